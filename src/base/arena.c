@@ -1,0 +1,167 @@
+#include "base/arena.h"
+
+#include <limits.h>
+#include <setjmp.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_CHUNK = 1024, LARGEST_CHUNK = 256 * 1024 };
+
+typedef struct chunk {
+    struct chunk *next;
+    max_align_t data[];
+} chunk;
+
+typedef struct deferred {
+    struct deferred *next;
+    void (*cleanup)(void *);
+    void *resource;
+} deferred;
+
+/* What a root shares with its descendants. */
+typedef struct family {
+    jmp_buf out_of_memory;
+    long requests_left;
+} family;
+
+struct fr_arena {
+    family *family;
+    fr_arena *children, *next,
+        **link; /* `link` is the pointer to this arena in its parent's list */
+    chunk *chunks;
+    deferred *cleanups;
+    char *free;
+    size_t left, chunk_size;
+};
+
+static void *try_request(family *f, size_t size) {
+    if (f->requests_left >= 0 && f->requests_left-- == 0) return NULL;
+    return malloc(size);
+}
+
+static void *request(family *f, size_t size) {
+    void *memory = try_request(f, size);
+    if (!memory) longjmp(f->out_of_memory, 1);
+    return memory;
+}
+
+static char *add_chunk(fr_arena *arena, size_t size) {
+    chunk *c = request(arena->family, sizeof(chunk) + size);
+    c->next = arena->chunks;
+    arena->chunks = c;
+    return (char *)c->data;
+}
+
+static void clear(fr_arena *arena) {
+    for (fr_arena *child = arena->children, *next; child; child = next) {
+        next = child->next;
+        clear(child);
+        free(child);
+    }
+    for (deferred *d = arena->cleanups, *next; d; d = next) {
+        next = d->next;
+        d->cleanup(d->resource);
+        free(d);
+    }
+    for (chunk *c = arena->chunks, *next; c; c = next) {
+        next = c->next;
+        free(c);
+    }
+}
+
+/* Apart from its caller, whose locals would otherwise be indeterminate after the jump. */
+static __attribute__((noinline)) fr_status run_guarded(fr_arena *root, fr_arena_body body,
+                                                       void *context, fr_error *err) {
+    if (setjmp(root->family->out_of_memory)) return fr_fail(err, FR_E_MEMORY, "out of memory");
+    return body(root, context, err);
+}
+
+fr_status fr_with_arena(fr_arena_body body, void *context, fr_error *err) {
+    family f = {.requests_left = -1};
+    fr_arena root = {.family = &f, .chunk_size = FIRST_CHUNK};
+    fr_status status = run_guarded(&root, body, context, err);
+    clear(&root);
+    return status;
+}
+
+fr_arena *fr_arena_child(fr_arena *parent) {
+    fr_arena *child = request(parent->family, sizeof *child);
+    *child = (fr_arena){.family = parent->family,
+                        .next = parent->children,
+                        .link = &parent->children,
+                        .chunk_size = FIRST_CHUNK};
+    if (child->next) child->next->link = &child->next;
+    parent->children = child;
+    return child;
+}
+
+void fr_arena_release(fr_arena *child) {
+    *child->link = child->next;
+    if (child->next) child->next->link = child->link;
+    clear(child);
+    free(child);
+}
+
+void fr_arena_defer(fr_arena *arena, void (*cleanup)(void *), void *resource) {
+    deferred *d = try_request(arena->family, sizeof *d);
+    if (!d) {
+        cleanup(resource);
+        longjmp(arena->family->out_of_memory, 1);
+    }
+    *d = (deferred){arena->cleanups, cleanup, resource};
+    arena->cleanups = d;
+}
+
+void fr_arena_fail_after(fr_arena *arena, long count) { arena->family->requests_left = count; }
+
+static bool wants_own_chunk(const fr_arena *arena, size_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+    return true; /* so that the sanitizer sees where each allocation ends */
+#else
+    return bytes == 0 ? !arena->free : bytes > arena->chunk_size / 4;
+#endif
+}
+
+void *fr_alloc_raw(fr_arena *arena, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
+        longjmp(arena->family->out_of_memory, 1);
+    if (wants_own_chunk(arena, bytes)) return add_chunk(arena, bytes);
+    bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (bytes > arena->left) {
+        arena->free = add_chunk(arena, arena->chunk_size);
+        arena->left = arena->chunk_size;
+        if (arena->chunk_size < LARGEST_CHUNK) arena->chunk_size *= 2;
+    }
+    arena->free += bytes;
+    arena->left -= bytes;
+    return arena->free - bytes;
+}
+
+void *fr_alloc(fr_arena *arena, size_t count, size_t size) {
+    void *memory = fr_alloc_raw(arena, count, size);
+    return memset(memory, 0, count * size);
+}
+
+void *fr_copy(fr_arena *arena, const void *bytes, size_t size) {
+    void *copy = fr_alloc_raw(arena, size, 1);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *fr_copy_string(fr_arena *arena, const char *text, size_t length) {
+    char *copy = fr_alloc_raw(arena, length + 1, 1);
+    if (length) memcpy(copy, text, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+void *fr_make_room(fr_arena *arena, void *items, int count, int *capacity, size_t size) {
+    if (count < *capacity) return items;
+    if (count > INT_MAX / 2) longjmp(arena->family->out_of_memory, 1);
+    int grown = count < 2 ? 4 : 2 * count;
+    void *moved = fr_alloc_raw(arena, (size_t)grown, size);
+    if (count) memcpy(moved, items, (size_t)count * size);
+    *capacity = grown;
+    return moved;
+}

@@ -1,0 +1,36 @@
+/* A graph as C: the kernels, the host program that calls them, and the weights that they read. */
+#ifndef FR_CODEGEN_PROGRAM_H
+#define FR_CODEGEN_PROGRAM_H
+
+#include "strategy/target.h"
+
+/* A constant, and where the program expects it. Offsets rise, in multiples of FR_ALIGNMENT. */
+typedef struct fr_weight {
+    fr_val value;
+    int64_t offset;
+} fr_weight;
+
+/* One call of a kernel, numbered as the profile hook sees it. */
+typedef struct fr_step {
+    int kernel;
+    const char *implementation; /* a strategy's name, or "loop" */
+    const char *operators;      /* what is fused in it: "conv add max" */
+    const char *origin;         /* of its main node; the model's text */
+    const char *result;         /* its type */
+    double flops, bytes;        /* with guesses for dynamic sizes */
+} fr_step;
+
+/* A translation unit is the prelude followed by the host program or by any of the kernels. */
+typedef struct fr_program {
+    const char *prelude, *host;
+    FR_LIST(const char *) kernels;
+    FR_LIST(fr_weight) weights;
+    int64_t weight_bytes;
+    const char *workspace; /* its size in bytes, as an expression */
+    FR_LIST(fr_step) steps;
+} fr_program;
+
+/* For a graph that has been through the pipeline. The program lives in the graph's arena. */
+fr_status fr_generate(fr_graph *g, const fr_target *target, fr_program *program, fr_error *err);
+
+#endif

@@ -1,0 +1,16 @@
+/* The passes, in order. */
+#ifndef FR_DRIVER_PIPELINE_H
+#define FR_DRIVER_PIPELINE_H
+
+#include "strategy/target.h"
+
+/* Told of the graph after each pass. Any status but FR_OK stops the pipeline. */
+typedef struct fr_pass_hook {
+    fr_status (*after)(void *context, const char *pass, const fr_graph *g, fr_error *err);
+    void *context;
+} fr_pass_hook;
+
+/* Takes a graph as imported to one that fr_generate accepts. `hook.after` may be NULL. */
+fr_status fr_run_pipeline(fr_graph *g, const fr_target *target, fr_pass_hook hook, fr_error *err);
+
+#endif

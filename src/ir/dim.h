@@ -1,0 +1,120 @@
+/* Symbolic sizes: integer expressions over symbols.
+ *
+ * An expression is kept in a normal form (ir/polynomial.h) and interned, so equal pointers mean
+ * equal values. Different pointers may still be equal: ask fr_dim_equal. A truth is 0 or 1. */
+#ifndef FR_IR_DIM_H
+#define FR_IR_DIM_H
+
+#include "base/text.h"
+
+typedef struct fr_algebra fr_algebra;
+typedef const struct fr_polynomial *fr_dim;
+
+typedef enum fr_truth { FR_NO, FR_YES, FR_UNKNOWN } fr_truth;
+
+/* Inclusive. INT64_MIN and INT64_MAX stand for no bound. */
+typedef struct fr_range {
+    int64_t low, high;
+} fr_range;
+
+typedef enum fr_symbol_kind {
+    FR_SYMBOL_ENTRY, /* an extent of an input: known when the run starts */
+    FR_SYMBOL_LATE,  /* bound by a node: read from data, or set by a branch or a loop */
+    FR_SYMBOL_INDEX  /* a variable of a generated kernel */
+} fr_symbol_kind;
+
+typedef struct fr_symbol {
+    int id; /* counts from 0 within the algebra */
+    fr_symbol_kind kind;
+    const char *name; /* the model's text, for messages; may be NULL */
+    fr_range range;
+    fr_dim dim;   /* the expression that is just this symbol */
+    fr_dim limit; /* if not NULL, the symbol is less than this */
+    fr_dim alias; /* if not NULL, the symbol is known to equal this */
+} fr_symbol;
+
+fr_algebra *fr_algebra_new(fr_arena *arena);
+int fr_symbol_count(const fr_algebra *algebra);
+
+/* Whether, since the last call, a coefficient left 64 bits or an expression grew too large. The
+ * results of that time mean nothing. The builder asks after each node. */
+bool fr_algebra_take_overflow(fr_algebra *algebra);
+
+fr_dim fr_dim_const(fr_algebra *algebra, int64_t value);
+fr_dim fr_dim_symbol(fr_algebra *algebra, fr_symbol_kind kind, const char *name, fr_range range);
+fr_dim fr_dim_counter(fr_symbol_kind kind, fr_dim limit); /* a new symbol, 0 <= it < limit */
+fr_algebra *fr_algebra_of(fr_dim a);
+
+/* ---- Arithmetic. Division rounds down, and gives 0 for a divisor of 0, except that a * b / b is
+ * a. The names that end in `i` take a plain integer. */
+
+fr_dim fr_dim_add(fr_dim a, fr_dim b);
+fr_dim fr_dim_sub(fr_dim a, fr_dim b);
+fr_dim fr_dim_mul(fr_dim a, fr_dim b);
+fr_dim fr_dim_div(fr_dim a, fr_dim b);
+fr_dim fr_dim_ceil_div(fr_dim a, fr_dim b); /* for b > 0 */
+fr_dim fr_dim_mod(fr_dim a, fr_dim b);      /* takes the sign of b */
+fr_dim fr_dim_min(fr_dim a, fr_dim b);
+fr_dim fr_dim_max(fr_dim a, fr_dim b);
+fr_dim fr_dim_addi(fr_dim a, int64_t b);
+fr_dim fr_dim_muli(fr_dim a, int64_t b);
+fr_dim fr_dim_divi(fr_dim a, int64_t b);
+fr_dim fr_dim_ceil_divi(fr_dim a, int64_t b);
+fr_dim fr_dim_mini(fr_dim a, int64_t b);
+fr_dim fr_dim_maxi(fr_dim a, int64_t b);
+
+/* The q for which a = q * b whatever the symbols are, or NULL. */
+fr_dim fr_dim_exact_div(fr_dim a, fr_dim b);
+
+fr_dim fr_dim_eq(fr_dim a, fr_dim b);
+fr_dim fr_dim_le(fr_dim a, fr_dim b);
+fr_dim fr_dim_lt(fr_dim a, fr_dim b);
+fr_dim fr_dim_eqi(fr_dim a, int64_t b);
+fr_dim fr_dim_gei(fr_dim a, int64_t b);
+fr_dim fr_dim_not(fr_dim truth);
+fr_dim fr_dim_and(fr_dim a, fr_dim b);
+fr_dim fr_dim_or(fr_dim a, fr_dim b);
+fr_dim fr_dim_select(fr_dim truth, fr_dim yes, fr_dim no);
+
+/* ---- Questions. */
+
+bool fr_dim_is_const(fr_dim a);
+bool fr_dim_is(fr_dim a, int64_t value);
+int64_t fr_dim_value(fr_dim a);              /* of a constant */
+const fr_symbol *fr_dim_as_symbol(fr_dim a); /* NULL unless it is a bare symbol */
+bool fr_dim_uses_kind(fr_dim a, fr_symbol_kind kind);
+bool fr_dim_uses(fr_dim a, fr_dim symbol);
+fr_range fr_dim_range(fr_dim a);
+fr_truth fr_dim_holds(fr_dim truth);
+fr_truth fr_dim_equal(fr_dim a, fr_dim b);
+
+/* The c for which a = c * symbol + r, where neither c nor r uses the symbol; or NULL. */
+fr_dim fr_dim_slope(fr_dim a, fr_dim symbol);
+
+/* Sets used[id] for each symbol of `a`. */
+void fr_dim_mark_symbols(fr_dim a, bool *used);
+
+/* The value, given each symbol's by its id. Saturates. */
+int64_t fr_dim_evaluate(fr_dim a, const int64_t *symbols);
+
+/* A plausible value, for choices that affect only speed. */
+int64_t fr_dim_guess(fr_dim a);
+
+/* ---- Facts. */
+
+/* Records what can be recorded of a truth: a narrower range, or a symbol's alias. The caller makes
+ * sure that the truth is checked before anything relies on it. */
+void fr_dim_assume(fr_dim truth);
+
+/* Simplifies again, with all that has been assumed since `a` was made. */
+fr_dim fr_dim_refresh(fr_dim a);
+
+fr_dim fr_dim_substitute(fr_dim a, fr_dim symbol, fr_dim replacement);
+
+/* ---- Text, in the form `2*batch + div(seq + 1, 2)`. The other functions are min, max, ge0, eq0
+ * and select. A symbol without a name that is an identifier is `s` and its id. */
+
+void fr_dim_print(fr_text *out, fr_dim a);
+const char *fr_dim_str(fr_dim a);
+
+#endif

@@ -1,0 +1,109 @@
+/* The graph: values in single-assignment form, and nodes in the order in which they run.
+ * A nested block may use any value or symbol that is defined before its node. */
+#ifndef FR_IR_GRAPH_H
+#define FR_IR_GRAPH_H
+
+#include "base/map.h"
+#include "ir/type.h"
+
+typedef struct fr_node fr_node;
+typedef struct fr_op fr_op;
+
+/* Integer and boolean tensors of up to this many elements can hold a size in each. */
+enum { FR_MAX_SIZES = 64 };
+
+typedef enum fr_value_kind {
+    FR_PARAMETER, /* of the graph or of a loop's body */
+    FR_RESULT,    /* of a node */
+    FR_LITERAL,   /* bytes, known now */
+    FR_SIZES      /* a small tensor of sizes, not all of them constant */
+} fr_value_kind;
+
+typedef struct fr_value {
+    fr_value_kind kind;
+    int id; /* counts from 0 within the graph */
+    fr_type type;
+    fr_node *node;    /* FR_RESULT */
+    const void *data; /* FR_LITERAL. May lie unaligned in a mapped file: read it with memcpy */
+    fr_dim *sizes;    /* FR_SIZES */
+
+    /* A literal, or a result that follows from literals alone. Large ones stay as nodes, and are
+     * computed one at a time when the artifact is written. */
+    bool constant;
+
+    int uses;                     /* as of the last fr_sweep, plus those added since */
+    struct fr_value *replacement; /* set by a rewrite, until the users have been rewired */
+} * fr_val;
+
+typedef FR_LIST(fr_val) fr_vals;
+typedef FR_LIST(fr_dim) fr_dims;
+
+typedef struct fr_block {
+    fr_vals parameters, results;
+    FR_LIST(fr_node *) nodes;
+    struct fr_block *parent;
+    bool open; /* a builder is inside it */
+} fr_block;
+
+struct fr_node {
+    const fr_op *op;
+    void *attrs; /* the structure that the operator's header declares, or NULL */
+    int n_in, n_out, n_blocks;
+    fr_val *in; /* an optional operand that is absent is NULL */
+    fr_val *out;
+    fr_block *blocks[2];
+    fr_dims bound;      /* the late symbols that this node gives values to */
+    fr_block *block;    /* where it stands */
+    const char *origin; /* for messages: `node "blk3/qk" (MatMul)`. The model's text */
+};
+
+/* A truth that the run depends on. Each "{}" in the message stands for the next of `shown`. */
+typedef struct fr_check {
+    fr_dim truth;
+    const char *message;
+    fr_shape shown;
+} fr_check;
+
+typedef struct fr_port {
+    const char *name;
+    /* Inputs only. Each size is a constant or an entry symbol, and is never simplified: this is
+     * where the symbols get their values. */
+    fr_type declared;
+} fr_port;
+
+typedef struct fr_property {
+    const char *key, *value;
+} fr_property;
+
+typedef struct fr_graph {
+    fr_arena *arena;
+    fr_algebra *algebra;
+    fr_block body;
+    FR_LIST(fr_port) inputs, outputs; /* beside the body's parameters and results */
+    FR_LIST(fr_check) checks;      /* on entry symbols; tested in order before anything else runs */
+    FR_LIST(fr_property) info;     /* producer_name, graph_name, graph_description, domain, ... */
+    FR_LIST(fr_property) metadata; /* the author's own keys */
+    int value_count;
+    fr_map small_values; /* literals and sizes by content, so that equal ones are one value */
+} fr_graph;
+
+fr_graph *fr_graph_new(fr_arena *arena);
+fr_val fr_value_new(fr_graph *g, fr_value_kind kind, fr_type type);
+
+/* Removes the nodes that nothing needs, and counts each value's uses. */
+void fr_sweep(fr_graph *g);
+
+static inline int fr_rank(fr_val v) { return v->type.shape.rank; }
+static inline fr_dtype fr_dtype_of(fr_val v) { return v->type.dtype; }
+
+/* The size of an axis, which must exist. Negative axes count from the end. */
+static inline fr_dim fr_extent(fr_val v, int axis) {
+    return v->type.shape.at[axis < 0 ? axis + fr_rank(v) : axis];
+}
+
+/* The node that made `v`, if there is one and it is an `op`. */
+static inline fr_node *fr_producer(fr_val v, const fr_op *op) {
+    return v && v->node && v->node->op == op ? v->node : NULL;
+}
+
+#endif

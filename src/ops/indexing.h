@@ -1,0 +1,41 @@
+/* Joining tensors, and indexing them by data. */
+#ifndef FR_OPS_INDEXING_H
+#define FR_OPS_INDEXING_H
+
+#include "ops/reduce.h"
+
+typedef struct fr_iota_attrs {
+    fr_dim count;
+} fr_iota_attrs;
+
+typedef struct fr_axis_attrs {
+    int axis;
+} fr_axis_attrs; /* concat, gather */
+
+typedef struct fr_scatter_attrs {
+    fr_reduction kind; /* sum, product, max, min or last */
+} fr_scatter_attrs;
+
+typedef struct fr_pad_attrs {
+    fr_shape before, after;
+} fr_pad_attrs;
+
+/* int64[count]: 0, 1, 2, ... */
+fr_val fr_iota(fr_builder *b, fr_dim count);
+
+fr_val fr_concat(fr_builder *b, int count, const fr_val *parts, int axis);
+
+/* NumPy's take: the indices' axes replace `axis`. Indices are treated as by fr_wrap_index. */
+fr_val fr_gather(fr_builder *b, fr_val x, fr_val indices, int axis);
+
+/* A copy of x[rows, width] in which, for each i in order, row indices[i] is combined with
+ * updates[i, :]. `indices` is int64[n], and is treated as by fr_wrap_index. */
+fr_val fr_scatter(fr_builder *b, fr_val x, fr_val indices, fr_val updates, fr_reduction kind);
+
+/* The positions of the true elements of a bool[n], as int64[count]. It binds `count`. */
+fr_val fr_nonzero(fr_builder *b, fr_val mask);
+
+/* Surrounds x with the scalar `fill`; amounts are not negative. A composite over concat. */
+fr_val fr_pad(fr_builder *b, fr_val x, fr_val fill, fr_shape before, fr_shape after);
+
+#endif

@@ -1,0 +1,44 @@
+/* Composites that stay whole until the target has had its chance at them. They take any float
+ * type, and the 16-bit ones compute in float32. */
+#ifndef FR_OPS_LAYERS_H
+#define FR_OPS_LAYERS_H
+
+#include "ops/table.h"
+
+typedef struct fr_softmax_attrs {
+    int axis;
+    bool log;
+} fr_softmax_attrs;
+
+typedef struct fr_layer_norm_attrs {
+    double epsilon;
+    bool rms; /* the mean is taken to be 0 */
+} fr_layer_norm_attrs;
+
+typedef struct fr_gelu_attrs {
+    bool tanh_form;
+} fr_gelu_attrs;
+
+typedef struct fr_attention_attrs {
+    double scale;
+    fr_dim causal;        /* if not NULL, query i sees only the keys up to i + causal */
+    bool zero_empty_rows; /* a query whose scores are all minus infinity gives 0, not NaN */
+} fr_attention_attrs;
+
+fr_val fr_softmax(fr_builder *b, fr_val x, int axis, bool log);
+
+/* (x - mean) / sqrt(variance + epsilon) along the last axis. The caller scales and shifts it, and
+ * fusion puts that back in the same kernel. */
+fr_val fr_layer_norm(fr_builder *b, fr_val x, double epsilon, bool rms);
+
+fr_val fr_gelu(fr_builder *b, fr_val x, bool tanh_form);
+
+/* softmax(scale * q k' + bias) v, as [batch, heads, queries, value width].
+ *
+ * q is [batch, heads, queries, width], k is [batch, key heads, keys, width] and v is [batch, key
+ * heads, keys, value width]. Each key head serves heads / key heads consecutive heads. `bias` is
+ * NULL, or has rank 4 and broadcasts to [batch, heads, queries, keys]. */
+fr_val fr_attention(fr_builder *b, fr_val q, fr_val k, fr_val v, fr_val bias,
+                    fr_attention_attrs attrs);
+
+#endif

@@ -1,0 +1,45 @@
+/* Matrix products, and windows that slide over images.
+ *
+ * Images are channels-last here: [batch, spatial..., channels]. Importers wrap these operators in
+ * transposes, and the layout pass removes the ones that meet. */
+#ifndef FR_OPS_PRODUCT_H
+#define FR_OPS_PRODUCT_H
+
+#include "ops/reduce.h"
+
+/* Each has an entry for every spatial axis. Padding is not negative. An axis of `size` gives
+ * (size + before + after - dilation * (taps - 1) - 1) / stride + 1 results. */
+typedef struct fr_window {
+    fr_ints strides, dilations;
+    fr_shape before, after;
+} fr_window;
+
+typedef struct fr_conv_attrs {
+    fr_window window;
+    int groups;
+} fr_conv_attrs;
+
+typedef struct fr_pool_attrs {
+    fr_window window;
+    fr_ints taps;
+    fr_reduction kind; /* max or sum */
+} fr_pool_attrs;
+
+/* x[..., m, k] times y[..., k, n], of one numeric type. Both have rank 2 or more, and the leading
+ * axes broadcast. */
+fr_val fr_matmul(fr_builder *b, fr_val x, fr_val y);
+
+/* `w` is [taps..., input channels / groups, output channels], and static. Padding is zeros. */
+fr_val fr_conv(fr_builder *b, fr_val x, fr_val w, fr_conv_attrs attrs);
+
+/* Padding takes no part in the result. */
+fr_val fr_pool(fr_builder *b, fr_val x, fr_pool_attrs attrs);
+
+/* Every window of x padded with `fill`, as a view: [batch, results..., taps..., channels]. */
+fr_val fr_windows(fr_builder *b, fr_val x, fr_val fill, fr_ints taps, const fr_window *window);
+
+/* Between [batch, channels, spatial...] and [batch, spatial..., channels]. */
+fr_val fr_channels_last(fr_builder *b, fr_val x);
+fr_val fr_channels_first(fr_builder *b, fr_val x);
+
+#endif

@@ -1,0 +1,14 @@
+/* The operator table. */
+#ifndef FR_OPS_TABLE_H
+#define FR_OPS_TABLE_H
+
+#include "ir/builder.h"
+
+#define FR_OP(name) extern const fr_op fr_op_##name;
+#include "ops/ops.def"
+#undef FR_OP
+
+/* NULL if there is none of that name. */
+const fr_op *fr_op_named(const char *name);
+
+#endif

@@ -1,0 +1,77 @@
+/* The calling convention between the runtime and generated code. This text is also the start of
+ * every generated source. Old artifacts must keep loading, so these structures only ever grow. */
+#ifndef FR_RUNTIME_ABI_H
+#define FR_RUNTIME_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The runtime refuses an input with a longer axis; the size algebra relies on it. */
+#define FR_MAX_EXTENT INT32_MAX
+
+/* Buffers, scratch space and weights start on this boundary. Inputs and outputs need not. */
+#define FR_ALIGNMENT 64
+
+typedef int64_t fr_index;
+
+/* Does tasks `begin` to `end` - 1. `scratch` belongs to the calling thread. */
+typedef void (*fr_task_fn)(const void *args, fr_index begin, fr_index end, void *scratch);
+
+/* Dense and row-major. The runtime has checked its type and shape against the model's. */
+typedef struct fr_operand {
+    const void *data;
+    const fr_index *shape;
+} fr_operand;
+
+/* The C library's functions come by pointer: linking them would tie an artifact to the symbol
+ * versions of the system that built it. */
+typedef struct fr_math {
+    double (*exp)(double), (*expm1)(double), (*log)(double), (*log1p)(double);
+    double (*sin)(double), (*cos)(double), (*tan)(double);
+    double (*asin)(double), (*acos)(double), (*atan)(double);
+    double (*sinh)(double), (*cosh)(double), (*tanh)(double);
+    double (*asinh)(double), (*acosh)(double), (*atanh)(double);
+    double (*erf)(double);
+    double (*pow)(double, double), (*fmod)(double, double);
+} fr_math;
+
+/* One run. A callback that fails records why in the runtime and returns NULL or a status other
+ * than 0; the program then returns at once with any value but 0. Only the thread that called the
+ * program may use the callbacks. */
+typedef struct fr_run fr_run;
+struct fr_run {
+    uint32_t size;   /* of this structure, in the runtime that made it */
+    int32_t threads; /* the most that `parallel` may use; at least 1 */
+    uint64_t seed;   /* for random operators: different in each run unless the caller fixes it */
+    const char *weights;
+    const fr_operand *inputs;
+    const fr_math *math;
+    const volatile int32_t *cancelled; /* polled between kernels */
+
+    /* The context's buffer number `id` (small, from 0), grown to hold `bytes`, of which the first
+     * `keep` survive a move. Buffers outlive the run, so that the next one allocates nothing.
+     * Not NULL for 0 bytes. `bytes` is negative or INT64_MAX if computing it overflowed. */
+    void *(*buffer)(fr_run *run, int32_t id, fr_index bytes, fr_index keep);
+
+    /* Where to write an output. Called once for each, as soon as its shape is known. */
+    void *(*output)(fr_run *run, int32_t index, const fr_index *shape);
+
+    /* Runs `tasks` tasks, in any order and on any of the threads, each of which has `scratch`
+     * bytes. With `spread` 0, or one task, all are done by the caller in one call of `fn`. */
+    int (*parallel)(fr_run *run, fr_task_fn fn, const void *args, fr_index tasks, fr_index scratch,
+                    int32_t spread);
+
+    /* Records a failure and returns `status`, an fr_status. Each "{}" in `message` stands for the
+     * next of the `count` values. */
+    int (*fail)(fr_run *run, int status, const char *message, int32_t count,
+                const fr_index *values);
+
+    /* NULL unless profiling. Called with a step's number before it, and with -1 after it. */
+    void (*profile)(fr_run *run, int32_t step);
+};
+
+/* The one symbol that generated code exports. */
+#define FR_ENTRY_NAME "fr_main"
+typedef int (*fr_entry_fn)(fr_run *run);
+
+#endif

@@ -1,0 +1,20 @@
+#include "runtime/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+fr_status fr_fail(fr_error *err, fr_status status, const char *format, ...) {
+    if (!err) return status;
+    char message[sizeof err->message]; /* an argument may be the previous message */
+    va_list args;
+    va_start(args, format);
+    int length = vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    if (length >= (int)sizeof message) memcpy(message + sizeof message - 4, "...", 4);
+    for (char *c = message; *c; c++)
+        if (((unsigned char)*c < ' ' && *c != '\n') || *c == 0x7f) *c = '?';
+    memcpy(err->message, message, strlen(message) + 1);
+    err->status = status;
+    return status;
+}

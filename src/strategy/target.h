@@ -1,0 +1,32 @@
+/* What a target offers: a description of the machine, and a table of ways to run heavy operators.
+ */
+#ifndef FR_STRATEGY_TARGET_H
+#define FR_STRATEGY_TARGET_H
+
+#include "ir/builder.h"
+
+typedef struct fr_target fr_target;
+
+/* One way to run an operator. */
+typedef struct fr_strategy {
+    const char *name;
+    const fr_op *op;
+    /* An estimate in cycles, or a negative number if this way does not apply to the node. */
+    double (*cost)(const fr_target *t, const fr_node *n);
+    /* Builds the node's results from kernel nodes (strategy/kernel.h) and ordinary ones. */
+    void (*lower)(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out);
+} fr_strategy;
+
+struct fr_target {
+    const char *name;         /* "x86-64-v3"; for `native`, the name that it resolved to */
+    const char *architecture; /* "x86_64", "aarch64", or "" for whatever the compiler builds for */
+    const char *features;     /* what the CPU must have, as in runtime/cpu.h: "avx2 fma f16c" */
+    const char *flags;        /* for the C compiler, separated by spaces */
+    const char *prelude;      /* the start of every generated source */
+    int lanes;                /* of float32 in a vector */
+    int registers;            /* vector registers */
+    bool winograd;            /* whether strategies may use Winograd's convolution */
+    const fr_strategy *const *strategies; /* ends with NULL */
+};
+
+#endif

@@ -1,0 +1,25 @@
+#include "testing.h"
+
+#include <string.h>
+
+typedef struct test {
+    void (*body)(fr_arena *arena);
+} test;
+
+static fr_status call_body(fr_arena *arena, void *context, fr_error *err) {
+    ((test *)context)->body(arena);
+    return FR_OK;
+}
+
+void run_in_arena(void (*body)(fr_arena *arena)) {
+    fr_error err;
+    assert_ok(fr_with_arena(call_body, &(test){body}, &err), &err);
+}
+
+void assert_ok(fr_status status, const fr_error *err) {
+    if (status != FR_OK) fail_msg("status %d: %s", status, err->message);
+}
+
+void assert_contains(const char *text, const char *part) {
+    if (!strstr(text, part)) fail_msg("\"%s\" is not in \"%s\"", part, text);
+}
