@@ -1,0 +1,59 @@
+/* What composites are written with, besides the primitives. */
+#ifndef FR_OPS_COMPOSE_H
+#define FR_OPS_COMPOSE_H
+
+#include "ops/elementwise.h"
+#include "ops/indexing.h"
+#include "ops/view.h"
+
+/* ---- Checks of operands. Each is false if the build has failed, now or earlier, and `what`
+ * names the operand in the message. An absent operand fails them. */
+
+bool fr_expect(fr_builder *b, bool condition, const char *message);
+bool fr_expect_ranks(fr_builder *b, fr_val v, const char *what, int low, int high);
+bool fr_expect_rank(fr_builder *b, fr_val v, const char *what, int rank);
+bool fr_expect_float(fr_builder *b, fr_val v, const char *what);
+bool fr_expect_dtype(fr_builder *b, fr_val v, const char *what, fr_dtype dtype);
+
+/* What these cannot prove, they leave to the run. */
+bool fr_expect_shape(fr_builder *b, fr_val v, const char *what, fr_shape shape);
+bool fr_expect_broadcast(fr_builder *b, fr_val v, const char *what, fr_shape shape);
+
+/* whole / divisor, which is required to be exact. `what` names the whole. */
+fr_dim fr_divide_evenly(fr_builder *b, fr_dim whole, fr_dim divisor, const char *what);
+
+/* ---- Shorthands. */
+
+/* A 16-bit float as float32; any other value as it is. */
+fr_val fr_widen(fr_builder *b, fr_val x);
+
+fr_val fr_scalar_like(fr_builder *b, fr_val x, double value);
+fr_val fr_size_as(fr_builder *b, fr_dim size, fr_dtype dtype); /* a scalar */
+
+fr_val fr_and(fr_builder *b, fr_val x, fr_val y);
+fr_val fr_or(fr_builder *b, fr_val x, fr_val y);
+fr_val fr_not(fr_builder *b, fr_val x);
+fr_val fr_one_minus(fr_builder *b, fr_val x);
+fr_val fr_select_or(fr_builder *b, fr_val condition, fr_val yes, double no);
+
+/* x * scale + shift. Either may be NULL. */
+fr_val fr_scale_shift(fr_builder *b, fr_val x, fr_val scale, fr_val shift);
+
+/* Of floats. The reduced axes stay, with size 1. */
+fr_val fr_mean(fr_builder *b, fr_val x, fr_axes axes);
+
+/* The axes from `begin` up to `end`. */
+static inline fr_axes fr_axis_range(int begin, int end) { return FR_AXIS(end) - FR_AXIS(begin); }
+
+/* The elements of `v` along one axis of a tensor of `rank`, whose other sizes are 1. */
+fr_val fr_along(fr_builder *b, fr_val v, int axis, int rank);
+
+/* int64 0, 1, ... count - 1, laid out in the same way. */
+fr_val fr_positions(fr_builder *b, fr_dim count, int axis, int rank);
+
+fr_val fr_pad_axis(fr_builder *b, fr_val x, int axis, fr_dim before, fr_dim after, double fill);
+
+/* As fr_wrap_index, but that a negative index fails the run too. */
+fr_val fr_checked_index(fr_builder *b, fr_val index, fr_dim size);
+
+#endif

@@ -1,0 +1,105 @@
+#include "ops/layers.h"
+
+#include <math.h>
+
+#include "ops/compose.h"
+
+static void infer_same_float(fr_builder *b, fr_node *n, int least_rank) {
+    if (fr_expect(b, n->n_in == 1, "the operator takes one operand") &&
+        fr_expect_float(b, n->in[0], "the input") &&
+        fr_expect_ranks(b, n->in[0], "the input", least_rank, FR_MAX_RANK))
+        fr_add_result(b, n, n->in[0]->type);
+}
+
+/* ---- softmax */
+
+static void softmax_infer(fr_builder *b, fr_node *n) {
+    const fr_softmax_attrs *attrs = n->attrs;
+    if (fr_expect(b, attrs->axis >= 0 && attrs->axis < FR_MAX_RANK, "the axis is out of range"))
+        infer_same_float(b, n, attrs->axis + 1);
+}
+
+static void softmax_expand(fr_builder *b, const fr_node *n, fr_val *out) {
+    const fr_softmax_attrs *attrs = n->attrs;
+    fr_val x = fr_widen(b, n->in[0]);
+    fr_val shifted = fr_sub(b, x, fr_reduce(b, FR_MAX, x, FR_AXIS(attrs->axis)));
+    fr_val powers = fr_unary(b, &fr_op_exp, shifted);
+    fr_val sum = fr_reduce(b, FR_SUM, powers, FR_AXIS(attrs->axis));
+    fr_val y =
+        attrs->log ? fr_sub(b, shifted, fr_unary(b, &fr_op_log, sum)) : fr_div(b, powers, sum);
+    out[0] = fr_cast(b, y, fr_dtype_of(n->in[0]));
+}
+
+const fr_op fr_op_softmax = {
+    .name = "softmax",
+    FR_ATTRS(fr_softmax_attrs, FR_FIELD(fr_softmax_attrs, axis, INT),
+             FR_FIELD(fr_softmax_attrs, log, BOOL)),
+    .infer = softmax_infer,
+    .expand = softmax_expand,
+};
+
+fr_val fr_softmax(fr_builder *b, fr_val x, int axis, bool log) {
+    fr_softmax_attrs attrs = {axis, log};
+    return FR_APPLY(b, &fr_op_softmax, &attrs, x);
+}
+
+/* ---- layer_norm */
+
+static void layer_norm_infer(fr_builder *b, fr_node *n) { infer_same_float(b, n, 1); }
+
+/* The variance comes from the centred values: E[x²] - E[x]² loses it under a large mean. */
+static void layer_norm_expand(fr_builder *b, const fr_node *n, fr_val *out) {
+    const fr_layer_norm_attrs *attrs = n->attrs;
+    fr_axes last = FR_AXIS(fr_rank(n->in[0]) - 1);
+    fr_val x = fr_widen(b, n->in[0]);
+    if (!attrs->rms) x = fr_sub(b, x, fr_mean(b, x, last));
+    fr_val variance = fr_mean(b, fr_mul(b, x, x), last);
+    fr_val deviation = fr_unary(b, &fr_op_sqrt, fr_add_scalar(b, variance, attrs->epsilon));
+    fr_val inverse = fr_div(b, fr_scalar_like(b, x, 1), deviation);
+    out[0] = fr_cast(b, fr_mul(b, x, inverse), fr_dtype_of(n->in[0]));
+}
+
+const fr_op fr_op_layer_norm = {
+    .name = "layer_norm",
+    FR_ATTRS(fr_layer_norm_attrs, FR_FIELD(fr_layer_norm_attrs, epsilon, FLOAT),
+             FR_FIELD(fr_layer_norm_attrs, rms, BOOL)),
+    .infer = layer_norm_infer,
+    .expand = layer_norm_expand,
+};
+
+fr_val fr_layer_norm(fr_builder *b, fr_val x, double epsilon, bool rms) {
+    fr_layer_norm_attrs attrs = {epsilon, rms};
+    return FR_APPLY(b, &fr_op_layer_norm, &attrs, x);
+}
+
+/* ---- gelu */
+
+static void gelu_infer(fr_builder *b, fr_node *n) { infer_same_float(b, n, 0); }
+
+/* x (1 + erf(x / sqrt 2)) / 2, or x (1 + tanh(u)) / 2 with u = sqrt(2 / pi) (x + 0.044715 x³).
+ * The second is x sigmoid(2 u), which does not cancel where x is negative. */
+static void gelu_expand(fr_builder *b, const fr_node *n, fr_val *out) {
+    const fr_gelu_attrs *attrs = n->attrs;
+    fr_val x = fr_widen(b, n->in[0]), gate;
+    if (attrs->tanh_form) {
+        double slope = 2 * sqrt(2 / M_PI);
+        fr_val factor = fr_mul_scalar(b, fr_mul(b, x, x), slope * 0.044715);
+        gate = fr_unary(b, &fr_op_sigmoid, fr_mul(b, x, fr_add_scalar(b, factor, slope)));
+    } else {
+        fr_val error = fr_unary(b, &fr_op_erf, fr_mul_scalar(b, x, M_SQRT1_2));
+        gate = fr_add_scalar(b, fr_mul_scalar(b, error, 0.5), 0.5);
+    }
+    out[0] = fr_cast(b, fr_mul(b, x, gate), fr_dtype_of(n->in[0]));
+}
+
+const fr_op fr_op_gelu = {
+    .name = "gelu",
+    FR_ATTRS(fr_gelu_attrs, FR_FIELD(fr_gelu_attrs, tanh_form, BOOL)),
+    .infer = gelu_infer,
+    .expand = gelu_expand,
+};
+
+fr_val fr_gelu(fr_builder *b, fr_val x, bool tanh_form) {
+    fr_gelu_attrs attrs = {tanh_form};
+    return FR_APPLY(b, &fr_op_gelu, &attrs, x);
+}
