@@ -14,6 +14,8 @@ struct fr_builder {
     fr_algebra *algebra;
     fr_block *block;    /* where nodes go */
     const char *origin; /* given to new nodes, and put before messages; may be NULL */
+    bool packing;       /* weights are being arranged for a kernel, so constants may grow */
+    bool trusting;      /* the graph has all the checks that it needs, so fr_require adds none */
     fr_status status;
     fr_error *err;
     fr_val placeholder;

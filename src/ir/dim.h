@@ -27,10 +27,10 @@ typedef struct fr_symbol {
     int id; /* counts from 0 within the algebra */
     fr_symbol_kind kind;
     const char *name; /* the model's text, for messages; may be NULL */
-    fr_range range;
-    fr_dim dim;   /* the expression that is just this symbol */
-    fr_dim limit; /* if not NULL, the symbol is less than this */
-    fr_dim alias; /* if not NULL, the symbol is known to equal this */
+    int64_t guess;    /* for fr_dim_guess */
+    fr_dim dim;       /* the expression that is just this symbol */
+    fr_dim limit;     /* if not NULL, the symbol is less than this */
+    fr_dim alias;     /* if not NULL, the symbol is known to equal this */
 } fr_symbol;
 
 fr_algebra *fr_algebra_new(fr_arena *arena);
@@ -76,6 +76,9 @@ fr_dim fr_dim_and(fr_dim a, fr_dim b);
 fr_dim fr_dim_or(fr_dim a, fr_dim b);
 fr_dim fr_dim_select(fr_dim truth, fr_dim yes, fr_dim no);
 
+/* The size that two sizes broadcast to, given that they are equal or that one of them is 1. */
+fr_dim fr_dim_broadcast(fr_dim a, fr_dim b);
+
 /* ---- Questions. */
 
 bool fr_dim_is_const(fr_dim a);
@@ -101,6 +104,8 @@ int64_t fr_dim_evaluate(fr_dim a, const int64_t *symbols);
 int64_t fr_dim_guess(fr_dim a);
 
 /* ---- Facts. */
+
+void fr_dim_set_guess(fr_dim symbol, int64_t guess);
 
 /* Records what can be recorded of a truth: a narrower range, or a symbol's alias. The caller makes
  * sure that the truth is checked before anything relies on it. */

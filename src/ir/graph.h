@@ -93,6 +93,12 @@ fr_val fr_value_new(fr_graph *g, fr_value_kind kind, fr_type type);
 /* Removes the nodes that nothing needs, and counts each value's uses. */
 void fr_sweep(fr_graph *g);
 
+/* Sends the users of `old` to `by`, as a rewrite reaches them. */
+static inline void fr_replace(fr_val old, fr_val by) {
+    old->replacement = by;
+    by->uses += old->uses;
+}
+
 static inline int fr_rank(fr_val v) { return v->type.shape.rank; }
 static inline fr_dtype fr_dtype_of(fr_val v) { return v->type.dtype; }
 

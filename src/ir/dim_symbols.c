@@ -1,0 +1,173 @@
+/* The symbols within a size: finding them, replacing them, and learning about them. */
+#include "base/integer.h"
+#include "ir/polynomial.h"
+
+bool fr_dim_uses_kind(fr_dim a, fr_symbol_kind kind) { return a->kinds & (1U << kind); }
+
+static bool atom_uses(const fr_atom *atom, fr_dim symbol) {
+    for (int k = 0; k < 3 && atom->arg[k]; k++)
+        if (fr_dim_uses(atom->arg[k], symbol)) return true;
+    return atom->dim == symbol;
+}
+
+bool fr_dim_uses(fr_dim a, fr_dim symbol) {
+    if (!(a->kinds & symbol->kinds)) return false;
+    for (const fr_term *t = a->term; t < a->term + a->count; t++)
+        for (int i = 0; i < t->degree; i++)
+            if (atom_uses(t->factor[i], symbol)) return true;
+    return false;
+}
+
+void fr_dim_mark_symbols(fr_dim a, bool *used) {
+    for (const fr_term *t = a->term; t < a->term + a->count; t++) {
+        for (int i = 0; i < t->degree; i++) {
+            const fr_atom *atom = t->factor[i];
+            if (atom->symbol) used[atom->symbol->id] = true;
+            for (int k = 0; k < 3 && atom->arg[k]; k++) fr_dim_mark_symbols(atom->arg[k], used);
+        }
+    }
+}
+
+fr_dim fr_dim_slope(fr_dim a, fr_dim symbol) {
+    fr_dim rest, slope = fr_long_divide(a, symbol, &rest);
+    return fr_dim_uses(slope, symbol) || fr_dim_uses(rest, symbol) ? NULL : slope;
+}
+
+/* ---- Rebuilding. */
+
+/* Without a symbol, this stands for a refresh. */
+typedef struct change {
+    fr_dim symbol, replacement;
+} change;
+
+static fr_dim apply(fr_dim a, change c) {
+    return c.symbol ? fr_dim_substitute(a, c.symbol, c.replacement) : fr_dim_refresh(a);
+}
+
+static fr_dim rebuild_atom(const fr_atom *atom, change c) {
+    if (atom->dim == c.symbol) return c.replacement;
+    fr_dim zero = fr_dim_const(atom->dim->algebra, 0), arg[3] = {zero, zero, zero};
+    if (!c.symbol && atom->known.low == atom->known.high) return fr_dim_addi(zero, atom->known.low);
+    for (int k = 0; k < 3 && atom->arg[k]; k++) arg[k] = apply(atom->arg[k], c);
+    switch (atom->kind) {
+    case FR_ATOM_DIV: return fr_dim_div(arg[0], arg[1]);
+    case FR_ATOM_MIN: return fr_dim_min(arg[0], arg[1]);
+    case FR_ATOM_MAX: return fr_dim_max(arg[0], arg[1]);
+    case FR_ATOM_GE0: return fr_dim_le(zero, arg[0]);
+    case FR_ATOM_EQ0: return fr_dim_eq(arg[0], zero);
+    case FR_ATOM_SELECT: return fr_dim_select(arg[0], arg[1], arg[2]);
+    default: return !c.symbol && atom->symbol->alias ? apply(atom->symbol->alias, c) : atom->dim;
+    }
+}
+
+static fr_dim rebuild(fr_dim a, change c) {
+    fr_dim sum = fr_dim_const(a->algebra, 0);
+    for (const fr_term *t = a->term; t < a->term + a->count; t++) {
+        fr_dim product = fr_dim_const(a->algebra, t->coefficient);
+        for (int i = 0; i < t->degree; i++)
+            product = fr_dim_mul(product, rebuild_atom(t->factor[i], c));
+        sum = fr_dim_add(sum, product);
+    }
+    return sum;
+}
+
+fr_dim fr_dim_substitute(fr_dim a, fr_dim symbol, fr_dim replacement) {
+    return fr_dim_uses(a, symbol) ? rebuild(a, (change){symbol, replacement}) : a;
+}
+
+fr_dim fr_dim_refresh(fr_dim a) {
+    int epoch = a->algebra->epoch;
+    if (epoch == 1 || fr_dim_is_const(a)) return a;
+    if (a->memo->fresh_epoch != epoch) {
+        a->memo->fresh = rebuild(a, (change){0});
+        a->memo->fresh_epoch = epoch;
+    }
+    return a->memo->fresh;
+}
+
+/* ---- Facts. */
+
+static void assume_within(fr_dim a, fr_range range);
+
+/* Makes an entry symbol of `gap`, the latest that will do, an alias of the rest. */
+static bool solve(fr_dim gap) {
+    for (const fr_term *t = gap->term; t < gap->term + gap->count; t++) {
+        const fr_atom *atom = t->degree == 1 ? t->factor[0] : NULL;
+        if (!atom || !atom->symbol || atom->symbol->kind != FR_SYMBOL_ENTRY) continue;
+        fr_dim slope = fr_dim_slope(gap, atom->dim);
+        if (atom->symbol->alias || !slope || !(fr_dim_is(slope, 1) || fr_dim_is(slope, -1)))
+            continue;
+        atom->symbol->alias = fr_dim_sub(atom->dim, fr_dim_mul(gap, slope));
+        assume_within(atom->symbol->alias, atom->known);
+        return true;
+    }
+    return false;
+}
+
+/* If `gap` is min(x, y) - x or its negative, a gap of 0 says that x <= y. */
+static bool assume_unclamped(fr_dim gap) {
+    for (const fr_term *t = gap->term; t < gap->term + gap->count; t++) {
+        const fr_atom *atom = t->degree == 1 ? t->factor[0] : NULL;
+        for (int side = 0; atom && atom->kind == FR_ATOM_MIN && side < 2; side++) {
+            fr_dim expected = fr_dim_sub(atom->dim, atom->arg[side]);
+            if (gap != expected && gap != fr_dim_muli(expected, -1)) continue;
+            fr_dim_assume(fr_dim_le(atom->arg[side], atom->arg[1 - side]));
+            return true;
+        }
+    }
+    return false;
+}
+
+static void assume_zero(fr_dim gap) {
+    if (!assume_unclamped(gap) && !solve(gap)) assume_within(gap, (fr_range){0, 0});
+}
+
+static void assume_not_zero(fr_dim a) {
+    if (fr_dim_range(a).low == 0) assume_within(a, (fr_range){1, INT64_MAX});
+}
+
+/* Bounds this large tell nothing, and dropping them keeps the arithmetic on bounds in range. */
+static bool is_small(int64_t bound) { return bound > -(1LL << 31) && bound < 1LL << 31; }
+
+static void assume_quotient(const fr_atom *atom, fr_range range) {
+    int64_t divisor = fr_dim_value(atom->arg[1]);
+    if (!fr_dim_is_const(atom->arg[1]) || divisor <= 0 || !is_small(divisor)) return;
+    assume_within(atom->arg[0],
+                  (fr_range){is_small(range.low) ? range.low * divisor : INT64_MIN,
+                             is_small(range.high) ? (range.high + 1) * divisor - 1 : INT64_MAX});
+}
+
+static void assume_atom(fr_atom *atom, fr_range range) {
+    range.low = fr_max_int(range.low, atom->known.low);
+    range.high = fr_min_int(range.high, atom->known.high);
+    if (range.low > range.high) return; /* the check fails in every run */
+    atom->known = range;
+    atom->dim->algebra->epoch++;
+    if (atom->kind == FR_ATOM_DIV) assume_quotient(atom, range);
+    if (atom->kind == FR_ATOM_GE0 && range.low == 1)
+        assume_within(atom->arg[0], (fr_range){0, INT64_MAX});
+    if (atom->kind == FR_ATOM_GE0 && range.high == 0)
+        assume_within(atom->arg[0], (fr_range){INT64_MIN, -1});
+    if (atom->kind == FR_ATOM_EQ0 && range.low == 1) assume_zero(atom->arg[0]);
+    if (atom->kind == FR_ATOM_EQ0 && range.high == 0) assume_not_zero(atom->arg[0]);
+    for (int side = 0; atom->kind == FR_ATOM_MIN && side < 2; side++)
+        assume_within(atom->arg[side], (fr_range){range.low, INT64_MAX});
+}
+
+static void assume_within(fr_dim a, fr_range range) {
+    int64_t scale, shift = fr_constant_term(a);
+    fr_atom *atom = fr_single_atom(a, &scale);
+    if (!atom || !is_small(scale) || !is_small(shift)) return;
+    fr_range solved = {INT64_MIN, INT64_MAX};
+    int64_t first = scale > 0 ? range.low : range.high, last = scale > 0 ? range.high : range.low;
+    if (is_small(first)) solved.low = -fr_floor_div_int(shift - first, scale);
+    if (is_small(last)) solved.high = fr_floor_div_int(last - shift, scale);
+    assume_atom(atom, solved);
+}
+
+void fr_dim_assume(fr_dim truth) {
+    bool overflowed = truth->algebra->overflowed;
+    assume_within(fr_dim_refresh(truth), (fr_range){1, 1});
+    truth->algebra->overflowed = overflowed;
+    truth->algebra->epoch++;
+}

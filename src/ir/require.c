@@ -1,0 +1,104 @@
+/* Conditions on sizes: proved now, or checked by the run. */
+#include <string.h>
+
+#include "base/integer.h"
+#include "ir/builder.h"
+
+static void infer_check(fr_builder *b, fr_node *n) {
+    const fr_check *check = n->attrs;
+    if (!check->truth || !check->message || n->n_in != 0)
+        fr_build_fail(b, FR_E_SHAPE, "a check takes a truth and a message, and no operands");
+}
+
+const fr_op fr_op_check = {
+    .name = "check",
+    .flags = FR_EFFECT,
+    FR_ATTRS(fr_check, FR_FIELD(fr_check, truth, DIM), FR_FIELD(fr_check, message, TEXT),
+             FR_FIELD(fr_check, shown, SHAPE)),
+    .infer = infer_check,
+};
+
+static void fail_now(fr_builder *b, const char *message, const fr_shape *shown) {
+    fr_text text = fr_text_in(b->arena);
+    for (int i = 0; i < shown->rank && strstr(message, "{}"); i++) {
+        const char *hole = strstr(message, "{}");
+        fr_put_bytes(&text, message, (size_t)(hole - message));
+        fr_dim_print(&text, shown->at[i]);
+        message = hole + 2;
+    }
+    fr_build_fail(b, FR_E_SHAPE, "%s%s", text.data, message);
+}
+
+static bool known_on_entry(const fr_check *check) {
+    for (int i = 0; i < check->shown.rank; i++)
+        if (fr_dim_uses_kind(check->shown.at[i], FR_SYMBOL_LATE)) return false;
+    return !fr_dim_uses_kind(check->truth, FR_SYMBOL_LATE);
+}
+
+/* A name in the origin must not be taken for a place to show a value. */
+static const char *with_origin(fr_builder *b, const char *message) {
+    fr_text text = fr_text_in(b->arena);
+    for (const char *c = b->origin; c && *c; c++) {
+        fr_put_bytes(&text, c, 1);
+        if (c[0] == '{' && c[1] == '}') fr_put(&text, " ");
+    }
+    fr_printf(&text, "%s%s", b->origin ? ": " : "", message);
+    return text.data;
+}
+
+void fr_require(fr_builder *b, fr_dim truth, const char *message, fr_shape shown) {
+    if (fr_failed(b) || b->trusting) return;
+    truth = fr_dim_refresh(truth);
+    if (fr_algebra_take_overflow(b->algebra))
+        fr_build_fail(b, FR_E_LIMIT, "a size is too large or too complicated");
+    if (fr_dim_is(truth, 0)) fail_now(b, message, &shown);
+    if (fr_dim_is_const(truth) || fr_failed(b)) return;
+
+    fr_check check = {truth, with_origin(b, message), shown};
+    if (b->block != &b->graph->body || !known_on_entry(&check)) {
+        fr_add_node(b, fr_node_new(b, &fr_op_check, &check, 0, NULL));
+        return;
+    }
+    FR_PUSH(b->arena, b->graph->checks, check);
+    fr_dim_assume(truth);
+}
+
+static fr_dim simpler(fr_dim x, fr_dim y) {
+    x = fr_dim_refresh(x);
+    y = fr_dim_refresh(y);
+    if (fr_dim_is_const(x) || fr_dim_is_const(y)) return fr_dim_is_const(x) ? x : y;
+    return fr_dim_uses_kind(x, FR_SYMBOL_LATE) && !fr_dim_uses_kind(y, FR_SYMBOL_LATE) ? y : x;
+}
+
+fr_dim fr_require_equal(fr_builder *b, fr_dim x, fr_dim y, const char *what) {
+    if (x != y)
+        fr_require(b, fr_dim_eq(x, y), fr_format(b->arena, "%s differ: {} and {}", what),
+                   FR_SHAPE(x, y));
+    return simpler(x, y);
+}
+
+static fr_dim broadcast_sizes(fr_builder *b, fr_dim x, fr_dim y) {
+    x = fr_dim_refresh(x);
+    y = fr_dim_refresh(y);
+    if (x == y || fr_dim_is(y, 1)) return x;
+    if (fr_dim_is(x, 1)) return y;
+    const char *message = "sizes do not broadcast: {} and {}";
+    fr_dim x_is_one = fr_dim_eqi(x, 1), y_is_one = fr_dim_eqi(y, 1);
+    if (x_is_one == y_is_one) { /* neither can be stretched to the other */
+        fr_require(b, fr_dim_eq(x, y), message, FR_SHAPE(x, y));
+        return simpler(x, y);
+    }
+    fr_require(b, fr_dim_or(fr_dim_eq(x, y), fr_dim_or(x_is_one, y_is_one)), message,
+               FR_SHAPE(x, y));
+    return fr_dim_broadcast(x, y);
+}
+
+fr_shape fr_broadcast_shapes(fr_builder *b, const fr_shape *x, const fr_shape *y) {
+    fr_shape result = {(int)fr_max_int(x->rank, y->rank)};
+    for (int back = 1; back <= result.rank; back++) {
+        fr_dim from_x = back <= x->rank ? x->at[x->rank - back] : fr_int(b, 1);
+        fr_dim from_y = back <= y->rank ? y->at[y->rank - back] : fr_int(b, 1);
+        result.at[result.rank - back] = broadcast_sizes(b, from_x, from_y);
+    }
+    return result;
+}
