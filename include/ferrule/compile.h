@@ -1,0 +1,59 @@
+/* Compiles models. These functions run the C compiler that FERRULE_CC names (then CC, then `cc`).
+ * A file's format is told from its content. */
+#ifndef FERRULE_COMPILE_H
+#define FERRULE_COMPILE_H
+
+#include "ferrule/runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Called on the compiling thread, several times a second: `done` of `total` parts of `stage` are
+ * finished, and `total` is 0 if it is unknown. The last call of a compile, however that ends, has a
+ * NULL stage. Returning false stops the work with FR_E_CANCELLED. */
+typedef bool (*fr_progress_fn)(void *user, const char *stage, int64_t done, int64_t total);
+
+/* Start from {sizeof(fr_options)}: zero is the default of every other member. Where a function
+ * takes options, NULL means the defaults. Nothing that they point to is needed after the call,
+ * except `progress_user`, which must last as long as a model that was opened with it. */
+typedef struct fr_options {
+    size_t size;
+
+    /* native, x86-64, x86-64-v3, x86-64-v4, aarch64 or generic. With several, the artifact holds
+     * code for each. With none, FERRULE_TARGET decides, and then native. For fr_model_open there is
+     * also `reference`: the slow, plain evaluator, on the graph as imported. */
+    const char *const *targets;
+    int target_count;
+
+    /* Named inputs. One with data becomes that constant. One without is held to that shape, in
+     * which -1 leaves a size open; its dtype is ignored. */
+    const fr_array *pins;
+    int pin_count;
+
+    bool no_winograd;     /* convolve directly: slower, and rounds as a plain sum does */
+    const char *dump_dir; /* gets the graph after each pass, and the C sources */
+
+    fr_progress_fn progress;
+    void *progress_user;
+} fr_options;
+
+/* Writes an artifact. `output` appears whole or not at all. */
+FR_API fr_status fr_compile(const char *path, const char *output, const fr_options *options,
+                            fr_error *err);
+
+/* Opens an artifact or any model file, compiling it unless the cache has it. Where the model's
+ * structure depends on its inputs, a run compiles the variant that it needs, and the latest few are
+ * kept. Options do not apply to an artifact. */
+FR_API fr_status fr_model_open(const char *path, const fr_options *options, fr_model **model,
+                               fr_error *err);
+
+/* The same for a model without external data. The bytes may be freed at once. */
+FR_API fr_status fr_model_open_memory(const void *bytes, size_t size, const fr_options *options,
+                                      fr_model **model, fr_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,163 @@
+/* Loads and runs compiled models. This part needs no C compiler, and is also a small library of its
+ * own, libferrule_runtime.
+ *
+ * A model does not change, and any number of threads may share it. A context holds what a run needs
+ * and serves one thread at a time. `err` may always be NULL. Structures that the library hands out
+ * may gain members at their ends. */
+#ifndef FERRULE_RUNTIME_H
+#define FERRULE_RUNTIME_H
+
+#include <stdbool.h>
+
+#include "ferrule/types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct fr_model fr_model;
+typedef struct fr_context fr_context;
+
+/* "0.1.0" */
+FR_API const char *fr_version(void);
+
+/* ---- Loading. An artifact is a program: loading one runs its code. */
+
+/* Writes no file. The weights are mapped, so replace an open artifact by renaming another over it,
+ * as `ferrule compile` does, and not by writing into it. */
+FR_API fr_status fr_model_load(const char *path, fr_model **model, fr_error *err);
+
+/* Copies what it needs: the bytes may be freed at once. */
+FR_API fr_status fr_model_load_memory(const void *bytes, size_t size, fr_model **model,
+                                      fr_error *err);
+
+/* Reads only the description of an artifact, for any machine. The result cannot be run. */
+FR_API fr_status fr_model_inspect(const char *path, fr_model **model, fr_error *err);
+
+/* The model lives on until its contexts have been freed too. NULL is ignored. */
+FR_API void fr_model_free(fr_model *model);
+
+/* ---- Describing. What these return lasts as long as the model; past a list's end it is NULL. */
+
+typedef enum fr_port_kind {
+    FR_PORT_INPUT = 0,
+    FR_PORT_OUTPUT = 1,
+    FR_PORT_DEFAULTED = 2 /* an input with a default value, which is a constant in an artifact */
+} fr_port_kind;
+
+typedef struct fr_port_info {
+    const char *name;
+    fr_dtype dtype;
+    int rank;                      /* -1 if it depends on the inputs; never so in an artifact */
+    const int64_t *shape;          /* -1 for a size that may vary */
+    const char *const *size_names; /* "" for a size without a name */
+} fr_port_info;
+
+FR_API int fr_model_port_count(const fr_model *model, fr_port_kind kind);
+FR_API const fr_port_info *fr_model_port(const fr_model *model, fr_port_kind kind, int index);
+
+/* The port's index, or -1. */
+FR_API int fr_model_find_port(const fr_model *model, fr_port_kind kind, const char *name);
+
+/* The sections are "model" (producer_name, graph_name, ...), "metadata" (the author's own keys) and
+ * "build" (version, compiler, source_hash, ...). */
+typedef struct fr_note {
+    const char *section, *key, *value;
+} fr_note;
+
+FR_API const fr_note *fr_model_note(const fr_model *model, int index);
+FR_API const char *fr_model_find_note(const fr_model *model, const char *section, const char *key);
+
+/* One call of a kernel. */
+typedef struct fr_step_info {
+    int kernel;                 /* steps that share their code have the same number */
+    const char *implementation; /* a strategy's name, or "loop" */
+    const char *operators;      /* what is fused in it: "conv add max" */
+    const char *origin;         /* its main node in the model's file */
+    const char *result;         /* "float32[batch, 64]" */
+    double flops, bytes;        /* estimates, with guesses for dynamic sizes */
+} fr_step_info;
+
+/* The native code that was chosen for this machine. */
+typedef struct fr_code_info {
+    const char *target, *architecture;
+    const char *features;  /* that the CPU must have: "avx2 fma" */
+    const char *workspace; /* in bytes, as an expression over the inputs' sizes */
+    int64_t code_bytes, weight_bytes;
+    int step_count;
+} fr_code_info;
+
+/* NULL for a model that chooses its code run by run: see fr_context_model. */
+FR_API const fr_code_info *fr_model_code(const fr_model *model);
+FR_API const fr_step_info *fr_model_step(const fr_model *model, int index);
+
+/* ---- Running. */
+
+/* A dense, row-major tensor. `data` is aligned for its element type. */
+typedef struct fr_array {
+    const char *name;
+    fr_dtype dtype;
+    int rank;
+    const int64_t *shape;
+    const void *data;
+} fr_array;
+
+/* The size of its data; or -1 if its type or shape is not valid. */
+FR_API int64_t fr_array_bytes(const fr_array *array);
+
+FR_API fr_status fr_context_new(const fr_model *model, fr_context **context, fr_error *err);
+FR_API void fr_context_free(fr_context *context);
+
+/* Inputs are matched by name, or by position where the name is NULL. Once a context has run at some
+ * sizes, further runs at those sizes allocate nothing and take no lock. */
+FR_API fr_status fr_context_run(fr_context *context, const fr_array *inputs, int count,
+                                fr_error *err);
+
+/* An output of the last run; NULL if that failed. Unless the caller gave the memory, the data is
+ * the context's, which the next run overwrites: copy it to use it as an input of that run. */
+FR_API const fr_array *fr_context_output(const fr_context *context, int index);
+
+/* Has later runs write an output into the caller's buffer, which must not overlap an input, and
+ * fail if it is too small. NULL undoes this. */
+FR_API fr_status fr_context_bind_output(fr_context *context, int index, void *buffer,
+                                        size_t capacity, fr_error *err);
+
+/* Asked, on the running thread, for the memory of each output that is not bound. If it returns
+ * NULL, the context's own is used. What it returns is the caller's, even if the run then fails. */
+typedef void *(*fr_allocator)(void *user, int index, size_t bytes);
+FR_API void fr_context_set_allocator(fr_context *context, fr_allocator allocate, void *user);
+
+/* Caps a run's share of the process's thread pool. The default, 0, is all of it. Returns the number
+ * in effect. Results do not depend on it. */
+FR_API int fr_context_set_threads(fr_context *context, int threads);
+
+/* Makes the random operators of the runs that follow repeatable. */
+FR_API void fr_context_set_seed(fr_context *context, uint64_t seed);
+
+/* While `*flag` is not 0, runs stop after the current kernel with FR_E_CANCELLED. Another thread or
+ * a signal handler may set it. NULL undoes this. */
+FR_API void fr_context_set_cancel_flag(fr_context *context, const volatile int32_t *flag);
+
+/* Frees the memory kept from earlier runs, and with it their outputs. */
+FR_API void fr_context_trim(fr_context *context);
+
+/* ---- Profiling. */
+
+typedef struct fr_step_time {
+    int64_t calls;
+    double seconds; /* of all calls together */
+} fr_step_time;
+
+/* Turning it on starts the counts from zero. */
+FR_API void fr_context_set_profiling(fr_context *context, bool on);
+FR_API const fr_step_time *fr_context_step_time(const fr_context *context, int index);
+
+/* The model whose code the last run used, and whose steps the profile counts; or NULL if none has
+ * been chosen yet. It lasts until the next run. */
+FR_API const fr_model *fr_context_model(const fr_context *context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,146 @@
+#include "runtime/context.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "runtime/clock.h"
+#include "runtime/inputs.h"
+
+static int output_count(const fr_context *c) {
+    return c->model->manifest.port_count[FR_PORT_OUTPUT];
+}
+
+static void forget_profile(fr_context *c) {
+    free(c->times);
+    c->times = NULL;
+}
+
+/* Takes over a reference to the model whose code is to run. */
+static void adopt(fr_context *c, fr_model *chosen) {
+    fr_model_free(c->chosen);
+    c->chosen = chosen;
+    forget_profile(c);
+    const fr_port_info *port;
+    for (int i = 0; (port = fr_model_port(chosen, FR_PORT_INPUT, i)); i++)
+        c->slots[i] = chosen == c->model ? i : fr_find_slot(c->model, port->name);
+    for (int i = 0; (port = fr_model_port(chosen, FR_PORT_OUTPUT, i)); i++)
+        c->outputs[i].array = (fr_array){port->name, port->dtype, port->rank, c->outputs[i].shape};
+}
+
+fr_status fr_context_new(const fr_model *model, fr_context **context, fr_error *err) {
+    if (!model || !context) return fr_fail(err, FR_E_ARGUMENT, "the model or the result is NULL");
+    *context = NULL;
+    if (!model->entry && !model->choose)
+        return fr_fail(err, FR_E_ARGUMENT, "the model was only inspected, and cannot be run");
+    fr_context *c = calloc(1, sizeof *c);
+    if (!c) return fr_fail(err, FR_E_MEMORY, "out of memory");
+    c->model = fr_model_retain(model);
+    size_t slots = (size_t)fr_slot_count(model) + 1;
+    c->fed = calloc(slots, sizeof(const fr_array *));
+    c->slots = calloc(slots, sizeof *c->slots);
+    c->operands = calloc(slots, sizeof *c->operands);
+    c->outputs = calloc((size_t)output_count(c) + 1, sizeof *c->outputs);
+    if (!c->fed || !c->slots || !c->operands || !c->outputs) {
+        fr_context_free(c);
+        return fr_fail(err, FR_E_MEMORY, "out of memory");
+    }
+    fr_run_init(&c->run);
+    fr_context_set_threads(c, 0);
+    fr_context_set_cancel_flag(c, NULL);
+    fr_context_set_seed(c, (uint64_t)fr_nanoseconds() ^ (uintptr_t)c ^ (uint64_t)getpid() << 40);
+    if (!model->choose) adopt(c, fr_model_retain(model));
+    *context = c;
+    return FR_OK;
+}
+
+void fr_context_trim(fr_context *context) {
+    for (int i = 0; i < context->buffer_count; i++) fr_buffer_free(&context->buffers[i]);
+    for (int i = 0; context->outputs && i < output_count(context); i++)
+        fr_buffer_free(&context->outputs[i].own);
+    fr_buffer_free(&context->scratch);
+    context->scratch_stride = 0;
+    context->has_outputs = false;
+}
+
+void fr_context_free(fr_context *context) {
+    if (!context) return;
+    fr_context_trim(context);
+    fr_model_free(context->chosen);
+    fr_model_free(context->model);
+    free((void *)context->fed);
+    free(context->slots);
+    free(context->operands);
+    free(context->outputs);
+    free(context->buffers);
+    free(context->times);
+    free(context);
+}
+
+static fr_status choose_code(fr_context *c, fr_error *err) {
+    fr_model *chosen = c->chosen;
+    FR_TRY(c->model->choose(c->model, c->fed, &chosen, err));
+    if (chosen != c->chosen) adopt(c, chosen);
+    return FR_OK;
+}
+
+fr_status fr_context_run(fr_context *context, const fr_array *inputs, int count, fr_error *err) {
+    fr_context *c = context;
+    if (!c || (count > 0 && !inputs))
+        return fr_fail(err, FR_E_ARGUMENT, "the context or the inputs are NULL");
+    c->has_outputs = false;
+    FR_TRY(fr_match_inputs(c->model, inputs, count, c->fed, err));
+    if (c->model->choose) FR_TRY(choose_code(c, err));
+    for (int i = 0; i < c->chosen->manifest.port_count[FR_PORT_INPUT]; i++) {
+        const fr_array *array = c->fed[c->slots[i]];
+        c->operands[i] = (fr_operand){array->data ? array->data : "", array->shape};
+    }
+    FR_TRY(fr_check_ties(c->chosen, c->operands, err));
+    fr_status status = fr_run_program(c, err);
+    if (status == FR_E_INPUT || status == FR_E_SHAPE) fr_append_input_shapes(c->model, c->fed, err);
+    c->has_outputs = status == FR_OK;
+    return status;
+}
+
+const fr_array *fr_context_output(const fr_context *context, int index) {
+    if (!context->has_outputs || index < 0 || index >= output_count(context)) return NULL;
+    return &context->outputs[index].array;
+}
+
+fr_status fr_context_bind_output(fr_context *context, int index, void *buffer, size_t capacity,
+                                 fr_error *err) {
+    if (index < 0 || index >= output_count(context))
+        return fr_fail(err, FR_E_ARGUMENT, "there is no output %d: the model has %d", index,
+                       output_count(context));
+    context->outputs[index].bound = buffer;
+    context->outputs[index].bound_capacity = capacity;
+    return FR_OK;
+}
+
+void fr_context_set_allocator(fr_context *context, fr_allocator allocate, void *user) {
+    context->allocate = allocate;
+    context->allocator_user = user;
+}
+
+int fr_context_set_threads(fr_context *context, int threads) {
+    int size = fr_pool_size();
+    context->run.threads = threads > 0 && threads < size ? threads : size;
+    return context->run.threads;
+}
+
+void fr_context_set_seed(fr_context *context, uint64_t seed) { context->seed_state = seed; }
+
+void fr_context_set_cancel_flag(fr_context *context, const volatile int32_t *flag) {
+    static const int32_t never = 0;
+    context->run.cancelled = flag ? flag : &never;
+}
+
+void fr_context_set_profiling(fr_context *context, bool on) {
+    if (on) forget_profile(context);
+    context->profiling = on;
+}
+
+const fr_step_time *fr_context_step_time(const fr_context *context, int index) {
+    return context->times && fr_model_step(context->chosen, index) ? &context->times[index] : NULL;
+}
+
+const fr_model *fr_context_model(const fr_context *context) { return context->chosen; }

@@ -1,0 +1,50 @@
+/* The inside of a context. context.c is its face to the caller, and run.c to generated code. */
+#ifndef FR_RUNTIME_CONTEXT_H
+#define FR_RUNTIME_CONTEXT_H
+
+#include "runtime/model.h"
+#include "runtime/pool.h"
+
+typedef struct fr_output_slot {
+    fr_array array; /* its data is NULL until the program asks where to write */
+    int64_t shape[FR_FORMAT_MAX_RANK];
+    void *bound;
+    size_t bound_capacity;
+    fr_buffer own;
+} fr_output_slot;
+
+struct fr_context {
+    fr_run run; /* first, so that the callbacks can find the rest */
+    fr_model *model;
+    fr_model *chosen; /* whose code runs: `model`, or what that has picked */
+
+    const fr_array **fed; /* by slot of `model` */
+    int *slots;           /* the slot of each of `chosen`'s inputs */
+    fr_operand *operands;
+    fr_output_slot *outputs;
+    bool has_outputs;
+    fr_allocator allocate;
+    void *allocator_user;
+
+    fr_buffer *buffers, scratch;
+    int buffer_count;
+    size_t scratch_stride;
+    fr_lease lease;
+    uint64_t seed_state;
+
+    bool profiling;
+    fr_step_time *times; /* for `chosen`'s steps; NULL until a run is profiled */
+    int timed_step;
+    int64_t step_start;
+
+    fr_status status; /* the first failure of this run */
+    fr_error *err;
+};
+
+/* Fills in the callbacks of a new context. */
+void fr_run_init(fr_run *run);
+
+/* Calls the chosen model's code on the operands. */
+fr_status fr_run_program(fr_context *c, fr_error *err);
+
+#endif

@@ -1,0 +1,50 @@
+/* The artifact format (.frl). Numbers are little-endian.
+ *
+ *     header
+ *     for each target:  weights, on a page boundary; code, an ELF shared object (runtime/abi.h)
+ *     manifest
+ *
+ * The manifest is a list of records: a tag, the length of the rest in bytes, and then fields. Every
+ * number is an int64 or a double. A text is its length, its bytes, and 1 to 8 zeros that bring it
+ * to a multiple of 8. A reader skips tags that it does not know, and fields past those it knows, so
+ * either can be added without a new version. The version rises only when an old runtime would
+ * misread a new file, and every runtime reads all earlier versions.
+ *
+ *     PORT  kind (fr_port_kind), name, dtype, rank; for each axis: size or -1, the size's name
+ *     TIE   input, axis, input, axis: two sizes that the code takes to be equal
+ *     NOTE  section, key, value
+ *     CODE  target, architecture, features, workspace; the code's offset, size and checksum;
+ *           the weights' offset and size
+ *     STEP  kernel, implementation, operators, origin, result, flops, bytes: of the CODE before it
+ *
+ * Checksums are XXH64. The weights have none, because loading must not read them. */
+#ifndef FR_RUNTIME_FORMAT_H
+#define FR_RUNTIME_FORMAT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* As in PNG, it shows when a file has been through a conversion for text. */
+#define FR_MAGIC "\211FRL\r\n\032\n"
+
+enum { FR_MAGIC_SIZE = 8, FR_FORMAT_VERSION = 1, FR_FORMAT_PAGE = 4096, FR_FORMAT_MAX_RANK = 16 };
+
+typedef struct fr_header {
+    char magic[FR_MAGIC_SIZE];
+    uint64_t version, file_size;
+    uint64_t manifest_offset, manifest_size, manifest_checksum;
+} fr_header;
+
+typedef enum fr_record_tag {
+    FR_RECORD_PORT = 1,
+    FR_RECORD_TIE = 2,
+    FR_RECORD_NOTE = 3,
+    FR_RECORD_CODE = 4,
+    FR_RECORD_STEP = 5
+} fr_record_tag;
+
+bool fr_is_artifact(const void *bytes, size_t size);
+uint64_t fr_checksum(const void *bytes, size_t size);
+
+#endif

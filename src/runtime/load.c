@@ -1,0 +1,189 @@
+/* From an artifact's bytes to a model that can run. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/model.h"
+
+/* Weights up to this size are copied, which is quick and leaves nothing tied to the file. */
+enum { COPIED_WEIGHTS = 1 << 20 };
+
+typedef struct image {
+    const char *bytes;
+    size_t size;
+    bool mapped; /* by us, so that the model may take the mapping over */
+} image;
+
+static fr_status damaged(fr_error *err, const char *what) {
+    return fr_fail(err, FR_E_FORMAT, "the artifact is damaged: %s", what);
+}
+
+static bool holds(const image *file, uint64_t offset, uint64_t size) {
+    return offset <= file->size && size <= file->size - offset;
+}
+
+static fr_status read_header(const image *file, fr_header *header, fr_error *err) {
+    if (!fr_is_artifact(file->bytes, file->size))
+        return fr_fail(err, FR_E_FORMAT, "not a Ferrule artifact; `ferrule compile` makes one");
+    if (file->size < sizeof *header)
+        return fr_fail(err, FR_E_FORMAT, "the artifact is truncated: it has %zu bytes", file->size);
+    memcpy(header, file->bytes, sizeof *header);
+    if (header->version < 1 || header->version > FR_FORMAT_VERSION)
+        return fr_fail(err, FR_E_FORMAT,
+                       "the artifact has format version %" PRIu64 ", but Ferrule %s reads up to %d",
+                       header->version, FR_VERSION, FR_FORMAT_VERSION);
+    if (file->size < header->file_size)
+        return fr_fail(err, FR_E_FORMAT,
+                       "the artifact is truncated: it has %zu of its %" PRIu64 " bytes", file->size,
+                       header->file_size);
+    if (!holds(file, header->manifest_offset, header->manifest_size) ||
+        fr_checksum(file->bytes + header->manifest_offset, header->manifest_size) !=
+            header->manifest_checksum)
+        return damaged(err, "its manifest fails its checksum");
+    return FR_OK;
+}
+
+static fr_status check_code(const image *file, const fr_manifest *manifest, fr_error *err) {
+    const fr_code_record *code = &manifest->code;
+    if (!manifest->has_code) return damaged(err, "it has no code");
+    if (!holds(file, (uint64_t)code->weight_offset, (uint64_t)code->info.weight_bytes) ||
+        code->weight_offset % FR_ALIGNMENT != 0)
+        return damaged(err, "its weights are out of place");
+    if (!holds(file, (uint64_t)code->code_offset, (uint64_t)code->info.code_bytes) ||
+        fr_checksum(file->bytes + code->code_offset, (size_t)code->info.code_bytes) !=
+            code->checksum)
+        return damaged(err, "its code fails its checksum");
+    return FR_OK;
+}
+
+typedef struct fd_path {
+    char text[32];
+} fd_path;
+
+static fd_path path_of(int fd) {
+    fd_path path;
+    (void)snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+static bool is_loaded(int fd) {
+    void *library = dlopen(path_of(fd).text, RTLD_LAZY | RTLD_NOLOAD);
+    if (library) dlclose(library);
+    return library != NULL;
+}
+
+/* dlopen knows a library by its path. If the program has closed one of our descriptors, its number
+ * can come back while it still names another model's code: so move on to one that does not. */
+static int open_code_file(void) {
+    int fd = memfd_create("ferrule", MFD_CLOEXEC);
+    while (fd >= 0 && is_loaded(fd)) {
+        int higher = fcntl(fd, F_DUPFD_CLOEXEC, fd + 1);
+        close(fd);
+        fd = higher;
+    }
+    return fd;
+}
+
+static fr_status link_code(fr_model *m, const char *code, size_t size, fr_error *err) {
+    m->library_fd = open_code_file();
+    if (m->library_fd < 0 || write(m->library_fd, code, size) != (ssize_t)size)
+        return fr_fail(err, FR_E_IO, "cannot put the code in memory: %s", strerror(errno));
+    m->library = dlopen(path_of(m->library_fd).text, RTLD_NOW | RTLD_LOCAL);
+    void *entry = m->library ? dlsym(m->library, FR_ENTRY_NAME) : NULL;
+    if (!entry) return fr_fail(err, FR_E_TARGET, "cannot load the code: %s", dlerror());
+    memcpy((void *)&m->entry, (const void *)&entry, sizeof entry);
+    return FR_OK;
+}
+
+static fr_status place_weights(fr_model *m, image *file, fr_error *err) {
+    size_t size = (size_t)m->manifest.code.info.weight_bytes;
+    m->weights = file->bytes + m->manifest.code.weight_offset;
+    if (file->mapped && size > COPIED_WEIGHTS) {
+        m->mapping = (void *)file->bytes;
+        m->mapping_size = file->size;
+        file->mapped = false;
+        madvise(m->mapping, m->mapping_size, MADV_HUGEPAGE);
+        return FR_OK;
+    }
+    /* In the file, a vector that starts in the last weight may end in the code. */
+    if (!fr_buffer_reserve(&m->copy, size + FR_ALIGNMENT, 0))
+        return fr_fail(err, FR_E_MEMORY, "out of memory for %zu bytes of weights", size);
+    m->weights = memcpy(m->copy.data, m->weights, size);
+    return FR_OK;
+}
+
+static fr_status make_runnable(fr_model *m, image *file, fr_error *err) {
+    const fr_code_record *code = &m->manifest.code;
+    FR_TRY(fr_check_machine(&code->info, err));
+    FR_TRY(link_code(m, file->bytes + code->code_offset, (size_t)code->info.code_bytes, err));
+    return place_weights(m, file, err);
+}
+
+static fr_status load_image(image *file, bool to_run, fr_model **model, fr_error *err) {
+    fr_header header = {0};
+    FR_TRY(read_header(file, &header, err));
+    FR_TRY(fr_model_new(file->bytes + header.manifest_offset, header.manifest_size, model, err));
+    fr_status status = check_code(file, &(*model)->manifest, err);
+    if (status == FR_OK && to_run) status = make_runnable(*model, file, err);
+    if (status != FR_OK) {
+        fr_model_free(*model);
+        *model = NULL;
+    }
+    return status;
+}
+
+static fr_status load_descriptor(int fd, bool to_run, fr_model **model, fr_error *err) {
+    struct stat info;
+    if (fstat(fd, &info) != 0) return fr_fail(err, FR_E_IO, "%s", strerror(errno));
+    if (!S_ISREG(info.st_mode)) return fr_fail(err, FR_E_IO, "not a regular file");
+    if (info.st_size == 0) return fr_fail(err, FR_E_FORMAT, "the file is empty");
+    image file = {.size = (size_t)info.st_size, .mapped = true};
+    file.bytes = mmap(NULL, file.size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (file.bytes == MAP_FAILED) return fr_fail(err, FR_E_IO, "%s", strerror(errno));
+    fr_status status = load_image(&file, to_run, model, err);
+    if (file.mapped) munmap((void *)file.bytes, file.size);
+    return status;
+}
+
+static fr_status load_path(const char *path, bool to_run, fr_model **model, fr_error *err) {
+    if (!path || !model) return fr_fail(err, FR_E_ARGUMENT, "the path or the result is NULL");
+    *model = NULL;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe must not hang us */
+    if (fd < 0) return fr_fail(err, FR_E_IO, "cannot read \"%s\": %s", path, strerror(errno));
+    fr_status status = load_descriptor(fd, to_run, model, err);
+    close(fd);
+    if (status == FR_OK || !err) return status;
+    return fr_fail(err, status, "cannot load \"%s\": %s", path, err->message);
+}
+
+fr_status fr_model_load(const char *path, fr_model **model, fr_error *err) {
+    return load_path(path, true, model, err);
+}
+
+fr_status fr_model_inspect(const char *path, fr_model **model, fr_error *err) {
+    return load_path(path, false, model, err);
+}
+
+fr_status fr_model_load_fd(int fd, fr_model **model, fr_error *err) {
+    *model = NULL;
+    return load_descriptor(fd, true, model, err);
+}
+
+fr_status fr_model_load_memory(const void *bytes, size_t size, fr_model **model, fr_error *err) {
+    if (!bytes || !model) return fr_fail(err, FR_E_ARGUMENT, "the bytes or the result is NULL");
+    *model = NULL;
+    return load_image(&(image){bytes, size}, true, model, err);
+}
+
+void fr_model_unload(fr_model *model) {
+    if (model->library) dlclose(model->library);
+    if (model->library_fd >= 0) close(model->library_fd);
+    if (model->mapping) munmap(model->mapping, model->mapping_size);
+    fr_buffer_free(&model->copy);
+}

@@ -1,0 +1,207 @@
+#include "runtime/manifest.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "runtime/cpu.h"
+
+bool fr_is_artifact(const void *bytes, size_t size) {
+    return size >= FR_MAGIC_SIZE && memcmp(bytes, FR_MAGIC, FR_MAGIC_SIZE) == 0;
+}
+
+uint64_t fr_checksum(const void *bytes, size_t size) { return XXH64(bytes, size, 0); }
+
+fr_status fr_check_machine(const fr_code_info *code, fr_error *err) {
+    if (*code->architecture && strcmp(code->architecture, fr_cpu_architecture()) != 0)
+        return fr_fail(err, FR_E_TARGET, "built for the %s architecture, but this CPU is %s",
+                       code->architecture, *fr_cpu_architecture() ? fr_cpu_architecture() : "not");
+    char feature[32], missing[256] = "";
+    int length;
+    for (const char *at = code->features; sscanf(at, "%31s%n", feature, &length) == 1;
+         at += length) {
+        size_t used = strlen(missing);
+        if (!fr_cpu_has(feature))
+            (void)snprintf(missing + used, sizeof missing - used, " %s", feature);
+    }
+    if (!*missing) return FR_OK;
+    return fr_fail(err, FR_E_TARGET,
+                   "built for %s, but this CPU lacks%s; compile the model for this machine",
+                   code->target, missing);
+}
+
+/* ---- Fields. A reader that runs out, or meets a bad value, gives harmless ones from then on. */
+
+typedef struct reader {
+    const char *at, *end;
+    bool bad;
+} reader;
+
+static const char *take(reader *r, uint64_t size) {
+    r->bad |= size > (uint64_t)(r->end - r->at);
+    if (r->bad) return NULL;
+    r->at += size;
+    return r->at - size;
+}
+
+static void read_word(reader *r, void *word) {
+    const char *at = take(r, 8);
+    memcpy(word, at ? at : "\0\0\0\0\0\0\0", 8);
+}
+
+static int64_t read_int(reader *r, int64_t low, int64_t high) {
+    int64_t value;
+    read_word(r, &value);
+    r->bad |= value < low || value > high;
+    return r->bad ? low : value;
+}
+
+static const char *read_text(reader *r) {
+    int64_t length = read_int(r, 0, INT_MAX);
+    const char *text = take(r, (uint64_t)length / 8 * 8 + 8);
+    r->bad |= !text || text[length] != '\0';
+    return r->bad ? "" : text;
+}
+
+/* ---- Records. */
+
+static void read_port(reader *r, fr_port_record *port) {
+    port->info = (fr_port_info){.shape = port->shape, .size_names = port->size_names};
+    port->info.name = read_text(r);
+    port->info.dtype = (fr_dtype)read_int(r, 0, UINT8_MAX);
+    port->info.rank = (int)read_int(r, -1, FR_FORMAT_MAX_RANK);
+    for (int axis = 0; axis < port->info.rank; axis++) {
+        port->shape[axis] = read_int(r, -1, INT64_MAX);
+        port->size_names[axis] = read_text(r);
+    }
+}
+
+static void read_tie(reader *r, const fr_manifest *m, fr_tie *tie) {
+    for (int side = 0; side < 2; side++) {
+        tie->input[side] = (int)read_int(r, 0, m->port_count[FR_PORT_INPUT] - 1);
+        if (r->bad) return;
+        tie->axis[side] = (int)read_int(r, 0, m->ports[0][tie->input[side]].info.rank - 1);
+    }
+}
+
+static void read_note(reader *r, fr_note *note) {
+    note->section = read_text(r);
+    note->key = read_text(r);
+    note->value = read_text(r);
+}
+
+static void read_step(reader *r, fr_step_info *step) {
+    step->kernel = (int)read_int(r, -1, INT_MAX);
+    step->implementation = read_text(r);
+    step->operators = read_text(r);
+    step->origin = read_text(r);
+    step->result = read_text(r);
+    read_word(r, &step->flops);
+    read_word(r, &step->bytes);
+}
+
+/* Code that needs more features is taken to be faster. */
+static int64_t merit(const fr_code_info *code) {
+    int64_t demands = (int64_t)strlen(code->features) + (strcmp(code->target, "generic") != 0);
+    return fr_check_machine(code, NULL) == FR_OK ? demands : -1 - demands;
+}
+
+/* Returns whether it is the best so far. */
+static bool read_code(reader *r, fr_manifest *m) {
+    fr_code_record code = {0};
+    code.info.target = read_text(r);
+    code.info.architecture = read_text(r);
+    code.info.features = read_text(r);
+    code.info.workspace = read_text(r);
+    code.code_offset = read_int(r, 0, INT64_MAX / 2);
+    code.info.code_bytes = read_int(r, 0, INT64_MAX / 2);
+    read_word(r, &code.checksum);
+    code.weight_offset = read_int(r, 0, INT64_MAX / 2);
+    code.info.weight_bytes = read_int(r, 0, INT64_MAX / 2);
+    if (m->has_code && merit(&code.info) <= merit(&m->code.info)) return false;
+    m->has_code = true;
+    m->code = code;
+    return true;
+}
+
+/* Returns the tag, and sets `fields` to the rest. */
+static int64_t next_record(reader *r, reader *fields) {
+    int64_t tag = read_int(r, 0, INT64_MAX), length = read_int(r, 0, INT64_MAX);
+    const char *at = take(r, (uint64_t)length);
+    *fields = (reader){at, at ? at + length : NULL, !at};
+    return tag;
+}
+
+static int read_kind(reader *r) { return (int)read_int(r, 0, FR_PORT_KINDS - 1); }
+
+static bool allocate_lists(fr_manifest *m, reader all) {
+    size_t ports[FR_PORT_KINDS] = {0}, records[FR_RECORD_STEP + 1] = {0};
+    for (reader r; all.at < all.end && !all.bad;) {
+        int64_t tag = next_record(&all, &r);
+        if (tag == FR_RECORD_PORT) ports[read_kind(&r)]++;
+        if (tag <= FR_RECORD_STEP) records[tag]++;
+    }
+    for (int kind = 0; kind < FR_PORT_KINDS; kind++)
+        if (!(m->ports[kind] = calloc(ports[kind] + 1, sizeof(fr_port_record)))) return false;
+    m->ties = calloc(records[FR_RECORD_TIE] + 1, sizeof *m->ties);
+    m->notes = calloc(records[FR_RECORD_NOTE] + 1, sizeof *m->notes);
+    m->steps = calloc(records[FR_RECORD_STEP] + 1, sizeof *m->steps);
+    return m->ties && m->notes && m->steps;
+}
+
+static bool read_records(fr_manifest *m, reader all) {
+    bool in_chosen_code = false;
+    for (reader r; all.at < all.end;) {
+        switch (next_record(&all, &r)) {
+        case FR_RECORD_PORT: {
+            int kind = read_kind(&r);
+            read_port(&r, &m->ports[kind][m->port_count[kind]++]);
+            break;
+        }
+        case FR_RECORD_TIE: read_tie(&r, m, &m->ties[m->tie_count++]); break;
+        case FR_RECORD_NOTE: read_note(&r, &m->notes[m->note_count++]); break;
+        case FR_RECORD_CODE: in_chosen_code = read_code(&r, m); break;
+        case FR_RECORD_STEP:
+            if (in_chosen_code) read_step(&r, &m->steps[m->code.info.step_count++]);
+            break;
+        default: break;
+        }
+        if (r.bad) return false;
+    }
+    return true;
+}
+
+/* Code reads and writes tensors of a fixed type and rank. */
+static bool ports_are_definite(const fr_manifest *m) {
+    for (int kind = FR_PORT_INPUT; kind <= FR_PORT_OUTPUT; kind++)
+        for (int i = 0; i < m->port_count[kind]; i++) {
+            const fr_port_info *port = &m->ports[kind][i].info;
+            if (port->rank < 0 || !fr_dtype_bits(port->dtype)) return false;
+        }
+    return true;
+}
+
+fr_status fr_manifest_read(fr_manifest *manifest, const void *bytes, size_t size, fr_error *err) {
+    *manifest = (fr_manifest){0};
+    if (size > INT_MAX) return fr_fail(err, FR_E_FORMAT, "the artifact's manifest is too large");
+    manifest->bytes = malloc(size + 1);
+    if (!manifest->bytes) return fr_fail(err, FR_E_MEMORY, "out of memory");
+    memcpy(manifest->bytes, bytes, size);
+    reader all = {manifest->bytes, manifest->bytes + size};
+    if (!allocate_lists(manifest, all)) return fr_fail(err, FR_E_MEMORY, "out of memory");
+    if (!read_records(manifest, all) || (manifest->has_code && !ports_are_definite(manifest)))
+        return fr_fail(err, FR_E_FORMAT, "the artifact is damaged: its manifest is malformed");
+    return FR_OK;
+}
+
+void fr_manifest_free(fr_manifest *manifest) {
+    for (int kind = 0; kind < FR_PORT_KINDS; kind++) free(manifest->ports[kind]);
+    free(manifest->ties);
+    free(manifest->notes);
+    free(manifest->steps);
+    free(manifest->bytes);
+}

@@ -1,0 +1,45 @@
+/* An artifact's manifest, read into memory. */
+#ifndef FR_RUNTIME_MANIFEST_H
+#define FR_RUNTIME_MANIFEST_H
+
+#include "ferrule/runtime.h"
+#include "runtime/error.h"
+#include "runtime/format.h"
+
+enum { FR_PORT_KINDS = 3 };
+
+typedef struct fr_port_record {
+    fr_port_info info;
+    int64_t shape[FR_FORMAT_MAX_RANK];
+    const char *size_names[FR_FORMAT_MAX_RANK];
+} fr_port_record;
+
+typedef struct fr_tie {
+    int input[2], axis[2];
+} fr_tie;
+
+typedef struct fr_code_record {
+    fr_code_info info;
+    int64_t code_offset, weight_offset;
+    uint64_t checksum;
+} fr_code_record;
+
+typedef struct fr_manifest {
+    char *bytes; /* a copy, which the strings point into */
+    fr_port_record *ports[FR_PORT_KINDS];
+    fr_tie *ties;
+    fr_note *notes;
+    fr_step_info *steps;
+    int port_count[FR_PORT_KINDS], tie_count, note_count;
+    bool has_code;
+    fr_code_record code; /* the best that this machine can run, or else the least demanding */
+} fr_manifest;
+
+/* Trusts nothing in the bytes. Free the manifest whether or not this succeeds. */
+fr_status fr_manifest_read(fr_manifest *manifest, const void *bytes, size_t size, fr_error *err);
+void fr_manifest_free(fr_manifest *manifest);
+
+/* FR_E_TARGET, naming what is missing, unless this machine can run the code. */
+fr_status fr_check_machine(const fr_code_info *code, fr_error *err);
+
+#endif

@@ -1,0 +1,47 @@
+/* The inside of a model. Most are loaded artifacts. A session makes two other kinds: one whose
+ * entry is the reference evaluator, and one that has no entry and picks another model for each run.
+ */
+#ifndef FR_RUNTIME_MODEL_H
+#define FR_RUNTIME_MODEL_H
+
+#include <stdatomic.h>
+
+#include "runtime/abi.h"
+#include "runtime/buffer.h"
+#include "runtime/manifest.h"
+
+/* `fed` has a slot for each input and then for each defaulted input, NULL if that was left out.
+ * `*chosen` is the caller's previous choice, or NULL. Leaves it alone if it still fits, and
+ * otherwise sets it to a new reference; the caller frees the old. */
+typedef fr_status (*fr_choose_fn)(const fr_model *model, const fr_array *const *fed,
+                                  fr_model **chosen, fr_error *err);
+
+struct fr_model {
+    atomic_int references;
+    fr_manifest manifest;
+    fr_entry_fn entry;
+    const char *weights;
+    fr_choose_fn choose;
+
+    void *attachment; /* the session's; freed with the model */
+    void (*free_attachment)(void *attachment);
+
+    void *library;
+    int library_fd;
+    void *mapping; /* the weights are in this or in `copy` */
+    size_t mapping_size;
+    fr_buffer copy;
+};
+
+/* A model that has only a description so far. */
+fr_status fr_model_new(const void *manifest, size_t size, fr_model **model, fr_error *err);
+
+fr_model *fr_model_retain(const fr_model *model);
+
+/* As fr_model_load. The descriptor stays the caller's. */
+fr_status fr_model_load_fd(int fd, fr_model **model, fr_error *err);
+
+/* Undoes what loading added to a model. */
+void fr_model_unload(fr_model *model);
+
+#endif

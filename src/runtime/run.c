@@ -1,0 +1,179 @@
+/* The runtime's side of runtime/abi.h. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/clock.h"
+#include "runtime/context.h"
+#include "runtime/float_mode.h"
+
+/* Threads' scratch areas are whole pages, so that no prefetcher pulls in a neighbour's lines. */
+enum { SCRATCH_UNIT = 4096 };
+
+static const fr_math math = {exp,  expm1, log,  log1p, sin,   cos,   tan, asin, acos, atan,
+                             sinh, cosh,  tanh, asinh, acosh, atanh, erf, pow,  fmod};
+
+static fr_context *context_of(fr_run *run) { return (fr_context *)run; }
+
+static bool is_size(fr_index bytes) { return bytes >= 0 && bytes <= PTRDIFF_MAX / 1024; }
+
+static void *out_of_memory(fr_context *c, fr_index bytes) {
+    if (is_size(bytes))
+        c->status = fr_fail(c->err, FR_E_MEMORY, "out of memory for %" PRId64 " bytes", bytes);
+    else
+        c->status = fr_fail(c->err, FR_E_LIMIT, "these inputs make a tensor too large to address");
+    return NULL;
+}
+
+static void *reserve(fr_context *c, fr_buffer *buffer, fr_index bytes, fr_index keep) {
+    if (!is_size(bytes) || !fr_buffer_reserve(buffer, (size_t)bytes, keep > 0 ? (size_t)keep : 0))
+        return out_of_memory(c, bytes);
+    return buffer->data;
+}
+
+static void *get_buffer(fr_run *run, int32_t id, fr_index bytes, fr_index keep) {
+    fr_context *c = context_of(run);
+    if (id >= c->buffer_count) {
+        int count = 2 * id + 1;
+        fr_buffer *buffers = realloc(c->buffers, (size_t)count * sizeof *buffers);
+        if (!buffers) return out_of_memory(c, bytes);
+        for (int i = c->buffer_count; i < count; i++) buffers[i] = (fr_buffer){0};
+        c->buffers = buffers;
+        c->buffer_count = count;
+    }
+    return reserve(c, &c->buffers[id], bytes, keep);
+}
+
+static void *place_output(fr_context *c, int index, fr_index bytes) {
+    fr_output_slot *out = &c->outputs[index];
+    if (!is_size(bytes)) return out_of_memory(c, bytes);
+    if (out->bound && (size_t)bytes > out->bound_capacity) {
+        c->status = fr_fail(c->err, FR_E_ARGUMENT,
+                            "output \"%s\" needs %" PRId64 " bytes, but its buffer has %zu",
+                            out->array.name, bytes, out->bound_capacity);
+        return NULL;
+    }
+    if (out->bound) return out->bound;
+    void *given = c->allocate ? c->allocate(c->allocator_user, index, (size_t)bytes) : NULL;
+    return given ? given : reserve(c, &out->own, bytes, 0);
+}
+
+static void *get_output(fr_run *run, int32_t index, const fr_index *shape) {
+    fr_context *c = context_of(run);
+    fr_output_slot *out = &c->outputs[index];
+    for (int axis = 0; axis < out->array.rank; axis++) out->shape[axis] = shape[axis];
+    void *data = place_output(c, index, fr_array_bytes(&out->array));
+    out->array.data = data;
+    return data;
+}
+
+/* The stride never shrinks, so each thread's scratch stays in that thread's cache. */
+static bool reserve_scratch(fr_context *c, fr_index bytes) {
+    if (!is_size(bytes)) return out_of_memory(c, bytes);
+    size_t stride = c->scratch_stride;
+    if ((size_t)bytes > stride) stride = ((size_t)bytes / SCRATCH_UNIT + 1) * SCRATCH_UNIT;
+    if (!reserve(c, &c->scratch, (fr_index)stride * c->run.threads, 0)) return false;
+    c->scratch_stride = stride;
+    return true;
+}
+
+static int run_tasks(fr_run *run, fr_task_fn fn, const void *args, fr_index tasks, fr_index scratch,
+                     int32_t spread) {
+    fr_context *c = context_of(run);
+    if (tasks <= 0) return 0;
+    if (!reserve_scratch(c, scratch)) return (int)c->status;
+    if (spread && run->threads > 1)
+        fr_pool_run(&c->lease, run->threads,
+                    &(fr_work){fn, args, c->scratch.data, c->scratch_stride}, tasks);
+    else
+        fn(args, 0, tasks, c->scratch.data);
+    return 0;
+}
+
+static int record_failure(fr_run *run, int status, const char *message, int32_t count,
+                          const fr_index *values) {
+    enum { LONGEST_NUMBER = 21 };
+    fr_context *c = context_of(run);
+    char text[sizeof c->err->message];
+    size_t length = 0;
+    for (int next = 0; *message && length + LONGEST_NUMBER < sizeof text; message++) {
+        if (next < count && strncmp(message, "{}", 2) == 0) {
+            length += (size_t)snprintf(text + length, LONGEST_NUMBER, "%" PRId64, values[next++]);
+            message++;
+        } else {
+            text[length++] = *message;
+        }
+    }
+    c->status = fr_fail(c->err, (fr_status)status, "%.*s", (int)length, text);
+    return status;
+}
+
+static void time_step(fr_run *run, int32_t step) {
+    fr_context *c = context_of(run);
+    int64_t now = fr_nanoseconds();
+    if (fr_model_step(c->chosen, c->timed_step)) {
+        c->times[c->timed_step].calls++;
+        c->times[c->timed_step].seconds += 1e-9 * (double)(now - c->step_start);
+    }
+    c->timed_step = step;
+    c->step_start = now;
+}
+
+void fr_run_init(fr_run *run) {
+    *run = (fr_run){.size = sizeof *run,
+                    .math = &math,
+                    .buffer = get_buffer,
+                    .output = get_output,
+                    .parallel = run_tasks,
+                    .fail = record_failure};
+}
+
+/* SplitMix64. */
+static uint64_t next_seed(uint64_t *state) {
+    uint64_t z = *state += 0x9e3779b97f4a7c15;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+    z = (z ^ z >> 27) * 0x94d049bb133111eb;
+    return z ^ z >> 31;
+}
+
+static fr_status prepare(fr_context *c, fr_error *err) {
+    const fr_manifest *manifest = &c->chosen->manifest;
+    if (c->profiling && !c->times) {
+        c->times = calloc((size_t)manifest->code.info.step_count + 1, sizeof *c->times);
+        if (!c->times) return fr_fail(err, FR_E_MEMORY, "out of memory");
+    }
+    for (int i = 0; i < manifest->port_count[FR_PORT_OUTPUT]; i++) c->outputs[i].array.data = NULL;
+    c->run.profile = c->profiling ? time_step : NULL;
+    c->run.weights = c->chosen->weights;
+    c->run.inputs = c->operands;
+    c->run.seed = next_seed(&c->seed_state);
+    c->timed_step = -1;
+    c->status = FR_OK;
+    c->err = err;
+    return FR_OK;
+}
+
+static fr_status cancelled(fr_error *err) {
+    return fr_fail(err, FR_E_CANCELLED, "the run was cancelled");
+}
+
+fr_status fr_run_program(fr_context *c, fr_error *err) {
+    if (*c->run.cancelled) return cancelled(err);
+    FR_TRY(prepare(c, err));
+    fr_float_mode callers_mode = fr_get_float_mode();
+    fr_set_float_mode(FR_RUN_FLOAT_MODE);
+    int failed = c->chosen->entry(&c->run);
+    fr_set_float_mode(callers_mode);
+    if (c->lease.counted) fr_pool_leave(&c->lease);
+
+    if (c->status != FR_OK) return c->status;
+    if (failed == FR_E_CANCELLED || (failed && *c->run.cancelled)) return cancelled(err);
+    if (failed) return fr_fail(err, FR_E_INTERNAL, "the model's code failed without a reason");
+    for (int i = 0; i < c->chosen->manifest.port_count[FR_PORT_OUTPUT]; i++)
+        if (!c->outputs[i].array.data)
+            return fr_fail(err, FR_E_INTERNAL, "the model's code did not write output \"%s\"",
+                           c->outputs[i].array.name);
+    return FR_OK;
+}
