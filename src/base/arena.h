@@ -54,7 +54,7 @@ char *fr_copy_string(fr_arena *arena, const char *text, size_t length);
 
 /* Sets `item` to point at each element in turn. The list must not grow meanwhile. */
 #define FR_EACH(item, list)                                                                        \
-    for (__typeof__((list).at)(item) = (list).at; (item) && (item) < (list).at + (list).count;     \
+    for (__typeof__((list).at + 0)(item) = (list).at; (item) && (item) < (list).at + (list).count; \
          (item)++)
 
 #define FR_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
