@@ -1,0 +1,71 @@
+/* External data. A model is untrusted, so it may name only files in its own folder. */
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "import/onnx/importer.h"
+
+/* With its last slash. */
+static const char *folder_of(fr_arena *arena, const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? fr_copy_string(arena, path, (size_t)(slash - path) + 1) : "./";
+}
+
+static const char *real_path(fr_arena *arena, const char *path) {
+    char resolved[PATH_MAX];
+    return realpath(path, resolved) ? fr_copy_string(arena, resolved, strlen(resolved)) : NULL;
+}
+
+static bool is_under(fr_arena *arena, const char *real_file, const char *folder) {
+    const char *real_folder = real_path(arena, folder);
+    if (!real_folder) return false;
+    size_t length = strlen(real_folder);
+    return strncmp(real_file, real_folder, length) == 0 &&
+           (length == 1 || real_file[length] == '/');
+}
+
+/* In a Hugging Face cache, the model and its data are both links into a folder of blobs. */
+static bool is_beside(fr_arena *arena, const char *real_file, const char *model) {
+    const char *real_model = real_path(arena, model);
+    return is_under(arena, real_file, folder_of(arena, model)) ||
+           (real_model && is_under(arena, real_file, folder_of(arena, real_model)));
+}
+
+static fr_status map_beside_model(fr_onnx_importer *importer, const char *location, fr_bytes *file,
+                                  fr_error *err) {
+    fr_import *import = importer->import;
+    fr_arena *arena = importer->b->arena;
+    if (!import->path)
+        return fr_fail(err, FR_E_IO,
+                       "its data is in the file \"%s\", so the model must be loaded from a path",
+                       location);
+    if (*location == '/')
+        return fr_fail(err, FR_E_FORMAT, "its data file \"%s\" is an absolute path", location);
+    const char *path = fr_format(arena, "%s%s", folder_of(arena, import->path), location);
+    const char *real = real_path(importer->scratch, path);
+    if (!real)
+        return fr_fail(err, FR_E_IO, "cannot read its data file \"%s\": %s", path, strerror(errno));
+    if (!is_beside(importer->scratch, real, import->path))
+        return fr_fail(err, FR_E_FORMAT, "its data file \"%s\" is outside the model's folder",
+                       location);
+    FR_TRY(fr_map_file(arena, real, file, err));
+    if (fr_onnx_is_lfs_pointer(*file))
+        return fr_fail(err, FR_E_FORMAT,
+                       "its data file \"%s\" is a Git LFS pointer: fetch it with git lfs pull",
+                       path);
+    FR_PUSH(arena, import->files, path);
+    return FR_OK;
+}
+
+fr_status fr_onnx_map_external(fr_onnx_importer *importer, const char *location, fr_bytes *file,
+                               fr_error *err) {
+    const fr_bytes *mapped = fr_map_find(&importer->files, location);
+    if (mapped) {
+        *file = *mapped;
+        return FR_OK;
+    }
+    FR_TRY(map_beside_model(importer, location, file, err));
+    fr_map_set(&importer->files, location, fr_copy(importer->scratch, file, sizeof *file));
+    return FR_OK;
+}

@@ -1,0 +1,276 @@
+/* Loop and Scan.
+ *
+ * The IR needs to be told which sizes of the carried values change, and files do not say. So the
+ * body is imported on the guess that none do; where its results prove that wrong, the guess is
+ * widened and the body imported again. */
+#include "import/onnx/importer.h"
+#include "ops/compose.h"
+#include "ops/control.h"
+
+/* A value that goes from one iteration to the next. */
+typedef struct slot {
+    fr_item initial;  /* NULL for a scanned value that the loop itself can stack */
+    fr_axes *growing; /* for each part */
+    fr_item parameter, next;
+    bool repack; /* `initial` must be brought to `form` before the next try */
+    fr_sequence_form form;
+} slot;
+
+typedef struct plan {
+    fr_onnx_node *n;
+    const fr_onnx_graph *body;
+    fr_dim limit;
+    fr_val go; /* NULL for true */
+
+    /* A Loop's body also takes the index and the condition, and gives the condition. A Scan's
+     * also takes an element of each of the `sources`. */
+    bool is_scan;
+    int n_sources;
+    const fr_val *sources;
+
+    int carried, count; /* of the slots; the others are scanned */
+    slot *slots;
+    fr_val go_next;
+} plan;
+
+static void set_initial(fr_builder *b, slot *s, fr_item initial) {
+    *s = (slot){initial, FR_NEW(b->arena, fr_axes, initial->count)};
+}
+
+/* ---- One try. */
+
+static void carry(fr_builder *b, fr_loop *loop, slot *s) {
+    if (!s->initial) return;
+    s->parameter = fr_item_like(b, s->initial, NULL);
+    for (int k = 0; k < s->initial->count; k++)
+        s->parameter->parts[k] = fr_loop_carry(b, loop, s->initial->parts[k], s->growing[k]);
+}
+
+/* The index and the condition are scalars, unless the body declares them as vectors. */
+static fr_item control_argument(const plan *p, int index, fr_val scalar) {
+    bool vector = index < p->body->inputs.count && p->body->inputs.at[index].declared.shape.count;
+    return fr_item_of(p->n->b, fr_with_rank(p->n->b, scalar, vector));
+}
+
+static const fr_item *import_body(const plan *p, fr_dim index) {
+    fr_builder *b = p->n->b;
+    FR_LIST(fr_item) arguments = {0};
+    if (!p->is_scan) {
+        FR_PUSH(b->arena, arguments, control_argument(p, 0, fr_from_size(b, index)));
+        FR_PUSH(b->arena, arguments, control_argument(p, 1, fr_scalar_int(b, FR_BOOL, 1)));
+    }
+    for (int i = 0; i < p->carried; i++) FR_PUSH(b->arena, arguments, p->slots[i].parameter);
+    for (int i = 0; i < p->n_sources; i++)
+        FR_PUSH(b->arena, arguments, fr_item_of(b, fr_pick(b, p->sources[i], 0, index)));
+    fr_onnx_importer *importer = p->n->site->walk->importer;
+    FR_PUSH(importer->scratch, importer->loop_indices, index);
+    const fr_item *results = fr_onnx_inline(p->n, p->body, arguments.count, arguments.at);
+    importer->loop_indices.count--;
+    return results;
+}
+
+/* Each of these takes the body's result for a slot, and returns whether the guess stands. */
+
+static bool settle_sizes(slot *s) {
+    bool settled = true;
+    for (int k = 0; k < s->next->count; k++) {
+        fr_val before = s->parameter->parts[k], after = s->next->parts[k];
+        for (int axis = 0; axis < fr_rank(before); axis++) {
+            if (s->growing[k] & FR_AXIS(axis)) continue;
+            if (fr_dim_equal(fr_extent(before, axis), fr_extent(after, axis)) == FR_YES) continue;
+            s->growing[k] |= FR_AXIS(axis);
+            settled = false;
+        }
+    }
+    return settled;
+}
+
+static bool settle_carried(fr_onnx_node *n, slot *s, fr_item result, int first_inner) {
+    s->next = result;
+    if (fr_items_match(s->parameter, result)) return settle_sizes(s);
+    if (!fr_sequence_common_form(n->b, s->parameter, result, first_inner, &s->form)) {
+        fr_onnx_unsupported(n, "a carried value changes its type or rank, which is not supported");
+        return false;
+    }
+    s->repack = s->form.kind != s->parameter->kind;
+    if (s->repack) return false;
+    s->next = fr_sequence_pack(n->b, result, &s->form);
+    if (fr_items_match(s->parameter, s->next)) return settle_sizes(s);
+    fr_onnx_unsupported(n, "a carried sequence varies along several axes, which is not supported");
+    return false;
+}
+
+/* A value whose sizes only the body knows is collected in a carried stack. */
+static bool settle_scanned(fr_builder *b, slot *s, fr_item result, int first_inner) {
+    if (!fr_expect(b, result->kind == FR_ITEM_TENSOR, "a scanned value is not a tensor"))
+        return false;
+    fr_val element = result->parts[0];
+    s->next = result;
+    if (s->initial) {
+        fr_val longer = fr_stack_append(b, s->parameter->parts[0], element);
+        s->next = fr_item_like(b, s->parameter, &longer);
+        return !fr_failed(b) && settle_sizes(s);
+    }
+    fr_axes inner = fr_inner_axes(b, &element->type.shape, first_inner);
+    s->repack = inner != 0;
+    s->form = (fr_sequence_form){FR_ITEM_STACK, 0, element->type};
+    for (int axis = 0; axis < fr_rank(element); axis++)
+        if (inner & FR_AXIS(axis)) s->form.element.shape.at[axis] = fr_int(b, 0);
+    return !s->repack;
+}
+
+static fr_val condition_of(fr_onnx_node *n, fr_item item) {
+    if (!item || !fr_expect(n->b, item->kind == FR_ITEM_TENSOR, "the condition is not a tensor"))
+        return NULL;
+    double known;
+    fr_val go = fr_onnx_scalar(n, item->parts[0]);
+    return fr_is_scalar_literal(go, &known) && known != 0 ? NULL : go;
+}
+
+static bool try_body(plan *p, fr_loop *loop, int first_inner) {
+    fr_builder *b = p->n->b;
+    for (int i = 0; i < p->count; i++) carry(b, loop, &p->slots[i]);
+    const fr_item *results = import_body(p, loop->attrs.index);
+    if (!results) return false;
+    if (!p->is_scan) p->go_next = condition_of(p->n, *results++);
+    bool settled = true;
+    for (int i = 0; i < p->count; i++) {
+        settled &= i < p->carried ? settle_carried(p->n, &p->slots[i], results[i], first_inner)
+                                  : settle_scanned(b, &p->slots[i], results[i], first_inner);
+    }
+    return settled && !fr_failed(b);
+}
+
+/* ---- The whole loop. */
+
+static void end_loop(const plan *p, fr_loop *loop, fr_item *results) {
+    fr_builder *b = p->n->b;
+    fr_vals values = {0};
+    int *first = FR_NEW(b->arena, int, p->count);
+    for (int stacked = 0; stacked < 2; stacked++) {
+        for (int i = 0; i < p->count; i++) {
+            const slot *s = &p->slots[i];
+            if ((s->initial == NULL) != stacked) continue;
+            first[i] = values.count;
+            for (int k = 0; k < s->next->count; k++) FR_PUSH(b->arena, values, s->next->parts[k]);
+        }
+    }
+    const fr_node *node = fr_loop_end(b, loop, p->go, p->go_next, values.count, values.at);
+    for (int i = 0; i < p->count; i++) {
+        results[i] = i < p->carried ? fr_item_like(b, p->slots[i].next, NULL) : fr_item_of(b, NULL);
+        for (int k = 0; k < results[i]->count; k++)
+            results[i]->parts[k] = fr_result(b, node, first[i] + k);
+    }
+}
+
+/* Returns the last carried values, then the scanned ones; NULL if the build fails. */
+static fr_item *build_loop(plan *p, const fr_item *initial) {
+    fr_builder *b = p->n->b;
+    p->count = p->body->outputs.count - !p->is_scan;
+    if (p->count < p->carried || p->count < p->n->n_out)
+        fr_onnx_invalid(p->n, "its graph has too few outputs");
+    for (int i = 0; i < p->carried; i++)
+        if (!initial[i]) fr_onnx_invalid(p->n, "an initial value is missing");
+    if (fr_failed(b)) return NULL;
+    p->slots = FR_NEW(b->arena, slot, p->count);
+    for (int i = 0; i < p->carried; i++) set_initial(b, &p->slots[i], initial[i]);
+
+    while (!fr_failed(b)) { /* guesses only widen, so this ends */
+        int first_inner = fr_symbol_count(b->algebra);
+        fr_loop loop = fr_loop_begin(b, p->limit);
+        if (try_body(p, &loop, first_inner)) {
+            fr_item *results = FR_NEW(b->arena, fr_item, p->count);
+            end_loop(p, &loop, results);
+            return fr_failed(b) ? NULL : results;
+        }
+        fr_close_block(b);
+        for (slot *s = p->slots; s < p->slots + p->count && !fr_failed(b); s++) {
+            if (!s->repack) continue;
+            fr_item old = s->initial ? s->initial : fr_item_new(b, FR_ITEM_LIST, 0, 0, NULL);
+            set_initial(b, s, fr_sequence_pack(b, old, &s->form));
+        }
+    }
+    return NULL;
+}
+
+static void loop(fr_onnx_node *n) {
+    plan p = {n, fr_onnx_subgraph(n, "body"), .carried = n->n_in > 2 ? n->n_in - 2 : 0};
+    if (n->n_in > 0 && n->site->in[0]) p.limit = fr_onnx_size_of(n, n->in[0]);
+    if (p.limit && fr_dim_is(p.limit, INT64_MAX)) p.limit = NULL;
+    if (n->n_in > 1) p.go = condition_of(n, n->site->in[1]);
+    if (fr_failed(n->b)) return;
+    const fr_item *results = build_loop(&p, p.carried ? n->site->in + 2 : NULL);
+    for (int i = 0; results && i < n->n_out; i++) n->site->out[i] = results[i];
+}
+
+/* ---- Scan. */
+
+static int64_t entry(fr_onnx_node *n, const char *list, int index) {
+    fr_onnx_integers values = fr_onnx_int_list(n, list);
+    if (index < values.count) return values.at[index];
+    if (values.count) fr_onnx_invalid(n, "attribute \"%s\" is too short", list);
+    return 0;
+}
+
+/* The operands are the initial states, then the scanned inputs. Fills the node's `out`. */
+static void scan_over(fr_onnx_node *n, int count, const fr_val *operands) {
+    fr_builder *b = n->b;
+    int64_t n_sources = fr_onnx_int(n, "num_scan_inputs", 0);
+    plan p = {n, fr_onnx_subgraph(n, "body"), .is_scan = true};
+    if (!fr_expect(b, n_sources >= 1 && n_sources <= count, "num_scan_inputs is wrong")) return;
+    p.n_sources = (int)n_sources;
+    p.carried = count - p.n_sources;
+    fr_val *sources = FR_NEW(b->arena, fr_val, p.n_sources);
+    for (int i = 0; i < p.n_sources; i++) {
+        fr_val x = operands[p.carried + i];
+        x = fr_move_axis(b, x, fr_onnx_axis(n, entry(n, "scan_input_axes", i), fr_rank(x)), 0);
+        bool reversed = entry(n, n->opset < 9 ? "directions" : "scan_input_directions", i);
+        sources[i] = reversed ? fr_flip(b, x, 0) : x;
+        p.limit = fr_require_equal(b, i ? p.limit : fr_extent(x, 0), fr_extent(x, 0),
+                                   "the lengths of the scanned inputs");
+    }
+    p.sources = sources;
+    fr_item *initial = FR_NEW(b->arena, fr_item, p.carried);
+    for (int i = 0; i < p.carried; i++) initial[i] = fr_item_of(b, operands[i]);
+    const fr_item *results = build_loop(&p, initial);
+    for (int i = 0; results && i < n->n_out; i++) {
+        fr_val x = n->out[i] = results[i]->parts[0];
+        if (i < p.carried) continue;
+        if (entry(n, "scan_output_directions", i - p.carried)) x = fr_flip(b, x, 0);
+        int axis = fr_onnx_axis(n, entry(n, "scan_output_axes", i - p.carried), fr_rank(x));
+        n->out[i] = fr_move_axis(b, x, 0, axis);
+    }
+}
+
+static void scan(fr_onnx_node *n) { scan_over(n, n->n_in, n->in); }
+
+/* In opset 8, everything has a batch axis first. */
+static void batched_scan(fr_onnx_node *n) {
+    fr_builder *b = n->b;
+    int count = n->n_in - 1;
+    if (!fr_expect(b, count >= 1, "it has no operands")) return;
+    if (n->site->in[0]) fr_onnx_unsupported(n, "sequence_lens is not supported");
+    fr_val *operands = n->in + 1;
+    fr_dim batch = NULL;
+    for (int i = 0; i < count; i++) {
+        if (!fr_expect_ranks(b, operands[i], "an operand", 1, FR_MAX_RANK)) return;
+        fr_dim size = fr_extent(operands[i], 0);
+        batch = fr_require_equal(b, batch ? batch : size, size, "the batch sizes");
+    }
+    fr_loop samples = fr_loop_begin(b, batch);
+    for (int i = 0; i < count; i++) operands[i] = fr_pick(b, operands[i], 0, samples.attrs.index);
+    scan_over(n, count, operands);
+    if (fr_failed(b)) {
+        fr_close_block(b);
+        return;
+    }
+    const fr_node *node = fr_loop_end(b, &samples, NULL, NULL, n->n_out, n->out);
+    for (int i = 0; i < n->n_out; i++) n->out[i] = fr_result(b, node, i);
+}
+
+/* clang-format off */
+FR_ONNX_ROWS(loop, "",
+    {"Loop", 1, loop, 0, FR_ONNX_MANY, "a carried value that changes its rank", .containers = true},
+    {"Scan", 8, batched_scan, 0, FR_ONNX_MANY, "sequence_lens", .containers = true},
+    {"Scan", 9, scan, 1, FR_ONNX_MANY});
+/* clang-format on */

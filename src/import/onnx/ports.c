@@ -1,0 +1,185 @@
+/* The model's inputs and outputs: what it declares, and what the user's pins make of that. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "import/onnx/importer.h"
+#include "runtime/abi.h"
+
+/* ---- Declarations. */
+
+static fr_status check_port(fr_arena *arena, const char *role, const fr_onnx_port *port,
+                            fr_error *err) {
+    const fr_declaration *declared = &port->declared;
+    if (port->obstacle)
+        return fr_fail(err, FR_E_UNSUPPORTED, "%s \"%s\" %s, which is not supported", role,
+                       declared->name, port->obstacle);
+    if (declared->dtype != FR_NO_DTYPE && !fr_dtype_bits(declared->dtype))
+        return fr_fail(err, FR_E_UNSUPPORTED, "%s \"%s\" holds %s, which is not supported", role,
+                       declared->name, fr_onnx_type_name(arena, declared->dtype));
+    return FR_OK;
+}
+
+/* Early exporters wrote 0 for a size that they did not know, and an open size allows a true 0 too.
+ * A vector stays empty, since that is how an operand is left out. */
+static void open_zero_sizes(fr_declaration *declared) {
+    for (int axis = 0; axis < declared->shape.count; axis++)
+        if (declared->shape.count > 1 && declared->shape.at[axis] == 0)
+            declared->shape.at[axis] = -1;
+}
+
+fr_status fr_onnx_declare_ports(fr_onnx_importer *importer, fr_error *err) {
+    const fr_onnx_graph *graph = importer->model.graph;
+    fr_arena *arena = importer->b->arena;
+    fr_map defaults = {importer->scratch}, seen = {importer->scratch};
+    FR_EACH (stored, graph->initializers) fr_map_set(&defaults, stored->name, stored);
+    FR_EACH (port, graph->inputs) {
+        fr_declaration declared = port->declared;
+        declared.has_default = fr_map_find(&defaults, declared.name) != NULL;
+        /* Before IR version 4, every weight had to be listed as an input. */
+        if (declared.has_default && importer->model.ir_version < 4) continue;
+        FR_TRY(check_port(arena, "input", port, err));
+        if (declared.dtype == FR_NO_DTYPE)
+            return fr_fail(err, FR_E_FORMAT, "input \"%s\" has no element type", declared.name);
+        if (fr_map_find(&seen, declared.name))
+            return fr_fail(err, FR_E_FORMAT, "input \"%s\" is listed twice", declared.name);
+        fr_map_set(&seen, declared.name, port);
+        open_zero_sizes(&declared);
+        FR_PUSH(arena, importer->import->inputs, declared);
+    }
+    FR_EACH (port, graph->outputs) {
+        FR_TRY(check_port(arena, "output", port, err));
+        FR_PUSH(arena, importer->import->outputs, port->declared);
+    }
+    if (graph->outputs.count == 0) return fr_fail(err, FR_E_FORMAT, "the model has no outputs");
+    FR_EACH (pin, importer->import->pins) {
+        if (!fr_map_find(&seen, pin->name))
+            return fr_fail(err, FR_E_INPUT, "the model has no input \"%s\"", pin->name);
+    }
+    return FR_OK;
+}
+
+/* ---- Pins. */
+
+static const fr_pin *pin_of(const fr_import *import, const char *name) {
+    const fr_pin *last = NULL;
+    FR_EACH (pin, import->pins)
+        if (strcmp(pin->name, name) == 0) last = pin;
+    return last;
+}
+
+/* The declared shape, with what the pin adds to it. */
+static fr_ints pinned_shape(fr_builder *b, const fr_declaration *declared, const fr_pin *pin) {
+    if (!pin) return declared->shape;
+    fr_ints shape = pin->tensor.shape;
+    if (!declared->has_rank) return shape;
+    if (declared->shape.count == 0 && shape.count == 1 && shape.at[0] == 1) return declared->shape;
+    if (shape.count != declared->shape.count) {
+        fr_build_fail(b, FR_E_INPUT, "input \"%s\" has rank %d, not %d", declared->name,
+                      declared->shape.count, shape.count);
+        return declared->shape;
+    }
+    for (int axis = 0; axis < shape.count; axis++) {
+        int64_t fixed = declared->shape.at[axis];
+        if (shape.at[axis] < 0) shape.at[axis] = fixed;
+        if (fixed >= 0 && shape.at[axis] != fixed)
+            fr_build_fail(b, FR_E_INPUT,
+                          "input \"%s\" has size %" PRId64 " on axis %d, not %" PRId64,
+                          declared->name, fixed, axis, shape.at[axis]);
+    }
+    return shape;
+}
+
+static fr_val pinned_value(fr_builder *b, const char *name, fr_type type, const fr_tensor *value) {
+    if (value->dtype != type.dtype)
+        return fr_build_fail(b, FR_E_INPUT, "input \"%s\" has type %s, not %s", name,
+                             fr_dtype_name(type.dtype), fr_onnx_type_name(b->arena, value->dtype));
+    return fr_literal(b, type, fr_copy(b->arena, value->data, fr_tensor_bytes(value)));
+}
+
+/* ---- Sizes. */
+
+/* The name under which an open size is shared with others, or NULL. */
+static const char *shared_name(const fr_import *import, const fr_declaration *declared, int axis) {
+    static const char *const blanks[] = {"?", "-1", "*", "None"};
+    const char *name = declared->size_names[axis];
+    if (!name || import->distinct_sizes) return NULL;
+    for (int i = 0; i < FR_COUNT(blanks); i++)
+        if (strcmp(name, blanks[i]) == 0) return NULL;
+    return name;
+}
+
+/* A size that is pinned on one input is fixed for all those that share its name. */
+static void share_pinned_sizes(fr_onnx_importer *importer, fr_map *sizes) {
+    FR_EACH (declared, importer->import->inputs) {
+        fr_ints shape =
+            pinned_shape(importer->b, declared, pin_of(importer->import, declared->name));
+        for (int axis = 0; axis < shape.count; axis++) {
+            const char *name = shared_name(importer->import, declared, axis);
+            if (name && shape.at[axis] >= 0)
+                fr_map_set(sizes, name, fr_int(importer->b, shape.at[axis]));
+        }
+    }
+}
+
+static fr_type input_type(fr_onnx_importer *importer, fr_map *sizes, const fr_declaration *declared,
+                          const fr_pin *pin) {
+    fr_builder *b = importer->b;
+    fr_ints shape = pinned_shape(b, declared, pin);
+    fr_type type = {declared->dtype, {shape.count}};
+    for (int axis = 0; axis < shape.count; axis++) {
+        const char *name = shared_name(importer->import, declared, axis);
+        fr_dim size = name ? fr_map_find(sizes, name) : NULL;
+        if (shape.at[axis] > FR_MAX_EXTENT)
+            fr_build_fail(b, FR_E_LIMIT, "input \"%s\" has a size above %d", declared->name,
+                          FR_MAX_EXTENT);
+        if (shape.at[axis] >= 0) {
+            size = fr_int(b, shape.at[axis]);
+        } else if (!size) {
+            size = fr_new_extent(b, FR_SYMBOL_ENTRY, name);
+            if (name) fr_map_set(sizes, name, size);
+        }
+        type.shape.at[axis] = size;
+    }
+    return type;
+}
+
+/* ---- The graph's edges. */
+
+static void ask_for_ranks(fr_builder *b, fr_import *import) {
+    FR_EACH (declared, import->inputs) {
+        if (declared->has_rank || declared->has_default || pin_of(import, declared->name)) continue;
+        FR_PUSH(b->arena, import->needs, (fr_need){declared->name, FR_NEEDS_RANK});
+        fr_build_fail(b, FR_E_SPECIALIZE, "the model does not give the rank of input \"%s\"",
+                      declared->name);
+    }
+}
+
+void fr_onnx_add_inputs(fr_onnx_walk *walk) {
+    fr_onnx_importer *importer = walk->importer;
+    fr_builder *b = importer->b;
+    fr_map sizes = {importer->scratch};
+    share_pinned_sizes(importer, &sizes);
+    if (!fr_failed(b)) ask_for_ranks(b, importer->import);
+    FR_EACH (declared, importer->import->inputs) {
+        const fr_pin *pin = pin_of(importer->import, declared->name);
+        if (declared->has_default && !pin) continue;
+        fr_type type = input_type(importer, &sizes, declared, pin);
+        if (fr_failed(b)) return;
+        fr_val v = pin && pin->tensor.data ? pinned_value(b, declared->name, type, &pin->tensor)
+                                           : fr_add_input(b, declared->name, type);
+        fr_onnx_define(walk, declared->name, fr_item_of(b, v));
+    }
+}
+
+void fr_onnx_add_outputs(fr_onnx_importer *importer, const fr_item *outputs) {
+    for (int i = 0; i < importer->import->outputs.count; i++) {
+        fr_declaration *declared = &importer->import->outputs.at[i];
+        if (outputs[i]->kind != FR_ITEM_TENSOR) {
+            fr_build_fail(importer->b, FR_E_UNSUPPORTED,
+                          "output \"%s\" is not a tensor, which is not supported", declared->name);
+            return;
+        }
+        declared->dtype = fr_dtype_of(outputs[i]->parts[0]);
+        fr_add_output(importer->b, declared->name, outputs[i]->parts[0]);
+    }
+}

@@ -1,0 +1,130 @@
+/* Finds what a step calls, and lists the steps that call nothing known. */
+#include <string.h>
+
+#include "base/integer.h"
+#include "import/onnx/importer.h"
+
+const fr_onnx_table *const fr_onnx_tables[] = {
+#define FR_ONNX_TABLE(name) &fr_onnx_##name##_table,
+#include "import/onnx/tables.def"
+#undef FR_ONNX_TABLE
+    NULL};
+
+typedef FR_LIST(const fr_onnx_row *) versions;
+
+/* The lengths keep apart names that hold the separator. */
+static const char *key_of(fr_arena *arena, const char *domain, const char *name,
+                          const char *overload) {
+    if (!*domain && !*overload && !strchr(name, ':')) return name;
+    return fr_format(arena, "%zu:%zu:%s%s%s", strlen(domain), strlen(name), domain, name, overload);
+}
+
+void fr_onnx_index_operators(fr_onnx_importer *importer) {
+    fr_arena *arena = importer->scratch;
+    for (const fr_onnx_table *const *table = fr_onnx_tables; *table; table++) {
+        for (int i = 0; i < (*table)->count; i++) {
+            const fr_onnx_row *row = &(*table)->rows[i];
+            const char *key = key_of(arena, (*table)->domain, row->name, "");
+            versions *rows = fr_map_find(&importer->operators, key);
+            if (!rows) rows = FR_NEW(arena, versions, 1);
+            FR_PUSH(arena, *rows, row);
+            fr_map_set(&importer->operators, key, rows);
+        }
+    }
+    FR_EACH (fn, importer->model.functions)
+        fr_map_set(&importer->functions, key_of(arena, fn->domain, fn->name, fn->overload), fn);
+}
+
+static int version_in(const fr_onnx_opsets *opsets, const char *domain, int fallback) {
+    int64_t version = fallback;
+    FR_EACH (opset, *opsets)
+        if (strcmp(opset->domain, domain) == 0) version = opset->version;
+    return (int)fr_max_int(0, fr_min_int(version, INT32_MAX));
+}
+
+static const versions *versions_of(fr_onnx_importer *importer, const fr_onnx_step *step) {
+    return fr_map_find(&importer->operators, key_of(importer->scratch, step->domain, step->op, ""));
+}
+
+fr_onnx_callee fr_onnx_resolve(fr_onnx_importer *importer, const fr_onnx_function *within,
+                               const fr_onnx_step *step) {
+    fr_onnx_callee callee = {.opset = version_in(&importer->model.opsets, step->domain, 1)};
+    if (within) callee.opset = version_in(&within->opsets, step->domain, callee.opset);
+    const versions *rows = versions_of(importer, step);
+    for (int i = 0; rows && i < rows->count; i++) {
+        const fr_onnx_row *row = rows->at[i];
+        if (row->since <= callee.opset && (!callee.row || row->since > callee.row->since))
+            callee.row = row;
+    }
+    if (callee.row) return callee;
+    const char *key = key_of(importer->scratch, step->domain, step->op, step->overload);
+    callee.function = fr_map_find(&importer->functions, key);
+    return callee;
+}
+
+const char *fr_onnx_step_label(fr_arena *arena, const fr_onnx_step *step) {
+    if (*step->name) return fr_format(arena, "node \"%.200s\"", step->name);
+    FR_EACH (name, step->outputs)
+        if (**name) return fr_format(arena, "the node that makes \"%.200s\"", *name);
+    return "a node without a name";
+}
+
+/* ---- Unsupported operators. */
+
+typedef struct stranger {
+    const char *name;
+    const fr_onnx_step *step;
+} stranger;
+
+typedef struct census {
+    fr_onnx_importer *importer;
+    fr_map seen; /* strangers and functions, by key */
+    FR_LIST(const fr_onnx_function *) called;
+    FR_LIST(stranger) strangers;
+} census;
+
+static void count_step(census *c, const fr_onnx_function *within, const fr_onnx_step *step) {
+    fr_arena *arena = c->importer->scratch;
+    fr_onnx_callee callee = fr_onnx_resolve(c->importer, within, step);
+    if (callee.row) return;
+    const char *key = key_of(arena, step->domain, step->op, step->overload);
+    if (fr_map_find(&c->seen, key)) return;
+    fr_map_set(&c->seen, key, step);
+    if (callee.function) {
+        FR_PUSH(arena, c->called, callee.function);
+        return;
+    }
+    const char *name =
+        fr_format(arena, "%.100s%s%.100s", step->domain, *step->domain ? "." : "", step->op);
+    if (versions_of(c->importer, step))
+        name = fr_format(arena, "%s in opset %d", name, callee.opset);
+    FR_PUSH(arena, c->strangers, (stranger){name, step});
+}
+
+static void count_graph(census *c, const fr_onnx_function *within, const fr_onnx_graph *graph) {
+    FR_EACH (step, graph->steps) {
+        count_step(c, within, step);
+        FR_EACH (attribute, step->attributes)
+            if (attribute->graph) count_graph(c, within, attribute->graph);
+    }
+}
+
+static fr_text list_strangers(const census *c, bool with_nodes) {
+    fr_text list = fr_text_in(c->importer->scratch);
+    FR_EACH (s, c->strangers) {
+        fr_printf(&list, "%s%s", list.length ? ", " : "", s->name);
+        if (with_nodes) fr_printf(&list, " (%s)", fr_onnx_step_label(list.arena, s->step));
+    }
+    return list;
+}
+
+fr_status fr_onnx_check_operators(fr_onnx_importer *importer, fr_error *err) {
+    census c = {importer, {importer->scratch}};
+    count_graph(&c, NULL, importer->model.graph);
+    for (int i = 0; i < c.called.count; i++) count_graph(&c, c.called.at[i], &c.called.at[i]->body);
+    if (c.strangers.count == 0) return FR_OK;
+    fr_text list = list_strangers(&c, true);
+    if (list.length + 32 > sizeof err->message) list = list_strangers(&c, false);
+    return fr_fail(err, FR_E_UNSUPPORTED, "unsupported operator%s: %s",
+                   c.strangers.count > 1 ? "s" : "", list.data);
+}

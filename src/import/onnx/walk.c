@@ -1,0 +1,203 @@
+/* Walks the steps of a graph, giving each to its row or inlining its function. */
+#include "base/integer.h"
+#include "import/onnx/importer.h"
+
+/* Calls and trial imports multiply, so a small file could otherwise ask for endless work. */
+enum { MAX_DEPTH = 100, MAX_STEPS = 2000000 };
+
+/* An item, or an initializer; neither, for an argument that a call leaves out. */
+typedef struct binding {
+    fr_item item;
+    fr_onnx_stored *stored;
+} binding;
+
+/* ---- Names. */
+
+static fr_onnx_scope *new_scope(fr_onnx_importer *importer, const fr_onnx_scope *parent) {
+    fr_onnx_scope *scope = FR_NEW(importer->scratch, fr_onnx_scope, 1);
+    if (parent) *scope = *parent;
+    scope->parent = parent;
+    scope->names = (fr_map){importer->scratch};
+    return scope;
+}
+
+static void bind_name(fr_onnx_walk *walk, const char *name, binding to) {
+    fr_map_set(&walk->scope->names, name, fr_copy(walk->importer->scratch, &to, sizeof to));
+}
+
+void fr_onnx_define(fr_onnx_walk *walk, const char *name, fr_item item) {
+    bind_name(walk, name, (binding){item});
+}
+
+/* NULL for an absent operand, and if the build fails. */
+static fr_item look_up(fr_onnx_walk *walk, const char *name) {
+    fr_onnx_importer *importer = walk->importer;
+    if (!*name || fr_failed(importer->b)) return NULL;
+    for (const fr_onnx_scope *scope = walk->scope; scope; scope = scope->parent) {
+        const binding *found = fr_map_find(&scope->names, name);
+        if (!found) continue;
+        if (!found->stored) return found->item;
+        return fr_item_of(importer->b, fr_onnx_load(importer, found->stored));
+    }
+    importer->damaged = true;
+    fr_build_fail(importer->b, FR_E_FORMAT, "nothing defines the value \"%s\"", name);
+    return NULL;
+}
+
+fr_onnx_walk fr_onnx_begin(fr_onnx_importer *importer, const fr_onnx_scope *parent,
+                           const fr_onnx_graph *graph) {
+    fr_onnx_walk walk = {importer, new_scope(importer, parent), graph};
+    FR_EACH (stored, graph->initializers) bind_name(&walk, stored->name, (binding){NULL, stored});
+    return walk;
+}
+
+static void define_results(fr_onnx_walk *walk, const fr_onnx_step *step, const fr_item *results) {
+    for (int i = 0; i < step->outputs.count; i++) {
+        const char *name = step->outputs.at[i];
+        if (*name && !results[i])
+            fr_build_fail(walk->importer->b, FR_E_FORMAT, "it has no result number %d", i);
+        if (*name) fr_onnx_define(walk, name, results[i]);
+    }
+}
+
+/* ---- Steps. */
+
+static void call_function(fr_onnx_site *site, const fr_onnx_function *function) {
+    fr_onnx_importer *importer = site->walk->importer;
+    const fr_onnx_step *step = site->step;
+    const fr_onnx_graph *body = &function->body;
+    if (step->inputs.count > body->inputs.count || step->outputs.count > body->outputs.count) {
+        fr_build_fail(importer->b, FR_E_FORMAT,
+                      "it has more operands or results than its function");
+        return;
+    }
+    fr_onnx_walk walk = fr_onnx_begin(importer, NULL, body);
+    walk.scope->function = function;
+    FR_EACH (attribute, step->attributes) {
+        const fr_onnx_attribute *given = fr_onnx_attribute_of(site, attribute->name);
+        if (!given) continue;
+        fr_onnx_attribute argument = *given;
+        argument.name = attribute->name;
+        FR_PUSH(importer->scratch, walk.scope->arguments, argument);
+    }
+    FR_EACH (fallback, function->defaults)
+        FR_PUSH(importer->scratch, walk.scope->arguments, *fallback);
+    for (int i = 0; i < body->inputs.count; i++)
+        fr_onnx_define(&walk, body->inputs.at[i].declared.name,
+                       i < step->inputs.count ? site->in[i] : NULL);
+    const fr_item *outputs = fr_onnx_finish(&walk);
+    for (int i = 0; outputs && i < step->outputs.count; i++) site->out[i] = outputs[i];
+}
+
+static void take_operands(fr_onnx_node *n, const fr_onnx_row *row) {
+    bool many = row->max_in == FR_ONNX_MANY;
+    int required = many && !row->containers ? (int)fr_max_int(n->n_in, row->min_in) : row->min_in;
+    for (int i = 0; i < n->n_in || i < required; i++) {
+        fr_item item = i < n->n_in ? n->site->in[i] : NULL;
+        if (!item && i < required) fr_onnx_invalid(n, "operand %d is missing", i);
+        if (!item) continue;
+        if (!many && i >= row->max_in) fr_onnx_invalid(n, "it has too many operands");
+        if (item->kind == FR_ITEM_TENSOR) {
+            n->in[i] = item->parts[0];
+        } else if (!row->containers) {
+            fr_build_fail(n->b, FR_E_SHAPE, "operand %d is not a tensor", i);
+        }
+    }
+}
+
+static void call_row(fr_onnx_site *site, fr_onnx_callee callee, int room_in) {
+    fr_onnx_importer *importer = site->walk->importer;
+    int n_out = site->step->outputs.count;
+    fr_onnx_node n = {
+        .b = importer->b,
+        .opset = callee.opset,
+        .variant = callee.row->variant,
+        .n_in = site->step->inputs.count,
+        .n_out = n_out,
+        .in = FR_NEW(importer->scratch, fr_val, room_in),
+        .out = FR_NEW(importer->scratch, fr_val, n_out + FR_ONNX_RESULTS),
+        .site = site,
+    };
+    take_operands(&n, callee.row);
+    if (!fr_failed(n.b)) callee.row->import(&n);
+    for (int i = 0; i < n_out; i++)
+        if (!site->out[i] && n.out[i]) site->out[i] = fr_item_of(n.b, n.out[i]);
+}
+
+static void import_step(fr_onnx_walk *walk, const fr_onnx_step *step) {
+    fr_onnx_importer *importer = walk->importer;
+    fr_builder *b = importer->b;
+    b->origin =
+        fr_format(b->arena, "%s (%.100s)", fr_onnx_step_label(importer->scratch, step), step->op);
+    if (++importer->steps > MAX_STEPS)
+        fr_build_fail(b, FR_E_LIMIT, "the model expands to more than %d nodes", MAX_STEPS);
+    fr_onnx_callee callee = fr_onnx_resolve(importer, walk->scope->function, step);
+    int room_in = (int)fr_max_int(step->inputs.count, callee.row ? callee.row->max_in : 0);
+    fr_onnx_site site = {walk, step, FR_NEW(importer->scratch, fr_item, room_in),
+                         FR_NEW(importer->scratch, fr_item, step->outputs.count)};
+    for (int i = 0; i < step->inputs.count; i++) site.in[i] = look_up(walk, step->inputs.at[i]);
+    if (fr_failed(b)) return;
+    if (callee.row) {
+        call_row(&site, callee, room_in);
+    } else if (callee.function) {
+        call_function(&site, callee.function);
+    } else {
+        fr_build_fail(b, FR_E_UNSUPPORTED, "the operator is not supported");
+    }
+    if (!fr_failed(b) && !walk->outputs) define_results(walk, step, site.out);
+}
+
+/* ---- Graphs. */
+
+static fr_item *collect_outputs(fr_onnx_walk *walk) {
+    fr_item *outputs = FR_NEW(walk->importer->scratch, fr_item, walk->graph->outputs.count);
+    for (int i = 0; i < walk->graph->outputs.count; i++) {
+        const char *name = walk->graph->outputs.at[i].declared.name;
+        outputs[i] = look_up(walk, name);
+        if (!outputs[i])
+            fr_build_fail(walk->importer->b, FR_E_FORMAT, "output \"%s\" has no value", name);
+    }
+    return outputs;
+}
+
+fr_item *fr_onnx_finish(fr_onnx_walk *walk) {
+    fr_builder *b = walk->importer->b;
+    const char *origin = b->origin;
+    if (++walk->importer->depth > MAX_DEPTH)
+        fr_build_fail(b, FR_E_LIMIT, "functions and graphs are nested more than %d deep",
+                      MAX_DEPTH);
+    while (!fr_failed(b) && !walk->outputs && walk->next < walk->graph->steps.count)
+        import_step(walk, &walk->graph->steps.at[walk->next++]);
+    walk->importer->depth--;
+    b->origin = origin;
+    if (!walk->outputs) walk->outputs = collect_outputs(walk);
+    return fr_failed(b) ? NULL : walk->outputs;
+}
+
+fr_item *fr_onnx_continue(fr_onnx_node *n, const fr_item *results) {
+    fr_onnx_walk rest = *n->site->walk;
+    rest.scope = new_scope(rest.importer, rest.scope);
+    define_results(&rest, n->site->step, results);
+    return fr_onnx_finish(&rest);
+}
+
+fr_item *fr_onnx_inline(fr_onnx_node *n, const fr_onnx_graph *graph, int count,
+                        const fr_item *arguments) {
+    fr_onnx_walk walk = fr_onnx_begin(n->site->walk->importer, n->site->walk->scope, graph);
+    /* Old files list a graph's initializers after its real inputs. */
+    int wanted = graph->inputs.count;
+    while (wanted > count &&
+           fr_map_find(&walk.scope->names, graph->inputs.at[wanted - 1].declared.name))
+        wanted--;
+    if (wanted != count) {
+        fr_onnx_invalid(n, "its graph takes %d inputs, and is given %d", wanted, count);
+        return NULL;
+    }
+    for (int i = 0; i < count; i++)
+        fr_onnx_define(&walk, graph->inputs.at[i].declared.name, arguments[i]);
+    return fr_onnx_finish(&walk);
+}
+
+bool fr_onnx_wants(const fr_onnx_node *n, int index) {
+    return index < n->n_out && *n->site->step->outputs.at[index];
+}
