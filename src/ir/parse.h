@@ -1,0 +1,39 @@
+/* Reads the text form of a graph, so that a dump can become a test.
+ *
+ *   graph(%x: f32[batch, 64], %go: bool) {         ; the sizes of inputs declare entry symbols
+ *     require truth=ge0(batch - 1)                 ; as by fr_require
+ *     %w = f32[64, 8](random 7)                    ; seeded; a dump has (...), which is random too
+ *     %a = matmul %x, %w
+ *     %b = mul %a, f32(0.5) : f32[batch, 8]        ; a literal, and the result's type
+ *     %s = concat i64[1](batch), i64[2](2, 4) axis=0
+ *     %r = branch %go binds(n) : f32[n, 8] {
+ *       return %b
+ *     } {
+ *       return f32[1, 8](random 1)
+ *     }
+ *     return %r, %s
+ *   }
+ *
+ * A node is its results, operator, operands (`_` for an absent one), symbols, attributes, result
+ * types and blocks, on one line but for the blocks. An attribute that is left out is zero. A block
+ * may start with parameters: `(%p: f32[n]) {`. A bound symbol is an extent, or is followed by
+ * `any`, `in [low, high]` or `< limit`. A literal of a storage type lists its bytes.
+ *
+ * Nodes go through the builder, so they fold and merge. One that states its types, as all do in a
+ * dump, is taken to have the checks that it needs. Outputs are named out0, out1, ... */
+#ifndef FR_IR_PARSE_H
+#define FR_IR_PARSE_H
+
+#include "ir/op.h"
+
+/* NULL for a name that is no operator's. */
+typedef const fr_op *(*fr_op_lookup)(const char *name);
+
+/* The graph lives in `arena`, and is not verified. A message starts with the line's number. */
+fr_status fr_parse_graph(fr_arena *arena, const char *text, fr_op_lookup lookup, fr_graph **graph,
+                         fr_error *err);
+
+/* Floats lie from -1 to 1, signed integers from -4 to 4, unsigned ones from 0 to 8. */
+void fr_fill_random(fr_tensor *t, uint64_t seed);
+
+#endif

@@ -1,0 +1,13 @@
+/* The text form of a graph. ir/parse.h reads it back, and describes it. */
+#ifndef FR_IR_PRINT_H
+#define FR_IR_PRINT_H
+
+#include "ir/graph.h"
+
+/* Values are numbered as they appear, so graphs of one structure give one text, comments aside. */
+void fr_print_graph(fr_text *out, const fr_graph *g);
+
+/* Writes "f32" for float32, "i64" for int64, and so on. */
+void fr_print_dtype(fr_text *out, fr_dtype dtype);
+
+#endif

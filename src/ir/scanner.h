@@ -1,0 +1,44 @@
+/* The words, numbers, sizes and types of the text form. Faults go to the builder; after one, every
+ * function here returns something harmless and accepts nothing. */
+#ifndef FR_IR_SCANNER_H
+#define FR_IR_SCANNER_H
+
+#include "ir/builder.h"
+
+typedef struct fr_scanner {
+    fr_builder *b;
+    const char *at;
+    int line, depth;
+    fr_map symbols; /* by name */
+    bool declaring; /* an unknown name in a size is a new entry symbol */
+} fr_scanner;
+
+/* Skips spaces and a comment, and returns the next character, which may be a newline. */
+char fr_scan_peek(fr_scanner *s);
+void fr_scan_blank_lines(fr_scanner *s);
+
+/* `token` is punctuation or a whole word. */
+bool fr_scan_accept(fr_scanner *s, const char *token);
+void fr_scan_expect(fr_scanner *s, const char *token);
+void fr_scan_fail(fr_scanner *s, const char *expected);
+
+/* Whether a list that ends with `close` has an item after the first `count`. */
+bool fr_scan_more(fr_scanner *s, int64_t count, const char *close);
+
+/* Brackets the reading of something that nests. False if it nests too deeply. */
+bool fr_scan_enter(fr_scanner *s);
+void fr_scan_leave(fr_scanner *s);
+
+const char *fr_scan_word(fr_scanner *s);
+const char *fr_scan_string(fr_scanner *s);
+int64_t fr_scan_int(fr_scanner *s);
+double fr_scan_float(fr_scanner *s);
+fr_ints fr_scan_ints(fr_scanner *s);
+fr_dim fr_scan_size(fr_scanner *s);
+fr_shape fr_scan_shape(fr_scanner *s);
+
+bool fr_scan_at_dtype(fr_scanner *s);
+fr_dtype fr_scan_dtype(fr_scanner *s);
+fr_type fr_scan_type(fr_scanner *s);
+
+#endif
