@@ -96,9 +96,15 @@ fr_arena *fr_arena_child(fr_arena *parent) {
     return child;
 }
 
-void fr_arena_release(fr_arena *child) {
+void fr_arena_detach(fr_arena *child) {
+    if (!child->link) return;
     *child->link = child->next;
     if (child->next) child->next->link = child->link;
+    child->link = NULL;
+}
+
+void fr_arena_release(fr_arena *child) {
+    fr_arena_detach(child);
     clear(child);
     free(child);
 }

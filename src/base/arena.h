@@ -21,6 +21,9 @@ fr_status fr_with_arena(fr_arena_body body, void *context, fr_error *err);
 fr_arena *fr_arena_child(fr_arena *parent);
 void fr_arena_release(fr_arena *child);
 
+/* Lets a child outlive its root, until fr_arena_release. Nothing more may be allocated in it. */
+void fr_arena_detach(fr_arena *child);
+
 /* Calls `cleanup` when the arena is freed, latest first; or at once, if memory runs out here. */
 void fr_arena_defer(fr_arena *arena, void (*cleanup)(void *), void *resource);
 

@@ -23,13 +23,42 @@ static const char *map_descriptor(int fd, fr_bytes *bytes) {
     return bytes->data == MAP_FAILED ? strerror(errno) : NULL;
 }
 
-fr_status fr_map_file(fr_arena *arena, const char *path, fr_bytes *bytes, fr_error *err) {
+static void close_slot(void *slot) {
+    if (*(int *)slot >= 0) close(*(int *)slot);
+}
+
+int *fr_descriptor_slot(fr_arena *arena) {
+    int *slot = FR_NEW(arena, int, 1);
+    *slot = -1;
+    fr_arena_defer(arena, close_slot, slot);
+    return slot;
+}
+
+static fr_status cannot_read(const char *path, const char *fault, fr_error *err) {
+    return fr_fail(err, FR_E_IO, "cannot read \"%s\": %s", path, fault);
+}
+
+fr_status fr_open_file(fr_arena *arena, const char *path, int *fd, fr_error *err) {
+    int *slot = fr_descriptor_slot(arena);
+    *fd = *slot = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe must not hang us */
+    return *fd < 0 ? cannot_read(path, strerror(errno), err) : FR_OK;
+}
+
+fr_status fr_map_descriptor(fr_arena *arena, int fd, const char *path, fr_bytes *bytes,
+                            fr_error *err) {
     fr_bytes *mapping = FR_NEW(arena, fr_bytes, 1);
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe must not hang us */
-    const char *fault = fd < 0 ? strerror(errno) : map_descriptor(fd, mapping);
-    if (fd >= 0) close(fd);
-    if (fault) return fr_fail(err, FR_E_IO, "cannot read \"%s\": %s", path, fault);
+    const char *fault = map_descriptor(fd, mapping);
+    if (fault) return cannot_read(path, fault, err);
     if (mapping->size) fr_arena_defer(arena, unmap, mapping);
     *bytes = *mapping;
     return FR_OK;
+}
+
+fr_status fr_map_file(fr_arena *arena, const char *path, fr_bytes *bytes, fr_error *err) {
+    fr_arena *opened = fr_arena_child(arena);
+    int fd;
+    fr_status status = fr_open_file(opened, path, &fd, err);
+    if (status == FR_OK) status = fr_map_descriptor(arena, fd, path, bytes, err);
+    fr_arena_release(opened);
+    return status;
 }

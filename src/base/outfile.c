@@ -1,0 +1,169 @@
+#include "base/outfile.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/integer.h"
+#include "base/text.h"
+#include "runtime/clock.h"
+
+/* Writes of whole, aligned huge pages let the system cache the file in them, and map it so. */
+enum { CHUNK = 2 << 20 };
+
+static fr_status cannot_write(const char *path, const char *fault, fr_error *err) {
+    return fr_fail(err, FR_E_IO, "cannot write \"%s\": %s", path ? path : "(memory)", fault);
+}
+
+static void discard(void *outfile) {
+    const fr_outfile *file = outfile;
+    if (file->fd >= 0) close(file->fd);
+    if (file->named) unlink(file->temporary);
+}
+
+/* A file without a name leaves nothing behind even if the process is killed. */
+static void create_beside(fr_outfile *file, int mode) {
+    const char *slash = strrchr(file->path, '/');
+    const char *folder =
+        slash ? fr_copy_string(file->arena, file->path, (size_t)(slash - file->path) + 1) : "./";
+    file->temporary = fr_format(file->arena, "%s.ferrule-%d-%" PRIx64, folder, (int)gettid(),
+                                (uint64_t)fr_nanoseconds());
+    file->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+    if (file->fd >= 0) return;
+    file->fd = open(file->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+    file->named = file->fd >= 0;
+}
+
+fr_status fr_outfile_open(fr_arena *arena, const char *path, int mode, fr_outfile **file,
+                          fr_error *err) {
+    struct stat info;
+    char real[PATH_MAX];
+    if (path && stat(path, &info) == 0) { /* renaming would replace a device, or a link itself */
+        if (!S_ISREG(info.st_mode) || !realpath(path, real))
+            return cannot_write(path, "not a regular file", err);
+        path = fr_copy_string(arena, real, strlen(real));
+    }
+    fr_outfile *f = *file = FR_NEW(arena, fr_outfile, 1);
+    *f = (fr_outfile){arena, .fd = -1, .path = path, .pending = fr_alloc_raw(arena, CHUNK, 1)};
+    fr_arena_defer(arena, discard, f);
+    if (path)
+        create_beside(f, mode);
+    else
+        f->fd = memfd_create("ferrule", MFD_CLOEXEC);
+    return f->fd < 0 ? cannot_write(path, strerror(errno), err) : FR_OK;
+}
+
+static void write_at(fr_outfile *file, int64_t offset, const char *bytes, size_t size) {
+    for (size_t done = 0; done < size && !file->fault;) {
+        ssize_t count = pwrite(file->fd, bytes + done, size - done, offset + (int64_t)done);
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0 || errno != EINTR)
+            file->fault = count == 0 ? ENOSPC : errno;
+    }
+}
+
+static void flush(fr_outfile *file) {
+    write_at(file, file->size - (int64_t)file->pending_size, file->pending, file->pending_size);
+    file->pending_size = 0;
+}
+
+void fr_outfile_put(fr_outfile *file, const void *bytes, size_t size) {
+    for (const char *next = bytes; size > 0;) {
+        size_t part = (size_t)fr_min_int((int64_t)size, CHUNK - (int64_t)file->pending_size);
+        if (part == CHUNK) {
+            write_at(file, file->size, next, part);
+        } else {
+            memcpy(file->pending + file->pending_size, next, part);
+            file->pending_size += part;
+        }
+        file->size += (int64_t)part;
+        next += part;
+        size -= part;
+        if (file->pending_size == CHUNK) flush(file);
+    }
+}
+
+void fr_outfile_pad_to(fr_outfile *file, int64_t size) {
+    static const char zeros[256];
+    while (file->size < size)
+        fr_outfile_put(file, zeros, (size_t)fr_min_int(size - file->size, sizeof zeros));
+}
+
+void fr_outfile_patch(fr_outfile *file, int64_t offset, const void *bytes, size_t size) {
+    flush(file);
+    write_at(file, offset, bytes, size);
+}
+
+fr_status fr_outfile_check(const fr_outfile *file, fr_error *err) {
+    return file->fault ? cannot_write(file->path, strerror(file->fault), err) : FR_OK;
+}
+
+/* A link cannot replace a file, so it gets a temporary name first. */
+static bool give_name(fr_outfile *file) {
+    if (!file->named) {
+        const char *self = fr_format(file->arena, "/proc/self/fd/%d", file->fd);
+        if (linkat(AT_FDCWD, self, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) != 0) return false;
+    }
+    file->named = rename(file->temporary, file->path) != 0;
+    return !file->named;
+}
+
+fr_status fr_outfile_commit(fr_outfile *file, fr_error *err) {
+    flush(file);
+    if (!file->fault && file->path && !give_name(file)) file->fault = errno;
+    return fr_outfile_check(file, err);
+}
+
+fr_status fr_write_file(fr_arena *arena, const char *path, const void *bytes, size_t size,
+                        fr_error *err) {
+    fr_arena *scratch = fr_arena_child(arena);
+    fr_outfile *file = NULL;
+    fr_status status = fr_outfile_open(scratch, path, FR_SHARED_FILE, &file, err);
+    if (status == FR_OK) {
+        fr_outfile_put(file, bytes, size);
+        status = fr_outfile_commit(file, err);
+    }
+    fr_arena_release(scratch);
+    return status;
+}
+
+fr_status fr_make_folder(fr_arena *arena, const char *path, int mode, fr_error *err) {
+    char *partial = fr_format(arena, "%s/", path);
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(partial, (mode_t)mode) != 0 && errno != EEXIST)
+            return fr_fail(err, FR_E_IO, "cannot make the folder \"%s\": %s", partial,
+                           strerror(errno));
+        *slash = '/';
+    }
+    return FR_OK;
+}
+
+static void remove_folder(void *path) {
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        unlinkat(dirfd(folder), entry->d_name, 0);
+    if (folder) closedir(folder);
+    rmdir(path);
+}
+
+fr_status fr_temporary_folder(fr_arena *arena, const char **path, fr_error *err) {
+    const char *parent = getenv("TMPDIR");
+    if (!parent || !*parent) parent = "/tmp";
+    char *name = fr_format(arena, "%s/ferrule-XXXXXX", parent);
+    if (!mkdtemp(name))
+        return fr_fail(err, FR_E_IO, "cannot make a temporary folder in \"%s\": %s", parent,
+                       strerror(errno));
+    fr_arena_defer(arena, remove_folder, name);
+    *path = name;
+    return FR_OK;
+}

@@ -1,0 +1,45 @@
+/* Writing files, each of which appears whole or not at all; and folders. */
+#ifndef FR_BASE_OUTFILE_H
+#define FR_BASE_OUTFILE_H
+
+#include "base/arena.h"
+
+enum { FR_SHARED_FILE = 0666, FR_PRIVATE_FILE = 0600 };
+
+/* It keeps its first failure, for fr_outfile_check and fr_outfile_commit to report. Unless it has
+ * been committed, it vanishes with its arena. */
+typedef struct fr_outfile {
+    fr_arena *arena;
+    int fd; /* readable too, and open as long as the arena lives */
+    int fault;
+    int64_t size;
+    const char *path;
+    char *temporary; /* its name until it is committed, if `named` */
+    bool named;
+    char *pending;
+    size_t pending_size;
+} fr_outfile;
+
+/* With a NULL path, the file lives in memory and never gets a name. */
+fr_status fr_outfile_open(fr_arena *arena, const char *path, int mode, fr_outfile **file,
+                          fr_error *err);
+
+void fr_outfile_put(fr_outfile *file, const void *bytes, size_t size);
+void fr_outfile_pad_to(fr_outfile *file, int64_t size);
+
+/* Overwrites bytes that have been put. */
+void fr_outfile_patch(fr_outfile *file, int64_t offset, const void *bytes, size_t size);
+
+fr_status fr_outfile_check(const fr_outfile *file, fr_error *err);
+fr_status fr_outfile_commit(fr_outfile *file, fr_error *err);
+
+fr_status fr_write_file(fr_arena *arena, const char *path, const void *bytes, size_t size,
+                        fr_error *err);
+
+/* Makes a folder and those that lead to it, unless they exist. */
+fr_status fr_make_folder(fr_arena *arena, const char *path, int mode, fr_error *err);
+
+/* A private folder under TMPDIR, which is removed with the arena, and its files with it. */
+fr_status fr_temporary_folder(fr_arena *arena, const char **path, fr_error *err);
+
+#endif

@@ -1,0 +1,29 @@
+/* Child processes. No shell is involved. */
+#ifndef FR_BASE_PROCESS_H
+#define FR_BASE_PROCESS_H
+
+#include "base/text.h"
+
+typedef FR_LIST(const char *) fr_words;
+
+/* One that is still running when its arena is freed is stopped, with its own children. */
+typedef struct fr_process {
+    int id; /* 0 once it has ended */
+    int pipe;
+    fr_text output; /* the start of what it wrote to standard output and error */
+    int exit_status, signal;
+} fr_process;
+
+/* Splits at white space outside single or double quotes. */
+void fr_add_words(fr_arena *arena, fr_words *words, const char *line);
+
+/* Where PATH leads for a command; NULL if nothing there can be run. */
+const char *fr_find_program(fr_arena *arena, const char *name);
+
+/* Returns 0, or an errno. The first word is the program's path. */
+int fr_process_start(fr_arena *arena, fr_words words, fr_process **process);
+
+/* Waits about that long at most, and returns whether the process has ended. */
+bool fr_process_wait(fr_process *process, int milliseconds);
+
+#endif
