@@ -27,7 +27,7 @@ fr_model *fr_model_retain(const fr_model *model) {
 
 void fr_model_free(fr_model *model) {
     if (!model || atomic_fetch_sub(&model->references, 1) > 1) return;
-    if (model->free_attachment) model->free_attachment(model->attachment);
+    if (model->free_state) model->free_state(model->state);
     fr_model_unload(model);
     fr_manifest_free(&model->manifest);
     free(model);

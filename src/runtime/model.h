@@ -23,8 +23,8 @@ struct fr_model {
     const char *weights;
     fr_choose_fn choose;
 
-    void *attachment; /* the session's; freed with the model */
-    void (*free_attachment)(void *attachment);
+    void *state; /* the session's; freed with the model */
+    void (*free_state)(void *state);
 
     void *library;
     int library_fd;

@@ -1,0 +1,56 @@
+/* Compiling ahead of time: a model's file to an artifact's. */
+#include <sys/stat.h>
+
+#include "driver/artifact.h"
+
+typedef struct call {
+    const char *path, *output;
+    const fr_options *options;
+} call;
+
+static bool same_file(const char *a, const char *b) {
+    struct stat x, y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+static fr_status check_output(const char *output, const fr_import *report, fr_error *err) {
+    bool is_source = same_file(output, report->path);
+    FR_EACH (file, report->files) is_source |= same_file(output, *file);
+    if (!is_source) return FR_OK;
+    return fr_fail(err, FR_E_ARGUMENT, "the output \"%s\" would overwrite the model", output);
+}
+
+/* An artifact cannot compile a variant later, so the user must say now what it is for. */
+static fr_status ask_for_pins(fr_arena *arena, const fr_import *report, fr_error *err) {
+    fr_text flags = fr_text_in(arena);
+    FR_EACH (need, report->needs)
+        fr_printf(&flags,
+                  need->kind == FR_NEEDS_VALUE ? " --const %s=FILE.npy" : " --shape %s=SIZES",
+                  need->name);
+    if (!err || flags.length == 0) return FR_E_SPECIALIZE;
+    return fr_fail(err, FR_E_SPECIALIZE, "%s; compile it with%s", err->message, flags.data);
+}
+
+static fr_status compile_file(fr_arena *arena, void *context, fr_error *err) {
+    const call *c = context;
+    fr_request request = {.path = c->path};
+    FR_TRY(fr_read_options(arena, c->options, &request.options, err));
+    FR_TRY(fr_map_file(arena, c->path, &request.model, err));
+
+    fr_imported imported;
+    fr_status status = fr_import_model(arena, &request, &imported, err);
+    if (status == FR_E_SPECIALIZE) return ask_for_pins(arena, &imported.report, err);
+    FR_TRY(status);
+    FR_TRY(check_output(c->output, &imported.report, err));
+    request.digest = fr_digest_of(request.model.data, request.model.size);
+
+    fr_outfile *file;
+    FR_TRY(fr_outfile_open(arena, c->output, FR_SHARED_FILE, &file, err));
+    return fr_write_artifact(arena, &request, &imported, file, err);
+}
+
+fr_status fr_compile(const char *path, const char *output, const fr_options *options,
+                     fr_error *err) {
+    if (!path || !output) return fr_fail(err, FR_E_ARGUMENT, "the path or the output is NULL");
+    return fr_with_arena(compile_file, &(call){path, output, options}, err);
+}

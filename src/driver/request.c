@@ -1,0 +1,138 @@
+#include "driver/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/format.h"
+#include "target/cpu/cpu.h"
+
+typedef struct importer {
+    const char *magic; /* how its files start */
+    fr_status (*import)(fr_import *import, fr_graph *g, fr_error *err);
+} importer;
+
+static fr_status refuse_artifact(fr_import *import, fr_graph *g, fr_error *err) {
+    return fr_fail(err, FR_E_FORMAT, "\"%s\" is compiled already: give the model that it came from",
+                   import->path ? import->path : "the model");
+}
+
+/* ONNX has no signature, so it comes last and takes whatever is left. */
+static const importer importers[] = {{FR_MAGIC, refuse_artifact}, {"", fr_import_onnx}};
+
+static const importer *importer_for(fr_bytes model) {
+    for (const importer *i = importers;; i++)
+        if (model.size >= strlen(i->magic) && memcmp(model.data, i->magic, strlen(i->magic)) == 0)
+            return i;
+}
+
+static const char *copy_text(fr_arena *arena, const char *text) {
+    return text ? fr_copy_string(arena, text, strlen(text)) : NULL;
+}
+
+fr_array fr_copy_array(fr_arena *arena, const fr_array *array) {
+    fr_array copy = *array;
+    copy.name = copy_text(arena, array->name);
+    copy.shape = fr_copy(arena, array->shape, (size_t)array->rank * sizeof *array->shape);
+    if (array->data) copy.data = fr_copy(arena, array->data, (size_t)fr_array_bytes(array));
+    return copy;
+}
+
+const fr_array *fr_find_pin(const fr_options *options, const char *name) {
+    for (int i = 0; i < options->pin_count; i++)
+        if (strcmp(options->pins[i].name, name) == 0) return &options->pins[i];
+    return NULL;
+}
+
+static bool pin_is_valid(const fr_array *pin) {
+    if (pin->data) return fr_array_bytes(pin) >= 0;
+    if (pin->rank < 0 || (pin->rank > 0 && !pin->shape)) return false;
+    for (int axis = 0; axis < pin->rank; axis++)
+        if (pin->shape[axis] < -1 || pin->shape[axis] > INT32_MAX) return false;
+    return true;
+}
+
+static fr_status copy_pins(fr_arena *arena, fr_options *options, fr_error *err) {
+    const fr_array *given = options->pins;
+    int count = options->pin_count;
+    fr_array *pins = FR_NEW(arena, fr_array, count);
+    options->pins = pins;
+    options->pin_count = 0;
+    for (const fr_array *pin = given; options->pin_count < count; pin++) {
+        if (!pin->name) return fr_fail(err, FR_E_ARGUMENT, "a pinned input has no name");
+        if (fr_find_pin(options, pin->name))
+            return fr_fail(err, FR_E_ARGUMENT, "input \"%s\" is pinned twice", pin->name);
+        if (!pin_is_valid(pin))
+            return fr_fail(err, FR_E_ARGUMENT,
+                           "the type or shape given for input \"%s\" is invalid", pin->name);
+        pins[options->pin_count++] = fr_copy_array(arena, pin);
+    }
+    return FR_OK;
+}
+
+static fr_status copy_targets(fr_arena *arena, fr_options *options, fr_error *err) {
+    const char **targets = FR_NEW(arena, const char *, options->target_count + 1);
+    for (int i = 0; i < options->target_count; i++) {
+        targets[i] = copy_text(arena, options->targets[i]);
+        if (!targets[i]) return fr_fail(err, FR_E_ARGUMENT, "a target's name is NULL");
+    }
+    if (options->target_count == 0) {
+        const char *name = getenv("FERRULE_TARGET");
+        targets[options->target_count++] = name && *name ? copy_text(arena, name) : "native";
+    }
+    options->targets = targets;
+    return FR_OK;
+}
+
+fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *options,
+                          fr_error *err) {
+    *options = (fr_options){sizeof *options};
+    if (given && given->size < offsetof(fr_options, progress_user) + sizeof given->progress_user)
+        return fr_fail(err, FR_E_ARGUMENT, "the options' size must be sizeof(fr_options)");
+    for (size_t i = sizeof *options; given && i < given->size; i++)
+        if (((const char *)given)[i])
+            return fr_fail(err, FR_E_ARGUMENT, "an option is too new for Ferrule %s", FR_VERSION);
+    if (given)
+        memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
+    if (options->pin_count < 0 || (options->pin_count > 0 && !options->pins) ||
+        options->target_count < 0 || (options->target_count > 0 && !options->targets))
+        return fr_fail(err, FR_E_ARGUMENT, "a list in the options does not match its count");
+    options->dump_dir = copy_text(arena, options->dump_dir);
+    FR_TRY(copy_targets(arena, options, err));
+    return copy_pins(arena, options, err);
+}
+
+fr_status fr_tensor_of_array(const fr_array *array, fr_tensor *tensor, fr_error *err) {
+    if (array->rank > FR_MAX_RANK)
+        return fr_fail(err, FR_E_LIMIT, "input \"%s\" has %d axes; the limit is %d", array->name,
+                       array->rank, FR_MAX_RANK);
+    *tensor = (fr_tensor){array->dtype, {array->rank}, (void *)array->data};
+    for (int axis = 0; axis < array->rank; axis++) tensor->shape.at[axis] = array->shape[axis];
+    return FR_OK;
+}
+
+fr_status fr_request_target(fr_arena *arena, const fr_request *request, int index,
+                            fr_target *target, fr_error *err) {
+    FR_TRY(fr_cpu_target(arena, request->options.targets[index], target, err));
+    if (request->options.no_winograd) target->winograd = false;
+    return FR_OK;
+}
+
+fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_imported *imported,
+                          fr_error *err) {
+    *imported = (fr_imported){.graph = fr_graph_new(arena)};
+    fr_import *report = &imported->report;
+    *report = (fr_import){request->model, request->path, .distinct_sizes = request->distinct_sizes};
+    for (int i = 0; i < request->options.pin_count; i++) {
+        fr_pin pin = {request->options.pins[i].name};
+        FR_TRY(fr_tensor_of_array(&request->options.pins[i], &pin.tensor, err));
+        FR_PUSH(arena, report->pins, pin);
+    }
+    return importer_for(request->model)->import(report, imported->graph, err);
+}
+
+fr_status fr_report_progress(const fr_options *options, const char *stage, int64_t done,
+                             int64_t total, fr_error *err) {
+    if (!options->progress || options->progress(options->progress_user, stage, done, total))
+        return FR_OK;
+    return fr_fail(err, FR_E_CANCELLED, "the compile was cancelled");
+}

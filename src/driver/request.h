@@ -1,0 +1,49 @@
+/* What is to be compiled, and how; and the first step, from its bytes to a graph. */
+#ifndef FR_DRIVER_REQUEST_H
+#define FR_DRIVER_REQUEST_H
+
+#include "base/digest.h"
+#include "ferrule/compile.h"
+#include "import/import.h"
+#include "strategy/target.h"
+
+typedef struct fr_request {
+    fr_bytes model;
+    fr_digest digest;   /* of those bytes */
+    const char *path;   /* NULL if they came from memory */
+    fr_options options; /* as fr_read_options leaves them */
+    bool distinct_sizes;
+    const char *key; /* in the cache, or NULL */
+} fr_request;
+
+typedef struct fr_imported {
+    fr_import report;
+    fr_graph *graph;
+} fr_imported;
+
+/* Checks a caller's options, which may be NULL or of an earlier release, and copies all that they
+ * point to. The result has at least one target. */
+fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *options,
+                          fr_error *err);
+
+/* A deep copy, with the data if there is any. */
+fr_array fr_copy_array(fr_arena *arena, const fr_array *array);
+
+/* The pin on that input, or NULL. */
+const fr_array *fr_find_pin(const fr_options *options, const char *name);
+
+/* FR_E_LIMIT if the array has more axes than the compiler handles. The data is not copied. */
+fr_status fr_tensor_of_array(const fr_array *array, fr_tensor *tensor, fr_error *err);
+
+fr_status fr_request_target(fr_arena *arena, const fr_request *request, int index,
+                            fr_target *target, fr_error *err);
+
+/* Picks the importer by the content. The report is filled on FR_E_SPECIALIZE too. */
+fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_imported *imported,
+                          fr_error *err);
+
+/* Tells the caller how far the work is. FR_E_CANCELLED if it wants no more. */
+fr_status fr_report_progress(const fr_options *options, const char *stage, int64_t done,
+                             int64_t total, fr_error *err);
+
+#endif

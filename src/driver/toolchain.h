@@ -1,0 +1,34 @@
+/* Has the user's C compiler turn a program into a shared object. */
+#ifndef FR_DRIVER_TOOLCHAIN_H
+#define FR_DRIVER_TOOLCHAIN_H
+
+#include "base/process.h"
+#include "driver/request.h"
+#include "driver/units.h"
+
+typedef struct fr_toolchain {
+    const fr_target *target;
+    const char *setting;  /* as the user wrote it */
+    fr_words command;     /* its words before the first flag: `ccache gcc` has two */
+    fr_words user_flags;  /* the rest */
+    const char *identity; /* changes when the compiler or its flags do */
+} fr_toolchain;
+
+fr_status fr_find_toolchain(fr_arena *arena, const fr_target *target, fr_toolchain *toolchain,
+                            fr_error *err);
+
+typedef struct fr_code {
+    fr_bytes bytes;
+    const char *architecture;
+    const char *compiler; /* its name and version */
+} fr_code;
+
+/* Compilers at work, so that the caller can do something else meanwhile. They are stopped, and
+ * their files removed, when the arena is freed. */
+typedef struct fr_cc_job fr_cc_job;
+
+fr_status fr_cc_start(fr_arena *arena, const fr_toolchain *toolchain, fr_units units,
+                      fr_cc_job **job, fr_error *err);
+fr_status fr_cc_finish(fr_cc_job *job, const fr_options *options, fr_code *code, fr_error *err);
+
+#endif

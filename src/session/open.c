@@ -1,0 +1,40 @@
+/* The public ways to open a model. */
+#include "runtime/format.h"
+#include "session/session.h"
+
+typedef struct call {
+    const char *path;
+    fr_bytes bytes; /* if there is no path */
+    const fr_options *options;
+    fr_model **model;
+} call;
+
+static fr_status open_model(fr_arena *arena, void *context, fr_error *err) {
+    const call *c = context;
+    fr_source source = {{.model = c->bytes, .path = c->path}, .fd = -1};
+    fr_request *request = &source.request;
+    FR_TRY(fr_read_options(arena, c->options, &request->options, err));
+    if (c->path) {
+        FR_TRY(fr_open_file(arena, c->path, &source.fd, err));
+        FR_TRY(fr_map_descriptor(arena, source.fd, c->path, &request->model, err));
+    }
+    if (fr_is_artifact(request->model.data, request->model.size))
+        return c->path ? fr_model_load(c->path, c->model, err)
+                       : fr_model_load_memory(c->bytes.data, c->bytes.size, c->model, err);
+    request->digest = fr_digest_of(request->model.data, request->model.size);
+    return fr_open_source(arena, &source, c->model, err);
+}
+
+fr_status fr_model_open(const char *path, const fr_options *options, fr_model **model,
+                        fr_error *err) {
+    if (!path || !model) return fr_fail(err, FR_E_ARGUMENT, "the path or the result is NULL");
+    *model = NULL;
+    return fr_with_arena(open_model, &(call){path, {0}, options, model}, err);
+}
+
+fr_status fr_model_open_memory(const void *bytes, size_t size, const fr_options *options,
+                               fr_model **model, fr_error *err) {
+    if (!bytes || !model) return fr_fail(err, FR_E_ARGUMENT, "the bytes or the result is NULL");
+    *model = NULL;
+    return fr_with_arena(open_model, &(call){NULL, {bytes, size}, options, model}, err);
+}

@@ -1,0 +1,60 @@
+#include "session/reference.h"
+
+#include <string.h>
+
+#include "driver/describe.h"
+#include "ops/evaluate.h"
+#include "runtime/model.h"
+
+bool fr_wants_reference(const fr_options *options) {
+    return options->target_count == 1 && strcmp(options->targets[0], "reference") == 0;
+}
+
+static fr_tensor *gather_inputs(fr_arena *arena, const fr_graph *g, const fr_run *run) {
+    fr_tensor *inputs = FR_NEW(arena, fr_tensor, g->inputs.count);
+    for (int i = 0; i < g->inputs.count; i++) {
+        const fr_type *type = &g->inputs.at[i].declared;
+        inputs[i] = (fr_tensor){type->dtype, {type->shape.rank}, (void *)run->inputs[i].data};
+        for (int axis = 0; axis < type->shape.rank; axis++)
+            inputs[i].shape.at[axis] = run->inputs[i].shape[axis];
+    }
+    return inputs;
+}
+
+/* Evaluating adds to a graph's arena, so each run imports a graph of its own. */
+static fr_status evaluate(fr_arena *arena, void *context, fr_error *err) {
+    fr_run *run = context;
+    fr_request request;
+    fr_imported imported;
+    FR_TRY(fr_source_read(arena, (const fr_source *)run->weights, &request, err));
+    FR_TRY(fr_import_model(arena, &request, &imported, err));
+    const fr_graph *g = imported.graph;
+    fr_tensor *outputs = FR_NEW(arena, fr_tensor, g->outputs.count);
+    FR_TRY(fr_evaluate_graph(g, gather_inputs(arena, g, run), run->seed, arena, outputs, err));
+    for (int i = 0; i < g->outputs.count; i++) {
+        void *place = run->output(run, i, outputs[i].shape.at);
+        if (!place) break; /* the runtime knows why */
+        size_t bytes = fr_tensor_bytes(&outputs[i]);
+        if (bytes) memcpy(place, outputs[i].data, bytes);
+    }
+    return FR_OK;
+}
+
+static int entry(fr_run *run) {
+    fr_error err;
+    fr_status status = fr_with_arena(evaluate, run, &err);
+    return status == FR_OK ? 0 : run->fail(run, (int)status, err.message, 0, NULL);
+}
+
+fr_status fr_reference_model(fr_arena *arena, fr_arena *kept, const fr_source *source,
+                             const fr_imported *imported, fr_model **model, fr_error *err) {
+    fr_source *copy = FR_NEW(kept, fr_source, 1);
+    FR_TRY(fr_source_copy(kept, source, copy, err));
+    fr_text manifest = fr_text_in(arena);
+    fr_describe_graph(&manifest, &source->request, imported);
+    fr_describe_properties(&manifest, imported->graph);
+    FR_TRY(fr_model_new(manifest.data, manifest.length, model, err));
+    (*model)->entry = entry;
+    (*model)->weights = (const char *)copy;
+    return FR_OK;
+}

@@ -1,0 +1,13 @@
+/* The target `reference`: a model that the reference evaluator runs, as imported. */
+#ifndef FR_SESSION_REFERENCE_H
+#define FR_SESSION_REFERENCE_H
+
+#include "session/source.h"
+
+bool fr_wants_reference(const fr_options *options);
+
+/* `kept` must last as long as the model. */
+fr_status fr_reference_model(fr_arena *arena, fr_arena *kept, const fr_source *source,
+                             const fr_imported *imported, fr_model **model, fr_error *err);
+
+#endif

@@ -1,0 +1,41 @@
+#include "session/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+/* External data is found by this path, whatever the working folder becomes. */
+static const char *absolute(fr_arena *arena, const char *path) {
+    char folder[PATH_MAX];
+    if (path[0] == '/' || !getcwd(folder, sizeof folder)) return fr_format(arena, "%s", path);
+    return fr_format(arena, "%s/%s", folder, path);
+}
+
+fr_status fr_source_copy(fr_arena *arena, const fr_source *source, fr_source *copy, fr_error *err) {
+    const fr_request *request = &source->request;
+    *copy = *source;
+    FR_TRY(fr_read_options(arena, &request->options, &copy->request.options, err));
+    if (source->fd < 0) {
+        copy->request.model.data = fr_copy(arena, request->model.data, request->model.size);
+        return FR_OK;
+    }
+    copy->request.model = (fr_bytes){0};
+    copy->request.path = absolute(arena, request->path);
+    int *slot = fr_descriptor_slot(arena);
+    copy->fd = *slot = fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
+    if (copy->fd >= 0) return FR_OK;
+    return fr_fail(err, FR_E_IO, "cannot keep \"%s\" open: %s", request->path, strerror(errno));
+}
+
+fr_status fr_source_read(fr_arena *arena, const fr_source *source, fr_request *request,
+                         fr_error *err) {
+    *request = source->request;
+    if (source->fd < 0) return FR_OK;
+    FR_TRY(fr_map_descriptor(arena, source->fd, request->path, &request->model, err));
+    fr_digest now = fr_digest_of(request->model.data, request->model.size);
+    if (strcmp(now.text, request->digest.text) == 0) return FR_OK;
+    return fr_fail(err, FR_E_IO, "these inputs need \"%s\" to be read again, but it has changed",
+                   request->path);
+}
