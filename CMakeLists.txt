@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(ferrule VERSION 0.1.0 LANGUAGES C)
 
 option(FERRULE_TESTS "Build the C tests (needs cmocka)" OFF)
+option(FERRULE_PYTHON "Build the Python package, in python/ under the build folder" OFF)
 option(FERRULE_WERROR "Treat warnings as errors" OFF)
 set(FERRULE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -27,16 +28,61 @@ if(FERRULE_SANITIZE)
 endif()
 include_directories(include src)
 
-# Kernel templates are data to this build: the user's compiler builds them, model by model.
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/kernels/")
+include(GNUInstallDirs)
 include(cmake/embed.cmake)
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/target/*.c src/target/*.h)
-list(FILTER kernel_sources INCLUDE REGEX "/kernels/")
-ferrule_embed(embedded_sources src/runtime/abi.h ${kernel_sources})
+include(cmake/build_id.cmake)
+find_package(Threads REQUIRED)
 
-add_library(ferrule_static STATIC ${library_sources} ${embedded_sources})
-target_link_libraries(ferrule_static PUBLIC m)
+# Kernel templates are data to this build: the user's compiler builds them, model by model.
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS include/*.h src/*.c src/*.h src/*.def)
+set(kernel_sources ${all_sources})
+list(FILTER kernel_sources INCLUDE REGEX "/src/target/.*/kernels/[^/]*$")
+ferrule_embed(embedded_sources src/runtime/abi.h ${kernel_sources})
+ferrule_build_id(build_id_source ${all_sources})
+
+file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
+file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS src/*.c)
+list(REMOVE_ITEM compiler_sources ${runtime_sources} ${kernel_sources})
+
+# Each source is compiled once, and every library and program is made of the same objects.
+add_library(runtime_objects OBJECT ${runtime_sources})
+target_link_libraries(runtime_objects PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
+add_library(compiler_objects OBJECT ${compiler_sources} ${embedded_sources} ${build_id_source})
+
+# The pool's threads run the library's code, so it is never unloaded.
+set(shared_link_options LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+
+foreach(name IN ITEMS ferrule ferrule_runtime)
+  set(objects runtime_objects)
+  if(name STREQUAL "ferrule")
+    list(APPEND objects compiler_objects)
+  endif()
+  add_library(${name}_static STATIC)
+  add_library(${name}_shared SHARED)
+  target_link_libraries(${name}_static PRIVATE ${objects})
+  target_link_libraries(${name}_shared PRIVATE ${objects})
+  target_link_options(${name}_shared PRIVATE ${shared_link_options})
+  set_target_properties(${name}_static ${name}_shared PROPERTIES OUTPUT_NAME ${name})
+  set_target_properties(${name}_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+  if(NOT SKBUILD)
+    install(TARGETS ${name}_static ${name}_shared)
+  endif()
+endforeach()
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(ferrule ${command_sources} cmake/pending.c)
+target_link_libraries(ferrule PRIVATE runtime_objects compiler_objects jansson zip)
+
+if(SKBUILD)
+  install(TARGETS ferrule DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+else()
+  install(TARGETS ferrule)
+  install(DIRECTORY include/ferrule TYPE INCLUDE)
+endif()
+
+if(FERRULE_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(FERRULE_TESTS)
   enable_testing()

@@ -1,0 +1,179 @@
+#include "arguments.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+typedef enum flag_id {
+    OUTPUT,
+    TARGET,
+    SHAPE,
+    CONSTANT,
+    NO_WINOGRAD,
+    DUMP,
+    INPUTS,
+    INPUT,
+    THREADS,
+    SEED,
+    SECONDS,
+    RUNS,
+    PROFILE,
+    TOLERANCE,
+    JSON,
+    FLAG_COUNT
+} flag_id;
+
+static const struct flag {
+    unsigned group;
+    const char *name, *value, *help;
+} flags[FLAG_COUNT] = {
+    [OUTPUT] = {OUTPUT_FLAGS, "--output", "FILE", "where to write; also -o"},
+    [TARGET] = {COMPILE_FLAGS, "--target", "T",
+                "native, x86-64, x86-64-v3, x86-64-v4, aarch64, generic"},
+    [SHAPE] = {COMPILE_FLAGS, "--shape", "NAME=1x3x224x224",
+               "fix an input's shape; ? leaves a size open"},
+    [CONSTANT] = {COMPILE_FLAGS, "--const", "NAME=FILE.npy", "turn an input into a constant"},
+    [NO_WINOGRAD] = {COMPILE_FLAGS, "--no-winograd", NULL, "convolve directly"},
+    [DUMP] = {COMPILE_FLAGS, "--dump", "DIR", "write the graph after each pass, and the C sources"},
+    [INPUTS] = {RUN_FLAGS, "--inputs", "FILE.npz", "the inputs, by name"},
+    [INPUT] = {RUN_FLAGS, "--input", "NAME=FILE.npy", "one input"},
+    [THREADS] = {RUN_FLAGS, "--threads", "N", "the most threads to use (default: one a core)"},
+    [SEED] = {RUN_FLAGS, "--seed", "N", "make random operators repeatable"},
+    [SECONDS] = {BENCH_FLAGS, "--seconds", "S", "how long to measure (default: 1)"},
+    [RUNS] = {BENCH_FLAGS, "--runs", "N", "measure this many runs instead"},
+    [PROFILE] = {BENCH_FLAGS, "--profile", NULL, "also time each step"},
+    [TOLERANCE] = {VERIFY_FLAGS, "--tolerance", "E",
+                   "largest relative error (default: 1e-4; 1e-2 for 16-bit floats)"},
+    [JSON] = {JSON_FLAGS, "--json", NULL, "print JSON"},
+};
+
+void print_flags(unsigned groups) {
+    enum { COLUMN = 25 };
+    for (const struct flag *f = flags; f < flags + FLAG_COUNT; f++)
+        if (f->group & groups)
+            printf("  %s %-*s %s\n", f->name, COLUMN - (int)strlen(f->name),
+                   f->value ? f->value : "", f->help);
+}
+
+/* Reads digits, and moves past them. */
+static bool take_number(const char **text, uint64_t limit, uint64_t *number) {
+    if (!isdigit((unsigned char)**text)) return false;
+    char *end;
+    errno = 0;
+    *number = strtoull(*text, &end, 10);
+    *text = end;
+    return errno == 0 && *number <= limit;
+}
+
+static bool parse_count(const char *text, int least, int *count) {
+    uint64_t number = 0;
+    bool ok = take_number(&text, INT_MAX, &number) && !*text;
+    *count = (int)number;
+    return ok && *count >= least;
+}
+
+static bool parse_positive(const char *text, double *number) {
+    char *end;
+    *number = strtod(text, &end);
+    return !*end && *number > 0 && isfinite(*number);
+}
+
+static bool take_size(const char **text, int64_t *size) {
+    size_t open = **text == '?' ? 1 : strncmp(*text, "-1", 2) == 0 ? 2 : 0;
+    uint64_t number = 0;
+    *text += open;
+    if (!open && !take_number(text, INT32_MAX, &number)) return false;
+    *size = open ? -1 : (int64_t)number;
+    return true;
+}
+
+/* Nothing after the equals sign is a scalar's shape. */
+static bool parse_shape(fr_arena *arena, const char *text, arguments *args) {
+    const char *equals = strrchr(text, '=');
+    if (!equals || equals == text) return false;
+    int64_t *shape = FR_NEW(arena, int64_t, strlen(equals));
+    fr_array pin = {fr_copy_string(arena, text, (size_t)(equals - text)), .shape = shape};
+    for (const char *at = equals + 1; *at;) {
+        if (pin.rank > 0 && !strchr("x,", *at++)) return false;
+        if (!take_size(&at, &shape[pin.rank++])) return false;
+    }
+    FR_PUSH(arena, args->shapes, pin);
+    return true;
+}
+
+static bool parse_named_file(fr_arena *arena, flag_id id, const char *text, arguments *args) {
+    const char *equals = strchr(text, '=');
+    if (!equals || equals == text || !equals[1]) return false;
+    named_file file = {fr_copy_string(arena, text, (size_t)(equals - text)), equals + 1};
+    if (id == CONSTANT)
+        FR_PUSH(arena, args->constants, file);
+    else
+        FR_PUSH(arena, args->input_files, file);
+    return true;
+}
+
+/* Returns whether the value is of the right form. */
+static bool apply(fr_arena *arena, flag_id id, const char *value, arguments *args) {
+    switch (id) {
+    case SHAPE: return parse_shape(arena, value, args);
+    case CONSTANT:
+    case INPUT: return parse_named_file(arena, id, value, args);
+    case THREADS: return parse_count(value, 0, &args->threads);
+    case RUNS: return parse_count(value, 1, &args->runs);
+    case SECONDS: return parse_positive(value, &args->seconds);
+    case TOLERANCE: return parse_positive(value, &args->tolerance);
+    case SEED: return args->has_seed = take_number(&value, UINT64_MAX, &args->seed) && !*value;
+    case OUTPUT: args->output = value; break;
+    case TARGET: FR_PUSH(arena, args->targets, value); break;
+    case DUMP: args->dump_dir = value; break;
+    case INPUTS: args->inputs_file = value; break;
+    case NO_WINOGRAD: return args->no_winograd = true;
+    case PROFILE: return args->profile = true;
+    case JSON: return args->json = true;
+    default: break;
+    }
+    return *value != '\0';
+}
+
+/* Moves `*words` on if the flag's value is the next word. */
+static fr_status parse_flag(fr_arena *arena, char ***words, unsigned groups, arguments *args,
+                            fr_error *err) {
+    const char *word = strcmp(**words, "-o") == 0 ? flags[OUTPUT].name : **words;
+    size_t length = strcspn(word, "=");
+    const char *value = word[length] ? word + length + 1 : NULL;
+    for (const struct flag *f = flags; f < flags + FLAG_COUNT; f++) {
+        if (!(f->group & groups) || strncmp(word, f->name, length) != 0 || f->name[length])
+            continue;
+        if (!f->value && value) return fr_fail(err, FR_E_ARGUMENT, "%s takes no value", f->name);
+        if (f->value && !value && !(value = *++*words))
+            return fr_fail(err, FR_E_ARGUMENT, "%s needs a value: %s", f->name, f->value);
+        if (apply(arena, (flag_id)(f - flags), value ? value : "", args)) return FR_OK;
+        return fr_fail(err, FR_E_ARGUMENT, "%s takes %s, not \"%s\"", f->name, f->value, value);
+    }
+    return fr_fail(err, FR_E_ARGUMENT, "unknown flag \"%s\"", **words);
+}
+
+fr_status parse_arguments(fr_arena *arena, char **words, unsigned groups, arguments *args,
+                          fr_error *err) {
+    *args = (arguments){.seconds = 1};
+    for (bool flags_ended = false; *words; words++) {
+        if (flags_ended || **words != '-') {
+            if (args->model)
+                return fr_fail(err, FR_E_ARGUMENT, "\"%s\" is one model too many", *words);
+            args->model = *words;
+        } else if (strcmp(*words, "--") == 0) {
+            flags_ended = true;
+        } else if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0) {
+            args->help = true;
+        } else {
+            FR_TRY(parse_flag(arena, &words, groups, args, err));
+        }
+    }
+    return args->model || args->help ? FR_OK : fr_fail(err, FR_E_ARGUMENT, "no model is given");
+}

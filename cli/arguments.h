@@ -1,0 +1,42 @@
+/* The command line. */
+#ifndef FR_CLI_ARGUMENTS_H
+#define FR_CLI_ARGUMENTS_H
+
+#include "base/arena.h"
+#include "ferrule/compile.h"
+
+typedef FR_LIST(fr_array) array_list;
+
+/* NAME=FILE */
+typedef struct named_file {
+    const char *name, *path;
+} named_file;
+
+typedef struct arguments {
+    const char *model, *output, *dump_dir, *inputs_file;
+    FR_LIST(const char *) targets;
+    FR_LIST(named_file) constants, input_files;
+    array_list shapes;
+    int threads, runs;
+    double seconds, tolerance;
+    uint64_t seed;
+    bool has_seed, no_winograd, profile, json, help;
+} arguments;
+
+/* Each flag belongs to one of these, and a command takes some of them. */
+enum {
+    OUTPUT_FLAGS = 1,
+    COMPILE_FLAGS = 2,
+    RUN_FLAGS = 4,
+    BENCH_FLAGS = 8,
+    VERIFY_FLAGS = 16,
+    JSON_FLAGS = 32
+};
+
+/* `words` are what follows the command's name, and end with NULL. Any failure is wrong usage. */
+fr_status parse_arguments(fr_arena *arena, char **words, unsigned groups, arguments *args,
+                          fr_error *err);
+
+void print_flags(unsigned groups);
+
+#endif

@@ -1,0 +1,33 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "commands.h"
+#include "runtime/clock.h"
+#include "setup.h"
+#include "terminal.h"
+
+/* The model's path, with .frl for its extension. */
+static const char *default_output(fr_arena *arena, const char *model) {
+    const char *dot = strrchr(model, '.');
+    size_t length =
+        dot && dot != model && !strchr(dot, '/') ? (size_t)(dot - model) : strlen(model);
+    return fr_format(arena, "%.*s.frl", (int)length, model);
+}
+
+fr_status compile_command(fr_arena *arena, const arguments *args, fr_error *err) {
+    const char *output = args->output ? args->output : default_output(arena, args->model);
+    int64_t start = fr_nanoseconds();
+    fr_options options;
+    FR_TRY(read_options(arena, args, &options, err));
+    FR_TRY(fr_compile(args->model, output, &options, err));
+
+    fr_model *model;
+    FR_TRY(fr_model_inspect(output, &model, err));
+    free_with_arena(arena, model);
+    const fr_code_info *code = fr_model_code(model);
+    printf("%s: %d step%s for %s, %s of code, %s of weights, in %.1f s\n", printable(arena, output),
+           code->step_count, code->step_count == 1 ? "" : "s", code->target,
+           bytes_text(arena, code->code_bytes), bytes_text(arena, code->weight_bytes),
+           1e-9 * (double)(fr_nanoseconds() - start));
+    return FR_OK;
+}

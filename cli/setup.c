@@ -1,0 +1,163 @@
+#include "setup.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "ir/tensor.h"
+#include "npy.h"
+#include "npz.h"
+#include "runtime/format.h"
+#include "terminal.h"
+
+static fr_status read_npy(fr_arena *arena, const named_file *file, fr_dtype expected,
+                          fr_array *array, fr_error *err) {
+    fr_bytes bytes;
+    FR_TRY(fr_map_file(arena, file->path, &bytes, err));
+    array->name = file->name;
+    return npy_parse(arena, bytes, fr_format(arena, "\"%s\"", file->path), expected, array, err);
+}
+
+fr_status read_options(fr_arena *arena, const arguments *args, fr_options *options, fr_error *err) {
+    array_list pins = {0};
+    FR_EACH (shape, args->shapes) FR_PUSH(arena, pins, *shape);
+    FR_EACH (file, args->constants) {
+        fr_array constant;
+        FR_TRY(read_npy(arena, file, FR_NO_DTYPE, &constant, err));
+        FR_PUSH(arena, pins, constant);
+    }
+    *options = (fr_options){.size = sizeof *options,
+                            .targets = args->targets.at,
+                            .target_count = args->targets.count,
+                            .pins = pins.at,
+                            .pin_count = pins.count,
+                            .no_winograd = args->no_winograd,
+                            .dump_dir = args->dump_dir,
+                            .progress = show_progress};
+    return FR_OK;
+}
+
+fr_status is_artifact(fr_arena *arena, const char *path, bool *answer, fr_error *err) {
+    fr_bytes bytes;
+    FR_TRY(fr_map_file(arena, path, &bytes, err));
+    *answer = fr_is_artifact(bytes.data, bytes.size);
+    return FR_OK;
+}
+
+static void free_model(void *model) { fr_model_free(model); }
+static void free_context(void *context) { fr_context_free(context); }
+
+void free_with_arena(fr_arena *arena, fr_model *model) { fr_arena_defer(arena, free_model, model); }
+
+fr_status open_model(fr_arena *arena, const arguments *args, bool reference, fr_model **model,
+                     fr_error *err) {
+    static const char *const reference_target = "reference";
+    bool compiled;
+    FR_TRY(is_artifact(arena, args->model, &compiled, err));
+    if (compiled &&
+        (args->targets.count || args->constants.count || args->no_winograd || args->dump_dir))
+        return fr_fail(err, FR_E_ARGUMENT,
+                       "\"%s\" is compiled already, so flags for compiling do not apply",
+                       args->model);
+    fr_options options;
+    FR_TRY(read_options(arena, args, &options, err));
+    if (reference) {
+        options.targets = &reference_target;
+        options.target_count = 1;
+    }
+    FR_TRY(fr_model_open(args->model, &options, model, err));
+    free_with_arena(arena, *model);
+    return FR_OK;
+}
+
+fr_status new_context(fr_arena *arena, const arguments *args, const fr_model *model,
+                      fr_context **context, fr_error *err) {
+    FR_TRY(fr_context_new(model, context, err));
+    fr_arena_defer(arena, free_context, *context);
+    fr_context_set_threads(*context, args->threads);
+    fr_context_set_cancel_flag(*context, &interrupted);
+    if (args->has_seed) fr_context_set_seed(*context, args->seed);
+    return FR_OK;
+}
+
+static const fr_port_info *find_input(const fr_model *model, const char *name) {
+    fr_port_kind kind = FR_PORT_INPUT;
+    if (fr_model_find_port(model, kind, name) < 0) kind = FR_PORT_DEFAULTED;
+    return fr_model_port(model, kind, fr_model_find_port(model, kind, name));
+}
+
+static fr_dtype expected_dtype(const fr_model *model, const char *name) {
+    const fr_port_info *port = find_input(model, name);
+    return port ? port->dtype : FR_NO_DTYPE;
+}
+
+static const fr_array *find_array(array_list arrays, const char *name) {
+    FR_EACH (array, arrays)
+        if (strcmp(array->name, name) == 0) return array;
+    return NULL;
+}
+
+fr_status read_inputs(fr_arena *arena, const arguments *args, const fr_model *model,
+                      array_list *inputs, fr_error *err) {
+    *inputs = (array_list){0};
+    FR_EACH (file, args->input_files) {
+        fr_array array;
+        FR_TRY(read_npy(arena, file, expected_dtype(model, file->name), &array, err));
+        FR_PUSH(arena, *inputs, array);
+    }
+    npz_members members = {0};
+    if (args->inputs_file) FR_TRY(npz_read(arena, args->inputs_file, &members, err));
+    FR_EACH (member, members) {
+        if (find_array(*inputs, member->name)) continue; /* --input has the last word */
+        fr_array array = {member->name};
+        const char *label = fr_format(arena, "\"%s\" in \"%s\"", member->name, args->inputs_file);
+        FR_TRY(npy_parse(arena, member->bytes, label, expected_dtype(model, member->name), &array,
+                         err));
+        FR_PUSH(arena, *inputs, array);
+    }
+    return FR_OK;
+}
+
+/* What one of the arrays has for the size of that name, or -1. */
+static int64_t size_named(const fr_model *model, array_list arrays, const char *name) {
+    FR_EACH (array, arrays) {
+        const fr_port_info *port = find_input(model, array->name);
+        for (int axis = 0; *name && port && port->rank == array->rank && axis < port->rank; axis++)
+            if (strcmp(port->size_names[axis], name) == 0) return array->shape[axis];
+    }
+    return -1;
+}
+
+static void fill(fr_dtype dtype, void *data, int64_t bytes, unsigned short *random_state) {
+    if (fr_is_storage(dtype)) return;
+    for (int64_t i = 0; i < bytes / (fr_dtype_bits(dtype) / 8); i++)
+        fr_set_float(dtype, data, i, fr_is_float(dtype) ? 2 * erand48(random_state) - 1 : 1);
+}
+
+fr_status invent_inputs(fr_arena *arena, const arguments *args, const fr_model *model,
+                        array_list *inputs, fr_error *err) {
+    unsigned short random_state[3] = {1, 2, 3};
+    const fr_port_info *port;
+    for (int i = 0; (port = fr_model_port(model, FR_PORT_INPUT, i)); i++) {
+        if (find_array(*inputs, port->name)) continue;
+        const fr_array *wish = find_array(args->shapes, port->name);
+        if (port->rank < 0)
+            return fr_fail(err, FR_E_INPUT, "input \"%s\" has no declared shape: give its --shape",
+                           port->name);
+        int rank = wish ? wish->rank : port->rank;
+        int64_t *shape = FR_NEW(arena, int64_t, rank);
+        for (int axis = 0; axis < rank; axis++) {
+            int64_t size = wish ? wish->shape[axis] : -1;
+            if (size < 0 && axis < port->rank) size = port->shape[axis];
+            if (size < 0 && axis < port->rank)
+                size = size_named(model, *inputs, port->size_names[axis]);
+            shape[axis] = size < 0 ? 1 : size;
+        }
+        fr_array array = {port->name, port->dtype, rank, shape};
+        int64_t bytes = fr_array_bytes(&array);
+        void *data = fr_alloc(arena, (size_t)bytes, 1);
+        fill(array.dtype, data, bytes, random_state);
+        array.data = data;
+        FR_PUSH(arena, *inputs, array);
+    }
+    return FR_OK;
+}

@@ -1,0 +1,29 @@
+/* From the command line to a model, its inputs and a context. All are freed with the arena. */
+#ifndef FR_CLI_SETUP_H
+#define FR_CLI_SETUP_H
+
+#include "arguments.h"
+
+/* The options for compiling, with the constants read from their files. */
+fr_status read_options(fr_arena *arena, const arguments *args, fr_options *options, fr_error *err);
+
+fr_status is_artifact(fr_arena *arena, const char *path, bool *answer, fr_error *err);
+
+/* With `reference`, the reference evaluator runs it and nothing is compiled. */
+fr_status open_model(fr_arena *arena, const arguments *args, bool reference, fr_model **model,
+                     fr_error *err);
+void free_with_arena(fr_arena *arena, fr_model *model);
+
+fr_status new_context(fr_arena *arena, const arguments *args, const fr_model *model,
+                      fr_context **context, fr_error *err);
+
+/* From --inputs and --input. */
+fr_status read_inputs(fr_arena *arena, const arguments *args, const fr_model *model,
+                      array_list *inputs, fr_error *err);
+
+/* Adds those that are missing: floats from -1 to 1, and otherwise ones, which are valid as indices
+ * and as masks. An open size is as in --shape, or as another input has it, or 1. */
+fr_status invent_inputs(fr_arena *arena, const arguments *args, const fr_model *model,
+                        array_list *inputs, fr_error *err);
+
+#endif

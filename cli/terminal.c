@@ -1,0 +1,131 @@
+#include "terminal.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/clock.h"
+
+volatile int32_t interrupted;
+
+static void note_signal(int number) { interrupted = number; }
+
+void catch_interrupts(void) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction before, note = {.sa_handler = note_signal};
+    note.sa_flags = (int)(SA_RESETHAND | SA_RESTART);
+    for (int i = 0; i < FR_COUNT(numbers); i++)
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &note, NULL);
+    (void)signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error like any other */
+}
+
+void die_if_interrupted(void) {
+    if (interrupted) (void)raise(interrupted);
+}
+
+bool show_progress(void *user, const char *stage, int64_t done, int64_t total) {
+    static int64_t start;
+    if (!start) start = fr_nanoseconds();
+    if (isatty(STDERR_FILENO)) {
+        (void)fputs("\r\033[K", stderr);
+        if (stage)
+            (void)fprintf(stderr, "%5.1f s  %s", 1e-9 * (double)(fr_nanoseconds() - start), stage);
+        if (stage && total > 1) (void)fprintf(stderr, " %" PRId64 "%%", 100 * done / total);
+    }
+    if (!stage) start = 0;
+    return !interrupted;
+}
+
+/* The length of the UTF-8 character that `c` starts with, or 0 if it is none. */
+static int character_length(const unsigned char *c) {
+    if (*c < 0x80) return 1;
+    if (*c < 0xc2 || *c > 0xf4) return 0;
+    int length = *c < 0xe0 ? 2 : *c < 0xf0 ? 3 : 4;
+    for (int i = 1; i < length; i++)
+        if ((c[i] & 0xc0) != 0x80) return 0;
+    bool overlong = (*c == 0xe0 && c[1] < 0xa0) || (*c == 0xf0 && c[1] < 0x90);
+    bool not_unicode = (*c == 0xed && c[1] >= 0xa0) || (*c == 0xf4 && c[1] >= 0x90);
+    return overlong || not_unicode ? 0 : length;
+}
+
+static const char *cleaned(fr_arena *arena, const char *text, bool keep_controls) {
+    fr_text out = fr_text_in(arena);
+    for (const unsigned char *c = (const unsigned char *)text; *c;) {
+        int length = character_length(c);
+        bool control = *c < ' ' || *c == 0x7f || (*c == 0xc2 && c[1] < 0xa0);
+        if (length > 0 && (keep_controls || !control))
+            fr_put_bytes(&out, c, (size_t)length);
+        else
+            fr_put(&out, "?");
+        c += length > 0 ? length : 1;
+    }
+    return out.data;
+}
+
+const char *printable(fr_arena *arena, const char *text) { return cleaned(arena, text, false); }
+
+static const char *dtype_text(fr_dtype dtype) {
+    return fr_dtype_name(dtype) ? fr_dtype_name(dtype) : "unknown";
+}
+
+const char *type_text(fr_arena *arena, fr_dtype dtype, int rank, const int64_t *shape,
+                      const char *const *size_names) {
+    fr_text out = fr_text_in(arena);
+    fr_printf(&out, "%s[%s", dtype_text(dtype), rank < 0 ? "..." : "");
+    for (int axis = 0; axis < rank; axis++) {
+        if (axis) fr_put(&out, ", ");
+        if (shape[axis] >= 0)
+            fr_printf(&out, "%" PRId64, shape[axis]);
+        else
+            fr_put(&out,
+                   size_names && *size_names[axis] ? printable(arena, size_names[axis]) : "?");
+    }
+    fr_put(&out, "]");
+    return out.data;
+}
+
+const char *array_type_text(fr_arena *arena, const fr_array *array) {
+    return type_text(arena, array->dtype, array->rank, array->shape, NULL);
+}
+
+const char *bytes_text(fr_arena *arena, int64_t bytes) {
+    if (bytes < 1000) return fr_format(arena, "%" PRId64 " bytes", bytes);
+    if (bytes < 1000000) return fr_format(arena, "%.1f kB", (double)bytes / 1e3);
+    return fr_format(arena, "%.1f MB", (double)bytes / 1e6);
+}
+
+json_t *text_json(fr_arena *arena, const char *text) {
+    return json_string(cleaned(arena, text, true));
+}
+
+static json_t *size_json(fr_arena *arena, const fr_port_info *port, int axis) {
+    if (port->shape[axis] >= 0) return json_integer(port->shape[axis]);
+    return *port->size_names[axis] ? text_json(arena, port->size_names[axis]) : json_null();
+}
+
+json_t *port_json(fr_arena *arena, const fr_port_info *port) {
+    json_t *shape = port->rank < 0 ? json_null() : json_array();
+    for (int axis = 0; axis < port->rank; axis++)
+        json_array_append_new(shape, size_json(arena, port, axis));
+    return json_pack("{so ss so}", "name", text_json(arena, port->name), "type",
+                     dtype_text(port->dtype), "shape", shape);
+}
+
+json_t *step_json(fr_arena *arena, const fr_step_info *step) {
+    return json_pack("{si so so so so sf sf}", "kernel", step->kernel, "implementation",
+                     text_json(arena, step->implementation), "operators",
+                     text_json(arena, step->operators), "origin", text_json(arena, step->origin),
+                     "result", text_json(arena, step->result), "flops", step->flops, "bytes",
+                     step->bytes);
+}
+
+fr_status print_json(json_t *value, fr_error *err) {
+    if (!value) return fr_fail(err, FR_E_MEMORY, "out of memory");
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
+    json_decref(value);
+    putchar('\n');
+    return FR_OK;
+}

@@ -1,0 +1,40 @@
+/* What the user sees and presses: progress, Ctrl-C, and a model's text made safe to print. */
+#ifndef FR_CLI_TERMINAL_H
+#define FR_CLI_TERMINAL_H
+
+#include <jansson.h>
+
+#include "base/text.h"
+#include "ferrule/runtime.h"
+
+/* The number of the signal that asked us to stop, or 0. Work winds down, so that no file and no
+ * compiler is left behind; a second signal kills at once. */
+extern volatile int32_t interrupted;
+
+void catch_interrupts(void);
+void die_if_interrupted(void);
+
+/* An fr_progress_fn. It writes only if standard error is a terminal. */
+bool show_progress(void *user, const char *stage, int64_t done, int64_t total);
+
+/* With control characters, and bytes that are not UTF-8, replaced. */
+const char *printable(fr_arena *arena, const char *text);
+
+/* "float32[batch, 3]". `size_names` may be NULL. */
+const char *type_text(fr_arena *arena, fr_dtype dtype, int rank, const int64_t *shape,
+                      const char *const *size_names);
+const char *array_type_text(fr_arena *arena, const fr_array *array);
+
+/* "1.5 MB" */
+const char *bytes_text(fr_arena *arena, int64_t bytes);
+
+/* ---- JSON. A NULL anywhere means that memory ran out. */
+
+json_t *text_json(fr_arena *arena, const char *text);
+json_t *port_json(fr_arena *arena, const fr_port_info *port);
+json_t *step_json(fr_arena *arena, const fr_step_info *step);
+
+/* Prints the value and frees it. */
+fr_status print_json(json_t *value, fr_error *err);
+
+#endif

@@ -1,0 +1,22 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.c)
+add_library(_native MODULE ${sources} ../cmake/pending.c)
+target_link_libraries(_native PRIVATE runtime_objects compiler_objects Python::NumPy)
+target_link_options(_native PRIVATE ${shared_link_options})
+set(package "${CMAKE_CURRENT_BINARY_DIR}/ferrule")
+set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .abi3.so
+                                         LIBRARY_OUTPUT_DIRECTORY "${package}")
+
+if(SKBUILD)
+  install(TARGETS _native DESTINATION ferrule)
+  return()
+endif()
+
+# With links to the sources beside the module, the build folder holds a package that imports.
+file(MAKE_DIRECTORY "${package}")
+file(GLOB modules CONFIGURE_DEPENDS ferrule/*.py ferrule/*.pyi ferrule/py.typed)
+foreach(module IN LISTS modules)
+  get_filename_component(name "${module}" NAME)
+  file(CREATE_LINK "${module}" "${package}/${name}" SYMBOLIC)
+endforeach()

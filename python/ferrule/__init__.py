@@ -1,0 +1,62 @@
+"""Compile a trained model to native code, and run it.
+
+    session = ferrule.InferenceSession("model.onnx")
+    outputs = session.run(None, {"x": array})
+
+The names are ONNX Runtime's, so `import ferrule as onnxruntime` serves most programs.
+"""
+
+from . import _native
+from ._errors import (
+    Cancelled,
+    CompilerError,
+    Error,
+    FileError,
+    InvalidArgument,
+    InvalidModel,
+    Unsupported,
+)
+from ._options import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+)
+from ._process import (
+    disable_telemetry_events,
+    get_all_providers,
+    get_available_providers,
+    get_device,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+    set_seed,
+)
+from ._session import InferenceSession, ModelMetadata, NodeArg
+
+__version__ = _native.version
+
+__all__ = [
+    "Cancelled",
+    "CompilerError",
+    "Error",
+    "ExecutionMode",
+    "ExecutionOrder",
+    "FileError",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "InvalidArgument",
+    "InvalidModel",
+    "ModelMetadata",
+    "NodeArg",
+    "RunOptions",
+    "SessionOptions",
+    "Unsupported",
+    "disable_telemetry_events",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_seed",
+]

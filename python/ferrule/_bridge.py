@@ -1,0 +1,91 @@
+"""What the extension module calls, by name, for the rare cases that need not be quick."""
+
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _dtypes
+from ._errors import BY_STATUS, Error, InvalidArgument
+from ._options import RunOptions
+from ._session import InferenceSession
+
+QUIET_SECONDS = 1.0  # a compile that is quicker shows no progress
+_compile = threading.local()
+
+
+def make_error(status: int, message: bytes) -> Error:
+    return BY_STATUS.get(status, Error)(message.decode(errors="replace"))
+
+
+def refuse_output(session: InferenceSession, name: str) -> None:
+    known = ", ".join(f'"{output.name}"' for output in session.get_outputs())
+    raise InvalidArgument(f'the model has no output "{name}"; its outputs are: {known}')
+
+
+def encode_name(name: object) -> bytes:
+    if not isinstance(name, str):
+        raise InvalidArgument(f"inputs and outputs are named by strings, not by {name!r}")
+    return name.encode(errors="surrogateescape")
+
+
+def feed_dict(feed: object) -> dict[str, Any]:
+    if not isinstance(feed, Mapping):
+        raise InvalidArgument(f"input_feed must map names to arrays; it is a {type(feed).__name__}")
+    return dict(feed)
+
+
+def cancel_flag(options: object) -> NDArray[np.int32]:
+    if not isinstance(options, RunOptions):
+        raise InvalidArgument(f"run_options must be a ferrule.RunOptions, not {options!r}")
+    return options._flag
+
+
+def _as_array(value: Any, expected: int) -> NDArray[Any]:
+    """Lists and Python's numbers have no type of their own, so they take the input's."""
+    if isinstance(value, list | tuple | int | float) and not isinstance(value, np.generic):
+        return np.asarray(value, _dtypes.numpy_dtype(expected) if expected else None)
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        return np.from_dlpack(value)
+    return np.asarray(value)
+
+
+def pack_input(
+    name: str, value: Any, expected: int, max_rank: int
+) -> tuple[int, NDArray[Any], NDArray[Any]]:
+    """Return the type, an array with the shape, and an array with the bytes."""
+    try:
+        array = _as_array(value, expected)
+    except (TypeError, ValueError, OverflowError, BufferError) as error:
+        raise InvalidArgument(f'input "{name}" cannot be read as an array: {error}') from error
+    number = _dtypes.NUMBERS.get(array.dtype.name)
+    if number is None:
+        wanted = _dtypes.TYPES[expected].numpy_name if expected else "numbers"
+        raise InvalidArgument(
+            f'input "{name}" has type {array.dtype.name}, but the model expects {wanted}'
+        )
+    if array.ndim > max_rank:
+        raise InvalidArgument(f'input "{name}" has {array.ndim} axes, more than any model takes')
+    dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    array = np.require(array, dtype, ("C", "A"))
+    return number, array, _dtypes.pack(array, _dtypes.TYPES[number].bits)
+
+
+def unpack_output(packed: NDArray[np.uint8], number: int, shape: bytes) -> NDArray[Any]:
+    return _dtypes.unpack(packed, number, np.frombuffer(shape, np.int64).tolist())
+
+
+def show_progress(stage: str | None, done: int, total: int) -> None:
+    now = time.monotonic()
+    started: float = vars(_compile).setdefault("started", now)
+    if stage is None:
+        del _compile.started
+    if now - started < QUIET_SECONDS or not getattr(sys.stderr, "isatty", bool)():
+        return
+    share = f" {100 * done // total}%" if total else ""
+    line = f"ferrule: {stage}{share} ({now - started:.0f} s)" if stage else ""
+    print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,28 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ._options import RunOptions
+
+version: str
+
+class Session:
+    def __init__(
+        self,
+        source: bytes,
+        is_path: bool,
+        target: str | None,
+        winograd: bool,
+        threads: int,
+        keeps_memory: bool,
+        seed: int | None,
+    ) -> None: ...
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[NDArray[Any]]: ...
+    def _ports(self, kind: int, /) -> list[tuple[str, int, list[int | str | None]]]: ...
+    def _notes(self) -> list[tuple[str, str, str]]: ...

@@ -1,0 +1,105 @@
+"""Options, with ONNX Runtime's names. Those that cannot change a result here are only kept."""
+
+import enum
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InvalidArgument
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+class ExecutionOrder(enum.IntEnum):
+    DEFAULT = 0
+    PRIORITY_BASED = 1
+    MEMORY_EFFICIENT = 2
+
+
+def _entry(config: dict[str, str], key: str) -> str:
+    if key not in config:
+        raise InvalidArgument(f'there is no configuration entry "{key}"')
+    return config[key]
+
+
+@dataclass(kw_only=True, slots=True)
+class SessionOptions:
+    """How a session compiles and runs. The first two members and Ferrule's own entries count."""
+
+    intra_op_num_threads: int = 0
+    """The most threads that a run uses; 0 for as many as the process has cores."""
+    enable_cpu_mem_arena: bool = True
+    """Whether the workspace is kept from one run to the next."""
+
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    enable_profiling: bool = False
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    inter_op_num_threads: int = 0
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    optimized_model_filepath: str = ""
+    profile_file_prefix: str = "onnxruntime_profile_"
+    use_deterministic_compute: bool = False
+    use_per_session_threads: bool = True
+    _config: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """Ferrule's own keys are `ferrule.target` and `ferrule.winograd` ("0" or "1")."""
+        if key.startswith("ferrule.") and key not in ("ferrule.target", "ferrule.winograd"):
+            raise InvalidArgument(f'Ferrule has no configuration entry "{key}"')
+        if key == "ferrule.winograd" and value not in ("0", "1"):
+            raise InvalidArgument(f'{key} must be "0" or "1", not {value!r}')
+        self._config[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        return _entry(self._config, key)
+
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        """Not needed: one compile serves every size."""
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
+        """Not needed: one compile serves every size."""
+
+
+@dataclass(kw_only=True, slots=True, eq=False)
+class RunOptions:
+    """Setting `terminate`, from any thread, stops the runs that were given this object."""
+
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    only_execute_path_to_fetches: bool = False
+    _config: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+    _flag: NDArray[np.int32] = field(
+        default_factory=lambda: np.zeros(1, np.int32), init=False, repr=False
+    )
+
+    @property
+    def terminate(self) -> bool:
+        return bool(self._flag[0])
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        self._flag[0] = bool(value)
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        self._config[key] = value
+
+    def get_run_config_entry(self, key: str) -> str:
+        return _entry(self._config, key)

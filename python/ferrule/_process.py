@@ -1,0 +1,34 @@
+"""What holds for the whole process."""
+
+CPU_PROVIDER = "CPUExecutionProvider"
+seed: int | None = None
+
+
+def get_available_providers() -> list[str]:
+    return [CPU_PROVIDER]
+
+
+def get_all_providers() -> list[str]:
+    return [CPU_PROVIDER]
+
+
+def get_device() -> str:
+    return "CPU"
+
+
+def set_seed(value: int) -> None:
+    """Make the random operators of the sessions opened from now on repeatable."""
+    global seed
+    seed = int(value)
+
+
+def set_default_logger_severity(level: int) -> None:
+    """Accepted for ONNX Runtime's sake: Ferrule keeps no log."""
+
+
+def set_default_logger_verbosity(level: int) -> None:
+    """Accepted for ONNX Runtime's sake: Ferrule keeps no log."""
+
+
+def disable_telemetry_events() -> None:
+    """Accepted for ONNX Runtime's sake: Ferrule has no telemetry."""

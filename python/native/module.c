@@ -1,0 +1,52 @@
+#define FR_PY_DEFINES_NUMPY
+#include "native.h"
+
+PyObject *fr_py_call(const char *function, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    PyObject *args = Py_VaBuildValue(format, values);
+    va_end(values);
+    PyObject *bridge = args ? PyImport_ImportModule("ferrule._bridge") : NULL;
+    PyObject *callable = bridge ? PyObject_GetAttrString(bridge, function) : NULL;
+    PyObject *result = callable ? PyObject_CallObject(callable, args) : NULL;
+    Py_XDECREF(callable);
+    Py_XDECREF(bridge);
+    Py_XDECREF(args);
+    return result;
+}
+
+PyObject *fr_py_raise(const fr_error *err) {
+    if (PyErr_Occurred()) return NULL;
+    PyObject *error = fr_py_call("make_error", "(iy)", (int)err->status, err->message);
+    if (error) PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
+    return NULL;
+}
+
+PyObject *fr_py_text(const char *text) {
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape");
+}
+
+PyObject *fr_py_utf8(PyObject *text, const char **bytes) {
+    *bytes = PyUnicode_AsUTF8AndSize(text, NULL);
+    if (*bytes) return Py_NewRef(text);
+    PyErr_Clear();
+    PyObject *encoded = fr_py_call("encode_name", "(O)", text);
+    if (encoded) *bytes = PyBytes_AsString(encoded);
+    return encoded;
+}
+
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ferrule._native", NULL, -1};
+
+PyMODINIT_FUNC PyInit__native(void); // NOLINT(bugprone-reserved-identifier): Python's rule
+
+PyMODINIT_FUNC PyInit__native(void) { // NOLINT(bugprone-reserved-identifier)
+    if (_import_array() < 0) return NULL;
+    PyObject *module = PyModule_Create(&definition);
+    PyObject *type = module ? fr_py_session_type() : NULL;
+    if (!type || PyModule_AddObjectRef(module, "Session", type) < 0 ||
+        PyModule_AddStringConstant(module, "version", fr_version()) < 0)
+        Py_CLEAR(module);
+    Py_XDECREF(type);
+    return module;
+}

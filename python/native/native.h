@@ -1,0 +1,87 @@
+/* The extension module `ferrule._native`. It does what a run needs to be quick; all that is rare
+ * is left to helpers in the package. */
+#ifndef FR_PYTHON_NATIVE_H
+#define FR_PYTHON_NATIVE_H
+
+#define Py_LIMITED_API 0x030b0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL fr_py_numpy
+#ifndef FR_PY_DEFINES_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "ferrule/compile.h"
+
+/* ---- module.c */
+
+/* Calls a function of `ferrule._bridge`. `format` is Py_BuildValue's, and makes a tuple. */
+PyObject *fr_py_call(const char *function, const char *format, ...);
+
+/* Raises the error, unless a callback has raised one already. Returns NULL. */
+PyObject *fr_py_raise(const fr_error *err);
+
+/* A model's text need not be valid UTF-8; fr_py_utf8 gives back the same bytes. */
+PyObject *fr_py_text(const char *text);
+
+/* Returns what owns the bytes, or NULL. */
+PyObject *fr_py_utf8(PyObject *text, const char **bytes);
+
+/* ---- arrays.c */
+
+enum { FR_PY_MAX_RANK = 16 };
+
+/* What an fr_array points to, kept safe from other threads while the GIL is released. */
+typedef struct fr_py_input {
+    PyObject *name, *value;
+    int64_t shape[FR_PY_MAX_RANK];
+} fr_py_input;
+
+/* Release `held` afterwards, even if this fails. */
+bool fr_py_take_input(const fr_model *model, PyObject *name, PyObject *value, fr_py_input *held,
+                      fr_array *array);
+
+/* Over the output's memory if that has an `owner`, whose reference this takes; else a copy. */
+PyObject *fr_py_make_array(const fr_array *output, PyObject *owner);
+
+/* ---- blocks.c: memory for large outputs. */
+
+typedef struct fr_py_shelf fr_py_shelf;
+
+fr_py_shelf *fr_py_shelf_new(int outputs);
+void fr_py_shelf_close(fr_py_shelf *shelf);
+
+/* These two need no GIL. */
+void *fr_py_block_take(fr_py_shelf *shelf, int output, size_t bytes);
+void fr_py_block_return(void *data);
+
+/* An object that returns the block when it dies; or NULL, and the block has been returned. */
+PyObject *fr_py_block_owner(void *data);
+
+/* ---- session.c and run.c */
+
+typedef struct fr_py_runner fr_py_runner;
+
+typedef struct fr_py_session {
+    PyObject base;
+    fr_model *model;
+    int threads, keeps_memory, seeded;
+    uint64_t seed;
+    fr_py_shelf *shelf;
+    fr_py_runner *idle; /* the GIL guards this list */
+} fr_py_session;
+
+PyObject *fr_py_session_type(void);
+PyObject *fr_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords);
+void fr_py_free_runners(fr_py_session *session);
+
+/* NULL, with an exception, if __init__ has not succeeded. */
+fr_py_session *fr_py_opened(PyObject *self);
+
+#endif

@@ -1,0 +1,208 @@
+/* Session.run. */
+#include "native.h"
+
+/* Copying an output up to this size is quicker than giving its memory an owner. */
+enum { COPIED_BYTES = 2048 };
+
+typedef struct output {
+    bool wanted;
+    void *block;     /* until an array owns it */
+    PyObject *array; /* borrowed from the list of results */
+} output;
+
+/* All that one call needs. It is kept for the next, so a session has as many as it has had callers
+ * at one time. */
+struct fr_py_runner {
+    fr_py_runner *next;
+    fr_context *context;
+    fr_py_shelf *shelf;
+    fr_array *inputs;
+    fr_py_input *held;
+    output *outputs;
+    int input_count, input_capacity, output_count;
+};
+
+static void *allocate_output(void *user, int index, size_t bytes) {
+    fr_py_runner *r = user;
+    output *out = &r->outputs[index];
+    if (out->wanted && bytes > COPIED_BYTES) out->block = fr_py_block_take(r->shelf, index, bytes);
+    return out->block;
+}
+
+static void free_runner(fr_py_runner *r) {
+    fr_context_free(r->context);
+    free(r->inputs);
+    free(r->held);
+    free(r->outputs);
+    free(r);
+}
+
+void fr_py_free_runners(fr_py_session *session) {
+    while (session->idle) {
+        fr_py_runner *r = session->idle;
+        session->idle = r->next;
+        free_runner(r);
+    }
+}
+
+static fr_py_runner *new_runner(fr_py_session *s) {
+    fr_py_runner *r = calloc(1, sizeof *r);
+    if (!r) return (void *)PyErr_NoMemory();
+    /* With one more than the model has, a feed that is too long shows a name to refuse. */
+    r->input_capacity = fr_model_port_count(s->model, FR_PORT_INPUT) +
+                        fr_model_port_count(s->model, FR_PORT_DEFAULTED) + 1;
+    r->output_count = fr_model_port_count(s->model, FR_PORT_OUTPUT);
+    r->shelf = s->shelf;
+    r->inputs = calloc((size_t)r->input_capacity, sizeof *r->inputs);
+    r->held = calloc((size_t)r->input_capacity, sizeof *r->held);
+    r->outputs = calloc((size_t)r->output_count + 1, sizeof *r->outputs);
+    if (!r->inputs || !r->held || !r->outputs || fr_context_new(s->model, &r->context, NULL)) {
+        free_runner(r);
+        return (void *)PyErr_NoMemory();
+    }
+    fr_context_set_threads(r->context, s->threads);
+    fr_context_set_allocator(r->context, allocate_output, r);
+    if (s->seeded) fr_context_set_seed(r->context, s->seed++);
+    return r;
+}
+
+static fr_py_runner *take_runner(fr_py_session *s) {
+    fr_py_runner *r = s->idle;
+    if (!r) return new_runner(s);
+    s->idle = r->next;
+    return r;
+}
+
+static void put_back(fr_py_session *s, fr_py_runner *r) {
+    for (int i = 0; i < r->input_count; i++) {
+        Py_XDECREF(r->held[i].name);
+        Py_XDECREF(r->held[i].value);
+    }
+    r->input_count = 0;
+    for (output *out = r->outputs; out < r->outputs + r->output_count; out++) {
+        if (out->block) fr_py_block_return(out->block);
+        *out = (output){0};
+    }
+    if (!s->keeps_memory) fr_context_trim(r->context);
+    r->next = s->idle;
+    s->idle = r;
+}
+
+static bool take_inputs(const fr_model *model, fr_py_runner *r, PyObject *feed) {
+    PyObject *dict = PyDict_Check(feed) ? Py_NewRef(feed) : fr_py_call("feed_dict", "(O)", feed);
+    PyObject *name, *value;
+    bool ok = dict != NULL;
+    for (Py_ssize_t at = 0;
+         ok && r->input_count < r->input_capacity && PyDict_Next(dict, &at, &name, &value);) {
+        int i = r->input_count++;
+        ok = fr_py_take_input(model, name, value, &r->held[i], &r->inputs[i]);
+    }
+    Py_XDECREF(dict);
+    return ok;
+}
+
+/* Which output the result at `place` is; -1 with an exception. `names` is a tuple, or NULL for all.
+ */
+static int output_at(PyObject *self, PyObject *names, Py_ssize_t place) {
+    if (!names) return (int)place;
+    const char *text;
+    PyObject *name = PyTuple_GetItem(names, place), *owner = fr_py_utf8(name, &text);
+    if (!owner) return -1;
+    int index = fr_model_find_port(((fr_py_session *)self)->model, FR_PORT_OUTPUT, text);
+    Py_DECREF(owner);
+    if (index < 0) Py_XDECREF(fr_py_call("refuse_output", "(OO)", self, name));
+    return index;
+}
+
+/* Returns a new reference. */
+static PyObject *array_for(fr_py_runner *r, int index) {
+    output *out = &r->outputs[index];
+    if (out->array) return Py_NewRef(out->array);
+    PyObject *owner = NULL;
+    if (out->block) {
+        owner = fr_py_block_owner(out->block);
+        out->block = NULL;
+        if (!owner) return NULL;
+    }
+    return out->array = fr_py_make_array(fr_context_output(r->context, index), owner);
+}
+
+static PyObject *run_with(PyObject *self, fr_py_runner *r, PyObject *names, PyObject *feed,
+                          PyObject *flag) {
+    Py_ssize_t count = names ? PyTuple_Size(names) : r->output_count;
+    for (Py_ssize_t place = 0; place < count; place++) {
+        int index = output_at(self, names, place);
+        if (index < 0) return NULL;
+        r->outputs[index].wanted = true;
+    }
+    if (!take_inputs(((fr_py_session *)self)->model, r, feed)) return NULL;
+    fr_context_set_cancel_flag(r->context, flag ? PyArray_DATA((PyArrayObject *)flag) : NULL);
+
+    fr_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    fr_status status = fr_context_run(r->context, r->inputs, r->input_count, &err);
+    PyEval_RestoreThread(thread);
+    if (status != FR_OK) return fr_py_raise(&err);
+
+    PyObject *results = PyList_New(count);
+    for (Py_ssize_t place = 0; results && place < count; place++) {
+        int index = output_at(self, names, place);
+        PyObject *array = index < 0 ? NULL : array_for(r, index);
+        if (!array || PyList_SetItem(results, place, array) < 0) Py_CLEAR(results);
+    }
+    return results;
+}
+
+enum { NAMES, FEED, OPTIONS, PARAMETERS };
+
+static bool bind_arguments(PyObject *const *args, Py_ssize_t count, PyObject *keywords,
+                           PyObject **bound) {
+    static const char *const names[] = {"output_names", "input_feed", "run_options"};
+    bool ok = count <= PARAMETERS;
+    for (Py_ssize_t i = 0; ok && i < count; i++) bound[i] = args[i];
+    for (Py_ssize_t k = 0; ok && keywords && k < PyTuple_Size(keywords); k++) {
+        PyObject *keyword = PyTuple_GetItem(keywords, k);
+        int i = 0;
+        while (i < PARAMETERS && PyUnicode_CompareWithASCIIString(keyword, names[i]) != 0) i++;
+        ok = i < PARAMETERS && !bound[i];
+        if (ok) bound[i] = args[count + k];
+    }
+    if (ok && bound[NAMES] && bound[FEED]) return true;
+    PyErr_SetString(PyExc_TypeError,
+                    "run() takes output_names, input_feed and perhaps run_options");
+    return false;
+}
+
+/* As in ONNX Runtime, None and an empty list both ask for every output. */
+static bool read_names(PyObject *given, PyObject **names) {
+    if (given == Py_None) return true;
+    if (PyUnicode_Check(given)) {
+        PyErr_SetString(PyExc_TypeError, "output_names must be a list of names, or None");
+        return false;
+    }
+    *names = PySequence_Tuple(given);
+    if (!*names) return false;
+    if (PyTuple_Size(*names) == 0) Py_CLEAR(*names);
+    return true;
+}
+
+static bool read_flag(PyObject *options, PyObject **flag) {
+    if (!options || options == Py_None) return true;
+    *flag = fr_py_call("cancel_flag", "(O)", options);
+    return *flag != NULL;
+}
+
+PyObject *fr_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    PyObject *bound[PARAMETERS] = {0}, *names = NULL, *flag = NULL, *results = NULL;
+    fr_py_session *s = fr_py_opened(self);
+    bool ok = s && bind_arguments(args, count, keywords, bound) &&
+              read_names(bound[NAMES], &names) && read_flag(bound[OPTIONS], &flag);
+    fr_py_runner *r = ok ? take_runner(s) : NULL;
+    if (r) {
+        results = run_with(self, r, names, bound[FEED], flag);
+        put_back(s, r);
+    }
+    Py_XDECREF(names);
+    Py_XDECREF(flag);
+    return results;
+}
