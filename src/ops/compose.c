@@ -1,5 +1,8 @@
 #include "ops/compose.h"
 
+#include "ops/control.h"
+#include "runtime/abi.h"
+
 bool fr_expect(fr_builder *b, bool condition, const char *message) {
     if (!condition) fr_build_fail(b, FR_E_SHAPE, "%s", message);
     return condition && !fr_failed(b);
@@ -130,6 +133,22 @@ fr_val fr_pad_axis(fr_builder *b, fr_val x, int axis, fr_dim before, fr_dim afte
     low.at[axis] = before;
     high.at[axis] = after;
     return fr_pad(b, x, fr_scalar_like(b, x, fill), low, high);
+}
+
+fr_val fr_repeat_each(fr_builder *b, fr_val x, int axis, fr_dim times) {
+    x = fr_unsqueeze(b, x, FR_AXIS(axis + 1));
+    if (fr_failed(b)) return x;
+    fr_shape shape = x->type.shape;
+    shape.at[axis + 1] = times;
+    return fr_merge_axes(b, fr_broadcast(b, x, shape), axis, axis + 2);
+}
+
+fr_dim fr_read_extent(fr_builder *b, fr_val v, const char *message) {
+    const fr_dim *size = fr_sizes_of(b, fr_reshape(b, fr_cast(b, v, FR_I64), (fr_shape){0}));
+    if (!size) return fr_int(b, 0);
+    fr_dim extent = fr_dim_maxi(fr_dim_mini(*size, FR_MAX_EXTENT), 0);
+    fr_require(b, fr_dim_eq(extent, *size), message, (fr_shape){0});
+    return extent;
 }
 
 fr_val fr_checked_index(fr_builder *b, fr_val index, fr_dim size) {

@@ -53,6 +53,13 @@ fr_val fr_positions(fr_builder *b, fr_dim count, int axis, int rank);
 
 fr_val fr_pad_axis(fr_builder *b, fr_val x, int axis, fr_dim before, fr_dim after, double fill);
 
+/* Repeats each element of an axis: a, a, b, b, ... */
+fr_val fr_repeat_each(fr_builder *b, fr_val x, int axis, fr_dim times);
+
+/* The one element of `v`, rounded towards zero, as a size. The run fails with `message` unless it
+ * is from 0 to FR_MAX_EXTENT. */
+fr_dim fr_read_extent(fr_builder *b, fr_val v, const char *message);
+
 /* As fr_wrap_index, but that a negative index fails the run too. */
 fr_val fr_checked_index(fr_builder *b, fr_val index, fr_dim size);
 

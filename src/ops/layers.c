@@ -3,10 +3,10 @@
 #include <math.h>
 
 #include "ops/compose.h"
+#include "ops/operands.h"
 
 static void infer_same_float(fr_builder *b, fr_node *n, int least_rank) {
-    if (fr_expect(b, n->n_in == 1, "the operator takes one operand") &&
-        fr_expect_float(b, n->in[0], "the input") &&
+    if (fr_check_operands(b, n, 1) && fr_expect_float(b, n->in[0], "the input") &&
         fr_expect_ranks(b, n->in[0], "the input", least_rank, FR_MAX_RANK))
         fr_add_result(b, n, n->in[0]->type);
 }

@@ -3,18 +3,13 @@
 #include <math.h>
 
 #include "ops/compose.h"
+#include "ops/operands.h"
 #include "ops/storage.h"
 
 static bool is_byte(fr_dtype dtype) { return dtype == FR_I8 || dtype == FR_U8; }
 
 static fr_val zero_or_default(fr_builder *b, fr_val zero, fr_dtype dtype) {
     return zero ? zero : fr_scalar_int(b, dtype, 0);
-}
-
-static bool expect_operands(fr_builder *b, const fr_node *n, int count) {
-    bool complete = n->n_in == count;
-    for (int i = 0; complete && i < count; i++) complete = n->in[i] != NULL;
-    return fr_expect(b, complete, "an operand is missing");
 }
 
 /* ---- quantize and dequantize */
@@ -34,7 +29,7 @@ static fr_val quantize_to_integer(fr_builder *b, fr_val x, fr_val scale, fr_val 
 }
 
 static void quantize_infer(fr_builder *b, fr_node *n) {
-    if (!expect_operands(b, n, 3)) return;
+    if (!fr_check_operands(b, n, 3)) return;
     fr_val x = n->in[0], scale = n->in[1], zero = n->in[2];
     if (expect_parameters(b, x, scale, zero) &&
         fr_expect_dtype(b, x, "the input", fr_dtype_of(scale)) &&
@@ -75,7 +70,7 @@ static fr_val dequantize_plainly(fr_builder *b, fr_val x, fr_val scale, fr_val z
 static bool dequantizes_whole(fr_dtype dtype) { return is_byte(dtype) || dtype == FR_I32; }
 
 static void dequantize_infer(fr_builder *b, fr_node *n) {
-    if (!expect_operands(b, n, 3)) return;
+    if (!fr_check_operands(b, n, 3)) return;
     fr_val x = n->in[0], scale = n->in[1], zero = n->in[2];
     if (expect_parameters(b, x, scale, zero) &&
         fr_expect_dtype(b, zero, "the zero point", fr_dtype_of(x)) &&
@@ -103,7 +98,7 @@ fr_val fr_dequantize(fr_builder *b, fr_val x, fr_val scale, fr_val zero) {
 
 /* Gives `n` the result that the operator `plain` has for int32 operands of the same shapes. */
 static bool infer_product(fr_builder *b, fr_node *n, const fr_op *plain) {
-    if (!expect_operands(b, n, 4)) return false;
+    if (!fr_check_operands(b, n, 4)) return false;
     fr_val wide[2];
     for (int i = 0; i < 2; i++) {
         fr_dtype dtype = fr_dtype_of(n->in[i]);
@@ -201,11 +196,7 @@ static fr_val repeat_blocks(fr_builder *b, fr_val parameter, const fr_shape *sha
     blocks.at[axis] = fr_dim_ceil_divi(shape->at[axis], block);
     if (!fr_expect_shape(b, parameter, "a blocked scale or zero point", blocks))
         return b->placeholder;
-    fr_val column = fr_unsqueeze(b, parameter, FR_AXIS(axis + 1));
-    fr_shape repeated = column->type.shape;
-    if (fr_failed(b)) return b->placeholder;
-    repeated.at[axis + 1] = fr_int(b, block);
-    fr_val whole = fr_merge_axes(b, fr_broadcast(b, column, repeated), axis, axis + 2);
+    fr_val whole = fr_repeat_each(b, parameter, axis, fr_int(b, block));
     return fr_narrow(b, whole, axis, fr_int(b, 0), shape->at[axis]);
 }
 

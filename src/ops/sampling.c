@@ -251,8 +251,7 @@ static fr_dim bin_count(fr_builder *b, const region *r, int axis) {
 
 /* A scalar that holds a whole number, as a size from 0 on. */
 static fr_dim as_size(fr_builder *b, fr_val v) {
-    const fr_dim *size = fr_sizes_of(b, fr_cast(b, v, FR_I64));
-    return size ? fr_dim_maxi(*size, 0) : fr_int(b, 0);
+    return fr_read_extent(b, fr_max(b, v, fr_scalar_like(b, v, 0)), "a region is too large");
 }
 
 /* The points are [rows, samples, columns, samples]. */

@@ -193,7 +193,10 @@ fr_val fr_onnx_seed(fr_onnx_node *n) {
     fr_builder *b = n->b;
     const fr_onnx_importer *importer = n->site->walk->importer;
     fr_val seed;
-    if (fr_onnx_has(n, "seed")) {
+    const fr_onnx_attribute *stated = fr_onnx_attribute_of(n->site, "seed");
+    if (stated && stated->type == FR_ONNX_INT) { /* as Dropout has it */
+        seed = fr_scalar_int(b, FR_U64, fr_onnx_int(n, "seed", 0));
+    } else if (stated) {
         double given = fr_onnx_float(n, "seed", 0);
         int64_t bits;
         memcpy(&bits, &given, sizeof bits);

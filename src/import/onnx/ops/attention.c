@@ -1,0 +1,171 @@
+/* Attention and its relatives. */
+#include "import/onnx/ops/attention.h"
+
+#include <math.h>
+
+#include "import/onnx/importer.h"
+#include "ops/compose.h"
+#include "ops/tokens.h"
+
+double fr_onnx_attention_scale(fr_onnx_node *n, fr_val q) {
+    double scale = fr_onnx_float(n, "scale", 0);
+    if (scale != 0 || !fr_expect_rank(n->b, q, "the query", 4)) return scale;
+    return 1 / sqrt((double)fr_onnx_constant_size(n, fr_extent(q, 3), "the size of a head"));
+}
+
+fr_val fr_onnx_after_past(fr_builder *b, fr_val past, fr_val x) {
+    return past ? fr_concat(b, 2, (fr_val[]){past, x}, 2) : x;
+}
+
+/* An operand of rank 3 has its heads packed, and the attribute `heads` counts them. */
+static fr_val with_heads(fr_onnx_node *n, fr_val x, const char *heads) {
+    if (fr_rank(x) != 3) return x;
+    fr_onnx_needs(n, heads);
+    return fr_split_heads(n->b, x, fr_onnx_int(n, heads, 1));
+}
+
+static fr_val packed_like(fr_builder *b, fr_val y, fr_val model) {
+    return fr_rank(model) == 3 ? fr_merge_heads(b, y) : y;
+}
+
+/* ---- Attention */
+
+/* The mask and the counts of real keys as one bias of rank 4, or NULL. */
+static fr_val attention_bias(fr_onnx_node *n, fr_dtype dtype, fr_dim keys) {
+    fr_builder *b = n->b;
+    fr_val bias = n->in[3], counts = n->in[6];
+    if (bias && fr_expect_ranks(b, bias, "the mask", 1, 4)) {
+        bias = fr_dtype_of(bias) == FR_BOOL ? fr_mask_to_bias(b, bias, dtype, -INFINITY)
+                                            : fr_cast(b, bias, dtype);
+        bias = fr_with_rank(b, bias, 4);
+        /* From opset 24, a short mask hides the keys beyond it. */
+        fr_dim missing = fr_dim_maxi(fr_dim_sub(keys, fr_extent(bias, 3)), 0);
+        if (n->opset >= 24) bias = fr_pad_axis(b, bias, 3, fr_int(b, 0), missing, -INFINITY);
+    }
+    if (!counts) return bias;
+    fr_val real = fr_lt(b, fr_iota(b, keys), fr_along(b, counts, 0, 4));
+    return fr_scale_shift(b, fr_mask_to_bias(b, real, dtype, -INFINITY), NULL, bias);
+}
+
+/* For a cap on the scores, or a result that shows them. */
+static fr_val attention_by_steps(fr_onnx_node *n, fr_val q, fr_val k, fr_val v, fr_val bias,
+                                 const fr_attention_attrs *attrs) {
+    enum { PRODUCT, CAPPED, MASKED, WEIGHTS, STEPS };
+    fr_builder *b = n->b;
+    double cap = fr_onnx_float(n, "softcap", 0);
+    fr_val steps[STEPS],
+        scores = fr_attention_scores(b, fr_widen(b, q), fr_widen(b, k), attrs->scale);
+    steps[PRODUCT] = scores;
+    if (cap > 0)
+        scores = fr_mul_scalar(b, fr_unary(b, &fr_op_tanh, fr_mul_scalar(b, scores, 1 / cap)), cap);
+    steps[CAPPED] = scores;
+    if (bias) scores = fr_add(b, scores, fr_broadcast(b, fr_widen(b, bias), scores->type.shape));
+    if (attrs->causal) scores = fr_hide_future(b, scores, attrs->causal);
+    steps[MASKED] = scores;
+    steps[WEIGHTS] = fr_attention_weights(b, scores, attrs->zero_empty_rows);
+
+    int64_t shown = fr_onnx_int(n, "qk_matmul_output_mode", PRODUCT);
+    if (fr_expect(b, shown >= 0 && shown < STEPS, "qk_matmul_output_mode must be from 0 to 3"))
+        n->out[3] = fr_cast(b, steps[shown], fr_dtype_of(q));
+    return fr_cast(b, fr_attention_mix(b, steps[WEIGHTS], fr_widen(b, v)), fr_dtype_of(q));
+}
+
+static void attention(fr_onnx_node *n) {
+    fr_builder *b = n->b;
+    fr_val past_keys = n->in[4], q = with_heads(n, n->in[0], "q_num_heads");
+    fr_val k = n->out[1] =
+        fr_onnx_after_past(b, past_keys, with_heads(n, n->in[1], "kv_num_heads"));
+    fr_val v = n->out[2] = fr_onnx_after_past(b, n->in[5], with_heads(n, n->in[2], "kv_num_heads"));
+    if (!fr_expect_float(b, q, "the query") || !fr_expect_rank(b, k, "the key", 4)) return;
+    fr_attention_attrs attrs = {.scale = fr_onnx_attention_scale(n, q)};
+    if (fr_onnx_flag(n, "is_causal", false))
+        attrs.causal = past_keys ? fr_extent(past_keys, 2) : fr_int(b, 0);
+    fr_val bias = attention_bias(n, fr_dtype_of(q), fr_extent(k, 2));
+    v = fr_cast(b, v, fr_dtype_of(q));
+    bool whole = !fr_onnx_wants(n, 3) && fr_onnx_float(n, "softcap", 0) <= 0;
+    fr_val y = whole ? fr_attention(b, q, k, v, bias, attrs)
+                     : attention_by_steps(n, q, k, v, bias, &attrs);
+    n->out[0] = packed_like(b, y, n->in[0]);
+}
+
+/* ---- FlexAttention */
+
+/* Passes x through the graph that is the attribute `name`, if there is one. */
+static fr_val modified(fr_onnx_node *n, const char *name, fr_val x) {
+    if (!fr_onnx_has(n, name)) return x;
+    const fr_onnx_graph *graph = fr_onnx_subgraph(n, name);
+    if (!graph || !fr_expect(n->b, graph->outputs.count == 1, "a modifier must have one result"))
+        return x;
+    fr_item argument = fr_item_of(n->b, x);
+    const fr_item *results = fr_onnx_inline(n, graph, 1, &argument);
+    if (!results) return x;
+    fr_val y = results[0]->kind == FR_ITEM_TENSOR ? results[0]->parts[0] : NULL;
+    if (!fr_expect_shape(n->b, y, "a modifier's result", x->type.shape)) return x;
+    return fr_cast(n->b, y, fr_dtype_of(x));
+}
+
+static void flex_attention(fr_onnx_node *n) {
+    fr_builder *b = n->b;
+    fr_val q = n->in[0], k = n->in[1], v = n->in[2];
+    double scale = fr_onnx_attention_scale(n, q);
+    if (!fr_onnx_has(n, "score_mod") && !fr_onnx_has(n, "prob_mod")) {
+        n->out[0] = fr_attention(b, q, k, v, NULL, (fr_attention_attrs){.scale = scale});
+        return;
+    }
+    fr_val scores = fr_attention_scores(b, fr_widen(b, q), fr_widen(b, k), scale);
+    fr_dtype precision = fr_onnx_dtype(n, "softmax_precision", fr_dtype_of(scores));
+    scores = modified(n, "score_mod", fr_cast(b, scores, precision));
+    fr_val weights = modified(n, "prob_mod", fr_attention_weights(b, scores, false));
+    n->out[0] = fr_cast(b, fr_attention_mix(b, weights, fr_cast(b, v, precision)), fr_dtype_of(v));
+}
+
+/* ---- The relatives. */
+
+static fr_val rotation_table(fr_onnx_node *n, fr_val table) {
+    return n->in[3] ? fr_gather(n->b, table, n->in[3], 0) : table;
+}
+
+static void rotary_embedding(fr_onnx_node *n) {
+    fr_builder *b = n->b;
+    fr_val x = with_heads(n, n->in[0], "num_heads");
+    fr_val cos = rotation_table(n, n->in[1]), sin = rotation_table(n, n->in[2]);
+    if (!fr_expect_rank(b, x, "the input", 4) ||
+        !fr_expect_rank(b, cos, "the cosines of the tokens", 3))
+        return;
+    int64_t stated = fr_onnx_int(n, "rotary_embedding_dim", 0);
+    fr_require_equal(b, fr_dim_divi(stated ? fr_int(b, stated) : fr_extent(x, 3), 2),
+                     fr_extent(cos, 2), "the numbers of pairs and of angles");
+    n->out[0] = packed_like(
+        b, fr_rotate_pairs(b, x, cos, sin, fr_onnx_flag(n, "interleaved", false)), n->in[0]);
+}
+
+static void linear_attention(fr_onnx_node *n) {
+    static const char *const rules[] = {"gated_delta", "gated", "delta", "linear", NULL};
+    fr_builder *b = n->b;
+    fr_val decay = n->in[4], rate = n->in[5];
+    int rule = fr_onnx_choice(n, "update_rule", rules);
+    if (!fr_expect(b, rule == (decay ? 0 : 2) + (rate ? 0 : 1),
+                   "decay and beta do not suit update_rule") ||
+        (rate && !fr_expect_rank(b, rate, "beta", 3)))
+        return;
+    fr_linear_attention_operands in = {
+        .q = with_heads(n, n->in[0], "q_num_heads"),
+        .k = with_heads(n, n->in[1], "kv_num_heads"),
+        .v = with_heads(n, n->in[2], "kv_num_heads"),
+        .state = n->in[3],
+        .decay = decay ? with_heads(n, decay, "kv_num_heads") : NULL,
+        .rate = rate ? fr_unsqueeze(b, fr_move_axis(b, rate, 2, 1), FR_AXIS(3)) : NULL,
+    };
+    n->out[0] =
+        fr_merge_heads(b, fr_linear_attention(b, in, fr_onnx_attention_scale(n, in.q), &n->out[1]));
+}
+
+/* clang-format off */
+FR_ONNX_ROWS(attention, "",
+    {"Attention", 23, attention, 3, 7},
+    {"LinearAttention", 27, linear_attention, 3, 6},
+    {"RotaryEmbedding", 23, rotary_embedding, 3, 4});
+
+FR_ONNX_ROWS(preview, "ai.onnx.preview",
+    {"FlexAttention", 1, flex_attention, 3, 3});
+/* clang-format on */
