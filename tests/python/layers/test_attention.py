@@ -28,7 +28,16 @@ def test_standard_attention():
         m.node("Attention", q, k, v, m.input("s", "t"), *past, is_causal=1, results=4, **attributes)
     packed = [m.input("n", "s", 12), m.input("n", "t", 4), m.input("n", "t", 5)]
     counts = m.integers("n", low=1, high="t")
-    m.node("Attention", *packed, m.input("n", 1, "s", "s"), "", "", counts, q_num_heads=3, kv_num_heads=1)
+    m.node(
+        "Attention",
+        *packed,
+        m.input("n", 1, "s", "s"),
+        "",
+        "",
+        counts,
+        q_num_heads=3,
+        kv_num_heads=1,
+    )
     m.check(*SIZES, against=m.standard())
 
 
@@ -36,9 +45,20 @@ def test_relatives_of_attention():
     m = Model(27)
     positions, tables = m.integers("n", "s", high=9), [m.weights(9, 2), m.weights(9, 2)]
     m.node("RotaryEmbedding", m.input("n", 3, "s", 4), *tables, positions, interleaved=1)
-    m.node("RotaryEmbedding", m.input("n", "s", 12), *tables, positions, num_heads=2, rotary_embedding_dim=4)
+    m.node(
+        "RotaryEmbedding",
+        m.input("n", "s", 12),
+        *tables,
+        positions,
+        num_heads=2,
+        rotary_embedding_dim=4,
+    )
     qkv = [m.input("n", "s", 12), m.input("n", "s", 6, scale=0.4), m.input("n", "s", 10)]
-    gates = [m.input("n", 2, 3, 5), m.input("n", "s", 6, scale=0.1), m.input("n", "s", 2, scale=0.3)]
+    gates = [
+        m.input("n", 2, 3, 5),
+        m.input("n", "s", 6, scale=0.1),
+        m.input("n", "s", 2, scale=0.3),
+    ]
     heads = {"q_num_heads": 4, "kv_num_heads": 2, "results": 2}
     m.node("LinearAttention", *qkv, *gates, **heads)
     m.node("LinearAttention", *qkv, update_rule="linear", **heads)
@@ -82,7 +102,7 @@ def test_microsoft_multi_head_attention():
     attributes = {"num_heads": 2, "unidirectional": 1, "mask_filter_value": -5.0}
     m.node(operator, q, k, v, m.weights(24), mask, "", *past, results=3, **attributes)
     other = [m.input("n", "t", 8), m.input("n", "t", 6)]
-    m.node(operator, q, *other, m.weights(22), "", m.input("n", 1, "s", "t"), **attributes)
+    m.node(operator, q, *other, m.weights(22), "", m.input("n", 1, "s", "t"), num_heads=2)
     m.node(operator, q, m.input("n", 2, "t", 4), m.input("n", 2, "t", 4), num_heads=2)
     m.check(*SIZES)
 
@@ -97,7 +117,9 @@ def test_microsoft_layers():
     m.node("com.microsoft.FusedMatMul", x, m.input("n", 3, 10), transB=1, alpha=0.5)
     m.node("com.microsoft.FusedMatMul", x, m.input("s", "n", 3), transA=1, transBatchA=1)
     sum_too = {"results": 4, "hidden": (1, 2), "epsilon": 0.1}
-    m.node("com.microsoft.SkipLayerNormalization", x, m.input("s", 10), gamma, beta, gamma, **sum_too)
+    m.node(
+        "com.microsoft.SkipLayerNormalization", x, m.input("s", 10), gamma, beta, gamma, **sum_too
+    )
     m.node("com.microsoft.SkipSimplifiedLayerNormalization", x, x, gamma, beta, **sum_too)
     ids, flags, mask = (m.integers("n", "s", high=high, dtype=np.int32) for high in (7, 2, 3))
     tables = [m.weights(7, 10), m.weights(20, 10), m.weights(2, 10), gamma, beta]

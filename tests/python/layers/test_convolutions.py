@@ -43,7 +43,13 @@ def test_deform_conv():
     x, offsets = m.input("n", 6, "h", "w"), m.input("n", 3 * 6 * 2, "h", "w", scale=2)
     operands = [m.weights(4, 3, 3, 2), offsets, m.weights(4), m.input("n", 3 * 6, "h", "w")]
     m.node("DeformConv", x, *operands, group=2, offset_group=3, pads=[1, 0, 1, 2], dilations=[1, 2])
-    m.node("DeformConv", m.input(1, 1, 5, 5), m.weights(2, 1, 2, 2), m.input(1, 8, 2, 4), strides=[2, 1])
+    m.node(
+        "DeformConv",
+        m.input(1, 1, 5, 5),
+        m.weights(2, 1, 2, 2),
+        m.input(1, 8, 2, 4),
+        strides=[2, 1],
+    )
     m.check(*SIZES[:2])
 
 
@@ -57,7 +63,7 @@ def test_blocks_and_columns():
     attributes = {"strides": [2, 3], "dilations": [3, 1], "pads": [1, 0, 2, 1]}
     m.node("Col2Im", m.input("n", 24, "windows"), image, m.constant([3, 4]), **attributes)
     m.node("Col2Im", m.input("n", 8, 5), m.constant([17]), m.constant([8]), strides=[2])
-    m.check({**SIZES[0], "windows": 6}, {**SIZES[1], "windows": 16})
+    m.check({**SIZES[0], "windows": 6}, {**SIZES[1], "windows": 16}, against=m.standard())
 
 
 @pytest.mark.parametrize("shape", [("n", 3, "h", "w"), (2, 3, 9, 8)])

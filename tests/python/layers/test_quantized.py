@@ -57,7 +57,9 @@ def test_quantized_layers():
     m.node("QLinearConv", *image, *filters, *result, bias, group=2, auto_pad="SAME_UPPER")
     rows, matrix = quantized(m, "h", 20), small_weights(m, 20, 6, channels=6)
     m.node("QLinearMatMul", *rows, *matrix, *result)
-    m.node("com.microsoft.QGemm", *rows, *small_weights(m, 6, 20, channels=6), bias, *result, transB=1)
+    m.node(
+        "com.microsoft.QGemm", *rows, *small_weights(m, 6, 20, channels=6), bias, *result, transB=1
+    )
     m.node("DynamicQuantizeLinear", m.input("h", "w"), results=3)
     m.node("DynamicQuantizeLinear", m.input("h", scale=0), results=3)
     m.check(*SIZES, **EXACT)
@@ -65,7 +67,11 @@ def test_quantized_layers():
 
 def test_microsoft_products_with_real_results():
     m = Model()
-    rows, matrix, bias = quantized(m, "n", "h", 20), small_weights(m, 20, 12, channels=12), m.weights(12)
+    rows, matrix, bias = (
+        quantized(m, "n", "h", 20),
+        small_weights(m, 20, 12, channels=12),
+        m.weights(12),
+    )
     m.node("com.microsoft.DynamicQuantizeMatMul", m.input("n", "h", 20), *matrix, bias)
     values, scales, zeros = zip(rows, matrix, strict=True)
     m.node("com.microsoft.MatMulIntegerToFloat", *values, *scales, *zeros, bias)
@@ -76,8 +82,22 @@ def test_microsoft_products_with_real_results():
 def test_quantized_lstm_is_within_quantization_noise():
     m = Model()
     w, r = (m.constant(m.rng.integers(-60, 60, (1, rows, 16)), np.int8) for rows in (3, 4))
-    parameters = [m.floats(m.rng.uniform(0.01, 0.02, (1, 16))), m.constant(np.zeros((1, 16)), np.int8)]
-    operands = [m.input("h", "n", 3), w, r, m.weights(1, 32), "", "", "", "", *parameters, *parameters]
+    parameters = [
+        m.floats(m.rng.uniform(0.01, 0.02, (1, 16))),
+        m.constant(np.zeros((1, 16)), np.int8),
+    ]
+    operands = [
+        m.input("h", "n", 3),
+        w,
+        r,
+        m.weights(1, 32),
+        "",
+        "",
+        "",
+        "",
+        *parameters,
+        *parameters,
+    ]
     m.node("com.microsoft.DynamicQuantizeLSTM", *operands, hidden_size=4, results=2)
     m.check(*SIZES, atol=0.02)
 
@@ -85,7 +105,10 @@ def test_quantized_lstm_is_within_quantization_noise():
 def test_microsoft_operators_are_within_one_step():
     m = Model()
     x, y = quantized(m, "n", 3, "h", "w"), quantized(m, "n", 3, "h", "w", scale=0.02, zero=90)
-    result, unit = [m.floats(0.07), m.constant(100, np.uint8)], [m.floats(1 / 256), m.constant(0, np.uint8)]
+    result, unit = (
+        [m.floats(0.07), m.constant(100, np.uint8)],
+        [m.floats(1 / 256), m.constant(0, np.uint8)],
+    )
     m.node("com.microsoft.QLinearAdd", *x, *y, *result)
     m.node("com.microsoft.QLinearMul", *x, *y, *result)
     m.node("com.microsoft.QLinearLeakyRelu", *x, *result, alpha=0.3)
@@ -127,7 +150,16 @@ def test_every_small_float_and_every_tie(name):
 
 def test_powers_of_two():
     m = Model(25)
-    x = m.input("w", make=lambda shape, _: 2.0 ** m.rng.integers(-120, 120, shape) * m.rng.choice([1, 1.25, 1.5], shape))
+    x = m.input(
+        "w",
+        make=lambda shape, _: (
+            2.0 ** m.rng.integers(-120, 120, shape) * m.rng.choice([1, 1.25, 1.5], shape)
+        ),
+    )
     for mode in ("up", "down", "nearest"):
-        m.node("Cast", m.node("Cast", x, to=TensorProto.FLOAT8E8M0, round_mode=mode), to=TensorProto.FLOAT)
+        m.node(
+            "Cast",
+            m.node("Cast", x, to=TensorProto.FLOAT8E8M0, round_mode=mode),
+            to=TensorProto.FLOAT,
+        )
     m.check({"w": 99}, against=m.standard(), **EXACT)
