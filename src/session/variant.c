@@ -7,10 +7,18 @@
 #include "session/cache.h"
 #include "session/reference.h"
 
+typedef struct fixed_size {
+    int slot, axis;
+    int64_t size;
+} fixed_size;
+
 typedef struct assumptions {
     fr_arena *arena; /* theirs alone */
     fr_array *pins;  /* by slot; without a name where nothing is assumed */
-    fr_ties ties;    /* between slots */
+    /* What follows from sizes that share a name: they are equal, and a pin on one fixes them all.
+     */
+    fr_ties ties; /* between slots */
+    FR_LIST(fixed_size) sizes;
 } assumptions;
 
 /* ---- Whether inputs meet them. */
@@ -23,8 +31,10 @@ static bool meets_pin(const fr_array *array, const fr_array *pin, const fr_port_
     return bytes == 0 || memcmp(pin->data, array->data, bytes) == 0;
 }
 
-static bool meets_ties(const fr_array *const *fed, fr_ties ties) {
-    FR_EACH (tie, ties)
+static bool meets_sizes(const fr_array *const *fed, const assumptions *a) {
+    FR_EACH (fixed, a->sizes)
+        if (fed[fixed->slot]->shape[fixed->axis] != fixed->size) return false;
+    FR_EACH (tie, a->ties)
         if (fed[tie->input[0]]->shape[tie->axis[0]] != fed[tie->input[1]]->shape[tie->axis[1]])
             return false;
     return true;
@@ -38,7 +48,7 @@ bool fr_variant_fits(const fr_model *variant, const fr_model *face, const fr_arr
         if (slot >= required && !pin != !fed[slot]) return false;
         if (pin && !meets_pin(fed[slot], pin, fr_slot_port(face, slot))) return false;
     }
-    return meets_ties(fed, a->ties);
+    return meets_sizes(fed, a);
 }
 
 /* ---- Making one. */
@@ -52,11 +62,21 @@ static assumptions *new_assumptions(fr_arena *parent, const fr_model *face) {
 
 static void free_assumptions(void *state) { fr_arena_release(((assumptions *)state)->arena); }
 
-static void assume_ties(assumptions *a, const fr_model *face, const fr_graph *g) {
+static void assume_sizes(assumptions *a, const fr_model *face, const fr_graph *g) {
     a->ties = fr_find_ties(a->arena, g);
     FR_EACH (tie, a->ties)
         for (int side = 0; side < 2; side++)
             tie->input[side] = fr_find_slot(face, g->inputs.at[tie->input[side]].name);
+    a->sizes.count = 0;
+    FR_EACH (input, g->inputs) {
+        int slot = fr_find_slot(face, input->name);
+        const fr_port_info *port = fr_slot_port(face, slot);
+        for (int axis = 0; axis < port->rank; axis++) {
+            fr_dim size = input->declared.shape.at[axis];
+            if (port->shape[axis] < 0 && fr_dim_is_const(size))
+                FR_PUSH(a->arena, a->sizes, (fixed_size){slot, axis, fr_dim_value(size)});
+        }
+    }
 }
 
 static fr_status realise(fr_arena *arena, assumptions *a, const fr_source *source,
@@ -74,7 +94,7 @@ static fr_status realise(fr_arena *arena, assumptions *a, const fr_source *sourc
 fr_status fr_first_variant(fr_arena *arena, const fr_model *face, const fr_source *source,
                            const fr_imported *imported, fr_model **variant, fr_error *err) {
     assumptions *a = new_assumptions(arena, face);
-    if (face) assume_ties(a, face, imported->graph);
+    if (face) assume_sizes(a, face, imported->graph);
     return realise(arena, a, source, imported, variant, err);
 }
 
@@ -137,9 +157,10 @@ fr_status fr_variant_for(fr_arena *arena, const fr_model *face, const fr_source 
         fr_imported imported;
         fr_status status = fr_import_model(attempt, request, &imported, err);
         if (status == FR_OK) {
-            assume_ties(a, face, imported.graph);
-            if (meets_ties(fed, a->ties) || request->distinct_sizes)
-                return realise(attempt, a, &special, &imported, variant, err);
+            assume_sizes(a, face, imported.graph);
+            if (meets_sizes(fed, a)) return realise(attempt, a, &special, &imported, variant, err);
+            if (request->distinct_sizes)
+                return fr_fail(err, FR_E_INTERNAL, "the importer fixed a size that is open");
             request->distinct_sizes = true;
         } else if (status != FR_E_SPECIALIZE || !meet_needs(a, face, fed, &imported.report)) {
             return status;
