@@ -1,0 +1,85 @@
+# make               the libraries and the command, in build/
+# make demo          compile and run a small digit classifier
+# make test          the C and Python tests
+# make test-models   trained models against ONNX Runtime; downloads several GB the first time
+# make bench         speed beside ONNX Runtime and OpenVINO; likewise. NAMES="resnet18 piper" picks
+# make lint          formatters, linters and the type checker
+#
+# Each installs what it needs: Debian packages, and Python packages in .venv.
+
+BUILD ?= build
+MODELS ?= .cache/models
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+
+export CMAKE_GENERATOR = Ninja
+CONFIGURE = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
+VENV = $(CURDIR)/.venv/bin
+PIP_INSTALL = $(VENV)/pip install --quiet --disable-pip-version-check
+RUN_PYTHON = PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/python
+SOURCES = $(shell find cli examples include python src tests -name '*.[ch]')
+
+.PHONY: all demo test test-c test-python test-models bench lint clean \
+        packages test-packages configure-tests test-build
+
+all: packages
+	$(CONFIGURE)
+	cmake --build $(BUILD) -j $(JOBS)
+
+demo: all
+	$(BUILD)/ferrule compile examples/digits/digits.onnx -o $(BUILD)/digits.frl
+	$(CC) -O2 -Iinclude examples/digits/digits.c -o $(BUILD)/digits \
+	    -L$(BUILD) -lferrule_runtime -Wl,-rpath,'$$ORIGIN'
+	$(BUILD)/digits $(BUILD)/digits.frl examples/digits/samples.txt
+
+test: test-c test-python
+
+test-c: test-build
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+
+test-python: test-build
+	$(RUN_PYTHON) -m pytest -q -n $(JOBS)
+
+test-models: test-build .venv/models.installed
+	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/models
+
+# Without its dependencies, OpenVINO lacks the package that reports usage.
+bench: test-build .venv/models.installed
+	$(PIP_INSTALL) --no-deps openvino==2026.5.1
+	$(RUN_PYTHON) bench/models.py $(MODELS) $(NAMES)
+	$(RUN_PYTHON) bench/race.py $(MODELS) $(NAMES) --peers onnxruntime openvino
+
+lint: configure-tests .venv/lint.installed
+	@scripts/install-packages clang-format clang-tidy
+	@echo clang-format; clang-format --dry-run --Werror $(SOURCES)
+	$(VENV)/ruff format --check .
+	$(VENV)/ruff check .
+	$(VENV)/mypy
+	@echo clang-tidy; printf '%s\n' $(filter %.c,$(SOURCES)) | grep -v /kernels/ | \
+	    xargs -n 4 -P $(JOBS) clang-tidy -p $(BUILD) --quiet --extra-arg=-fno-caret-diagnostics
+
+clean:
+	rm -rf $(BUILD)
+
+# ---- Set-up.
+
+packages:
+	@scripts/install-packages build-essential cmake ninja-build \
+	    libjansson-dev libxxhash-dev libzip-dev
+
+test-packages: packages
+	@scripts/install-packages libcmocka-dev python3-dev python3-venv
+
+.venv/bin/python: | test-packages
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt | .venv/bin/python
+	$(PIP_INSTALL) -r $<
+	@touch $@
+
+configure-tests: test-packages .venv/test.installed
+	$(CONFIGURE) -DFERRULE_TESTS=ON -DFERRULE_PYTHON=ON -DPython_EXECUTABLE=$(VENV)/python
+
+test-build: configure-tests
+	cmake --build $(BUILD) -j $(JOBS)
