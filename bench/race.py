@@ -1,0 +1,166 @@
+#!/usr/bin/env python3
+"""Time Ferrule beside its peers, on the models that models.py has written.
+
+Each engine lives in a process of its own and is called from Python, as a user would call it.
+Engines take turns in short bursts, so that a drifting machine slows them all alike. A speed-up
+is the median, over rounds, of the peer's median latency divided by Ferrule's.
+The exit status is 1 if a model does not run, or if its first output differs from ONNX Runtime's.
+"""
+
+import argparse
+import importlib
+import multiprocessing
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Feed = dict[str, Array]
+
+REFERENCE = "onnxruntime"
+TOLERANCE = 1e-4  # relative L2 error
+# Rounding to 8 bits turns a difference in the last bit of a float into a whole step.
+QUANTIZED_TOLERANCE = 0.2
+BURST_SECONDS = 0.25
+SETTLE_SECONDS = 0.15  # lets the previous engine's spinning workers go to sleep
+
+
+def open_model(engine: str, path: Path, threads: int) -> Callable[[Feed], list[Array]]:
+    module = importlib.import_module(engine)
+    if engine == "openvino":
+        config = {
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": "f32",  # it takes bfloat16 unasked where it can
+            "PERFORMANCE_HINT": "LATENCY",
+        }
+        request = module.Core().compile_model(str(path), "CPU", config).create_infer_request()
+        return lambda feed: list(request.infer(feed).values())
+    options = module.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    session = module.InferenceSession(str(path), options)
+    return lambda feed: session.run(None, feed)
+
+
+def time_burst(run: Callable[[Feed], list[Array]], feed: Feed) -> tuple[float, Array]:
+    output = run(feed)[0]
+    times: list[float] = []
+    end = time.perf_counter() + BURST_SECONDS
+    while len(times) < 2 or time.perf_counter() < end:
+        start = time.perf_counter()
+        run(feed)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times), output
+
+
+def serve(pipe: Connection, engine: str, path: Path, threads: int) -> None:
+    try:
+        run = open_model(engine, path, threads)
+        while True:
+            pipe.send(time_burst(run, pipe.recv()))
+    except EOFError:
+        pass
+    except Exception as error:  # each engine has its own kinds
+        sys.exit(f"{path.parent.name}: {engine}: {str(error).strip()}")
+
+
+class Engine:
+    def __init__(self, name: str, path: Path, threads: int) -> None:
+        self.pipe, theirs = multiprocessing.Pipe()
+        context = multiprocessing.get_context("spawn")
+        self.process = context.Process(target=serve, args=(theirs, name, path, threads))
+        self.process.start()
+        theirs.close()
+
+    def burst(self, feed: Feed) -> tuple[float, Array]:
+        """The median latency and the first output; or NaN, if the engine has failed."""
+        time.sleep(SETTLE_SECONDS)
+        try:
+            self.pipe.send(feed)
+            latency, output = self.pipe.recv()
+        except (EOFError, ConnectionError):
+            return np.nan, np.array(np.nan)
+        return latency, output
+
+    def close(self) -> None:
+        self.pipe.close()
+        self.process.join()
+
+
+@dataclass
+class Row:
+    latency: float
+    speedups: dict[str, float]
+    error: float
+
+
+def measure(ours: Engine, peers: dict[str, Engine], feed: Feed, rounds: int) -> Row:
+    engines = [ours, *peers.values()]
+    got, expected, *_ = [engine.burst(feed)[1] for engine in engines]
+    error = np.inf
+    if got.shape == expected.shape:
+        error = float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
+    times = np.array([[engine.burst(feed)[0] for engine in engines] for _ in range(rounds)])
+    speedups = np.median(times[:, 1:] / times[:, :1], axis=0)
+    return Row(float(np.median(times[:, 0])), dict(zip(peers, speedups, strict=True)), error)
+
+
+def race(folder: Path, threads: int, args: argparse.Namespace) -> list[Row]:
+    """Print a row for each input shape."""
+    rows = []
+    with ExitStack() as stack:
+
+        def start(name: str) -> Engine:
+            return stack.enter_context(closing(Engine(name, folder / "model.onnx", threads)))
+
+        ours = start(args.engine)
+        peers = {name: start(name) for name in dict.fromkeys([REFERENCE, *args.peers])}
+        for inputs in sorted(folder.glob("inputs_*.npz")):
+            feed = dict(np.load(inputs))
+            rows.append(row := measure(ours, peers, feed, args.rounds))
+            shape = "x".join(map(str, next(iter(feed.values())).shape))
+            versus = "  ".join(f"{peer} {speedup:5.2f}x" for peer, speedup in row.speedups.items())
+            print(
+                f"{folder.name:16}{shape:13}threads {threads} {row.latency * 1e3:9.4f} ms  "
+                f"{versus}  error {row.error:.0e}",
+                flush=True,
+            )
+    return rows
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("store", type=Path)
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--peers", nargs="+", default=[], help="beside ONNX Runtime: openvino")
+    parser.add_argument("--engine", default="ferrule", help="onnxruntime shows the noise")
+    parser.add_argument("--rounds", type=int, default=7)
+    args = parser.parse_intermixed_args()
+    speedups, failed = [], []
+    for name in args.names or sorted(path.parent.name for path in args.store.glob("*/model.onnx")):
+        rows = [row for threads in args.threads for row in race(args.store / name, threads, args)]
+        tolerance = QUANTIZED_TOLERANCE if name.endswith(("_int8", "_qdq")) else TOLERANCE
+        if rows and all(row.error <= tolerance for row in rows):
+            speedups += [row.speedups[REFERENCE] for row in rows]
+        else:
+            failed.append(name)
+    if speedups:
+        mean = statistics.geometric_mean(speedups)
+        print(f"geometric mean over {len(speedups)} rows: {mean:.2f}x {REFERENCE}")
+    if failed:
+        print(f"wrong, or did not run: {', '.join(failed)}")
+    return 1 if failed or not speedups else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

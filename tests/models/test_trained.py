@@ -1,0 +1,167 @@
+"""Trained models against ONNX Runtime. `make test-models` runs these, and fetches the models."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import ferrule
+import models
+import numpy as np
+import onnxruntime
+import pytest
+
+TOLERANCE = 1e-4
+
+
+def folder_of(name):
+    return models.fetch(name, Path(os.environ.get("FERRULE_TEST_MODELS", ".cache/models")))
+
+
+def feeds_of(name):
+    feeds = [dict(np.load(path)) for path in sorted(folder_of(name).glob("inputs_*.npz"))]
+    assert len(feeds) > 1
+    return feeds
+
+
+def open_with(engine, name):
+    return engine.InferenceSession(str(folder_of(name) / "model.onnx"))
+
+
+def error(got, expected):
+    assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+    return np.linalg.norm(got - expected) / np.linalg.norm(expected)
+
+
+def assert_same(outputs, references):
+    for got, expected in zip(outputs, references, strict=True):
+        assert error(got, expected) <= TOLERANCE
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FERRULE_CACHE_DIR", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def compile_once(tmp_path):
+    """Compiles with the command and no flags. An artifact cannot compile again."""
+
+    def open_artifact(name):
+        command = Path(ferrule.__file__).parents[2] / "ferrule"
+        artifact = tmp_path / f"{name}.frl"
+        source = folder_of(name) / "model.onnx"
+        subprocess.run([command, "compile", source, "-o", artifact], check=True)
+        return ferrule.InferenceSession(str(artifact))
+
+    return open_artifact
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "all_minilm",
+        "timm_resnet18",
+        "hf_resnet50",
+        "magika",
+        "ocr_detector",
+        "ocr_classifier",
+        "ocr_recognizer",
+        "piper",
+    ],
+)
+def test_outputs_match_at_several_sizes(name, compile_once):
+    ours, theirs = compile_once(name), open_with(onnxruntime, name)
+    for feed in feeds_of(name):
+        assert_same(ours.run(None, feed), theirs.run(None, feed))
+
+
+@pytest.mark.parametrize("name", ["all_minilm_int8", "all_minilm_qdq"])
+def test_quantized_minilm_is_within_quantization_noise(name, compile_once):
+    """The noise is how far ONNX Runtime's quantised result lies from the float model's."""
+    sessions = (
+        compile_once(name),
+        open_with(onnxruntime, name),
+        open_with(onnxruntime, "all_minilm"),
+    )
+    for feed in feeds_of(name):
+        got, expected, exact = (session.run(None, feed)[0] for session in sessions)
+        noise = error(expected, exact)
+        assert error(got, expected) <= noise
+        assert error(got, exact) <= 1.25 * noise
+
+
+def stream_speech(session, sounds, rate):
+    """The probability of speech in each 32 ms, and the last state."""
+    step, context = 512 * rate.item() // 16000, 64 * rate.item() // 16000
+    state, probabilities = np.zeros((2, len(sounds), 128), np.float32), []
+    for start in range(context, sounds.shape[1] - step, step):
+        chunk = np.ascontiguousarray(sounds[:, start - context : start + step])
+        probability, state = session.run(None, {"input": chunk, "state": state, "sr": rate})
+        probabilities.append(probability)
+    return np.concatenate(probabilities, axis=1), state
+
+
+def test_silero_vad_streams_from_one_artifact(compile_once):
+    ours, theirs = compile_once("silero_vad"), open_with(onnxruntime, "silero_vad")
+    speech = np.load(folder_of("silero_vad") / "speech.npz")
+    for rate, batch in [(16000, 1), (8000, 1), (16000, 5), (8000, 2)]:
+        sounds = np.stack([np.roll(speech[f"at_{rate}"], 999 * k) for k in range(batch)])
+        expected = stream_speech(theirs, sounds, np.array(rate))
+        assert expected[0].min() < 0.1 < 0.9 < expected[0].max()
+        assert_same(stream_speech(ours, sounds, np.array(rate)), expected)
+        assert_same(stream_speech(ours, sounds, np.array([rate])), expected)
+
+
+def generate(session, prompt, count):
+    """Greedy tokens, and the logits that chose them."""
+    feed, tokens, scores = dict(prompt), [], []
+    for _ in range(count):
+        logits, *present = session.run(None, feed)
+        scores.append(logits[0, -1])
+        tokens.append(int(scores[-1].argmax()))
+        length = present[0].shape[2]
+        feed |= zip([name for name in prompt if name.startswith("past.")], present, strict=True)
+        feed["input_ids"], feed["position_ids"] = np.array([tokens[-1:]]), np.array([[length]])
+        feed["attention_mask"] = np.ones((1, length + 1), np.int64)
+    return tokens, scores
+
+
+def test_distilgpt2_generates_with_its_cache(compile_once):
+    prompt = feeds_of("distilgpt2")[0]
+    tokens, scores = generate(compile_once("distilgpt2"), prompt, 20)
+    expected_tokens, expected_scores = generate(open_with(onnxruntime, "distilgpt2"), prompt, 20)
+    assert tokens == expected_tokens
+    assert_same(scores, expected_scores)
+
+
+def private_memory():
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["RssAnon"].split()[0]) * 1024
+
+
+def test_a_stream_of_lengths_compiles_once_and_memory_stays(monkeypatch):
+    """MiniLM has 512 positions, so the 1,000 shapes are 500 lengths at two batch sizes."""
+    random = np.random.default_rng(0)
+
+    def feed_of(shape):
+        ids = random.integers(1000, 30000, shape)
+        return {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+
+    longest, streaming = open_with(ferrule, "all_minilm"), open_with(ferrule, "all_minilm")
+    monkeypatch.setenv("FERRULE_CC", "false")
+    start = private_memory()
+    longest.run(None, feed_of((2, 500)))
+    needed = private_memory() - start
+
+    start, kept = private_memory(), []
+    for k, shape in enumerate((batch, length) for length in range(1, 501) for batch in (1, 2)):
+        feed = feed_of(shape)
+        outputs = streaming.run(None, feed)
+        if k % 199 == 0:
+            kept.append((feed, outputs))
+    held = sum(outputs[0].nbytes for _, outputs in kept)
+    assert private_memory() - start - held <= 1.25 * needed + 2**23
+
+    reference = open_with(onnxruntime, "all_minilm")
+    for feed, outputs in kept:
+        assert_same(outputs, reference.run(None, feed))
