@@ -217,8 +217,9 @@ const fr_op fr_op_loop = {
 
 fr_loop fr_loop_begin(fr_builder *b, fr_dim limit) {
     fr_loop loop = {.attrs.limit = limit};
-    /* Even a body that never runs is built, and no symbol has an empty range. */
-    if (limit && fr_dim_range(limit).high > 0)
+    /* Even a body that never runs is built, and no symbol has an empty range. Nor may the index
+     * have a single value, as it would then simplify to a constant. */
+    if (limit && fr_dim_range(limit).high > 1)
         loop.attrs.index = fr_dim_counter(FR_SYMBOL_LATE, limit);
     else
         loop.attrs.index =

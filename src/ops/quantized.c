@@ -204,9 +204,11 @@ fr_val fr_spread_parameter(fr_builder *b, fr_val parameter, const fr_shape *shap
                            int64_t block) {
     if (!parameter) return NULL;
     parameter = fr_unpack(b, parameter);
-    if (fr_dim_is(fr_elements(b, parameter), 1)) return fr_reshape(b, parameter, (fr_shape){0});
-    if (!fr_expect(b, axis >= 0 && axis < shape->rank, "the axis of the scales is out of range"))
-        return b->placeholder;
+    fr_dim single = fr_dim_eqi(fr_elements(b, parameter), 1);
+    if (axis < 0 || axis >= shape->rank || fr_dim_holds(single) == FR_YES) {
+        fr_require(b, single, "the axis of the scales is out of range", (fr_shape){0});
+        return fr_reshape(b, parameter, (fr_shape){0});
+    }
     if (block > 0) return repeat_blocks(b, parameter, shape, axis, block);
     fr_expect_rank(b, parameter, "a scale or zero point for an axis", 1);
     return fr_along(b, parameter, axis, shape->rank);

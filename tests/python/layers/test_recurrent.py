@@ -62,6 +62,13 @@ def test_lstm():
     m.check(*SIZES)
 
 
+def test_a_fixed_single_step():
+    m = Model()
+    operands = [m.input(1, "n", FEATURES), m.weights(1, 4, FEATURES), m.weights(1, 4, 1)]
+    m.node("LSTM", *operands, "", "", m.input(1, "other", 1), hidden_size=1, results=3)
+    m.check({"n": 3, "other": 3})
+
+
 def test_batch_first_layout():
     m = Model()
     for cell in GATES:
