@@ -54,6 +54,7 @@ static fr_status import_model(fr_onnx_importer *importer, fr_graph *g, fr_error 
 }
 
 fr_status fr_import_onnx(fr_import *import, fr_graph *g, fr_error *err) {
+    *import = (fr_import){import->model, import->path, import->pins, import->distinct_sizes};
     fr_arena *scratch = fr_arena_child(g->arena);
     fr_error fault = {0}; /* a branch's failure is read back, and may come to nothing */
     fr_onnx_importer importer = {

@@ -1,0 +1,29 @@
+"""The models of tests/cases, each aimed at a mistake that is easy to make in a compiler."""
+
+from pathlib import Path
+
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx_models import assert_same
+
+import ferrule
+
+MODELS = sorted((Path(__file__).parents[1] / "cases").glob("*/model.onnx"))
+
+
+def tensors(folder, prefix):
+    count = len(list(folder.glob(f"{prefix}_*.pb")))
+    paths = (folder / f"{prefix}_{k}.pb" for k in range(count))
+    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda path: path.parent.name)
+def test_case(model):
+    session = ferrule.InferenceSession(str(model))
+    names = [value.name for value in session.get_inputs()]
+    data_sets = sorted(model.parent.glob("test_data_set_*"))
+    assert data_sets
+    for data in data_sets:
+        feed = dict(zip(names, tensors(data, "input"), strict=True))
+        assert_same(session.run(None, feed), tensors(data, "output"))
