@@ -6,14 +6,14 @@
 #include "ops/fold.h"
 
 fr_status fr_evaluate_batches(const fr_evaluation *e, void (*compute)(fr_batch *batch)) {
-    const fr_tensor *x = &e->in[0], *y = e->node->n_in > 1 ? &e->in[1] : NULL;
+    const fr_tensor *x = &e->in[0], *y = &e->in[e->node->n_in - 1];
     fr_walk x_walk = fr_walk_broadcast(&x->shape, &e->out->shape);
-    fr_walk y_walk = y ? fr_walk_broadcast(&y->shape, &e->out->shape) : x_walk;
+    fr_walk y_walk = fr_walk_broadcast(&y->shape, &e->out->shape);
     fr_batch batch = {0, fr_domain_of(x->dtype), x->dtype == FR_BOOL ? 1 : fr_dtype_bits(x->dtype)};
     for (int64_t done = 0, total = fr_tensor_elements(e->out); done < total; done += batch.count) {
         batch.count = fr_min_int(FR_BATCH, total - done);
         fr_read_numbers(x, &x_walk, batch.count, batch.x);
-        if (y) fr_read_numbers(y, &y_walk, batch.count, batch.y);
+        if (y != x) fr_read_numbers(y, &y_walk, batch.count, batch.y);
         compute(&batch);
         fr_store_numbers(e->out, done, batch.count, batch.x);
     }

@@ -114,7 +114,7 @@ static void copy_halves(copy *c, int64_t units, const char *from, char *to) {
     for (int k = 1; k < c->rank; k++)
         if (c->count[k] > c->count[longest]) longest = k;
     int64_t whole = c->count[longest], half = whole / 2;
-    if (units <= PIECE_UNITS) {
+    if (units <= PIECE_UNITS || half == 0) {
         int last = c->rank - 1; /* writes in order, so it is preferred unless it is short */
         copy_piece(c, 0, c->count[last] >= 8 ? last : longest, from, to);
         return;

@@ -268,7 +268,8 @@ static void pool_expand(fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_pool_attrs *a = n->attrs;
     fr_val fill = fr_reduction_identity(b, a->kind, fr_dtype_of(n->in[0]));
     fr_val windows = fr_windows(b, n->in[0], fill, a->taps, &a->window);
-    fr_axes tap_axes = (FR_AXIS(a->taps.count) - 1) << (1 + a->taps.count);
+    fr_axes tap_axes = 0;
+    for (int k = 0; k < a->taps.count; k++) tap_axes |= FR_AXIS(1 + a->taps.count + k);
     out[0] = fr_reshape(b, fr_reduce(b, a->kind, windows, tap_axes), n->out[0]->type.shape);
 }
 

@@ -75,6 +75,15 @@ def test_outputs_match_at_several_sizes(name, compile_once):
         assert_same(ours.run(None, feed), theirs.run(None, feed))
 
 
+@pytest.mark.parametrize("name", ["magika", "ocr_classifier"])
+def test_unlikely_classes_match_too(name, compile_once):
+    """These models are so sure that a wrong logit would hardly move the probabilities."""
+    sessions = compile_once(name), open_with(onnxruntime, name)
+    for feed in feeds_of(name):
+        got, expected = (np.log(session.run(None, feed)[0] + 1e-20) for session in sessions)
+        assert error(got, expected) <= TOLERANCE
+
+
 @pytest.mark.parametrize("name", ["all_minilm_int8", "all_minilm_qdq"])
 def test_quantized_minilm_is_within_quantization_noise(name, compile_once):
     """The noise is how far ONNX Runtime's quantised result lies from the float model's."""
