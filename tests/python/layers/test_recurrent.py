@@ -84,6 +84,14 @@ def test_batch_first_layout():
     m.check(*SIZES, against=with_steps_first)
 
 
+def test_a_state_without_directions_is_refused():
+    m = Model()
+    operands = [m.input("t", "n", 1), m.weights(2, 1, 1), m.weights(2, 1, 1), "", "", m.input()]
+    m.node("RNN", *operands, direction="bidirectional", activations=["Relu", "Tanh"])
+    with pytest.raises(ferrule.Error, match="initial state must have rank 3"):
+        m.session()
+
+
 def test_a_length_beyond_the_input_is_refused():
     m = Model()
     add_layer(m, "GRU", lengths=m.integers("n", low=5, high=6, dtype=np.int32))
