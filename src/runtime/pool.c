@@ -43,6 +43,7 @@ static struct {
     share shares[MAX_THREADS];
     alignas(LINE) _Atomic uint32_t grains_done; /* by workers, ever; it wraps */
     alignas(LINE) atomic_bool taken;
+    atomic_int taker_cpu;
     atomic_int runs; /* that have reached a parallel region, and not yet ended */
     alignas(LINE) int size;
     int workers;         /* started so far. This and the next belong to the run with the pool */
@@ -107,11 +108,25 @@ static bool spin(unsigned *spins) {
 
 /* ---- Workers. */
 
+/* The scheduler sometimes starts or wakes a worker on the very core that it is to help, and takes
+ * many milliseconds to notice. Barring that core for a moment moves it at once. */
+static void leave_takers_core(void) {
+    int cpu = sched_getcpu();
+    cpu_set_t allowed, others;
+    if (cpu < 0 || cpu != atomic_load_explicit(&pool.taker_cpu, memory_order_relaxed)) return;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    others = allowed;
+    CPU_CLR(cpu, &others);
+    if (sched_setaffinity(0, sizeof others, &others) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 static void sleep_until_woken(share *own) {
     atomic_store(&own->asleep, 1);
     while (!has_work(own) && atomic_load(&own->asleep))
         syscall(SYS_futex, &own->asleep, FUTEX_WAIT_PRIVATE, 1, NULL, NULL, 0);
     atomic_store(&own->asleep, 0);
+    leave_takers_core();
 }
 
 /* A worker that dozes off unseen misses one region, and the next wakes it: so no fence is needed.
@@ -128,6 +143,7 @@ static void await_work(share *own) {
         int64_t now = fr_nanoseconds();
         if (!since) since = now;
         bool in_run = atomic_load_explicit(&pool.taken, memory_order_relaxed);
+        if (in_run) leave_takers_core();
         if (now - since < (in_run ? SPIN_IN_RUN_NS : SPIN_AFTER_RUN_NS)) continue;
         sleep_until_woken(own);
         since = 0;
@@ -143,6 +159,7 @@ static void *work_forever(void *own_share) {
     share *own = own_share;
     int self = (int)(own - pool.shares);
     fr_set_float_mode(FR_RUN_FLOAT_MODE);
+    leave_takers_core();
     for (;;) {
         await_work(own);
         int threads = (int)peek(own).threads;
@@ -164,6 +181,7 @@ static void start_workers(int count) {
         pthread_detach(thread);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    sched_yield(); /* to any that started on this core, so that they can leave it */
 }
 
 /* ---- The pool's life. */
@@ -219,6 +237,7 @@ static int enlist(fr_lease *lease, int wanted) {
         if (atomic_load_explicit(&pool.taken, memory_order_relaxed)) return 1;
         if (atomic_exchange_explicit(&pool.taken, true, memory_order_acquire)) return 1;
         lease->held = true;
+        atomic_store_explicit(&pool.taker_cpu, sched_getcpu(), memory_order_relaxed);
     }
     if (pool.workers < threads - 1) start_workers(threads - 1);
     return smaller(threads, pool.workers + 1);
