@@ -42,16 +42,17 @@ TYPES = {
     25: Type("uint2", "uint2", 2),
     26: Type("int2", "int2", 2),
 }
+FIRST_EXTENDED = 16  # NumPy itself lacks the types from here on
 NUMBERS = {entry.numpy_name: number for number, entry in TYPES.items()}
 
 
 def numpy_dtype(number: int) -> np.dtype[Any]:
     name = TYPES[number].numpy_name
-    if hasattr(np, f"{name}_") or hasattr(np, name):
-        return np.dtype(name)
     try:
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
-    except (ImportError, AttributeError) as error:
+        if number >= FIRST_EXTENDED:
+            importlib.import_module("ml_dtypes")  # which teaches NumPy its names
+        return np.dtype(name)
+    except (ImportError, TypeError) as error:
         raise Unsupported(f"{name} tensors need a recent ml_dtypes package") from error
 
 

@@ -1,0 +1,50 @@
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import ferrule
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """Keeps the tests out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FERRULE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache for one test."""
+    folder = tmp_path / "cache"
+    monkeypatch.setenv("FERRULE_CACHE_DIR", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The command that was built, or installed, with the package."""
+    built = Path(ferrule.__file__).parents[2] / "ferrule"
+    return built if built.is_file() else Path(sysconfig.get_path("scripts")) / "ferrule"
+
+
+@pytest.fixture
+def command(program, tmp_path):
+    """Runs `ferrule` in the test's folder. Returns its output; or its errors, if it is to fail."""
+
+    def run(*words, status=0, **environment):
+        done = subprocess.run(
+            [program, *map(str, words)],
+            cwd=tmp_path,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert done.returncode == status, done.stderr
+        assert bool(done.stderr) == bool(status)
+        return done.stderr if status else done.stdout
+
+    return run
