@@ -34,6 +34,14 @@ size_t fr_tensor_bytes(const fr_tensor *t) {
 
 static int fraction_bits(fr_dtype dtype) { return dtype == FR_F16 ? 10 : 7; }
 
+/* For the exponent of a normal double. Whole tensors of weights pass here, and ldexp is slow. */
+static double power_of_two(int exponent) {
+    uint64_t bits = (uint64_t)(exponent + 1023) << 52;
+    double power;
+    memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
 static double decode_half(unsigned code, int fraction) {
     int top = 0x7fff >> fraction, bias = top / 2, exponent = (int)(code & 0x7fff) >> fraction;
     int digits = (int)code & ((1 << fraction) - 1);
@@ -41,10 +49,10 @@ static double decode_half(unsigned code, int fraction) {
     if (exponent == top)
         magnitude = digits ? NAN : INFINITY;
     else if (exponent == 0)
-        magnitude = ldexp(digits, 1 - bias - fraction);
+        magnitude = digits * power_of_two(1 - bias - fraction);
     else
-        magnitude = ldexp(digits + (1 << fraction), exponent - bias - fraction);
-    return code & 0x8000 ? -magnitude : magnitude;
+        magnitude = (digits + (1 << fraction)) * power_of_two(exponent - bias - fraction);
+    return copysign(magnitude, 0x7fff - (int)code);
 }
 
 static unsigned encode_half(double value, int fraction) {
@@ -52,7 +60,7 @@ static unsigned encode_half(double value, int fraction) {
     unsigned sign = signbit(value) ? 0x8000 : 0, infinity = (unsigned)top << fraction;
     if (isnan(value)) return sign | infinity | 1U << (fraction - 1);
     if (isinf(value)) return sign | infinity;
-    int exponent = fabs(value) < ldexp(1, 1 - bias) ? 1 - bias : ilogb(value);
+    int exponent = fabs(value) < power_of_two(1 - bias) ? 1 - bias : ilogb(value);
     /* The leading digit, or a carry out of the rounding, adds to the exponent field. */
     unsigned digits = (unsigned)nearbyint(ldexp(fabs(value), fraction - exponent));
     unsigned code = ((unsigned)(exponent + bias - 1) << fraction) + digits;
@@ -69,7 +77,7 @@ static unsigned encode_half(double value, int fraction) {
 static int64_t truncate_to(fr_dtype dtype, double value) {
     if (isnan(value)) return 0;
     int bits = fr_dtype_bits(dtype) - fr_is_signed(dtype);
-    double limit = ldexp(1, bits);
+    double limit = power_of_two(bits);
     uint64_t highest = UINT64_MAX >> (64 - bits);
     if (value >= limit) return (int64_t)highest;
     if (fr_is_unsigned(dtype)) return value <= 0 ? 0 : (int64_t)(uint64_t)value;
