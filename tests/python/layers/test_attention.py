@@ -41,6 +41,15 @@ def test_standard_attention():
     m.check(*SIZES, against=m.standard())
 
 
+def test_a_query_that_sees_no_key_stays_finite():
+    m = Model(24)
+    q, k, v = (m.input("n", 2, "s", 4) for _ in range(3))
+    mask = m.input("s", "s", dtype=np.bool_, make=lambda shape, _: np.tri(*shape, -1))
+    m.node("Attention", q, k, v, mask)
+    m.node("Attention", q, k, v, mask, softcap=2.0)
+    m.check(*SIZES)
+
+
 def test_relatives_of_attention():
     m = Model(27)
     positions, tables = m.integers("n", "s", high=9), [m.weights(9, 2), m.weights(9, 2)]

@@ -79,6 +79,18 @@ def test_microsoft_products_with_real_results():
     m.check(*SIZES, atol=1e-3)
 
 
+def test_quantized_embeddings():
+    m = Model()
+    ids, segments, mask = (m.integers("n", "h", high=high, dtype=np.int32) for high in (7, 2, 2))
+    shapes = [(7, 10), (12, 10), (2, 10), (10,), (10,)]
+    tables = [m.weights(*shape, dtype=np.uint8) for shape in shapes]
+    scales = [m.floats(0.01 * i) for i in range(1, 6)]
+    zeros = [m.constant(40 * i, np.uint8) for i in range(5)]
+    operands = [ids, segments, *tables, mask, *scales, *zeros]
+    m.node("com.microsoft.QEmbedLayerNormalization", *operands, results=2)
+    m.check(*SIZES)
+
+
 def test_quantized_lstm_is_within_quantization_noise():
     m = Model()
     w, r = (m.constant(m.rng.integers(-60, 60, (1, rows, 16)), np.int8) for rows in (3, 4))

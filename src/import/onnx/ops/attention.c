@@ -1,6 +1,7 @@
 /* Attention and its relatives. */
 #include "import/onnx/ops/attention.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "import/onnx/importer.h"
@@ -30,12 +31,18 @@ static fr_val packed_like(fr_builder *b, fr_val y, fr_val model) {
 
 /* ---- Attention */
 
+/* What a boolean mask adds to a hidden score, as in ONNX Runtime. Under minus infinity a padding
+ * token, which sees no key, would give a NaN, and the next layer would spread it to every token. */
+static double lowest(fr_dtype dtype) {
+    return dtype == FR_F16 ? -65504 : dtype == FR_BF16 ? -0x1.fep127 : -FLT_MAX;
+}
+
 /* The mask and the counts of real keys as one bias of rank 4, or NULL. */
 static fr_val attention_bias(fr_onnx_node *n, fr_dtype dtype, fr_dim keys) {
     fr_builder *b = n->b;
     fr_val bias = n->in[3], counts = n->in[6];
     if (bias && fr_expect_ranks(b, bias, "the mask", 1, 4)) {
-        bias = fr_dtype_of(bias) == FR_BOOL ? fr_mask_to_bias(b, bias, dtype, -INFINITY)
+        bias = fr_dtype_of(bias) == FR_BOOL ? fr_mask_to_bias(b, bias, dtype, lowest(dtype))
                                             : fr_cast(b, bias, dtype);
         bias = fr_with_rank(b, bias, 4);
         /* From opset 24, a short mask hides the keys beyond it. */

@@ -1,11 +1,12 @@
 /* The fused layers that ONNX Runtime's optimiser writes, but for attention. */
-#include "import/onnx/node.h"
+#include "import/onnx/importer.h"
 
 #include "ops/activation.h"
 #include "ops/compose.h"
 #include "ops/einsum.h"
 #include "ops/linear.h"
 #include "ops/normalization.h"
+#include "ops/quantized.h"
 
 /* x plus a bias for its last axis, which may be NULL. */
 static fr_val with_bias(fr_builder *b, fr_val x, fr_val bias) {
@@ -63,9 +64,24 @@ static void skip_layer_normalization(fr_onnx_node *n) {
     n->out[2] = fr_cast(b, fr_inverse_deviation(b, moments.variance, attrs.epsilon), FR_F32);
 }
 
-static fr_val embedding(fr_builder *b, fr_val table, fr_val ids) {
+enum { IDS, SEGMENT_IDS, WORDS, POSITIONS, SEGMENTS, GAMMA, BETA, MASK, POSITION_IDS };
+enum { REAL, QUANTIZED };
+
+/* `v` is operand `index`, or rows of it. In the quantised form, the operands after the mask are a
+ * scale for each from WORDS to BETA, and then a zero for each. */
+static fr_val real_values(fr_onnx_node *n, int index, fr_val v) {
+    if (!v || n->variant == REAL) return v;
+    fr_val scale = n->in[index - WORDS + MASK + 1], zero = n->in[index - WORDS + MASK + 6];
+    if (!fr_expect(n->b, scale && zero, "a scale or zero point is missing")) return v;
+    return fr_dequantize(n->b, v, fr_onnx_scalar(n, scale), fr_onnx_scalar(n, zero));
+}
+
+static fr_val embedding(fr_onnx_node *n, int index, fr_val ids) {
+    fr_builder *b = n->b;
+    fr_val table = n->in[index];
     if (!fr_expect_rank(b, table, "an embedding table", 2)) return b->placeholder;
-    return fr_widen(b, fr_gather(b, table, fr_checked_index(b, ids, fr_extent(table, 0)), 0));
+    fr_val rows = fr_gather(b, table, fr_checked_index(b, ids, fr_extent(table, 0)), 0);
+    return fr_widen(b, real_values(n, index, rows));
 }
 
 /* How many entries of each row are 1. Without a mask that is 0, and not the length. */
@@ -77,32 +93,30 @@ static fr_val mask_index(fr_builder *b, fr_val mask, fr_val ids) {
 }
 
 static void embed_layer_normalization(fr_onnx_node *n) {
-    enum { IDS, SEGMENT_IDS, WORDS, POSITIONS, SEGMENTS, GAMMA, BETA, MASK, POSITION_IDS };
     fr_builder *b = n->b;
     fr_val *in = n->in;
-    if (!fr_expect_rank(b, in[IDS], "the input ids", 2) ||
-        !fr_expect_float(b, in[WORDS], "the word table"))
-        return;
-    fr_val positions = in[POSITION_IDS] ? in[POSITION_IDS] : fr_iota(b, fr_extent(in[IDS], 1));
-    fr_val sum =
-        fr_add(b, embedding(b, in[WORDS], in[IDS]), embedding(b, in[POSITIONS], positions));
-    if (in[SEGMENTS] || in[SEGMENT_IDS])
-        sum = fr_add(b, sum,
-                     embedding(b, in[SEGMENTS],
-                               in[SEGMENT_IDS] ? in[SEGMENT_IDS] : fr_scalar_int(b, FR_I64, 0)));
-    fr_val y = fr_trailing_norm(b, sum, 2, (fr_affine){in[GAMMA], in[BETA]}, norm_attrs(n, false));
-    n->out[0] = fr_cast(b, y, fr_dtype_of(in[WORDS]));
+    if (!fr_expect_rank(b, in[IDS], "the input ids", 2)) return;
+    bool placed = n->variant == REAL && in[POSITION_IDS];
+    fr_val positions = placed ? in[POSITION_IDS] : fr_iota(b, fr_extent(in[IDS], 1));
+    fr_val segments = in[SEGMENT_IDS] ? in[SEGMENT_IDS] : fr_scalar_int(b, FR_I64, 0);
+    fr_val sum = fr_add(b, embedding(n, WORDS, in[IDS]), embedding(n, POSITIONS, positions));
+    if (in[SEGMENTS] || in[SEGMENT_IDS]) sum = fr_add(b, sum, embedding(n, SEGMENTS, segments));
+    if (fr_failed(b)) return;
+    fr_affine affine = {real_values(n, GAMMA, in[GAMMA]), real_values(n, BETA, in[BETA])};
+    fr_dtype dtype = n->variant == REAL ? fr_dtype_of(in[WORDS]) : FR_F32;
+    n->out[0] = fr_cast(b, fr_trailing_norm(b, sum, 2, affine, norm_attrs(n, false)), dtype);
     n->out[1] = mask_index(b, in[MASK], in[IDS]);
-    n->out[2] = fr_cast(b, sum, fr_dtype_of(in[WORDS]));
+    n->out[2] = fr_cast(b, sum, dtype);
 }
 
 /* clang-format off */
 FR_ONNX_ROWS(microsoft, "com.microsoft",
     {"BiasGelu", 1, gelu, 2, 2, .variant = ERF_FORM},
-    {"EmbedLayerNormalization", 1, embed_layer_normalization, 1, 9},
+    {"EmbedLayerNormalization", 1, embed_layer_normalization, 1, 9, .variant = REAL},
     {"FastGelu", 1, gelu, 1, 2, .variant = TANH_FORM},
     {"FusedMatMul", 1, fused_matmul, 2, 2},
     {"Gelu", 1, gelu, 1, 1, .variant = ERF_FORM},
+    {"QEmbedLayerNormalization", 1, embed_layer_normalization, 1, 18, .variant = QUANTIZED},
     {"QuickGelu", 1, quick_gelu, 1, 1},
     {"SkipLayerNormalization", 1, skip_layer_normalization, 3, 5, .variant = CENTRED},
     {"SkipSimplifiedLayerNormalization", 1, skip_layer_normalization, 3, 4, .variant = RMS});

@@ -132,7 +132,7 @@ static void separate_heads(fr_onnx_node *n, fr_val qkv[3]) {
 
 static void multi_head_attention(fr_onnx_node *n) {
     fr_builder *b = n->b;
-    fr_val qkv[3], past_keys = n->in[6];
+    fr_val qkv[3] = {0}, past_keys = n->in[6];
     if (n->in[8] || n->in[9] || fr_onnx_wants(n, 3))
         fr_onnx_unsupported(n, "past_sequence_length, cache_indirection and qk are not supported");
     separate_heads(n, qkv);
