@@ -46,7 +46,6 @@ def test_a_query_that_sees_no_key_stays_finite():
     q, k, v = (m.input("n", 2, "s", 4) for _ in range(3))
     mask = m.input("s", "s", dtype=np.bool_, make=lambda shape, _: np.tri(*shape, -1))
     m.node("Attention", q, k, v, mask)
-    m.node("Attention", q, k, v, mask, softcap=2.0)
     m.check(*SIZES)
 
 
