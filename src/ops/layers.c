@@ -94,6 +94,7 @@ static void gelu_expand(fr_builder *b, const fr_node *n, fr_val *out) {
 
 const fr_op fr_op_gelu = {
     .name = "gelu",
+    .flags = FR_ELEMENTWISE,
     FR_ATTRS(fr_gelu_attrs, FR_FIELD(fr_gelu_attrs, tanh_form, BOOL)),
     .infer = gelu_infer,
     .expand = gelu_expand,

@@ -7,13 +7,16 @@
 
 typedef struct fr_target fr_target;
 
+#define FR_DOES_NOT_APPLY (-1.0)
+
 /* One way to run an operator. */
 typedef struct fr_strategy {
     const char *name;
     const fr_op *op;
-    /* An estimate in cycles, or a negative number if this way does not apply to the node. */
+    /* An estimate in cycles, or FR_DOES_NOT_APPLY. */
     double (*cost)(const fr_target *t, const fr_node *n);
-    /* Builds the node's results from kernel nodes (strategy/kernel.h) and ordinary ones. */
+    /* Builds the node's results from kernel nodes (strategy/kernel.h) and ordinary ones. NULL
+     * leaves the node to the loop generator. */
     void (*lower)(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out);
 } fr_strategy;
 
@@ -25,8 +28,12 @@ struct fr_target {
     const char *prelude;      /* the start of every generated source */
     int lanes;                /* of float32 in a vector */
     int registers;            /* vector registers */
+    int cache_bytes;          /* what one core can count on, at its second level */
     bool winograd;            /* whether strategies may use Winograd's convolution */
     const fr_strategy *const *strategies; /* ends with NULL */
 };
+
+/* The cheapest of the target's ways to run the node, or NULL if it has none. */
+const fr_strategy *fr_choose_strategy(const fr_target *t, const fr_node *n);
 
 #endif

@@ -1,0 +1,222 @@
+/* Nodes are visited last first, so that all uses of a value are known when its fate is decided. */
+#include "codegen/fuse.h"
+
+#include "codegen/body.h"
+#include "ops/addressing.h"
+#include "ops/control.h"
+#include "ops/indexing.h"
+
+/* Larger groups run out of registers, and take the C compiler long. */
+enum { MAX_GROUP_SIZE = 96 };
+
+/* How a group reaches a value. */
+typedef struct route {
+    fr_group *group;
+    const void *map; /* differs between routes that may ask for different elements at once */
+    bool in_order;   /* the value's elements line up one to one with the root's */
+    bool repeats;    /* elements may be asked for more than once */
+} route;
+
+typedef struct demand {
+    route route;
+    bool in_memory; /* some user needs it there */
+    bool shared;    /* it is reached by different routes */
+} demand;
+
+typedef struct fuser {
+    fr_fusion *f;
+    fr_algebra *algebra;
+    demand *demands; /* by value id */
+    FR_LIST(const fr_node *) streaming;
+} fuser;
+
+static void need_in_memory(fuser *z, fr_val v) {
+    if (v) z->demands[v->id].in_memory = true;
+}
+
+static void reach(fuser *z, fr_val v, route r) {
+    demand *d = &z->demands[v->id];
+    if (d->route.group) {
+        d->shared |= d->route.map != r.map;
+        r.repeats |= d->route.repeats;
+    }
+    d->route = r;
+}
+
+static route start_route(fuser *z, fr_val root, const fr_block *block, const fr_shape *strides) {
+    fr_group *group = FR_NEW(z->f->arena, fr_group, 1);
+    *group = (fr_group){.root = root, .block = block};
+    group->strides = strides ? *strides : fr_dense_strides(z->algebra, &root->type.shape);
+    return (route){group, group, .in_order = true};
+}
+
+static route store(fuser *z, fr_val v) {
+    route r = start_route(z, v, v->node->block, NULL);
+    r.group->owns_root = true;
+    z->f->groups[v->id] = r.group;
+    return r;
+}
+
+static route inline_value(fuser *z, fr_val v) {
+    z->f->fate[v->id] = FR_INLINED;
+    z->demands[v->id].route.group->size++;
+    return z->demands[v->id].route;
+}
+
+static void deliver(fuser *z, const fr_val *use, const fr_block *block, const fr_shape *strides) {
+    route r = start_route(z, *use, block, strides);
+    fr_map_put(&z->f->deliveries, &use, sizeof use, r.group);
+    reach(z, *use, r);
+}
+
+const fr_group *fr_delivery(const fr_fusion *f, const fr_val *use) {
+    return fr_map_get(&f->deliveries, &use, sizeof use);
+}
+
+static bool is_wanted_once(const fuser *z, fr_val v) {
+    const demand *d = &z->demands[v->id];
+    return d->route.group && !d->in_memory && !d->shared && !d->route.repeats &&
+           d->route.group->block == v->node->block;
+}
+
+static bool same_count(const fuser *z, fr_val x, fr_val y) {
+    return fr_dim_equal(fr_shape_elements(z->algebra, &x->type.shape),
+                        fr_shape_elements(z->algebra, &y->type.shape)) == FR_YES;
+}
+
+static void make_alias(fuser *z, const fr_node *n) {
+    z->f->fate[n->out[0]->id] = FR_ALIAS;
+    need_in_memory(z, n->in[0]);
+}
+
+static void visit_view(fuser *z, const fr_node *n) {
+    fr_val v = n->out[0];
+    const demand *d = &z->demands[v->id];
+    bool stored = d->in_memory || !d->route.group || d->route.group->size >= MAX_GROUP_SIZE;
+    fr_view view = fr_view_of(z->algebra, n);
+    if (stored && fr_view_is_dense(&view)) {
+        make_alias(z, n);
+        return;
+    }
+    route r = stored ? store(z, v) : inline_value(z, v);
+    r.map = n;
+    r.in_order &= n->op == &fr_op_reshape;
+    r.repeats |= n->op == &fr_op_broadcast || n->op == &fr_op_strided || (!stored && d->shared);
+    reach(z, n->in[0], r);
+}
+
+/* These cost no more to compute than to load. */
+static bool is_free(const fr_node *n) {
+    return n->op == &fr_op_iota || (n->op == &fr_op_cast && n->in[0]->kind == FR_SIZES);
+}
+
+static route place_expression(fuser *z, const fr_node *n) {
+    fr_val v = n->out[0];
+    const demand *d = &z->demands[v->id];
+    if (is_free(n) && !d->in_memory && d->route.group) return inline_value(z, v);
+    bool fits = is_wanted_once(z, v) && d->route.group->size < MAX_GROUP_SIZE;
+    return fits ? inline_value(z, v) : store(z, v);
+}
+
+static void visit_elementwise(fuser *z, const fr_node *n) {
+    route r = place_expression(z, n);
+    for (int i = 0; i < n->n_in; i++) {
+        route operand = r;
+        operand.repeats |= !same_count(z, n->in[i], n->out[0]);
+        reach(z, n->in[i], operand);
+    }
+}
+
+static void visit_gather(fuser *z, const fr_node *n) {
+    const fr_axis_attrs *attrs = n->attrs;
+    fr_group *group = place_expression(z, n).group;
+    /* An index serves a whole row at no cost, but is asked for again for each outer position. */
+    fr_dim outer = fr_shape_product(z->algebra, &n->in[0]->type.shape, 0, attrs->axis);
+    reach(z, n->in[0], (route){group, &n->in[0], .repeats = true});
+    reach(z, n->in[1], (route){group, &n->in[1], .repeats = !fr_dim_is(outer, 1)});
+}
+
+/* For a node that shapes the loops, and so can only be the root of a group. */
+static fr_group *place_root(fuser *z, const fr_node *n) {
+    fr_val v = n->out[0];
+    bool sent = is_wanted_once(z, v) && z->demands[v->id].route.group->root == v;
+    return (sent ? inline_value(z, v) : store(z, v)).group;
+}
+
+static void visit_block(fuser *z, const fr_block *block, int first_delivered);
+
+static void visit_loop(fuser *z, const fr_node *n) {
+    visit_block(z, n->blocks[0], 1);
+    need_in_memory(z, n->in[0]);
+    for (int i = 1; i < n->n_in; i++) deliver(z, &n->in[i], n->block, NULL);
+}
+
+static void visit_opaque(fuser *z, const fr_node *n) {
+    for (int k = 0; k < n->n_blocks; k++) visit_block(z, n->blocks[k], 0);
+    for (int i = 0; i < n->n_in; i++) need_in_memory(z, n->in[i]);
+    if (n->op == &fr_op_kernel && ((const fr_kernel_attrs *)n->attrs)->columns)
+        FR_PUSH(z->f->arena, z->streaming, n);
+}
+
+static void visit_node(fuser *z, const fr_node *n) {
+    if (n->n_out > 0 && n->out[0]->constant) return;
+    if (n->op->flags & FR_VIEW) {
+        visit_view(z, n);
+    } else if (n->op->flags & FR_ELEMENTWISE || n->op == &fr_op_iota) {
+        visit_elementwise(z, n);
+    } else if (n->op == &fr_op_gather) {
+        visit_gather(z, n);
+    } else if (n->op == &fr_op_reduce) {
+        reach(z, n->in[0], (route){place_root(z, n), n});
+    } else if (n->op == &fr_op_concat) {
+        const fr_group *whole = place_root(z, n);
+        for (int i = 0; i < n->n_in; i++) deliver(z, &n->in[i], n->block, &whole->strides);
+    } else if (n->op == &fr_op_reinterpret) {
+        make_alias(z, n);
+    } else if (n->op == &fr_op_loop) {
+        visit_loop(z, n);
+    } else {
+        visit_opaque(z, n);
+    }
+}
+
+static void visit_block(fuser *z, const fr_block *block, int first_delivered) {
+    for (int i = 0; i < block->results.count; i++) {
+        if (i < first_delivered)
+            need_in_memory(z, block->results.at[i]);
+        else
+            deliver(z, &block->results.at[i], block, NULL);
+    }
+    for (int i = block->nodes.count - 1; i >= 0; i--) visit_node(z, block->nodes.at[i]);
+}
+
+/* Comes after the other decisions, because it takes the whole group to tell whether it can be a
+ * tail. Of several kernels that feed one group, the last gets it. */
+static bool take_as_tail(fuser *z, const fr_node *kernel) {
+    fr_val v = kernel->out[0];
+    route r = z->demands[v->id].route;
+    if (!is_wanted_once(z, v) || !r.in_order || r.group->anchor) return false;
+    for (int i = 1; i < kernel->n_out; i++)
+        if (kernel->out[i]->uses > 0) return false; /* the kernel moves down to the group's root */
+    r.group->anchor = kernel;
+    fr_arena *scratch = fr_arena_child(z->f->arena);
+    if (!fr_tail_body(z->f, r.group, scratch)->vectorized) r.group->anchor = NULL;
+    fr_arena_release(scratch);
+    return r.group->anchor != NULL;
+}
+
+fr_fusion *fr_fuse(fr_graph *g, fr_arena *arena) {
+    fr_fusion *f = FR_NEW(arena, fr_fusion, 1);
+    *f = (fr_fusion){g, arena, FR_NEW(arena, fr_fate, g->value_count),
+                     FR_NEW(arena, fr_group *, g->value_count), .deliveries = {arena}};
+    fuser z = {f, g->algebra, FR_NEW(arena, demand, g->value_count)};
+    visit_block(&z, &g->body, 0);
+    FR_EACH (kernel, z.streaming) {
+        fr_val v = (*kernel)->out[0];
+        if (take_as_tail(&z, *kernel))
+            f->fate[v->id] = FR_INLINED;
+        else
+            store(&z, v).group->anchor = *kernel;
+    }
+    return f;
+}

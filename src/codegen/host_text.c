@@ -1,0 +1,142 @@
+/* The text of the host program. Symbol n is the variable `sn`, and buffer n is `bn`. */
+#include "codegen/host.h"
+#include "ir/polynomial.h"
+
+void fr_host_line_of(fr_host *h, const char *format, ...) {
+    fr_text line = fr_text_in(h->arena);
+    va_list args;
+    va_start(args, format);
+    fr_vprintf(&line, format, args);
+    va_end(args);
+    FR_PUSH(h->arena, h->lines, (fr_host_line){line.data});
+}
+
+const char *fr_host_string(fr_host *h, const char *text) {
+    fr_text literal = fr_text_in(h->arena);
+    fr_put_literal(&literal, text ? text : "");
+    return literal.data;
+}
+
+/* ---- Sizes. Sums and products saturate, so that a size that overflows is refused, not wrapped. */
+
+static const char *atom_text(fr_host *h, const fr_atom *atom) {
+    static const char *const functions[] = {
+        [FR_ATOM_DIV] = "fr_floor_div", [FR_ATOM_MIN] = "fr_least", [FR_ATOM_MAX] = "fr_most"};
+    if (atom->symbol) return fr_format(h->arena, "s%d", atom->symbol->id);
+    const char *x = fr_host_size(h, atom->arg[0]);
+    if (!atom->arg[1])
+        return fr_format(h->arena, "(%s %s 0)", x, atom->kind == FR_ATOM_GE0 ? ">=" : "==");
+    const char *y = fr_host_size(h, atom->arg[1]);
+    if (!atom->arg[2]) return fr_format(h->arena, "%s(%s, %s)", functions[atom->kind], x, y);
+    return fr_format(h->arena, "(%s ? %s : %s)", x, y, fr_host_size(h, atom->arg[2]));
+}
+
+static const char *term_text(fr_host *h, const fr_term *t) {
+    const char *text =
+        t->coefficient == 1 && t->degree ? NULL : fr_c_integer(h->arena, t->coefficient);
+    for (int i = 0; i < t->degree; i++) {
+        const char *factor = fr_host_size(h, t->factor[i]->dim);
+        text = text ? fr_format(h->arena, "fr_times(%s, %s)", text, factor) : factor;
+    }
+    return text;
+}
+
+static const char *expression_text(fr_host *h, fr_dim size) {
+    if (size->count == 1 && size->term[0].factor[0]->dim == size)
+        return atom_text(h, size->term[0].factor[0]);
+    const char *text = term_text(h, &size->term[0]);
+    for (int i = 1; i < size->count; i++)
+        text = fr_format(h->arena, "fr_plus(%s, %s)", text, term_text(h, &size->term[i]));
+    return text;
+}
+
+const char *fr_host_size(fr_host *h, fr_dim size) {
+    if (fr_dim_is_const(size)) return fr_c_integer(h->arena, fr_dim_value(size));
+    if (fr_dim_as_symbol(size) || fr_dim_uses_kind(size, FR_SYMBOL_LATE))
+        return expression_text(h, size);
+    const char *name = fr_map_get(&h->size_names, &size->id, sizeof size->id);
+    if (name) return name;
+    const char *expression = expression_text(h, size);
+    name = fr_format(h->arena, "d%zu", h->size_names.count);
+    fr_printf(&h->entry_sizes, "    const fr_index %s = %s;\n", name, expression);
+    fr_map_put(&h->size_names, &size->id, sizeof size->id, name);
+    return name;
+}
+
+const char *fr_host_sizes(fr_host *h, const char *c_type, int count, const fr_dim *sizes) {
+    if (count == 0) return "NULL";
+    fr_text text = fr_text_in(h->arena);
+    fr_printf(&text, "(const %s[]){", c_type);
+    for (int i = 0; i < count; i++)
+        fr_printf(&text, "%s%s", i ? ", " : "", fr_host_size(h, sizes[i]));
+    fr_put(&text, "}");
+    return text.data;
+}
+
+const char *fr_host_check(fr_host *h, const fr_check *check) {
+    return fr_format(h->arena, "if (!%s) return run->fail(run, %d, %s, %d, %s);",
+                     fr_host_size(h, check->truth), FR_E_INPUT, fr_host_string(h, check->message),
+                     check->shown.rank,
+                     fr_host_sizes(h, "fr_index", check->shown.rank, check->shown.at));
+}
+
+/* ---- The whole. */
+
+static void declare_symbols(const fr_host *h, fr_text *out, int count) {
+    const char **sources = FR_NEW(h->arena, const char *, count);
+    for (int i = h->graph->inputs.count - 1; i >= 0; i--) {
+        const fr_shape *shape = &h->graph->inputs.at[i].declared.shape;
+        for (int axis = 0; axis < shape->rank; axis++) {
+            const fr_symbol *symbol = fr_dim_as_symbol(shape->at[axis]);
+            if (symbol)
+                sources[symbol->id] = fr_format(h->arena, "run->inputs[%d].shape[%d]", i, axis);
+        }
+    }
+    for (int id = 0; id < count; id++)
+        fr_printf(out, "    fr_index s%d = %s;\n", id, sources[id] ? sources[id] : "0");
+}
+
+/* Slot n starts at `slotn`, and the one past the last is the workspace's size. */
+static void lay_out_workspace(fr_host *h, fr_text *out) {
+    if (h->memory.fixed.count == 0) return;
+    fr_put(out, "    const fr_index slot0 = 0;\n");
+    FR_EACH (item, h->memory.fixed) {
+        const fr_slot *slot = *item;
+        const char *bytes = "0";
+        FR_EACH (size, slot->sizes)
+            bytes = fr_format(h->arena, "fr_most(%s, %s)", bytes, fr_host_size(h, *size));
+        fr_printf(out, "    const fr_index slot%d = fr_slot_after(slot%d, %s);\n", slot->number + 1,
+                  slot->number, bytes);
+    }
+    fr_printf(out, "    char *const workspace = run->buffer(run, 0, slot%d, 0);\n",
+              h->memory.fixed.count);
+    fr_put(out, "    if (!workspace) return 1;\n");
+}
+
+static const char *finish_line(const fr_host *h, const fr_host_line *line) {
+    if (!line->buffer) return line->text;
+    const fr_slot *slot = line->buffer->slot;
+    if (!slot->grows)
+        return fr_format(h->arena, "%s = workspace + slot%d;", line->text, slot->number);
+    return fr_format(h->arena, "if (!(%s = run->buffer(run, %d, %s, %s))) return 1;", line->text,
+                     slot->number + 1, line->bytes, line->keep);
+}
+
+const char *fr_host_text(fr_host *h) {
+    fr_text start = fr_text_in(h->arena), out = fr_text_in(h->graph->arena);
+    FR_EACH (check, h->graph->checks) fr_printf(&start, "    %s\n", fr_host_check(h, check));
+    lay_out_workspace(h, &start);
+
+    for (int k = 0; k < h->program->kernels.count; k++)
+        fr_printf(&out, "fr_kernel k%d_entry;\n", k);
+    fr_put(&out, "\nFR_EXPORT int fr_main(fr_run *run) {\n");
+    declare_symbols(h, &out, h->symbol_count);
+    fr_put(&out, h->entry_sizes.data);
+    fr_put(&out, start.data);
+    FR_EACH (buffer, h->memory.buffers)
+        fr_printf(&out, "    char *b%d = NULL;\n", (*buffer)->number);
+    int depth = 1;
+    FR_EACH (line, h->lines) fr_line(&out, &depth, finish_line(h, line));
+    fr_put(&out, "    return 0;\n}\n");
+    return out.data;
+}

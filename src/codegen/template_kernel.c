@@ -1,0 +1,69 @@
+/* A hand-written template as a kernel: its parameters, its tail, and then its own text. */
+#include <string.h>
+
+#include "codegen/printer.h"
+#include "ops/table.h"
+
+static void define_parameters(fr_printer *p, const fr_node *kernel) {
+    const fr_kernel_attrs *attrs = kernel->attrs;
+    fr_val values = kernel->in[kernel->n_in - 1];
+    const char *name = attrs->parameters;
+    for (int i = 0; *name; i++) {
+        int length = (int)strcspn(name, " ");
+        const char *value = values->sizes
+                                ? fr_index_text(p, values->sizes[i])
+                                : fr_c_integer(p->arena, fr_get_int(FR_I64, values->data, i));
+        fr_print_line(p, "#define %.*s ((fr_index)%s)", length, name, value);
+        name += length + 1;
+    }
+    fr_put(&p->out, attrs->defines);
+}
+
+/* A tail that is unrolled over a register tile is copied some twenty times. */
+static bool is_light(const fr_body *body) {
+    enum { MOST_STATEMENTS = 14 };
+    static const fr_op *const cheap[] = {&fr_op_add, &fr_op_sub, &fr_op_mul, &fr_op_min,
+                                         &fr_op_max};
+    FR_EACH (s, body->statements) {
+        bool found = s->kind != FR_COMPUTE;
+        for (int i = 0; i < FR_COUNT(cheap) && !found; i++) found = s->value->node->op == cheap[i];
+        if (!found) return false;
+    }
+    return body->statements.count <= MOST_STATEMENTS;
+}
+
+static void print_tail(fr_printer *p, const fr_group *group, const fr_body *body) {
+    fr_take_body(p, body);
+    fr_print_line(p, "#define FR_LIGHT_TAIL %d", is_light(body));
+    fr_print_line(p,
+                  "FR_INLINE void k_emit(const k_args *a, fr_index i0, fr_index i1, %s streamed, "
+                  "int n) {",
+                  fr_dtype_of(group->anchor->out[0]) == FR_F32 ? "fr_vec" : "fr_ivec");
+    fr_print_statements(p, false);
+    fr_print_statements(p, true);
+    fr_print_store(p, fr_dtype_of(group->root), fr_result_text(p), true);
+    fr_print_line(p, "}");
+}
+
+/* Several kernels share a translation unit. */
+static void undefine_macros(fr_printer *p) {
+    static const char directive[] = "#define ";
+    const char *text = fr_copy_string(p->arena, p->out.data, p->out.length);
+    while ((text = strstr(text, directive))) {
+        text += strlen(directive);
+        fr_print_line(p, "#undef %.*s", (int)strcspn(text, " (\n"), text);
+    }
+}
+
+fr_call fr_template_call(const fr_fusion *f, const fr_node *kernel, const fr_group *group,
+                         fr_arena *arena) {
+    fr_printer p = fr_printer_in(arena);
+    for (int i = 0; i < kernel->n_in - 1; i++) FR_PUSH(arena, p.call.buffers, kernel->in[i]);
+    for (int i = group ? 1 : 0; i < kernel->n_out; i++)
+        FR_PUSH(arena, p.call.buffers, kernel->out[i]);
+    if (group) print_tail(&p, group, fr_tail_body(f, group, arena));
+    define_parameters(&p, kernel);
+    fr_put(&p.out, ((const fr_kernel_attrs *)kernel->attrs)->source);
+    undefine_macros(&p);
+    return fr_finish_call(&p);
+}

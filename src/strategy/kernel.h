@@ -1,0 +1,62 @@
+/* A call of a hand-written kernel template: what a strategy lowers a heavy operator to.
+ *
+ * A template is C that defines `static int k_run(k_args *a)`, and may rely on:
+ *
+ *   - a macro for each parameter. One whose value is not constant reads `a`.
+ *   - k_args, with `run`, and `at`: the operands' addresses, then the results'.
+ *   - k_emit(a, row, column, vector, count), if the kernel streams. It runs the fused tail on
+ *     `count` neighbours in a row of the first result and stores them; `at` has no address for that
+ *     result. The macro FR_LIGHT_TAIL says whether the tail is short enough to be worth unrolling.
+ *   - fr_look_up(index, limit, a->fault), which fails the run for an index out of range.
+ *
+ * Names that start with `k_` are made unique for each instance, and macros end with it. */
+#ifndef FR_STRATEGY_KERNEL_H
+#define FR_STRATEGY_KERNEL_H
+
+#include "ir/builder.h"
+
+/* The node's last operand is not data: it holds the parameters' values, as sizes. */
+typedef struct fr_kernel_attrs {
+    const char *name;
+    const char *parameters; /* their names, each followed by a space */
+    const char *defines;    /* preprocessor lines */
+    const char *source;
+    fr_dim columns; /* NULL unless the kernel streams: the length of a row of the first result */
+    fr_dim flops;
+} fr_kernel_attrs;
+
+extern const fr_op fr_op_kernel;
+
+/* A kernel node under construction. */
+typedef struct fr_kernel {
+    fr_builder *b;
+    fr_kernel_attrs attrs;
+    fr_text parameters, defines;
+    fr_dims values;
+    fr_vals operands;
+    FR_LIST(fr_type) results;
+} fr_kernel;
+
+fr_kernel fr_kernel_begin(fr_builder *b, const char *name, const char *source);
+void fr_kernel_operand(fr_kernel *k, fr_val v); /* NULL gives a null address */
+void fr_kernel_size(fr_kernel *k, const char *name, fr_dim value);
+void fr_kernel_int(fr_kernel *k, const char *name, int64_t value);
+void fr_kernel_float(fr_kernel *k, const char *name, double value);
+void fr_kernel_define(fr_kernel *k, const char *name, const char *text);
+
+/* A result that nothing uses serves as working space that the threads share. */
+void fr_kernel_result(fr_kernel *k, fr_type type);
+
+/* The first result, float32 or int32, goes through k_emit in rows of `columns`. */
+void fr_kernel_stream(fr_kernel *k, fr_type type, fr_dim columns);
+
+fr_node *fr_kernel_add(fr_kernel *k);
+fr_val fr_kernel_end(fr_kernel *k); /* adds it, and returns its first result */
+
+/* The C type that holds an element; the 16-bit floats and the storage types are plain bits. */
+const char *fr_c_type(fr_dtype dtype);
+
+/* An exact C constant, for float32 or float64. */
+const char *fr_c_float(fr_arena *arena, fr_dtype dtype, double value);
+
+#endif
