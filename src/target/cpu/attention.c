@@ -1,0 +1,100 @@
+/* Attention in one kernel, which reads heads where the projections left them. */
+#include "base/integer.h"
+#include "ops/addressing.h"
+#include "ops/compose.h"
+#include "ops/layers.h"
+#include "target/cpu/strategies.h"
+
+enum { KEY_BLOCK = 128 };
+
+static void add_operand(fr_kernel *k, const char *name, fr_located at) {
+    static const char *const axes[] = {"BATCH", "HEAD", "ROW", "COLUMN"};
+    fr_arena *arena = k->b->arena;
+    fr_kernel_operand(k, at.base);
+    fr_kernel_size(k, fr_format(arena, "%s_OFFSET", name), at.view.offset);
+    for (int axis = 0; axis < FR_COUNT(axes); axis++)
+        fr_kernel_size(k, fr_format(arena, "%s_%s_STEP", name, axes[axis]),
+                       at.view.strides.at[axis]);
+}
+
+/* With its last axis contiguous: in place if it is, and otherwise copied. */
+static fr_located locate_rows(fr_val v) {
+    fr_located at = fr_locate(v);
+    return fr_dim_is(at.view.strides.at[fr_rank(v) - 1], 1) ? at : fr_locate_within(v, v);
+}
+
+/* As [batch, heads, keys, queries]. A mask is usually shared by all layers, and then so is its
+ * transposed copy. */
+static fr_located locate_bias(fr_builder *b, const fr_node *n) {
+    fr_val q = n->in[0], turned = fr_move_axis(b, n->in[3], 3, 2);
+    fr_shape shape =
+        FR_SHAPE(fr_extent(q, 0), fr_extent(q, 1), fr_extent(n->in[1], 2), fr_extent(q, 2));
+    fr_val whole = fr_broadcast(b, turned, shape);
+    if (fr_failed(b)) return fr_locate(q);
+    fr_located at = fr_locate(whole);
+    fr_range step = fr_dim_range(at.view.strides.at[3]);
+    return step.low >= 0 && step.high <= 1 ? at : fr_locate_within(whole, turned);
+}
+
+/* The widest tile that divides a row of values. */
+static int value_vectors(const fr_target *t, int64_t width) {
+    int vectors = t->registers > 16 ? 4 : 2;
+    while (fr_ceil_div_int(width, t->lanes) % vectors != 0) vectors--;
+    return vectors;
+}
+
+static void add_tiles(const fr_target *t, fr_kernel *k, const fr_node *n) {
+    int across = value_vectors(t, fr_dim_value(fr_extent(n->in[2], 3))), rows = t->lanes;
+    while (rows > fr_tile_rows_for(t, across)) rows /= 2;
+    int64_t queries = fr_min_int(fr_dim_range(fr_extent(n->in[0], 2)).high, 2L * t->lanes);
+    int vectors = (int)fr_ceil_div_int(fr_max_int(queries, 1), t->lanes);
+    fr_kernel_int(k, "VECTORS", vectors);
+    fr_kernel_int(k, "ROWS", fr_min_int(fr_tile_rows_for(t, vectors), 8));
+    fr_kernel_int(k, "VALUE_VECTORS", across);
+    fr_kernel_int(k, "VALUE_ROWS", rows);
+    fr_kernel_int(k, "KEY_BLOCK", KEY_BLOCK);
+}
+
+static double attention_cost(const fr_target *t, const fr_node *n) {
+    fr_dim width = fr_extent(n->in[2], 3);
+    bool fits =
+        fr_dtype_of(n->in[0]) == FR_F32 && fr_dim_is_const(width) && fr_dim_value(width) > 0;
+    return fits ? 0 : FR_DOES_NOT_APPLY;
+}
+
+static void attention_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    const fr_attention_attrs *attrs = n->attrs;
+    fr_val q = n->in[0], keys = n->in[1], values = n->in[2], bias = n->n_in > 3 ? n->in[3] : NULL;
+    fr_dim width = fr_extent(values, 3), heads = fr_extent(q, 1);
+    fr_dim spare = fr_int(b, fr_round_up_int(fr_dim_value(width), t->lanes) - fr_dim_value(width));
+    values = fr_pad_axis(b, values, 3, fr_int(b, 0), spare, 0);
+    if (fr_failed(b)) return;
+
+    fr_kernel k = fr_kernel_begin(b, "attention", fr_src_attention_c);
+    add_operand(&k, "Q", fr_locate(q));
+    add_operand(&k, "K", fr_locate(keys));
+    add_operand(&k, "V", locate_rows(values));
+    add_operand(&k, "BIAS", bias ? locate_bias(b, n) : fr_locate(q));
+    add_tiles(t, &k, n);
+    fr_kernel_size(&k, "BATCHES", fr_extent(q, 0));
+    fr_kernel_size(&k, "HEADS", heads);
+    fr_kernel_size(&k, "GROUP", fr_dim_div(heads, fr_extent(keys, 1)));
+    fr_kernel_size(&k, "QUERIES", fr_extent(q, 2));
+    fr_kernel_size(&k, "KEYS", fr_extent(keys, 2));
+    fr_kernel_size(&k, "KEY_WIDTH", fr_extent(q, 3));
+    fr_kernel_size(&k, "VALUE_WIDTH", width);
+    fr_kernel_size(&k, "REACH", attrs->causal ? attrs->causal : fr_int(b, 0));
+    fr_kernel_int(&k, "CAUSAL", attrs->causal != NULL);
+    fr_kernel_int(&k, "HAS_BIAS", bias != NULL);
+    fr_kernel_int(&k, "ZERO_EMPTY_ROWS", attrs->zero_empty_rows);
+    fr_kernel_float(&k, "SCALE", attrs->scale);
+    k.attrs.flops = fr_dim_mul(fr_dim_add(fr_elements(b, q), fr_elements(b, n->out[0])),
+                               fr_dim_muli(fr_extent(keys, 2), 2));
+    fr_kernel_stream(&k,
+                     (fr_type){FR_F32, FR_SHAPE(fr_extent(q, 0), fr_extent(q, 2), heads, width)},
+                     fr_dim_mul(heads, width));
+    out[0] = fr_move_axis(b, fr_kernel_end(&k), 2, 1);
+}
+
+const fr_strategy fr_cpu_attention = {"attention", &fr_op_attention, attention_cost,
+                                      attention_lower};

@@ -1,0 +1,104 @@
+/* Convolution as a matrix product. */
+#include "base/integer.h"
+#include "ops/indexing.h"
+#include "ops/view.h"
+#include "target/cpu/strategies.h"
+
+/* ---- One tap, on every pixel: just a matmul. */
+
+static double pointwise_cost(const fr_target *t, const fr_node *n) {
+    const fr_conv_attrs *attrs = n->attrs;
+    fr_ints taps = fr_conv_taps(n);
+    for (int i = 0; i < taps.count; i++)
+        if (taps.at[i] != 1 || attrs->window.strides.at[i] != 1) return FR_DOES_NOT_APPLY;
+    return attrs->groups == 1 && !fr_window_is_padded(&attrs->window) ? 0 : FR_DOES_NOT_APPLY;
+}
+
+static void pointwise_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    out[0] = fr_matmul(b, n->in[0], fr_merge_axes(b, n->in[1], 0, fr_rank(n->in[1]) - 1));
+}
+
+const fr_strategy fr_cpu_pointwise = {"pointwise", &fr_op_conv, pointwise_cost, pointwise_lower};
+
+/* ---- Any window. */
+
+static fr_product_size product_size(const fr_node *n) {
+    fr_val w = n->in[1], y = n->out[0];
+    fr_algebra *algebra = fr_algebra_of(fr_extent(w, 0));
+    int groups = ((const fr_conv_attrs *)n->attrs)->groups;
+    return (fr_product_size){fr_dim_const(algebra, groups),
+                             fr_shape_product(algebra, &y->type.shape, 0, fr_rank(y) - 1),
+                             fr_shape_product(algebra, &w->type.shape, 0, fr_rank(w) - 1),
+                             fr_dim_divi(fr_extent(w, -1), groups)};
+}
+
+static fr_tiling tiling_of(const fr_target *t, fr_product_size size) {
+    return fr_choose_tiling(t, fr_guess_rows(size.rows), fr_dim_value(size.columns), true);
+}
+
+static double direct_cost(const fr_target *t, const fr_node *n) {
+    fr_val w = n->in[1], y = n->out[0];
+    int64_t weights = fr_static_elements(&w->type.shape);
+    if (fr_dtype_of(y) != FR_F32 || fr_rank(y) > 5 || weights == 0) return FR_DOES_NOT_APPLY;
+    fr_product_size size = product_size(n);
+    double term = fr_tile_cycles(t, tiling_of(t, size), fr_guess_product(y, 0, fr_rank(y) - 1),
+                                 fr_dim_value(size.columns));
+    double terms =
+        (double)fr_dim_value(size.depth) + (double)fr_guess_product(w, 0, fr_rank(w) - 2);
+    return fr_overlapped_cycles(t, term * terms * (double)fr_dim_value(size.batches),
+                                (double)weights * sizeof(float));
+}
+
+static fr_val with_padding(fr_builder *b, fr_val x, fr_window *window) {
+    fr_shape before = {fr_rank(x)}, after = before;
+    for (int axis = 0; axis < fr_rank(x); axis++) before.at[axis] = after.at[axis] = fr_int(b, 0);
+    for (int i = 0; i < window->before.rank; i++) {
+        before.at[1 + i] = window->before.at[i];
+        after.at[1 + i] = window->after.at[i];
+        window->before.at[i] = window->after.at[i] = fr_int(b, 0);
+    }
+    return fr_pad(b, x, fr_scalar(b, FR_F32, 0), before, after);
+}
+
+/* [taps..., channels, outputs] as [groups, panels, terms, width]. */
+static fr_val pack_weights(fr_builder *b, fr_val w, fr_product_size size, int width) {
+    w = fr_reshape(b, w, FR_SHAPE(size.depth, size.batches, size.columns));
+    return fr_pack_panels(b, fr_move_axis(b, w, 1, 0), width);
+}
+
+static void direct_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    enum { FEW_CHANNELS = 8 };
+    fr_conv_attrs attrs = *(const fr_conv_attrs *)n->attrs;
+    fr_val x = n->in[0];
+    fr_ints taps = fr_conv_taps(n);
+    fr_product_size size = product_size(n);
+    fr_tiling tiling = tiling_of(t, size);
+    int64_t depth = fr_dim_value(fr_extent(n->in[1], -2)), *across = &taps.at[taps.count - 1];
+
+    /* With few channels, finding each tap would cost as much as using it. A padded copy of the
+     * input is cheap, and makes a whole row of taps one run. */
+    if (depth < FEW_CHANNELS && attrs.groups == 1 &&
+        attrs.window.dilations.at[taps.count - 1] == 1) {
+        x = with_padding(b, x, &attrs.window);
+        depth *= *across;
+        *across = 1;
+    }
+    int64_t segments = fr_dim_value(size.depth) / depth;
+    int64_t passes = fr_ceil_div_int(segments, fr_max_int(fr_pass_depth(t, tiling) / depth, 1));
+
+    fr_kernel k = fr_kernel_begin(
+        b, "direct", fr_format(b->arena, "%s%s", fr_src_conv_rows_c, fr_src_product_c));
+    fr_kernel_operand(&k, x);
+    fr_kernel_operand(&k, pack_weights(b, n->in[1], size, tiling.width));
+    fr_window_parameters(&k, "DHW", x, n->out[0], taps, &attrs.window);
+    fr_kernel_int(&k, "CHANNELS", fr_dim_value(fr_extent(n->in[1], -2)) * attrs.groups);
+    fr_kernel_int(&k, "DEPTH", depth);
+    fr_kernel_int(&k, "SEGMENTS_PER_PASS", fr_ceil_div_int(segments, passes));
+    fr_kernel_int(&k, "PADDED", fr_window_is_padded(&attrs.window));
+    fr_kernel_int(&k, "HAS_DEPTH", taps.count == 3);
+    fr_product_parameters(t, &k, tiling, size);
+    fr_kernel_stream(&k, n->out[0]->type, fr_extent(n->out[0], -1));
+    out[0] = fr_kernel_end(&k);
+}
+
+const fr_strategy fr_cpu_direct = {"direct", &fr_op_conv, direct_cost, direct_lower};

@@ -1,0 +1,92 @@
+#include "target/cpu/cpu.h"
+
+#include <string.h>
+
+#include "runtime/cpu.h"
+#include "target/cpu/strategies.h"
+
+extern const char fr_src_abi_h[], fr_src_calls_h[], fr_src_scalar_h[], fr_src_vector_h[],
+    fr_src_convert_h[], fr_src_functions_h[], fr_src_tile_h[];
+
+static const fr_strategy *const strategies[] = {
+#define FR_STRATEGY(name) &fr_cpu_##name,
+#include "target/cpu/strategies.def"
+#undef FR_STRATEGY
+    NULL};
+
+#define V3 "avx avx2 fma f16c bmi bmi2"
+#define V4 V3 " avx512f avx512vl avx512bw avx512dq avx512cd"
+
+/* Best first within an architecture. */
+static const fr_target targets[] = {
+    {"x86-64-v4", "x86_64", V4, .lanes = 16, .registers = 32, .cache_bytes = 1 << 20},
+    {"x86-64-v3", "x86_64", V3, .lanes = 8, .registers = 16, .cache_bytes = 1 << 19},
+    {"x86-64", "x86_64", "sse2", .lanes = 4, .registers = 16, .cache_bytes = 1 << 18},
+    {"aarch64", "aarch64", "neon", .lanes = 4, .registers = 32, .cache_bytes = 1 << 19},
+    {"generic", "", "", .lanes = 4, .registers = 16, .cache_bytes = 1 << 18},
+};
+
+/* What `native` adds to its level, where the machine has it. */
+static const char *const extras[] = {"avx512vnni", "avxvnni", "dotprod"};
+
+/* The word that `*words` starts with, which is then passed; NULL at the end. */
+static const char *next_word(fr_arena *arena, const char **words) {
+    *words += strspn(*words, " ");
+    size_t length = strcspn(*words, " ");
+    *words += length;
+    return length ? fr_copy_string(arena, *words - length, length) : NULL;
+}
+
+static bool runs_here(fr_arena *arena, const fr_target *t) {
+    const char *features = t->features;
+    for (const char *feature; (feature = next_word(arena, &features));)
+        if (!fr_cpu_has(feature)) return false;
+    return !*t->architecture || strcmp(t->architecture, fr_cpu_architecture()) == 0;
+}
+
+static void add_extras(fr_arena *arena, fr_target *t) {
+    for (int i = 0; i < FR_COUNT(extras); i++) {
+        if (!fr_cpu_has(extras[i])) continue;
+        t->features = fr_format(arena, "%s %s", t->features, extras[i]);
+        return;
+    }
+}
+
+/* Features that only inline assembly uses get no flag, so that an older compiler will do. */
+static const char *compiler_flags(fr_arena *arena, const fr_target *t) {
+    if (strcmp(t->architecture, "x86_64") != 0)
+        return strstr(t->features, "dotprod") ? "-march=armv8.2-a+dotprod" : "";
+    fr_text flags = fr_text_in(arena);
+    const char *features = t->features;
+    for (const char *feature; (feature = next_word(arena, &features));)
+        if (!strstr(feature, "vnni")) fr_printf(&flags, "%s-m%s", flags.length ? " " : "", feature);
+    return flags.data;
+}
+
+static const char *prelude(fr_arena *arena, const fr_target *t) {
+    const char *const parts[] = {fr_src_abi_h,    fr_src_calls_h,   fr_src_scalar_h,
+                                 fr_src_vector_h, fr_src_convert_h, fr_src_functions_h,
+                                 fr_src_tile_h};
+    fr_text text = fr_text_in(arena);
+    fr_printf(&text, "#define FR_LANES %d\n", t->lanes);
+    for (int i = 0; i < FR_COUNT(parts); i++) fr_printf(&text, "%s\n", parts[i]);
+    return text.data;
+}
+
+fr_status fr_cpu_target(fr_arena *arena, const char *name, fr_target *target, fr_error *err) {
+    bool native = strcmp(name, "native") == 0;
+    for (const fr_target *t = targets; t < targets + FR_COUNT(targets); t++) {
+        if (native ? !runs_here(arena, t) : strcmp(name, t->name) != 0) continue;
+        *target = *t;
+        if (native) add_extras(arena, target);
+        target->flags = compiler_flags(arena, target);
+        target->prelude = prelude(arena, target);
+        target->winograd = true;
+        target->strategies = strategies;
+        return FR_OK;
+    }
+    return fr_fail(err, FR_E_ARGUMENT,
+                   "unknown target \"%s\": choose native, x86-64, x86-64-v3, x86-64-v4, aarch64 or "
+                   "generic",
+                   name);
+}

@@ -1,0 +1,45 @@
+/* A sliding window's sizes, as kernel parameters. */
+#include <string.h>
+
+#include "base/integer.h"
+#include "target/cpu/strategies.h"
+
+static void axis_parameter(fr_kernel *k, const char *name, char axis, fr_dim value) {
+    fr_kernel_size(k, fr_format(k->b->arena, "%s_%c", name, axis), value);
+}
+
+void fr_window_parameters(fr_kernel *k, const char *axes, fr_val x, fr_val y, fr_ints taps,
+                          const fr_window *window) {
+    fr_builder *b = k->b;
+    fr_dim one = fr_int(b, 1);
+    for (int i = taps.count - (int)strlen(axes); *axes; i++, axes++) {
+        axis_parameter(k, "IN", *axes, i < 0 ? one : fr_extent(x, 1 + i));
+        axis_parameter(k, "OUT", *axes, i < 0 ? one : fr_extent(y, 1 + i));
+        axis_parameter(k, "TAPS", *axes, i < 0 ? one : fr_int(b, taps.at[i]));
+        axis_parameter(k, "STRIDE", *axes, i < 0 ? one : fr_int(b, window->strides.at[i]));
+        axis_parameter(k, "DILATION", *axes, i < 0 ? one : fr_int(b, window->dilations.at[i]));
+        axis_parameter(k, "PAD", *axes, i < 0 ? fr_int(b, 0) : window->before.at[i]);
+    }
+}
+
+fr_ints fr_conv_taps(const fr_node *conv) {
+    fr_ints taps = {fr_rank(conv->in[1]) - 2};
+    for (int i = 0; i < taps.count; i++) taps.at[i] = fr_dim_value(fr_extent(conv->in[1], i));
+    return taps;
+}
+
+bool fr_window_is_padded(const fr_window *window) {
+    for (int i = 0; i < window->before.rank; i++)
+        if (!fr_dim_is(window->before.at[i], 0) || !fr_dim_is(window->after.at[i], 0)) return true;
+    return false;
+}
+
+int64_t fr_guess_product(fr_val v, int begin, int end) {
+    enum { PLENTY = 1 << 30 };
+    int64_t product = 1;
+    for (int axis = begin; axis < end; axis++) {
+        int64_t size = fr_min_int(fr_max_int(fr_dim_guess(fr_extent(v, axis)), 1), PLENTY);
+        product = fr_min_int(product * size, PLENTY);
+    }
+    return product;
+}

@@ -1,0 +1,138 @@
+/* How the host program calls kernels, and how kernels spread their work. Follows runtime/abi.h. */
+
+#define FR_INLINE static inline __attribute__((always_inline))
+#define FR_SHARED static __attribute__((noinline, unused)) /* one copy serves a whole unit */
+#define FR_EXPORT __attribute__((visibility("default")))
+
+/* ---- Sizes and indices. */
+
+FR_INLINE fr_index fr_least(fr_index a, fr_index b) { return a < b ? a : b; }
+FR_INLINE fr_index fr_most(fr_index a, fr_index b) { return a > b ? a : b; }
+FR_INLINE fr_index fr_plain_div(fr_index a, fr_index b) { return (uint64_t)a / (uint64_t)b; }
+FR_INLINE fr_index fr_ceil_div(fr_index a, fr_index b) { return fr_plain_div(a + b - 1, b); }
+FR_INLINE fr_index fr_round_up(fr_index a, fr_index b) { return fr_ceil_div(a, b) * b; }
+
+FR_INLINE fr_index fr_floor_div(fr_index a, fr_index b) {
+    if (b == 0 || b == -1) return a * b;
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+FR_INLINE fr_index fr_plus(fr_index a, fr_index b) {
+    fr_index sum;
+    if (a == INT64_MAX || b == INT64_MAX) return INT64_MAX;
+    return !__builtin_add_overflow(a, b, &sum) ? sum : a < 0 ? INT64_MIN : INT64_MAX;
+}
+
+FR_INLINE fr_index fr_times(fr_index a, fr_index b) {
+    fr_index product;
+    if (!__builtin_mul_overflow(a, b, &product)) return product;
+    return (a < 0) != (b < 0) ? INT64_MIN : INT64_MAX;
+}
+
+FR_INLINE fr_index fr_slot_after(fr_index start, fr_index bytes) {
+    fr_index end = fr_plus(start, fr_plus(bytes, FR_ALIGNMENT - 1));
+    return end == INT64_MAX ? end : end & -FR_ALIGNMENT;
+}
+
+/* A capacity that holds element `i`, and changes only when it doubles. */
+FR_INLINE fr_index fr_room_for(fr_index i) { return (fr_index)2 << (63 - __builtin_clzll(i | 1)); }
+
+/* An index from data. One out of range reads element 0, and fails the run after the kernel. */
+FR_INLINE fr_index fr_look_up(fr_index i, fr_index size, int32_t *fault) {
+    if (i < 0) i += size;
+    if (__builtin_expect(i >= 0 && i < size, 1)) return i;
+    __atomic_store_n(fault, 1, __ATOMIC_RELAXED);
+    return 0;
+}
+
+/* ---- Tasks. */
+
+/* Takes the fastest digit off a task's number. */
+FR_INLINE fr_index fr_next_digit(fr_index *rest, fr_index base) {
+    if (*rest == 0) return 0;
+    fr_index above = fr_plain_div(*rest, fr_most(base, 1)), digit = *rest - above * base;
+    *rest = above;
+    return digit;
+}
+
+/* Adds 1 to a digit. False if it wraps, and so carries into the next. */
+FR_INLINE int fr_count_on(fr_index *digit, fr_index base) {
+    if (++*digit < base) return 1;
+    *digit = 0;
+    return 0;
+}
+
+/* Where part `i` starts, when `total` is cut into `parts` that differ by at most 1. */
+FR_INLINE fr_index fr_share(fr_index total, fr_index parts, fr_index i) {
+    return fr_plain_div(total * i, fr_most(parts, 1));
+}
+
+/* Below this many cycles, sharing the work costs more than it saves. */
+#define FR_WORTH_SPREADING 12000
+
+FR_INLINE int fr_threads_for(const fr_run *run, double cycles) {
+    return cycles < FR_WORTH_SPREADING ? 1 : run->threads;
+}
+
+/* Into how many blocks of at most `most` to cut `items`, when each block makes `tasks_each` tasks:
+ * as few as let the threads finish together. */
+FR_INLINE fr_index fr_blocks_for(fr_index items, fr_index most, fr_index tasks_each, int threads) {
+    fr_index blocks = fr_ceil_div(items, most);
+    while (threads > 1 && blocks < items && blocks * tasks_each < 8 * threads &&
+           blocks * tasks_each % threads != 0)
+        blocks++;
+    return blocks;
+}
+
+FR_INLINE int fr_parallel(fr_run *run, fr_task_fn fn, const void *args, fr_index tasks,
+                          fr_index scratch, double cycles) {
+    int spread = tasks > 1 && fr_threads_for(run, cycles) > 1;
+    if (tasks <= 0) return 0;
+    if (spread || scratch > 0) return run->parallel(run, fn, args, tasks, scratch, spread);
+    fn(args, 0, tasks, NULL);
+    return 0;
+}
+
+/* ---- Kernels. */
+
+enum { FR_FAULT = -1, FR_STATUS_INPUT = 6, FR_STATUS_CANCELLED = 11 };
+
+typedef int fr_kernel(fr_run *run, void *const *at, const fr_index *size);
+
+#define FR_DECLARE_ARGS(name, buffers, sizes)                                                      \
+    typedef struct {                                                                               \
+        fr_run *run;                                                                               \
+        int32_t *fault;                                                                            \
+        void *at[buffers];                                                                         \
+        fr_index size[(sizes) + 1];                                                                \
+    } name
+
+/* On a copy, the compiler can tell that no store changes the arguments. */
+#define FR_LOCAL_ARGS(type, name, shared)                                                          \
+    const type local_args = *(const type *)(shared), *const name = &local_args
+
+#define FR_DEFINE_ENTRY(entry, type, body, buffers, sizes)                                         \
+    int entry(fr_run *run, void *const *at, const fr_index *size) {                                \
+        int32_t fault = 0;                                                                         \
+        type args;                                                                                 \
+        args.run = run;                                                                            \
+        args.fault = &fault;                                                                       \
+        for (int i = 0; i < (buffers); i++) args.at[i] = at[i];                                    \
+        for (int i = 0; i < (sizes); i++) args.size[i] = size[i];                                  \
+        int status = body(&args);                                                                  \
+        return fault ? FR_FAULT : status;                                                          \
+    }
+
+FR_SHARED int fr_cancelled(fr_run *run) {
+    return run->fail(run, FR_STATUS_CANCELLED, "the run was cancelled", 0, NULL);
+}
+
+/* `fault` is the message for an index out of range. */
+FR_SHARED int fr_step(fr_run *run, int32_t step, fr_kernel *kernel, void *const *at,
+                      const fr_index *size, const char *fault) {
+    if (*run->cancelled) return fr_cancelled(run);
+    if (run->profile) run->profile(run, step);
+    int status = kernel(run, at, size);
+    if (run->profile) run->profile(run, -1);
+    return status == FR_FAULT ? run->fail(run, FR_STATUS_INPUT, fault, 0, NULL) : status;
+}

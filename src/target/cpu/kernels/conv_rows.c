@@ -1,0 +1,50 @@
+/* For product.c: a convolution as a product whose rows are output pixels, read where they lie.
+ *
+ * Needs CHANNELS, PADDED, and IN, OUT, TAPS, STRIDE, DILATION and PAD for each of _D, _H and _W. A
+ * batch is a group. A segment is the DEPTH channels of one tap; or those of a row of taps, where
+ * they are contiguous and no padding can come between them, and TAPS_W is then 1. */
+
+#define SEGMENTS (TAPS_D * TAPS_H * TAPS_W)
+#define K (SEGMENTS * DEPTH)
+#define X_DEPTH_STEP 1
+#define PACKED 1
+#define Y_START(group) ((group)*fr_round_up(N, VECTORS * FR_LANES) * K)
+#define RESULT_ROW(group, row) (row)
+#define RESULT_COLUMN(group, column) ((group)*N + (column))
+
+static const float k_zeros[PADDED ? DEPTH : 1];
+
+/* Where each window starts, which may be in the padding. */
+typedef struct {
+    fr_index start[FR_TILE_ROWS], d[FR_TILE_ROWS], h[FR_TILE_ROWS], w[FR_TILE_ROWS];
+} k_rows;
+
+FR_INLINE void k_find_rows(const k_args *a, k_rows *found, fr_index group, fr_index row, int rows,
+                           int valid) {
+    fr_index w = fr_next_digit(&row, OUT_W), h = fr_next_digit(&row, OUT_H);
+    fr_index d = OUT_D == 1 ? 0 : fr_next_digit(&row, OUT_D), image = row;
+#pragma GCC unroll 1
+    for (int r = 0; r < rows; r++) {
+        found->d[r] = d * STRIDE_D - PAD_D;
+        found->h[r] = h * STRIDE_H - PAD_H;
+        found->w[r] = w * STRIDE_W - PAD_W;
+        fr_index pixel = ((image * IN_D + found->d[r]) * IN_H + found->h[r]) * IN_W + found->w[r];
+        found->start[r] = pixel * CHANNELS + group * DEPTH;
+        if (r + 1 >= valid || fr_count_on(&w, OUT_W) || fr_count_on(&h, OUT_H)) continue;
+        if (!fr_count_on(&d, OUT_D)) image++;
+    }
+}
+
+FR_INLINE void k_point(const k_args *a, const float **x, const k_rows *found, fr_index segment,
+                       int rows, int valid) {
+    fr_index w = (uint32_t)segment % TAPS_W * DILATION_W;
+    fr_index h = (uint32_t)segment / TAPS_W % TAPS_H * DILATION_H;
+    fr_index d = TAPS_D == 1 ? 0 : (uint32_t)segment / (TAPS_W * TAPS_H) * DILATION_D;
+    const float *tap = (const float *)a->at[0] + ((d * IN_H + h) * IN_W + w) * CHANNELS;
+    FR_UNROLLED (r, rows) {
+        int inside = ((uint64_t)(found->w[r] + w) < (uint64_t)IN_W) &
+                     ((uint64_t)(found->h[r] + h) < (uint64_t)IN_H);
+        if (HAS_DEPTH) inside &= (uint64_t)(found->d[r] + d) < (uint64_t)IN_D;
+        x[r] = !PADDED || inside ? tap + found->start[r] : k_zeros;
+    }
+}

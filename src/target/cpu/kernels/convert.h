@@ -1,0 +1,127 @@
+/* Vectors to and from memory, and from one element type to another. `n` is from 1 to FR_LANES. */
+
+FR_INLINE fr_vec fr_load_some(const float *p, int n) {
+    return n == FR_LANES ? fr_load(p) : fr_load_part(p, n);
+}
+
+FR_INLINE void fr_store_some(float *p, fr_vec v, int n) {
+    if (n == FR_LANES)
+        fr_store(p, v);
+    else
+        fr_store_part(p, v, n);
+}
+
+FR_INLINE fr_ivec fr_load_some_i32(const int32_t *p, int n) {
+    return (fr_ivec)fr_load_some((const float *)p, n);
+}
+
+FR_INLINE void fr_store_some_i32(int32_t *p, fr_ivec v, int n) {
+    fr_store_some((float *)p, (fr_vec)v, n);
+}
+
+/* gcc converts between vectors of such different widths one lane at a time. */
+#if defined(FR_FMA)
+#define FR_WIDEN(v, from, instruction) __asm__(instruction " %1, %0" : "=v"(v) : "m"(from))
+#else
+#define FR_WIDEN(v, from, instruction) ((v) = __builtin_convertvector(from, fr_ivec))
+#endif
+#if defined(FR_FMA) && FR_LANES == 16
+#define FR_NARROW(to, v, instruction) __asm__(instruction " %1, %0" : "=m"(to) : "v"(v))
+#else
+#define FR_NARROW(to, v, instruction) ((to) = __builtin_convertvector(v, __typeof__(to)))
+#endif
+
+#define FR_NARROW_TYPE(name, type, widen, narrow)                                                  \
+    typedef type fr_##name##s                                                                      \
+        __attribute__((vector_size(FR_LANES * sizeof(type)), aligned(1), may_alias));              \
+    FR_INLINE fr_ivec fr_load_some_##name(const type *p, int n) {                                  \
+        fr_ivec v = {0};                                                                           \
+        if (n == FR_LANES)                                                                         \
+            FR_WIDEN(v, *(const fr_##name##s *)p, widen);                                          \
+        else                                                                                       \
+            for (int l = 0; l < n; l++) v[l] = p[l];                                               \
+        return v;                                                                                  \
+    }                                                                                              \
+    FR_INLINE void fr_store_some_##name(type *p, fr_ivec v, int n) {                               \
+        if (n == FR_LANES)                                                                         \
+            FR_NARROW(*(fr_##name##s *)p, v, narrow);                                              \
+        else                                                                                       \
+            for (int l = 0; l < n; l++) p[l] = (type)v[l];                                         \
+    }
+
+FR_NARROW_TYPE(i8, int8_t, "vpmovsxbd", "vpmovdb")
+FR_NARROW_TYPE(u8, uint8_t, "vpmovzxbd", "vpmovdb")
+FR_NARROW_TYPE(i16, int16_t, "vpmovsxwd", "vpmovdw")
+FR_NARROW_TYPE(u16, uint16_t, "vpmovzxwd", "vpmovdw")
+
+/* A step that is known only at run time is mostly 1 or 0: a size that may be broadcast. */
+#define FR_STRIDED_LOAD(suffix, type, vector)                                                      \
+    FR_INLINE vector fr_load_every##suffix(const type *p, fr_index step, int n) {                  \
+        vector v = {0};                                                                            \
+        if (step == 1) return fr_load_some##suffix(p, n);                                          \
+        if (step == 0) return (__typeof__(v[0]))*p - v;                                            \
+        for (int l = 0; l < n; l++) v[l] = p[l * step];                                            \
+        return v;                                                                                  \
+    }
+
+FR_STRIDED_LOAD(, float, fr_vec)
+FR_STRIDED_LOAD(_i32, int32_t, fr_ivec)
+FR_STRIDED_LOAD(_i16, int16_t, fr_ivec)
+FR_STRIDED_LOAD(_u16, uint16_t, fr_ivec)
+FR_STRIDED_LOAD(_i8, int8_t, fr_ivec)
+FR_STRIDED_LOAD(_u8, uint8_t, fr_ivec)
+
+/* ---- Integers. A float saturates, and NaN gives 0. */
+
+FR_INLINE fr_ivec fr_sign_extend(fr_ivec v, int bits) {
+    return (fr_ivec)((fr_uvec)v << (32 - bits)) >> (32 - bits);
+}
+
+FR_INLINE fr_vec fr_to_float(fr_ivec v) { return __builtin_convertvector(v, fr_vec); }
+
+FR_INLINE fr_ivec fr_to_narrow(fr_vec x, float low, float high) {
+    fr_vec within = fr_at_most(fr_at_least(x, fr_splat(low)), fr_splat(high));
+    return __builtin_convertvector((fr_vec)((fr_ivec)within & (x == x)), fr_ivec);
+}
+
+FR_INLINE fr_ivec fr_to_i32(fr_vec x) {
+    return fr_blend_int(x >= 0x1p31f, fr_splat_int(INT32_MAX),
+                        fr_to_narrow(x, -0x1p31f, 0x1.fffffep30f));
+}
+
+/* ---- The 16-bit floats. No step makes a float32 denormal, since those are flushed. */
+
+FR_INLINE fr_vec fr_from_bf16(fr_ivec bits) { return (fr_vec)((fr_uvec)bits << 16); }
+
+FR_INLINE fr_ivec fr_to_bf16(fr_vec x) {
+    fr_uvec bits = (fr_uvec)x, rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    return fr_blend_int(x != x, (fr_ivec)(bits >> 16 | 0x7fc0), (fr_ivec)rounded);
+}
+
+FR_INLINE fr_vec fr_from_f16(fr_ivec bits) {
+    fr_ivec size = bits & 0x7fff, normal = (size << 13) + ((127 - 15) << 23);
+    normal |= (size >= 0x7c00) & 0x7f800000;
+    fr_vec magnitude = fr_blend(size < 0x400, fr_to_float(size) * 0x1p-24f, (fr_vec)normal);
+    return fr_with_sign_of(magnitude, fr_from_bf16(bits));
+}
+
+FR_INLINE fr_ivec fr_to_f16(fr_vec x) {
+    fr_vec size = fr_abs(x);
+    fr_ivec bits = (fr_ivec)fr_at_most(size, fr_splat(65536));
+    fr_ivec normal = (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
+    /* Beside 0.5, the last digit of a float32 is worth 2^-24: the adder does the rounding. */
+    fr_ivec tiny = (fr_ivec)(size + 0.5f) - (fr_ivec)fr_splat(0.5f);
+    fr_ivec code =
+        fr_blend_int(x != x, fr_splat_int(0x7e00), fr_blend_int(size < 0x1p-14f, tiny, normal));
+    return code | (fr_ivec)((fr_uvec)x >> 16 & 0x8000);
+}
+
+/* Runs a statement for each vector of a row: `i` is where it starts, and `n` how many lanes it has.
+ * The statement is written twice, so that `n` is a constant for all but the last. */
+#define FR_ALONG(i, n, length, ...)                                                                \
+    do {                                                                                           \
+        fr_index i = 0;                                                                            \
+        for (const int n = FR_LANES; i + n <= (length); i += n) __VA_ARGS__;                       \
+        const int n = (int)((length) % FR_LANES);                                                  \
+        if (n > 0) __VA_ARGS__;                                                                    \
+    } while (0)

@@ -1,0 +1,101 @@
+/* Vector forms of the transcendental functions. Each polynomial is a minimax fit over the range
+ * that its comment gives; docs/architecture.md has the errors, which the tests hold them to. */
+
+#define FR_POLYNOMIAL(x, ...)                                                                      \
+    fr_horner(x, (const float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__}) / sizeof(float))
+
+FR_INLINE fr_vec fr_horner(fr_vec x, const float *falling, int count) {
+    fr_vec sum = fr_splat(falling[0]);
+    FR_UNROLLED (i, count - 1) sum = fr_fma(sum, x, fr_splat(falling[i + 1]));
+    return sum;
+}
+
+/* Adding this rounds to an integer n, and leaves n + 127 in the low bits: the exponent of 2^n. */
+#define FR_ROUNDER (0x1.8p23f + 127)
+
+FR_INLINE fr_vec fr_power_of_two(fr_vec rounded) { return (fr_vec)((fr_uvec)rounded << 23); }
+
+/* e^x / 2^n, where x - n ln 2 is within ln 2 / 2 of zero. The first part of ln 2 is short, so that
+ * its product with n is exact. */
+FR_INLINE fr_vec fr_exp_fraction(fr_vec x, fr_vec n) {
+    fr_vec r = fr_fma(n, fr_splat(-0x1.7f7d1cp-20f), fr_fma(n, fr_splat(-0x1.62e4p-1f), x));
+    return FR_POLYNOMIAL(r, 0.00138145592f, 0.0083687352f, 0.041668389f, 0.166665211f, 0.49999994f,
+                         1, 1);
+}
+
+/* For x up to 88. From -87.7 down it is exactly 0. */
+FR_INLINE fr_vec fr_exp_bounded(fr_vec x) {
+    x = fr_at_least(x, fr_splat(-88));
+    fr_vec rounded = fr_fma(x, fr_splat(0x1.715476p0f), fr_splat(FR_ROUNDER));
+    return fr_exp_fraction(x, rounded - FR_ROUNDER) * fr_power_of_two(rounded);
+}
+
+/* 2^128 is not a float, though results just under it are; so the top of the range takes two steps.
+ */
+FR_INLINE fr_vec fr_exp(fr_vec x) {
+    x = fr_at_most(fr_at_least(x, fr_splat(-88)), fr_splat(89));
+    fr_vec rounded = fr_fma(x, fr_splat(0x1.715476p0f), fr_splat(FR_ROUNDER));
+    fr_vec first = fr_at_most(rounded, fr_splat(FR_ROUNDER + 127));
+    return fr_exp_fraction(x, rounded - FR_ROUNDER) * fr_power_of_two(first) *
+           (rounded - first + 1);
+}
+
+FR_INLINE fr_vec fr_sigmoid(fr_vec x) {
+    return 1 / (1 + fr_exp_bounded(fr_at_most(-x, fr_splat(88))));
+}
+
+/* The polynomial is for |x| < 0.55, where the other form cancels. */
+FR_INLINE fr_vec fr_tanh(fr_vec x) {
+    fr_vec size = fr_at_most(fr_abs(x), fr_splat(10)), square = size * size;
+    fr_vec series = FR_POLYNOMIAL(square, -0.00628247345f, 0.0210777577f, -0.0538538583f,
+                                  0.133326024f, -0.333333194f);
+    fr_vec large = 1 - 2 / (fr_exp_bounded(size + size) + 1);
+    return fr_with_sign_of(fr_blend(size < 0.55f, fr_fma(series * square, size, size), large), x);
+}
+
+/* For x from -126 to 127. */
+FR_INLINE fr_vec fr_exp2_bounded(fr_vec x) {
+    fr_vec rounded = x + FR_ROUNDER, r = x - (rounded - FR_ROUNDER);
+    return FR_POLYNOMIAL(r, 0.00132647273f, 0.00967151299f, 0.0555073358f, 0.240222424f,
+                         0.693147004f, 1) *
+           fr_power_of_two(rounded);
+}
+
+/* erf(x) / x for |x| < 1, and log2(erfc(x)) from 1 to 4, where erf rounds to 1. */
+FR_INLINE fr_vec fr_erf(fr_vec x) {
+    fr_vec size = fr_at_most(fr_abs(x), fr_splat(4));
+    fr_vec small =
+        size * FR_POLYNOMIAL(size * size, 7.88912294e-05f, -0.000802084222f, 0.00518953567f,
+                             -0.0268544443f, 0.112836003f, -0.37612626f, 1.12837911f);
+    fr_vec tail = FR_POLYNOMIAL(size, 0.000267726718f, -0.00424095709f, 0.0314584263f,
+                                -0.148651496f, -0.920765042f, -1.62597501f, -0.000510309066f);
+    return fr_with_sign_of(fr_blend(size < 1, small, 1 - fr_exp2_bounded(tail)), x);
+}
+
+/* max(x, 0) - |x| Phi(-|x|), which never cancels. The polynomial is log2 Phi(-t) from 0 to 6, and
+ * keeps falling beyond. */
+FR_INLINE fr_vec fr_gelu(fr_vec x) {
+    fr_vec t = fr_at_most(fr_abs(x), fr_splat(10));
+    fr_vec tail =
+        FR_POLYNOMIAL(t, -8.72813359e-07f, 1.44588012e-05f, -6.05930363e-05f, -0.000458253286f,
+                      0.00750642922f, -0.0528180189f, -0.459097058f, -1.15111935f, -0.999999702f);
+    return fr_fma(-t, fr_exp2_bounded(tail), fr_at_least(x, fr_splat(0)));
+}
+
+/* x = 2^n (1 + f), with 1 + f between the square roots of 1/2 and 2. */
+FR_INLINE fr_vec fr_log(fr_vec x) {
+    fr_ivec exponent = ((fr_ivec)x - 0x3f3504f3) >> 23;
+    fr_vec n = fr_to_float(exponent), f = (fr_vec)((fr_uvec)x - ((fr_uvec)exponent << 23)) - 1;
+    fr_vec series = FR_POLYNOMIAL(f, -0.0763449669f, 0.127615765f, -0.131601825f, 0.142017573f,
+                                  -0.166233569f, 0.200012267f, -0.250008196f, 0.333333313f, -0.5f);
+    fr_vec y = fr_fma(n, fr_splat(0x1.62e4p-1f), f + fr_fma(series, f * f, n * 0x1.7f7d1cp-20f));
+    fr_vec odd = fr_blend(x == 0, fr_splat(-__builtin_inff()),
+                          fr_blend(x < 0, fr_splat(__builtin_nanf("")), x));
+    return fr_blend((x > 0) & (x < __builtin_inff()), y, odd);
+}
+
+/* The second term puts back what rounding 1 + x lost. */
+FR_INLINE fr_vec fr_log1p(fr_vec x) {
+    fr_vec sum = 1 + x, lost = (x - (sum - 1)) / sum;
+    return fr_log(sum) + fr_blend(lost == lost, lost, fr_splat(0));
+}

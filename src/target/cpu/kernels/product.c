@@ -1,0 +1,121 @@
+/* BATCHES products of M by K and K by N. The text before this one says where the rows of x are.
+ *
+ * y is in panels of VECTORS vectors, each K rows long: packed already if PACKED, and otherwise
+ * here, from Y_ROW_STEP and Y_COLUMN_STEP. A task is one panel times a block of at most BLOCK_ROWS
+ * rows. It takes K in passes, so that the part of the panel in use stays in the cache; sums wait in
+ * scratch between passes, so the order of the terms is the same however the work is cut. */
+
+#define WIDTH (VECTORS * FR_LANES)
+#define PANELS fr_ceil_div(N, WIDTH)
+#define TILES fr_ceil_div(M, ROWS)
+#define ONE_PASS (SEGMENTS <= SEGMENTS_PER_PASS)
+#define PASS_FLOATS (SEGMENTS_PER_PASS * DEPTH * WIDTH)
+
+typedef struct {
+    k_args args;
+    fr_index blocks;
+} k_job;
+
+typedef struct {
+    fr_index batch, column, first_row, end_row;
+    fr_index first_segment, end_segment;
+    const float *y; /* at the first segment */
+    float *sums;    /* of the block's rows */
+    fr_lookahead ahead;
+} k_pass;
+
+FR_INLINE void k_emit_row(const k_args *a, const k_pass *p, fr_index row, const fr_vec *sum,
+                          int vectors, int ragged) {
+    FR_UNROLLED (v, vectors) {
+        fr_index column = p->column + v * FR_LANES;
+        fr_index n = ragged ? fr_least(N % WIDTH - v * FR_LANES, FR_LANES) : FR_LANES;
+        if (n > 0)
+            k_emit(a, RESULT_ROW(p->batch, row), RESULT_COLUMN(p->batch, column), sum[v], (int)n);
+    }
+}
+
+FR_INLINE void k_tile(int rows, const k_args *a, k_pass *p, fr_index row, int valid, int vectors,
+                      int ragged) {
+    float *waiting = p->sums + (row - p->first_row) * WIDTH;
+    fr_tile sum;
+    k_rows found;
+    k_find_rows(a, &found, p->batch, row, rows, valid);
+    if (ONE_PASS || p->first_segment == 0)
+        fr_tile_clear(sum, rows, vectors);
+    else
+        fr_tile_load(sum, rows, vectors, waiting, WIDTH);
+#pragma GCC unroll 1
+    for (fr_index s = p->first_segment; s < p->end_segment; s++) {
+        const float *x[FR_TILE_ROWS], *y = p->y + (s - p->first_segment) * DEPTH * WIDTH;
+        k_point(a, x, &found, s, rows, valid);
+        fr_index depth = K > 0 && K % DEPTH == 0 ? DEPTH : fr_least(DEPTH, K - s * DEPTH);
+        fr_tile_add(sum, rows, vectors, x, X_DEPTH_STEP, y, WIDTH, depth,
+                    PACKED ? &p->ahead : NULL);
+    }
+    if (!ONE_PASS && p->end_segment < SEGMENTS) {
+        fr_tile_store(sum, rows, vectors, waiting, WIDTH);
+    } else if (FR_LIGHT_TAIL && rows == ROWS) {
+        FR_UNROLLED (r, rows) k_emit_row(a, p, row + r, sum[r], vectors, ragged);
+    } else {
+        fr_vec spilled[FR_TILE_ROWS][FR_TILE_VECTORS];
+        fr_tile_store(sum, rows, vectors, (float *)spilled, FR_TILE_VECTORS * FR_LANES);
+#pragma GCC unroll 1
+        for (int r = 0; r < valid; r++) k_emit_row(a, p, row + r, spilled[r], vectors, ragged);
+    }
+}
+
+FR_INLINE void k_tiles(const k_args *a, k_pass *p, int vectors, int ragged) {
+    fr_index row = p->first_row;
+    for (; M >= ROWS && row + ROWS <= p->end_row; row += ROWS)
+        k_tile(ROWS, a, p, row, ROWS, vectors, ragged);
+    if (M % ROWS != 0 && row < p->end_row)
+        FR_SHORT_TILE(k_tile, (int)(M % ROWS), ROWS, a, p, row, (int)(M % ROWS), vectors, ragged);
+}
+
+FR_INLINE const float *k_weights(const k_args *a, const k_pass *p, float *room) {
+    const float *y = (const float *)a->at[1] + Y_START(p->batch);
+    fr_index first = p->first_segment * DEPTH;
+#if PACKED
+    return y + p->column * K + first * WIDTH;
+#else
+    fr_pack_panel(room, WIDTH, y + Y_OFFSET + first * Y_ROW_STEP + p->column * Y_COLUMN_STEP,
+                  Y_ROW_STEP, Y_COLUMN_STEP, fr_least(DEPTH, K - first),
+                  fr_least(WIDTH, N - p->column));
+    return room;
+#endif
+}
+
+static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
+    FR_LOCAL_ARGS(k_args, a, shared);
+    const fr_index blocks = ((const k_job *)shared)->blocks;
+    fr_index batch = begin, panel = fr_next_digit(&batch, PANELS),
+             block = fr_next_digit(&batch, blocks);
+    for (fr_index task = begin; task < end; task++) {
+        fr_index first = fr_share(TILES, blocks, block), last = fr_share(TILES, blocks, block + 1);
+        k_pass p = {BATCHES == 1 ? 0 : batch, panel * WIDTH, first * ROWS,
+                    fr_least(last * ROWS, M)};
+        p.sums = (float *)scratch + (PACKED ? 0 : PASS_FLOATS);
+        for (fr_index s = 0; s < SEGMENTS; s += SEGMENTS_PER_PASS) {
+            p.first_segment = ONE_PASS ? 0 : s;
+            p.end_segment = fr_least(p.first_segment + SEGMENTS_PER_PASS, SEGMENTS);
+            p.y = k_weights(a, &p, scratch);
+            fr_index depth = fr_least(p.end_segment * DEPTH, K) - p.first_segment * DEPTH;
+            p.ahead = fr_look_ahead(p.y + depth * WIDTH, WIDTH, last - first);
+            if (N % WIDTH == 0 || (N > WIDTH && p.column + WIDTH <= N))
+                k_tiles(a, &p, VECTORS, 0);
+            else
+                k_tiles(a, &p, LAST_VECTORS, 1);
+        }
+        if (!fr_count_on(&panel, PANELS) && !fr_count_on(&block, blocks)) batch++;
+    }
+}
+
+static int k_run(k_args *a) {
+    double cycles = (double)BATCHES * fr_most(M, 4) * PANELS * VECTORS * (K + 4) / 2;
+    int threads = fr_threads_for(a->run, cycles);
+    fr_index others = BATCHES * PANELS;
+    if (others == 0 || M == 0) return 0;
+    k_job job = {*a, fr_blocks_for(TILES, BLOCK_ROWS / ROWS, others, threads)};
+    fr_index floats = (PACKED ? 0 : PASS_FLOATS) + (ONE_PASS ? 0 : BLOCK_ROWS * WIDTH);
+    return fr_parallel(a->run, k_tasks, &job, job.blocks * others, floats * sizeof(float), cycles);
+}

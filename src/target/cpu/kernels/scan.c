@@ -1,0 +1,21 @@
+/* A running COMBINE along the middle axis of [OUTER, LENGTH, INNER], of TYPE, kept in TOTAL. */
+
+static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
+    FR_LOCAL_ARGS(k_args, a, shared);
+    const TYPE *x = a->at[0];
+    TYPE *y = a->at[1];
+    TOTAL *totals = scratch;
+    for (fr_index outer = begin; outer < end; outer++) {
+        for (fr_index i = 0; i < LENGTH; i++) {
+            for (fr_index j = 0, at = (outer * LENGTH + i) * INNER; j < INNER; j++, at++) {
+                totals[j] = i == 0 ? x[at] : COMBINE(totals[j], x[at]);
+                y[at] = (TYPE)totals[j];
+            }
+        }
+    }
+}
+
+static int k_run(k_args *a) {
+    return fr_parallel(a->run, k_tasks, a, OUTER, INNER * sizeof(TOTAL),
+                       2.0 * OUTER * LENGTH * INNER);
+}

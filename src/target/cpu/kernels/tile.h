@@ -1,0 +1,141 @@
+/* The register tile: the one inner loop of matrix products, convolutions and attention. */
+
+#define FR_TILE_ROWS 14
+#define FR_TILE_VECTORS 4
+
+/* With `rows` and `vectors` constant at each call, a tile lives in registers. */
+typedef fr_vec fr_tile[FR_TILE_ROWS][FR_TILE_VECTORS];
+
+FR_INLINE void fr_tile_clear(fr_tile sum, int rows, int vectors) {
+    FR_UNROLLED (r, rows)
+        FR_UNROLLED (v, vectors) sum[r][v] = fr_splat(0);
+}
+
+FR_INLINE void fr_tile_load(fr_tile sum, int rows, int vectors, const float *from, fr_index step) {
+    FR_UNROLLED (r, rows)
+        FR_UNROLLED (v, vectors) sum[r][v] = fr_load(from + r * step + v * FR_LANES);
+}
+
+FR_INLINE void fr_tile_store(fr_tile sum, int rows, int vectors, float *to, fr_index step) {
+    FR_UNROLLED (r, rows)
+        FR_UNROLLED (v, vectors) fr_store(to + r * step + v * FR_LANES, sum[r][v]);
+}
+
+/* Weights that are needed next, fetched a little with each step of the tile: by the time they are
+ * reached they have come from memory, and the arithmetic has never waited. */
+typedef struct fr_lookahead {
+    uintptr_t address;
+    fr_index step;
+} fr_lookahead;
+
+/* Spreads the `depth` rows of `width` floats at `next` over that many steps of each of `tiles`. */
+FR_INLINE fr_lookahead fr_look_ahead(const float *next, fr_index width, fr_index tiles) {
+    return (fr_lookahead){(uintptr_t)next, fr_least(fr_ceil_div(width * sizeof(float), tiles), 64)};
+}
+
+/* sum[r] += the sum over k of x[r][k * x_step] * y[k * y_step ...]. `ahead` may be NULL. */
+FR_INLINE void fr_tile_add(fr_tile sum, int rows, int vectors, const float *const *x,
+                           fr_index x_step, const float *y, fr_index y_step, fr_index depth,
+                           fr_lookahead *ahead) {
+#if FR_LANES < 16
+#pragma GCC unroll 2
+#endif
+    for (fr_index k = 0; k < depth; k++) {
+        fr_vec row[FR_TILE_VECTORS];
+        FR_UNROLLED (v, vectors) row[v] = fr_load(y + k * y_step + v * FR_LANES);
+        FR_UNROLLED (r, rows) {
+            fr_vec factor = fr_splat(x[r][k * x_step]);
+            FR_UNROLLED (v, vectors) sum[r][v] = fr_fma(factor, row[v], sum[r][v]);
+        }
+        if (!ahead) continue;
+        __builtin_prefetch((const void *)ahead->address, 0, 2);
+        ahead->address += ahead->step;
+    }
+}
+
+/* Points at `rows` rows, of which only `valid` exist: the others repeat the last. */
+FR_INLINE void fr_tile_rows(const float **x, int rows, int valid, const float *first,
+                            fr_index step) {
+    FR_UNROLLED (r, rows) x[r] = first + fr_least(r, valid - 1) * step;
+}
+
+/* Calls `tile(rows, ...)` for the last `valid` rows, fewer than `full`. `rows` is a constant: the
+ * exact number if that is one, or else the first of a few sizes that is enough. */
+#define FR_SHORT_TILE(tile, valid, full, ...)                                                      \
+    do {                                                                                           \
+        if (__builtin_constant_p(valid))                                                           \
+            tile(valid, __VA_ARGS__);                                                              \
+        else if ((valid) == 1)                                                                     \
+            tile(1, __VA_ARGS__);                                                                  \
+        else if ((valid) <= ((full) + 2) / 3)                                                      \
+            tile(((full) + 2) / 3, __VA_ARGS__);                                                   \
+        else if ((valid) <= (2 * (full) + 2) / 3)                                                  \
+            tile((2 * (full) + 2) / 3, __VA_ARGS__);                                               \
+        else                                                                                       \
+            tile((full)-1, __VA_ARGS__);                                                           \
+    } while (0)
+
+/* ---- Packing at run time. */
+
+#if FR_LANES == 16
+#define FR_ZIP_ORDER(h)                                                                            \
+    h, h + 16, h + 1, h + 17, h + 2, h + 18, h + 3, h + 19, h + 4, h + 20, h + 5, h + 21, h + 6,   \
+        h + 22, h + 7, h + 23
+#elif FR_LANES == 8
+#define FR_ZIP_ORDER(h) h, h + 8, h + 1, h + 9, h + 2, h + 10, h + 3, h + 11
+#else
+#define FR_ZIP_ORDER(h) h, h + 4, h + 1, h + 5
+#endif
+#if defined(__clang__)
+#define FR_ZIP(x, y, h) __builtin_shufflevector(x, y, FR_ZIP_ORDER(h))
+#else
+#define FR_ZIP(x, y, h) __builtin_shuffle(x, y, (fr_ivec){FR_ZIP_ORDER(h)})
+#endif
+
+/* Interleaving the two halves, once for each bit of the lane number, transposes a square. */
+FR_INLINE void fr_transpose(fr_vec square[FR_LANES]) {
+    FR_UNROLLED (round, __builtin_ctz(FR_LANES)) {
+        fr_vec mixed[FR_LANES];
+        FR_UNROLLED (i, FR_LANES / 2) {
+            mixed[2 * i] = FR_ZIP(square[i], square[i + FR_LANES / 2], 0);
+            mixed[2 * i + 1] = FR_ZIP(square[i], square[i + FR_LANES / 2], FR_LANES / 2);
+        }
+        FR_UNROLLED (i, FR_LANES) square[i] = mixed[i];
+    }
+}
+
+/* to[k * width + l] = from[l * step + k], for k below `depth` and a vector of l. From `n` on, the
+ * lanes repeat the last. */
+FR_SHARED void fr_pack_transposed(float *to, fr_index width, const float *from, fr_index step,
+                                  fr_index depth, int n) {
+    for (fr_index k = 0; k < depth; k += FR_LANES) {
+        int count = (int)fr_least(depth - k, FR_LANES);
+        fr_vec square[FR_LANES];
+        FR_UNROLLED (l, FR_LANES)
+            square[l] = fr_load_some(from + fr_least(l, n - 1) * step + k, count);
+        fr_transpose(square);
+        FR_UNROLLED (i, FR_LANES)
+            if (i < count) fr_store(to + (k + i) * width, square[i]);
+    }
+}
+
+/* Copies `depth` rows of `n` elements, each as one vector, to rows that are `width` apart. */
+FR_INLINE void fr_pack_vector(float *to, fr_index width, const float *from, fr_index row_step,
+                              fr_index column_step, fr_index depth, int n) {
+    if (row_step == 1 && column_step != 1)
+        fr_pack_transposed(to, width, from, column_step, depth, n);
+    else
+        for (fr_index k = 0; k < depth; k++)
+            fr_store(to + k * width, fr_load_every(from + k * row_step, column_step, n));
+}
+
+/* The same for rows of `columns` elements. The rest of each row of `width` gets filler. */
+FR_INLINE void fr_pack_panel(float *to, fr_index width, const float *from, fr_index row_step,
+                             fr_index column_step, fr_index depth, fr_index columns) {
+#pragma GCC unroll 1
+    for (fr_index j = 0; j < width; j += FR_LANES) {
+        fr_index first = fr_least(j, columns - 1);
+        fr_pack_vector(to + j, width, from + first * column_step, row_step, column_step, depth,
+                       (int)fr_least(columns - first, FR_LANES));
+    }
+}

@@ -1,0 +1,41 @@
+/* The positions of the K best in each of ROWS rows of LENGTH elements of TYPE; LARGEST says which
+ * are best. A heap holds the best so far with the worst of them on top, so most elements cost one
+ * comparison. A task is a row. */
+
+FR_INLINE int k_above(TYPE x, TYPE y) { return x > y || (x != x && y == y); }
+
+FR_INLINE int k_better(const TYPE *x, int64_t i, int64_t j) {
+    if (k_above(x[i], x[j])) return LARGEST;
+    return k_above(x[j], x[i]) ? !LARGEST : i < j;
+}
+
+/* Puts `item` at `hole` or below it. */
+static void k_sink(const TYPE *x, int64_t *heap, fr_index size, fr_index hole, int64_t item) {
+    for (fr_index child; (child = 2 * hole + 1) < size; hole = child) {
+        if (child + 1 < size && k_better(x, heap[child], heap[child + 1])) child++;
+        if (!k_better(x, item, heap[child])) break;
+        heap[hole] = heap[child];
+    }
+    heap[hole] = item;
+}
+
+static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
+    FR_LOCAL_ARGS(k_args, a, shared);
+    for (fr_index row = begin; row < end; row++) {
+        const TYPE *x = (const TYPE *)a->at[0] + row * LENGTH;
+        int64_t *heap = (int64_t *)a->at[1] + row * K;
+        for (fr_index i = K - 1; i >= 0; i--) k_sink(x, heap, K, i, i);
+        for (fr_index i = K; i < LENGTH; i++)
+            if (k_better(x, i, heap[0])) k_sink(x, heap, K, 0, i);
+        for (fr_index size = K - 1; size > 0; size--) {
+            int64_t worst = heap[0];
+            k_sink(x, heap, size, 0, heap[size]);
+            heap[size] = worst;
+        }
+    }
+}
+
+static int k_run(k_args *a) {
+    return fr_parallel(a->run, k_tasks, a, K > 0 ? ROWS : 0, 0,
+                       (double)ROWS * (3 * LENGTH + 60 * K));
+}

@@ -1,0 +1,195 @@
+/* Vectors of FR_LANES lanes. All that depends on the instruction set is in the first part; it uses
+ * the compilers' builtins, because parsing immintrin.h takes longer than building a kernel. */
+
+typedef float fr_vec __attribute__((vector_size(4 * FR_LANES)));
+typedef int32_t fr_ivec __attribute__((vector_size(4 * FR_LANES)));
+typedef uint32_t fr_uvec __attribute__((vector_size(4 * FR_LANES)));
+typedef float fr_loose_vec __attribute__((vector_size(4 * FR_LANES), aligned(1), may_alias));
+
+#define FR_EACH_LANE(l) for (int l = 0; l < FR_LANES; l++)
+#define FR_UNROLLED(i, count) _Pragma("GCC unroll 32") for (int i = 0; i < (count); i++)
+
+/* Subtracting 0 keeps the sign of a zero, so compilers drop it. */
+FR_INLINE fr_vec fr_splat(float x) { return x - (fr_vec){0}; }
+FR_INLINE fr_ivec fr_splat_int(int32_t x) { return x - (fr_ivec){0}; }
+FR_INLINE fr_vec fr_load(const float *p) { return *(const fr_loose_vec *)p; }
+FR_INLINE void fr_store(float *p, fr_vec v) { *(fr_loose_vec *)p = v; }
+
+FR_INLINE fr_ivec fr_lane_numbers(void) {
+    static const int32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return (fr_ivec)fr_load((const float *)numbers);
+}
+
+/* `mask` is what a comparison gives. */
+FR_INLINE fr_ivec fr_blend_int(fr_ivec mask, fr_ivec yes, fr_ivec no) {
+    return (mask & yes) | (~mask & no);
+}
+
+FR_INLINE fr_vec fr_blend(fr_ivec mask, fr_vec yes, fr_vec no) {
+    return (fr_vec)fr_blend_int(mask, (fr_ivec)yes, (fr_ivec)no);
+}
+
+/* ---- By instruction set. fr_at_least and fr_at_most take a bound that is a number, and keep a NaN
+ * in x. fr_load_part fills the other lanes with 0, and touches no memory past its n elements. */
+
+#if defined(__AVX512F__) && FR_LANES == 16
+#define FR_X86(name, ...) __builtin_ia32_##name##512_mask(__VA_ARGS__)
+#ifdef __clang__
+#define FR_X86_BINARY(name, a, b) __builtin_ia32_##name##512(a, b, 4)
+#else
+#define FR_X86_BINARY(name, a, b) FR_X86(name, a, b, a, -1, 4)
+#endif
+#define FR_FMA(a, b, c) FR_X86(vfmaddps, a, b, c, -1, 4)
+#define FR_ROUND(x, mode) __builtin_ia32_rndscaleps_mask(x, mode, x, -1, 4)
+#define FR_LOAD_PART(p, n) FR_X86(loadups, p, (fr_vec){0}, (1U << (n)) - 1)
+#define FR_STORE_PART(p, v, n) FR_X86(storeups, p, v, (1U << (n)) - 1)
+#elif defined(__AVX2__) && defined(__FMA__) && FR_LANES == 8
+#define FR_X86_BINARY(name, a, b) __builtin_ia32_##name##256(a, b)
+#define FR_FMA(a, b, c) __builtin_ia32_vfmaddps256(a, b, c)
+#define FR_ROUND(x, mode) __builtin_ia32_roundps256(x, mode)
+#define FR_LOAD_PART(p, n)                                                                         \
+    __builtin_ia32_maskloadps256((const fr_vec *)(p), fr_lane_numbers() < (n))
+#define FR_STORE_PART(p, v, n)                                                                     \
+    __builtin_ia32_maskstoreps256((fr_vec *)(p), fr_lane_numbers() < (n), v)
+#elif defined(__SSE2__) && FR_LANES == 4
+#define FR_X86_BINARY(name, a, b) __builtin_ia32_##name(a, b)
+#elif defined(__aarch64__) && FR_LANES == 4
+#define FR_NEON
+#endif
+
+FR_INLINE fr_vec fr_fma(fr_vec a, fr_vec b, fr_vec c) {
+#if defined(FR_FMA) && __has_builtin(__builtin_elementwise_fma)
+    return __builtin_elementwise_fma(a, b, c);
+#elif defined(FR_FMA)
+    return FR_FMA(a, b, c);
+#elif defined(FR_NEON)
+    __asm__("fmla %0.4s, %1.4s, %2.4s" : "+w"(c) : "w"(a), "w"(b));
+    return c;
+#else
+    return a * b + c;
+#endif
+}
+
+FR_INLINE fr_vec fr_at_least(fr_vec x, fr_vec bound) {
+#if defined(FR_X86_BINARY)
+    return FR_X86_BINARY(maxps, bound, x);
+#elif defined(FR_NEON)
+    __asm__("fmax %0.4s, %0.4s, %1.4s" : "+w"(x) : "w"(bound));
+    return x;
+#else
+    return fr_blend(x < bound, bound, x);
+#endif
+}
+
+FR_INLINE fr_vec fr_at_most(fr_vec x, fr_vec bound) {
+#if defined(FR_X86_BINARY)
+    return FR_X86_BINARY(minps, bound, x);
+#elif defined(FR_NEON)
+    __asm__("fmin %0.4s, %0.4s, %1.4s" : "+w"(x) : "w"(bound));
+    return x;
+#else
+    return fr_blend(x > bound, bound, x);
+#endif
+}
+
+FR_INLINE fr_vec fr_sqrt(fr_vec x) {
+#if defined(FR_FMA)
+    __asm__("vsqrtps %0, %0" : "+v"(x));
+#else
+    FR_EACH_LANE (l) x[l] = __builtin_sqrtf(x[l]);
+#endif
+    return x;
+}
+
+FR_INLINE fr_vec fr_abs(fr_vec x) { return (fr_vec)((fr_ivec)x & INT32_MAX); }
+
+FR_INLINE fr_vec fr_with_sign_of(fr_vec positive, fr_vec sign) {
+    return (fr_vec)((fr_ivec)positive | ((fr_ivec)sign & INT32_MIN));
+}
+
+FR_INLINE fr_vec fr_round(fr_vec x) {
+#ifdef FR_ROUND
+    return FR_ROUND(x, 8);
+#else
+    return fr_blend(fr_abs(x) < 0x1p23f, fr_with_sign_of(fr_abs(x) + 0x1p23f - 0x1p23f, x), x);
+#endif
+}
+
+FR_INLINE fr_vec fr_floor(fr_vec x) {
+#ifdef FR_ROUND
+    return FR_ROUND(x, 9);
+#else
+    return fr_blend(fr_round(x) > x, fr_round(x) - 1, fr_round(x));
+#endif
+}
+
+FR_INLINE fr_vec fr_load_part(const float *p, int n) {
+#ifdef FR_LOAD_PART
+    return FR_LOAD_PART(p, n);
+#else
+    return (fr_vec){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, n > 3 ? p[3] : 0};
+#endif
+}
+
+FR_INLINE void fr_store_part(float *p, fr_vec v, int n) {
+#ifdef FR_STORE_PART
+    FR_STORE_PART(p, v, n);
+#else
+    FR_UNROLLED (l, FR_LANES)
+        if (l < n) p[l] = v[l];
+#endif
+}
+
+/* ---- The same everywhere. */
+
+FR_INLINE fr_vec fr_ceil(fr_vec x) { return -fr_floor(-x); }
+FR_INLINE fr_vec fr_sum(fr_vec a, fr_vec b) { return a + b; }
+FR_INLINE fr_vec fr_product(fr_vec a, fr_vec b) { return a * b; }
+FR_INLINE fr_vec fr_max(fr_vec a, fr_vec b) { return fr_blend(b != b, b, fr_at_least(a, b)); }
+FR_INLINE fr_vec fr_min(fr_vec a, fr_vec b) { return fr_blend(b != b, b, fr_at_most(a, b)); }
+
+/* The first n lanes of v, and `rest` in the others. */
+FR_INLINE fr_vec fr_first(fr_vec v, int n, float rest) {
+    if (__builtin_constant_p(n) && n == FR_LANES) return v;
+    return fr_blend(fr_lane_numbers() < n, v, fr_splat(rest));
+}
+
+/* Lane l goes to lane l ^ distance. */
+#if FR_LANES == 16
+#define FR_SWAP(v, d)                                                                              \
+    __builtin_shufflevector(v, v, 0 ^ d, 1 ^ d, 2 ^ d, 3 ^ d, 4 ^ d, 5 ^ d, 6 ^ d, 7 ^ d, 8 ^ d,   \
+                            9 ^ d, 10 ^ d, 11 ^ d, 12 ^ d, 13 ^ d, 14 ^ d, 15 ^ d)
+#elif FR_LANES == 8
+#define FR_SWAP(v, d)                                                                              \
+    __builtin_shufflevector(v, v, 0 ^ d, 1 ^ d, 2 ^ d, 3 ^ d, 4 ^ d, 5 ^ d, 6 ^ d, 7 ^ d)
+#else
+#define FR_SWAP(v, d) __builtin_shufflevector(v, v, 0 ^ d, 1 ^ d, 2 ^ d, 3 ^ d)
+#endif
+#if !defined(__clang__) && __GNUC__ < 12
+#undef FR_SWAP
+#define FR_SWAP(v, d) __builtin_shuffle(v, fr_lane_numbers() ^ d)
+#endif
+
+#define FR_ACROSS_LANES(name)                                                                      \
+    FR_INLINE float fr_lane_##name(fr_vec v) {                                                     \
+        if (FR_LANES > 8) v = fr_##name(v, FR_SWAP(v, 8 % FR_LANES));                              \
+        if (FR_LANES > 4) v = fr_##name(v, FR_SWAP(v, 4 % FR_LANES));                              \
+        v = fr_##name(v, FR_SWAP(v, 2));                                                           \
+        return fr_##name(v, FR_SWAP(v, 1))[0];                                                     \
+    }
+
+FR_ACROSS_LANES(sum)
+FR_ACROSS_LANES(product)
+FR_ACROSS_LANES(max)
+FR_ACROSS_LANES(min)
+
+/* For the functions that have no vector form. */
+FR_SHARED fr_vec fr_by_lane(double (*f)(double), fr_vec x) {
+    FR_EACH_LANE (l) x[l] = (float)f(x[l]);
+    return x;
+}
+
+FR_SHARED fr_vec fr_by_lanes(double (*f)(double, double), fr_vec x, fr_vec y) {
+    FR_EACH_LANE (l) x[l] = (float)f(x[l], y[l]);
+    return x;
+}

@@ -1,0 +1,67 @@
+/* Depthwise convolution and pooling: each channel on its own, a vector of channels at a time.
+ *
+ * Needs IMAGES, CHANNELS, and IN, OUT, TAPS, STRIDE, DILATION and PAD for _H and _W; FILL, which
+ * the padding holds; and STEP(total, x, weight). WEIGHTED says whether there is a second operand,
+ * [TAPS_H, TAPS_W, CHANNELS]. A task is PIXELS neighbours in a row of the result, which share
+ * most of their loads. A table of pointers stands in for the padding, so no edge needs other code.
+ */
+
+#define SPAN ((PIXELS - 1) * STRIDE_W + (TAPS_W - 1) * DILATION_W + 1)
+
+typedef const float *k_table[TAPS_H][SPAN];
+
+FR_INLINE void k_channels(const k_args *a, k_table table, fr_index pixel, int valid,
+                          fr_index channel, int n) {
+    fr_vec total[PIXELS];
+    FR_UNROLLED (p, PIXELS) total[p] = fr_splat(FILL);
+#pragma GCC unroll 1
+    for (int h = 0; h < TAPS_H; h++) {
+        const float *weights = (const float *)a->at[WEIGHTED] + h * TAPS_W * CHANNELS + channel;
+        FR_UNROLLED (w, TAPS_W) {
+            fr_vec weight = WEIGHTED ? fr_load_some(weights + w * CHANNELS, n) : fr_splat(0);
+            FR_UNROLLED (p, PIXELS) {
+                fr_vec x = fr_load_some(table[h][p * STRIDE_W + w * DILATION_W] + channel, n);
+                total[p] = STEP(total[p], x, weight);
+            }
+        }
+    }
+    FR_UNROLLED (p, PIXELS)
+        if (OUT_W % PIXELS == 0 || p < valid) k_emit(a, pixel + p, channel, total[p], n);
+}
+
+FR_INLINE void k_point(const k_args *a, k_table table, const float *padding, fr_index image,
+                       fr_index top, fr_index left) {
+    for (int h = 0; h < TAPS_H; h++) {
+        fr_index y = top + h * DILATION_H, start = ((image * IN_H + y) * IN_W + left) * CHANNELS;
+        uint64_t width = (uint64_t)y < (uint64_t)IN_H ? IN_W : 0;
+        FR_UNROLLED (w, SPAN)
+            table[h][w] = (uint64_t)(left + w) < width
+                              ? (const float *)a->at[0] + (start + w * CHANNELS)
+                              : padding;
+    }
+}
+
+static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
+    FR_LOCAL_ARGS(k_args, a, shared);
+    for (fr_index c = 0; c < CHANNELS; c += FR_LANES)
+        fr_store((float *)scratch + c, fr_splat(FILL));
+    const fr_index runs = fr_ceil_div(OUT_W, PIXELS);
+    fr_index image = begin, run = fr_next_digit(&image, runs), y = fr_next_digit(&image, OUT_H);
+    for (fr_index task = begin; task < end; task++) {
+        k_table table;
+        fr_index x = run * PIXELS, pixel = (image * OUT_H + y) * OUT_W + x, c = 0;
+        int valid = (int)fr_least(OUT_W - x, PIXELS);
+        k_point(a, table, scratch, image, y * STRIDE_H - PAD_H, x * STRIDE_W - PAD_W);
+        for (; c + FR_LANES <= CHANNELS; c += FR_LANES)
+            k_channels(a, table, pixel, valid, c, FR_LANES);
+        if (CHANNELS % FR_LANES) k_channels(a, table, pixel, valid, c, CHANNELS % FR_LANES);
+        if (!fr_count_on(&run, runs) && !fr_count_on(&y, OUT_H)) image++;
+    }
+}
+
+static int k_run(k_args *a) {
+    fr_index tasks = IMAGES * OUT_H * fr_ceil_div(OUT_W, PIXELS),
+             vectors = fr_ceil_div(CHANNELS, FR_LANES);
+    return fr_parallel(a->run, k_tasks, a, tasks, (vectors + 1) * sizeof(fr_vec),
+                       (double)tasks * vectors * PIXELS * (TAPS_H * TAPS_W + 2));
+}

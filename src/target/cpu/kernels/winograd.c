@@ -1,0 +1,235 @@
+/* Winograd's convolution, at stride 1: a tile of TILE results along an axis costs POINTS products
+ * instead of TILE * taps. POINTS is 1, 4, 6 or 8, for the points 0, ±1, ±2, ±1/2 and infinity.
+ *
+ * Needs IMAGES, CHANNELS, N, and IN, OUT, PAD, TILE and POINTS for _H and _W. The second operand is
+ * the transformed weights, [panels, planes, CHANNELS, width]. A block of at most BLOCK_TILES tiles
+ * is transformed into one matrix for each plane; then, a panel at a time, each matrix is multiplied
+ * by its weights, and the products are transformed back while they are in the cache. */
+
+#define WIDTH (VECTORS * FR_LANES)
+#define PANELS fr_ceil_div(N, WIDTH)
+#define PLANES (POINTS_H * POINTS_W)
+#define TILES_H fr_ceil_div(OUT_H, TILE_H)
+#define TILES_W fr_ceil_div(OUT_W, TILE_W)
+#define TILES (IMAGES * TILES_H * TILES_W)
+
+/* Steps are odd numbers of cache lines, or a tile's planes would all fall in one set of the cache.
+ */
+#define ODD_LINES(floats) ((((floats) + 15) / 16 | 1) * 16)
+#define INPUT_ROW ODD_LINES(CHANNELS)
+#define INPUT_PLANE ODD_LINES(BLOCK_TILES *INPUT_ROW)
+#define PRODUCT_PLANE ODD_LINES(BLOCK_TILES *WIDTH)
+
+static const float k_zeros[CHANNELS];
+
+typedef struct {
+    k_args args;
+    fr_index blocks;
+    fr_index first, count; /* the block that the threads share, if they do */
+} k_job;
+
+/* ---- One axis. Element i of either side is at i * its step. */
+
+FR_INLINE fr_vec k_plus(fr_vec x, float scale, fr_vec y) {
+    return scale == 1 ? x + y : fr_fma(fr_splat(scale), y, x);
+}
+
+FR_INLINE void k_pair(fr_vec *to, fr_index step, fr_vec even, float point, fr_vec odd) {
+    to[0] = k_plus(even, point, odd);
+    to[step] = point == 1 ? even - odd : k_plus(even, -point, odd);
+}
+
+/* Row i holds the coefficients of the polynomial whose roots are all the points but the i-th. */
+FR_INLINE void k_forward(int points, fr_vec *to, fr_index step, const fr_vec *d) {
+    if (points == 1) {
+        to[0] = d[0];
+    } else if (points == 4) {
+        to[0] = d[2] - d[0];
+        k_pair(to + step, step, d[2], 1, d[1]);
+        to[3 * step] = d[3] - d[1];
+    } else if (points == 6) {
+        to[0] = k_plus(k_plus(d[4], -5, d[2]), 4, d[0]);
+        k_pair(to + step, step, k_plus(d[4], -4, d[2]), 1, k_plus(d[3], -4, d[1]));
+        k_pair(to + 3 * step, step, d[4] - d[2], 2, d[3] - d[1]);
+        to[5 * step] = k_plus(k_plus(d[5], -5, d[3]), 4, d[1]);
+    } else {
+        to[0] = k_plus(d[6] - d[0], 5.25f, d[2] - d[4]);
+        k_pair(to + step, step, k_plus(d[6] + d[2], -4.25f, d[4]), 1,
+               k_plus(d[5] + d[1], -4.25f, d[3]));
+        k_pair(to + 3 * step, step, k_plus(k_plus(d[6], -1.25f, d[4]), 0.25f, d[2]), 2,
+               k_plus(k_plus(d[5], -1.25f, d[3]), 0.25f, d[1]));
+        k_pair(to + 5 * step, step, k_plus(k_plus(d[6], -5, d[4]), 4, d[2]), 0.5f,
+               k_plus(k_plus(d[5], -5, d[3]), 4, d[1]));
+        to[7 * step] = k_plus(d[7] - d[1], 5.25f, d[3] - d[5]);
+    }
+}
+
+/* Result i weighs each product by the i-th power of its point. */
+FR_INLINE fr_vec k_backward(int points, int tile, int i, const fr_vec *m, fr_index step) {
+    if (points == 1) return m[0];
+    fr_vec y = fr_splat(0);
+    FR_UNROLLED (pair, points / 2 - 1) {
+        fr_vec plus = m[(2 * pair + 1) * step], minus = m[(2 * pair + 2) * step];
+        fr_vec both = i % 2 ? plus - minus : plus + minus;
+        y = pair == 0 ? both
+                      : k_plus(y, pair == 1 ? (float)(1 << i) : 1.0f / (float)(1 << i), both);
+    }
+    return i == 0 ? y + m[0] : i == tile - 1 ? y + m[(points - 1) * step] : y;
+}
+
+/* ---- One tile. */
+
+typedef struct {
+    fr_index image, top, left;
+} k_corner;
+
+FR_INLINE k_corner k_corner_of(const k_args *a, fr_index tile) {
+    fr_index left = fr_next_digit(&tile, TILES_W) * TILE_W,
+             top = fr_next_digit(&tile, TILES_H) * TILE_H;
+    return (k_corner){tile, top, left};
+}
+
+FR_INLINE void k_transform_channels(const float *pixels[POINTS_W][POINTS_H], float *to,
+                                    fr_index channel, int n) {
+    fr_vec half[POINTS_H][POINTS_W], column[8];
+#pragma GCC unroll 1
+    for (int w = 0; w < POINTS_W; w++) {
+        FR_UNROLLED (h, POINTS_H) column[h] = fr_load_some(pixels[w][h] + channel, n);
+        k_forward(POINTS_H, &half[0][w], POINTS_W, column);
+    }
+#pragma GCC unroll 1
+    for (int h = 0; h < POINTS_H; h++) {
+        FR_UNROLLED (w, POINTS_W) column[w] = half[h][w];
+        k_forward(POINTS_W, (fr_vec *)(to + h * POINTS_W * INPUT_PLANE + channel),
+                  INPUT_PLANE / FR_LANES, column);
+    }
+}
+
+static void k_transform(const k_args *a, fr_index tile, float *to) {
+    k_corner at = k_corner_of(a, tile);
+    const float *pixels[POINTS_W][POINTS_H];
+    for (int h = 0; h < POINTS_H; h++) {
+        fr_index y = at.top + h - PAD_H, left = at.left - PAD_W;
+        fr_index start = ((at.image * IN_H + y) * IN_W + left) * CHANNELS;
+        uint64_t width = (uint64_t)y < (uint64_t)IN_H ? IN_W : 0;
+        FR_UNROLLED (w, POINTS_W)
+            pixels[w][h] = (uint64_t)(left + w) < width
+                               ? (const float *)a->at[0] + (start + w * CHANNELS)
+                               : k_zeros;
+    }
+    fr_index c = 0;
+    for (; c + FR_LANES <= CHANNELS; c += FR_LANES) k_transform_channels(pixels, to, c, FR_LANES);
+    if (CHANNELS % FR_LANES) k_transform_channels(pixels, to, c, CHANNELS % FR_LANES);
+}
+
+FR_INLINE void k_finish_channels(const k_args *a, k_corner at, const float *products,
+                                 fr_index column, int n) {
+    fr_vec half[TILE_H][POINTS_W], m[8];
+#pragma GCC unroll 1
+    for (int w = 0; w < POINTS_W; w++) {
+        FR_UNROLLED (h, POINTS_H) m[h] = fr_load(products + (h * POINTS_W + w) * PRODUCT_PLANE);
+        FR_UNROLLED (h, TILE_H) half[h][w] = k_backward(POINTS_H, TILE_H, h, m, 1);
+    }
+    fr_index rows = fr_least(OUT_H - at.top, TILE_H), columns = OUT_W - at.left;
+#pragma GCC unroll 1
+    for (fr_index h = 0; h < rows; h++) {
+        fr_index pixel = (at.image * OUT_H + at.top + h) * OUT_W + at.left;
+        FR_UNROLLED (w, POINTS_W) m[w] = half[h][w];
+        FR_UNROLLED (w, TILE_W)
+            if (OUT_W % TILE_W == 0 || w < columns)
+                k_emit(a, pixel + w, column, k_backward(POINTS_W, TILE_W, w, m, 1), n);
+    }
+}
+
+/* ---- One block. */
+
+FR_INLINE void k_multiply(int rows, const float *x, const float *y, float *to, int valid,
+                          fr_lookahead *ahead) {
+    fr_tile sum;
+    const float *from[FR_TILE_ROWS];
+    fr_tile_rows(from, rows, valid, x, INPUT_ROW);
+    fr_tile_clear(sum, rows, VECTORS);
+    fr_tile_add(sum, rows, VECTORS, from, 1, y, WIDTH, CHANNELS, ahead);
+    fr_tile_store(sum, rows, VECTORS, to, WIDTH);
+}
+
+static void k_panel(const k_args *shared, const float *inputs, fr_index first, fr_index count,
+                    fr_index panel, float *products) {
+    FR_LOCAL_ARGS(k_args, a, shared);
+    const float *y = (const float *)a->at[1] + panel * PLANES * CHANNELS * WIDTH;
+    fr_lookahead ahead = fr_look_ahead(y, WIDTH, fr_ceil_div(count, ROWS));
+    for (int plane = 0; plane < PLANES; plane++, y += CHANNELS * WIDTH) {
+        const float *x = inputs + plane * INPUT_PLANE;
+        float *to = products + plane * PRODUCT_PLANE;
+        ahead.address = (uintptr_t)(y + CHANNELS * WIDTH);
+        fr_index t = 0;
+        for (; t + ROWS <= count; t += ROWS)
+            k_multiply(ROWS, x + t * INPUT_ROW, y, to + t * WIDTH, ROWS, &ahead);
+        if (TILES % ROWS != 0 && t < count)
+            FR_SHORT_TILE(k_multiply, (int)(TILES % ROWS), ROWS, x + t * INPUT_ROW, y,
+                          to + t * WIDTH, (int)(TILES % ROWS), &ahead);
+    }
+    for (fr_index t = 0; t < count; t++) {
+        k_corner at = k_corner_of(a, first + t);
+#pragma GCC unroll 1
+        for (fr_index j = 0, column = panel * WIDTH; j < WIDTH && column + j < N; j += FR_LANES) {
+            int n = N % FR_LANES ? (int)fr_least(N - column - j, FR_LANES) : FR_LANES;
+            k_finish_channels(a, at, products + t * WIDTH + j, column + j, n);
+        }
+    }
+}
+
+FR_INLINE fr_index k_block_start(const k_args *a, fr_index blocks, fr_index block) {
+    return fr_least(fr_share(fr_ceil_div(TILES, ROWS), blocks, block) * ROWS, TILES);
+}
+
+/* ---- With many blocks, each thread takes its own. */
+
+static void k_blocks(const void *shared, fr_index begin, fr_index end, void *scratch) {
+    const k_job *job = shared;
+    const k_args *a = &job->args;
+    float *products = scratch, *inputs = products + PLANES * PRODUCT_PLANE;
+    for (fr_index block = begin; block < end; block++) {
+        fr_index first = k_block_start(a, job->blocks, block);
+        fr_index count = k_block_start(a, job->blocks, block + 1) - first;
+        for (fr_index t = 0; t < count; t++) k_transform(a, first + t, inputs + t * INPUT_ROW);
+        for (fr_index panel = 0; panel < PANELS; panel++)
+            k_panel(a, inputs, first, count, panel, products);
+    }
+}
+
+/* ---- With few, they share a block's inputs and split its panels, so weights are read once. */
+
+static void k_shared_tiles(const void *shared, fr_index begin, fr_index end, void *scratch) {
+    const k_job *job = shared;
+    for (fr_index t = begin; t < end; t++)
+        k_transform(&job->args, job->first + t, (float *)job->args.at[2] + t * INPUT_ROW);
+}
+
+static void k_shared_panels(const void *shared, fr_index begin, fr_index end, void *scratch) {
+    const k_job *job = shared;
+    for (fr_index panel = begin; panel < end; panel++)
+        k_panel(&job->args, job->args.at[2], job->first, job->count, panel, scratch);
+}
+
+static int k_run(k_args *a) {
+    if (TILES == 0) return 0;
+    fr_index groups = fr_ceil_div(TILES, ROWS), products = PLANES * PRODUCT_PLANE * sizeof(float);
+    double cycles = (double)TILES * PLANES * CHANNELS * PANELS * VECTORS / 2;
+    int threads = fr_threads_for(a->run, cycles);
+    k_job job = {*a, fr_ceil_div(groups, BLOCK_TILES / ROWS)};
+    if (threads == 1 || PANELS < threads || job.blocks % threads == 0 || job.blocks > 2 * threads) {
+        job.blocks = fr_blocks_for(groups, BLOCK_TILES / ROWS, 1, threads);
+        return fr_parallel(a->run, k_blocks, &job, job.blocks,
+                           products + PLANES * INPUT_PLANE * sizeof(float), cycles);
+    }
+    int status = 0;
+    for (fr_index block = 0; block < job.blocks && status == 0; block++) {
+        job.first = k_block_start(a, job.blocks, block);
+        job.count = k_block_start(a, job.blocks, block + 1) - job.first;
+        status = fr_parallel(a->run, k_shared_tiles, &job, job.count, 0, cycles);
+        if (status == 0)
+            status = fr_parallel(a->run, k_shared_panels, &job, PANELS, products, cycles);
+    }
+    return status;
+}

@@ -1,0 +1,80 @@
+/* Primitives whose elements depend on earlier ones. Their kernels are scalar, for any type. */
+#include "ops/indexing.h"
+#include "ops/view.h"
+#include "target/cpu/strategies.h"
+
+static double only_way(const fr_target *t, const fr_node *n) { return 0; }
+
+static fr_kernel begin(fr_builder *b, const fr_node *n, const char *source) {
+    fr_kernel k = fr_kernel_begin(b, n->op->name, source);
+    for (int i = 0; i < n->n_in; i++) fr_kernel_operand(&k, n->in[i]);
+    fr_kernel_define(&k, "TYPE", fr_c_type(fr_dtype_of(n->in[0])));
+    return k;
+}
+
+static void define_combine(fr_kernel *k, fr_reduction kind) {
+    static const char *const names[] = {[FR_SUM] = "FR_SUM",
+                                        [FR_PRODUCT] = "FR_PRODUCT",
+                                        [FR_MAX] = "FR_GREATER",
+                                        [FR_MIN] = "FR_LESSER",
+                                        [FR_LAST] = "FR_LATTER"};
+    fr_kernel_define(k, "COMBINE", names[kind]);
+}
+
+static void scan_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    const fr_scan_attrs *attrs = n->attrs;
+    const fr_type *type = &n->in[0]->type;
+    fr_kernel k = begin(b, n, fr_src_scan_c);
+    define_combine(&k, attrs->kind);
+    fr_kernel_define(&k, "TOTAL", fr_c_type(fr_is_float(type->dtype) ? FR_F64 : type->dtype));
+    fr_kernel_size(&k, "OUTER", fr_shape_product(b->algebra, &type->shape, 0, attrs->axis));
+    fr_kernel_size(&k, "LENGTH", type->shape.at[attrs->axis]);
+    fr_kernel_size(&k, "INNER",
+                   fr_shape_product(b->algebra, &type->shape, attrs->axis + 1, type->shape.rank));
+    fr_kernel_result(&k, *type);
+    out[0] = fr_kernel_end(&k);
+}
+
+const fr_strategy fr_cpu_scan = {"scan", &fr_op_scan, only_way, scan_lower};
+
+static void scatter_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    fr_kernel k = begin(b, n, fr_src_scatter_c);
+    define_combine(&k, ((const fr_scatter_attrs *)n->attrs)->kind);
+    fr_kernel_size(&k, "ROWS", fr_extent(n->in[0], 0));
+    fr_kernel_size(&k, "COLUMNS", fr_extent(n->in[0], 1));
+    fr_kernel_size(&k, "COUNT", fr_extent(n->in[1], 0));
+    fr_kernel_result(&k, n->out[0]->type);
+    out[0] = fr_kernel_end(&k);
+}
+
+const fr_strategy fr_cpu_scatter = {"scatter", &fr_op_scatter, only_way, scatter_lower};
+
+/* The kernel gets room for every position, and the node's symbol then says how many it found. */
+static void nonzero_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    fr_kernel k = begin(b, n, fr_src_nonzero_c);
+    fr_kernel_size(&k, "LENGTH", fr_extent(n->in[0], 0));
+    fr_kernel_result(&k, (fr_type){FR_I64, n->in[0]->type.shape});
+    fr_kernel_result(&k, (fr_type){FR_I64});
+    const fr_node *found = fr_kernel_add(&k);
+    fr_val count = fr_result(b, found, 1);
+    fr_node *bind = fr_node_new(b, &fr_op_bind, NULL, 1, &count);
+    bind->bound = n->bound;
+    fr_add_node(b, bind);
+    out[0] = fr_narrow(b, fr_result(b, found, 0), 0, fr_int(b, 0), n->bound.at[0]);
+}
+
+const fr_strategy fr_cpu_nonzero = {"nonzero", &fr_op_nonzero, only_way, nonzero_lower};
+
+static void top_k_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    const fr_top_k_attrs *attrs = n->attrs;
+    fr_val x = n->in[0];
+    fr_kernel k = begin(b, n, fr_src_top_k_c);
+    fr_kernel_size(&k, "ROWS", fr_shape_product(b->algebra, &x->type.shape, 0, fr_rank(x) - 1));
+    fr_kernel_size(&k, "LENGTH", fr_extent(x, -1));
+    fr_kernel_size(&k, "K", attrs->k);
+    fr_kernel_int(&k, "LARGEST", attrs->largest);
+    fr_kernel_result(&k, n->out[0]->type);
+    out[0] = fr_kernel_end(&k);
+}
+
+const fr_strategy fr_cpu_top_k = {"top_k", &fr_op_top_k, only_way, top_k_lower};

@@ -1,0 +1,71 @@
+/* The rows of the CPU's strategy table, and what they share. */
+#ifndef FR_TARGET_CPU_STRATEGIES_H
+#define FR_TARGET_CPU_STRATEGIES_H
+
+#include "ops/product.h"
+#include "strategy/kernel.h"
+#include "strategy/target.h"
+
+#define FR_STRATEGY(name) extern const fr_strategy fr_cpu_##name;
+#include "target/cpu/strategies.def"
+#undef FR_STRATEGY
+
+/* The texts in kernels/, which the build embeds. */
+extern const char fr_src_attention_c[], fr_src_conv_rows_c[], fr_src_layer_norm_c[],
+    fr_src_matmul_rows_c[], fr_src_nonzero_c[], fr_src_product_c[], fr_src_scan_c[],
+    fr_src_scatter_c[], fr_src_softmax_c[], fr_src_top_k_c[], fr_src_window_c[],
+    fr_src_winograd_c[];
+
+/* ---- tiling.c */
+
+/* The shape of a register tile. */
+typedef struct fr_tiling {
+    int rows, vectors;
+    int width; /* of a panel, in floats */
+} fr_tiling;
+
+/* The tile that takes least time over a result of this size. A `scattered` left operand needs a
+ * register for the address of each row. */
+fr_tiling fr_choose_tiling(const fr_target *t, int64_t rows, int64_t columns, bool scattered);
+
+/* The row count to choose a tile for: one that is not known favours no height. */
+int64_t fr_guess_rows(fr_dim rows);
+
+/* The most rows that fit in the registers beside a row of `vectors`. */
+int fr_tile_rows_for(const fr_target *t, int vectors);
+
+/* Cycles for one term of each element of the result. */
+double fr_tile_cycles(const fr_target *t, fr_tiling tiling, int64_t rows, int64_t columns);
+
+/* Cycles for arithmetic during which `bytes` of weights arrive from memory. */
+double fr_overlapped_cycles(const fr_target *t, double arithmetic, double bytes);
+
+/* A static y[..., depth, columns] as [..., panels, depth, width], padded with zeros. */
+fr_val fr_pack_panels(fr_builder *b, fr_val y, int width);
+
+/* The terms in a pass of kernels/product.c, such that its part of a panel stays in the cache. */
+int64_t fr_pass_depth(const fr_target *t, fr_tiling tiling);
+
+/* A product of [rows, depth] and [depth, columns], in each of `batches`. */
+typedef struct fr_product_size {
+    fr_dim batches, rows, depth, columns;
+} fr_product_size;
+
+/* The parameters of kernels/product.c that do not concern the operands. */
+void fr_product_parameters(const fr_target *t, fr_kernel *k, fr_tiling tiling,
+                           fr_product_size size);
+
+/* ---- geometry.c */
+
+/* IN, OUT, TAPS, STRIDE, DILATION and PAD for each of `axes` ("DHW" or "HW"). Those that the image
+ * lacks are the first, and have size 1. */
+void fr_window_parameters(fr_kernel *k, const char *axes, fr_val x, fr_val y, fr_ints taps,
+                          const fr_window *window);
+
+fr_ints fr_conv_taps(const fr_node *conv);
+bool fr_window_is_padded(const fr_window *window);
+
+/* A guess at the product of some of a value's sizes; at least 1. */
+int64_t fr_guess_product(fr_val v, int begin, int end);
+
+#endif

@@ -1,0 +1,106 @@
+/* Tile shapes, cache blocks, and estimates of their time. The estimates assume two vector loads and
+ * two multiply-adds a cycle, with a latency of four. */
+#include <math.h>
+
+#include "base/integer.h"
+#include "ops/indexing.h"
+#include "ops/view.h"
+#include "target/cpu/strategies.h"
+
+enum { MOST_VECTORS = 4, MOST_ROWS = 12, MOST_SCATTERED_ROWS = 8 };
+
+int64_t fr_guess_rows(fr_dim rows) {
+    enum { EVERY_HEIGHT_DIVIDES = 27720 };
+    return fr_dim_is_const(rows) ? fr_max_int(fr_dim_value(rows), 1) : EVERY_HEIGHT_DIVIDES;
+}
+
+int fr_tile_rows_for(const fr_target *t, int vectors) {
+    return (int)fr_min_int((t->registers - vectors - 1) / vectors, MOST_ROWS);
+}
+
+static double step_cycles(int64_t rows, int64_t vectors) {
+    if (rows == 0 || vectors == 0) return 0;
+    /* A load costs a little even while the multipliers are the limit. */
+    double loads = (double)(rows + vectors);
+    return fmax(fmax((double)(rows * vectors), loads) / 2, 4) + 0.05 * loads;
+}
+
+static double panel_cycles(fr_tiling tiling, int64_t rows, int64_t vectors) {
+    int64_t whole = rows / tiling.rows;
+    return (double)whole * step_cycles(tiling.rows, vectors) +
+           step_cycles(rows % tiling.rows, vectors);
+}
+
+double fr_tile_cycles(const fr_target *t, fr_tiling tiling, int64_t rows, int64_t columns) {
+    int64_t vectors = fr_ceil_div_int(columns, t->lanes), whole = vectors / tiling.vectors;
+    return (double)whole * panel_cycles(tiling, rows, tiling.vectors) +
+           panel_cycles(tiling, rows, vectors % tiling.vectors);
+}
+
+fr_tiling fr_choose_tiling(const fr_target *t, int64_t rows, int64_t columns, bool scattered) {
+    fr_tiling best = {0};
+    double least = INFINITY;
+    for (int vectors = MOST_VECTORS; vectors > 0; vectors--) {
+        int most = fr_tile_rows_for(t, vectors);
+        if (scattered) most = (int)fr_min_int(most, MOST_SCATTERED_ROWS);
+        for (int height = most; height >= most - most / 3; height--) {
+            fr_tiling tiling = {height, vectors, vectors * t->lanes};
+            /* Padding the last panel costs memory, and a second copy of the code. */
+            double padding = (double)fr_round_up_int(columns, tiling.width) / (double)columns;
+            double cycles = fr_tile_cycles(t, tiling, rows, columns) * (1 + 0.2 * (padding - 1));
+            if (padding > 1) cycles *= 1.02;
+            if (cycles >= least * 0.995) continue;
+            best = tiling;
+            least = cycles;
+        }
+    }
+    return best;
+}
+
+double fr_overlapped_cycles(const fr_target *t, double arithmetic, double bytes) {
+    enum { BYTES_A_CYCLE = 8 };
+    double transfer = bytes / BYTES_A_CYCLE;
+    return fmax(arithmetic, transfer) + 0.25 * fmin(arithmetic, transfer);
+}
+
+fr_val fr_pack_panels(fr_builder *b, fr_val y, int width) {
+    int last = fr_rank(y) - 1;
+    fr_dim panels = fr_dim_ceil_divi(fr_extent(y, last), width);
+    fr_shape none = {last + 1};
+    for (int axis = 0; axis <= last; axis++) none.at[axis] = fr_int(b, 0);
+    fr_shape after = none;
+    after.at[last] = fr_dim_sub(fr_dim_muli(panels, width), fr_extent(y, last));
+    b->packing = true;
+    y = fr_pad(b, y, fr_scalar(b, fr_dtype_of(y), 0), none, after);
+    b->packing = false;
+    y = fr_split_axis(b, y, last, FR_SHAPE(panels, fr_int(b, width)));
+    return fr_move_axis(b, y, last, last - 1);
+}
+
+int64_t fr_pass_depth(const fr_target *t, fr_tiling tiling) {
+    return t->cache_bytes / 4 / (tiling.width * (int64_t)sizeof(float));
+}
+
+/* A block's rows of x should stay in the cache from one panel to the next. But each block reads all
+ * of the weights again, so large weights get blocks long enough to hide that. */
+static int64_t block_rows(const fr_target *t, fr_tiling tiling, fr_product_size size) {
+    enum { FEWEST = 24, ENOUGH_TO_HIDE_WEIGHTS = 256 };
+    int64_t row_bytes = fr_max_int(fr_dim_guess(size.depth), 1) * (int64_t)sizeof(float);
+    bool large = (double)row_bytes * (double)fr_dim_guess(size.columns) > t->cache_bytes / 2.0;
+    int64_t rows = fr_min_int(t->cache_bytes / 8 / row_bytes, ENOUGH_TO_HIDE_WEIGHTS);
+    return fr_round_up_int(large ? ENOUGH_TO_HIDE_WEIGHTS : fr_max_int(rows, FEWEST), tiling.rows);
+}
+
+void fr_product_parameters(const fr_target *t, fr_kernel *k, fr_tiling tiling,
+                           fr_product_size size) {
+    int64_t ragged = fr_dim_is_const(size.columns) ? fr_dim_value(size.columns) % tiling.width : 0;
+    fr_kernel_size(k, "BATCHES", size.batches);
+    fr_kernel_size(k, "M", size.rows);
+    fr_kernel_size(k, "N", size.columns);
+    fr_kernel_int(k, "ROWS", tiling.rows);
+    fr_kernel_int(k, "VECTORS", tiling.vectors);
+    fr_kernel_int(k, "LAST_VECTORS", ragged ? fr_ceil_div_int(ragged, t->lanes) : tiling.vectors);
+    fr_kernel_int(k, "BLOCK_ROWS", block_rows(t, tiling, size));
+    k->attrs.flops = fr_dim_mul(fr_dim_mul(size.batches, size.rows),
+                                fr_dim_muli(fr_dim_mul(size.depth, size.columns), 2));
+}

@@ -1,0 +1,93 @@
+/* Depthwise convolution and pooling, which share a kernel. */
+#include <math.h>
+
+#include "ops/view.h"
+#include "target/cpu/strategies.h"
+
+/* The kernel's table of pointers is on the stack, and a row of taps is unrolled. */
+static bool fits_kernel(const fr_node *n, fr_ints taps, const fr_window *window) {
+    enum { MOST_TAPS = 32, MOST_STEP = 32 };
+    for (int i = 0; i < taps.count; i++)
+        if (taps.at[i] > MOST_TAPS || window->strides.at[i] > MOST_STEP ||
+            window->dilations.at[i] > MOST_STEP)
+            return false;
+    return taps.count <= 2 && fr_dtype_of(n->out[0]) == FR_F32;
+}
+
+/* More pixels share more loads, but a run that overhangs the row is wasted. */
+static int pixels_for(const fr_target *t, fr_dim width) {
+    int most = t->registers > 16 ? 8 : 7, best = 4;
+    if (!fr_dim_is_const(width)) return best;
+    double least = INFINITY;
+    for (int pixels = most; pixels > 0; pixels--) {
+        double cost = ceil((double)fr_dim_value(width) / pixels) * (pixels + 2);
+        if (cost >= least) continue;
+        least = cost;
+        best = pixels;
+    }
+    return best;
+}
+
+static fr_val slide(const fr_target *t, fr_kernel *k, fr_val x, fr_val y, fr_ints taps,
+                    const fr_window *window) {
+    fr_window_parameters(k, "HW", x, y, taps, window);
+    fr_kernel_size(k, "IMAGES", fr_extent(y, 0));
+    fr_kernel_size(k, "CHANNELS", fr_extent(y, -1));
+    fr_kernel_int(k, "PIXELS", pixels_for(t, fr_extent(y, -2)));
+    fr_kernel_int(k, "WEIGHTED", k->operands.count > 1);
+    k->attrs.flops = fr_dim_muli(fr_elements(k->b, y), k->operands.count);
+    for (int i = 0; i < taps.count; i++) k->attrs.flops = fr_dim_muli(k->attrs.flops, taps.at[i]);
+    fr_kernel_stream(k, y->type, fr_extent(y, -1));
+    return fr_kernel_end(k);
+}
+
+static double depthwise_cost(const fr_target *t, const fr_node *n) {
+    const fr_conv_attrs *attrs = n->attrs;
+    fr_val w = n->in[1], y = n->out[0];
+    if (attrs->groups == 1 || !fr_dim_is(fr_extent(w, -2), 1) ||
+        !fits_kernel(n, fr_conv_taps(n), &attrs->window))
+        return FR_DOES_NOT_APPLY;
+    double vectors = ceil((double)fr_dim_value(fr_extent(w, -1)) / t->lanes);
+    return vectors * (double)fr_guess_product(y, 0, fr_rank(y) - 1) *
+           (double)fr_guess_product(w, 0, fr_rank(w) - 2);
+}
+
+/* Each input channel once for each of its outputs. */
+static fr_val repeat_channels(fr_builder *b, fr_val x, fr_dim times) {
+    int rank = fr_rank(x);
+    if (fr_dim_is(times, 1)) return x;
+    fr_shape shape = x->type.shape;
+    shape.at[shape.rank++] = times;
+    return fr_merge_axes(b, fr_broadcast(b, fr_unsqueeze(b, x, FR_AXIS(rank)), shape), rank - 1,
+                         rank + 1);
+}
+
+static void depthwise_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    const fr_conv_attrs *attrs = n->attrs;
+    fr_val x = repeat_channels(b, n->in[0], fr_dim_divi(fr_extent(n->in[1], -1), attrs->groups));
+    fr_kernel k = fr_kernel_begin(b, "depthwise", fr_src_window_c);
+    fr_kernel_operand(&k, x);
+    fr_kernel_operand(&k, n->in[1]);
+    fr_kernel_float(&k, "FILL", 0);
+    fr_kernel_define(&k, "STEP(total, x, weight)", "fr_fma(x, weight, total)");
+    out[0] = slide(t, &k, x, n->out[0], fr_conv_taps(n), &attrs->window);
+}
+
+const fr_strategy fr_cpu_depthwise = {"depthwise", &fr_op_conv, depthwise_cost, depthwise_lower};
+
+static double pool_cost(const fr_target *t, const fr_node *n) {
+    const fr_pool_attrs *attrs = n->attrs;
+    return fits_kernel(n, attrs->taps, &attrs->window) ? 0 : FR_DOES_NOT_APPLY;
+}
+
+static void pool_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    const fr_pool_attrs *attrs = n->attrs;
+    fr_kernel k = fr_kernel_begin(b, "pool", fr_src_window_c);
+    fr_kernel_operand(&k, n->in[0]);
+    fr_kernel_float(&k, "FILL", attrs->kind == FR_MAX ? -INFINITY : 0);
+    fr_kernel_define(&k, "STEP(total, x, weight)",
+                     attrs->kind == FR_MAX ? "fr_max(total, x)" : "(total + x)");
+    out[0] = slide(t, &k, n->in[0], n->out[0], attrs->taps, &attrs->window);
+}
+
+const fr_strategy fr_cpu_pool = {"pool", &fr_op_pool, pool_cost, pool_lower};
