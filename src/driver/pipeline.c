@@ -1,0 +1,25 @@
+#include "driver/pipeline.h"
+
+#include "passes/passes.h"
+
+static const fr_pass *const pipeline[] = {
+    &fr_pass_tidy,
+    &fr_pass_affine_gather,
+    &fr_pass_tidy,
+    /* Twice, because a region's choice can uncover a transpose at the next one's border. */
+    &fr_pass_layout,
+    &fr_pass_tidy,
+    &fr_pass_layout,
+    &fr_pass_tidy,
+    &fr_pass_fold_weights,
+    &fr_pass_lower,
+    &fr_pass_tidy,
+};
+
+fr_status fr_run_pipeline(fr_graph *g, const fr_target *target, fr_pass_hook hook, fr_error *err) {
+    for (int i = 0; i < FR_COUNT(pipeline); i++) {
+        FR_TRY(fr_pass_run(pipeline[i], g, target, err));
+        if (hook.after) FR_TRY(hook.after(hook.context, pipeline[i]->name, g, err));
+    }
+    return FR_OK;
+}

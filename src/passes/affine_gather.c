@@ -1,0 +1,111 @@
+/* A gather whose indices are affine is a strided view. PyTorch's exporters write im2col so.
+ *
+ *   rows = add (mul iota[outputs], stride), [[0], [1], [2]]     =>    y = strided x
+ *   y = gather x, rows, axis=2
+ */
+#include "ops/addressing.h"
+#include "ops/evaluate.h"
+#include "ops/indexing.h"
+#include "passes/rewrite.h"
+
+/* Past these, indices are surely data. The depth also bounds the work on a shared expression. */
+enum { MAX_DEPTH = 12, MAX_CONSTANT = 1 << 22 };
+
+/* If the integers are start + the sum of position * step over the axes, that sum at `index`. */
+static fr_dim fit_constant(fr_builder *b, const fr_tensor *t, const fr_shape *index) {
+    enum { BOUND = 1 << 30 };
+    int64_t count = fr_tensor_elements(t), start = fr_get_int(t->dtype, t->data, 0), block = 1;
+    for (int64_t i = 0; i < count; i++)
+        if (fr_get_int(t->dtype, t->data, i) < -BOUND || fr_get_int(t->dtype, t->data, i) > BOUND)
+            return NULL;
+    fr_dim sum = fr_int(b, start);
+    for (int axis = t->shape.count - 1; axis >= 0; block *= t->shape.at[axis--]) {
+        if (t->shape.at[axis] == 1) continue;
+        int64_t step = fr_get_int(t->dtype, t->data, block) - start;
+        for (int64_t i = block; i < block * t->shape.at[axis]; i++)
+            if (fr_get_int(t->dtype, t->data, i) - fr_get_int(t->dtype, t->data, i - block) != step)
+                return NULL;
+        sum = fr_dim_add(sum, fr_dim_muli(index->at[axis], step));
+    }
+    return sum;
+}
+
+static fr_dim constant_at(fr_builder *b, fr_val v, const fr_shape *index) {
+    int64_t count = fr_static_elements(&v->type.shape);
+    if (count == 0 || count > MAX_CONSTANT) return NULL;
+    fr_arena *scratch = fr_arena_child(b->arena);
+    fr_tensor t;
+    fr_error ignored;
+    fr_dim sum =
+        fr_evaluate_constant(v, scratch, &t, &ignored) == FR_OK ? fit_constant(b, &t, index) : NULL;
+    fr_arena_release(scratch);
+    return sum;
+}
+
+/* The element of `v` at `index` as a size, or NULL. */
+static fr_dim value_at(fr_builder *b, fr_val v, const fr_shape *index, int depth) {
+    const fr_node *n = v->node;
+    if (v->constant) return constant_at(b, v, index);
+    if (v->kind == FR_SIZES) return fr_static_elements(&v->type.shape) == 1 ? v->sizes[0] : NULL;
+    if (!n || depth == MAX_DEPTH || fr_dtype_of(v) != FR_I64) return NULL;
+    if (n->op == &fr_op_iota) return index->at[0];
+    if (n->op->flags & FR_VIEW) {
+        fr_shape inner = fr_index_through(n, index);
+        return value_at(b, n->in[0], &inner, depth + 1);
+    }
+    if (n->op != &fr_op_add && n->op != &fr_op_sub && n->op != &fr_op_mul) return NULL;
+    fr_dim side[2];
+    for (int i = 0; i < 2; i++) {
+        fr_shape inner = fr_unbroadcast(index, v, n->in[i]);
+        side[i] = value_at(b, n->in[i], &inner, depth + 1);
+        if (!side[i]) return NULL;
+    }
+    return (n->op == &fr_op_add   ? fr_dim_add
+            : n->op == &fr_op_sub ? fr_dim_sub
+                                  : fr_dim_mul)(side[0], side[1]);
+}
+
+/* The indices must not be negative, since those count from the end. */
+static bool find_steps(fr_builder *b, fr_val indices, fr_view *steps) {
+    fr_shape counters = fr_counters(&indices->type.shape);
+    fr_dim index = value_at(b, indices, &counters, 0);
+    bool found = index && fr_as_strides(index, &counters, steps) && fr_dim_range(index).low >= 0;
+    return !fr_algebra_take_overflow(b->algebra) && found;
+}
+
+static void require_in_range(fr_builder *b, fr_val indices, const fr_view *steps, fr_dim size) {
+    fr_dim highest = steps->offset;
+    for (int k = 0; k < fr_rank(indices); k++)
+        highest = fr_dim_add(highest, fr_dim_mul(fr_dim_maxi(steps->strides.at[k], 0),
+                                                 fr_dim_addi(fr_extent(indices, k), -1)));
+    fr_require(b, fr_dim_or(fr_dim_eqi(fr_elements(b, indices), 0), fr_dim_lt(highest, size)),
+               "index {} is out of range for a size of {}", FR_SHAPE(highest, size));
+}
+
+static fr_val gather_as_view(fr_builder *b, const fr_node *n) {
+    int axis = ((const fr_axis_attrs *)n->attrs)->axis;
+    fr_val x = n->in[0], indices = n->in[1];
+    fr_view steps;
+    if (!find_steps(b, indices, &steps)) return NULL;
+    require_in_range(b, indices, &steps, fr_extent(x, axis));
+    if (fr_rank(indices) == 1 && fr_dim_range(steps.strides.at[0]).low > 0)
+        return fr_slice(b, x, axis, steps.offset, fr_extent(indices, 0), steps.strides.at[0]);
+
+    fr_shape dense = fr_dense_strides(b->algebra, &x->type.shape);
+    fr_view view = {
+        n->out[0]->type.shape, {fr_rank(n->out[0])}, fr_dim_mul(steps.offset, dense.at[axis])};
+    for (int k = 0, after = axis + fr_rank(indices); k < view.shape.rank; k++) {
+        if (k < axis || k >= after)
+            view.strides.at[k] = dense.at[k < axis ? k : k - after + axis + 1];
+        else
+            view.strides.at[k] = fr_dim_mul(steps.strides.at[k - axis], dense.at[axis]);
+    }
+    return fr_strided(b, x, view);
+}
+
+static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+    static const fr_rule rules[] = {{&fr_op_gather, gather_as_view}, {0}};
+    return fr_apply_rules(g, rules, err);
+}
+
+const fr_pass fr_pass_affine_gather = {"affine_gather", run};

@@ -1,0 +1,85 @@
+/* Moves constants into the convolution or matmul beside them. This is how batch norm folds. All but
+ * the padding rule may change rounding.
+ *
+ *   c = conv (pad x, 0), w
+ *   y = add (mul (add c, bias), scale), shift    =>    y = add (conv x, w * scale), bias * scale +
+ * shift
+ */
+#include "ops/elementwise.h"
+#include "ops/indexing.h"
+#include "ops/product.h"
+#include "ops/view.h"
+#include "passes/rewrite.h"
+
+/* Shared weights are left alone, since each user would get its own copy. */
+static const fr_node *own_product(fr_val v) {
+    const fr_node *n = fr_sole_producer(v, &fr_op_conv);
+    if (!n) n = fr_sole_producer(v, &fr_op_matmul);
+    bool wide = fr_dtype_of(v) == FR_F32 || fr_dtype_of(v) == FR_F64;
+    return n && wide && n->in[1]->constant && n->in[1]->uses == 1 ? n : NULL;
+}
+
+/* Whether the second operand is a constant with one element, or one for each column of the first.
+ */
+static bool is_per_column(const fr_node *n) {
+    fr_val c = n->in[1];
+    if (!c->constant || n->in[0]->constant || !fr_type_equal(&n->in[0]->type, &n->out[0]->type))
+        return false;
+    return fr_rank(c) == 0 || fr_dim_is(fr_extent(c, -1), fr_static_elements(&c->type.shape));
+}
+
+static const fr_node *biased_product(fr_val v) {
+    const fr_node *sum = fr_sole_producer(v, &fr_op_add);
+    return sum && is_per_column(sum) && own_product(sum->in[0]) ? sum : NULL;
+}
+
+static fr_val scaled(fr_builder *b, const fr_node *product, const fr_node *scaling) {
+    fr_val scale = fr_merge_axes(b, scaling->in[1], 0, fr_rank(scaling->in[1]));
+    fr_val in[] = {product->in[0], fr_binary(b, scaling->op, product->in[1], scale)};
+    b->origin = product->origin;
+    return fr_result(b, fr_rebuild(b, product, in), 0);
+}
+
+/* (x w + c) * s => x (w * s) + c * s, with or without c, and likewise for / */
+static fr_val fold_scale(fr_builder *b, const fr_node *n) {
+    const fr_node *sum = biased_product(n->in[0]),
+                  *product = own_product(sum ? sum->in[0] : n->in[0]);
+    if (!product || !is_per_column(n)) return NULL;
+    fr_val y = scaled(b, product, n);
+    return sum ? fr_add(b, y, fr_binary(b, n->op, sum->in[1], n->in[1])) : y;
+}
+
+/* (x w + c) + d => x w + (c + d), and likewise for - */
+static fr_val fold_shift(fr_builder *b, const fr_node *n) {
+    const fr_node *sum = biased_product(n->in[0]);
+    if (!sum || !is_per_column(n)) return NULL;
+    return fr_add(b, sum->in[0], fr_binary(b, n->op, sum->in[1], n->in[1]));
+}
+
+/* conv(pad(x, 0)) => conv(x), with more padding of its own */
+static fr_val fold_padding(fr_builder *b, const fr_node *n) {
+    const fr_node *pad = fr_producer(n->in[0], &fr_op_pad);
+    double fill;
+    if (!pad || !fr_is_scalar_literal(pad->in[1], &fill) || fill != 0) return NULL;
+    fr_val x = pad->in[0];
+    if (fr_extent(x, 0) != fr_extent(n->in[0], 0) || fr_extent(x, -1) != fr_extent(n->in[0], -1))
+        return NULL;
+    const fr_pad_attrs *amounts = pad->attrs;
+    fr_conv_attrs attrs = *(const fr_conv_attrs *)n->attrs;
+    for (int i = 0; i < attrs.window.before.rank; i++) {
+        attrs.window.before.at[i] =
+            fr_dim_add(attrs.window.before.at[i], amounts->before.at[1 + i]);
+        attrs.window.after.at[i] = fr_dim_add(attrs.window.after.at[i], amounts->after.at[1 + i]);
+    }
+    return fr_conv(b, x, n->in[1], attrs);
+}
+
+static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+    static const fr_rule rules[] = {
+        {&fr_op_mul, fold_scale}, {&fr_op_div, fold_scale},    {&fr_op_add, fold_shift},
+        {&fr_op_sub, fold_shift}, {&fr_op_conv, fold_padding}, {0},
+    };
+    return fr_apply_rules(g, rules, err);
+}
+
+const fr_pass fr_pass_fold_weights = {"fold_weights", run};

@@ -1,0 +1,44 @@
+/* Leaves only what the code generator takes: kernels, control flow, and the primitives that it
+ * makes loops of. A heavy operator goes to the target's cheapest strategy, or failing that to its
+ * expansion; arithmetic on 16-bit floats is first put in terms of float32.
+ *
+ *   y = matmul x, w         =>         y = kernel "matmul" x, (the panels of w)
+ */
+#include "ops/compose.h"
+#include "passes/rewrite.h"
+
+static bool only_moves(const fr_op *op) {
+    static const fr_op *const others[] = {
+        &fr_op_reinterpret, &fr_op_concat, &fr_op_gather, &fr_op_pad, &fr_op_select, &fr_op_cast,
+        &fr_op_bitcast,
+        /* These round at a stated step, which their expansions keep. */
+        &fr_op_quantize, &fr_op_dequantize};
+    for (int i = 0; i < FR_COUNT(others); i++)
+        if (op == others[i]) return true;
+    return op->flags & (FR_VIEW | FR_TYPED);
+}
+
+static void compute_in_float32(fr_builder *b, const fr_node *n, fr_val *out) {
+    fr_val *in = FR_NEW(b->arena, fr_val, n->n_in);
+    for (int i = 0; i < n->n_in; i++) in[i] = n->in[i] ? fr_widen(b, n->in[i]) : NULL;
+    const fr_node *wide = fr_rebuild(b, n, in);
+    for (int i = 0; i < n->n_out; i++)
+        out[i] = fr_cast(b, fr_result(b, wide, i), fr_dtype_of(n->out[i]));
+}
+
+static void lower_node(fr_builder *b, const fr_node *n, fr_val *out, const void *target) {
+    if (n->n_out == 0 || n->out[0]->constant) return;
+    if (n->n_in > 0 && n->in[0] && fr_is_half(fr_dtype_of(n->in[0])) && !only_moves(n->op)) {
+        compute_in_float32(b, n, out);
+        return;
+    }
+    const fr_strategy *strategy = fr_choose_strategy(target, n);
+    if (strategy && strategy->lower) strategy->lower(target, b, n, out);
+    if (!strategy && n->op->expand) n->op->expand(b, n, out);
+}
+
+static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+    return fr_rewrite_fully(g, lower_node, target, err);
+}
+
+const fr_pass fr_pass_lower = {"lower", run};

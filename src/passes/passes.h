@@ -1,0 +1,22 @@
+/* The passes. Each takes a graph to an equivalent one. */
+#ifndef FR_PASSES_PASSES_H
+#define FR_PASSES_PASSES_H
+
+#include "strategy/target.h"
+
+typedef struct fr_pass {
+    const char *name;
+    fr_status (*run)(fr_graph *g, const fr_target *target, fr_error *err);
+} fr_pass;
+
+#define FR_PASS(name) extern const fr_pass fr_pass_##name;
+#include "passes/passes.def"
+#undef FR_PASS
+
+/* NULL if there is none of that name. */
+const fr_pass *fr_pass_named(const char *name);
+
+/* Runs a pass, and verifies what it leaves. Only `lower` needs a target. */
+fr_status fr_pass_run(const fr_pass *pass, fr_graph *g, const fr_target *target, fr_error *err);
+
+#endif
