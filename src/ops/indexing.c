@@ -278,6 +278,10 @@ static fr_val nonzero_of_literal(fr_builder *b, fr_val mask) {
 fr_val fr_nonzero(fr_builder *b, fr_val mask) {
     if (mask->kind == FR_LITERAL && fr_dtype_of(mask) == FR_BOOL && fr_rank(mask) == 1)
         return nonzero_of_literal(b, mask);
+    /* Exporters repeat it for each use of a mask; one count keeps the results' sizes equal. */
+    for (const fr_block *block = b->block; block; block = block->parent)
+        FR_EACH (n, block->nodes)
+            if ((*n)->op == &fr_op_nonzero && (*n)->in[0] == mask) return (*n)->out[0];
     return FR_APPLY(b, &fr_op_nonzero, NULL, mask);
 }
 

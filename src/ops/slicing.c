@@ -129,8 +129,13 @@ static fr_val border(fr_builder *b, fr_val x, int axis, fr_padding mode, bool fr
     }
     if (mode == FR_PAD_WRAP && fr_dim_holds(fr_dim_le(count, size)) == FR_YES)
         return fr_narrow(b, x, axis, front ? fr_dim_sub(size, count) : zero, count);
-    if (mode == FR_PAD_REFLECT && fr_dim_holds(fr_dim_le(count, last)) == FR_YES)
+    /* A fixed border of an open axis is the usual case, and worth keeping a view. */
+    fr_dim fits = fr_dim_le(count, last);
+    bool usual = fr_dim_is_const(count) && fr_dim_holds(fits) != FR_NO;
+    if (mode == FR_PAD_REFLECT && (usual || fr_dim_holds(fits) == FR_YES)) {
+        fr_require(b, fits, "cannot reflect {} elements of an axis of {}", FR_SHAPE(count, size));
         return fr_slice(b, x, axis, front ? count : fr_dim_addi(last, -1), count, fr_int(b, -1));
+    }
     return gather_border(b, x, axis, mode, front ? fr_dim_sub(zero, count) : size, count);
 }
 

@@ -21,7 +21,8 @@ fr_val fr_stack(fr_builder *b, int count, const fr_val *parts, int axis);
 
 typedef enum fr_padding { FR_PAD_CONSTANT, FR_PAD_REFLECT, FR_PAD_EDGE, FR_PAD_WRAP } fr_padding;
 
-/* A negative amount crops. The scalar `fill` is for FR_PAD_CONSTANT alone. */
+/* A negative amount crops. The scalar `fill` is for FR_PAD_CONSTANT alone. An axis of open size is
+ * required to be longer than a constant amount that it reflects. */
 fr_val fr_pad_mode(fr_builder *b, fr_val x, fr_padding mode, fr_val fill, fr_shape before,
                    fr_shape after);
 

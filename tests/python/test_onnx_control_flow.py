@@ -80,9 +80,7 @@ def test_loop_grows_a_value_until_its_condition_fails():
             sum = ReduceSum(v) next = Concat<axis=0>(v, sum) more = Less(sum, limit)
         }>
     """
-    feeds = [
-        {"x": np.float32([1, 2]), "limit": np.float32(limit)} for limit in (100, 0)
-    ]
+    feeds = [{"x": np.float32([1, 2]), "limit": np.float32(limit)} for limit in (100, 0)]
     check(body, *feeds, outputs="y, sums", go=True)
 
 
@@ -132,9 +130,7 @@ def test_scan_along_other_axes_and_backwards():
                 }>
         }
     """)
-    feeds = [
-        {"h": noise(n), "x": noise(n, t), "z": noise(t, n)} for n, t in ((3, 4), (2, 1))
-    ]
+    feeds = [{"h": noise(n), "x": noise(n, t), "z": noise(t, n)} for n, t in ((3, 4), (2, 1))]
     assert_matches_peer(model, *feeds)
 
 
@@ -163,9 +159,34 @@ def test_loop_collects_equal_pieces(join, split):
 def test_loop_collects_unequal_pieces():
     body = collecting_loop(APPEND, "axis=1")
     check(body, {"x": noise(2, 7)}, {"x": noise(1, 2)}, go=True, split=3)
-    check(
-        body, *[{"x": noise(2, 7), "split": s} for s in ([1, 4, 2], [7, 0, 0])], go=True
+    check(body, *[{"x": noise(2, 7), "split": s} for s in ([1, 4, 2], [7, 0, 0])], go=True)
+
+
+def test_unbind_as_pytorch_writes_it():
+    body = "rows = SplitToSequence<axis=1, keepdims=0>(x, one) y = SequenceAt(rows, k)"
+    check(body, *[{"x": noise(2, 3), "k": k} for k in (0, -1)], one=1)
+
+
+def test_repeat_interleave_as_pytorch_writes_it():
+    model = parse(
+        """
+        g (float[n, 3] x, int64[n] repeats) => (y) {
+            n = Shape(repeats) ones = ConstantOfShape<value = int64[1] {1}>(n)
+            counts = SplitToSequence(repeats, ones) rows = SplitToSequence(x, ones)
+            empty = SequenceEmpty()
+            all = Loop(n, go, empty) <body = g (int64 i, bool c, seq(float) held) => (d, next) {
+                d = Identity(c) count = SequenceAt(counts, i) row = SequenceAt(rows, i)
+                s = Concat<axis=0>(count, keep) kept = Equal(s, keep) to = Where(kept, one, s)
+                copies = Expand(row, to) next = SequenceInsert(held, copies)
+            }>
+            y = ConcatFromSequence<axis=0>(all)
+        }
+        """,
+        go=True,
+        keep=[-1],
+        one=[1],
     )
+    assert_matches_peer(model, *[{"x": noise(len(r), 3), "repeats": r} for r in ([2, 0, 3], [1])])
 
 
 def test_loop_collects_some_pieces():

@@ -10,7 +10,7 @@
 #include "ops/slicing.h"
 #include "ops/view.h"
 
-enum { MAX_LIST = 1 << 20 };
+enum { MAX_LIST = 1 << 20, MAX_ARITHMETIC_DEPTH = 4 };
 
 /* ---- Which inputs a value follows from. */
 
@@ -148,6 +148,26 @@ static fr_onnx_sizes sizes_from(fr_builder *b, fr_onnx_integers values) {
     return (fr_onnx_sizes){values.count, sizes};
 }
 
+/* Redoes arithmetic on a list that is known in part, as in Where(Equal(s, -1), 1, s), element by
+ * element, so that the known ones stay known. NULL if `v` is no such thing. */
+static fr_val spelled_out(fr_builder *b, fr_val v, int depth) {
+    if (fr_known_sizes(b, v)) return v;
+    int64_t count = fr_static_elements(&v->type.shape);
+    const fr_node *maker = v->node;
+    if (!maker || count < 0 || count > FR_MAX_SIZES) return NULL;
+    if (maker->op == &fr_op_concat && fr_dtype_of(v) == FR_I64) {
+        const fr_dim *sizes = fr_sizes_of(b, v);
+        return sizes ? fr_from_sizes(b, v->type, sizes) : NULL;
+    }
+    if (!(maker->op->flags & FR_ELEMENTWISE) || depth == MAX_ARITHMETIC_DEPTH) return NULL;
+    fr_val *operands = FR_NEW(b->arena, fr_val, maker->n_in);
+    for (int i = 0; i < maker->n_in; i++) {
+        operands[i] = spelled_out(b, maker->in[i], depth + 1);
+        if (!operands[i]) return NULL;
+    }
+    return fr_apply(b, maker->op, maker->attrs, maker->n_in, operands);
+}
+
 fr_onnx_sizes fr_onnx_sizes_of(fr_onnx_node *n, fr_val v) {
     fr_builder *b = n->b;
     int count = list_length(n, v, "the length of a list of sizes");
@@ -156,7 +176,8 @@ fr_onnx_sizes fr_onnx_sizes_of(fr_onnx_node *n, fr_val v) {
         return sizes_from(b, fr_onnx_constant_ints(n, v, "a long list of sizes"));
     if (!fr_shape_is_static(&v->type.shape)) v = fr_reshape(b, v, FR_SHAPE(fr_int(b, count)));
     if (fr_is_float(fr_dtype_of(v))) v = fr_cast_keeping_sizes(b, v, FR_I64);
-    const fr_dim *sizes = fr_sizes_of(b, refreshed(b, v));
+    fr_val redone = spelled_out(b, v, 0);
+    const fr_dim *sizes = fr_sizes_of(b, refreshed(b, redone ? redone : v));
     return (fr_onnx_sizes){sizes ? count : 0, sizes};
 }
 

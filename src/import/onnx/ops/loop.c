@@ -3,6 +3,8 @@
  * The IR needs to be told which sizes of the carried values change, and files do not say. So the
  * body is imported on the guess that none do; where its results prove that wrong, the guess is
  * widened and the body imported again. */
+#include <string.h>
+
 #include "import/onnx/importer.h"
 #include "ops/compose.h"
 #include "ops/control.h"
@@ -12,7 +14,8 @@ typedef struct slot {
     fr_item initial;  /* NULL for a scanned value that the loop itself can stack */
     fr_axes *growing; /* for each part */
     fr_item parameter, next;
-    bool repack; /* `initial` must be brought to `form` before the next try */
+    bool collects; /* a sequence that starts empty and only gains an element: it is scanned */
+    bool repack;   /* `initial` must be brought to `form` before the next try */
     fr_sequence_form form;
 } slot;
 
@@ -35,6 +38,40 @@ typedef struct plan {
 
 static void set_initial(fr_builder *b, slot *s, fr_item initial) {
     *s = (slot){initial, FR_NEW(b->arena, fr_axes, initial->count)};
+}
+
+static fr_item empty_list(fr_builder *b) { return fr_item_new(b, FR_ITEM_LIST, 0, 0, NULL); }
+
+/* ---- Sequences that are only appended to. */
+
+static int count_name(const fr_onnx_names *names, const char *name) {
+    int count = 0;
+    FR_EACH (other, *names) count += strcmp(*other, name) == 0;
+    return count;
+}
+
+static int count_uses(const fr_onnx_graph *graph, const char *name) {
+    int uses = 0;
+    FR_EACH (port, graph->outputs) uses += strcmp(port->declared.name, name) == 0;
+    FR_EACH (step, graph->steps) {
+        uses += count_name(&step->inputs, name);
+        FR_EACH (attribute, step->attributes)
+            if (attribute->graph) uses += count_name(&attribute->graph->captures, name);
+    }
+    return uses;
+}
+
+static bool only_appends(const fr_onnx_graph *body, int carried) {
+    if (carried + 2 >= body->inputs.count) return false;
+    const char *before = body->inputs.at[carried + 2].declared.name;
+    const char *after = body->outputs.at[carried + 1].declared.name;
+    FR_EACH (step, body->steps) {
+        if (*step->domain || strcmp(step->op, "SequenceInsert") != 0 || step->inputs.count != 2)
+            continue;
+        if (strcmp(step->inputs.at[0], before) == 0 && strcmp(step->outputs.at[0], after) == 0)
+            return count_uses(body, before) == 1 && count_uses(body, after) == 1;
+    }
+    return false;
 }
 
 /* ---- One try. */
@@ -119,6 +156,13 @@ static bool settle_scanned(fr_builder *b, slot *s, fr_item result, int first_inn
     return !s->repack;
 }
 
+static bool settle_collected(fr_builder *b, slot *s, fr_item result, int first_inner) {
+    s->next = fr_item_of(b, result->parts[0]);
+    if (!fr_inner_axes(b, &result->parts[0]->type.shape, first_inner)) return true;
+    set_initial(b, s, empty_list(b));
+    return false;
+}
+
 static fr_val condition_of(fr_onnx_node *n, fr_item item) {
     if (!item || !fr_expect(n->b, item->kind == FR_ITEM_TENSOR, "the condition is not a tensor"))
         return NULL;
@@ -135,8 +179,14 @@ static bool try_body(plan *p, fr_loop *loop, int first_inner) {
     if (!p->is_scan) p->go_next = condition_of(p->n, *results++);
     bool settled = true;
     for (int i = 0; i < p->count; i++) {
-        settled &= i < p->carried ? settle_carried(p->n, &p->slots[i], results[i], first_inner)
-                                  : settle_scanned(b, &p->slots[i], results[i], first_inner);
+        slot *s = &p->slots[i];
+        if (s->collects) {
+            settled &= settle_collected(b, s, results[i], first_inner);
+        } else if (i < p->carried) {
+            settled &= settle_carried(p->n, s, results[i], first_inner);
+        } else {
+            settled &= settle_scanned(b, s, results[i], first_inner);
+        }
     }
     return settled && !fr_failed(b);
 }
@@ -158,6 +208,7 @@ static void end_loop(const plan *p, fr_loop *loop, fr_item *results) {
     const fr_node *node = fr_loop_end(b, loop, p->go, p->go_next, values.count, values.at);
     for (int i = 0; i < p->count; i++) {
         results[i] = i < p->carried ? fr_item_like(b, p->slots[i].next, NULL) : fr_item_of(b, NULL);
+        if (p->slots[i].collects) results[i]->kind = FR_ITEM_STACK;
         for (int k = 0; k < results[i]->count; k++)
             results[i]->parts[k] = fr_result(b, node, first[i] + k);
     }
@@ -173,7 +224,13 @@ static fr_item *build_loop(plan *p, const fr_item *initial) {
         if (!initial[i]) fr_onnx_invalid(p->n, "an initial value is missing");
     if (fr_failed(b)) return NULL;
     p->slots = FR_NEW(b->arena, slot, p->count);
-    for (int i = 0; i < p->carried; i++) set_initial(b, &p->slots[i], initial[i]);
+    for (int i = 0; i < p->carried; i++) {
+        if (fr_items_match(initial[i], empty_list(b)) && only_appends(p->body, i)) {
+            p->slots[i] = (slot){.parameter = initial[i], .collects = true};
+        } else {
+            set_initial(b, &p->slots[i], initial[i]);
+        }
+    }
 
     while (!fr_failed(b)) { /* guesses only widen, so this ends */
         int first_inner = fr_symbol_count(b->algebra);
@@ -186,7 +243,7 @@ static fr_item *build_loop(plan *p, const fr_item *initial) {
         fr_close_block(b);
         for (slot *s = p->slots; s < p->slots + p->count && !fr_failed(b); s++) {
             if (!s->repack) continue;
-            fr_item old = s->initial ? s->initial : fr_item_new(b, FR_ITEM_LIST, 0, 0, NULL);
+            fr_item old = s->initial ? s->initial : empty_list(b);
             set_initial(b, s, fr_sequence_pack(b, old, &s->form));
         }
     }

@@ -135,6 +135,11 @@ static fr_item ragged(fr_builder *b, fr_val x, int axis, fr_val offsets) {
     return fr_item_new(b, FR_ITEM_RAGGED, axis, 2, (fr_val[]){x, offsets});
 }
 
+static fr_item stack_of_pieces(fr_builder *b, fr_val x, int axis, fr_dim count, fr_dim each) {
+    fr_val stack = fr_move_axis(b, fr_split_axis(b, x, axis, FR_SHAPE(count, each)), axis, 0);
+    return fr_item_new(b, FR_ITEM_STACK, 0, 1, &stack);
+}
+
 static fr_item split_by_lengths(fr_onnx_node *n, fr_val x, int axis, fr_val lengths) {
     fr_builder *b = n->b;
     int64_t count = fr_static_elements(&lengths->type.shape);
@@ -145,6 +150,12 @@ static fr_item split_by_lengths(fr_onnx_node *n, fr_val x, int axis, fr_val leng
         return list;
     }
     fr_dim size = fr_extent(x, axis);
+    if (!fr_expect_rank(b, lengths, "the lengths", 1)) return NULL;
+    const fr_node *repeated = fr_producer(lengths, &fr_op_broadcast);
+    if (repeated && fr_static_elements(&repeated->in[0]->type.shape) == 1) {
+        fr_dim each = fr_as_extent(b, fr_onnx_size_of(n, repeated->in[0]));
+        return stack_of_pieces(b, x, axis, fr_extent(lengths, 0), each);
+    }
     lengths = fr_checked_index(b, lengths, fr_dim_addi(size, 1));
     fr_dim total = fr_onnx_size_of(n, fr_reduce(b, FR_SUM, lengths, FR_AXIS(0)));
     fr_require_equal(b, total, size, "the sum of the pieces and the axis");
@@ -157,10 +168,7 @@ static fr_item split_evenly(fr_builder *b, fr_val x, int axis, fr_dim each) {
     fr_require(b, fr_dim_gei(each, 1), "pieces cannot have length {}", FR_SHAPE(each));
     each = fr_dim_maxi(each, 1);
     fr_dim size = fr_dim_refresh(fr_extent(x, axis)), count = fr_dim_exact_div(size, each);
-    if (count) {
-        fr_val stack = fr_move_axis(b, fr_split_axis(b, x, axis, FR_SHAPE(count, each)), axis, 0);
-        return fr_item_new(b, FR_ITEM_STACK, 0, 1, &stack);
-    }
+    if (count) return stack_of_pieces(b, x, axis, count, each);
     count = fr_dim_ceil_div(size, each);
     fr_val starts = fr_mul(b, fr_iota(b, fr_dim_addi(count, 1)), fr_from_size(b, each));
     return ragged(b, x, axis, fr_min(b, starts, fr_from_size(b, size)));
@@ -173,9 +181,12 @@ static void split_to_sequence(fr_onnx_node *n) {
     if (fr_failed(b)) return;
     if (split && fr_rank(split) > 0) {
         n->site->out[0] = split_by_lengths(n, x, axis, split);
-    } else if (split || fr_onnx_flag(n, "keepdims", true)) {
-        n->site->out[0] =
-            split_evenly(b, x, axis, split ? fr_onnx_size_of(n, split) : fr_int(b, 1));
+        return;
+    }
+    /* The specification ignores keepdims beside a split, but PyTorch writes unbind with both. */
+    fr_dim each = split ? fr_onnx_size_of(n, split) : fr_int(b, 1);
+    if (!fr_dim_is(each, 1) || fr_onnx_flag(n, "keepdims", true)) {
+        n->site->out[0] = split_evenly(b, x, axis, each);
     } else {
         fr_val stack = fr_move_axis(b, x, axis, 0);
         n->site->out[0] = fr_item_new(b, FR_ITEM_STACK, 0, 1, &stack);

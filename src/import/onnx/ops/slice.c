@@ -106,7 +106,7 @@ static void trilu(fr_onnx_node *n) {
 /* clang-format off */
 FR_ONNX_ROWS(slice, "",
     {"CenterCropPad", 18, center_crop_pad, 2, 2},
-    {"Pad", 1, pad, 1, 1},
+    {"Pad", 1, pad, 1, 1, "reflecting an axis of open size by a constant that is not less than it"},
     {"Pad", 11, pad, 2, 3},
     {"Pad", 18, pad, 2, 4, "types narrower than a byte"},
     {"Slice", 1, slice, 1, 1},
