@@ -114,11 +114,11 @@ FR_API fr_status fr_context_run(fr_context *context, const fr_array *inputs, int
                                 fr_error *err);
 
 /* An output of the last run; NULL if that failed. Unless the caller gave the memory, the data is
- * the context's, which the next run overwrites: copy it to use it as an input of that run. */
+ * the context's and lasts until the next run, of which it may be an input. */
 FR_API const fr_array *fr_context_output(const fr_context *context, int index);
 
-/* Has later runs write an output into the caller's buffer, which must not overlap an input, and
- * fail if it is too small. NULL undoes this. */
+/* Has later runs write an output into the caller's buffer, and fail if that is too small or
+ * overlaps an input. NULL undoes this. */
 FR_API fr_status fr_context_bind_output(fr_context *context, int index, void *buffer,
                                         size_t capacity, fr_error *err);
 

@@ -11,6 +11,6 @@ typedef struct fr_digest {
     char text[FR_DIGEST_LENGTH + 1];
 } fr_digest;
 
-fr_digest fr_digest_of(const void *bytes, size_t size);
+fr_digest fr_digest_of(const void *bytes, size_t size) __attribute__((nonnull));
 
 #endif

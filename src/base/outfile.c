@@ -44,16 +44,16 @@ static void create_beside(fr_outfile *file, int mode) {
 
 fr_status fr_outfile_open(fr_arena *arena, const char *path, int mode, fr_outfile **file,
                           fr_error *err) {
+    fr_outfile *f = *file = FR_NEW(arena, fr_outfile, 1);
+    *f = (fr_outfile){arena, .fd = -1, .path = path, .pending = fr_alloc_raw(arena, CHUNK, 1)};
+    fr_arena_defer(arena, discard, f);
     struct stat info;
     char real[PATH_MAX];
     if (path && stat(path, &info) == 0) { /* renaming would replace a device, or a link itself */
         if (!S_ISREG(info.st_mode) || !realpath(path, real))
             return cannot_write(path, "not a regular file", err);
-        path = fr_copy_string(arena, real, strlen(real));
+        f->path = fr_copy_string(arena, real, strlen(real));
     }
-    fr_outfile *f = *file = FR_NEW(arena, fr_outfile, 1);
-    *f = (fr_outfile){arena, .fd = -1, .path = path, .pending = fr_alloc_raw(arena, CHUNK, 1)};
-    fr_arena_defer(arena, discard, f);
     if (path)
         create_beside(f, mode);
     else

@@ -22,7 +22,7 @@ static void adopt(fr_context *c, fr_model *chosen) {
     forget_profile(c);
     const fr_port_info *port;
     for (int i = 0; (port = fr_model_port(chosen, FR_PORT_INPUT, i)); i++)
-        c->slots[i] = chosen == c->model ? i : fr_find_slot(c->model, port->name);
+        c->inputs[i].source = chosen == c->model ? i : fr_find_slot(c->model, port->name);
     for (int i = 0; (port = fr_model_port(chosen, FR_PORT_OUTPUT, i)); i++)
         c->outputs[i].array = (fr_array){port->name, port->dtype, port->rank, c->outputs[i].shape};
 }
@@ -37,10 +37,10 @@ fr_status fr_context_new(const fr_model *model, fr_context **context, fr_error *
     c->model = fr_model_retain(model);
     size_t slots = (size_t)fr_slot_count(model) + 1;
     c->fed = calloc(slots, sizeof(const fr_array *));
-    c->slots = calloc(slots, sizeof *c->slots);
+    c->inputs = calloc(slots, sizeof *c->inputs);
     c->operands = calloc(slots, sizeof *c->operands);
     c->outputs = calloc((size_t)output_count(c) + 1, sizeof *c->outputs);
-    if (!c->fed || !c->slots || !c->operands || !c->outputs) {
+    if (!c->fed || !c->inputs || !c->operands || !c->outputs) {
         fr_context_free(c);
         return fr_fail(err, FR_E_MEMORY, "out of memory");
     }
@@ -55,8 +55,10 @@ fr_status fr_context_new(const fr_model *model, fr_context **context, fr_error *
 
 void fr_context_trim(fr_context *context) {
     for (int i = 0; i < context->buffer_count; i++) fr_buffer_free(&context->buffers[i]);
-    for (int i = 0; context->outputs && i < output_count(context); i++)
+    for (int i = 0; context->outputs && i < output_count(context); i++) {
         fr_buffer_free(&context->outputs[i].own);
+        fr_buffer_free(&context->outputs[i].spare);
+    }
     fr_buffer_free(&context->scratch);
     context->scratch_stride = 0;
     context->has_outputs = false;
@@ -68,7 +70,7 @@ void fr_context_free(fr_context *context) {
     fr_model_free(context->chosen);
     fr_model_free(context->model);
     free((void *)context->fed);
-    free(context->slots);
+    free(context->inputs);
     free(context->operands);
     free(context->outputs);
     free(context->buffers);
@@ -83,6 +85,17 @@ static fr_status choose_code(fr_context *c, fr_error *err) {
     return FR_OK;
 }
 
+static void set_operands(fr_context *c) {
+    const fr_manifest *manifest = &c->chosen->manifest;
+    for (int i = 0; i < manifest->port_count[FR_PORT_INPUT]; i++) {
+        fr_input_slot *in = &c->inputs[i];
+        const fr_array *array = c->fed[in->source];
+        for (int axis = 0; axis < manifest->ports[FR_PORT_INPUT][i].info.rank; axis++)
+            in->shape[axis] = array->shape[axis];
+        c->operands[i] = (fr_operand){array->data ? array->data : "", in->shape};
+    }
+}
+
 fr_status fr_context_run(fr_context *context, const fr_array *inputs, int count, fr_error *err) {
     fr_context *c = context;
     if (!c || (count > 0 && !inputs))
@@ -90,10 +103,7 @@ fr_status fr_context_run(fr_context *context, const fr_array *inputs, int count,
     c->has_outputs = false;
     FR_TRY(fr_match_inputs(c->model, inputs, count, c->fed, err));
     if (c->model->choose) FR_TRY(choose_code(c, err));
-    for (int i = 0; i < c->chosen->manifest.port_count[FR_PORT_INPUT]; i++) {
-        const fr_array *array = c->fed[c->slots[i]];
-        c->operands[i] = (fr_operand){array->data ? array->data : "", array->shape};
-    }
+    set_operands(c);
     FR_TRY(fr_check_ties(c->chosen, c->operands, err));
     fr_status status = fr_run_program(c, err);
     if (status == FR_E_INPUT || status == FR_E_SHAPE) fr_append_input_shapes(c->model, c->fed, err);

@@ -10,16 +10,21 @@ typedef struct fr_output_slot {
     int64_t shape[FR_FORMAT_MAX_RANK];
     void *bound;
     size_t bound_capacity;
-    fr_buffer own;
+    fr_buffer own, spare; /* they change places when the output is fed back as an input */
 } fr_output_slot;
+
+typedef struct fr_input_slot {
+    int source;                        /* its place in `fed` */
+    int64_t shape[FR_FORMAT_MAX_RANK]; /* a copy, since the caller's may be an output's */
+} fr_input_slot;
 
 struct fr_context {
     fr_run run; /* first, so that the callbacks can find the rest */
     fr_model *model;
     fr_model *chosen; /* whose code runs: `model`, or what that has picked */
 
-    const fr_array **fed; /* by slot of `model` */
-    int *slots;           /* the slot of each of `chosen`'s inputs */
+    const fr_array **fed;  /* by slot of `model` */
+    fr_input_slot *inputs; /* of `chosen` */
     fr_operand *operands;
     fr_output_slot *outputs;
     bool has_outputs;

@@ -45,6 +45,6 @@ typedef enum fr_record_tag {
 } fr_record_tag;
 
 bool fr_is_artifact(const void *bytes, size_t size);
-uint64_t fr_checksum(const void *bytes, size_t size);
+uint64_t fr_checksum(const void *bytes, size_t size) __attribute__((nonnull));
 
 #endif

@@ -46,18 +46,54 @@ static void *get_buffer(fr_run *run, int32_t id, fr_index bytes, fr_index keep) 
     return reserve(c, &c->buffers[id], bytes, keep);
 }
 
+/* The name of an input that has bytes in that memory, or NULL. */
+static const char *input_within(const fr_context *c, const void *memory, size_t size) {
+    const fr_manifest *manifest = &c->chosen->manifest;
+    for (int i = 0; i < manifest->port_count[FR_PORT_INPUT]; i++) {
+        const fr_port_info *port = &manifest->ports[FR_PORT_INPUT][i].info;
+        uintptr_t start = (uintptr_t)c->operands[i].data;
+        if (start >= (uintptr_t)memory + size || size == 0) continue;
+        int64_t bytes =
+            fr_array_bytes(&(fr_array){NULL, port->dtype, port->rank, c->operands[i].shape});
+        if (bytes > 0 && start + (size_t)bytes > (uintptr_t)memory) return port->name;
+    }
+    return NULL;
+}
+
+static fr_status check_bound(const fr_context *c, const fr_output_slot *out, size_t bytes) {
+    if (bytes > out->bound_capacity)
+        return fr_fail(c->err, FR_E_ARGUMENT,
+                       "output \"%s\" needs %zu bytes, but its buffer has %zu", out->array.name,
+                       bytes, out->bound_capacity);
+    const char *input = input_within(c, out->bound, bytes);
+    if (!input) return FR_OK;
+    return fr_fail(c->err, FR_E_ARGUMENT, "the buffer of output \"%s\" overlaps input \"%s\"",
+                   out->array.name, input);
+}
+
+static bool is_fed_back(const fr_context *c, const fr_buffer *buffer) {
+    for (int i = 0; i < c->chosen->manifest.port_count[FR_PORT_INPUT]; i++)
+        if ((uintptr_t)c->operands[i].data - (uintptr_t)buffer->data < buffer->capacity)
+            return true;
+    return false;
+}
+
 static void *place_output(fr_context *c, int index, fr_index bytes) {
     fr_output_slot *out = &c->outputs[index];
     if (!is_size(bytes)) return out_of_memory(c, bytes);
-    if (out->bound && (size_t)bytes > out->bound_capacity) {
-        c->status = fr_fail(c->err, FR_E_ARGUMENT,
-                            "output \"%s\" needs %" PRId64 " bytes, but its buffer has %zu",
-                            out->array.name, bytes, out->bound_capacity);
-        return NULL;
+    if (out->bound) {
+        fr_status status = check_bound(c, out, (size_t)bytes);
+        if (status != FR_OK) c->status = status;
+        return status == FR_OK ? out->bound : NULL;
     }
-    if (out->bound) return out->bound;
     void *given = c->allocate ? c->allocate(c->allocator_user, index, (size_t)bytes) : NULL;
-    return given ? given : reserve(c, &out->own, bytes, 0);
+    if (given) return given;
+    if (is_fed_back(c, &out->own)) {
+        fr_buffer in_use = out->own;
+        out->own = out->spare;
+        out->spare = in_use;
+    }
+    return reserve(c, &out->own, bytes, 0);
 }
 
 static void *get_output(fr_run *run, int32_t index, const fr_index *shape) {
