@@ -1,8 +1,8 @@
-/* Each primitive against results worked out by hand, and what each refuses. */
+/* Each primitive against results worked out by hand: evaluated, folded and compiled. */
 
 #include "ir/print.h"
 #include "ops/evaluate.h"
-#include "support/graphs.h"
+#include "support/compiled.h"
 
 typedef struct example {
     const char *op, *operands, *attributes;
@@ -26,11 +26,15 @@ static const char *text_with_inputs(fr_arena *arena, const example *e) {
 
 static void check_examples(fr_arena *arena, const example *examples, int count) {
     for (const example *e = examples; e < examples + count; e++) {
-        assert_evaluates(arena, parse_graph(arena, text_with_inputs(arena, e)), e->operands,
-                         e->result);
+        const char *text = text_with_inputs(arena, e);
         const char *folded = fr_format(arena, "graph() {\n%%y = %s %s %s\nreturn %%y\n}", e->op,
                                        e->operands, e->attributes);
+        print_message("%s %s %s\n", e->op, e->operands, e->attributes);
+        const fr_graph *g = parse_graph(arena, text);
+        assert_evaluates(arena, g, e->operands, e->result);
         assert_evaluates(arena, parse_graph(arena, folded), "", e->result);
+        assert_runs_as(arena, compile_graph(arena, parse_graph(arena, text), "native"), g,
+                       parse_tensors(arena, e->operands), 1e-6);
     }
 }
 

@@ -1,0 +1,15 @@
+/* Graphs as native code, beside the reference evaluator. */
+#ifndef FR_TESTS_COMPILED_H
+#define FR_TESTS_COMPILED_H
+
+#include "ferrule/runtime.h"
+#include "graphs.h"
+
+/* Uses up the graph. The context lasts as long as the arena. */
+fr_context *compile_graph(fr_arena *arena, fr_graph *g, const char *target);
+
+/* Runs both on the same inputs, and compares their outputs as assert_tensors_close does. */
+void assert_runs_as(fr_arena *arena, fr_context *compiled, const fr_graph *reference,
+                    const fr_tensor *inputs, double tolerance);
+
+#endif
