@@ -70,7 +70,7 @@ foreach(name IN ITEMS ferrule ferrule_runtime)
 endforeach()
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(ferrule ${command_sources} cmake/pending.c)
+add_executable(ferrule ${command_sources})
 target_link_libraries(ferrule PRIVATE runtime_objects compiler_objects jansson zip)
 
 if(SKBUILD)

@@ -12,3 +12,8 @@ foreach(source IN LISTS tests)
   target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# This one counts the library's calls of these functions.
+foreach(function IN ITEMS malloc calloc realloc aligned_alloc mmap pthread_mutex_lock pthread_once)
+  target_link_options(test_allocation PRIVATE LINKER:--wrap=${function})
+endforeach()
