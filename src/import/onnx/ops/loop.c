@@ -122,9 +122,11 @@ static bool settle_sizes(slot *s) {
     return settled;
 }
 
-static bool settle_carried(fr_onnx_node *n, slot *s, fr_item result, int first_inner) {
+/* The states of a Scan keep their shapes, which the loop then checks. */
+static bool settle_carried(const plan *p, slot *s, fr_item result, int first_inner) {
+    fr_onnx_node *n = p->n;
     s->next = result;
-    if (fr_items_match(s->parameter, result)) return settle_sizes(s);
+    if (fr_items_match(s->parameter, result)) return p->is_scan || settle_sizes(s);
     if (!fr_sequence_common_form(n->b, s->parameter, result, first_inner, &s->form)) {
         fr_onnx_unsupported(n, "a carried value changes its type or rank, which is not supported");
         return false;
@@ -183,7 +185,7 @@ static bool try_body(plan *p, fr_loop *loop, int first_inner) {
         if (s->collects) {
             settled &= settle_collected(b, s, results[i], first_inner);
         } else if (i < p->carried) {
-            settled &= settle_carried(p->n, s, results[i], first_inner);
+            settled &= settle_carried(p, s, results[i], first_inner);
         } else {
             settled &= settle_scanned(b, s, results[i], first_inner);
         }
