@@ -6,6 +6,11 @@ static const fr_pass *const pipeline[] = {
     &fr_pass_tidy,
     &fr_pass_affine_gather,
     &fr_pass_tidy,
+    &fr_pass_find_gelu,
+    &fr_pass_find_norms,
+    &fr_pass_find_attention,
+    &fr_pass_tidy,
+    &fr_pass_merge_projections,
     /* Twice, because a region's choice can uncover a transpose at the next one's border. */
     &fr_pass_layout,
     &fr_pass_tidy,

@@ -42,6 +42,18 @@ static fr_dim constant_at(fr_builder *b, fr_val v, const fr_shape *index) {
     return sum;
 }
 
+static fr_dim value_at(fr_builder *b, fr_val v, const fr_shape *index, int depth);
+
+static bool operands_at(fr_builder *b, const fr_node *n, const fr_shape *index, int depth,
+                        fr_dim side[2]) {
+    for (int i = 0; i < 2; i++) {
+        fr_shape inner = fr_unbroadcast(index, n->out[0], n->in[i]);
+        side[i] = value_at(b, n->in[i], &inner, depth);
+        if (!side[i]) return false;
+    }
+    return true;
+}
+
 /* The element of `v` at `index` as a size, or NULL. */
 static fr_dim value_at(fr_builder *b, fr_val v, const fr_shape *index, int depth) {
     const fr_node *n = v->node;
@@ -55,11 +67,7 @@ static fr_dim value_at(fr_builder *b, fr_val v, const fr_shape *index, int depth
     }
     if (n->op != &fr_op_add && n->op != &fr_op_sub && n->op != &fr_op_mul) return NULL;
     fr_dim side[2];
-    for (int i = 0; i < 2; i++) {
-        fr_shape inner = fr_unbroadcast(index, v, n->in[i]);
-        side[i] = value_at(b, n->in[i], &inner, depth + 1);
-        if (!side[i]) return NULL;
-    }
+    if (!operands_at(b, n, index, depth + 1, side)) return NULL;
     return (n->op == &fr_op_add   ? fr_dim_add
             : n->op == &fr_op_sub ? fr_dim_sub
                                   : fr_dim_mul)(side[0], side[1]);
@@ -103,8 +111,22 @@ static fr_val gather_as_view(fr_builder *b, const fr_node *n) {
     return fr_strided(b, x, view);
 }
 
+/* Masks are often built from comparisons of positions that always hold. */
+static fr_val settle_comparison(fr_builder *b, const fr_node *n) {
+    if (fr_dtype_of(n->in[0]) != FR_I64 || n->out[0]->constant) return NULL;
+    fr_shape counters = fr_counters(&n->out[0]->type.shape);
+    fr_dim side[2];
+    if (!operands_at(b, n, &counters, 0, side)) return NULL;
+    fr_dim truth = (n->op == &fr_op_lt ? fr_dim_lt : fr_dim_le)(side[0], side[1]);
+    if (fr_algebra_take_overflow(b->algebra) || !fr_dim_is_const(truth)) return NULL;
+    return fr_full(b, FR_BOOL, n->out[0]->type.shape, (double)fr_dim_value(truth));
+}
+
 static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
-    static const fr_rule rules[] = {{&fr_op_gather, gather_as_view}, {0}};
+    static const fr_rule rules[] = {{&fr_op_gather, gather_as_view},
+                                    {&fr_op_lt, settle_comparison},
+                                    {&fr_op_le, settle_comparison},
+                                    {0}};
     return fr_apply_rules(g, rules, err);
 }
 

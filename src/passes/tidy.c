@@ -71,6 +71,14 @@ static fr_val add_zero(fr_builder *b, const fr_node *n) {
     return zero && fr_is_integer(fr_dtype_of(n->in[0])) && keeps_shape(n) ? n->in[0] : NULL;
 }
 
+/* x and true => x */
+static fr_val and_true(fr_builder *b, const fr_node *n) {
+    double truth;
+    if (fr_dtype_of(n->in[0]) != FR_BOOL || !fr_is_scalar_literal(n->in[1], &truth) || truth == 0)
+        return NULL;
+    return fr_broadcast(b, n->in[0], n->out[0]->type.shape);
+}
+
 /* x / 2^k => x * 2^-k, where every float type holds both. */
 static fr_val divide_by_power_of_two(fr_builder *b, const fr_node *n) {
     enum { LARGEST_EXPONENT = 14 };
@@ -112,6 +120,8 @@ static const fr_rule rules[] = {
     {&fr_op_mul, constant_second},
     {&fr_op_min, constant_second},
     {&fr_op_max, constant_second},
+    {&fr_op_bit_and, constant_second},
+    {&fr_op_bit_and, and_true},
     {&fr_op_add, add_zero},
     {&fr_op_sub, add_zero},
     {&fr_op_mul, multiply_by_one},

@@ -1,0 +1,163 @@
+/* Finds attention written out. This may change rounding.
+ *
+ *   s = matmul (q * a), (transpose k * b)
+ *   p = softmax (select keep, s * c + bias, lowest)    =>    y = attention q, k, v, bias'
+ * scale=a*b*c y = matmul p, v
+ */
+#include <float.h>
+#include <math.h>
+
+#include "ops/compose.h"
+#include "ops/layers.h"
+#include "passes/match.h"
+#include "passes/rewrite.h"
+
+enum { MAX_STEPS = 8 };
+
+/* The way from a product to the softmax: the nodes on it, last first, and the operand that each
+ * takes the scores by. */
+typedef struct path {
+    const fr_node *product, *step[MAX_STEPS];
+    int side[MAX_STEPS], count;
+} path;
+
+static bool keeps_matrices(fr_val from, fr_val to) {
+    return fr_rank(from) >= 2 && fr_extent(from, -1) == fr_extent(to, -1) &&
+           fr_extent(from, -2) == fr_extent(to, -2);
+}
+
+/* Adding a value this low replaces a score as surely as selecting it would. Above it, a selection
+ * is taken only as the last step, where any value that is far below real scores has the same
+ * effect. */
+static bool hides(fr_val fill, bool is_last) {
+    double value;
+    return fr_is_scalar_literal(fill, &value) && value <= (is_last ? -1e9 : -1e30);
+}
+
+static bool can_take(const fr_node *n, int side, bool is_last) {
+    double c;
+    if (n->op == &fr_op_reshape) return keeps_matrices(n->in[0], n->out[0]);
+    if (!fr_type_equal(&n->in[side]->type, &n->out[0]->type)) return false;
+    if (n->op == &fr_op_select) return side > 0 && hides(n->in[3 - side], is_last);
+    if (n->op == &fr_op_mul || n->op == &fr_op_div)
+        return side == 0 && fr_is_scalar_literal(n->in[1], &c);
+    return n->op == &fr_op_add;
+}
+
+static bool trace(fr_val v, path *p) {
+    const fr_node *n = v->uses == 1 ? v->node : NULL;
+    p->product = fr_sole_producer(v, &fr_op_matmul);
+    if (p->product || !n || p->count == MAX_STEPS) return p->product != NULL;
+    int at = p->count++;
+    for (int side = 0; side < n->n_in; side++) {
+        p->step[at] = n;
+        p->side[at] = side;
+        if (n->in[side] && can_take(n, side, at == 0) && trace(n->in[side], p)) return true;
+    }
+    p->count = at;
+    return false;
+}
+
+/* The shape of the scores where biases are added, or NULL if they are added at different shapes. */
+static const fr_shape *biased_shape(const path *p) {
+    const fr_shape *shape = NULL;
+    for (int i = 0; i < p->count; i++) {
+        if (p->step[i]->op != &fr_op_add && p->step[i]->op != &fr_op_select) continue;
+        if (shape && !fr_shape_equal(shape, &p->step[i]->out[0]->type.shape)) return NULL;
+        shape = &p->step[i]->out[0]->type.shape;
+    }
+    return shape ? shape : &p->product->out[0]->type.shape;
+}
+
+static fr_val hidden_by(fr_builder *b, const fr_node *select, int side, fr_val bias) {
+    double fill = 0;
+    fr_is_scalar_literal(select->in[3 - side], &fill);
+    fr_val in[3] = {select->in[0]};
+    in[side] = bias ? bias : fr_scalar_like(b, select->out[0], 0);
+    in[3 - side] = fr_scalar_like(b, select->out[0], fill > -1e30 ? -FLT_MAX : fill);
+    return fr_select(b, in[0], in[1], in[2]);
+}
+
+/* What the path does to a score of 0, or NULL if nothing; what it multiplies by goes into `scale`.
+ */
+static fr_val bias_of(fr_builder *b, const path *p, double *scale) {
+    fr_val bias = NULL;
+    for (int i = p->count - 1; i >= 0; i--) {
+        const fr_node *n = p->step[i];
+        double c;
+        if (n->op == &fr_op_add) {
+            bias = bias ? fr_add(b, bias, n->in[1 - p->side[i]]) : n->in[1 - p->side[i]];
+        } else if (n->op == &fr_op_select) {
+            bias = hidden_by(b, n, p->side[i], bias);
+        } else if (n->op != &fr_op_reshape && fr_is_scalar_literal(n->in[1], &c)) {
+            *scale *= n->op == &fr_op_mul ? c : 1 / c;
+            if (bias) bias = fr_binary(b, n->op, bias, n->in[1]);
+        }
+    }
+    return bias;
+}
+
+static fr_shape with_matrix_of(fr_shape batch, fr_val x) {
+    batch.at[batch.rank - 2] = fr_extent(x, -2);
+    batch.at[batch.rank - 1] = fr_extent(x, -1);
+    return batch;
+}
+
+/* An operand of `product` with the batch axes of `scores`, as rank 4. */
+static fr_val as_heads(fr_builder *b, fr_val x, const fr_node *product, const fr_shape *scores) {
+    x = fr_broadcast(b, x, with_matrix_of(product->out[0]->type.shape, x));
+    return fr_with_rank(b, fr_reshape(b, x, with_matrix_of(*scores, x)), 4);
+}
+
+/* A scale may sit under the views that split the heads. */
+static fr_val unscaled(fr_builder *b, fr_val x, double *scale) {
+    x = fr_strip_scale(x, scale);
+    if (!x->node || !(x->node->op->flags & FR_VIEW)) return x;
+    fr_val inner = unscaled(b, x->node->in[0], scale);
+    return inner == x->node->in[0] ? x : fr_rebuild_on(b, x->node, inner);
+}
+
+/* The p of select(p is NaN, 0, p): how PyTorch's exporters guard rows that are wholly hidden. */
+static fr_val unguarded(fr_val v) {
+    const fr_node *select = fr_sole_producer(v, &fr_op_select);
+    const fr_node *differs = select ? fr_sole_producer(select->in[0], &fr_op_invert) : NULL;
+    const fr_node *same = differs ? fr_sole_producer(differs->in[0], &fr_op_eq) : NULL;
+    double zero;
+    if (!same || !fr_is_scalar_literal(select->in[1], &zero) || zero != 0) return NULL;
+    fr_val p = select->in[2];
+    return same->in[0] == p && same->in[1] == p && p->uses == 3 ? p : NULL;
+}
+
+static fr_val find(fr_builder *b, const fr_node *n) {
+    fr_val weights = n->in[0];
+    if (fr_sole_producer(weights, &fr_op_reshape) && keeps_matrices(weights->node->in[0], weights))
+        weights = weights->node->in[0];
+    fr_val guarded = unguarded(weights);
+    const fr_node *softmax =
+        guarded ? fr_producer(guarded, &fr_op_softmax) : fr_sole_producer(weights, &fr_op_softmax);
+    const fr_softmax_attrs *how = softmax ? softmax->attrs : NULL;
+    path p = {0};
+    if (!how || how->log || how->axis != fr_rank(weights) - 1 || fr_is_half(fr_dtype_of(weights)) ||
+        !trace(softmax->in[0], &p))
+        return NULL;
+    const fr_shape *scores = biased_shape(&p);
+    fr_shape mixed = with_matrix_of(n->out[0]->type.shape, weights);
+    if (!scores || scores->rank > 4 || !fr_shape_equal(&mixed, &n->in[0]->type.shape) ||
+        p.product->in[1]->constant)
+        return NULL;
+
+    fr_attention_attrs attrs = {1, .zero_empty_rows = guarded != NULL};
+    fr_val q = as_heads(b, unscaled(b, p.product->in[0], &attrs.scale), p.product, scores);
+    fr_val k = as_heads(b, unscaled(b, p.product->in[1], &attrs.scale), p.product, scores);
+    fr_val v = as_heads(b, n->in[1], n, scores), bias = bias_of(b, &p, &attrs.scale);
+    fr_val y = fr_attention(b, q, fr_move_axis(b, k, 3, 2), v,
+                            bias ? fr_with_rank(b, bias, 4) : NULL, attrs);
+    return fr_reshape(b, y, n->out[0]->type.shape);
+}
+
+static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+    static const fr_rule rules[] = {{&fr_op_matmul, find}, {0}};
+    return fr_apply_rules(g, rules, err);
+}
+
+const fr_pass fr_pass_find_attention = {"find_attention", run};

@@ -1,0 +1,75 @@
+/* Finds GELU written out, however its factors are grouped. This may change rounding.
+ *
+ *   y = x * 0.5 * (1 + erf (x / sqrt 2))                            =>    y = gelu x
+ *   y = x * 0.5 * (1 + tanh (sqrt (2 / pi) * (x + 0.044715 x³)))    =>    y = gelu x, tanh_form
+ */
+#include <math.h>
+
+#include "ops/layers.h"
+#include "passes/match.h"
+#include "passes/rewrite.h"
+
+enum { TERMS = 4, MAX_DEPTH = 8 };
+
+typedef struct cubic {
+    double at[TERMS]; /* by rising power */
+} cubic;
+
+static bool multiply(const cubic *x, const cubic *y, cubic *product) {
+    for (int i = 0; i < TERMS; i++) {
+        for (int j = 0; j < TERMS; j++) {
+            if (i + j < TERMS)
+                product->at[i + j] += x->at[i] * y->at[j];
+            else if (x->at[i] * y->at[j] != 0)
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool as_cubic(fr_val v, fr_val x, int depth, cubic *c) {
+    *c = (cubic){{0, v == x}};
+    if (v == x || fr_is_scalar_literal(v, &c->at[0])) return true;
+    const fr_node *n = v->node;
+    cubic left, right;
+    if (!n || depth == MAX_DEPTH ||
+        (n->op != &fr_op_add && n->op != &fr_op_mul && n->op != &fr_op_div) ||
+        !as_cubic(n->in[0], x, depth + 1, &left) || !as_cubic(n->in[1], x, depth + 1, &right))
+        return false;
+    if (n->op == &fr_op_div && n->in[1]->kind != FR_LITERAL) return false;
+    if (n->op == &fr_op_div) right.at[0] = 1 / right.at[0];
+    if (n->op != &fr_op_add) return multiply(&left, &right, c);
+    for (int i = 0; i < TERMS; i++) c->at[i] = left.at[i] + right.at[i];
+    return true;
+}
+
+static bool is_curve(fr_val v, const fr_op *op, fr_val x, double linear, double cubed) {
+    cubic c;
+    return fr_producer(v, op) && as_cubic(v->node->in[0], x, 0, &c) && c.at[0] == 0 &&
+           c.at[2] == 0 && fr_is_about(c.at[1], linear) && fr_is_about(c.at[3], cubed);
+}
+
+static fr_val gelu_of(fr_builder *b, fr_val x, fr_val gate) {
+    double one, slope = sqrt(2 / M_PI);
+    fr_val curve = fr_match_shift(gate, &one);
+    if (!curve || one != 1) return NULL;
+    if (is_curve(curve, &fr_op_erf, x, M_SQRT1_2, 0)) return fr_gelu(b, x, false);
+    return is_curve(curve, &fr_op_tanh, x, slope, slope * 0.044715) ? fr_gelu(b, x, true) : NULL;
+}
+
+static fr_val find(fr_builder *b, const fr_node *n) {
+    double factor = 1;
+    const fr_node *product = fr_producer(fr_strip_scale(n->out[0], &factor), &fr_op_mul);
+    if (!product) return NULL;
+    fr_val x = fr_strip_scale(product->in[0], &factor), y = fr_strip_scale(product->in[1], &factor);
+    if (factor != 0.5) return NULL;
+    fr_val found = gelu_of(b, x, y);
+    return found ? found : gelu_of(b, y, x);
+}
+
+static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+    static const fr_rule rules[] = {{&fr_op_mul, find}, {0}};
+    return fr_apply_rules(g, rules, err);
+}
+
+const fr_pass fr_pass_find_gelu = {"find_gelu", run};

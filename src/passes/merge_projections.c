@@ -1,0 +1,108 @@
+/* Makes one product of those that give an attention its queries, keys and values. The kernel then
+ * reads each from its own columns. Other products with one operand stay apart: merged, they would
+ * lose their tails.
+ *
+ *   q = views (x wq + bq)            all = x [wq wk wv] + [bq bk bv]
+ *   k = views (x wk)         =>      q = views (slice all)
+ *   v = views (x wv + bv)            ...
+ */
+#include "ops/compose.h"
+#include "ops/product.h"
+#include "passes/rewrite.h"
+
+enum { PROJECTIONS = 3 };
+
+typedef struct projection {
+    fr_val x, weights, bias, result; /* `x` is NULL if the operand is something else */
+} projection;
+
+static projection find_projection(fr_val v) {
+    while (v->uses == 1 && v->node && v->node->op->flags & FR_VIEW) v = v->node->in[0];
+    projection p = {.result = v};
+    const fr_node *sum = fr_sole_producer(v, &fr_op_add);
+    if (sum && sum->in[1]->constant && fr_rank(sum->in[1]) == 1 &&
+        fr_extent(sum->in[1], 0) == fr_extent(v, -1)) {
+        p.bias = sum->in[1];
+        v = sum->in[0];
+    }
+    const fr_node *product = fr_sole_producer(v, &fr_op_matmul);
+    if (!product || product->in[0]->constant || !fr_type_equal(&v->type, &p.result->type)) return p;
+    p.weights = product->in[1];
+    if (p.weights->constant && fr_rank(p.weights) == 2) p.x = product->in[0];
+    return p;
+}
+
+static fr_val with_source(fr_builder *b, fr_val v, fr_val old, fr_val source) {
+    return v == old ? source
+                    : fr_rebuild_on(b, v->node, with_source(b, v->node->in[0], old, source));
+}
+
+/* Of those of the projections that have the operand `x`. */
+static fr_val merged_product(fr_builder *b, const projection *p, fr_val x) {
+    fr_val weights[PROJECTIONS], biases[PROJECTIONS];
+    int count = 0;
+    bool biased = false;
+    b->packing = true;
+    for (int i = 0; i < PROJECTIONS; i++) {
+        if (p[i].x != x) continue;
+        biased |= p[i].bias != NULL;
+        biases[count] = p[i].bias
+                            ? p[i].bias
+                            : fr_full(b, fr_dtype_of(x), FR_SHAPE(fr_extent(p[i].result, -1)), 0);
+        weights[count++] = p[i].weights;
+    }
+    b->packing = false;
+    fr_val all = fr_matmul(b, x, fr_concat(b, count, weights, 1));
+    return biased ? fr_add(b, all, fr_concat(b, count, biases, 0)) : all;
+}
+
+static fr_val merge(fr_builder *b, const fr_node *n) {
+    projection p[PROJECTIONS];
+    for (int i = 0; i < PROJECTIONS; i++) p[i] = find_projection(n->in[i]);
+    fr_val x = p[1].x; /* the keys share it with the values even in cross attention */
+    if (!x || (p[0].x != x && p[2].x != x)) return NULL;
+    b->origin = p[1].result->node->origin;
+    fr_val all = merged_product(b, p, x),
+           *in = fr_copy(b->arena, n->in, (size_t)n->n_in * sizeof(fr_val));
+    b->origin = n->origin;
+    fr_dim start = fr_int(b, 0);
+    for (int i = 0; i < PROJECTIONS; i++) {
+        if (p[i].x != x) continue;
+        fr_dim width = fr_extent(p[i].result, -1);
+        in[i] =
+            with_source(b, in[i], p[i].result, fr_narrow(b, all, fr_rank(all) - 1, start, width));
+        start = fr_dim_add(start, width);
+    }
+    return fr_result(b, fr_rebuild(b, n, in), 0);
+}
+
+/* The x of [batch, heads, 1, tokens, width] that is broadcast and merged into more heads; or NULL.
+ */
+static fr_val unrepeated(fr_val v) {
+    const fr_node *merged = fr_producer(v, &fr_op_reshape);
+    const fr_node *repeat = merged ? fr_producer(merged->in[0], &fr_op_broadcast) : NULL;
+    if (!repeat || fr_rank(repeat->in[0]) != 5 || fr_rank(repeat->out[0]) != 5) return NULL;
+    fr_val x = repeat->in[0];
+    bool same = fr_extent(x, 0) == fr_extent(v, 0) &&
+                fr_extent(x, 1) == fr_extent(repeat->out[0], 1) &&
+                fr_extent(x, 3) == fr_extent(v, 2) && fr_extent(x, 4) == fr_extent(v, 3);
+    return same && fr_dim_is(fr_extent(x, 2), 1) ? x : NULL;
+}
+
+/* attention(q, repeat(k), repeat(v)) => attention(q, k, v), whose heads share them */
+static fr_val share_heads(fr_builder *b, const fr_node *n) {
+    fr_val k = unrepeated(n->in[1]), v = unrepeated(n->in[2]);
+    if (!k || !v || fr_extent(k, 1) != fr_extent(v, 1)) return NULL;
+    fr_val *in = fr_copy(b->arena, n->in, (size_t)n->n_in * sizeof(fr_val));
+    in[1] = fr_squeeze(b, k, FR_AXIS(2));
+    in[2] = fr_squeeze(b, v, FR_AXIS(2));
+    return fr_result(b, fr_rebuild(b, n, in), 0);
+}
+
+static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+    static const fr_rule rules[] = {
+        {&fr_op_attention, share_heads}, {&fr_op_attention, merge}, {0}};
+    return fr_apply_rules(g, rules, err);
+}
+
+const fr_pass fr_pass_merge_projections = {"merge_projections", run};
