@@ -47,23 +47,16 @@ static void apply_scales(fr_onnx_node *n, fr_val scales, fr_ints listed, fr_resi
 static void keep_aspect_ratio(fr_onnx_node *n, bool greatest, fr_ints listed,
                               fr_resize_axis *axes) {
     fr_builder *b = n->b;
-    fr_dim top = NULL, bottom = NULL;
+    fr_val from[FR_MAX_RANK], scale = NULL;
     for (int i = 0; i < listed.count; i++) {
-        fr_dim from = fr_extent(n->in[0], (int)listed.at[i]), to = axes[listed.at[i]].size;
-        fr_dim better = fr_int(b, 1);
-        if (top) {
-            fr_dim old = fr_dim_mul(top, from), other = fr_dim_mul(to, bottom);
-            better = greatest ? fr_dim_lt(old, other) : fr_dim_lt(other, old);
-        }
-        top = top ? fr_dim_select(better, to, top) : to;
-        bottom = bottom ? fr_dim_select(better, from, bottom) : from;
+        from[i] = fr_size_as(b, fr_extent(n->in[0], (int)listed.at[i]), FR_F32);
+        fr_val ratio = fr_div(b, fr_size_as(b, axes[listed.at[i]].size, FR_F32), from[i]);
+        scale = scale ? fr_binary(b, greatest ? &fr_op_max : &fr_op_min, scale, ratio) : ratio;
     }
     for (int i = 0; i < listed.count; i++) {
-        fr_dim twice = fr_dim_muli(fr_dim_mul(fr_extent(n->in[0], (int)listed.at[i]), top), 2);
-        axes[listed.at[i]].size =
-            fr_dim_maxi(fr_dim_div(fr_dim_add(twice, bottom), fr_dim_muli(bottom, 2)), 0);
-        axes[listed.at[i]].scale =
-            fr_div(b, fr_size_as(b, top, FR_F32), fr_size_as(b, bottom, FR_F32));
+        fr_val size = fr_add_scalar(b, fr_mul(b, scale, from[i]), 0.5);
+        axes[listed.at[i]] =
+            (fr_resize_axis){fr_read_extent(b, size, "a size is too large"), scale};
     }
 }
 
