@@ -13,7 +13,7 @@ static const struct {
                   {FR_PORT_DEFAULTED, "defaulted_inputs", "inputs with default values"},
                   {FR_PORT_OUTPUT, "outputs", "outputs"}};
 
-static const char *const sections[] = {"model", "metadata", "build"};
+static const char *const sections[] = {"model", "metadata", "constants", "build"};
 
 /* A section's next note from `*index` on, or NULL. */
 static const fr_note *next_note(const fr_model *model, const char *section, int *index) {

@@ -74,7 +74,6 @@ fr_status new_context(fr_arena *arena, const arguments *args, const fr_model *mo
     FR_TRY(fr_context_new(model, context, err));
     fr_arena_defer(arena, free_context, *context);
     fr_context_set_threads(*context, args->threads);
-    fr_context_set_cancel_flag(*context, &interrupted);
     if (args->has_seed) fr_context_set_seed(*context, args->seed);
     return FR_OK;
 }

@@ -8,9 +8,12 @@
 
 #include "runtime/clock.h"
 
-volatile int32_t interrupted;
+static volatile sig_atomic_t compiling, interrupted;
 
-static void note_signal(int number) { interrupted = number; }
+static void note_signal(int number) {
+    interrupted = number;
+    if (!compiling) (void)raise(number);
+}
 
 void catch_interrupts(void) {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
@@ -28,14 +31,14 @@ void die_if_interrupted(void) {
 
 bool show_progress(void *user, const char *stage, int64_t done, int64_t total) {
     static int64_t start;
-    if (!start) start = fr_nanoseconds();
+    if (!compiling) start = fr_nanoseconds();
+    compiling = stage != NULL;
     if (isatty(STDERR_FILENO)) {
         (void)fputs("\r\033[K", stderr);
         if (stage)
             (void)fprintf(stderr, "%5.1f s  %s", 1e-9 * (double)(fr_nanoseconds() - start), stage);
         if (stage && total > 1) (void)fprintf(stderr, " %" PRId64 "%%", 100 * done / total);
     }
-    if (!stage) start = 0;
     return !interrupted;
 }
 

@@ -7,10 +7,8 @@
 #include "base/text.h"
 #include "ferrule/runtime.h"
 
-/* The number of the signal that asked us to stop, or 0. Work winds down, so that no file and no
- * compiler is left behind; a second signal kills at once. */
-extern volatile int32_t interrupted;
-
+/* A signal that comes during a compile cancels it, so that no file and no compiler is left behind.
+ * At any other time, and the second time, it kills at once. */
 void catch_interrupts(void);
 void die_if_interrupted(void);
 

@@ -59,8 +59,9 @@ FR_API const fr_port_info *fr_model_port(const fr_model *model, fr_port_kind kin
 /* The port's index, or -1. */
 FR_API int fr_model_find_port(const fr_model *model, fr_port_kind kind, const char *name);
 
-/* The sections are "model" (producer_name, graph_name, ...), "metadata" (the author's own keys) and
- * "build" (version, compiler, source_hash, ...). */
+/* The sections are "model" (producer_name, graph_name, ...), "metadata" (the author's own keys),
+ * "constants" (the inputs that were compiled as constants) and "build" (version, compiler,
+ * source_hash, ...). */
 typedef struct fr_note {
     const char *section, *key, *value;
 } fr_note;

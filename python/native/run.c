@@ -48,15 +48,10 @@ void fr_py_free_runners(fr_py_session *session) {
 static fr_py_runner *new_runner(fr_py_session *s) {
     fr_py_runner *r = calloc(1, sizeof *r);
     if (!r) return (void *)PyErr_NoMemory();
-    /* With one more than the model has, a feed that is too long shows a name to refuse. */
-    r->input_capacity = fr_model_port_count(s->model, FR_PORT_INPUT) +
-                        fr_model_port_count(s->model, FR_PORT_DEFAULTED) + 1;
     r->output_count = fr_model_port_count(s->model, FR_PORT_OUTPUT);
     r->shelf = s->shelf;
-    r->inputs = calloc((size_t)r->input_capacity, sizeof *r->inputs);
-    r->held = calloc((size_t)r->input_capacity, sizeof *r->held);
     r->outputs = calloc((size_t)r->output_count + 1, sizeof *r->outputs);
-    if (!r->inputs || !r->held || !r->outputs || fr_context_new(s->model, &r->context, NULL)) {
+    if (!r->outputs || fr_context_new(s->model, &r->context, NULL)) {
         free_runner(r);
         return (void *)PyErr_NoMemory();
     }
@@ -88,10 +83,20 @@ static void put_back(fr_py_session *s, fr_py_runner *r) {
     s->idle = r;
 }
 
+static bool make_room(fr_py_runner *r, Py_ssize_t inputs) {
+    if (inputs <= r->input_capacity) return true;
+    free(r->inputs);
+    free(r->held);
+    r->inputs = calloc((size_t)inputs, sizeof *r->inputs);
+    r->held = calloc((size_t)inputs, sizeof *r->held);
+    r->input_capacity = r->inputs && r->held && inputs <= INT_MAX ? (int)inputs : 0;
+    return r->input_capacity > 0 || PyErr_NoMemory();
+}
+
 static bool take_inputs(const fr_model *model, fr_py_runner *r, PyObject *feed) {
     PyObject *dict = PyDict_Check(feed) ? Py_NewRef(feed) : fr_py_call("feed_dict", "(O)", feed);
     PyObject *name, *value;
-    bool ok = dict != NULL;
+    bool ok = dict && make_room(r, PyDict_Size(dict));
     for (Py_ssize_t at = 0;
          ok && r->input_count < r->input_capacity && PyDict_Next(dict, &at, &name, &value);) {
         int i = r->input_count++;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/inputs.h"
+
 _Static_assert((int)FR_MAX_RANK <= (int)FR_FORMAT_MAX_RANK, "an artifact must hold any rank");
 
 static void put_int(fr_text *out, int64_t value) { fr_put_bytes(out, &value, sizeof value); }
@@ -94,10 +96,15 @@ static void put_ties(fr_text *out, const fr_graph *g) {
     }
 }
 
-static void put_defaulted(fr_text *out, const fr_request *request, const fr_import *report) {
+/* The inputs that need not be fed. */
+static void put_optional(fr_text *out, const fr_request *request, const fr_import *report) {
     FR_EACH (input, report->inputs)
         if (input->has_default && !fr_find_pin(&request->options, input->name))
             put_port(out, FR_PORT_DEFAULTED, input);
+    for (int i = 0; i < request->options.pin_count; i++) {
+        const fr_array *pin = &request->options.pins[i];
+        if (pin->data) fr_describe_note(out, "constants", pin->name, fr_fingerprint_of(pin).text);
+    }
 }
 
 void fr_describe_graph(fr_text *manifest, const fr_request *request, const fr_imported *imported) {
@@ -109,7 +116,7 @@ void fr_describe_graph(fr_text *manifest, const fr_request *request, const fr_im
                     find_declaration(report->inputs.at, report->inputs.count, input->name));
         put_port(manifest, FR_PORT_INPUT, &port);
     }
-    put_defaulted(manifest, request, report);
+    put_optional(manifest, request, report);
     for (int i = 0; i < g->outputs.count; i++) {
         const char *name = g->outputs.at[i].name;
         fr_declaration port =
@@ -138,7 +145,7 @@ void fr_describe_declarations(fr_text *manifest, const fr_request *request,
         fr_declaration port = pin ? with_pin(*input, pin) : *input;
         put_port(manifest, FR_PORT_INPUT, &port);
     }
-    put_defaulted(manifest, request, &imported->report);
+    put_optional(manifest, request, &imported->report);
     FR_EACH (output, imported->report.outputs) put_port(manifest, FR_PORT_OUTPUT, output);
 }
 

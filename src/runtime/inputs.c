@@ -112,10 +112,27 @@ static fr_status check_array(const fr_port_info *port, const fr_array *array, fr
     return FR_OK;
 }
 
-static fr_status refuse_stranger(const fr_model *model, const char *name, fr_error *err) {
+fr_fingerprint fr_fingerprint_of(const fr_array *array) {
+    int64_t bytes = fr_array_bytes(array);
+    uint64_t sum = bytes > 0 && array->data ? fr_checksum(array->data, (size_t)bytes) : 0;
+    for (int axis = 0; bytes >= 0 && axis < array->rank; axis++)
+        if (array->shape[axis] != 1) sum = sum * 31 + (uint64_t)array->shape[axis];
+    fr_fingerprint print;
+    (void)snprintf(print.text, sizeof print.text, "%s %016" PRIx64, type_name(array->dtype), sum);
+    return print;
+}
+
+/* An array that has no slot. */
+static fr_status check_stranger(const fr_model *model, const fr_array *array, fr_error *err) {
+    const char *name = array->name;
     if (!name)
         return fr_fail(err, FR_E_INPUT, "too many inputs; the model's are: %s",
                        input_names(model).text);
+    const char *constant = fr_model_find_note(model, "constants", name);
+    if (constant && strcmp(constant, fr_fingerprint_of(array).text) == 0) return FR_OK;
+    if (constant)
+        return fr_fail(err, FR_E_INPUT, "input \"%s\" was compiled as a constant of another value",
+                       name);
     return fr_fail(err, FR_E_INPUT, "the model has no input \"%s\"; its inputs are: %s", name,
                    input_names(model).text);
 }
@@ -127,7 +144,10 @@ fr_status fr_match_inputs(const fr_model *model, const fr_array *arrays, int cou
     for (int i = 0, slot = -1; i < count; i++) {
         const char *name = arrays[i].name;
         slot = name ? find_slot_from(model, name, slot + 1) : i;
-        if (slot < 0 || slot >= slots) return refuse_stranger(model, name, err);
+        if (slot < 0 || slot >= slots) {
+            FR_TRY(check_stranger(model, &arrays[i], err));
+            continue;
+        }
         const fr_port_info *port = fr_slot_port(model, slot);
         if (fed[slot]) return fr_fail(err, FR_E_INPUT, "input \"%s\" is given twice", port->name);
         if (slot >= inputs && !model->choose)

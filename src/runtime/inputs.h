@@ -9,6 +9,14 @@ int fr_slot_count(const fr_model *model);
 const fr_port_info *fr_slot_port(const fr_model *model, int slot);
 int fr_find_slot(const fr_model *model, const char *name); /* or -1 */
 
+/* The value of the note that an input leaves behind when it is compiled as a constant. The input
+ * may still be fed, if it has the same. */
+typedef struct fr_fingerprint {
+    char text[48];
+} fr_fingerprint;
+
+fr_fingerprint fr_fingerprint_of(const fr_array *array);
+
 /* Points each of `fed` at the array for that slot, or at NULL, and checks types and shapes. */
 fr_status fr_match_inputs(const fr_model *model, const fr_array *arrays, int count,
                           const fr_array **fed, fr_error *err);

@@ -91,6 +91,10 @@ def test_shape_and_const(command):
     assert report["inputs"] == [{"name": "x", "type": "float32", "shape": [5, "b"]}]
     command("run", "m.frl", "--inputs", "in.npz", "-o", "y.npy")
     assert_allclose(np.load("y.npy"), X.cumsum(1), atol=1e-4)
+    session = ferrule.InferenceSession("m.frl")
+    assert_array_equal(session.run(None, {"axis": np.int64(1), "x": X})[0], np.load("y.npy"))
+    with pytest.raises(ferrule.InvalidArgument, match='"axis" was compiled as a constant'):
+        session.run(None, {"axis": np.int64(0), "x": X})
 
 
 def test_the_dump_has_graphs_and_sources_that_compile(command, tmp_path):

@@ -255,3 +255,31 @@ def test_the_backend_runs_a_node_and_a_model():
     assert_array_equal(y, X - X[0])
     assert_array_equal(ferrule.backend.run_model(parse(PAIR), [X, K])["z"], -K)
     assert not ferrule.backend.supports_device("CUDA")
+
+
+def resident_megabytes():
+    with open("/proc/self/statm") as sizes:
+        return int(sizes.read().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
+
+
+def test_memory_stays_at_what_the_largest_size_needs():
+    text = "g (float[n, 256] x) => (y) { h = MatMul(x, w)  y = MatMul(h, v) }"
+    session = session_of(parse(text, w=noise(256, 512), v=noise(512, 256)))
+    x = noise(4000, 256)
+    before = resident_megabytes()
+    for rows in range(4, 4001, 20):
+        assert session.run(None, {"x": x[:rows]})[0].shape == (rows, 256)
+    assert resident_megabytes() - before < 60  # the last needs 12, and all together 1,200
+
+
+def test_closed_sessions_give_everything_back():
+    model, feed = product()[0], {"x": noise(2000, 256)}
+
+    def use(times):
+        for _ in range(times):
+            session_of(model).run(None, feed)
+        return len(os.listdir("/proc/self/fd")), resident_megabytes()
+
+    (descriptors, memory), (descriptors_after, memory_after) = use(5), use(100)
+    assert descriptors_after <= descriptors
+    assert memory_after - memory < 30  # each session has 4.5
