@@ -8,7 +8,13 @@
 #include "setup.h"
 #include "terminal.h"
 
-enum { LEAST_RUNS = 3, MOST_RUNS = 1 << 22 };
+enum { LEAST_RUNS = 3, MOST_RUNS = 1 << 22, MOST_PROFILED_RUNS = 501 };
+
+/* A step, or several together, in one run. */
+typedef struct cost {
+    const char *implementation;
+    double calls, ms, flops, bytes;
+} cost;
 
 typedef struct bench {
     fr_arena *arena;
@@ -17,7 +23,7 @@ typedef struct bench {
     array_list inputs;
     int threads;
     FR_LIST(double) times; /* of each run, in milliseconds, sorted */
-    int profiled_runs;
+    FR_LIST(cost) steps;
 } bench;
 
 static int ascending(const void *a, const void *b) {
@@ -25,12 +31,14 @@ static int ascending(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
+static bool is_enough(int count, double spent, int runs, double seconds) {
+    return runs ? count >= runs : count >= MOST_RUNS || (count >= LEAST_RUNS && spent >= seconds);
+}
+
 /* Makes `runs` runs; or if that is 0, runs for that long. */
 static fr_status measure(bench *b, int runs, double seconds, fr_error *err) {
     b->times.count = 0;
-    for (double spent = 0;
-         runs ? b->times.count < runs
-              : b->times.count < LEAST_RUNS || (spent < seconds && b->times.count < MOST_RUNS);) {
+    for (double spent = 0; !is_enough(b->times.count, spent, runs, seconds);) {
         int64_t start = fr_nanoseconds();
         FR_TRY(fr_context_run(b->context, b->inputs.at, b->inputs.count, err));
         double time = 1e-9 * (double)(fr_nanoseconds() - start);
@@ -53,22 +61,32 @@ static double mean(const bench *b) {
 
 /* ---- The profile. */
 
-/* A step, or several together, in one run. */
-typedef struct cost {
-    const char *implementation;
-    double calls, ms, flops, bytes;
-} cost;
-
 static const fr_step_info *step_at(const bench *b, int index) {
     return fr_model_step(fr_context_model(b->context), index);
 }
 
-static cost cost_at(const bench *b, int index) {
-    const fr_step_info *step = step_at(b, index);
-    const fr_step_time *time = fr_context_step_time(b->context, index);
-    double calls = (double)time->calls / b->profiled_runs;
-    return (cost){step->implementation, calls, 1e3 * time->seconds / b->profiled_runs,
-                  step->flops * calls, step->bytes * calls};
+/* It has runs of its own, because reading the clock slows short steps. A step's time is its median,
+ * so that one pause of the process does not make it look slow. */
+static fr_status take_profile(bench *b, fr_error *err) {
+    const fr_code_info *code = fr_model_code(fr_context_model(b->context));
+    size_t steps = code ? (size_t)code->step_count : 0;
+    int runs = b->times.count < MOST_PROFILED_RUNS ? b->times.count : MOST_PROFILED_RUNS;
+    double *seconds = fr_alloc(b->arena, steps, (size_t)runs * sizeof *seconds);
+    for (int run = 0; run < runs; run++) {
+        fr_context_set_profiling(b->context, true);
+        FR_TRY(fr_context_run(b->context, b->inputs.at, b->inputs.count, err));
+        for (size_t i = 0; i < steps; i++)
+            seconds[i * runs + run] = fr_context_step_time(b->context, (int)i)->seconds;
+    }
+    for (int i = 0; i < (int)steps; i++, seconds += runs) {
+        qsort(seconds, (size_t)runs, sizeof *seconds, ascending);
+        const fr_step_info *step = step_at(b, i);
+        double calls = (double)fr_context_step_time(b->context, i)->calls;
+        FR_PUSH(b->arena, b->steps,
+                (cost){step->implementation, calls, 1e3 * seconds[runs / 2], step->flops * calls,
+                       step->bytes * calls});
+    }
+    return FR_OK;
 }
 
 static void add_cost(cost *sum, cost part) {
@@ -78,7 +96,7 @@ static void add_cost(cost *sum, cost part) {
 
 static cost total_cost(const bench *b) {
     cost total = {"all"};
-    for (int i = 0; step_at(b, i); i++) add_cost(&total, cost_at(b, i));
+    for (int i = 0; i < b->steps.count; i++) add_cost(&total, b->steps.at[i]);
     return total;
 }
 
@@ -100,17 +118,17 @@ static void print_profile(const bench *b) {
     cost total = total_cost(b);
     FR_LIST(cost) groups = {0};
     print_heading("step", "result, operators, origin");
-    const fr_step_info *step;
-    for (int i = 0; (step = step_at(b, i)); i++) {
+    for (int i = 0; i < b->steps.count; i++) {
+        const fr_step_info *step = step_at(b, i);
         printf("%6d", i);
-        print_cost(b, cost_at(b, i), total);
+        print_cost(b, b->steps.at[i], total);
         printf(" %s\n", printable(b->arena, fr_format(b->arena, "%s  %s  %s", step->result,
                                                       step->operators, step->origin)));
         int k = 0;
         while (k < groups.count && strcmp(groups.at[k].implementation, step->implementation) != 0)
             k++;
         if (k == groups.count) FR_PUSH(b->arena, groups, (cost){step->implementation});
-        add_cost(&groups.at[k], cost_at(b, i));
+        add_cost(&groups.at[k], b->steps.at[i]);
     }
     FR_PUSH(b->arena, groups, total);
     print_heading("calls", "");
@@ -124,8 +142,8 @@ static void print_profile(const bench *b) {
 static json_t *profile_json(const bench *b) {
     cost total = total_cost(b);
     json_t *steps = json_array();
-    for (int i = 0; step_at(b, i); i++) {
-        cost c = cost_at(b, i);
+    for (int i = 0; i < b->steps.count; i++) {
+        cost c = b->steps.at[i];
         json_t *step = step_json(b->arena, step_at(b, i));
         json_object_update_new(step, json_pack("{sf sf sf sf sf}", "calls", c.calls, "time_ms",
                                                c.ms, "share", ratio(c.ms, total.ms), "gflops",
@@ -172,13 +190,8 @@ fr_status bench_command(fr_arena *arena, const arguments *args, fr_error *err) {
     b.threads = fr_context_set_threads(b.context, args->threads);
 
     FR_TRY(measure(&b, args->runs ? 1 : 0, args->seconds / 10, err)); /* to warm up */
-    if (args->profile) { /* apart, because reading the clock slows short steps */
-        fr_context_set_profiling(b.context, true);
-        FR_TRY(measure(&b, args->runs, args->seconds, err));
-        b.profiled_runs = b.times.count;
-        fr_context_set_profiling(b.context, false);
-    }
     FR_TRY(measure(&b, args->runs, args->seconds, err));
+    if (args->profile) FR_TRY(take_profile(&b, err));
     if (args->json) return print_json(report_json(&b), err);
     print_report(&b);
     return FR_OK;

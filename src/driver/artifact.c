@@ -17,6 +17,7 @@ typedef struct part {
     fr_target target;
     fr_program program;
     int passes_done;
+    const char *compiler;
 } part;
 
 static fr_status dump(const part *p, const char *name, const fr_text *text, fr_error *err) {
@@ -97,20 +98,24 @@ static fr_status write_part(part *p, fr_graph *g, fr_outfile *file, fr_text *man
                                  .code_bytes = (int64_t)code.bytes.size,
                                  .weight_bytes = record.code_offset - record.weight_offset};
     fr_describe_code(manifest, &record, &p->program);
-    fr_describe_note(manifest, "build", "target", p->target.name);
-    fr_describe_note(manifest, "build", "compiler", code.compiler);
+    p->compiler = code.compiler;
     return FR_OK;
 }
 
 static fr_status write_parts(fr_arena *arena, const fr_request *request, fr_imported imported,
                              fr_outfile *file, fr_text *manifest, fr_error *err) {
+    fr_text targets = fr_text_in(arena), compilers = fr_text_in(arena);
     for (int i = 0; i < request->options.target_count; i++) {
         part p = {fr_arena_child(arena), &request->options};
         FR_TRY(fr_request_target(p.arena, request, i, &p.target, err));
         if (i > 0) FR_TRY(fr_import_model(p.arena, request, &imported, err));
         FR_TRY(write_part(&p, imported.graph, file, manifest, err));
+        fr_printf(&targets, "%s%s", i ? ", " : "", p.target.name);
+        fr_printf(&compilers, "%s%s", i ? ", " : "", p.compiler);
         fr_arena_release(p.arena);
     }
+    fr_describe_note(manifest, "build", "targets", targets.data);
+    fr_describe_note(manifest, "build", "compiler", compilers.data);
     return FR_OK;
 }
 
