@@ -22,7 +22,7 @@
 #include "runtime/float_mode.h"
 
 enum { MAX_THREADS = 256, LINE = 128 }; /* cache lines are fetched in pairs */
-enum { SPIN_IN_RUN_NS = 10000000, SPIN_AFTER_RUN_NS = 500000, SPINS_PER_YIELD = 1024 };
+enum { SPIN_IN_RUN_NS = 10000000, SPIN_AFTER_RUN_NS = 500000, SPIN_AT_JOIN_NS = 300000 };
 
 /* A range counts in grains, which are single tasks unless there are more than this. */
 enum { RANGE_BITS = 24, MAX_GRAINS = (1 << RANGE_BITS) - 1 };
@@ -42,6 +42,7 @@ typedef struct share {
 static struct {
     share shares[MAX_THREADS];
     alignas(LINE) _Atomic uint32_t grains_done; /* by workers, ever; it wraps */
+    atomic_bool taker_asleep;
     alignas(LINE) atomic_bool taken;
     atomic_int taker_cpu;
     atomic_int runs; /* that have reached a parallel region, and not yet ended */
@@ -94,16 +95,27 @@ static uint32_t drain(int owner, int self) {
     return done;
 }
 
-/* Returns true now and then, after offering the core to whoever we may be waiting for. */
-static bool spin(unsigned *spins) {
+typedef struct spinner {
+    unsigned turns;
+    int64_t start;
+} spinner;
+
+/* Mostly returns 0; but every few dozen microseconds, how many nanoseconds the wait has lasted. */
+static int64_t spin(spinner *s) {
+    enum { TURNS_PER_LOOK = 1024 };
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
     __asm__ volatile("isb");
 #endif
-    if (++*spins % SPINS_PER_YIELD != 0) return false;
-    sched_yield();
-    return true;
+    if (++s->turns % TURNS_PER_LOOK != 0) return 0;
+    int64_t now = fr_nanoseconds();
+    if (!s->start) s->start = now - 1;
+    return now - s->start;
+}
+
+static void futex(void *word, int operation, uint32_t value) {
+    syscall(SYS_futex, word, operation, value, NULL, NULL, 0);
 }
 
 /* ---- Workers. */
@@ -123,8 +135,7 @@ static void leave_takers_core(void) {
 
 static void sleep_until_woken(share *own) {
     atomic_store(&own->asleep, 1);
-    while (!has_work(own) && atomic_load(&own->asleep))
-        syscall(SYS_futex, &own->asleep, FUTEX_WAIT_PRIVATE, 1, NULL, NULL, 0);
+    while (!has_work(own) && atomic_load(&own->asleep)) futex(&own->asleep, FUTEX_WAIT_PRIVATE, 1);
     atomic_store(&own->asleep, 0);
     leave_takers_core();
 }
@@ -133,25 +144,29 @@ static void sleep_until_woken(share *own) {
  */
 static void wake(share *s) {
     if (atomic_load_explicit(&s->asleep, memory_order_relaxed) && atomic_exchange(&s->asleep, 0))
-        syscall(SYS_futex, &s->asleep, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+        futex(&s->asleep, FUTEX_WAKE_PRIVATE, 1);
 }
 
 static void await_work(share *own) {
-    int64_t since = 0;
-    for (unsigned spins = 0; !has_work(own);) {
-        if (!spin(&spins)) continue;
-        int64_t now = fr_nanoseconds();
-        if (!since) since = now;
+    for (spinner s = {0}; !has_work(own);) {
+        int64_t waited = spin(&s);
+        if (!waited) continue;
         bool in_run = atomic_load_explicit(&pool.taken, memory_order_relaxed);
         if (in_run) leave_takers_core();
-        if (now - since < (in_run ? SPIN_IN_RUN_NS : SPIN_AFTER_RUN_NS)) continue;
-        sleep_until_woken(own);
-        since = 0;
+        if (waited < (in_run ? SPIN_IN_RUN_NS : SPIN_AFTER_RUN_NS)) {
+            sched_yield(); /* if the core is wanted, better to lose it now than with tasks in hand
+                            */
+        } else {
+            sleep_until_woken(own);
+            s = (spinner){0};
+        }
     }
 }
 
 static uint32_t report(uint32_t grains) {
-    if (grains) atomic_fetch_add_explicit(&pool.grains_done, grains, memory_order_release);
+    if (!grains) return 0;
+    atomic_fetch_add(&pool.grains_done, grains);
+    if (atomic_load(&pool.taker_asleep)) futex((void *)&pool.grains_done, FUTEX_WAKE_PRIVATE, 1);
     return grains;
 }
 
@@ -195,6 +210,7 @@ static void forget_other_threads(void) {
     pool.workers = 0;
     pool.grains_due = atomic_load(&pool.grains_done);
     atomic_store(&pool.runs, 0);
+    atomic_store(&pool.taker_asleep, false);
     atomic_store(&pool.taken, false);
 }
 
@@ -261,8 +277,18 @@ static uint32_t deal(int threads, const fr_work *work, fr_index tasks) {
     return grains;
 }
 
-static bool all_done(void) {
-    return atomic_load_explicit(&pool.grains_done, memory_order_acquire) == pool.grains_due;
+/* A long wait means that a worker has lost its core, and sleeping offers it ours. Yielding would
+ * not do: on a busy machine that costs a whole time slice, in region after region. */
+static void join(void) {
+    spinner s = {0};
+    do {
+        if (atomic_load_explicit(&pool.grains_done, memory_order_acquire) == pool.grains_due)
+            return;
+    } while (spin(&s) < SPIN_AT_JOIN_NS);
+    atomic_store(&pool.taker_asleep, true);
+    for (uint32_t done; (done = atomic_load(&pool.grains_done)) != pool.grains_due;)
+        futex((void *)&pool.grains_done, FUTEX_WAIT_PRIVATE, done);
+    atomic_store(&pool.taker_asleep, false);
 }
 
 void fr_pool_run(fr_lease *lease, int threads, const fr_work *work, fr_index tasks) {
@@ -274,7 +300,7 @@ void fr_pool_run(fr_lease *lease, int threads, const fr_work *work, fr_index tas
     }
     pool.grains_due += deal(threads, work, tasks);
     for (int owner = 0; owner < threads; owner++) pool.grains_due -= drain(owner, 0);
-    for (unsigned spins = 0; !all_done();) spin(&spins);
+    join();
 }
 
 void fr_pool_leave(fr_lease *lease) {

@@ -96,6 +96,22 @@ static void sleeping_workers_wake_and_flush_denormals(void **state) {
     }
 }
 
+/* The workers finish long after the caller has. */
+static void meet_and_linger(const void *args, fr_index begin, fr_index end, void *scratch) {
+    meet(args, begin, end, scratch);
+    if (begin > 0) usleep((useconds_t)begin * 5000);
+    *(int *)scratch = 1;
+}
+
+static void a_caller_that_falls_asleep_is_woken_by_the_last_worker(void **state) {
+    meeting m = {.expected = POOL};
+    fr_lease lease = {0};
+    int finished[POOL] = {0};
+    fr_pool_run(&lease, POOL, &(fr_work){meet_and_linger, &m, (char *)finished, sizeof(int)}, POOL);
+    fr_pool_leave(&lease);
+    for (int k = 0; k < POOL; k++) assert_true(finished[k]);
+}
+
 /* Task 0 waits for task 1, which is dealt to the same thread. */
 static void wait_for_neighbour(const void *args, fr_index begin, fr_index end, void *scratch) {
     atomic_bool *second_done = (atomic_bool *)args;
@@ -162,6 +178,7 @@ int main(void) {
         cmocka_unit_test(each_task_is_done_once_within_the_thread_cap),
         cmocka_unit_test(a_range_may_have_more_tasks_than_its_word_can_count),
         cmocka_unit_test(sleeping_workers_wake_and_flush_denormals),
+        cmocka_unit_test(a_caller_that_falls_asleep_is_woken_by_the_last_worker),
         cmocka_unit_test(an_idle_thread_steals_from_a_busy_one),
         cmocka_unit_test(a_run_that_finds_the_pool_taken_works_alone),
         cmocka_unit_test(concurrent_runs_are_all_right),
