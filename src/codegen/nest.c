@@ -7,7 +7,7 @@
 #include "ops/addressing.h"
 #include "ops/reduce.h"
 
-enum { MAX_LOOPS = 2 * FR_MAX_RANK };
+enum { MAX_LOOPS = 2 * FR_MAX_RANK, FEWEST_LANES = 4 };
 
 typedef struct nest {
     fr_nest_loop loop[MAX_LOOPS];
@@ -129,7 +129,7 @@ static void classify(fr_body *body) {
 
 /* Vectors gain nothing on a handful of elements, or on ones that are only moved one by one. */
 static bool vectors_pay(const fr_body *body) {
-    enum { FEWEST_LANES = 4 };
+
     const fr_nest_loop *inner = fr_inner_loop(body);
     if (fr_dim_range(inner->extent).high < FEWEST_LANES) return false;
     if (body->reduction) {
@@ -142,6 +142,17 @@ static bool vectors_pay(const fr_body *body) {
     return step.low >= 0 && step.high <= 1;
 }
 
+/* An inner loop over three colours would spend its time starting and stopping. */
+static void lengthen_inner_loop(fr_body *body) {
+    if (body->loops.count < 2 || body->reduction) return;
+    fr_nest_loop *last = &body->loops.at[body->loops.count - 1], inner = *last;
+    if (fr_dim_range(inner.extent).high >= FEWEST_LANES ||
+        fr_dim_guess(last[-1].extent) < FEWEST_LANES)
+        return;
+    last[0] = last[-1];
+    last[-1] = inner;
+}
+
 fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena) {
     nest n = loop_per_axis(f, group);
     fr_body *body;
@@ -150,6 +161,7 @@ fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena
     for (int k = 0; k < n.count; k++)
         if (k == n.count - 1 || !merge(body, &n.loop[k], &n.loop[k + 1]))
             FR_PUSH(arena, body->loops, n.loop[k]);
+    lengthen_inner_loop(body);
     classify(body);
     body->vectorized = body->vectorized && vectors_pay(body);
     return body;

@@ -4,6 +4,7 @@
  *
  *   y = matmul x, w         =>         y = kernel "matmul" x, (the panels of w)
  */
+#include "base/integer.h"
 #include "ops/compose.h"
 #include "passes/rewrite.h"
 
@@ -37,8 +38,27 @@ static void lower_node(fr_builder *b, const fr_node *n, fr_val *out, const void 
     if (!strategy && n->op->expand) n->op->expand(b, n, out);
 }
 
+/* The most convolutions on any path. `depths` holds that for each value, by its id. */
+static int depth_of(const fr_block *block, int *depths) {
+    int deepest = 0;
+    FR_EACH (item, block->nodes) {
+        const fr_node *n = *item;
+        int depth = 0;
+        for (int i = 0; i < n->n_in; i++)
+            if (n->in[i] && depths[n->in[i]->id] > depth) depth = depths[n->in[i]->id];
+        for (int k = 0; k < n->n_blocks; k++)
+            depth = (int)fr_max_int(depth, depth_of(n->blocks[k], depths));
+        depth += n->op == &fr_op_conv;
+        for (int i = 0; i < n->n_out; i++) depths[n->out[i]->id] = depth;
+        if (depth > deepest) deepest = depth;
+    }
+    return deepest;
+}
+
 static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
-    return fr_rewrite_fully(g, lower_node, target, err);
+    fr_target for_model = *target;
+    for_model.model_depth = depth_of(&g->body, FR_NEW(g->arena, int, g->value_count));
+    return fr_rewrite_fully(g, lower_node, &for_model, err);
 }
 
 const fr_pass fr_pass_lower = {"lower", run};

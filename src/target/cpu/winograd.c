@@ -6,10 +6,23 @@
 #include "ops/view.h"
 #include "target/cpu/strategies.h"
 
-enum { MOST_POINTS = 8 };
+enum { MOST_PAIRS = 3 };
 
-/* In the order of kernels/winograd.c. The last point of any set is infinity. */
-static const double finite_points[MOST_POINTS - 1] = {0, 1, -1, 2, -2, 0.5, -0.5};
+/* Besides 0 and infinity, the points come in pairs of opposite sign. For six points, these give
+ * half the rounding error of the usual 1 and 2. All their products are exact in float32. */
+static double positive_point(int points, int pair) {
+    static const double pairs[][MOST_PAIRS] = {{1}, {0.6875, 1.5}, {1, 2, 0.5}};
+    return pairs[points / 2 - 2][pair];
+}
+
+/* In the order of kernels/winograd.c. The last is infinity. */
+static double finite_point(int points, int i) {
+    return i == 0 ? 0 : positive_point(points, (i - 1) / 2) * (i % 2 ? 1 : -1);
+}
+
+/* Eight points along both axes lose ten times as much to rounding as the direct sum, and each later
+ * layer magnifies that. Only a network up to this deep can afford it. */
+enum { SHALLOW = 24 };
 
 typedef struct plan {
     int taps[2], points[2], tile[2]; /* along the height and the width */
@@ -55,7 +68,7 @@ static bool make_plan(const fr_target *t, const fr_node *n, int points, plan *p)
     p->block = block_tiles(t, p);
     if (fr_dim_is_const(tiles))
         p->block = fr_min_int(p->block, fr_round_up_int(p->tiles, p->tiling.rows));
-    return p->planes > 1;
+    return p->planes > 1 && (p->planes < 8 * 8 || t->model_depth <= SHALLOW);
 }
 
 static double cost(const fr_target *t, const fr_node *n, int points) {
@@ -74,9 +87,9 @@ static double cost(const fr_target *t, const fr_node *n, int points) {
 /* What tap `tap` gives to the product at point `i`: the point's power, over Lagrange's divisor. */
 static double tap_weight(int points, int taps, int i, int tap) {
     if (i == points - 1) return tap == taps - 1;
-    double weight = pow(finite_points[i], tap);
+    double weight = pow(finite_point(points, i), tap);
     for (int j = 0; j < points - 1; j++)
-        if (j != i) weight /= finite_points[i] - finite_points[j];
+        if (j != i) weight /= finite_point(points, i) - finite_point(points, j);
     return weight;
 }
 
@@ -120,6 +133,8 @@ static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *o
     fr_kernel_int(&k, "TILE_W", p.tile[1]);
     fr_kernel_int(&k, "POINTS_H", p.points[0]);
     fr_kernel_int(&k, "POINTS_W", p.points[1]);
+    for (int pair = 0; pair < MOST_PAIRS; pair++)
+        fr_kernel_float(&k, fr_format(b->arena, "POINT_%d", pair), positive_point(points, pair));
     fr_kernel_int(&k, "ROWS", p.tiling.rows);
     fr_kernel_int(&k, "VECTORS", p.tiling.vectors);
     fr_kernel_int(&k, "BLOCK_TILES", p.block);

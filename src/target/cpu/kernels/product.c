@@ -8,6 +8,7 @@
 #define WIDTH (VECTORS * FR_LANES)
 #define PANELS fr_ceil_div(N, WIDTH)
 #define TILES fr_ceil_div(M, ROWS)
+#define IS_WHOLE(column) (N % WIDTH == 0 || (N > WIDTH && (column) + WIDTH <= N))
 #define ONE_PASS (SEGMENTS <= SEGMENTS_PER_PASS)
 #define PASS_FLOATS (SEGMENTS_PER_PASS * DEPTH * WIDTH)
 
@@ -17,6 +18,7 @@ typedef struct {
 } k_job;
 
 typedef struct {
+    const k_args *shared;
     fr_index batch, column, first_row, end_row;
     fr_index first_segment, end_segment;
     const float *y; /* at the first segment */
@@ -24,13 +26,26 @@ typedef struct {
     fr_lookahead ahead;
 } k_pass;
 
-FR_INLINE void k_emit_row(const k_args *a, const k_pass *p, fr_index row, const fr_vec *sum,
-                          int vectors, int ragged) {
+FR_INLINE void k_emit_row(const k_args *a, fr_index batch, fr_index row, fr_index column,
+                          const fr_vec *sum, int vectors, int ragged) {
     FR_UNROLLED (v, vectors) {
-        fr_index column = p->column + v * FR_LANES;
         fr_index n = ragged ? fr_least(N % WIDTH - v * FR_LANES, FR_LANES) : FR_LANES;
         if (n > 0)
-            k_emit(a, RESULT_ROW(p->batch, row), RESULT_COLUMN(p->batch, column), sum[v], (int)n);
+            k_emit(a, RESULT_ROW(batch, row), RESULT_COLUMN(batch, column + v * FR_LANES), sum[v],
+                   (int)n);
+    }
+}
+
+/* Out of line, or the compiler keeps a long tail's constants in the registers that the tile needs.
+ */
+FR_SHARED void k_emit_rows(const k_args *shared, fr_index batch, fr_index row, fr_index column,
+                           int rows, fr_tile sum) {
+    FR_LOCAL_ARGS(k_args, a, shared);
+    for (int r = 0; r < rows; r++) {
+        if (IS_WHOLE(column))
+            k_emit_row(a, batch, row + r, column, sum[r], VECTORS, 0);
+        else
+            k_emit_row(a, batch, row + r, column, sum[r], LAST_VECTORS, 1);
     }
 }
 
@@ -55,12 +70,11 @@ FR_INLINE void k_tile(int rows, const k_args *a, k_pass *p, fr_index row, int va
     if (!ONE_PASS && p->end_segment < SEGMENTS) {
         fr_tile_store(sum, rows, vectors, waiting, WIDTH);
     } else if (FR_LIGHT_TAIL && rows == ROWS) {
-        FR_UNROLLED (r, rows) k_emit_row(a, p, row + r, sum[r], vectors, ragged);
+        FR_UNROLLED (r, rows) k_emit_row(a, p->batch, row + r, p->column, sum[r], vectors, ragged);
     } else {
-        fr_vec spilled[FR_TILE_ROWS][FR_TILE_VECTORS];
+        fr_tile spilled;
         fr_tile_store(sum, rows, vectors, (float *)spilled, FR_TILE_VECTORS * FR_LANES);
-#pragma GCC unroll 1
-        for (int r = 0; r < valid; r++) k_emit_row(a, p, row + r, spilled[r], vectors, ragged);
+        k_emit_rows(p->shared, p->batch, row, p->column, valid, spilled);
     }
 }
 
@@ -92,7 +106,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
              block = fr_next_digit(&batch, blocks);
     for (fr_index task = begin; task < end; task++) {
         fr_index first = fr_share(TILES, blocks, block), last = fr_share(TILES, blocks, block + 1);
-        k_pass p = {BATCHES == 1 ? 0 : batch, panel * WIDTH, first * ROWS,
+        k_pass p = {shared, BATCHES == 1 ? 0 : batch, panel * WIDTH, first * ROWS,
                     fr_least(last * ROWS, M)};
         p.sums = (float *)scratch + (PACKED ? 0 : PASS_FLOATS);
         for (fr_index s = 0; s < SEGMENTS; s += SEGMENTS_PER_PASS) {
@@ -101,7 +115,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
             p.y = k_weights(a, &p, scratch);
             fr_index depth = fr_least(p.end_segment * DEPTH, K) - p.first_segment * DEPTH;
             p.ahead = fr_look_ahead(p.y + depth * WIDTH, WIDTH, last - first);
-            if (N % WIDTH == 0 || (N > WIDTH && p.column + WIDTH <= N))
+            if (IS_WHOLE(p.column))
                 k_tiles(a, &p, VECTORS, 0);
             else
                 k_tiles(a, &p, LAST_VECTORS, 1);

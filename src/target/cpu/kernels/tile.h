@@ -37,6 +37,8 @@ FR_INLINE fr_lookahead fr_look_ahead(const float *next, fr_index width, fr_index
 FR_INLINE void fr_tile_add(fr_tile sum, int rows, int vectors, const float *const *x,
                            fr_index x_step, const float *y, fr_index y_step, fr_index depth,
                            fr_lookahead *ahead) {
+    const fr_lookahead next = ahead ? *ahead : (fr_lookahead){0};
+    if (ahead) ahead->address += depth * next.step;
 #if FR_LANES < 16
 #pragma GCC unroll 2
 #endif
@@ -47,9 +49,7 @@ FR_INLINE void fr_tile_add(fr_tile sum, int rows, int vectors, const float *cons
             fr_vec factor = fr_splat(x[r][k * x_step]);
             FR_UNROLLED (v, vectors) sum[r][v] = fr_fma(factor, row[v], sum[r][v]);
         }
-        if (!ahead) continue;
-        __builtin_prefetch((const void *)ahead->address, 0, 2);
-        ahead->address += ahead->step;
+        if (ahead) __builtin_prefetch((const void *)(next.address + k * next.step), 0, 2);
     }
 }
 

@@ -1,5 +1,6 @@
 /* Winograd's convolution, at stride 1: a tile of TILE results along an axis costs POINTS products
- * instead of TILE * taps. POINTS is 1, 4, 6 or 8, for the points 0, ±1, ±2, ±1/2 and infinity.
+ * instead of TILE * taps. POINTS is 1, 4, 6 or 8: 0, infinity, and the first pairs of ±POINT_0
+ * to 2.
  *
  * Needs IMAGES, CHANNELS, N, and IN, OUT, PAD, TILE and POINTS for _H and _W. The second operand is
  * the transformed weights, [panels, planes, CHANNELS, width]. A block of at most BLOCK_TILES tiles
@@ -31,50 +32,48 @@ typedef struct {
 /* ---- One axis. Element i of either side is at i * its step. */
 
 FR_INLINE fr_vec k_plus(fr_vec x, float scale, fr_vec y) {
-    return scale == 1 ? x + y : fr_fma(fr_splat(scale), y, x);
+    return scale == 1 ? x + y : scale == -1 ? x - y : fr_fma(fr_splat(scale), y, x);
 }
 
-FR_INLINE void k_pair(fr_vec *to, fr_index step, fr_vec even, float point, fr_vec odd) {
-    to[0] = k_plus(even, point, odd);
-    to[step] = point == 1 ? even - odd : k_plus(even, -point, odd);
+FR_INLINE float k_point(int pair) { return pair == 0 ? POINT_0 : pair == 1 ? POINT_1 : POINT_2; }
+FR_INLINE float k_square(int pair) { return k_point(pair) * k_point(pair); }
+
+/* Weighs d[0], d[2], ... by the coefficients of the product of x² - p² over the pairs of points,
+ * but for the pair `skipped`. */
+FR_INLINE fr_vec k_weigh(int pairs, int skipped, const fr_vec *d) {
+    float p = k_square(skipped == 0), q = k_square(skipped == 0 || skipped == 1 ? 2 : 1);
+    switch (pairs - (skipped >= 0)) {
+    case 0: return d[0];
+    case 1: return k_plus(d[2], -p, d[0]);
+    case 2: return k_plus(k_plus(d[4], p * q, d[0]), -p - q, d[2]);
+    default: /* the three squares are 1, 4 and 1/4 */
+        return k_plus(d[6] - d[0], p + q + k_square(2), d[2] - d[4]);
+    }
 }
 
 /* Row i holds the coefficients of the polynomial whose roots are all the points but the i-th. */
 FR_INLINE void k_forward(int points, fr_vec *to, fr_index step, const fr_vec *d) {
-    if (points == 1) {
-        to[0] = d[0];
-    } else if (points == 4) {
-        to[0] = d[2] - d[0];
-        k_pair(to + step, step, d[2], 1, d[1]);
-        to[3 * step] = d[3] - d[1];
-    } else if (points == 6) {
-        to[0] = k_plus(k_plus(d[4], -5, d[2]), 4, d[0]);
-        k_pair(to + step, step, k_plus(d[4], -4, d[2]), 1, k_plus(d[3], -4, d[1]));
-        k_pair(to + 3 * step, step, d[4] - d[2], 2, d[3] - d[1]);
-        to[5 * step] = k_plus(k_plus(d[5], -5, d[3]), 4, d[1]);
-    } else {
-        to[0] = k_plus(d[6] - d[0], 5.25f, d[2] - d[4]);
-        k_pair(to + step, step, k_plus(d[6] + d[2], -4.25f, d[4]), 1,
-               k_plus(d[5] + d[1], -4.25f, d[3]));
-        k_pair(to + 3 * step, step, k_plus(k_plus(d[6], -1.25f, d[4]), 0.25f, d[2]), 2,
-               k_plus(k_plus(d[5], -1.25f, d[3]), 0.25f, d[1]));
-        k_pair(to + 5 * step, step, k_plus(k_plus(d[6], -5, d[4]), 4, d[2]), 0.5f,
-               k_plus(k_plus(d[5], -5, d[3]), 4, d[1]));
-        to[7 * step] = k_plus(d[7] - d[1], 5.25f, d[3] - d[5]);
+    int pairs = (points - 1) / 2;
+    to[0] = k_weigh(pairs, -1, d);
+    FR_UNROLLED (pair, pairs) {
+        fr_vec even = k_weigh(pairs, pair, d + 2), odd = k_weigh(pairs, pair, d + 1);
+        to[(2 * pair + 1) * step] = k_plus(even, k_point(pair), odd);
+        to[(2 * pair + 2) * step] = k_plus(even, -k_point(pair), odd);
     }
+    if (points > 1) to[(points - 1) * step] = k_weigh(pairs, -1, d + 1);
 }
 
 /* Result i weighs each product by the i-th power of its point. */
-FR_INLINE fr_vec k_backward(int points, int tile, int i, const fr_vec *m, fr_index step) {
-    if (points == 1) return m[0];
-    fr_vec y = fr_splat(0);
-    FR_UNROLLED (pair, points / 2 - 1) {
-        fr_vec plus = m[(2 * pair + 1) * step], minus = m[(2 * pair + 2) * step];
-        fr_vec both = i % 2 ? plus - minus : plus + minus;
-        y = pair == 0 ? both
-                      : k_plus(y, pair == 1 ? (float)(1 << i) : 1.0f / (float)(1 << i), both);
+FR_INLINE fr_vec k_backward(int points, int tile, int i, const fr_vec *m) {
+    int alone = i == 0 || i == tile - 1; /* whether 0 or infinity takes part */
+    fr_vec y = m[i == 0 ? 0 : points - 1];
+    FR_UNROLLED (pair, (points - 1) / 2) {
+        float power = 1;
+        FR_UNROLLED (j, i) power *= k_point(pair);
+        fr_vec both = k_plus(m[2 * pair + 1], i % 2 ? -1 : 1, m[2 * pair + 2]);
+        y = pair > 0 || alone ? k_plus(y, power, both) : both * power;
     }
-    return i == 0 ? y + m[0] : i == tile - 1 ? y + m[(points - 1) * step] : y;
+    return y;
 }
 
 /* ---- One tile. */
@@ -128,7 +127,7 @@ FR_INLINE void k_finish_channels(const k_args *a, k_corner at, const float *prod
 #pragma GCC unroll 1
     for (int w = 0; w < POINTS_W; w++) {
         FR_UNROLLED (h, POINTS_H) m[h] = fr_load(products + (h * POINTS_W + w) * PRODUCT_PLANE);
-        FR_UNROLLED (h, TILE_H) half[h][w] = k_backward(POINTS_H, TILE_H, h, m, 1);
+        FR_UNROLLED (h, TILE_H) half[h][w] = k_backward(POINTS_H, TILE_H, h, m);
     }
     fr_index rows = fr_least(OUT_H - at.top, TILE_H), columns = OUT_W - at.left;
 #pragma GCC unroll 1
@@ -137,7 +136,7 @@ FR_INLINE void k_finish_channels(const k_args *a, k_corner at, const float *prod
         FR_UNROLLED (w, POINTS_W) m[w] = half[h][w];
         FR_UNROLLED (w, TILE_W)
             if (OUT_W % TILE_W == 0 || w < columns)
-                k_emit(a, pixel + w, column, k_backward(POINTS_W, TILE_W, w, m, 1), n);
+                k_emit(a, pixel + w, column, k_backward(POINTS_W, TILE_W, w, m), n);
     }
 }
 
