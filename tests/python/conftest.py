@@ -23,6 +23,18 @@ def cache(tmp_path, monkeypatch):
     return folder
 
 
+def runnable_targets():
+    flags = Path("/proc/cpuinfo").read_text().split()
+    levels = {"x86-64": "sse2", "x86-64-v3": "avx2", "x86-64-v4": "avx512vl"}
+    return ["native", "generic", *(name for name, flag in levels.items() if flag in flags)]
+
+
+@pytest.fixture(params=runnable_targets())
+def target(request):
+    """Each CPU target that this machine can run."""
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def program():
     """The command that was built, or installed, with the package."""

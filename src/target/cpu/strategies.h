@@ -12,8 +12,8 @@
 
 /* The texts in kernels/, which the build embeds. */
 extern const char fr_src_attention_c[], fr_src_conv_rows_c[], fr_src_layer_norm_c[],
-    fr_src_matmul_rows_c[], fr_src_nonzero_c[], fr_src_product_c[], fr_src_scan_c[],
-    fr_src_scatter_c[], fr_src_softmax_c[], fr_src_top_k_c[], fr_src_window_c[],
+    fr_src_matmul_rows_c[], fr_src_nonzero_c[], fr_src_product_c[], fr_src_recurrent_c[],
+    fr_src_scan_c[], fr_src_scatter_c[], fr_src_softmax_c[], fr_src_top_k_c[], fr_src_window_c[],
     fr_src_winograd_c[];
 
 /* ---- tiling.c */

@@ -10,8 +10,8 @@ from onnx.reference import ReferenceEvaluator
 class Model:
     """Every node's results are outputs. A size that is a string is dynamic."""
 
-    def __init__(self, opset=22):
-        self.opset = opset
+    def __init__(self, opset=22, target=None):
+        self.opset, self.target = opset, target
         self.rng = np.random.default_rng(0)
         self.inputs, self.makers, self.constants, self.nodes = [], {}, [], []
         self.labels = {}
@@ -72,8 +72,12 @@ class Model:
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=11)
 
-    def session(self):
-        return ferrule.InferenceSession(self.proto().SerializeToString())
+    def session(self, threads=0):
+        options = ferrule.SessionOptions()
+        options.intra_op_num_threads = threads
+        if self.target:
+            options.add_session_config_entry("ferrule.target", self.target)
+        return ferrule.InferenceSession(self.proto().SerializeToString(), options)
 
     def feed(self, **sizes):
         return {name: make(sizes) for name, make in self.makers.items()}
@@ -97,6 +101,15 @@ class Model:
             results = zip(self.labels.values(), ours.run(None, feed), expected, strict=True)
             for label, got, want in results:
                 assert_close(got, want, rtol, atol, f"{label} at {sizes}")
+
+    def check_threads(self, *all_sizes):
+        """Every thread count gives the same bits."""
+        alone, *others = (self.session(threads) for threads in (1, 2, 3))
+        for sizes in all_sizes:
+            feed = self.feed(**sizes)
+            for other in others:
+                for got, want in zip(other.run(None, feed), alone.run(None, feed), strict=True):
+                    np.testing.assert_array_equal(got, want)
 
 
 def assert_close(got, want, rtol, atol, label):
