@@ -28,8 +28,8 @@ Feed = dict[str, Array]
 
 REFERENCE = "onnxruntime"
 TOLERANCE = 1e-4  # relative L2 error
-# Rounding to 8 bits turns a difference in the last bit of a float into a whole step.
-QUANTIZED_TOLERANCE = 0.2
+# These magnify rounding. tests/models says by how much, and checks them more closely.
+LOOSER_TOLERANCES = {"piper": 5e-4, "all_minilm_int8": 0.25, "all_minilm_qdq": 0.5}
 BURST_SECONDS = 0.25
 SETTLE_SECONDS = 0.15  # lets the previous engine's spinning workers go to sleep
 
@@ -149,7 +149,7 @@ def main() -> int:
     speedups, failed = [], []
     for name in args.names or sorted(path.parent.name for path in args.store.glob("*/model.onnx")):
         rows = [row for threads in args.threads for row in race(args.store / name, threads, args)]
-        tolerance = QUANTIZED_TOLERANCE if name.endswith(("_int8", "_qdq")) else TOLERANCE
+        tolerance = LOOSER_TOLERANCES.get(name, TOLERANCE)
         if rows and all(row.error <= tolerance for row in rows):
             speedups += [row.speedups[REFERENCE] for row in rows]
         else:

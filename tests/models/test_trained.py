@@ -7,10 +7,15 @@ from pathlib import Path
 import ferrule
 import models
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
-TOLERANCE = 1e-4
+TOLERANCE = 1e-4  # relative L2 error
+
+# Piper's vocoder magnifies rounding about a hundredfold: changing the last bit of its embeddings
+# moves ONNX Runtime's output by 2e-5, and turning off its optimisations by 6e-5.
+PIPER_TOLERANCE = 5e-4
 
 
 def folder_of(name):
@@ -32,9 +37,9 @@ def error(got, expected):
     return np.linalg.norm(got - expected) / np.linalg.norm(expected)
 
 
-def assert_same(outputs, references):
+def assert_same(outputs, references, tolerance=TOLERANCE):
     for got, expected in zip(outputs, references, strict=True):
-        assert error(got, expected) <= TOLERANCE
+        assert error(got, expected) <= tolerance
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +77,8 @@ def compile_once(tmp_path):
 def test_outputs_match_at_several_sizes(name, compile_once):
     ours, theirs = compile_once(name), open_with(onnxruntime, name)
     for feed in feeds_of(name):
-        assert_same(ours.run(None, feed), theirs.run(None, feed))
+        tolerance = PIPER_TOLERANCE if name == "piper" else TOLERANCE
+        assert_same(ours.run(None, feed), theirs.run(None, feed), tolerance)
 
 
 @pytest.mark.parametrize("name", ["magika", "ocr_classifier"])
@@ -97,6 +103,22 @@ def test_quantized_minilm_is_within_quantization_noise(name, compile_once):
         noise = error(expected, exact)
         assert error(got, expected) <= noise
         assert error(got, exact) <= 1.25 * noise
+
+
+def first_layer_of(name):
+    model = onnx.load(folder_of(name) / "model.onnx")
+    model.graph.output[0].name = "/encoder/layer.0/output/LayerNorm/Add_1_output_0"
+    return model.SerializeToString()
+
+
+@pytest.mark.parametrize("name", ["all_minilm_int8", "all_minilm_qdq"])
+def test_one_quantized_layer_is_far_within_the_noise(name):
+    """Over six layers, one value that rounds the other way grows into half of the noise."""
+    engines = [(ferrule, name), (onnxruntime, name), (onnxruntime, "all_minilm")]
+    sessions = [engine.InferenceSession(first_layer_of(model)) for engine, model in engines]
+    for feed in feeds_of(name):
+        got, expected, exact = (session.run(None, feed)[0] for session in sessions)
+        assert error(got, expected) <= 0.2 * error(expected, exact)
 
 
 def stream_speech(session, sounds, rate):
