@@ -69,7 +69,8 @@ packages:
 	    libjansson-dev libxxhash-dev libzip-dev
 
 test-packages: packages
-	@scripts/install-packages libcmocka-dev python3-dev python3-venv
+	@scripts/install-packages libcmocka-dev python3-dev python3-venv \
+	    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 
 .venv/bin/python: | test-packages
 	$(PYTHON) -m venv .venv

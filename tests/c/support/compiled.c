@@ -9,11 +9,15 @@
 static void remove_file(void *path) { unlink(path); }
 static void free_context(void *context) { fr_context_free(context); }
 
-fr_context *compile_graph(fr_arena *arena, fr_graph *g, const char *target) {
+const char *temporary_path(fr_arena *arena) {
     char *path = fr_format(arena, "%s/ferrule-test-XXXXXX", P_tmpdir);
     assert_int_equal(close(mkstemp(path)), 0);
     fr_arena_defer(arena, remove_file, path);
+    return path;
+}
 
+const char *write_artifact(fr_arena *arena, fr_graph *g, const char *target) {
+    const char *path = temporary_path(arena);
     fr_error err;
     fr_request request = {0};
     fr_options options = {sizeof options, &target, 1};
@@ -21,7 +25,11 @@ fr_context *compile_graph(fr_arena *arena, fr_graph *g, const char *target) {
     assert_ok(fr_read_options(arena, &options, &request.options, &err), &err);
     assert_ok(fr_outfile_open(arena, path, FR_SHARED_FILE, &file, &err), &err);
     assert_ok(fr_write_artifact(arena, &request, &(fr_imported){.graph = g}, file, &err), &err);
+    return path;
+}
 
+fr_context *open_artifact(fr_arena *arena, const char *path) {
+    fr_error err;
     fr_model *model;
     fr_context *context;
     assert_ok(fr_model_load(path, &model, &err), &err);
@@ -29,6 +37,10 @@ fr_context *compile_graph(fr_arena *arena, fr_graph *g, const char *target) {
     fr_model_free(model);
     fr_arena_defer(arena, free_context, context);
     return context;
+}
+
+fr_context *compile_graph(fr_arena *arena, fr_graph *g, const char *target) {
+    return open_artifact(arena, write_artifact(arena, g, target));
 }
 
 void assert_runs_as(fr_arena *arena, fr_context *compiled, const fr_graph *reference,

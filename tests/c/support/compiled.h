@@ -5,7 +5,10 @@
 #include "ferrule/runtime.h"
 #include "graphs.h"
 
-/* Uses up the graph. The context lasts as long as the arena. */
+/* Files and contexts last as long as the arena. Compiling uses up the graph. */
+const char *temporary_path(fr_arena *arena);
+const char *write_artifact(fr_arena *arena, fr_graph *g, const char *target);
+fr_context *open_artifact(fr_arena *arena, const char *path);
 fr_context *compile_graph(fr_arena *arena, fr_graph *g, const char *target);
 
 /* Runs both on the same inputs, and compares their outputs as assert_tensors_close does. */

@@ -1,0 +1,28 @@
+/* Generated code on every CPU target, beside the reference evaluator. */
+#ifndef FR_TESTS_TARGETS_H
+#define FR_TESTS_TARGETS_H
+
+#include "graphs.h"
+
+/* A graph that is compiled for one target. */
+typedef struct built {
+    const char *target, *path;
+    fr_graph *reference;
+} built;
+
+/* The targets that this machine runs, or can emulate; the last is NULL. */
+const char *const *testable_targets(fr_arena *arena);
+
+/* If `strategy` is not NULL, it is the only one offered for its operator, and must be used. */
+built build_for(fr_arena *arena, const char *target, const char *text, const char *strategy);
+
+/* Natively, each input and output ends at a page that cannot be touched, and the results must have
+ * the same bits on 1, 2 and 7 threads. */
+fr_tensor *run_built(fr_arena *arena, const built *b, const fr_tensor *inputs);
+
+/* All of the above for each target, on random inputs of each of the sizes (see random_inputs),
+ * whose list ends with an empty one. NULL is for a static graph. */
+void assert_right_everywhere(fr_arena *arena, const char *text, const char *strategy,
+                             const fr_ints *sizes, double tolerance);
+
+#endif

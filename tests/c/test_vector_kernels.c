@@ -1,0 +1,91 @@
+/* The other templates, and generated loops, on each vector width. */
+#include "support/targets.h"
+
+#define SIZES(...) ((const fr_ints[]){__VA_ARGS__, {0}})
+#define ROW_LENGTHS                                                                                \
+    SIZES(FR_INTS(3, 1), FR_INTS(2, 4), FR_INTS(1, 15), FR_INTS(0, 5), FR_INTS(2, 16),             \
+          FR_INTS(2, 67), FR_INTS(70, 2100))
+
+ARENA_TEST(depthwise_and_pools) {
+    assert_right_everywhere(
+        arena,
+        "graph(%x: f32[n, h, w, 19]) {\n"
+        "  %a = conv %x, f32[3, 3, 1, 19](random 1) strides=[1, 1] dilations=[1, 1] before=[1, 1] "
+        "after=[1, 1] groups=19\n"
+        "  %b = conv %x, f32[2, 5, 1, 38](random 2) strides=[2, 2] dilations=[2, 1] before=[2, 4] "
+        "after=[0, 0] groups=19\n"
+        "  %c = pool %x taps=[3, 3] kind=max strides=[2, 2] dilations=[1, 1] before=[1, 1] "
+        "after=[1, 1]\n"
+        "  %d = pool %x taps=[1, 2] kind=sum strides=[1, 1] dilations=[1, 3] before=[0, 3] "
+        "after=[0, 0]\n"
+        "  %y = concat %a, %d axis=3\n"
+        "  return %y, %b, %c\n"
+        "}",
+        "depthwise",
+        SIZES(FR_INTS(1, 1, 1), FR_INTS(2, 3, 4), FR_INTS(0, 2, 2), FR_INTS(1, 40, 45)), 1e-5);
+}
+
+ARENA_TEST(row_layers) {
+    assert_right_everywhere(arena,
+                            "graph(%x: f32[m, n], %gamma: f32[n]) {\n"
+                            "  %large = mul %x, f32(100)\n"
+                            "  %a = softmax %large axis=1\n"
+                            "  %b = softmax %x axis=1 log=true\n"
+                            "  %c = softmax %x axis=0\n"
+                            "  %shifted = add %x, f32(5)\n"
+                            "  %d = layer_norm %shifted epsilon=0.01\n"
+                            "  %e = layer_norm %x epsilon=0.01 rms=true\n"
+                            "  %f = mul %e, %gamma\n"
+                            "  return %a, %b, %c, %d, %f\n"
+                            "}",
+                            NULL, ROW_LENGTHS, 1e-5);
+}
+
+ARENA_TEST(reductions_and_transposes) {
+    assert_right_everywhere(arena,
+                            "graph(%x: f32[m, n]) {\n"
+                            "  %below = sub %x, f32(2)\n"
+                            "  %a = reduce %below kind=max axes=[1]\n"
+                            "  %b = reduce %x kind=min axes=[0]\n"
+                            "  %c = reduce %x kind=sum axes=[1]\n"
+                            "  %d = reduce %x kind=product axes=[0, 1]\n"
+                            "  %e = reduce %x kind=argmax axes=[1]\n"
+                            "  %t = transpose %x perm=[1, 0]\n"
+                            "  %f = abs %t\n"
+                            "  return %a, %b, %c, %d, %e, %t, %f\n"
+                            "}",
+                            NULL, ROW_LENGTHS, 2e-5);
+}
+
+ARENA_TEST(narrow_types) {
+    assert_right_everywhere(arena,
+                            "graph(%x: f32[m, n], %i: i8[m, n], %u: u16[n], %h: f16[m, n]) {\n"
+                            "  %large = mul %x, f32(70000)\n"
+                            "  %tiny = mul %x, f32(0.0001)\n"
+                            "  %a = cast %large to=f16\n"
+                            "  %b = cast %tiny to=f16\n"
+                            "  %c = cast %large to=bf16\n"
+                            "  %d = cast %large to=i16\n"
+                            "  %e = cast %large to=u8\n"
+                            "  %wrapped = mul %i, i8(77)\n"
+                            "  %f = cast %wrapped to=u16\n"
+                            "  %g = sub %f, %u\n"
+                            "  %square = mul %h, %h\n"
+                            "  %less = lt %h, %square\n"
+                            "  %r = round %large\n"
+                            "  %s = floor %large\n"
+                            "  %y = select %less, %r, %s\n"
+                            "  return %a, %b, %c, %d, %e, %g, %square, %y\n"
+                            "}",
+                            NULL, ROW_LENGTHS, 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(depthwise_and_pools),
+        cmocka_unit_test(row_layers),
+        cmocka_unit_test(reductions_and_transposes),
+        cmocka_unit_test(narrow_types),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
