@@ -59,7 +59,7 @@ def main() -> None:
         "# Each line is a label, then 8 rows of 8 pixels: `a` is blank and `q` is full ink. From",
         '# "Optical Recognition of Handwritten Digits", E. Alpaydin and C. Kaynak, CC BY 4.0.',
     ]
-    for label, pixels in zip(digits.target[:10], digits.data[:10], strict=True):
+    for label, pixels in zip(digits.target[10:20], digits.data[10:20], strict=True):
         lines.append(f"{label} " + "".join(chr(ord("a") + int(ink)) for ink in pixels))
     (folder / "samples.txt").write_text("\n".join(lines) + "\n")
 
