@@ -6,6 +6,7 @@ static const fr_pass *const pipeline[] = {
     &fr_pass_tidy,
     &fr_pass_affine_gather,
     &fr_pass_tidy,
+    &fr_pass_find_quantized,
     &fr_pass_find_gelu,
     &fr_pass_find_norms,
     &fr_pass_find_attention,
@@ -17,6 +18,7 @@ static const fr_pass *const pipeline[] = {
     &fr_pass_layout,
     &fr_pass_tidy,
     &fr_pass_fold_weights,
+    &fr_pass_fold_scales,
     &fr_pass_lower,
     &fr_pass_tidy,
 };

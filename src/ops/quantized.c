@@ -12,6 +12,11 @@ static fr_val zero_or_default(fr_builder *b, fr_val zero, fr_dtype dtype) {
     return zero ? zero : fr_scalar_int(b, dtype, 0);
 }
 
+static bool is_scalar_zero(fr_val v) {
+    double value;
+    return fr_is_scalar_literal(v, &value) && value == 0;
+}
+
 /* ---- quantize and dequantize */
 
 static bool expect_parameters(fr_builder *b, fr_val x, fr_val scale, fr_val zero) {
@@ -23,8 +28,9 @@ static bool expect_parameters(fr_builder *b, fr_val x, fr_val scale, fr_val zero
 static fr_val quantize_to_integer(fr_builder *b, fr_val x, fr_val scale, fr_val zero, fr_dtype to) {
     double levels = ldexp(1, fr_dtype_bits(to));
     double low = fr_is_signed(fr_unpacked_dtype(to)) ? -levels / 2 : 0;
-    fr_val steps = fr_unary(b, &fr_op_round, fr_widen(b, fr_div(b, x, scale)));
-    fr_val q = fr_add(b, steps, fr_cast(b, zero, fr_dtype_of(steps)));
+    fr_val q = fr_unary(b, &fr_op_round, fr_widen(b, fr_div(b, x, scale)));
+    if (!is_scalar_zero(zero)) q = fr_add(b, q, fr_cast(b, zero, fr_dtype_of(q)));
+    if (is_byte(to)) return fr_cast(b, q, to); /* which saturates */
     return fr_convert(b, fr_clamp_scalar(b, q, low, low + levels - 1), to, (fr_convert_options){0});
 }
 
@@ -61,9 +67,7 @@ static fr_val dequantize_plainly(fr_builder *b, fr_val x, fr_val scale, fr_val z
     fr_val wide_scale = fr_widen(b, scale);
     fr_dtype wide = fr_dtype_of(wide_scale);
     fr_val steps = fr_cast(b, x, wide);
-    double offset;
-    if (!fr_is_scalar_literal(zero, &offset) || offset != 0)
-        steps = fr_sub(b, steps, fr_cast(b, zero, wide));
+    if (!is_scalar_zero(zero)) steps = fr_sub(b, steps, fr_cast(b, zero, wide));
     return fr_cast(b, fr_mul(b, steps, wide_scale), fr_dtype_of(scale));
 }
 
@@ -175,14 +179,28 @@ fr_val fr_integer_conv(fr_builder *b, fr_val x, fr_val w, fr_val x_zero, fr_val 
                     zero_or_default(b, w_zero, fr_dtype_of(w)));
 }
 
+/* ---- extremes */
+
+static void extremes_infer(fr_builder *b, fr_node *n) {
+    if (fr_check_operands(b, n, 1) && fr_expect_dtype(b, n->in[0], "the input", FR_F32))
+        fr_add_result(b, n, (fr_type){FR_F32, FR_SHAPE(fr_int(b, 2))});
+}
+
+static void extremes_expand(fr_builder *b, const fr_node *n, fr_val *out) {
+    fr_val x = fr_merge_axes(b, n->in[0], 0, fr_rank(n->in[0])), nought = fr_scalar_like(b, x, 0);
+    fr_val low = fr_min(b, fr_reduce(b, FR_MIN, x, FR_AXIS(0)), nought);
+    fr_val high = fr_max(b, fr_reduce(b, FR_MAX, x, FR_AXIS(0)), nought);
+    out[0] = fr_concat(b, 2, (fr_val[]){low, high}, 0);
+}
+
+const fr_op fr_op_extremes = {
+    .name = "extremes", .infer = extremes_infer, .expand = extremes_expand};
+
 /* ---- Composites. */
 
 fr_quantized fr_quantize_dynamically(fr_builder *b, fr_val x) {
-    fr_expect_dtype(b, x, "the input", FR_F32);
-    fr_axes all = fr_axis_range(0, fr_rank(x));
-    fr_val nought = fr_scalar_like(b, x, 0);
-    fr_val low = fr_min(b, fr_squeeze(b, fr_reduce(b, FR_MIN, x, all), all), nought);
-    fr_val high = fr_max(b, fr_squeeze(b, fr_reduce(b, FR_MAX, x, all), all), nought);
+    fr_val ends = FR_APPLY(b, &fr_op_extremes, NULL, x);
+    fr_val low = fr_pick(b, ends, 0, fr_int(b, 0)), high = fr_pick(b, ends, 0, fr_int(b, 1));
     fr_val step = fr_div(b, fr_sub(b, high, low), fr_scalar_like(b, x, 255));
     fr_val scale = fr_select_or(b, fr_lt(b, low, high), step, 1); /* all zeros have no range */
     fr_val offset = fr_unary(b, &fr_op_round, fr_unary(b, &fr_op_neg, fr_div(b, low, scale)));

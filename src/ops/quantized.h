@@ -1,6 +1,6 @@
 /* Linear quantisation: a real value is (q - zero) * scale.
  *
- * The four operators stay whole until the target has had its chance at them. No operand of theirs
+ * The operators stay whole until the target has had its chance at them. No operand of theirs
  * is absent: the functions below supply a scalar 0 for a `zero` that is NULL. */
 #ifndef FR_OPS_QUANTIZED_H
 #define FR_OPS_QUANTIZED_H
@@ -32,7 +32,8 @@ typedef struct fr_quantized {
     fr_val q, scale, zero;
 } fr_quantized;
 
-/* float32 x as uint8, with the scalar scale and zero that cover its range and 0. */
+/* float32 x as uint8, with the scalar scale and zero that cover its range and 0. The ends of that
+ * range are one node, extremes(x), of type float32[2]. */
 fr_quantized fr_quantize_dynamically(fr_builder *b, fr_val x);
 
 /* Lays out a scale or zero so that it broadcasts to `shape`: one element is for the whole tensor,

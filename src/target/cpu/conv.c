@@ -1,6 +1,5 @@
 /* Convolution as a matrix product. */
 #include "base/integer.h"
-#include "ops/indexing.h"
 #include "ops/view.h"
 #include "target/cpu/strategies.h"
 
@@ -49,17 +48,6 @@ static double direct_cost(const fr_target *t, const fr_node *n) {
                                 (double)weights * sizeof(float));
 }
 
-static fr_val with_padding(fr_builder *b, fr_val x, fr_window *window) {
-    fr_shape before = {fr_rank(x)}, after = before;
-    for (int axis = 0; axis < fr_rank(x); axis++) before.at[axis] = after.at[axis] = fr_int(b, 0);
-    for (int i = 0; i < window->before.rank; i++) {
-        before.at[1 + i] = window->before.at[i];
-        after.at[1 + i] = window->after.at[i];
-        window->before.at[i] = window->after.at[i] = fr_int(b, 0);
-    }
-    return fr_pad(b, x, fr_scalar(b, FR_F32, 0), before, after);
-}
-
 /* [taps..., channels, outputs] as [groups, panels, terms, width]. */
 static fr_val pack_weights(fr_builder *b, fr_val w, fr_product_size size, int width) {
     w = fr_reshape(b, w, FR_SHAPE(size.depth, size.batches, size.columns));
@@ -79,15 +67,14 @@ static void direct_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr
      * input is cheap, and makes a whole row of taps one run. */
     if (depth < FEW_CHANNELS && attrs.groups == 1 &&
         attrs.window.dilations.at[taps.count - 1] == 1) {
-        x = with_padding(b, x, &attrs.window);
+        x = fr_take_padding(b, x, fr_scalar(b, fr_dtype_of(x), 0), &attrs.window);
         depth *= *across;
         *across = 1;
     }
     int64_t segments = fr_dim_value(size.depth) / depth;
     int64_t passes = fr_ceil_div_int(segments, fr_max_int(fr_pass_depth(t, tiling) / depth, 1));
 
-    fr_kernel k = fr_kernel_begin(
-        b, "direct", fr_format(b->arena, "%s%s", fr_src_conv_rows_c, fr_src_product_c));
+    fr_kernel k = fr_begin_product(t, b, "direct", fr_src_conv_rows_c, fr_dtype_of(x));
     fr_kernel_operand(&k, x);
     fr_kernel_operand(&k, pack_weights(b, n->in[1], size, tiling.width));
     fr_window_parameters(&k, "DHW", x, n->out[0], taps, &attrs.window);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "ops/indexing.h"
 #include "target/cpu/strategies.h"
 
 static void axis_parameter(fr_kernel *k, const char *name, char axis, fr_dim value) {
@@ -32,6 +33,17 @@ bool fr_window_is_padded(const fr_window *window) {
     for (int i = 0; i < window->before.rank; i++)
         if (!fr_dim_is(window->before.at[i], 0) || !fr_dim_is(window->after.at[i], 0)) return true;
     return false;
+}
+
+fr_val fr_take_padding(fr_builder *b, fr_val x, fr_val fill, fr_window *window) {
+    fr_shape before = {fr_rank(x)}, after = before;
+    for (int axis = 0; axis < fr_rank(x); axis++) before.at[axis] = after.at[axis] = fr_int(b, 0);
+    for (int i = 0; i < window->before.rank; i++) {
+        before.at[1 + i] = window->before.at[i];
+        after.at[1 + i] = window->after.at[i];
+        window->before.at[i] = window->after.at[i] = fr_int(b, 0);
+    }
+    return fr_pad(b, x, fill, before, after);
 }
 
 int64_t fr_guess_product(fr_val v, int begin, int end) {

@@ -63,8 +63,7 @@ static fr_val multiply(const fr_target *t, fr_builder *b, fr_val x, fr_val y,
     fr_tiling tiling = fr_choose_tiling(t, fr_guess_rows(size.rows),
                                         fr_guess_product(y, fr_rank(y) - 1, fr_rank(y)),
                                         !fr_dim_is_const(size.depth));
-    fr_kernel k = fr_kernel_begin(
-        b, "matmul", fr_format(b->arena, "%s%s", fr_src_matmul_rows_c, fr_src_product_c));
+    fr_kernel k = fr_begin_product(t, b, "matmul", fr_src_matmul_rows_c, type.dtype);
     add_left(&k, with_batch_axes(b, x, result));
     add_right(&k,
               y->constant ? locate_packed(b, y, result, tiling.width)

@@ -14,7 +14,7 @@
 extern const char fr_src_attention_c[], fr_src_conv_rows_c[], fr_src_layer_norm_c[],
     fr_src_matmul_rows_c[], fr_src_nonzero_c[], fr_src_product_c[], fr_src_recurrent_c[],
     fr_src_scan_c[], fr_src_scatter_c[], fr_src_softmax_c[], fr_src_top_k_c[], fr_src_window_c[],
-    fr_src_winograd_c[];
+    fr_src_winograd_c[], fr_src_words_c[], fr_src_extremes_c[];
 
 /* ---- tiling.c */
 
@@ -51,9 +51,30 @@ typedef struct fr_product_size {
     fr_dim batches, rows, depth, columns;
 } fr_product_size;
 
+/* A kernel of kernels/product.c, after the text that finds its `rows`. For int32, the elements of
+ * its operands are words of 8-bit terms: so integer.c has the strategies `matmul` and `direct`
+ * lower its products too. */
+fr_kernel fr_begin_product(const fr_target *t, fr_builder *b, const char *name, const char *rows,
+                           fr_dtype dtype);
+
 /* The parameters of kernels/product.c that do not concern the operands. */
 void fr_product_parameters(const fr_target *t, fr_kernel *k, fr_tiling tiling,
                            fr_product_size size);
+
+/* ---- window.c */
+
+/* Whether the kernel takes a convolution of this node's shapes and attributes. */
+bool fr_is_depthwise(const fr_node *conv);
+
+/* ---- integer.c */
+
+/* What the target's 8-bit instructions take in a word of 32 bits. */
+typedef struct fr_words {
+    const char *name; /* in kernels/words.c */
+    fr_dtype left, right;
+} fr_words;
+
+fr_words fr_words_of(const fr_target *t);
 
 /* ---- geometry.c */
 
@@ -64,6 +85,9 @@ void fr_window_parameters(fr_kernel *k, const char *axes, fr_val x, fr_val y, fr
 
 fr_ints fr_conv_taps(const fr_node *conv);
 bool fr_window_is_padded(const fr_window *window);
+
+/* x with the window's padding, which the window then loses. */
+fr_val fr_take_padding(fr_builder *b, fr_val x, fr_val fill, fr_window *window);
 
 /* A guess at the product of some of a value's sizes; at least 1. */
 int64_t fr_guess_product(fr_val v, int begin, int end);

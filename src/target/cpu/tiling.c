@@ -91,6 +91,17 @@ static int64_t block_rows(const fr_target *t, fr_tiling tiling, fr_product_size 
     return fr_round_up_int(large ? ENOUGH_TO_HIDE_WEIGHTS : fr_max_int(rows, FEWEST), tiling.rows);
 }
 
+fr_kernel fr_begin_product(const fr_target *t, fr_builder *b, const char *name, const char *rows,
+                           fr_dtype dtype) {
+    if (dtype == FR_F32)
+        return fr_kernel_begin(b, name, fr_format(b->arena, "%s%s", rows, fr_src_product_c));
+    fr_kernel k =
+        fr_kernel_begin(b, fr_format(b->arena, "integer_%s", name),
+                        fr_format(b->arena, "%s%s%s", fr_src_words_c, rows, fr_src_product_c));
+    fr_kernel_define(&k, "WORDS", fr_words_of(t).name);
+    return k;
+}
+
 void fr_product_parameters(const fr_target *t, fr_kernel *k, fr_tiling tiling,
                            fr_product_size size) {
     int64_t ragged = fr_dim_is_const(size.columns) ? fr_dim_value(size.columns) % tiling.width : 0;

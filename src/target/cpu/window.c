@@ -5,13 +5,13 @@
 #include "target/cpu/strategies.h"
 
 /* The kernel's table of pointers is on the stack, and a row of taps is unrolled. */
-static bool fits_kernel(const fr_node *n, fr_ints taps, const fr_window *window) {
+static bool fits_kernel(fr_ints taps, const fr_window *window) {
     enum { MOST_TAPS = 32, MOST_STEP = 32 };
     for (int i = 0; i < taps.count; i++)
         if (taps.at[i] > MOST_TAPS || window->strides.at[i] > MOST_STEP ||
             window->dilations.at[i] > MOST_STEP)
             return false;
-    return taps.count <= 2 && fr_dtype_of(n->out[0]) == FR_F32;
+    return taps.count <= 2;
 }
 
 /* More pixels share more loads, but a run that overhangs the row is wasted. */
@@ -41,12 +41,15 @@ static fr_val slide(const fr_target *t, fr_kernel *k, fr_val x, fr_val y, fr_int
     return fr_kernel_end(k);
 }
 
+bool fr_is_depthwise(const fr_node *conv) {
+    const fr_conv_attrs *attrs = conv->attrs;
+    return attrs->groups > 1 && fr_dim_is(fr_extent(conv->in[1], -2), 1) &&
+           fits_kernel(fr_conv_taps(conv), &attrs->window);
+}
+
 static double depthwise_cost(const fr_target *t, const fr_node *n) {
-    const fr_conv_attrs *attrs = n->attrs;
     fr_val w = n->in[1], y = n->out[0];
-    if (attrs->groups == 1 || !fr_dim_is(fr_extent(w, -2), 1) ||
-        !fits_kernel(n, fr_conv_taps(n), &attrs->window))
-        return FR_DOES_NOT_APPLY;
+    if (fr_dtype_of(y) != FR_F32 || !fr_is_depthwise(n)) return FR_DOES_NOT_APPLY;
     double vectors = ceil((double)fr_dim_value(fr_extent(w, -1)) / t->lanes);
     return vectors * (double)fr_guess_product(y, 0, fr_rank(y) - 1) *
            (double)fr_guess_product(w, 0, fr_rank(w) - 2);
@@ -77,7 +80,9 @@ const fr_strategy fr_cpu_depthwise = {"depthwise", &fr_op_conv, depthwise_cost, 
 
 static double pool_cost(const fr_target *t, const fr_node *n) {
     const fr_pool_attrs *attrs = n->attrs;
-    return fits_kernel(n, attrs->taps, &attrs->window) ? 0 : FR_DOES_NOT_APPLY;
+    return fr_dtype_of(n->out[0]) == FR_F32 && fits_kernel(attrs->taps, &attrs->window)
+               ? 0
+               : FR_DOES_NOT_APPLY;
 }
 
 static void pool_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {

@@ -5,6 +5,12 @@
  * rows. It takes K in passes, so that the part of the panel in use stays in the cache; sums wait in
  * scratch between passes, so the order of the terms is the same however the work is cut. */
 
+/* words.c, if it comes before, has put integer arithmetic in place of these. */
+#ifndef TILE_ADD
+#define TILE_ADD fr_tile_add
+#define SUMS fr_vec
+#endif
+
 #define WIDTH (VECTORS * FR_LANES)
 #define PANELS fr_ceil_div(N, WIDTH)
 #define TILES fr_ceil_div(M, ROWS)
@@ -31,8 +37,8 @@ FR_INLINE void k_emit_row(const k_args *a, fr_index batch, fr_index row, fr_inde
     FR_UNROLLED (v, vectors) {
         fr_index n = ragged ? fr_least(N % WIDTH - v * FR_LANES, FR_LANES) : FR_LANES;
         if (n > 0)
-            k_emit(a, RESULT_ROW(batch, row), RESULT_COLUMN(batch, column + v * FR_LANES), sum[v],
-                   (int)n);
+            k_emit(a, RESULT_ROW(batch, row), RESULT_COLUMN(batch, column + v * FR_LANES),
+                   (SUMS)sum[v], (int)n);
     }
 }
 
@@ -64,8 +70,7 @@ FR_INLINE void k_tile(int rows, const k_args *a, k_pass *p, fr_index row, int va
         const float *x[FR_TILE_ROWS], *y = p->y + (s - p->first_segment) * DEPTH * WIDTH;
         k_point(a, x, &found, s, rows, valid);
         fr_index depth = K > 0 && K % DEPTH == 0 ? DEPTH : fr_least(DEPTH, K - s * DEPTH);
-        fr_tile_add(sum, rows, vectors, x, X_DEPTH_STEP, y, WIDTH, depth,
-                    PACKED ? &p->ahead : NULL);
+        TILE_ADD(sum, rows, vectors, x, X_DEPTH_STEP, y, WIDTH, depth, PACKED ? &p->ahead : NULL);
     }
     if (!ONE_PASS && p->end_segment < SEGMENTS) {
         fr_tile_store(sum, rows, vectors, waiting, WIDTH);

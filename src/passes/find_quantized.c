@@ -1,0 +1,113 @@
+/* Finds the 8-bit products that a file writes in floats, between quantize and dequantize. Their
+ * sums become exact, so this may change rounding.
+ *
+ *   x = dequantize q, s, z                    sums = integer_matmul q, wq, z, wz
+ *   w = dequantize wq, ws, wz        =>       y = dequantize sums, s * ws, 0
+ *   y = matmul x, w
+ */
+#include "ops/compose.h"
+#include "ops/quantized.h"
+#include "passes/rewrite.h"
+#include "passes/transposes.h"
+
+static bool is_single(fr_val v) { return fr_static_elements(&v->type.shape) == 1; }
+
+static bool has_single_parameters(const fr_node *n) {
+    return is_single(n->in[1]) && is_single(n->in[2]);
+}
+
+static fr_val as_scalar(fr_builder *b, fr_val v) { return fr_reshape(b, v, (fr_shape){0}); }
+
+/* The dequantize of bytes to float32 that `v` is a view of, or NULL. Parameters that vary can be
+ * followed only through transposes. */
+static const fr_node *source_of(fr_val v) {
+    bool only_transposed = true;
+    for (; v->node && v->node->op->flags & FR_VIEW; v = v->node->in[0])
+        only_transposed &= v->node->op == &fr_op_transpose;
+    const fr_node *n = fr_producer(v, &fr_op_dequantize);
+    if (!n || fr_dtype_of(v) != FR_F32 || fr_dtype_bits(fr_dtype_of(n->in[0])) != 8) return NULL;
+    return only_transposed || has_single_parameters(n) ? n : NULL;
+}
+
+/* What `v`, which has a source, is the dequantize of. A parameter is a scalar or has v's rank. */
+static fr_quantized operands_of(fr_builder *b, fr_val v) {
+    const fr_node *n = v->node;
+    fr_quantized x = {n->in[0]};
+    if (n->op == &fr_op_dequantize) {
+        x.scale =
+            is_single(n->in[1]) ? as_scalar(b, n->in[1]) : fr_with_rank(b, n->in[1], fr_rank(v));
+        x.zero =
+            is_single(n->in[2]) ? as_scalar(b, n->in[2]) : fr_with_rank(b, n->in[2], fr_rank(v));
+        return x;
+    }
+    x = operands_of(b, n->in[0]);
+    return (fr_quantized){fr_rebuild_on(b, n, x.q),
+                          fr_rank(x.scale) ? fr_rebuild_on(b, n, x.scale) : x.scale,
+                          fr_rank(x.zero) ? fr_rebuild_on(b, n, x.zero) : x.zero};
+}
+
+/* Whether a parameter of the source of `v` varies along no axis of `v` but the last. */
+static bool is_per_column(fr_val v, int parameter) {
+    int axis = fr_rank(v) - 1;
+    for (; v->node->op == &fr_op_transpose; v = v->node->in[0])
+        axis = (int)fr_perm_of(v->node).at[axis];
+    fr_val p = source_of(v)->in[parameter];
+    axis -= fr_rank(v) - fr_rank(p);
+    return is_single(p) ||
+           (axis >= 0 && fr_dim_is(fr_extent(p, axis), fr_static_elements(&p->type.shape)));
+}
+
+/* Products of two activations stay in floats: they are small, and packing them would not pay. */
+static bool is_quantized_product(const fr_node *n, int64_t terms) {
+    enum { TERMS_WITHIN_INT32 = INT32_MAX / (255 * 255) };
+    const fr_node *x = source_of(n->in[0]);
+    return x && has_single_parameters(x) && n->in[1]->constant && !n->in[0]->constant &&
+           source_of(n->in[1]) && is_per_column(n->in[1], 1) && is_per_column(n->in[1], 2) &&
+           terms <= TERMS_WITHIN_INT32;
+}
+
+static fr_val as_row(fr_builder *b, fr_val v) {
+    return fr_rank(v) ? fr_merge_axes(b, v, 0, fr_rank(v)) : v;
+}
+
+static fr_val real_sums(fr_builder *b, fr_val sums, fr_quantized x, fr_quantized w) {
+    return fr_dequantize(b, sums, fr_mul(b, x.scale, as_row(b, w.scale)), NULL);
+}
+
+static fr_val find_matmul(fr_builder *b, const fr_node *n) {
+    if (!is_quantized_product(n, fr_dim_range(fr_extent(n->in[1], -2)).high)) return NULL;
+    fr_quantized x = operands_of(b, n->in[0]), w = operands_of(b, n->in[1]);
+    return real_sums(b, fr_integer_matmul(b, x.q, w.q, x.zero, as_row(b, w.zero)), x, w);
+}
+
+/* A depthwise one has no terms to pack, so it gains nothing. */
+static fr_val find_conv(fr_builder *b, const fr_node *n) {
+    const fr_conv_attrs *attrs = n->attrs;
+    fr_val filter = n->in[1];
+    fr_dim terms = fr_shape_product(b->algebra, &filter->type.shape, 0, fr_rank(filter) - 1);
+    if (!is_quantized_product(n, fr_dim_value(terms)) ||
+        (attrs->groups > 1 && fr_dim_is(fr_extent(filter, -2), 1)))
+        return NULL;
+    fr_quantized x = operands_of(b, n->in[0]), w = operands_of(b, filter);
+    return real_sums(b, fr_integer_conv(b, x.q, w.q, x.zero, as_row(b, w.zero), *attrs), x, w);
+}
+
+/* quantize(views(dequantize(q, s, z)), s, z) => views(q), for a scale that is far from overflow */
+static fr_val keep_quantized(fr_builder *b, const fr_node *n) {
+    const fr_node *source = source_of(n->in[0]);
+    double scale;
+    if (!source || source->in[1] != n->in[1] || source->in[2] != n->in[2] ||
+        !has_single_parameters(n) || !fr_is_scalar_literal(n->in[1], &scale))
+        return NULL;
+    return scale > 1e-30 && scale < 1e30 ? operands_of(b, n->in[0]).q : NULL;
+}
+
+static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+    static const fr_rule rules[] = {{&fr_op_quantize, keep_quantized},
+                                    {&fr_op_matmul, find_matmul},
+                                    {&fr_op_conv, find_conv},
+                                    {0}};
+    return fr_apply_rules(g, rules, err);
+}
+
+const fr_pass fr_pass_find_quantized = {"find_quantized", run};

@@ -1,0 +1,67 @@
+/* Shortens the steps between one 8-bit product and the next, which run for every element that it
+ * makes. This may change rounding, and so move a quantised value by one step.
+ *
+ *   y = add (dequantize sums, u, 0), bias     =>    y = add (dequantize sums, u / s, 0), bias / s
+ *   q = quantize y, s, z                            q = quantize y, 1, z
+ */
+#include "ops/compose.h"
+#include "ops/quantized.h"
+#include "passes/rewrite.h"
+
+static bool is_bound(const fr_node *n) { return n->op == &fr_op_min || n->op == &fr_op_max; }
+
+/* Whether `v` is made of constants that could take a positive factor. A dequantize that others use
+ * too is cheap to repeat. */
+static bool is_scalable(fr_val v, int depth) {
+    enum { DEEPEST = 6 };
+    const fr_node *n = v->node;
+    if (v->constant) return true;
+    if (!n || depth == DEEPEST) return false;
+    if (n->op == &fr_op_dequantize) return n->in[1]->constant;
+    if (v->uses > 1 || !(n->op == &fr_op_add || is_bound(n))) return false;
+    return is_scalable(n->in[0], depth + 1) && is_scalable(n->in[1], depth + 1);
+}
+
+static fr_val divided(fr_builder *b, fr_val v, fr_val scale) {
+    const fr_node *n = v->node;
+    if (v->constant) return fr_div(b, v, scale);
+    if (n->op == &fr_op_dequantize)
+        return fr_dequantize(b, n->in[0], fr_div(b, n->in[1], scale), n->in[2]);
+    fr_val first = divided(b, n->in[0], scale);
+    return fr_binary(b, n->op, first, divided(b, n->in[1], scale));
+}
+
+/* quantize(x, s, z) => quantize(x / s, 1, z), with the division done on x's constants */
+static fr_val fold_division(fr_builder *b, const fr_node *n) {
+    double scale;
+    if (fr_dtype_of(n->in[0]) != FR_F32 || n->in[0]->constant ||
+        !fr_is_scalar_literal(n->in[1], &scale) || scale == 1 || !(scale > 1e-12 && scale < 1e12) ||
+        !is_scalable(n->in[0], 0))
+        return NULL;
+    fr_val x = divided(b, n->in[0], fr_scalar(b, FR_F32, scale));
+    return fr_quantize(b, x, fr_scalar(b, FR_F32, 1), n->in[2], fr_dtype_of(n->out[0]), true);
+}
+
+/* dequantize(quantize(x, s, z), t, z) => clamp(round(x / s), lowest - z, highest - z) * t, if
+ * nothing else needs the bytes. A NaN, which has no quantised value, then stays one. */
+static fr_val skip_bytes(fr_builder *b, const fr_node *n) {
+    const fr_node *inner = fr_sole_producer(n->in[0], &fr_op_quantize);
+    double zero;
+    if (!inner || n->out[0]->constant || inner->in[2] != n->in[2] ||
+        !fr_is_scalar_literal(n->in[2], &zero) || fr_dtype_of(inner->in[0]) != FR_F32 ||
+        fr_dtype_of(n->out[0]) != FR_F32)
+        return NULL;
+    double lowest = (fr_dtype_of(n->in[0]) == FR_I8 ? -128 : 0) - zero;
+    fr_val steps = fr_unary(b, &fr_op_round, fr_div(b, inner->in[0], inner->in[1]));
+    return fr_mul(b, fr_clamp_scalar(b, steps, lowest, lowest + 255), n->in[1]);
+}
+
+/* In this order, since the second rule hides the dequantize that the first looks for. */
+static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+    static const fr_rule first[] = {{&fr_op_quantize, fold_division}, {0}};
+    static const fr_rule second[] = {{&fr_op_dequantize, skip_bytes}, {0}};
+    FR_TRY(fr_apply_rules(g, first, err));
+    return fr_apply_rules(g, second, err);
+}
+
+const fr_pass fr_pass_fold_scales = {"fold_scales", run};

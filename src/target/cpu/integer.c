@@ -1,0 +1,216 @@
+/* Exact 8-bit products. Neighbouring terms are packed into words of 32 bits, and the strategies for
+ * floats then tile those words (see kernels/words.c). All the rest is ordinary nodes, which fuse:
+ * changing x's type goes into the kernel that makes x, and the zero points into this one's tail.
+ *
+ *   sum (x - a)(y - b)  =  sum x y  -  a sum (y - b)  -  b sum x
+ */
+#include <string.h>
+
+#include "ops/addressing.h"
+#include "ops/compose.h"
+#include "target/cpu/strategies.h"
+
+fr_words fr_words_of(const fr_target *t) {
+    if (t->lanes == 16 && strstr(t->features, "avx512vnni"))
+        return (fr_words){"VNNI", FR_U8, FR_I8};
+    if (t->lanes == 8 && strstr(t->features, "avxvnni"))
+        return (fr_words){"VEX_VNNI", FR_U8, FR_I8};
+    if (strstr(t->features, "dotprod")) return (fr_words){"DOTPROD", FR_I8, FR_I8};
+    return (fr_words){"PAIRS", FR_I16, FR_I16};
+}
+
+/* ---- Factors. */
+
+/* The real factor is q - zero. `zero` is int32, or NULL for 0. */
+typedef struct factor {
+    fr_val q, zero;
+} factor;
+
+static bool is_filled_with(fr_val v, int64_t value) {
+    while (v->node && v->node->op->flags & FR_VIEW) v = v->node->in[0];
+    if (v->kind != FR_LITERAL) return false;
+    for (int64_t i = 0; i < fr_static_elements(&v->type.shape); i++)
+        if (fr_get_int(fr_dtype_of(v), v->data, i) != value) return false;
+    return true;
+}
+
+static fr_val wide(fr_builder *b, fr_val v) { return fr_cast(b, v, FR_I32); }
+
+/* In the type `to`. One wider than a byte has room to take the zero off. */
+static factor factor_as(fr_builder *b, fr_val q, fr_val zero, fr_dtype to) {
+    fr_dtype from = fr_dtype_of(q);
+    if (fr_dtype_bits(to) > 8) {
+        if (!is_filled_with(zero, 0)) q = fr_sub(b, wide(b, q), wide(b, zero));
+        return (factor){fr_cast(b, q, to)};
+    }
+    int shift = from == to ? 0 : to == FR_U8 ? 128 : -128;
+    if (shift) q = fr_cast(b, fr_add_scalar(b, wide(b, q), shift), to);
+    if (is_filled_with(zero, -shift)) return (factor){q};
+    return (factor){q, fr_add_scalar(b, wide(b, zero), shift)};
+}
+
+static int terms_in_word(fr_dtype dtype) { return 32 / fr_dtype_bits(dtype); }
+
+/* Packs the terms along an axis into words, with zeros to fill the last. */
+static fr_val in_words(fr_builder *b, fr_val x, int axis) {
+    int terms = terms_in_word(fr_dtype_of(x));
+    fr_type type = {FR_I32, x->type.shape};
+    fr_dim words = type.shape.at[axis] = fr_dim_ceil_divi(fr_extent(x, axis), terms);
+    b->packing = true;
+    x = fr_pad_axis(b, x, axis, fr_int(b, 0),
+                    fr_dim_sub(fr_dim_muli(words, terms), fr_extent(x, axis)), 0);
+    b->packing = false;
+    x = fr_split_axis(b, x, axis, FR_SHAPE(words, fr_int(b, terms)));
+    return fr_reinterpret(b, fr_move_axis(b, x, axis + 1, fr_rank(x) - 1), type);
+}
+
+/* The node that makes `product` serves only to describe the work to `strategy`. */
+static fr_val lower_with(const fr_target *t, fr_builder *b, const fr_strategy *strategy,
+                         fr_val product) {
+    fr_val sums = b->placeholder;
+    if (!fr_failed(b)) strategy->lower(t, b, product->node, &sums);
+    return sums;
+}
+
+/* a sum (y - b), where the terms lie along `axes` of y. */
+static fr_val left_correction(fr_builder *b, factor x, factor y, fr_axes axes) {
+    fr_val terms = y.zero ? fr_sub(b, wide(b, y.q), y.zero) : wide(b, y.q);
+    return fr_mul(b, x.zero, fr_reduce(b, FR_SUM, terms, axes));
+}
+
+static fr_val ones(fr_builder *b, fr_dtype dtype, fr_shape shape) {
+    b->packing = true;
+    fr_val all = fr_full(b, dtype, shape, 1);
+    b->packing = false;
+    return all;
+}
+
+/* The operands' ranks leave room to split an axis or two. */
+static double product_cost(const fr_target *t, const fr_node *n) {
+    bool empty = fr_static_elements(&n->in[0]->type.shape) == 0 ||
+                 fr_static_elements(&n->in[1]->type.shape) == 0;
+    bool constant = n->in[0]->constant && n->in[1]->constant;
+    return empty || constant || fr_rank(n->out[0]) > FR_MAX_RANK - 2 ? FR_DOES_NOT_APPLY : 1;
+}
+
+/* ---- Matrices. */
+
+static fr_val matrix_sums(const fr_target *t, fr_builder *b, fr_val x, fr_val y) {
+    fr_val left = in_words(b, x, fr_rank(x) - 1), right = in_words(b, y, fr_rank(y) - 2);
+    return lower_with(t, b, &fr_cpu_matmul, fr_matmul(b, left, right));
+}
+
+static void matmul_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    fr_words words = fr_words_of(t);
+    factor x = factor_as(b, n->in[0], n->in[2], words.left);
+    factor y = factor_as(b, n->in[1], n->in[3], words.right);
+    fr_val correction = NULL;
+    /* First, because of two kernels that feed one expression, the later gets it as its tail. */
+    if (y.zero && x.q->constant) {
+        correction = fr_reduce(b, FR_SUM, wide(b, x.q), FR_AXIS(fr_rank(x.q) - 1));
+    } else if (y.zero) {
+        fr_shape column = FR_SHAPE(fr_extent(x.q, -1), fr_int(b, 1));
+        correction = matrix_sums(t, b, x.q, ones(b, words.right, column));
+    }
+    fr_val sums = matrix_sums(t, b, x.q, y.q);
+    if (x.zero) sums = fr_sub(b, sums, left_correction(b, x, y, FR_AXIS(fr_rank(y.q) - 2)));
+    out[0] = y.zero ? fr_sub(b, sums, fr_mul(b, correction, y.zero)) : sums;
+}
+
+const fr_strategy fr_cpu_integer_matmul = {"integer_matmul", &fr_op_integer_matmul, product_cost,
+                                           matmul_lower};
+
+/* ---- Convolutions. */
+
+static fr_val window_sums(const fr_target *t, fr_builder *b, fr_val x, fr_val w,
+                          fr_conv_attrs attrs) {
+    int last = fr_rank(x) - 1;
+    x = fr_split_axis(b, x, last, FR_SHAPE(fr_int(b, attrs.groups), fr_extent(w, -2)));
+    x = fr_merge_axes(b, in_words(b, x, last + 1), last, last + 2);
+    w = in_words(b, w, last - 1);
+    fr_val conv = fr_conv(b, x, w, attrs);
+    if (fr_failed(b) || fr_cpu_pointwise.cost(t, conv->node) < 0)
+        return lower_with(t, b, &fr_cpu_direct, conv);
+    return lower_with(t, b, &fr_cpu_matmul, fr_matmul(b, x, fr_merge_axes(b, w, 0, last)));
+}
+
+/* The sum of each window of each group, once for each of the group's outputs. */
+static fr_val window_totals(const fr_target *t, fr_builder *b, fr_val x, fr_val w,
+                            fr_conv_attrs attrs) {
+    int last = fr_rank(w) - 1;
+    fr_shape shape = w->type.shape;
+    shape.at[last] = fr_int(b, attrs.groups);
+    fr_val totals = window_sums(t, b, x, ones(b, fr_dtype_of(w), shape), attrs);
+    if (attrs.groups == 1) return totals;
+    return fr_repeat_each(b, totals, last, fr_dim_divi(fr_extent(w, last), attrs.groups));
+}
+
+static double conv_cost(const fr_target *t, const fr_node *n) {
+    enum { MOST_RANK = 5 };
+    return fr_rank(n->out[0]) > MOST_RANK ? FR_DOES_NOT_APPLY : product_cost(t, n);
+}
+
+static void conv_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    fr_conv_attrs attrs = *(const fr_conv_attrs *)n->attrs;
+    fr_words words = fr_words_of(t);
+    factor x = factor_as(b, n->in[0], n->in[2], words.left);
+    factor w = factor_as(b, n->in[1], n->in[3], words.right);
+    /* The kernel's own padding is zeros. */
+    if (x.zero) x.q = fr_take_padding(b, x.q, fr_cast(b, x.zero, words.left), &attrs.window);
+    fr_val totals = w.zero ? window_totals(t, b, x.q, w.q, attrs) : NULL;
+    fr_val sums = window_sums(t, b, x.q, w.q, attrs);
+    if (x.zero)
+        sums = fr_sub(b, sums, left_correction(b, x, w, fr_axis_range(0, fr_rank(w.q) - 1)));
+    out[0] = w.zero ? fr_sub(b, sums, fr_mul(b, totals, w.zero)) : sums;
+}
+
+const fr_strategy fr_cpu_integer_conv = {"integer_conv", &fr_op_integer_conv, conv_cost,
+                                         conv_lower};
+
+/* ---- With a channel on its own there are no terms to pack, and float32 is exact enough. */
+
+static double depthwise_cost(const fr_target *t, const fr_node *n) {
+    enum { EXACT_TAPS = (1 << 24) / (255 * 255) };
+    fr_val w = n->in[1];
+    bool exact = fr_guess_product(w, 0, fr_rank(w) - 2) <= EXACT_TAPS;
+    return exact && product_cost(t, n) >= 0 && fr_is_depthwise(n) ? 0 : FR_DOES_NOT_APPLY;
+}
+
+static void depthwise_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    fr_val x = factor_as(b, n->in[0], n->in[2], FR_F32).q;
+    fr_val w = factor_as(b, n->in[1], n->in[3], FR_F32).q;
+    fr_val conv = fr_conv(b, x, w, *(const fr_conv_attrs *)n->attrs);
+    out[0] = wide(b, lower_with(t, b, &fr_cpu_depthwise, conv));
+}
+
+const fr_strategy fr_cpu_integer_depthwise = {"integer_depthwise", &fr_op_integer_conv,
+                                              depthwise_cost, depthwise_lower};
+
+static double byte_pool_cost(const fr_target *t, const fr_node *n) {
+    bool bytes = fr_dtype_of(n->in[0]) == FR_U8 || fr_dtype_of(n->in[0]) == FR_I8;
+    return bytes && ((const fr_pool_attrs *)n->attrs)->kind == FR_MAX ? 0 : FR_DOES_NOT_APPLY;
+}
+
+static void byte_pool_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    fr_val most = fr_pool(b, fr_cast(b, n->in[0], FR_F32), *(const fr_pool_attrs *)n->attrs);
+    out[0] = fr_cast(b, most, fr_dtype_of(n->in[0]));
+}
+
+const fr_strategy fr_cpu_byte_pool = {"byte_pool", &fr_op_pool, byte_pool_cost, byte_pool_lower};
+
+/* ---- The range of a tensor that is quantised as it runs. */
+
+static double extremes_cost(const fr_target *t, const fr_node *n) { return 0; }
+
+static void extremes_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    enum { PARTS = 16, LINE = 64 };
+    fr_kernel k = fr_kernel_begin(b, "extremes", fr_src_extremes_c);
+    fr_kernel_operand(&k, n->in[0]);
+    fr_kernel_size(&k, "COUNT", fr_elements(b, n->in[0]));
+    fr_kernel_int(&k, "PARTS", PARTS);
+    fr_kernel_result(&k, n->out[0]->type);
+    fr_kernel_result(&k, (fr_type){FR_U8, FR_SHAPE(fr_int(b, PARTS), fr_int(b, LINE))});
+    out[0] = fr_kernel_end(&k);
+}
+
+const fr_strategy fr_cpu_extremes = {"extremes", &fr_op_extremes, extremes_cost, extremes_lower};

@@ -1,0 +1,68 @@
+/* For product.c: exact 8-bit arithmetic. Where product.c sees a float, there is then an int32 sum,
+ * or a word that holds neighbouring terms of one. WORDS says what those are:
+ *
+ *   VNNI, VEX_VNNI   four uint8 of x, and four int8 of y
+ *   DOTPROD          four int8 of each
+ *   PAIRS            two int16 of each. Multiplying bytes in pairs would saturate at 16 bits. */
+
+#define PAIRS 0
+#define VNNI 1
+#define VEX_VNNI 2
+#define DOTPROD 3
+
+#define TILE_ADD k_tile_add
+#define SUMS fr_ivec
+
+typedef int32_t k_word __attribute__((aligned(1), may_alias));
+
+/* Adds to each lane of `sum` the products of the terms in that lane of x and y. */
+FR_INLINE fr_vec k_dot(fr_vec sum, fr_ivec x, fr_ivec y) {
+#if WORDS == VNNI
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y));
+#elif WORDS == VEX_VNNI
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(y));
+#elif WORDS == DOTPROD
+    __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(y));
+#elif defined(FR_FMA)
+    /* As one statement, or the compiler starts all the products first and runs out of registers. */
+    fr_ivec product;
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+            : "+v"(sum), "=&v"(product)
+            : "v"(x), "v"(y));
+#elif defined(FR_X86_BINARY)
+    __asm__("pmaddwd %2, %1\n\tpaddd %1, %0" : "+x"(sum), "+&x"(x) : "x"(y));
+#elif defined(FR_NEON)
+    /* The first terms go to the low half. The compiler does that once for a tile's row or column.
+     */
+    const fr_ivec order = {0x05040100, 0x0d0c0908, 0x07060302, 0x0f0e0b0a};
+    __asm__("tbl %0.16b, {%1.16b}, %2.16b" : "=w"(x) : "w"(x), "w"(order));
+    __asm__("tbl %0.16b, {%1.16b}, %2.16b" : "=w"(y) : "w"(y), "w"(order));
+    __asm__("smlal %0.4s, %1.4h, %2.4h\n\tsmlal2 %0.4s, %1.8h, %2.8h"
+            : "+&w"(sum)
+            : "w"(x), "w"(y));
+#else
+    sum = (fr_vec)((fr_ivec)sum + fr_sign_extend(x, 16) * fr_sign_extend(y, 16) +
+                   (x >> 16) * (y >> 16));
+#endif
+    return sum;
+}
+
+/* As fr_tile_add. */
+FR_INLINE void k_tile_add(fr_tile sum, int rows, int vectors, const float *const *x,
+                          fr_index x_step, const float *y, fr_index y_step, fr_index depth,
+                          fr_lookahead *ahead) {
+    const fr_lookahead next = ahead ? *ahead : (fr_lookahead){0};
+    if (ahead) ahead->address += depth * next.step;
+#if FR_LANES < 16
+#pragma GCC unroll 2
+#endif
+    for (fr_index k = 0; k < depth; k++) {
+        fr_ivec row[FR_TILE_VECTORS];
+        FR_UNROLLED (v, vectors) row[v] = (fr_ivec)fr_load(y + k * y_step + v * FR_LANES);
+        FR_UNROLLED (r, rows) {
+            fr_ivec factor = fr_splat_int(*(const k_word *)(x[r] + k * x_step));
+            FR_UNROLLED (v, vectors) sum[r][v] = k_dot(sum[r][v], factor, row[v]);
+        }
+        if (ahead) __builtin_prefetch((const void *)(next.address + k * next.step), 0, 2);
+    }
+}
