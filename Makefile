@@ -1,7 +1,8 @@
 # make               the libraries and the command, in build/
 # make demo          compile and run a small digit classifier
 # make test          the C and Python tests
-# make test-models   trained models against ONNX Runtime; downloads several GB the first time
+# make test-models   trained models, and applications of them, against ONNX Runtime; downloads
+#                    several GB the first time
 # make bench         speed beside ONNX Runtime and OpenVINO; likewise. NAMES="resnet18 piper" picks
 # make lint          formatters, linters and the type checker
 #
@@ -41,8 +42,8 @@ test-c: test-build
 test-python: test-build
 	$(RUN_PYTHON) -m pytest -q -n $(JOBS)
 
-test-models: test-build .venv/models.installed
-	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/models
+test-models: test-build .venv/applications.installed
+	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/models tests/applications
 
 # Without its dependencies, OpenVINO lacks the package that reports usage.
 bench: test-build .venv/models.installed

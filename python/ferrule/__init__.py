@@ -3,10 +3,12 @@
     session = ferrule.InferenceSession("model.onnx")
     outputs = session.run(None, {"x": array})
 
-The names are ONNX Runtime's, so `import ferrule as onnxruntime` serves most programs.
+The names are ONNX Runtime's, so `import ferrule as onnxruntime` serves most programs, and
+`ferrule.patch_onnxruntime()` serves the libraries that they use.
 """
 
 from . import _native
+from ._binding import IOBinding, OrtValue
 from ._errors import (
     Cancelled,
     CompilerError,
@@ -23,11 +25,14 @@ from ._options import (
     RunOptions,
     SessionOptions,
 )
+from ._patch import patch_onnxruntime
 from ._process import (
     disable_telemetry_events,
+    enable_telemetry_events,
     get_all_providers,
     get_available_providers,
     get_device,
+    preload_dlls,
     set_default_logger_severity,
     set_default_logger_verbosity,
     set_seed,
@@ -44,18 +49,23 @@ __all__ = [
     "ExecutionOrder",
     "FileError",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InvalidArgument",
     "InvalidModel",
     "ModelMetadata",
     "NodeArg",
+    "OrtValue",
     "RunOptions",
     "SessionOptions",
     "Unsupported",
     "disable_telemetry_events",
+    "enable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "patch_onnxruntime",
+    "preload_dlls",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "set_seed",

@@ -1,12 +1,15 @@
-"""Options, with ONNX Runtime's names. Those that cannot change a result here are only kept."""
+"""Options, with ONNX Runtime's names. Those that cannot change a result here are only kept, and
+those that would, but which Ferrule lacks, are refused.
+"""
 
 import enum
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import InvalidArgument
+from ._errors import InvalidArgument, Unsupported
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -34,6 +37,10 @@ def _entry(config: dict[str, str], key: str) -> str:
     return config[key]
 
 
+def _refuse(method: str, advice: str) -> NoReturn:
+    raise Unsupported(f"Ferrule lacks {method}, and would give other results without it: {advice}")
+
+
 @dataclass(kw_only=True, slots=True)
 class SessionOptions:
     """How a session compiles and runs. The first two members and Ferrule's own entries count."""
@@ -58,6 +65,7 @@ class SessionOptions:
     use_deterministic_compute: bool = False
     use_per_session_threads: bool = True
     _config: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+    _sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         """Ferrule's own keys are `ferrule.target` and `ferrule.winograd` ("0" or "1")."""
@@ -71,10 +79,20 @@ class SessionOptions:
         return _entry(self._config, key)
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
-        """Not needed: one compile serves every size."""
+        """Shows in `get_inputs` and `get_outputs`. The code still serves every size."""
+        self._sizes[name] = size
 
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
         """Not needed: one compile serves every size."""
+
+    def add_initializer(self, name: str, value: object) -> None:
+        _refuse("add_initializer", "put the weights in the model")
+
+    def add_external_initializers(self, names: object, values: object) -> None:
+        _refuse("add_external_initializers", "open the model by its path, beside its data")
+
+    def register_custom_ops_library(self, path: str) -> None:
+        _refuse("register_custom_ops_library", "export the model with standard operators")
 
 
 @dataclass(kw_only=True, slots=True, eq=False)
@@ -103,3 +121,6 @@ class RunOptions:
 
     def get_run_config_entry(self, key: str) -> str:
         return _entry(self._config, key)
+
+    def add_active_adapter(self, adapter: object) -> None:
+        _refuse("add_active_adapter", "merge the adapter into the model")

@@ -32,3 +32,11 @@ def set_default_logger_verbosity(level: int) -> None:
 
 def disable_telemetry_events() -> None:
     """Accepted for ONNX Runtime's sake: Ferrule has no telemetry."""
+
+
+def enable_telemetry_events() -> None:
+    """Accepted for ONNX Runtime's sake: Ferrule has no telemetry."""
+
+
+def preload_dlls(*args: object, **kwargs: object) -> None:
+    """Accepted for ONNX Runtime's sake: Ferrule has no libraries to find."""

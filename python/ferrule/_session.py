@@ -1,15 +1,17 @@
 """InferenceSession. Its `run` is the extension module's own, so a call passes no Python code."""
 
 import os
+import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from . import _native, _process
+from ._binding import IOBinding, OrtValue
 from ._dtypes import TYPES
 from ._errors import InvalidArgument
-from ._options import SessionOptions
+from ._options import RunOptions, SessionOptions
 
 Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -72,6 +74,8 @@ class InferenceSession(_native.Session):
         if not isinstance(options, SessionOptions):
             raise TypeError(f"sess_options must be a ferrule.SessionOptions, not {options!r}")
         _check_providers(providers)
+        if options.optimized_model_filepath:
+            warnings.warn("Ferrule writes no optimised ONNX file: it caches code", stacklevel=2)
         super().__init__(
             *_read_source(path_or_bytes),
             target=options._config.get("ferrule.target"),
@@ -82,9 +86,50 @@ class InferenceSession(_native.Session):
         )
         self._sess_options = options
 
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        iobinding._run(self, run_options)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return [OrtValue(x) for x in self.run(output_names, input_dict_ort_values, run_options)]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Run on a new thread, which calls `callback(outputs, user_data, error)` at the end."""
+        feed = dict(input_feed)
+
+        def work() -> None:
+            try:
+                outputs, message = self.run(output_names, feed, run_options), ""
+            except Exception as error:  # nobody else would hear of it
+                outputs, message = [], str(error)
+            callback(outputs, user_data, message)
+
+        threading.Thread(target=work).start()
+
     def _node_args(self, kind: int) -> list[NodeArg]:
+        fixed = self._sess_options._sizes
         return [
-            NodeArg(name, f"tensor({TYPES[dtype].onnx_name})" if dtype in TYPES else "", shape)
+            NodeArg(
+                name,
+                f"tensor({TYPES[dtype].onnx_name})" if dtype in TYPES else "",
+                [fixed.get(size, size) if isinstance(size, str) else size for size in shape],
+            )
             for name, dtype, shape in self._ports(kind)
         ]
 
@@ -128,6 +173,10 @@ class InferenceSession(_native.Session):
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         _check_providers(providers)
+
+    def end_profiling(self) -> str:
+        """No file is written, so its name is empty. `ferrule bench --profile` times each step."""
+        return ""
 
     def enable_fallback(self) -> None:
         """Accepted for ONNX Runtime's sake."""
