@@ -34,10 +34,12 @@ include(cmake/build_id.cmake)
 find_package(Threads REQUIRED)
 
 # Kernel templates are data to this build: the user's compiler builds them, model by model.
-file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS include/*.h src/*.c src/*.h src/*.def)
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS include/*.h src/*.c src/*.h src/*.def src/*.in)
 set(kernel_sources ${all_sources})
 list(FILTER kernel_sources INCLUDE REGEX "/src/target/.*/kernels/[^/]*$")
-ferrule_embed(embedded_sources src/runtime/abi.h ${kernel_sources})
+file(GLOB templates CONFIGURE_DEPENDS src/driver/standalone/templates/*.in)
+ferrule_embed(embedded_sources src/runtime/abi.h src/runtime/float_mode.h ${kernel_sources}
+              ${templates})
 ferrule_build_id(build_id_source ${all_sources})
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)

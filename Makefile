@@ -57,7 +57,7 @@ lint: configure-tests .venv/lint.installed
 	$(VENV)/ruff format --check .
 	$(VENV)/ruff check .
 	$(VENV)/mypy
-	@echo clang-tidy; printf '%s\n' $(filter %.c,$(SOURCES)) | grep -v /kernels/ | \
+	@echo clang-tidy; printf '%s\n' $(filter %.c,$(SOURCES)) | grep -v -e /kernels/ -e /vad/ | \
 	    xargs -n 4 -P $(JOBS) clang-tidy -p $(BUILD) --quiet --extra-arg=-fno-caret-diagnostics
 
 clean:

@@ -17,6 +17,8 @@ typedef enum flag_id {
     CONSTANT,
     NO_WINOGRAD,
     DUMP,
+    EMIT,
+    NAME,
     INPUTS,
     INPUT,
     THREADS,
@@ -41,6 +43,8 @@ static const struct flag {
     [CONSTANT] = {COMPILE_FLAGS, "--const", "NAME=FILE.npy", "turn an input into a constant"},
     [NO_WINOGRAD] = {COMPILE_FLAGS, "--no-winograd", NULL, "convolve directly"},
     [DUMP] = {COMPILE_FLAGS, "--dump", "DIR", "write the graph after each pass, and the C sources"},
+    [EMIT] = {EMIT_FLAGS, "--emit", "c", "write a folder of C sources in place of an artifact"},
+    [NAME] = {EMIT_FLAGS, "--name", "NAME", "how their names start (default: as the folder's)"},
     [INPUTS] = {RUN_FLAGS, "--inputs", "FILE.npz", "the inputs, by name"},
     [INPUT] = {RUN_FLAGS, "--input", "NAME=FILE.npy", "one input"},
     [THREADS] = {RUN_FLAGS, "--threads", "N", "the most threads to use (default: one a core)"},
@@ -132,6 +136,8 @@ static bool apply(fr_arena *arena, flag_id id, const char *value, arguments *arg
     case OUTPUT: args->output = value; break;
     case TARGET: FR_PUSH(arena, args->targets, value); break;
     case DUMP: args->dump_dir = value; break;
+    case EMIT: return args->emit_c = strcmp(value, "c") == 0;
+    case NAME: args->name = value; break;
     case INPUTS: args->inputs_file = value; break;
     case NO_WINOGRAD: return args->no_winograd = true;
     case PROFILE: return args->profile = true;
@@ -175,5 +181,7 @@ fr_status parse_arguments(fr_arena *arena, char **words, unsigned groups, argume
             FR_TRY(parse_flag(arena, &words, groups, args, err));
         }
     }
+    if (args->emit_c && !args->output) return fr_fail(err, FR_E_ARGUMENT, "--emit c needs -o DIR");
+    if (args->name && !args->emit_c) return fr_fail(err, FR_E_ARGUMENT, "--name needs --emit c");
     return args->model || args->help ? FR_OK : fr_fail(err, FR_E_ARGUMENT, "no model is given");
 }

@@ -13,14 +13,14 @@ typedef struct named_file {
 } named_file;
 
 typedef struct arguments {
-    const char *model, *output, *dump_dir, *inputs_file;
+    const char *model, *output, *dump_dir, *inputs_file, *name;
     FR_LIST(const char *) targets;
     FR_LIST(named_file) constants, input_files;
     array_list shapes;
     int threads, runs;
     double seconds, tolerance;
     uint64_t seed;
-    bool has_seed, no_winograd, profile, json, help;
+    bool has_seed, no_winograd, emit_c, profile, json, help;
 } arguments;
 
 /* Each flag belongs to one of these, and a command takes some of them. */
@@ -30,7 +30,8 @@ enum {
     RUN_FLAGS = 4,
     BENCH_FLAGS = 8,
     VERIFY_FLAGS = 16,
-    JSON_FLAGS = 32
+    JSON_FLAGS = 32,
+    EMIT_FLAGS = 64
 };
 
 /* `words` are what follows the command's name, and end with NULL. Any failure is wrong usage. */

@@ -14,7 +14,17 @@ static const char *default_output(fr_arena *arena, const char *model) {
     return fr_format(arena, "%.*s.frl", (int)length, model);
 }
 
+static fr_status emit_c(fr_arena *arena, const arguments *args, fr_error *err) {
+    fr_options options;
+    FR_TRY(read_options(arena, args, &options, err));
+    FR_TRY(fr_emit_c(args->model, args->output, args->name, &options, err));
+    printf("%s: C sources; `make` there builds a library and an example\n",
+           printable(arena, args->output));
+    return FR_OK;
+}
+
 fr_status compile_command(fr_arena *arena, const arguments *args, fr_error *err) {
+    if (args->emit_c) return emit_c(arena, args, err);
     const char *output = args->output ? args->output : default_output(arena, args->model);
     int64_t start = fr_nanoseconds();
     fr_options options;

@@ -14,8 +14,8 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"compile", "Compile a model to an artifact (.frl)", OUTPUT_FLAGS | COMPILE_FLAGS,
-     compile_command},
+    {"compile", "Compile a model to an artifact (.frl), or to C sources",
+     OUTPUT_FLAGS | COMPILE_FLAGS | EMIT_FLAGS, compile_command},
     {"run", "Run a model once", OUTPUT_FLAGS | COMPILE_FLAGS | RUN_FLAGS, run_command},
     {"bench", "Measure a model's latency", COMPILE_FLAGS | RUN_FLAGS | BENCH_FLAGS | JSON_FLAGS,
      bench_command},

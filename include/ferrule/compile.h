@@ -42,6 +42,12 @@ typedef struct fr_options {
 FR_API fr_status fr_compile(const char *path, const char *output, const fr_options *options,
                             fr_error *err);
 
+/* Writes C sources that need only the C library, with their weights, an example and a Makefile. No
+ * C compiler is run. `folder` is new, empty, or from an earlier call. The sources' public names
+ * start with `name`, or if that is NULL with the folder's. There can be only one target. */
+FR_API fr_status fr_emit_c(const char *path, const char *folder, const char *name,
+                           const fr_options *options, fr_error *err);
+
 /* Opens an artifact or any model file, compiling it unless the cache has it. Where the model's
  * structure depends on its inputs, a run compiles the variant that it needs, and the latest few are
  * kept. Options do not apply to an artifact. */

@@ -32,6 +32,8 @@ typedef struct fr_host {
 
     FR_LIST(fr_host_line) lines; /* their count is the memory plan's clock */
     fr_text entry_sizes;         /* definitions of the sizes that are known on entry */
+    fr_text measure;             /* the body of fr_measure */
+    int measure_depth;
     fr_map size_names, kernel_numbers;
     fr_memory_plan memory;
     fr_home *homes; /* by value id */
@@ -45,7 +47,19 @@ const char *fr_host_size(fr_host *h, fr_dim size);
 const char *fr_host_sizes(fr_host *h, const char *c_type, int count, const fr_dim *sizes);
 const char *fr_host_string(fr_host *h, const char *text);
 const char *fr_host_check(fr_host *h, const fr_check *check); /* a statement */
-const char *fr_host_text(fr_host *h);                         /* the finished program */
+
+/* Gives the program its `host` and its `measure`. */
+void fr_finish_host(fr_host *h);
+
+/* ---- host_measure.c */
+
+void fr_measure_step(fr_host *h, const fr_call *call, int kernel);
+void fr_measure_check(fr_host *h, const fr_check *check);
+void fr_measure_outputs(fr_host *h);
+
+/* Around a block that runs only if the condition is as wanted. */
+void fr_measure_open(fr_host *h, fr_val condition, bool wanted);
+void fr_measure_close(fr_host *h);
 
 /* ---- host_buffers.c */
 

@@ -42,6 +42,7 @@ void fr_host_branch(fr_host *h, const fr_node *n) {
     fr_host_line_of(h, "if (%s) {", fr_host_element(h, n->in[0], 0));
     for (int side = 0; side < 2; side++) {
         const fr_block *block = n->blocks[side];
+        fr_measure_open(h, n->in[0], side == 0);
         fr_host_nodes(h, block);
         take_sizes(h, n, n->n_out, n->out, block->results.at);
         for (int i = 0; i < n->n_out; i++) {
@@ -49,6 +50,7 @@ void fr_host_branch(fr_host *h, const fr_node *n) {
             open_for(h, home.address, home.buffer, n->out[i]);
             fr_host_deliver(h, &block->results.at[i], home);
         }
+        fr_measure_close(h);
         fr_host_line_of(h, side == 0 ? "} else {" : "}");
     }
 }
@@ -127,7 +129,9 @@ void fr_host_loop(fr_host *h, const fr_node *n) {
     int start = h->lines.count;
     fr_host_line_of(h, "for (%s = 0; %s && %s < %s; %s++) {", index, go, index,
                     attrs->limit ? fr_host_size(h, attrs->limit) : "INT64_MAX", index);
+    fr_measure_open(h, n->in[0], true);
     host_iteration(h, n, index, go);
+    fr_measure_close(h);
     fr_host_line_of(h, "}");
     FR_EACH (buffer, h->memory.buffers) /* what one iteration read, the next reads again */
         if ((*buffer)->first < start && (*buffer)->last >= start) (*buffer)->last = h->lines.count;

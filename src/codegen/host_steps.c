@@ -81,6 +81,7 @@ static void add_step(fr_host *h, const fr_call *call, const fr_node *kernel, fr_
                     h->program->steps.count, step.kernel, buffers.data,
                     fr_host_sizes(h, "fr_index", call->sizes.count, call->sizes.at),
                     fault_message(h, suspect(call, kernel)));
+    fr_measure_step(h, call, step.kernel);
     FR_PUSH(h->graph->arena, h->program->steps, step);
 }
 
@@ -129,12 +130,17 @@ static void bind_symbols(fr_host *h, const fr_node *n) {
                         fr_host_element(h, n->in[0], i));
 }
 
+static void add_check(fr_host *h, const fr_check *check) {
+    fr_host_line_of(h, "%s", fr_host_check(h, check));
+    fr_measure_check(h, check);
+}
+
 static void host_node(fr_host *h, const fr_node *n) {
     const fr_group *group = n->n_out > 0 ? h->fusion->groups[n->out[0]->id] : NULL;
     if (group)
         run_group(h, group, fr_open_home(h, n->out[0]));
     else if (n->op == &fr_op_check)
-        fr_host_line_of(h, "%s", fr_host_check(h, n->attrs));
+        add_check(h, n->attrs);
     else if (n->op == &fr_op_bind)
         bind_symbols(h, n);
     else if (n->op == &fr_op_branch)

@@ -122,21 +122,32 @@ static const char *finish_line(const fr_host *h, const fr_host_line *line) {
                      slot->number + 1, line->bytes, line->keep);
 }
 
-const char *fr_host_text(fr_host *h) {
-    fr_text start = fr_text_in(h->arena), out = fr_text_in(h->graph->arena);
+/* A function up to the point where it has its workspace. */
+static fr_text open_function(const fr_host *h, const char *name, const char *start) {
+    fr_text out = fr_text_in(h->graph->arena);
+    for (int k = 0; k < h->program->kernels.count; k++)
+        fr_printf(&out, "fr_kernel k%d_entry;\n", k);
+    fr_printf(&out, "\nFR_EXPORT int %s(fr_run *run) {\n", name);
+    declare_symbols(h, &out, h->symbol_count);
+    fr_put(&out, h->entry_sizes.data);
+    fr_put(&out, start);
+    return out;
+}
+
+void fr_finish_host(fr_host *h) {
+    fr_text start = fr_text_in(h->arena);
     FR_EACH (check, h->graph->checks) fr_printf(&start, "    %s\n", fr_host_check(h, check));
     lay_out_workspace(h, &start);
 
-    for (int k = 0; k < h->program->kernels.count; k++)
-        fr_printf(&out, "fr_kernel k%d_entry;\n", k);
-    fr_put(&out, "\nFR_EXPORT int fr_main(fr_run *run) {\n");
-    declare_symbols(h, &out, h->symbol_count);
-    fr_put(&out, h->entry_sizes.data);
-    fr_put(&out, start.data);
+    fr_text out = open_function(h, "fr_measure", start.data);
+    fr_printf(&out, "%s    return 0;\n}\n", h->measure.data);
+    h->program->measure = out.data;
+
+    out = open_function(h, "fr_main", start.data);
     FR_EACH (buffer, h->memory.buffers)
         fr_printf(&out, "    char *b%d = NULL;\n", (*buffer)->number);
     int depth = 1;
     FR_EACH (line, h->lines) fr_line(&out, &depth, finish_line(h, line));
     fr_put(&out, "    return 0;\n}\n");
-    return out.data;
+    h->program->host = out.data;
 }

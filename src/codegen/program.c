@@ -3,11 +3,7 @@
 #include "codegen/host.h"
 #include "ops/table.h"
 
-static bool known_on_entry(fr_val v) {
-    for (int axis = 0; axis < fr_rank(v); axis++)
-        if (fr_dim_uses_kind(fr_extent(v, axis), FR_SYMBOL_LATE)) return false;
-    return true;
-}
+static bool known_on_entry(fr_val v) { return fr_known_on_entry(fr_rank(v), v->type.shape.at); }
 
 /* The value that is stored anyway and can be stored in this output, or NULL. */
 static fr_val stored_in_output(const fr_host *h, fr_val v) {
@@ -56,6 +52,8 @@ fr_status fr_generate(fr_graph *g, const fr_target *target, fr_program *program,
                  .err = err,
                  .symbol_count = fr_symbol_count(g->algebra),
                  .entry_sizes = fr_text_in(arena),
+                 .measure = fr_text_in(arena),
+                 .measure_depth = 1,
                  .size_names = {arena},
                  .kernel_numbers = {arena},
                  .homes = FR_NEW(arena, fr_home, g->value_count),
@@ -63,7 +61,10 @@ fr_status fr_generate(fr_graph *g, const fr_target *target, fr_program *program,
     h.fusion = fr_fuse(g, arena);
     host_graph(&h);
     fr_plan_memory(&h.memory, arena);
-    program->host = fr_host_text(&h);
+    fr_measure_outputs(&h);
+    fr_finish_host(&h);
+    program->growing_buffers = h.memory.growing.count;
+    program->has_late_sizes |= program->growing_buffers > 0;
     if (fr_algebra_take_overflow(g->algebra))
         h.status = fr_fail(err, FR_E_LIMIT, "a size is too large or too complicated");
     program->workspace = describe_workspace(&h);

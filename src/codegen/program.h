@@ -28,7 +28,14 @@ typedef struct fr_program {
     int64_t weight_bytes;
     const char *workspace; /* its size in bytes, as an expression */
     FR_LIST(fr_step) steps;
+
+    const char *measure; /* the text of fr_measure: see host_measure.c */
+    bool has_late_sizes; /* whether a run may ask for memory that fr_measure does not */
+    int growing_buffers; /* how many it asks for besides the workspace */
 } fr_program;
+
+/* Whether the sizes follow from those of the inputs. */
+bool fr_known_on_entry(int count, const fr_dim *sizes);
 
 /* For a graph that has been through the pipeline. The program lives in the graph's arena. */
 fr_status fr_generate(fr_graph *g, const fr_target *target, fr_program *program, fr_error *err);

@@ -1,11 +1,14 @@
-/* Compiling ahead of time: a model's file to an artifact's. */
+/* Compiling ahead of time: a model's file to an artifact's, or to C sources. */
 #include <sys/stat.h>
 
 #include "driver/artifact.h"
+#include "driver/standalone/standalone.h"
 
 typedef struct call {
     const char *path, *output;
     const fr_options *options;
+    bool as_c;
+    const char *name;
 } call;
 
 static bool same_file(const char *a, const char *b) {
@@ -41,6 +44,8 @@ static fr_status compile_file(fr_arena *arena, void *context, fr_error *err) {
     fr_status status = fr_import_model(arena, &request, &imported, err);
     if (status == FR_E_SPECIALIZE) return ask_for_pins(arena, &imported.report, err);
     FR_TRY(status);
+    if (c->as_c)
+        return fr_write_standalone(arena, &request, imported.graph, c->output, c->name, err);
     FR_TRY(check_output(c->output, &imported.report, err));
     request.digest = fr_digest_of(request.model.data, request.model.size);
 
@@ -53,4 +58,10 @@ fr_status fr_compile(const char *path, const char *output, const fr_options *opt
                      fr_error *err) {
     if (!path || !output) return fr_fail(err, FR_E_ARGUMENT, "the path or the output is NULL");
     return fr_with_arena(compile_file, &(call){path, output, options}, err);
+}
+
+fr_status fr_emit_c(const char *path, const char *folder, const char *name,
+                    const fr_options *options, fr_error *err) {
+    if (!path || !folder) return fr_fail(err, FR_E_ARGUMENT, "the path or the folder is NULL");
+    return fr_with_arena(compile_file, &(call){path, folder, options, true, name}, err);
 }

@@ -8,10 +8,8 @@
 #include "base/outfile.h"
 #include "runtime/cpu.h"
 
-/* Each multiply-add that should be fused is written so; sizes and integers wrap. */
 static const char code_flags[] =
-    "-std=c11 -pipe -fPIC -ffp-contract=off -fno-math-errno -fno-strict-aliasing -fwrapv "
-    "-fno-stack-protector -fvisibility=hidden";
+    "-std=c11 -pipe -fPIC " FR_ARITHMETIC_FLAGS " -fno-stack-protector -fvisibility=hidden";
 
 enum { POLL_MILLISECONDS = 100 };
 

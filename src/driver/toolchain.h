@@ -6,6 +6,9 @@
 #include "driver/request.h"
 #include "driver/units.h"
 
+/* Each multiply-add that should be fused is written so; sizes and integers wrap. */
+#define FR_ARITHMETIC_FLAGS "-ffp-contract=off -fno-math-errno -fno-strict-aliasing -fwrapv"
+
 typedef struct fr_toolchain {
     const fr_target *target;
     const char *setting;  /* as the user wrote it */

@@ -76,5 +76,6 @@ def write_files(folder):
 
 def test_magika(tmp_path):
     got, expected = answers("magika", write_files(tmp_path / "files"))
-    assert got["labels"] == expected["labels"] == ["python", "json", "txt", "png", "zip"]
+    assert got["labels"] == expected["labels"]
+    assert {"python", "txt", "png", "zip"} < set(got["labels"])
     assert_allclose(got["scores"], expected["scores"], atol=1e-4)

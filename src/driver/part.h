@@ -1,0 +1,28 @@
+/* The work for one target, which an artifact and a folder of C sources have in common. */
+#ifndef FR_DRIVER_PART_H
+#define FR_DRIVER_PART_H
+
+#include "base/outfile.h"
+#include "driver/request.h"
+#include "driver/units.h"
+
+/* The caller sets the first three. */
+typedef struct fr_part {
+    fr_arena *arena;
+    const fr_options *options;
+    fr_target target;
+    fr_program program;
+    fr_units units;
+    int passes_done;
+} fr_part;
+
+/* Uses up the graph. Reports progress, and dumps if the options ask. */
+fr_status fr_generate_part(fr_part *p, fr_graph *g, fr_error *err);
+
+/* Adds the weights to the file, as the program expects them. Only one is in memory at a time. */
+fr_status fr_write_weights(const fr_part *p, fr_outfile *file, fr_error *err);
+
+/* Has the last call of the progress function made when the arena is freed. */
+void fr_end_progress_with(fr_arena *arena, const fr_options *options);
+
+#endif

@@ -1,0 +1,183 @@
+#include "driver/standalone/standalone.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver/part.h"
+#include "driver/standalone/blanks.h"
+#include "driver/toolchain.h"
+#include "runtime/abi.h"
+
+extern const char fr_src_model_h_in[], fr_src_run_c_in[], fr_src_weights_c_in[],
+    fr_src_Makefile_in[], fr_src_example_c_in[], fr_src_prelude_h_in[], fr_src_float_mode_h[];
+
+/* Fixed, so that the sources do not depend on the machine that wrote them. */
+enum { KERNEL_UNITS = 4 };
+
+/* Code cannot reach much beyond this in its own image. */
+static const int64_t most_linked_bytes = (int64_t)3 << 29;
+
+static const char include_prelude[] = "#include \"prelude.h\"\n";
+
+typedef struct project {
+    fr_part part;
+    const char *folder, *name;
+    fr_map blanks;
+} project;
+
+/* ---- The name. */
+
+static bool is_free_name(fr_arena *arena, const char *name) {
+    bool ours = strncmp(fr_format(arena, "%s_", name), "fr_", 3) == 0 ||
+                (name[0] == 'k' && name[1] >= '0' && name[1] <= '9');
+    return name[0] > '9' && !ours && strcmp(name, fr_identifier(arena, name)) == 0;
+}
+
+static const char *name_of_folder(fr_arena *arena, const char *folder) {
+    char real[PATH_MAX];
+    const char *path = realpath(folder, real) ? real : "/";
+    const char *name = fr_identifier(arena, strrchr(path, '/') + 1);
+    return is_free_name(arena, name) ? name : fr_identifier(arena, fr_format(arena, "m %s", name));
+}
+
+/* ---- Blanks. */
+
+static bool calls(const fr_program *program, const char *function, fr_arena *arena) {
+    const char *applied = fr_format(arena, "math->%s(", function);
+    const char *passed = fr_format(arena, "math->%s,", function);
+    FR_EACH (kernel, program->kernels)
+        if (strstr(*kernel, applied) || strstr(*kernel, passed)) return true;
+    return false;
+}
+
+/* Naming a function would put it in a static program, used or not. */
+static void list_math(project *p) {
+    static const char *const functions[] = {
+        "exp",  "expm1", "log",  "log1p", "sin",   "cos",   "tan", "asin", "acos", "atan",
+        "sinh", "cosh",  "tanh", "asinh", "acosh", "atanh", "erf", "pow",  "fmod"};
+    fr_text *text = fr_blank(&p->blanks, "MATH");
+    for (int i = 0; i < FR_COUNT(functions); i++)
+        if (calls(&p->part.program, functions[i], p->part.arena))
+            fr_printf(text, "%s.%s = %s", text->length ? ", " : "", functions[i], functions[i]);
+    if (text->length == 0) fr_put(text, "0");
+}
+
+static void describe_project(project *p, int64_t weight_bytes) {
+    fr_map *blanks = &p->blanks;
+    const fr_program *program = &p->part.program;
+    fr_put(fr_blank(blanks, "name"), p->name);
+    for (const char *c = p->name; *c; c++)
+        fr_printf(fr_blank(blanks, "NAME"), "%c", *c >= 'a' ? *c - 'a' + 'A' : *c);
+    fr_put(fr_blank(blanks, "VERSION"), FR_VERSION);
+    fr_put(fr_blank(blanks, "TARGET"), p->part.target.name);
+    fr_printf(fr_blank(blanks, "FLAGS"), "%s %s", FR_ARITHMETIC_FLAGS, p->part.target.flags);
+    fr_printf(fr_blank(blanks, "WEIGHT_BYTES"), "%" PRId64, weight_bytes);
+    fr_put(fr_blank(blanks, "WEIGHTS"), weight_bytes > most_linked_bytes ? "pointer" : "linked");
+    fr_printf(fr_blank(blanks, "USES_HEAP"), "%d", program->has_late_sizes);
+    fr_printf(fr_blank(blanks, "GROWING_BUFFERS"), "%d", program->growing_buffers);
+    fr_put(fr_blank(blanks, "PRELUDE"), program->prelude);
+    for (int k = 0; k < program->kernels.count; k++)
+        fr_printf(fr_blank(blanks, "KERNEL_NAMES"), "#define k%d_entry %s_kernel%d\n", k, p->name,
+                  k);
+    list_math(p);
+}
+
+/* ---- Files. */
+
+static const char *path_of(const project *p, const char *file) {
+    return fr_format(p->part.arena, "%s/%s", p->folder, file);
+}
+
+static fr_status put_text(const project *p, const char *file, const char *text, fr_error *err) {
+    return fr_write_file(p->part.arena, path_of(p, file), text, strlen(text), err);
+}
+
+static fr_status put_source(project *p, const char *stem, const char *text, fr_error *err) {
+    fr_text *objects = fr_blank(&p->blanks, "OBJECTS");
+    fr_printf(objects, "%ssrc/%s.o", objects->length ? " " : "", stem);
+    return put_text(p, fr_format(p->part.arena, "src/%s.c", stem), text, err);
+}
+
+/* With room for a vector that starts in the last weight. */
+static fr_status put_weights(const project *p, int64_t *size, fr_error *err) {
+    fr_outfile *file;
+    const char *path = path_of(p, fr_format(p->part.arena, "%s.weights", p->name));
+    FR_TRY(fr_outfile_open(p->part.arena, path, FR_SHARED_FILE, &file, err));
+    FR_TRY(fr_write_weights(&p->part, file, err));
+    fr_outfile_pad_to(file, file->size + FR_ALIGNMENT);
+    *size = file->size;
+    return fr_outfile_commit(file, err);
+}
+
+static fr_status put_sources(project *p, fr_error *err) {
+    fr_arena *arena = p->part.arena;
+    fr_program program = p->part.program;
+    program.prelude = include_prelude;
+    fr_units units = fr_split_program(arena, &program, KERNEL_UNITS);
+    FR_EACH (unit, units) FR_TRY(put_source(p, unit->name, unit->text.data, err));
+    FR_TRY(put_source(p, "measure", fr_format(arena, "%s\n%s", include_prelude, program.measure),
+                      err));
+    FR_TRY(put_source(p, "run", fr_fill_blanks(&p->blanks, fr_src_run_c_in), err));
+    FR_TRY(put_source(p, "weights", fr_fill_blanks(&p->blanks, fr_src_weights_c_in), err));
+
+    const char *const files[][2] = {{"src/prelude.h", fr_src_prelude_h_in},
+                                    {"src/float_mode.h", fr_src_float_mode_h},
+                                    {fr_format(arena, "%s.h", p->name), fr_src_model_h_in},
+                                    {"example.c", fr_src_example_c_in},
+                                    {"Makefile", fr_src_Makefile_in}};
+    for (int i = 0; i < FR_COUNT(files); i++)
+        FR_TRY(put_text(p, files[i][0], fr_fill_blanks(&p->blanks, files[i][1]), err));
+    return FR_OK;
+}
+
+static bool is_empty(const char *folder) {
+    DIR *listing = opendir(folder);
+    if (!listing) return true;
+    int count = 0;
+    while (readdir(listing)) count++;
+    closedir(listing);
+    return count <= 2;
+}
+
+/* The files have common names, and must not take the place of somebody's own. */
+static fr_status claim_folder(const project *p, fr_error *err) {
+    static const char mark[] = "# Generated by Ferrule.";
+    fr_arena *arena = p->part.arena;
+    fr_bytes makefile;
+    bool ours = fr_map_file(arena, path_of(p, "Makefile"), &makefile, NULL) == FR_OK &&
+                makefile.size > strlen(mark) && memcmp(makefile.data, mark, strlen(mark)) == 0;
+    if (!ours && !is_empty(p->folder))
+        return fr_fail(err, FR_E_ARGUMENT,
+                       "the folder \"%s\" has files that Ferrule did not write: name a new one",
+                       p->folder);
+    FR_TRY(fr_make_folder(arena, path_of(p, "src"), 0777, err));
+    /* Until the last file is written, `make` must not build a mixture of two models. */
+    return put_text(p, "Makefile",
+                    fr_format(arena, "%s\n$(error This folder is unfinished)\n", mark), err);
+}
+
+fr_status fr_write_standalone(fr_arena *arena, const fr_request *request, fr_graph *g,
+                              const char *folder, const char *name, fr_error *err) {
+    project p = {{arena, &request->options}, folder, name, {arena}};
+    if (request->options.target_count > 1)
+        return fr_fail(err, FR_E_ARGUMENT, "C sources are for one target, not several");
+    if (name && !is_free_name(arena, name))
+        return fr_fail(err, FR_E_ARGUMENT,
+                       "\"%s\" cannot start C names: use letters and digits, with single "
+                       "underscores between them",
+                       name);
+    FR_TRY(fr_request_target(arena, request, 0, &p.part.target, err));
+    fr_end_progress_with(arena, &request->options);
+    FR_TRY(fr_generate_part(&p.part, g, err));
+    FR_TRY(claim_folder(&p, err));
+    if (!name) p.name = name_of_folder(arena, folder);
+
+    int64_t weight_bytes;
+    FR_TRY(put_weights(&p, &weight_bytes, err));
+    describe_project(&p, weight_bytes);
+    fr_describe_interface(&p.blanks, p.name, g);
+    return put_sources(&p, err);
+}
