@@ -58,6 +58,20 @@ def vision(name: str, side: int = 224, **options: bool) -> Model:
     return Model(module, [{"x": torch.randn(1, 3, side, side)}])
 
 
+def any_size(name: str, *shapes: tuple[int, int, int]) -> Model:
+    """One file for each (batch, height, width)."""
+    feeds = [{"x": torch.randn(batch, 3, height, width)} for batch, height, width in shapes]
+    return Model(vision(name).module, feeds, {"x": {0: "batch", 2: "height", 3: "width"}})
+
+
+def vit() -> Model:
+    from transformers import ViTConfig, ViTModel
+
+    config = ViTConfig(hidden_size=384, num_attention_heads=6, intermediate_size=1536)
+    module = FirstOutput(ViTModel(config, add_pooling_layer=False))
+    return Model(module, [{"x": torch.randn(1, 3, 224, 224)}])
+
+
 def bert(width: int, layers: int, lengths: list[int], contrib: bool = False) -> Model:
     from transformers import BertConfig, BertModel
 
@@ -99,6 +113,19 @@ ARCHITECTURES: dict[str, Callable[[], Model]] = {
     "minilm": partial(bert, 384, 6, [16, 61, 256]),
     "minilm_contrib": partial(bert, 384, 6, [16, 61, 256], contrib=True),
     "im2col": im2col,
+    # No target is set for these; they show whether the speed carries over.
+    "convnext_tiny": partial(vision, "convnext_tiny"),
+    "densenet121": partial(vision, "densenet121"),
+    "efficientnet_b0": partial(vision, "efficientnet_b0"),
+    "mobilenet_v3": partial(vision, "mobilenet_v3_small"),
+    "regnet_y": partial(vision, "regnet_y_400mf"),
+    "resnext50": partial(vision, "resnext50_32x4d"),
+    "shufflenet_v2": partial(vision, "shufflenet_v2_x1_0"),
+    "vit_small": vit,
+    "resnet18_any": partial(any_size, "resnet18", (1, 224, 224), (8, 224, 224), (1, 97, 401)),
+    "mobilenet_v2_any": partial(
+        any_size, "mobilenet_v2", (1, 224, 224), (8, 224, 224), (1, 96, 96)
+    ),
 }
 
 

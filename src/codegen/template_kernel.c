@@ -32,8 +32,24 @@ static bool is_light(const fr_body *body) {
     return body->statements.count <= MOST_STATEMENTS;
 }
 
+/* Only what changes from row to row, and can be found without computing anything. */
+static void print_prefetches(fr_printer *p, const fr_group *group, const fr_body *body) {
+    fr_print_line(p, "FR_INLINE void k_prepare(const k_args *a, fr_index i0, fr_index i1) {");
+    const char *format = "__builtin_prefetch((const %s *)a->at[%d] + (%s));";
+    FR_EACH (s, body->statements) {
+        if (s->kind == FR_LOOK_UP) break;
+        if (s->kind == FR_LOAD && s->varies && fr_dim_uses(s->index, body->loops.at[0].counter))
+            fr_print_line(p, format, fr_c_type(s->dtype), p->first_buffer + s->buffer,
+                          fr_index_text(p, s->index));
+    }
+    fr_print_line(p, format, fr_c_type(fr_dtype_of(group->root)), p->call.destination,
+                  fr_index_text(p, body->destination));
+    fr_print_line(p, "}");
+}
+
 static void print_tail(fr_printer *p, const fr_group *group, const fr_body *body) {
     fr_take_body(p, body);
+    print_prefetches(p, group, body);
     fr_print_line(p, "#define FR_LIGHT_TAIL %d", is_light(body));
     fr_print_line(p,
                   "FR_INLINE void k_emit(const k_args *a, fr_index i0, fr_index i1, %s streamed, "

@@ -25,6 +25,16 @@ ARENA_TEST(depthwise_and_pools) {
         SIZES(FR_INTS(1, 1, 1), FR_INTS(2, 3, 4), FR_INTS(0, 2, 2), FR_INTS(1, 40, 45)), 1e-5);
 }
 
+ARENA_TEST(narrow_groups) {
+    assert_right_everywhere(arena,
+                            "graph(%x: f32[2, 5, 9, 22]) {\n"
+                            "  %y = conv %x, f32[3, 2, 2, 22](random 1) strides=[1, 2] "
+                            "dilations=[1, 1] before=[1, 1] after=[1, 0] groups=11\n"
+                            "  return %y\n"
+                            "}",
+                            "depthwise", NULL, 1e-5);
+}
+
 ARENA_TEST(row_layers) {
     assert_right_everywhere(arena,
                             "graph(%x: f32[m, n], %gamma: f32[n]) {\n"
@@ -82,9 +92,8 @@ ARENA_TEST(narrow_types) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(depthwise_and_pools),
-        cmocka_unit_test(row_layers),
-        cmocka_unit_test(reductions_and_transposes),
+        cmocka_unit_test(depthwise_and_pools), cmocka_unit_test(narrow_groups),
+        cmocka_unit_test(row_layers),          cmocka_unit_test(reductions_and_transposes),
         cmocka_unit_test(narrow_types),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -111,6 +111,8 @@ void fr_product_parameters(const fr_target *t, fr_kernel *k, fr_tiling tiling,
     fr_kernel_int(k, "ROWS", tiling.rows);
     fr_kernel_int(k, "VECTORS", tiling.vectors);
     fr_kernel_int(k, "LAST_VECTORS", ragged ? fr_ceil_div_int(ragged, t->lanes) : tiling.vectors);
+    fr_kernel_int(k, "LARGE_RESULT",
+                  fr_dim_guess(fr_dim_mul(size.rows, size.columns)) > t->cache_bytes / 16);
     fr_kernel_int(k, "BLOCK_ROWS", block_rows(t, tiling, size));
     k->attrs.flops = fr_dim_mul(fr_dim_mul(size.batches, size.rows),
                                 fr_dim_muli(fr_dim_mul(size.depth, size.columns), 2));

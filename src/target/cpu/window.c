@@ -1,4 +1,4 @@
-/* Depthwise convolution and pooling, which share a kernel. */
+/* Pooling, and convolution that is depthwise or in narrow groups, which share a kernel. */
 #include <math.h>
 
 #include "ops/view.h"
@@ -35,7 +35,11 @@ static fr_val slide(const fr_target *t, fr_kernel *k, fr_val x, fr_val y, fr_int
     fr_kernel_size(k, "CHANNELS", fr_extent(y, -1));
     fr_kernel_int(k, "PIXELS", pixels_for(t, fr_extent(y, -2)));
     fr_kernel_int(k, "WEIGHTED", k->operands.count > 1);
-    k->attrs.flops = fr_dim_muli(fr_elements(k->b, y), k->operands.count);
+    fr_kernel_int(k, "LARGE_INPUT", fr_guess_product(x, 0, fr_rank(x)) > t->cache_bytes / 8);
+    k->attrs.flops = fr_elements(k->b, y);
+    if (k->operands.count > 1)
+        k->attrs.flops =
+            fr_dim_mul(k->attrs.flops, fr_dim_muli(fr_extent(k->operands.at[1], -2), 2));
     for (int i = 0; i < taps.count; i++) k->attrs.flops = fr_dim_muli(k->attrs.flops, taps.at[i]);
     fr_kernel_stream(k, y->type, fr_extent(y, -1));
     return fr_kernel_end(k);
@@ -47,12 +51,19 @@ bool fr_is_depthwise(const fr_node *conv) {
            fits_kernel(fr_conv_taps(conv), &attrs->window);
 }
 
+/* Groups narrower than a vector would leave most of a register tile's lanes idle. */
 static double depthwise_cost(const fr_target *t, const fr_node *n) {
     fr_val w = n->in[1], y = n->out[0];
-    if (fr_dtype_of(y) != FR_F32 || !fr_is_depthwise(n)) return FR_DOES_NOT_APPLY;
-    double vectors = ceil((double)fr_dim_value(fr_extent(w, -1)) / t->lanes);
-    return vectors * (double)fr_guess_product(y, 0, fr_rank(y) - 1) *
-           (double)fr_guess_product(w, 0, fr_rank(w) - 2);
+    const fr_conv_attrs *attrs = n->attrs;
+    int64_t members = fr_dim_value(fr_extent(w, -2)), outputs = fr_dim_value(fr_extent(w, -1));
+    bool narrow = members > 0 && members < t->lanes && t->lanes % members == 0 &&
+                  outputs == members * attrs->groups;
+    if (fr_dtype_of(y) != FR_F32 || attrs->groups == 1 || (members != 1 && !narrow) ||
+        !fits_kernel(fr_conv_taps(n), &attrs->window))
+        return FR_DOES_NOT_APPLY;
+    return 0.75 * ceil((double)outputs / t->lanes) *
+           (double)fr_guess_product(y, 0, fr_rank(y) - 1) *
+           (double)fr_guess_product(w, 0, fr_rank(w) - 1);
 }
 
 /* Each input channel once for each of its outputs. */
@@ -67,10 +78,13 @@ static fr_val repeat_channels(fr_builder *b, fr_val x, fr_dim times) {
 
 static void depthwise_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_conv_attrs *attrs = n->attrs;
-    fr_val x = repeat_channels(b, n->in[0], fr_dim_divi(fr_extent(n->in[1], -1), attrs->groups));
+    int64_t members = fr_dim_value(fr_extent(n->in[1], -2));
+    fr_val x =
+        repeat_channels(b, n->in[0], fr_dim_divi(fr_extent(n->in[1], -1), attrs->groups * members));
     fr_kernel k = fr_kernel_begin(b, "depthwise", fr_src_window_c);
     fr_kernel_operand(&k, x);
     fr_kernel_operand(&k, n->in[1]);
+    fr_kernel_int(&k, "GROUP", members);
     fr_kernel_float(&k, "FILL", 0);
     fr_kernel_define(&k, "STEP(total, x, weight)", "fr_fma(x, weight, total)");
     out[0] = slide(t, &k, x, n->out[0], fr_conv_taps(n), &attrs->window);
@@ -89,6 +103,7 @@ static void pool_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_v
     const fr_pool_attrs *attrs = n->attrs;
     fr_kernel k = fr_kernel_begin(b, "pool", fr_src_window_c);
     fr_kernel_operand(&k, n->in[0]);
+    fr_kernel_int(&k, "GROUP", 1);
     fr_kernel_float(&k, "FILL", attrs->kind == FR_MAX ? -INFINITY : 0);
     fr_kernel_define(&k, "STEP(total, x, weight)",
                      attrs->kind == FR_MAX ? "fr_max(total, x)" : "(total + x)");

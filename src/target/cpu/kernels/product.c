@@ -61,6 +61,12 @@ FR_INLINE void k_tile(int rows, const k_args *a, k_pass *p, fr_index row, int va
     fr_tile sum;
     k_rows found;
     k_find_rows(a, &found, p->batch, row, rows, valid);
+    if (LARGE_RESULT && rows == ROWS && p->end_segment == SEGMENTS) {
+        FR_UNROLLED (r, rows)
+            FR_UNROLLED (line, (vectors * FR_LANES + 15) / 16)
+                k_prepare(a, RESULT_ROW(p->batch, row + r),
+                          RESULT_COLUMN(p->batch, p->column + 16 * line));
+    }
     if (ONE_PASS || p->first_segment == 0)
         fr_tile_clear(sum, rows, vectors);
     else

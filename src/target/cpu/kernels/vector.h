@@ -170,6 +170,17 @@ FR_INLINE fr_vec fr_first(fr_vec v, int n, float rest) {
 #define FR_SWAP(v, d) __builtin_shuffle(v, fr_lane_numbers() ^ d)
 #endif
 
+/* Lane l of the result is lane from[l] of v. */
+FR_INLINE fr_vec fr_permute(fr_vec v, fr_ivec from) {
+#ifdef __clang__
+    fr_vec picked = v;
+    FR_UNROLLED (l, FR_LANES) picked[l] = v[from[l]];
+    return picked;
+#else
+    return __builtin_shuffle(v, from);
+#endif
+}
+
 #define FR_ACROSS_LANES(name)                                                                      \
     FR_INLINE float fr_lane_##name(fr_vec v) {                                                     \
         if (FR_LANES > 8) v = fr_##name(v, FR_SWAP(v, 8 % FR_LANES));                              \

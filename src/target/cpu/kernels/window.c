@@ -2,28 +2,45 @@
  *
  * Needs IMAGES, CHANNELS, and IN, OUT, TAPS, STRIDE, DILATION and PAD for _H and _W; FILL, which
  * the padding holds; and STEP(total, x, weight). WEIGHTED says whether there is a second operand,
- * [TAPS_H, TAPS_W, CHANNELS]. A task is PIXELS neighbours in a row of the result, which share
- * most of their loads. A table of pointers stands in for the padding, so no edge needs other code.
+ * [TAPS_H, TAPS_W, GROUP, CHANNELS], where GROUP divides FR_LANES. A task is PIXELS neighbours in a
+ * row of the result, which share most of their loads. A table of pointers stands in for the
+ * padding, so no edge needs other code.
  */
 
 #define SPAN ((PIXELS - 1) * STRIDE_W + (TAPS_W - 1) * DILATION_W + 1)
 
 typedef const float *k_table[TAPS_H][SPAN];
 
+/* In a group of several channels, each lane takes the same `member` of its own group. */
+FR_INLINE void k_row(const k_args *a, fr_vec *total, const float *const *pixels, int h, int member,
+                     fr_index channel, int n) {
+    const float *weights =
+        (const float *)a->at[WEIGHTED] + (h * TAPS_W * GROUP + member) * CHANNELS + channel;
+    FR_UNROLLED (w, TAPS_W) {
+        fr_vec weight = WEIGHTED ? fr_load_some(weights + w * GROUP * CHANNELS, n) : fr_splat(0);
+        FR_UNROLLED (p, PIXELS) {
+            fr_vec x = fr_load_some(pixels[p * STRIDE_W + w * DILATION_W] + channel, n);
+            if (GROUP > 1) x = fr_permute(x, (fr_lane_numbers() & -(int)GROUP) + member);
+            total[p] = STEP(total[p], x, weight);
+        }
+    }
+}
+
 FR_INLINE void k_channels(const k_args *a, k_table table, fr_index pixel, int valid,
                           fr_index channel, int n) {
     fr_vec total[PIXELS];
     FR_UNROLLED (p, PIXELS) total[p] = fr_splat(FILL);
+    if (LARGE_INPUT) { /* the rows that no earlier window has read, for the next run */
+        FR_UNROLLED (h, fr_least(STRIDE_H, TAPS_H))
+            FR_UNROLLED (w, fr_least(PIXELS * STRIDE_W, SPAN))
+                __builtin_prefetch(table[TAPS_H - 1 - h][SPAN - 1 - w] + channel +
+                                   PIXELS * STRIDE_W * CHANNELS);
+    }
 #pragma GCC unroll 1
     for (int h = 0; h < TAPS_H; h++) {
-        const float *weights = (const float *)a->at[WEIGHTED] + h * TAPS_W * CHANNELS + channel;
-        FR_UNROLLED (w, TAPS_W) {
-            fr_vec weight = WEIGHTED ? fr_load_some(weights + w * CHANNELS, n) : fr_splat(0);
-            FR_UNROLLED (p, PIXELS) {
-                fr_vec x = fr_load_some(table[h][p * STRIDE_W + w * DILATION_W] + channel, n);
-                total[p] = STEP(total[p], x, weight);
-            }
-        }
+#pragma GCC unroll 1
+        for (int member = 0; member < GROUP; member++)
+            k_row(a, total, table[h], h, member, channel, n);
     }
     FR_UNROLLED (p, PIXELS)
         if (OUT_W % PIXELS == 0 || p < valid) k_emit(a, pixel + p, channel, total[p], n);
@@ -63,5 +80,5 @@ static int k_run(k_args *a) {
     fr_index tasks = IMAGES * OUT_H * fr_ceil_div(OUT_W, PIXELS),
              vectors = fr_ceil_div(CHANNELS, FR_LANES);
     return fr_parallel(a->run, k_tasks, a, tasks, (vectors + 1) * sizeof(fr_vec),
-                       (double)tasks * vectors * PIXELS * (TAPS_H * TAPS_W + 2));
+                       (double)tasks * vectors * PIXELS * (TAPS_H * TAPS_W * GROUP + 2));
 }
