@@ -8,6 +8,12 @@
 #include "ops/compose.h"
 #include "passes/rewrite.h"
 
+typedef struct lowering {
+    const fr_target *target;
+    int *after; /* by value id: the most convolutions on a path from it to an output */
+    int value_count;
+} lowering;
+
 static bool only_moves(const fr_op *op) {
     static const fr_op *const others[] = {
         &fr_op_reinterpret, &fr_op_concat, &fr_op_gather, &fr_op_pad, &fr_op_select, &fr_op_cast,
@@ -27,38 +33,41 @@ static void compute_in_float32(fr_builder *b, const fr_node *n, fr_val *out) {
         out[i] = fr_cast(b, fr_result(b, wide, i), fr_dtype_of(n->out[i]));
 }
 
-static void lower_node(fr_builder *b, const fr_node *n, fr_val *out, const void *target) {
+static void lower_node(fr_builder *b, const fr_node *n, fr_val *out, const void *context) {
+    const lowering *l = context;
     if (n->n_out == 0 || n->out[0]->constant) return;
     if (n->n_in > 0 && n->in[0] && fr_is_half(fr_dtype_of(n->in[0])) && !only_moves(n->op)) {
         compute_in_float32(b, n, out);
         return;
     }
-    const fr_strategy *strategy = fr_choose_strategy(target, n);
-    if (strategy && strategy->lower) strategy->lower(target, b, n, out);
+    fr_target target = *l->target;
+    target.layers_after = n->out[0]->id < l->value_count ? l->after[n->out[0]->id] : 0;
+    const fr_strategy *strategy = fr_choose_strategy(&target, n);
+    if (strategy && strategy->lower) strategy->lower(&target, b, n, out);
     if (!strategy && n->op->expand) n->op->expand(b, n, out);
 }
 
-/* The most convolutions on any path. `depths` holds that for each value, by its id. */
-static int depth_of(const fr_block *block, int *depths) {
-    int deepest = 0;
-    FR_EACH (item, block->nodes) {
-        const fr_node *n = *item;
-        int depth = 0;
+static void note_use(int *after, fr_val v, int layers) {
+    if (v && after[v->id] < layers) after[v->id] = layers;
+}
+
+/* Fills `after`, given how many convolutions follow the block. */
+static void count_layers(const fr_block *block, int following, int *after) {
+    FR_EACH (result, block->results) note_use(after, *result, following);
+    for (int k = block->nodes.count - 1; k >= 0; k--) {
+        const fr_node *n = block->nodes.at[k];
+        int layers = 0;
+        for (int i = 0; i < n->n_out; i++) layers = (int)fr_max_int(layers, after[n->out[i]->id]);
+        for (int i = 0; i < n->n_blocks; i++) count_layers(n->blocks[i], layers, after);
         for (int i = 0; i < n->n_in; i++)
-            if (n->in[i] && depths[n->in[i]->id] > depth) depth = depths[n->in[i]->id];
-        for (int k = 0; k < n->n_blocks; k++)
-            depth = (int)fr_max_int(depth, depth_of(n->blocks[k], depths));
-        depth += n->op == &fr_op_conv;
-        for (int i = 0; i < n->n_out; i++) depths[n->out[i]->id] = depth;
-        if (depth > deepest) deepest = depth;
+            note_use(after, n->in[i], layers + (n->op == &fr_op_conv));
     }
-    return deepest;
 }
 
 static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
-    fr_target for_model = *target;
-    for_model.model_depth = depth_of(&g->body, FR_NEW(g->arena, int, g->value_count));
-    return fr_rewrite_fully(g, lower_node, &for_model, err);
+    lowering l = {target, FR_NEW(g->arena, int, g->value_count), g->value_count};
+    count_layers(&g->body, 0, l.after);
+    return fr_rewrite_fully(g, lower_node, &l, err);
 }
 
 const fr_pass fr_pass_lower = {"lower", run};

@@ -30,7 +30,7 @@ struct fr_target {
     int registers;            /* vector registers */
     int cache_bytes;          /* what one core can count on, at its second level */
     bool winograd;            /* whether strategies may use Winograd's convolution */
-    int model_depth;          /* the most convolutions in a row; set by the pass that lowers */
+    int layers_after; /* the convolutions that follow the node at hand, and magnify its error */
     const fr_strategy *const *strategies; /* ends with NULL */
 };
 

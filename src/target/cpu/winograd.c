@@ -20,9 +20,13 @@ static double finite_point(int points, int i) {
     return i == 0 ? 0 : positive_point(points, (i - 1) / 2) * (i % 2 ? 1 : -1);
 }
 
-/* Eight points along both axes lose ten times as much to rounding as the direct sum, and each later
- * layer magnifies that. Only a network up to this deep can afford it. */
-enum { SHALLOW = 24 };
+/* More points lose more to rounding, and each later layer magnifies the loss. Beside the direct
+ * sum, 8 by 8 points lose ten times as much, and 6 by 6 or a single 8 about twice. */
+static bool is_accurate_enough(const fr_target *t, int planes) {
+    enum { LAYERS_FOR_TENFOLD = 24, LAYERS_FOR_TWOFOLD = 56 };
+    if (planes == 8 * 8) return t->layers_after <= LAYERS_FOR_TENFOLD;
+    return (planes != 6 * 6 && planes != 8) || t->layers_after <= LAYERS_FOR_TWOFOLD;
+}
 
 typedef struct plan {
     int taps[2], points[2], tile[2]; /* along the height and the width */
@@ -68,7 +72,7 @@ static bool make_plan(const fr_target *t, const fr_node *n, int points, plan *p)
     p->block = block_tiles(t, p);
     if (fr_dim_is_const(tiles))
         p->block = fr_min_int(p->block, fr_round_up_int(p->tiles, p->tiling.rows));
-    return p->planes > 1 && (p->planes < 8 * 8 || t->model_depth <= SHALLOW);
+    return p->planes > 1 && is_accurate_enough(t, p->planes);
 }
 
 static double cost(const fr_target *t, const fr_node *n, int points) {
