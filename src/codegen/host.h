@@ -32,6 +32,7 @@ typedef struct fr_host {
 
     FR_LIST(fr_host_line) lines; /* their count is the memory plan's clock */
     fr_text entry_sizes;         /* definitions of the sizes that are known on entry */
+    fr_text late_sizes;          /* functions for the others */
     fr_text measure;             /* the body of fr_measure */
     int measure_depth;
     fr_map size_names, kernel_numbers;

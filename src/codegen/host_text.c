@@ -1,6 +1,10 @@
 /* The text of the host program. Symbol n is the variable `sn`, and buffer n is `bn`. */
+#include <string.h>
+
 #include "codegen/host.h"
 #include "ir/polynomial.h"
+
+enum { LONGEST_IN_LINE = 24 }; /* characters of a size: about one operation */
 
 void fr_host_line_of(fr_host *h, const char *format, ...) {
     fr_text line = fr_text_in(h->arena);
@@ -50,15 +54,55 @@ static const char *expression_text(fr_host *h, fr_dim size) {
     return text;
 }
 
+/* The variables that the text of a size reads. */
+static void find_variables(fr_host *h, fr_dim size, fr_dims *found) {
+    if (!size || fr_dim_is_const(size)) return;
+    if (fr_dim_as_symbol(size) || !fr_dim_uses_kind(size, FR_SYMBOL_LATE)) {
+        FR_EACH (known, *found)
+            if (*known == size) return;
+        FR_PUSH(h->arena, *found, size);
+        return;
+    }
+    for (const fr_term *t = size->term; t < size->term + size->count; t++) {
+        for (int i = 0; i < t->degree; i++) {
+            const fr_atom *atom = t->factor[i];
+            if (atom->dim != size) find_variables(h, atom->dim, found);
+            for (int k = 0; k < 3 && atom->dim == size; k++) find_variables(h, atom->arg[k], found);
+        }
+    }
+}
+
+/* Late symbols change during the run, so a size that uses them cannot be computed once. Written out
+ * at each use, a long one would take most of the compiler's time. */
+static const char *late_size(fr_host *h, fr_dim size, const char *expression) {
+    if (strlen(expression) <= LONGEST_IN_LINE) return expression;
+    fr_dims variables = {0};
+    find_variables(h, size, &variables);
+    fr_text parameters = fr_text_in(h->arena), arguments = fr_text_in(h->arena);
+    FR_EACH (variable, variables) {
+        const char *comma = arguments.length ? ", " : "", *name = fr_host_size(h, *variable);
+        fr_printf(&parameters, "%sfr_index %s", comma, name);
+        fr_printf(&arguments, "%s%s", comma, name);
+    }
+    fr_printf(
+        &h->late_sizes,
+        "\nstatic __attribute__((noinline, const)) fr_index late%zu(%s) {\n    return %s;\n}\n",
+        h->size_names.count, parameters.data, expression);
+    return fr_format(h->arena, "late%zu(%s)", h->size_names.count, arguments.data);
+}
+
 const char *fr_host_size(fr_host *h, fr_dim size) {
     if (fr_dim_is_const(size)) return fr_c_integer(h->arena, fr_dim_value(size));
-    if (fr_dim_as_symbol(size) || fr_dim_uses_kind(size, FR_SYMBOL_LATE))
-        return expression_text(h, size);
+    if (fr_dim_as_symbol(size)) return expression_text(h, size);
     const char *name = fr_map_get(&h->size_names, &size->id, sizeof size->id);
     if (name) return name;
     const char *expression = expression_text(h, size);
-    name = fr_format(h->arena, "d%zu", h->size_names.count);
-    fr_printf(&h->entry_sizes, "    const fr_index %s = %s;\n", name, expression);
+    if (fr_dim_uses_kind(size, FR_SYMBOL_LATE)) {
+        name = late_size(h, size, expression);
+    } else {
+        name = fr_format(h->arena, "d%zu", h->size_names.count);
+        fr_printf(&h->entry_sizes, "    const fr_index %s = %s;\n", name, expression);
+    }
     fr_map_put(&h->size_names, &size->id, sizeof size->id, name);
     return name;
 }
@@ -127,6 +171,7 @@ static fr_text open_function(const fr_host *h, const char *name, const char *sta
     fr_text out = fr_text_in(h->graph->arena);
     for (int k = 0; k < h->program->kernels.count; k++)
         fr_printf(&out, "fr_kernel k%d_entry;\n", k);
+    fr_put(&out, h->late_sizes.data);
     fr_printf(&out, "\nFR_EXPORT int %s(fr_run *run) {\n", name);
     declare_symbols(h, &out, h->symbol_count);
     fr_put(&out, h->entry_sizes.data);
