@@ -105,17 +105,27 @@ static fr_val crop(fr_builder *b, fr_val x, const fr_shape *before, const fr_sha
     return x;
 }
 
-/* A border of any width, from position `start`, which lies outside the axis. */
-static fr_val gather_border(fr_builder *b, fr_val x, int axis, fr_padding mode, fr_dim start,
-                            fr_dim count) {
-    fr_dim size = fr_extent(x, axis);
+/* Which element of an axis of `size` is at each of `count` positions from `start`, which may lie
+ * outside it. For FR_PAD_CONSTANT, all those that do give `size`. */
+static fr_val sources(fr_builder *b, fr_padding mode, fr_dim size, fr_dim start, fr_dim count) {
+    if (mode == FR_PAD_CONSTANT || mode == FR_PAD_EDGE) {
+        fr_val at = fr_add(b, fr_iota(b, count), fr_from_size(b, start));
+        fr_val end = fr_from_size(b, mode == FR_PAD_EDGE ? fr_dim_addi(size, -1) : size);
+        fr_val zero = fr_scalar_like(b, at, 0);
+        return fr_select(b, fr_lt(b, at, zero), mode == FR_PAD_EDGE ? zero : end,
+                         fr_min(b, at, end));
+    }
     fr_dim period =
         fr_dim_maxi(mode == FR_PAD_WRAP ? size : fr_dim_addi(fr_dim_muli(size, 2), -2), 1);
     fr_val cycle = fr_from_size(b, period);
     fr_val at = fr_add(b, fr_iota(b, count), fr_from_size(b, fr_dim_mod(start, period)));
     at = fr_binary(b, &fr_op_rem, at, cycle);
-    if (mode == FR_PAD_REFLECT) at = fr_min(b, at, fr_sub(b, cycle, at));
-    return fr_gather(b, x, at, axis);
+    return mode == FR_PAD_REFLECT ? fr_min(b, at, fr_sub(b, cycle, at)) : at;
+}
+
+static void require_source(fr_builder *b, fr_dim size, fr_dim added) {
+    fr_require(b, fr_dim_or(fr_dim_eqi(added, 0), fr_dim_gei(size, 1)),
+               "an empty axis has nothing to pad with", (fr_shape){0});
 }
 
 static fr_val border(fr_builder *b, fr_val x, int axis, fr_padding mode, bool front, fr_dim count) {
@@ -136,15 +146,14 @@ static fr_val border(fr_builder *b, fr_val x, int axis, fr_padding mode, bool fr
         fr_require(b, fits, "cannot reflect {} elements of an axis of {}", FR_SHAPE(count, size));
         return fr_slice(b, x, axis, front ? count : fr_dim_addi(last, -1), count, fr_int(b, -1));
     }
-    return gather_border(b, x, axis, mode, front ? fr_dim_sub(zero, count) : size, count);
+    return fr_gather(b, x, sources(b, mode, size, front ? fr_dim_sub(zero, count) : size, count),
+                     axis);
 }
 
 static fr_val pad_from_itself(fr_builder *b, fr_val x, int axis, fr_padding mode, fr_dim before,
                               fr_dim after) {
-    fr_dim nothing = fr_dim_eqi(fr_dim_add(before, after), 0);
-    if (fr_dim_is(nothing, 1)) return x;
-    fr_require(b, fr_dim_or(nothing, fr_dim_gei(fr_extent(x, axis), 1)),
-               "an empty axis has nothing to pad with", (fr_shape){0});
+    if (fr_dim_is(before, 0) && fr_dim_is(after, 0)) return x;
+    require_source(b, fr_extent(x, axis), fr_dim_add(before, after));
     fr_val parts[3];
     int count = 0;
     if (!fr_dim_is(before, 0)) parts[count++] = border(b, x, axis, mode, true, before);
@@ -153,8 +162,8 @@ static fr_val pad_from_itself(fr_builder *b, fr_val x, int axis, fr_padding mode
     return fr_concat(b, count, parts, axis);
 }
 
-fr_val fr_pad_mode(fr_builder *b, fr_val x, fr_padding mode, fr_val fill, fr_shape before,
-                   fr_shape after) {
+static fr_val pad_by_joining(fr_builder *b, fr_val x, fr_padding mode, fr_val fill, fr_shape before,
+                             fr_shape after) {
     fr_shape low = before, high = after;
     bool grows = false;
     for (int axis = 0; axis < before.rank; axis++) {
@@ -167,6 +176,44 @@ fr_val fr_pad_mode(fr_builder *b, fr_val x, fr_padding mode, fr_val fill, fr_sha
     x = crop(b, x, &before, &after);
     for (int axis = 0; axis < before.rank && !fr_failed(b); axis++)
         x = pad_from_itself(b, x, axis, mode, low.at[axis], high.at[axis]);
+    return x;
+}
+
+/* For FR_PAD_CONSTANT, x has one element of the fill past `size` already. */
+static fr_val pad_by_gathering(fr_builder *b, fr_val x, int axis, fr_padding mode, fr_dim size,
+                               fr_dim before, fr_dim after) {
+    fr_dim count = fr_as_extent(b, fr_dim_add(size, fr_dim_add(before, after)));
+    if (mode == FR_PAD_CONSTANT)
+        return fr_gather(b, x, sources(b, mode, size, fr_dim_muli(before, -1), count), axis);
+    fr_dim cut = negative_part(before);
+    fr_dim kept = fr_as_extent(b, fr_dim_sub(size, fr_dim_add(cut, negative_part(after))));
+    require_source(b, kept, count);
+    fr_val at = sources(b, mode, kept, fr_dim_mini(fr_dim_muli(before, -1), 0), count);
+    return fr_gather(b, x, fr_add(b, at, fr_from_size(b, cut)), axis);
+}
+
+static bool only_data_tells_sign(fr_dim amount) {
+    fr_range range = fr_dim_range(amount);
+    return fr_dim_uses_kind(amount, FR_SYMBOL_LATE) && range.low < 0 && range.high > 0;
+}
+
+/* An axis that may grow or shrink would need both borders and a crop, with sizes that multiply
+ * into enormous expressions. It is gathered instead. */
+fr_val fr_pad_mode(fr_builder *b, fr_val x, fr_padding mode, fr_val fill, fr_shape before,
+                   fr_shape after) {
+    fr_shape sizes = x->type.shape, front = before, back = after;
+    fr_axes gathered = 0;
+    for (int axis = 0; axis < before.rank; axis++) {
+        if (!only_data_tells_sign(before.at[axis]) && !only_data_tells_sign(after.at[axis]))
+            continue;
+        gathered |= FR_AXIS(axis);
+        front.at[axis] = fr_int(b, 0);
+        back.at[axis] = fr_int(b, mode == FR_PAD_CONSTANT);
+    }
+    x = pad_by_joining(b, x, mode, fill, front, back);
+    for (int axis = 0; axis < before.rank; axis++)
+        if (gathered & FR_AXIS(axis))
+            x = pad_by_gathering(b, x, axis, mode, sizes.at[axis], before.at[axis], after.at[axis]);
     return x;
 }
 

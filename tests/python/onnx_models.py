@@ -1,12 +1,11 @@
 """Builds small ONNX models, and runs them beside ONNX Runtime."""
 
+import ferrule
 import numpy as np
 import onnx
 import onnx.parser
 import onnxruntime
 from onnx import helper, numpy_helper
-
-import ferrule
 
 TOLERANCES = {
     "float16": (2e-3, 2e-3),
@@ -44,6 +43,13 @@ def noise(*shape, dtype=np.float32):
     return (np.random.default_rng(shape).standard_normal(shape) * 3).astype(dtype)
 
 
+def tensors(folder, prefix):
+    """The inputs or outputs of a data set in the layout of the ONNX tests."""
+    count = len(list(folder.glob(f"{prefix}_*.pb")))
+    paths = (folder / f"{prefix}_{k}.pb" for k in range(count))
+    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
 def arrays(feed):
     return {name: np.asarray(value) for name, value in feed.items()}
 
@@ -58,9 +64,7 @@ def run(model, feed):
 
 def peer_of(model):
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = (
-        onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    )
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(model.SerializeToString(), options)

@@ -7,15 +7,15 @@ import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import ferrule
+import ferrule.backend
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
-
-import ferrule
-import ferrule.backend
+from onnx_models import tensors
 
 GROUPS = ["node", "pytorch-converted", "pytorch-operator", "simple"]
 CASES = [case for kind in GROUPS for case in load_model_tests(kind=kind)]
@@ -41,17 +41,9 @@ def is_noisy(case):
     return is_among(case, EXCEPTIONS["noisy"]["cases"])
 
 
-def tensors(folder, prefix):
-    count = len(list(folder.glob(f"{prefix}_*.pb")))
-    paths = (folder / f"{prefix}_{k}.pb" for k in range(count))
-    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
-
-
 def optional_tensors(folder, model):
     """The inputs, some of which are stored as optionals."""
-    for k, value in enumerate(
-        model.graph.input[: len(list(folder.glob("input_*.pb")))]
-    ):
+    for k, value in enumerate(model.graph.input[: len(list(folder.glob("input_*.pb")))]):
         stored = (folder / f"input_{k}.pb").read_bytes()
         if value.type.HasField("optional_type"):
             yield numpy_helper.to_optional(onnx.OptionalProto.FromString(stored))
@@ -91,9 +83,7 @@ def test_is_refused(case):
 @cases_where(is_random)
 def test_draws_possible_values(case):
     for outputs, expected in results(case):
-        assert [(x.dtype, x.shape) for x in outputs] == [
-            (x.dtype, x.shape) for x in expected
-        ]
+        assert [(x.dtype, x.shape) for x in outputs] == [(x.dtype, x.shape) for x in expected]
         assert all(np.isin(x, [0, 1]).all() for x in outputs)
 
 

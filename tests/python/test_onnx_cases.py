@@ -2,20 +2,11 @@
 
 from pathlib import Path
 
-import onnx
-import pytest
-from onnx import numpy_helper
-from onnx_models import assert_same
-
 import ferrule
+import pytest
+from onnx_models import assert_same, tensors
 
 MODELS = sorted((Path(__file__).parents[1] / "cases").glob("*/model.onnx"))
-
-
-def tensors(folder, prefix):
-    count = len(list(folder.glob(f"{prefix}_*.pb")))
-    paths = (folder / f"{prefix}_{k}.pb" for k in range(count))
-    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda path: path.parent.name)

@@ -1,5 +1,6 @@
 """If, Loop, Scan, and the sequences that exporters use with them."""
 
+import ferrule
 import numpy as np
 import pytest
 from onnx_models import (
@@ -12,8 +13,6 @@ from onnx_models import (
     run,
     session_of,
 )
-
-import ferrule
 
 # What PyTorch writes for x.squeeze(-1) when it cannot tell the size.
 SQUEEZE_IF_ONE = """

@@ -1,5 +1,6 @@
 """The ways in which ONNX files vary: each gives the clean file's result, or names its fault."""
 
+import ferrule
 import ml_dtypes
 import numpy as np
 import onnx
@@ -7,14 +8,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx_models import assert_matches_peer, assert_same, noise, parse, run, session_of
 
-import ferrule
-
 W, X = noise(20, 5), noise(2, 20)
-LFS_POINTER = (
-    b"version https://git-lfs.github.com/spec/v1\noid sha256:"
-    + b"0" * 64
-    + b"\nsize 9\n"
-)
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 9\n"
 
 
 def clean(x="float[n, 20] x"):
@@ -97,9 +92,7 @@ def test_an_attribute_shares_a_data_file(tmp_path):
 def test_links_into_a_folder_of_blobs(tmp_path):
     snapshot = tmp_path / "snapshots" / "main"
     snapshot.mkdir(parents=True)
-    (snapshot / "model.onnx").symlink_to(
-        save_external(tmp_path / "blobs", "1", location="w.bin")
-    )
+    (snapshot / "model.onnx").symlink_to(save_external(tmp_path / "blobs", "1", location="w.bin"))
     (snapshot / "w.bin").symlink_to(write(tmp_path / "blobs" / "2", W.tobytes()))
     assert_clean(snapshot / "model.onnx")
 
@@ -108,9 +101,7 @@ def test_data_outside_the_folder_is_refused(tmp_path):
     data = write(tmp_path / "model-other" / "w.bin", W.tobytes())
     folder = tmp_path / "model"
     assert_refused(save_external(folder, location=data), "absolute path")
-    assert_refused(
-        save_external(folder, location="../model-other/w.bin"), "outside the model's"
-    )
+    assert_refused(save_external(folder, location="../model-other/w.bin"), "outside the model's")
     (folder / "w.bin").symlink_to(data)
     assert_refused(save_external(folder, location="w.bin"), "outside the model's")
 
@@ -134,9 +125,7 @@ def test_bad_external_data(tmp_path, data, entries, message):
 
 
 def test_external_data_needs_a_path(tmp_path):
-    assert_refused(
-        save_external(tmp_path, location="w.bin").read_bytes(), r"w\.bin.*from a path"
-    )
+    assert_refused(save_external(tmp_path, location="w.bin").read_bytes(), r"w\.bin.*from a path")
 
 
 # ---- Encodings.
@@ -169,9 +158,7 @@ def test_typed_fields():
     ]
     values = [np.array([-2, 0, 1, -1, 1]).astype(dtype) for dtype in dtypes]
     body = " ".join(f"y{k} = Cast<to=11>(w{k})" for k in range(len(values)))
-    model = parse(
-        f"g () => ({', '.join(f'y{k}' for k in range(len(values)))}) {{ {body} }}", 25
-    )
+    model = parse(f"g () => ({', '.join(f'y{k}' for k in range(len(values)))}) {{ {body} }}", 25)
     for k, value in enumerate(values):
         dtype = helper.np_dtype_to_tensor_dtype(value.dtype)
         model.graph.initializer.append(helper.make_tensor(f"w{k}", dtype, [5], value))
@@ -192,13 +179,8 @@ def test_packed_sizes_and_values_in_several_runs():
     model, data = clean(), W.tobytes()
     graph = model.graph
     graph.ClearField("initializer")
-    tensor = (
-        field(1, bytes(W.shape))
-        + TensorProto(name="w", data_type=1).SerializeToString()
-    )
-    tensor += (
-        field(4, data[:40]) + bytes([4 << 3 | 5]) + data[40:44] + field(4, data[44:])
-    )
+    tensor = field(1, bytes(W.shape)) + TensorProto(name="w", data_type=1).SerializeToString()
+    tensor += field(4, data[:40]) + bytes([4 << 3 | 5]) + data[40:44] + field(4, data[44:])
     whole_graph = field(7, graph.SerializeToString() + field(5, tensor))
     model.ClearField("graph")
     assert_clean(model.SerializeToString() + whole_graph)
@@ -209,9 +191,7 @@ def test_sparse_initializer(positions):
     model = clean()
     model.graph.ClearField("initializer")
     values, indices = numpy_helper.from_array(W[W > 0], "w"), positions(W > 0)
-    sparse = helper.make_sparse_tensor(
-        values, numpy_helper.from_array(indices), W.shape
-    )
+    sparse = helper.make_sparse_tensor(values, numpy_helper.from_array(indices), W.shape)
     model.graph.sparse_initializer.append(sparse)
     assert_same(run(model, {"x": X}), [-(X @ np.maximum(W, 0))])
 
@@ -243,9 +223,7 @@ def test_unknown_rank():
 
 def test_equal_names_need_not_have_equal_sizes():
     model = parse("g (float[n] a, float[n] b) => (y) { y = Concat<axis=0>(a, b) }")
-    assert_matches_peer(
-        model, {"a": noise(2), "b": noise(2)}, {"a": noise(2), "b": noise(3)}
-    )
+    assert_matches_peer(model, {"a": noise(2), "b": noise(2)}, {"a": noise(2), "b": noise(3)})
 
 
 def test_stale_annotations_are_ignored():

@@ -3,11 +3,10 @@ old opsets, and the ends of each type's range."""
 
 import itertools
 
+import ferrule
 import numpy as np
 import pytest
-from onnx_models import assert_same, check, noise, open_model, run, session_of
-
-import ferrule
+from onnx_models import assert_same, check, noise, open_model, parse, run, session_of
 
 LOWEST, HIGHEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
@@ -42,9 +41,7 @@ def test_slice_with_constant_bounds(step):
             f"start{k}": [start],
             f"end{k}": [end if step > 0 else min(end, 99)],
         }
-    body = " ".join(
-        f"y{k} = Slice(x, start{k}, end{k}, axes, steps)" for k in range(len(pairs))
-    )
+    body = " ".join(f"y{k} = Slice(x, start{k}, end{k}, axes, steps)" for k in range(len(pairs)))
     feeds = each_x(*[(2, size) for size in (0, 1, 2, 5, 12)])
     check(body, *feeds, outputs=numbered("y", len(pairs)), **constants)
 
@@ -52,9 +49,7 @@ def test_slice_with_constant_bounds(step):
 def test_slice_with_bounds_from_data():
     feeds = [
         {"x": noise(size), "start": [start], "end": [end], "step": [step]}
-        for size, start, end, step in itertools.product(
-            [0, 1, 6], BOUNDS, BOUNDS, [1, 4, -1, -2]
-        )
+        for size, start, end, step in itertools.product([0, 1, 6], BOUNDS, BOUNDS, [1, 4, -1, -2])
     ]
     check('y = Slice(x, start, end, "", step)', *feeds)
 
@@ -75,8 +70,17 @@ def test_pad(mode):
 def test_pad_crops_first_and_repeats_as_often_as_needed(mode):
     x = noise(5, 3)
     feed = {"x": x, "pads": [-1, 7, 2, 8]}
-    outputs = run(open_model(f'y = Pad<mode="{mode}">(x, pads)', feed), feed)
-    assert_same(outputs, [np.pad(x[1:], [(0, 2), (7, 8)], mode)])
+    body, expected = f'y = Pad<mode="{mode}">(x, pads)', [np.pad(x[1:], [(0, 2), (7, 8)], mode)]
+    assert_same(run(open_model(body, feed), feed), expected)
+    fixed = parse(f"g (float[5, 3] x) => (y) {{ {body} }}", pads=feed["pads"])
+    assert_same(run(fixed, {"x": x}), expected)
+
+
+def test_pad_of_an_empty_tensor():
+    feed = {"x": noise(0, 2), "pads": [1, 0, 2, -1]}
+    assert_same(run(open_model("y = Pad(x, pads)", feed), feed), [np.zeros((3, 1), np.float32)])
+    with pytest.raises(ferrule.Error, match="nothing to pad with"):
+        run(open_model('y = Pad<mode="edge">(x, pads)', feed), feed)
 
 
 def test_split():
@@ -198,9 +202,7 @@ def test_sizes_that_depend_on_data():
     check(body, *feeds, outputs="pairs, twice", all=[-1])
 
 
-@pytest.mark.parametrize(
-    "attributes", ["sorted=1", "sorted=0", "axis=0", "axis=-1, sorted=0"]
-)
+@pytest.mark.parametrize("attributes", ["sorted=1", "sorted=0", "axis=0", "axis=-1, sorted=0"])
 def test_unique(attributes):
     shapes = [(9, 2), (2, 9), (1, 1)]
     feeds = [{"x": np.sign(noise(*shape, dtype=np.int64))} for shape in shapes]
@@ -230,20 +232,14 @@ REDUCTIONS = ["Sum", "Prod", "Max", "Min", "Mean", "L1", "L2", "SumSquare", "Log
 @pytest.mark.parametrize("dtype", [np.float32, np.int32])
 def test_reductions(dtype):
     kinds = REDUCTIONS if dtype == np.float32 else REDUCTIONS[:-1]
-    body = " ".join(
-        f"y{k} = Reduce{kind}<keepdims=0>(x, axes)" for k, kind in enumerate(kinds)
-    )
-    feeds = [
-        {"x": noise(*shape, dtype=dtype)} for shape in ((2, 3, 4), (1, 5, 1), (3, 0, 2))
-    ]
+    body = " ".join(f"y{k} = Reduce{kind}<keepdims=0>(x, axes)" for k, kind in enumerate(kinds))
+    feeds = [{"x": noise(*shape, dtype=dtype)} for shape in ((2, 3, 4), (1, 5, 1), (3, 0, 2))]
     check(body, *feeds, outputs=numbered("y", len(kinds)), axes=[0, 2])
 
 
 def test_log_sum_exp_of_extremes():
     feed = {"x": np.float32([[1000, 1000], [-np.inf, -np.inf], [np.inf, 0]])}
-    outputs = run(
-        open_model("y = ReduceLogSumExp<keepdims=0>(x, axes)", feed, axes=[1]), feed
-    )
+    outputs = run(open_model("y = ReduceLogSumExp<keepdims=0>(x, axes)", feed, axes=[1]), feed)
     assert_same(outputs, [np.logaddexp.reduce(feed["x"], axis=1)])
 
 
@@ -260,13 +256,9 @@ def test_powers_with_known_exponents():
     x = np.float32([-np.inf, -2, -0.0, 0, 0.3, 7, np.inf, np.nan])
     body = " ".join(f"y{k} = Pow(x, e{k})" for k in range(len(exponents)))
     constants = {f"e{k}": exponent for k, exponent in enumerate(exponents)}
-    outputs = run(
-        open_model(body, {"x": x}, numbered("y", len(exponents)), **constants), {"x": x}
-    )
+    outputs = run(open_model(body, {"x": x}, numbered("y", len(exponents)), **constants), {"x": x})
     with np.errstate(all="ignore"):
-        assert_same(
-            outputs, [np.power(x, np.full_like(x, exponent)) for exponent in exponents]
-        )
+        assert_same(outputs, [np.power(x, np.full_like(x, exponent)) for exponent in exponents])
 
 
 def test_integer_powers_are_exact():
@@ -301,9 +293,7 @@ def test_matmul(x, y):
     ],
 )
 def test_einsum(equation, shapes):
-    feed = {
-        f"x{k}": noise(*shape, dtype=np.float64) + k for k, shape in enumerate(shapes)
-    }
+    feed = {f"x{k}": noise(*shape, dtype=np.float64) + k for k, shape in enumerate(shapes)}
     model = open_model(f'y = Einsum<equation="{equation}">({", ".join(feed)})', feed)
     assert_same(run(model, feed), [np.asarray(np.einsum(equation, *feed.values()))])
 
@@ -350,15 +340,11 @@ def test_random_values_have_their_distribution():
         m = Multinomial<sample_size=40000, seed=4.0>(logits)
     """
     chances = np.float32([[0.1, 0.6, 0.3]])
-    model = open_model(
-        body, SAMPLES, "u, n, b, m", fifth=np.float32(0.2), logits=np.log(chances)
-    )
+    model = open_model(body, SAMPLES, "u, n, b, m", fifth=np.float32(0.2), logits=np.log(chances))
     uniform, normal, coins, classes = run(model, SAMPLES)
     counts, _ = np.histogram(uniform, 8, (2, 6))
     np.testing.assert_allclose(counts, 5000, rtol=0.05)
-    np.testing.assert_allclose(
-        np.quantile(normal, [0.0228, 0.5, 0.8413]), [-5, 1, 4], atol=0.15
-    )
+    np.testing.assert_allclose(np.quantile(normal, [0.0228, 0.5, 0.8413]), [-5, 1, 4], atol=0.15)
     np.testing.assert_allclose(coins.mean(), 0.2, atol=0.01)
     np.testing.assert_allclose(np.bincount(classes[0]) / 40000, chances[0], atol=0.01)
 
