@@ -84,10 +84,10 @@ static const char *late_size(fr_host *h, fr_dim size, const char *expression) {
         fr_printf(&parameters, "%sfr_index %s", comma, name);
         fr_printf(&arguments, "%s%s", comma, name);
     }
-    fr_printf(
-        &h->late_sizes,
-        "\nstatic __attribute__((noinline, const)) fr_index late%zu(%s) {\n    return %s;\n}\n",
-        h->size_names.count, parameters.data, expression);
+    fr_printf(&h->late_sizes,
+              "\nstatic __attribute__((noinline, const, unused))\n"
+              "fr_index late%zu(%s) {\n    return %s;\n}\n",
+              h->size_names.count, parameters.data, expression);
     return fr_format(h->arena, "late%zu(%s)", h->size_names.count, arguments.data);
 }
 

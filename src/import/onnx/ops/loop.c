@@ -222,12 +222,13 @@ static fr_item *build_loop(plan *p, const fr_item *initial) {
     p->count = p->body->outputs.count - !p->is_scan;
     if (p->count < p->carried || p->count < p->n->n_out)
         fr_onnx_invalid(p->n, "its graph has too few outputs");
-    for (int i = 0; i < p->carried; i++)
-        if (!initial[i]) fr_onnx_invalid(p->n, "an initial value is missing");
+
     if (fr_failed(b)) return NULL;
     p->slots = FR_NEW(b->arena, slot, p->count);
     for (int i = 0; i < p->carried; i++) {
-        if (fr_items_match(initial[i], empty_list(b)) && only_appends(p->body, i)) {
+        if (!initial[i]) {
+            fr_onnx_invalid(p->n, "an initial value is missing");
+        } else if (fr_items_match(initial[i], empty_list(b)) && only_appends(p->body, i)) {
             p->slots[i] = (slot){.parameter = initial[i], .collects = true};
         } else {
             set_initial(b, &p->slots[i], initial[i]);
