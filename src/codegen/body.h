@@ -48,8 +48,9 @@ fr_body *fr_body_at(const fr_fusion *f, const fr_group *group, const fr_shape *i
 /* The group as a loop nest. */
 fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena);
 
-/* The group as its anchor's tail. The two loops stand for the anchor's rows and columns. */
-fr_body *fr_tail_body(const fr_fusion *f, const fr_group *group, fr_arena *arena);
+/* The group as a kernel's head or tail. The two loops stand for the kernel's rows and columns. */
+fr_body *fr_row_body(const fr_fusion *f, const fr_group *group, const fr_node *kernel,
+                     fr_arena *arena);
 
 static inline const fr_nest_loop *fr_inner_loop(const fr_body *body) {
     return &body->loops.at[body->loops.count - 1];

@@ -63,10 +63,12 @@ static route inline_value(fuser *z, fr_val v) {
     return z->demands[v->id].route;
 }
 
-static void deliver(fuser *z, const fr_val *use, const fr_block *block, const fr_shape *strides) {
+static fr_group *deliver(fuser *z, const fr_val *use, const fr_block *block,
+                         const fr_shape *strides) {
     route r = start_route(z, *use, block, strides);
     fr_map_put(&z->f->deliveries, &use, sizeof use, r.group);
     reach(z, *use, r);
+    return r.group;
 }
 
 const fr_group *fr_delivery(const fr_fusion *f, const fr_val *use) {
@@ -139,7 +141,8 @@ static void visit_gather(fuser *z, const fr_node *n) {
 /* For a node that shapes the loops, and so can only be the root of a group. */
 static fr_group *place_root(fuser *z, const fr_node *n) {
     fr_val v = n->out[0];
-    bool sent = is_wanted_once(z, v) && z->demands[v->id].route.group->root == v;
+    const fr_group *group = z->demands[v->id].route.group;
+    bool sent = is_wanted_once(z, v) && group->root == v && !group->is_head;
     return (sent ? inline_value(z, v) : store(z, v)).group;
 }
 
@@ -151,11 +154,32 @@ static void visit_loop(fuser *z, const fr_node *n) {
     for (int i = 1; i < n->n_in; i++) deliver(z, &n->in[i], n->block, NULL);
 }
 
+/* Whether an expression that nothing else uses starts from a kernel, whose tail it can then be. */
+static bool follows_kernel(fr_val v, int depth) {
+    enum { MAX_DEPTH = 16 };
+    const fr_node *n = v->node;
+    if (!n || v->uses > 1 || depth == MAX_DEPTH) return false;
+    for (int i = 0; (n->op->flags & FR_ELEMENTWISE || n->op == &fr_op_reshape) && i < n->n_in; i++)
+        if (follows_kernel(n->in[i], depth + 1)) return true;
+    return n->op == &fr_op_kernel;
+}
+
+static bool makes_a_head(fr_val v) {
+    if (!v->node || v->constant || v->uses > 1 || follows_kernel(v, 0)) return false;
+    return v->node->op == &fr_op_gather || v->node->op == &fr_op_add;
+}
+
+static void visit_kernel(fuser *z, const fr_node *n) {
+    const fr_kernel_attrs *attrs = n->attrs;
+    bool has_head = attrs->reads_rows && makes_a_head(n->in[0]);
+    if (has_head) deliver(z, &n->in[0], n->block, NULL)->is_head = true;
+    for (int i = has_head; i < n->n_in; i++) need_in_memory(z, n->in[i]);
+    if (attrs->columns) FR_PUSH(z->f->arena, z->streaming, n);
+}
+
 static void visit_opaque(fuser *z, const fr_node *n) {
     for (int k = 0; k < n->n_blocks; k++) visit_block(z, n->blocks[k], 0);
     for (int i = 0; i < n->n_in; i++) need_in_memory(z, n->in[i]);
-    if (n->op == &fr_op_kernel && ((const fr_kernel_attrs *)n->attrs)->columns)
-        FR_PUSH(z->f->arena, z->streaming, n);
 }
 
 static void visit_node(fuser *z, const fr_node *n) {
@@ -173,6 +197,8 @@ static void visit_node(fuser *z, const fr_node *n) {
         for (int i = 0; i < n->n_in; i++) deliver(z, &n->in[i], n->block, &whole->strides);
     } else if (n->op == &fr_op_reinterpret) {
         make_alias(z, n);
+    } else if (n->op == &fr_op_kernel) {
+        visit_kernel(z, n);
     } else if (n->op == &fr_op_loop) {
         visit_loop(z, n);
     } else {
@@ -195,12 +221,12 @@ static void visit_block(fuser *z, const fr_block *block, int first_delivered) {
 static bool take_as_tail(fuser *z, const fr_node *kernel) {
     fr_val v = kernel->out[0];
     route r = z->demands[v->id].route;
-    if (!is_wanted_once(z, v) || !r.in_order || r.group->anchor) return false;
+    if (!is_wanted_once(z, v) || !r.in_order || r.group->anchor || r.group->is_head) return false;
     for (int i = 1; i < kernel->n_out; i++)
         if (kernel->out[i]->uses > 0) return false; /* the kernel moves down to the group's root */
     r.group->anchor = kernel;
     fr_arena *scratch = fr_arena_child(z->f->arena);
-    if (!fr_tail_body(z->f, r.group, scratch)->vectorized) r.group->anchor = NULL;
+    if (!fr_row_body(z->f, r.group, kernel, scratch)->vectorized) r.group->anchor = NULL;
     fr_arena_release(scratch);
     return r.group->anchor != NULL;
 }

@@ -17,6 +17,7 @@ typedef struct fr_group {
     fr_shape strides; /* of the place */
     bool owns_root;   /* the place is the root's own buffer, rather than one that it is sent to */
     const fr_node *anchor; /* the template kernel whose tail this is, or NULL for a loop */
+    bool is_head; /* there is no place: a template kernel asks for the root a row at a time */
     const fr_block *block;
     int size;
 } fr_group;
@@ -38,7 +39,8 @@ typedef struct fr_fusion {
 fr_fusion *fr_fuse(fr_graph *g, fr_arena *arena);
 
 /* The group that sends a value to its place, given the address of its use as a part of a concat, an
- * initial value of a loop, or a result of a block. A loop's conditions have none. */
+ * initial value of a loop, or a result of a block. A loop's conditions have none. A kernel's first
+ * operand has one if it is fused as the kernel's head. */
 const fr_group *fr_delivery(const fr_fusion *f, const fr_val *use);
 
 /* Whether the group computes `v`, rather than loading it. */

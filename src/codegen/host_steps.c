@@ -32,6 +32,15 @@ static double guess_bytes(const fr_host *h, fr_val v) {
     return v ? (double)fr_dim_guess(fr_type_bytes(h->graph->algebra, &v->type)) : 0;
 }
 
+static void add_word(fr_text *words, const char *word) {
+    fr_printf(words, "%s%s", words->length ? " " : "", word);
+}
+
+static void add_operators(fr_text *words, const fr_body *body) {
+    for (int i = 0; body && i < body->nodes.count; i++)
+        add_word(words, body->nodes.at[i]->op->name);
+}
+
 static fr_step describe(const fr_host *h, const fr_call *call, const fr_node *kernel,
                         fr_val result) {
     fr_arena *arena = h->graph->arena;
@@ -44,20 +53,24 @@ static fr_step describe(const fr_host *h, const fr_call *call, const fr_node *ke
                     .bytes = call->destination >= 0 ? guess_bytes(h, result) : 0};
     FR_EACH (v, call->buffers) step.bytes += guess_bytes(h, *v);
     fr_text operators = fr_text_in(arena);
-    if (attrs) fr_put(&operators, attrs->name);
-    for (int i = 0; call->body && i < call->body->nodes.count; i++)
-        fr_printf(&operators, "%s%s", operators.length ? " " : "",
-                  call->body->nodes.at[i]->op->name);
+    add_operators(&operators, call->head);
+    if (attrs) add_word(&operators, attrs->name);
+    add_operators(&operators, call->body);
     step.operators = operators.length ? operators.data : "copy";
     return step;
 }
 
+static const fr_node *first_look_up(const fr_body *body) {
+    for (int i = 0; body && i < body->statements.count; i++)
+        if (body->statements.at[i].kind == FR_LOOK_UP) return body->statements.at[i].value->node;
+    return NULL;
+}
+
 /* The node to blame for an index out of range, or NULL if there can be none. */
 static const fr_node *suspect(const fr_call *call, const fr_node *kernel) {
-    for (int i = 0; call->body && i < call->body->statements.count; i++)
-        if (call->body->statements.at[i].kind == FR_LOOK_UP)
-            return call->body->statements.at[i].value->node;
-    return kernel && strstr(call->text, "fr_look_up") ? kernel : NULL;
+    const fr_node *n = first_look_up(call->head);
+    if (!n) n = first_look_up(call->body);
+    return n || !strstr(call->text, "fr_look_up") ? n : kernel;
 }
 
 static const char *fault_message(fr_host *h, const fr_node *n) {

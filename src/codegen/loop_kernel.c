@@ -210,6 +210,7 @@ fr_call fr_loop_call(const fr_fusion *f, const fr_group *group, int lanes, fr_ar
     const fr_body *body = fr_loop_body(f, group, arena);
     loop_kernel k = {fr_printer_in(arena), body, fr_inner_loop(body), body->loops.count - 1, lanes};
     fr_take_body(&k.p, body);
+    fr_take_destination(&k.p);
     plan_tasks(&k);
     print_tasks(&k);
     print_run(&k);

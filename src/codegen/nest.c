@@ -167,9 +167,10 @@ fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena
     return body;
 }
 
-fr_body *fr_tail_body(const fr_fusion *f, const fr_group *group, fr_arena *arena) {
+fr_body *fr_row_body(const fr_fusion *f, const fr_group *group, const fr_node *kernel,
+                     fr_arena *arena) {
     const fr_shape *shape = &group->root->type.shape;
-    fr_dim columns = ((const fr_kernel_attrs *)group->anchor->attrs)->columns;
+    fr_dim columns = ((const fr_kernel_attrs *)kernel->attrs)->columns;
     fr_dim rows = fr_dim_div(fr_shape_elements(f->graph->algebra, shape), columns);
     fr_nest_loop row = new_loop(rows, false), column = new_loop(columns, false);
     fr_dim flat = fr_dim_add(fr_dim_mul(row.counter, columns), column.counter);

@@ -34,6 +34,9 @@ void fr_take_body(fr_printer *p, const fr_body *body) {
     p->call.body = body;
     p->first_buffer = p->call.buffers.count;
     FR_EACH (v, body->buffers) FR_PUSH(p->arena, p->call.buffers, *v);
+}
+
+void fr_take_destination(fr_printer *p) {
     p->call.destination = p->call.buffers.count;
     FR_PUSH(p->arena, p->call.buffers, NULL);
 }

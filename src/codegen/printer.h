@@ -10,6 +10,7 @@ typedef struct fr_call {
     fr_vals buffers;  /* NULL for an absent operand */
     int destination;  /* the buffer that is the group's place, or -1 */
     fr_dims sizes;
+    const fr_body *head; /* NULL for most */
     const fr_body *body; /* NULL for a template that does not stream */
     const char *fault;   /* set if the text could not be printed: why */
 } fr_call;
@@ -28,8 +29,9 @@ fr_printer fr_printer_in(fr_arena *arena);
 void fr_line(fr_text *out, int *depth, const char *line);
 void fr_print_line(fr_printer *p, const char *format, ...) FR_PRINTF(2);
 
-/* Adds the body's buffers and its destination to the call. */
+/* Makes it the body that is printed, and adds its buffers to the call. */
 void fr_take_body(fr_printer *p, const fr_body *body);
+void fr_take_destination(fr_printer *p);
 
 /* An expression for a size or an index. Parts without a counter become arguments of the kernel. */
 const char *fr_index_text(fr_printer *p, fr_dim index);

@@ -1,4 +1,4 @@
-/* A hand-written template as a kernel: its parameters, its tail, and then its own text. */
+/* A hand-written template as a kernel: its head and tail, its parameters, and then its own text. */
 #include <string.h>
 
 #include "codegen/printer.h"
@@ -49,6 +49,7 @@ static void print_prefetches(fr_printer *p, const fr_group *group, const fr_body
 
 static void print_tail(fr_printer *p, const fr_group *group, const fr_body *body) {
     fr_take_body(p, body);
+    fr_take_destination(p);
     print_prefetches(p, group, body);
     fr_print_line(p, "#define FR_LIGHT_TAIL %d", is_light(body));
     fr_print_line(p,
@@ -58,6 +59,32 @@ static void print_tail(fr_printer *p, const fr_group *group, const fr_body *body
     fr_print_statements(p, false);
     fr_print_statements(p, true);
     fr_print_store(p, fr_dtype_of(group->root), fr_result_text(p), true);
+    fr_print_line(p, "}");
+}
+
+static void print_head_loop(fr_printer *p, const fr_body *head, const char *columns) {
+    p->call.head = head;
+    fr_take_body(p, head);
+    fr_print_statements(p, false);
+    fr_print_line(p, "for (fr_index i1 = 0; i1 < %s; i1 += %s) {", columns,
+                  head->vectorized ? "FR_LANES" : "1");
+    if (head->vectorized)
+        fr_print_line(p, "const int n = (int)fr_least(%s - i1, FR_LANES);", columns);
+    fr_print_statements(p, true);
+    fr_print_line(p, head->vectorized ? "fr_store_some(room + i1, %s, n);" : "room[i1] = %s;",
+                  fr_result_text(p));
+    fr_print_line(p, "}");
+    fr_print_line(p, "return room;");
+}
+
+/* `head` is NULL if the operand is in memory. */
+static void print_row_reader(fr_printer *p, const fr_body *head, fr_dim columns) {
+    fr_print_line(p, "#define FR_FUSED_HEAD %d", head != NULL);
+    fr_print_line(p, "FR_INLINE const float *k_row(const k_args *a, fr_index i0, float *room) {");
+    if (head)
+        print_head_loop(p, head, fr_index_text(p, columns));
+    else
+        fr_print_line(p, "return (const float *)a->at[0] + i0 * %s;", fr_index_text(p, columns));
     fr_print_line(p, "}");
 }
 
@@ -74,12 +101,17 @@ static void undefine_macros(fr_printer *p) {
 fr_call fr_template_call(const fr_fusion *f, const fr_node *kernel, const fr_group *group,
                          fr_arena *arena) {
     fr_printer p = fr_printer_in(arena);
-    for (int i = 0; i < kernel->n_in - 1; i++) FR_PUSH(arena, p.call.buffers, kernel->in[i]);
+    const fr_kernel_attrs *attrs = kernel->attrs;
+    const fr_group *head = fr_delivery(f, &kernel->in[0]);
+    for (int i = 0; i < kernel->n_in - 1; i++)
+        FR_PUSH(arena, p.call.buffers, head && i == 0 ? NULL : kernel->in[i]);
     for (int i = group ? 1 : 0; i < kernel->n_out; i++)
         FR_PUSH(arena, p.call.buffers, kernel->out[i]);
-    if (group) print_tail(&p, group, fr_tail_body(f, group, arena));
+    if (attrs->reads_rows)
+        print_row_reader(&p, head ? fr_row_body(f, head, kernel, arena) : NULL, attrs->columns);
+    if (group) print_tail(&p, group, fr_row_body(f, group, kernel, arena));
     define_parameters(&p, kernel);
-    fr_put(&p.out, ((const fr_kernel_attrs *)kernel->attrs)->source);
+    fr_put(&p.out, attrs->source);
     undefine_macros(&p);
     return fr_finish_call(&p);
 }

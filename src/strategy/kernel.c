@@ -16,6 +16,7 @@ const fr_op fr_op_kernel = {
                                  FR_FIELD(fr_kernel_attrs, parameters, TEXT),
                                  FR_FIELD(fr_kernel_attrs, defines, TEXT),
                                  FR_FIELD(fr_kernel_attrs, columns, DIM),
+                                 FR_FIELD(fr_kernel_attrs, reads_rows, BOOL),
                                  FR_FIELD(fr_kernel_attrs, flops, DIM),
                                  {0}},
     .infer = infer_kernel,

@@ -7,6 +7,9 @@
  *   - k_emit(a, row, column, vector, count), if the kernel streams. It runs the fused tail on
  *     `count` neighbours in a row of the first result and stores them; `at` has no address for that
  *     result. The macro FR_LIGHT_TAIL says whether the tail is short enough to be worth unrolling.
+ *   - k_prepare(a, row, column), likewise, which prefetches what k_emit will touch there.
+ *   - k_row(a, row, room), if the kernel reads rows: the address of a row of the first operand.
+ *     With FR_FUSED_HEAD, it is computed into `room`, which has whole vectors.
  *   - fr_look_up(index, limit, a->fault), which fails the run for an index out of range.
  *
  * Names that start with `k_` are made unique for each instance, and macros end with it. */
@@ -21,7 +24,8 @@ typedef struct fr_kernel_attrs {
     const char *parameters; /* their names, each followed by a space */
     const char *defines;    /* preprocessor lines */
     const char *source;
-    fr_dim columns; /* NULL unless the kernel streams: the length of a row of the first result */
+    fr_dim columns;  /* NULL unless the kernel streams: the length of a row of the first result */
+    bool reads_rows; /* the first operand, float32 like the result, comes through k_row */
     fr_dim flops;
 } fr_kernel_attrs;
 

@@ -1,7 +1,6 @@
 /* The kernels on the register tile, at sizes below, at and just past each tile and block. */
 #include "support/targets.h"
 
-#define SIZES(...) ((const fr_ints[]){__VA_ARGS__, {0}})
 #define PLAIN "strides=[1, 1] dilations=[1, 1] groups=1 "
 #define PADDED PLAIN "before=[1, 1] after=[1, 1]\n"
 

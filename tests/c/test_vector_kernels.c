@@ -1,7 +1,6 @@
 /* The other templates, and generated loops, on each vector width. */
 #include "support/targets.h"
 
-#define SIZES(...) ((const fr_ints[]){__VA_ARGS__, {0}})
 #define ROW_LENGTHS                                                                                \
     SIZES(FR_INTS(3, 1), FR_INTS(2, 4), FR_INTS(1, 15), FR_INTS(0, 5), FR_INTS(2, 16),             \
           FR_INTS(2, 67), FR_INTS(70, 2100))
@@ -46,9 +45,17 @@ ARENA_TEST(row_layers) {
                             "  %d = layer_norm %shifted epsilon=0.01\n"
                             "  %e = layer_norm %x epsilon=0.01 rms=true\n"
                             "  %f = mul %e, %gamma\n"
-                            "  return %a, %b, %c, %d, %f\n"
+                            "  %rows = gather %x, i64[3](0, -1, 0) axis=0\n"
+                            "  %placed = add %rows, %gamma\n"
+                            "  %g = layer_norm %placed epsilon=0.01\n"
+                            "  %columns = gather %x, i64[3](0, -1, 0) axis=1\n"
+                            "  %h = softmax %columns axis=1\n"
+                            "  return %a, %b, %c, %d, %f, %g, %h\n"
                             "}",
-                            NULL, ROW_LENGTHS, 1e-5);
+                            NULL,
+                            SIZES(FR_INTS(3, 1), FR_INTS(2, 4), FR_INTS(1, 15), FR_INTS(2, 16),
+                                  FR_INTS(2, 67), FR_INTS(70, 2100)),
+                            1e-5);
 }
 
 ARENA_TEST(reductions_and_transposes) {

@@ -8,6 +8,7 @@ static fr_kernel begin_rows(fr_builder *b, const fr_node *n, const char *source)
     fr_kernel_operand(&k, x);
     fr_kernel_size(&k, "ROWS", fr_shape_product(b->algebra, &x->type.shape, 0, fr_rank(x) - 1));
     fr_kernel_size(&k, "COLUMNS", fr_extent(x, -1));
+    k.attrs.reads_rows = true;
     fr_kernel_stream(&k, x->type, fr_extent(x, -1));
     return k;
 }

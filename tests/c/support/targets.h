@@ -20,6 +20,8 @@ built build_for(fr_arena *arena, const char *target, const char *text, const cha
  * the same bits on 1, 2 and 7 threads. */
 fr_tensor *run_built(fr_arena *arena, const built *b, const fr_tensor *inputs);
 
+#define SIZES(...) ((const fr_ints[]){__VA_ARGS__, {0}})
+
 /* All of the above for each target, on random inputs of each of the sizes (see random_inputs),
  * whose list ends with an empty one. NULL is for a static graph. */
 void assert_right_everywhere(fr_arena *arena, const char *text, const char *strategy,

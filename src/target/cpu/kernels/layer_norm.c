@@ -21,7 +21,7 @@ FR_INLINE float k_mean(const k_args *a, const float *x, fr_vec centre, int squar
 static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     FR_LOCAL_ARGS(k_args, a, shared);
     for (fr_index row = begin; row < end; row++) {
-        const float *x = (const float *)a->at[0] + row * COLUMNS;
+        const float *x = k_row(a, row, scratch);
         const fr_vec mean = fr_splat(RMS ? 0 : k_mean(a, x, fr_splat(0), 0));
         const fr_vec scale = fr_splat(1 / __builtin_sqrtf(k_mean(a, x, mean, 1) + EPSILON));
         FR_ALONG(i, n, COLUMNS, k_emit(a, row, i, (fr_load_some(x + i, n) - mean) * scale, n));
@@ -29,5 +29,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 }
 
 static int k_run(k_args *a) {
-    return fr_parallel(a->run, k_tasks, a, ROWS, 0, (double)ROWS * (COLUMNS * 6 / FR_LANES + 60));
+    fr_index room = FR_FUSED_HEAD ? fr_round_up(COLUMNS, FR_LANES) * sizeof(float) : 0;
+    return fr_parallel(a->run, k_tasks, a, COLUMNS > 0 ? ROWS : 0, room,
+                       (double)ROWS * (COLUMNS * 6 / FR_LANES + 60));
 }

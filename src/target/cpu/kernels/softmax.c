@@ -4,7 +4,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
     FR_LOCAL_ARGS(k_args, a, shared);
     float *powers = scratch;
     for (fr_index row = begin; row < end; row++) {
-        const float *x = (const float *)a->at[0] + row * COLUMNS;
+        const float *x = k_row(a, row, powers); /* the powers may then replace it */
         fr_vec most = fr_splat(-__builtin_inff()), sum = fr_splat(0);
         /* A NaN that this misses still reaches the sum. */
         FR_ALONG(i, n, COLUMNS,
@@ -26,6 +26,6 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 
 static int k_run(k_args *a) {
     fr_index vectors = fr_ceil_div(COLUMNS, FR_LANES);
-    return fr_parallel(a->run, k_tasks, a, ROWS, LOG ? 0 : vectors * sizeof(fr_vec),
+    return fr_parallel(a->run, k_tasks, a, COLUMNS > 0 ? ROWS : 0, vectors * sizeof(fr_vec),
                        (double)ROWS * (vectors * 12 + 60));
 }
