@@ -36,7 +36,7 @@ static bool hides(fr_val fill, bool is_last) {
 
 static bool can_take(const fr_node *n, int side, bool is_last) {
     double c;
-    if (n->op == &fr_op_reshape) return keeps_matrices(n->in[0], n->out[0]);
+    if (n->op == &fr_op_reshape) return keeps_matrices(n->in[side], n->out[0]);
     if (!fr_type_equal(&n->in[side]->type, &n->out[0]->type)) return false;
     if (n->op == &fr_op_select) return side > 0 && hides(n->in[3 - side], is_last);
     if (n->op == &fr_op_mul || n->op == &fr_op_div)

@@ -68,7 +68,8 @@ static bool make_plan(const fr_target *t, const fr_node *n, int points, plan *p)
         tiles = fr_dim_mul(tiles, fr_dim_ceil_divi(fr_extent(y, 1 + i), p->tile[axis]));
     }
     p->tiles = fr_max_int(fr_dim_guess(tiles), 1);
-    p->tiling = fr_choose_tiling(t, fr_guess_rows(tiles), p->outputs, false);
+    fr_tiling tiling = fr_choose_tiling(t, fr_guess_rows(tiles), p->outputs, false);
+    p->tiling = tiling;
     p->block = block_tiles(t, p);
     if (fr_dim_is_const(tiles))
         p->block = fr_min_int(p->block, fr_round_up_int(p->tiles, p->tiling.rows));
