@@ -4,6 +4,7 @@
  *
  *   sum (x - a)(y - b)  =  sum x y  -  a sum (y - b)  -  b sum x
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "ops/addressing.h"
@@ -72,6 +73,19 @@ static fr_val lower_with(const fr_target *t, fr_builder *b, const fr_strategy *s
     return sums;
 }
 
+/* A product of pairs passes through a register of its own, and compilers want one to spare. */
+static fr_val multiply_words(const fr_target *t, fr_builder *b, const fr_strategy *strategy,
+                             fr_val product) {
+    fr_target narrowed = *t;
+    int terms = terms_in_word(fr_words_of(t).left);
+    if (terms == 2) narrowed.registers -= getenv("RG") ? atoi(getenv("RG")) : 2;
+    fr_val sums = lower_with(&narrowed, b, strategy, product);
+    const fr_node *kernel = fr_producer(sums, &fr_op_kernel);
+    fr_kernel_attrs *attrs = kernel ? kernel->attrs : NULL;
+    if (attrs) attrs->flops = fr_dim_muli(attrs->flops, terms);
+    return sums;
+}
+
 /* a sum (y - b), where the terms lie along `axes` of y. */
 static fr_val left_correction(fr_builder *b, factor x, factor y, fr_axes axes) {
     fr_val terms = y.zero ? fr_sub(b, wide(b, y.q), y.zero) : wide(b, y.q);
@@ -97,7 +111,7 @@ static double product_cost(const fr_target *t, const fr_node *n) {
 
 static fr_val matrix_sums(const fr_target *t, fr_builder *b, fr_val x, fr_val y) {
     fr_val left = in_words(b, x, fr_rank(x) - 1), right = in_words(b, y, fr_rank(y) - 2);
-    return lower_with(t, b, &fr_cpu_matmul, fr_matmul(b, left, right));
+    return multiply_words(t, b, &fr_cpu_matmul, fr_matmul(b, left, right));
 }
 
 static void matmul_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
@@ -130,8 +144,8 @@ static fr_val window_sums(const fr_target *t, fr_builder *b, fr_val x, fr_val w,
     w = in_words(b, w, last - 1);
     fr_val conv = fr_conv(b, x, w, attrs);
     if (fr_failed(b) || fr_cpu_pointwise.cost(t, conv->node) < 0)
-        return lower_with(t, b, &fr_cpu_direct, conv);
-    return lower_with(t, b, &fr_cpu_matmul, fr_matmul(b, x, fr_merge_axes(b, w, 0, last)));
+        return multiply_words(t, b, &fr_cpu_direct, conv);
+    return multiply_words(t, b, &fr_cpu_matmul, fr_matmul(b, x, fr_merge_axes(b, w, 0, last)));
 }
 
 /* The sum of each window of each group, once for each of the group's outputs. */

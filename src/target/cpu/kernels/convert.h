@@ -27,6 +27,17 @@ FR_INLINE void fr_store_some_i32(int32_t *p, fr_ivec v, int n) {
 #endif
 #if defined(FR_FMA) && FR_LANES == 16
 #define FR_NARROW(to, v, instruction) __asm__(instruction " %1, %0" : "=m"(to) : "v"(v))
+#elif defined(FR_FMA)
+/* The low bytes, or the low halves, gathered in each half of the vector and then at its start. */
+FR_INLINE fr_ivec fr_low_parts(fr_ivec v, int halves) {
+    const int32_t low = halves ? 0x05040100 : 0x0c080400, high = 0x0d0c0908;
+    const fr_ivec within = {low, high, 0, 0, low, high};
+    const fr_ivec across = halves ? (fr_ivec){0, 1, 4, 5} : (fr_ivec){0, 4};
+    __asm__("vpshufb %1, %0, %0" : "+x"(v) : "xm"(within));
+    return __builtin_ia32_permvarsi256(v, across);
+}
+#define FR_NARROW(to, v, instruction)                                                              \
+    ((to) = FR_BITS_AS(__typeof__(to), fr_ivec, fr_low_parts(v, sizeof(to) == 16)))
 #else
 #define FR_NARROW(to, v, instruction) ((to) = __builtin_convertvector(v, __typeof__(to)))
 #endif
