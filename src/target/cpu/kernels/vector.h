@@ -7,7 +7,15 @@ typedef uint32_t fr_uvec __attribute__((vector_size(4 * FR_LANES)));
 typedef float fr_loose_vec __attribute__((vector_size(4 * FR_LANES), aligned(1), may_alias));
 
 #define FR_EACH_LANE(l) for (int l = 0; l < FR_LANES; l++)
+
+/* Given a number, clang unrolls before it has inlined and learnt the count, and then never again.
+ */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"
+#define FR_UNROLLED(i, count) _Pragma("clang loop unroll(full)") for (int i = 0; i < (count); i++)
+#else
 #define FR_UNROLLED(i, count) _Pragma("GCC unroll 32") for (int i = 0; i < (count); i++)
+#endif
 
 /* Subtracting 0 keeps the sign of a zero, so compilers drop it. */
 FR_INLINE fr_vec fr_splat(float x) { return x - (fr_vec){0}; }
