@@ -28,6 +28,7 @@ struct fr_target {
     const char *prelude;      /* the start of every generated source */
     int lanes;                /* of float32 in a vector */
     int registers;            /* vector registers */
+    int tile_vectors;         /* if not 0, the most vectors in a row of a register tile */
     int cache_bytes;          /* what one core can count on, at its second level */
     bool winograd;            /* whether strategies may use Winograd's convolution */
     int layers_after; /* the convolutions that follow the node at hand, and magnify its error */

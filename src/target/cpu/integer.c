@@ -4,7 +4,6 @@
  *
  *   sum (x - a)(y - b)  =  sum x y  -  a sum (y - b)  -  b sum x
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "ops/addressing.h"
@@ -52,14 +51,28 @@ static factor factor_as(fr_builder *b, fr_val q, fr_val zero, fr_dtype to) {
 
 static int terms_in_word(fr_dtype dtype) { return 32 / fr_dtype_bits(dtype); }
 
+/* Fewer terms than fill a word are the colours of an image, which mostly lie in planes. Adding them
+ * up takes a vector of pixels at a time, where copying them would take a byte. */
+static fr_val in_one_word(fr_builder *b, fr_val x, int axis) {
+    int bits = fr_dtype_bits(fr_dtype_of(x));
+    fr_val mask = fr_scalar_int(b, FR_I32, (1 << bits) - 1), word = NULL;
+    for (int64_t i = 0; i < fr_dim_value(fr_extent(x, axis)); i++) {
+        fr_val term = wide(b, fr_narrow(b, x, axis, fr_int(b, i), fr_int(b, 1)));
+        term = fr_mul_scalar(b, fr_binary(b, &fr_op_bit_and, term, mask), 1 << i * bits);
+        word = word ? fr_add(b, word, term) : term;
+    }
+    return word;
+}
+
 /* Packs the terms along an axis into words, with zeros to fill the last. */
 static fr_val in_words(fr_builder *b, fr_val x, int axis) {
     int terms = terms_in_word(fr_dtype_of(x));
+    fr_dim count = fr_extent(x, axis);
+    if (fr_dim_is_const(count) && fr_dim_value(count) < terms) return in_one_word(b, x, axis);
     fr_type type = {FR_I32, x->type.shape};
-    fr_dim words = type.shape.at[axis] = fr_dim_ceil_divi(fr_extent(x, axis), terms);
+    fr_dim words = type.shape.at[axis] = fr_dim_ceil_divi(count, terms);
     b->packing = true;
-    x = fr_pad_axis(b, x, axis, fr_int(b, 0),
-                    fr_dim_sub(fr_dim_muli(words, terms), fr_extent(x, axis)), 0);
+    x = fr_pad_axis(b, x, axis, fr_int(b, 0), fr_dim_sub(fr_dim_muli(words, terms), count), 0);
     b->packing = false;
     x = fr_split_axis(b, x, axis, FR_SHAPE(words, fr_int(b, terms)));
     return fr_reinterpret(b, fr_move_axis(b, x, axis + 1, fr_rank(x) - 1), type);
@@ -73,12 +86,12 @@ static fr_val lower_with(const fr_target *t, fr_builder *b, const fr_strategy *s
     return sums;
 }
 
-/* A product of pairs passes through a register of its own, and compilers want one to spare. */
+/* A product of pairs passes through a register of its own, which a wide tile does not leave. */
 static fr_val multiply_words(const fr_target *t, fr_builder *b, const fr_strategy *strategy,
                              fr_val product) {
     fr_target narrowed = *t;
     int terms = terms_in_word(fr_words_of(t).left);
-    if (terms == 2) narrowed.registers -= getenv("RG") ? atoi(getenv("RG")) : 2;
+    if (terms == 2) narrowed.tile_vectors = 2;
     fr_val sums = lower_with(&narrowed, b, strategy, product);
     const fr_node *kernel = fr_producer(sums, &fr_op_kernel);
     fr_kernel_attrs *attrs = kernel ? kernel->attrs : NULL;
@@ -136,11 +149,23 @@ const fr_strategy fr_cpu_integer_matmul = {"integer_matmul", &fr_op_integer_matm
 
 /* ---- Convolutions. */
 
+/* Each group's channels in words of their own. The kernel would pad with zeros, so where those do
+ * not stand for 0, the padding is added here. */
+static fr_val image_words(fr_builder *b, factor x, fr_conv_attrs *attrs) {
+    int last = fr_rank(x.q) - 1;
+    fr_dim groups = fr_int(b, attrs->groups);
+    fr_val q =
+        fr_split_axis(b, x.q, last, FR_SHAPE(groups, fr_dim_div(fr_extent(x.q, -1), groups)));
+    q = fr_merge_axes(b, in_words(b, q, last + 1), last, last + 2);
+    if (!x.zero) return q;
+    fr_val byte = fr_binary(b, &fr_op_bit_and, x.zero, fr_scalar_int(b, FR_I32, 0xff));
+    return fr_take_padding(b, q, fr_mul_scalar(b, byte, 0x01010101), &attrs->window);
+}
+
+/* x is in words already. */
 static fr_val window_sums(const fr_target *t, fr_builder *b, fr_val x, fr_val w,
                           fr_conv_attrs attrs) {
     int last = fr_rank(x) - 1;
-    x = fr_split_axis(b, x, last, FR_SHAPE(fr_int(b, attrs.groups), fr_extent(w, -2)));
-    x = fr_merge_axes(b, in_words(b, x, last + 1), last, last + 2);
     w = in_words(b, w, last - 1);
     fr_val conv = fr_conv(b, x, w, attrs);
     if (fr_failed(b) || fr_cpu_pointwise.cost(t, conv->node) < 0)
@@ -169,10 +194,9 @@ static void conv_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_v
     fr_words words = fr_words_of(t);
     factor x = factor_as(b, n->in[0], n->in[2], words.left);
     factor w = factor_as(b, n->in[1], n->in[3], words.right);
-    /* The kernel's own padding is zeros. */
-    if (x.zero) x.q = fr_take_padding(b, x.q, fr_cast(b, x.zero, words.left), &attrs.window);
-    fr_val totals = w.zero ? window_totals(t, b, x.q, w.q, attrs) : NULL;
-    fr_val sums = window_sums(t, b, x.q, w.q, attrs);
+    fr_val image = image_words(b, x, &attrs);
+    fr_val totals = w.zero ? window_totals(t, b, image, w.q, attrs) : NULL;
+    fr_val sums = window_sums(t, b, image, w.q, attrs);
     if (x.zero)
         sums = fr_sub(b, sums, left_correction(b, x, w, fr_axis_range(0, fr_rank(w.q) - 1)));
     out[0] = w.zero ? fr_sub(b, sums, fr_mul(b, totals, w.zero)) : sums;

@@ -40,7 +40,7 @@ double fr_tile_cycles(const fr_target *t, fr_tiling tiling, int64_t rows, int64_
 fr_tiling fr_choose_tiling(const fr_target *t, int64_t rows, int64_t columns, bool scattered) {
     fr_tiling best = {0};
     double least = INFINITY;
-    for (int vectors = MOST_VECTORS; vectors > 0; vectors--) {
+    for (int vectors = t->tile_vectors ? t->tile_vectors : MOST_VECTORS; vectors > 0; vectors--) {
         int most = fr_tile_rows_for(t, vectors);
         if (scattered) most = (int)fr_min_int(most, MOST_SCATTERED_ROWS);
         for (int height = most; height >= most - most / 3; height--) {

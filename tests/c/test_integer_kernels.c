@@ -1,0 +1,27 @@
+/* The 8-bit kernels on every target. Random bytes are small, so the graphs spread them over the
+ * whole range. tests/python/layers has the extreme values, and the instructions of `native`. */
+#include "support/targets.h"
+
+ARENA_TEST(products) {
+    const fr_ints sizes[] = {FR_INTS(1, 1), FR_INTS(5, 2), FR_INTS(13, 7), {0}};
+    assert_right_everywhere(
+        arena,
+        "graph(%small: u8[1, h, w, 7]) {\n"
+        "  %x = mul %small, u8(223)\n"
+        "  %y = mul i8[7, 37](random 1), i8(32)\n"
+        "  %rows = integer_matmul %x, %y, u8(9), i8[37](random 2)\n"
+        "  %w = mul i8[3, 3, 7, 18](random 3), i8(32)\n"
+        "  %windows = integer_conv %x, %w, u8(200), i8(0) strides=[2, 1] dilations=[1, 1] "
+        "before=[1, 1] after=[1, 1] groups=1\n"
+        "  %real = dequantize %windows, f32(0.001953125), i32(0)\n"
+        "  %bytes = quantize %real, f32(1), i8(-3)\n"
+        "  %ends = extremes %real\n"
+        "  return %rows, %windows, %bytes, %ends\n"
+        "}",
+        NULL, sizes, 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(products)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
