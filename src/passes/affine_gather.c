@@ -113,7 +113,7 @@ static fr_val gather_as_view(fr_builder *b, const fr_node *n) {
 
 /* Masks are often built from comparisons of positions that always hold. */
 static fr_val settle_comparison(fr_builder *b, const fr_node *n) {
-    if (fr_dtype_of(n->in[0]) != FR_I64 || n->out[0]->constant) return NULL;
+    if (fr_dtype_of(n->in[0]) != FR_I64) return NULL;
     fr_shape counters = fr_counters(&n->out[0]->type.shape);
     fr_dim side[2];
     if (!operands_at(b, n, &counters, 0, side)) return NULL;

@@ -1,5 +1,6 @@
 """Trained models against ONNX Runtime. `make test-models` runs these, and fetches the models."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -12,10 +13,6 @@ import onnxruntime
 import pytest
 
 TOLERANCE = 1e-4  # relative L2 error
-
-# Piper's vocoder magnifies rounding about a hundredfold: changing the last bit of its embeddings
-# moves ONNX Runtime's output by 2e-5, and turning off its optimisations by 6e-5.
-PIPER_TOLERANCE = 5e-4
 
 
 def folder_of(name):
@@ -77,8 +74,20 @@ def compile_once(tmp_path):
 def test_outputs_match_at_several_sizes(name, compile_once):
     ours, theirs = compile_once(name), open_with(onnxruntime, name)
     for feed in feeds_of(name):
-        tolerance = PIPER_TOLERANCE if name == "piper" else TOLERANCE
-        assert_same(ours.run(None, feed), theirs.run(None, feed), tolerance)
+        assert_same(ours.run(None, feed), theirs.run(None, feed))
+
+
+def fusions_of(name, *flags):
+    command = Path(ferrule.__file__).parents[2] / "ferrule"
+    words = [command, "inspect", folder_of(name) / "model.onnx", "--json", *flags]
+    return [step["operators"] for step in json.loads(subprocess.check_output(words))["steps"]]
+
+
+def test_open_sizes_fuse_as_fixed_ones_do():
+    pins = [f"--shape={name}=3x50" for name in feeds_of("all_minilm")[0]]
+    fusions = fusions_of("all_minilm")
+    assert fusions == fusions_of("all_minilm", *pins)
+    assert fusions.count("attention") == 6
 
 
 @pytest.mark.parametrize("name", ["magika", "ocr_classifier"])

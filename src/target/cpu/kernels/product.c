@@ -67,6 +67,7 @@ FR_INLINE void k_tile(int rows, const k_args *a, k_pass *p, fr_index row, int va
                 k_prepare(a, RESULT_ROW(p->batch, row + r),
                           RESULT_COLUMN(p->batch, p->column + 16 * line));
     }
+    fr_free_registers();
     if (ONE_PASS || p->first_segment == 0)
         fr_tile_clear(sum, rows, vectors);
     else

@@ -6,6 +6,26 @@
 /* With `rows` and `vectors` constant at each call, a tile lives in registers. */
 typedef fr_vec fr_tile[FR_TILE_ROWS][FR_TILE_VECTORS];
 
+/* Compilers lift a tail's constants out of the loop over tiles, and then spill the tile to keep
+ * them. Nothing can stay in a vector register across this. */
+#define FR_EIGHT(prefix, a, b, c, d, e, f, g, h)                                                   \
+    prefix #a, prefix #b, prefix #c, prefix #d, prefix #e, prefix #f, prefix #g, prefix #h
+#define FR_LOW_REGISTERS(prefix)                                                                   \
+    FR_EIGHT(prefix, 0, 1, 2, 3, 4, 5, 6, 7), FR_EIGHT(prefix, 8, 9, 10, 11, 12, 13, 14, 15)
+#define FR_HIGH_REGISTERS(prefix)                                                                  \
+    FR_EIGHT(prefix, 16, 17, 18, 19, 20, 21, 22, 23),                                              \
+        FR_EIGHT(prefix, 24, 25, 26, 27, 28, 29, 30, 31)
+
+FR_INLINE void fr_free_registers(void) {
+#if defined(FR_NEON)
+    __asm__ volatile("" ::: FR_LOW_REGISTERS("v"), FR_HIGH_REGISTERS("v"));
+#elif defined(FR_FMA) && FR_LANES == 16
+    __asm__ volatile("" ::: FR_LOW_REGISTERS("xmm"), FR_HIGH_REGISTERS("xmm"));
+#elif defined(__x86_64__)
+    __asm__ volatile("" ::: FR_LOW_REGISTERS("xmm"));
+#endif
+}
+
 FR_INLINE void fr_tile_clear(fr_tile sum, int rows, int vectors) {
     FR_UNROLLED (r, rows)
         FR_UNROLLED (v, vectors) sum[r][v] = fr_splat(0);
