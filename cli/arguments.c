@@ -165,23 +165,44 @@ static fr_status parse_flag(fr_arena *arena, char ***words, unsigned groups, arg
     return fr_fail(err, FR_E_ARGUMENT, "unknown flag \"%s\"", **words);
 }
 
+typedef FR_LIST(const char *) operand_list;
+
+static fr_status take_action(operand_list operands, arguments *args, fr_error *err) {
+    static const char *const actions[] = {
+        [LIST_CACHE] = "list", [CLEAR_CACHE] = "clear", [EXPORT_CACHE] = "export"};
+    for (int i = 0; i < FR_COUNT(actions); i++) {
+        if (strcmp(operands.count ? operands.at[0] : "list", actions[i]) != 0) continue;
+        args->action = (cache_action)i;
+        if (i == EXPORT_CACHE && operands.count == 2) args->output = operands.at[1];
+        if (i == EXPORT_CACHE ? args->output != NULL : operands.count <= 1) return FR_OK;
+    }
+    return fr_fail(err, FR_E_ARGUMENT, "say list, clear or export DIR");
+}
+
+static fr_status take_model(operand_list operands, arguments *args, fr_error *err) {
+    if (operands.count == 0) return fr_fail(err, FR_E_ARGUMENT, "no model is given");
+    if (operands.count > 1)
+        return fr_fail(err, FR_E_ARGUMENT, "\"%s\" is one model too many", operands.at[1]);
+    args->model = operands.at[0];
+    if (args->emit_c && !args->output) return fr_fail(err, FR_E_ARGUMENT, "--emit c needs -o DIR");
+    if (args->name && !args->emit_c) return fr_fail(err, FR_E_ARGUMENT, "--name needs --emit c");
+    return FR_OK;
+}
+
 fr_status parse_arguments(fr_arena *arena, char **words, unsigned groups, arguments *args,
                           fr_error *err) {
     *args = (arguments){.seconds = 1};
+    operand_list operands = {0};
     for (bool flags_ended = false; *words; words++) {
-        if (flags_ended || **words != '-') {
-            if (args->model)
-                return fr_fail(err, FR_E_ARGUMENT, "\"%s\" is one model too many", *words);
-            args->model = *words;
-        } else if (strcmp(*words, "--") == 0) {
+        if (flags_ended || **words != '-')
+            FR_PUSH(arena, operands, *words);
+        else if (strcmp(*words, "--") == 0)
             flags_ended = true;
-        } else if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0) {
+        else if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)
             args->help = true;
-        } else {
+        else
             FR_TRY(parse_flag(arena, &words, groups, args, err));
-        }
     }
-    if (args->emit_c && !args->output) return fr_fail(err, FR_E_ARGUMENT, "--emit c needs -o DIR");
-    if (args->name && !args->emit_c) return fr_fail(err, FR_E_ARGUMENT, "--name needs --emit c");
-    return args->model || args->help ? FR_OK : fr_fail(err, FR_E_ARGUMENT, "no model is given");
+    if (args->help) return FR_OK;
+    return (groups & CACHE_WORDS ? take_action : take_model)(operands, args, err);
 }

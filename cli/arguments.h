@@ -12,7 +12,10 @@ typedef struct named_file {
     const char *name, *path;
 } named_file;
 
+typedef enum cache_action { LIST_CACHE, CLEAR_CACHE, EXPORT_CACHE } cache_action;
+
 typedef struct arguments {
+    cache_action action;
     const char *model, *output, *dump_dir, *inputs_file, *name;
     FR_LIST(const char *) targets;
     FR_LIST(named_file) constants, input_files;
@@ -31,7 +34,9 @@ enum {
     BENCH_FLAGS = 8,
     VERIFY_FLAGS = 16,
     JSON_FLAGS = 32,
-    EMIT_FLAGS = 64
+    EMIT_FLAGS = 64,
+    CACHE_WORDS = 128 /* an action in place of a model */
+
 };
 
 /* `words` are what follows the command's name, and end with NULL. Any failure is wrong usage. */

@@ -22,6 +22,7 @@ static const command commands[] = {
     {"verify", "Compare compiled code with the reference evaluator",
      COMPILE_FLAGS | RUN_FLAGS | VERIFY_FLAGS, verify_command},
     {"inspect", "Describe a model or an artifact", JSON_FLAGS, inspect_command},
+    {"cache", "List, clear or export the compiled models", CACHE_WORDS | JSON_FLAGS, cache_command},
 };
 
 static void print_usage(FILE *out) {
@@ -45,7 +46,8 @@ static fr_status invoke(fr_arena *arena, void *context, fr_error *err) {
     if (call->wrong_usage)
         return fr_fail(err, FR_E_ARGUMENT, "%s; see `ferrule %s --help`", err->message, c->name);
     if (!args.help) return c->run(arena, &args, err);
-    printf("usage: ferrule %s MODEL [FLAGS]\n\n%s.\n\n", c->name, c->summary);
+    printf("usage: ferrule %s %s [FLAGS]\n\n%s.\n\n", c->name,
+           c->flags & CACHE_WORDS ? "[list | clear | export DIR]" : "MODEL", c->summary);
     print_flags(c->flags);
     return FR_OK;
 }

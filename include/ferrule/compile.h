@@ -58,6 +58,26 @@ FR_API fr_status fr_model_open(const char *path, const fr_options *options, fr_m
 FR_API fr_status fr_model_open_memory(const void *bytes, size_t size, const fr_options *options,
                                       fr_model **model, fr_error *err);
 
+/* ---- The cache. Each function tells `visit`, unless that is NULL, of the entries that it deals
+ * with, the latest used first. */
+
+typedef struct fr_cache_entry {
+    const char *path;
+    const char *model;   /* the path that it was compiled from, or "" */
+    const char *targets; /* "" if the entry cannot be used */
+    int64_t bytes;
+    int64_t last_used; /* in seconds since 1970 */
+} fr_cache_entry;
+
+typedef void (*fr_cache_visitor)(void *user, const fr_cache_entry *entry);
+
+FR_API fr_status fr_cache_list(fr_cache_visitor visit, void *user, fr_error *err);
+FR_API fr_status fr_cache_clear(fr_cache_visitor visit, void *user, fr_error *err);
+
+/* Adds the entries to a folder that FERRULE_PREBUILT_DIR can name, on any machine. */
+FR_API fr_status fr_cache_export(const char *store, fr_cache_visitor visit, void *user,
+                                 fr_error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,16 +1,18 @@
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
 from ._options import RunOptions
+
+_Snapshot: TypeAlias = tuple[bytes, bytes | None, tuple[bytes, ...]]
 
 version: str
 
 class Session:
     def __init__(
         self,
-        source: bytes,
+        source: bytes | _Snapshot,
         is_path: bool,
         target: str | None,
         winograd: bool,
@@ -26,3 +28,4 @@ class Session:
     ) -> list[NDArray[Any]]: ...
     def _ports(self, kind: int, /) -> list[tuple[str, int, list[int | str | None]]]: ...
     def _notes(self) -> list[tuple[str, str, str]]: ...
+    def _snapshot(self) -> _Snapshot: ...

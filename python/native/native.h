@@ -65,6 +65,13 @@ void fr_py_block_return(void *data);
 /* An object that returns the block when it dies; or NULL, and the block has been returned. */
 PyObject *fr_py_block_owner(void *data);
 
+/* ---- snapshot.c */
+
+PyObject *fr_py_snapshot(PyObject *self, PyObject *nothing);
+
+/* Opens what fr_py_snapshot returned. NULL with an exception. */
+fr_model *fr_py_restore(PyObject *parts, const fr_options *options);
+
 /* ---- session.c and run.c */
 
 typedef struct fr_py_runner fr_py_runner;

@@ -34,16 +34,31 @@ static int adopt(fr_py_session *s, fr_model *model) {
     return 0;
 }
 
+/* NULL with an exception. */
+static fr_model *open_source(PyObject *source, bool is_path, const fr_options *options) {
+    if (PyTuple_Check(source)) return fr_py_restore(source, options);
+    char *bytes;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(source, &bytes, &size) < 0) return NULL;
+    fr_model *model;
+    fr_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    fr_status status = is_path ? fr_model_open(bytes, options, &model, &err)
+                               : fr_model_open_memory(bytes, (size_t)size, options, &model, &err);
+    PyEval_RestoreThread(thread);
+    if (status != FR_OK) fr_py_raise(&err);
+    return status == FR_OK ? model : NULL;
+}
+
 static int init(PyObject *self, PyObject *args, PyObject *keywords) {
     static char *names[] = {"source",  "is_path",      "target", "winograd",
                             "threads", "keeps_memory", "seed",   NULL};
     fr_py_session *s = (fr_py_session *)self;
-    const char *source, *target;
-    Py_ssize_t size;
+    const char *target;
     int is_path, winograd;
-    PyObject *seed;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "y#pzpipO", names, &source, &size, &is_path,
-                                     &target, &winograd, &s->threads, &s->keeps_memory, &seed))
+    PyObject *source, *seed;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OpzpipO", names, &source, &is_path, &target,
+                                     &winograd, &s->threads, &s->keeps_memory, &seed))
         return -1;
     s->seeded = seed != Py_None;
     if (s->seeded) s->seed = PyLong_AsUnsignedLongLongMask(seed);
@@ -51,15 +66,8 @@ static int init(PyObject *self, PyObject *args, PyObject *keywords) {
 
     fr_options options = {sizeof options, &target, target != NULL, .no_winograd = !winograd,
                           .progress = on_progress};
-    fr_model *model;
-    fr_error err;
-    PyThreadState *thread = PyEval_SaveThread();
-    fr_status status = is_path ? fr_model_open(source, &options, &model, &err)
-                               : fr_model_open_memory(source, (size_t)size, &options, &model, &err);
-    PyEval_RestoreThread(thread);
-    if (status == FR_OK) return adopt(s, model);
-    fr_py_raise(&err);
-    return -1;
+    fr_model *model = open_source(source, is_path, &options);
+    return model ? adopt(s, model) : -1;
 }
 
 static void dealloc(PyObject *self) {
@@ -128,6 +136,7 @@ static PyMethodDef methods[] = {
     {"run", (PyCFunction)(void (*)(void))fr_py_run, METH_FASTCALL | METH_KEYWORDS, run_doc},
     {"_ports", ports, METH_VARARGS, NULL},
     {"_notes", notes, METH_NOARGS, NULL},
+    {"_snapshot", fr_py_snapshot, METH_NOARGS, NULL},
     {0},
 };
 

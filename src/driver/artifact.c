@@ -57,7 +57,10 @@ static void describe_build(fr_text *manifest, const fr_request *request) {
     fr_describe_note(manifest, "build", "build_id", fr_build_id);
     fr_describe_note(manifest, "build", "source_hash", request->digest.text);
     if (request->options.no_winograd) fr_describe_note(manifest, "build", "winograd", "off");
-    if (request->key) fr_describe_note(manifest, "build", "cache_key", request->key);
+    if (!request->key) return;
+    fr_describe_note(manifest, "build", "cache_key", request->key);
+    fr_describe_note(manifest, "build", "content_key", request->content_key);
+    if (request->path) fr_describe_note(manifest, "build", "source_name", request->path);
 }
 
 fr_status fr_write_artifact(fr_arena *arena, const fr_request *request, const fr_imported *imported,

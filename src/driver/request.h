@@ -13,7 +13,8 @@ typedef struct fr_request {
     const char *path;   /* NULL if they came from memory */
     fr_options options; /* as fr_read_options leaves them */
     bool distinct_sizes;
-    const char *key; /* in the cache, or NULL */
+    FR_LIST(fr_bytes) prebuilt;    /* artifacts that may make compiling needless */
+    const char *key, *content_key; /* as in session/key.h; NULL outside the cache */
 } fr_request;
 
 typedef struct fr_imported {

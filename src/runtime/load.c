@@ -101,20 +101,19 @@ static fr_status link_code(fr_model *m, const char *code, size_t size, fr_error 
     return FR_OK;
 }
 
-static fr_status place_weights(fr_model *m, image *file, fr_error *err) {
-    size_t size = (size_t)m->manifest.code.info.weight_bytes;
-    m->weights = file->bytes + m->manifest.code.weight_offset;
-    if (file->mapped && size > COPIED_WEIGHTS) {
-        m->mapping = (void *)file->bytes;
-        m->mapping_size = file->size;
+/* The code is kept with the weights, so that the model can be handed to another process. */
+static fr_status keep_image(fr_model *m, image *file, fr_error *err) {
+    if (file->mapped && m->manifest.code.info.weight_bytes > COPIED_WEIGHTS) {
+        m->image = file->bytes;
         file->mapped = false;
-        madvise(m->mapping, m->mapping_size, MADV_HUGEPAGE);
-        return FR_OK;
+        madvise((void *)file->bytes, file->size, MADV_HUGEPAGE);
+    } else if (fr_buffer_reserve(&m->copy, file->size, 0)) {
+        m->image = memcpy(m->copy.data, file->bytes, file->size);
+    } else {
+        return fr_fail(err, FR_E_MEMORY, "out of memory for %zu bytes", file->size);
     }
-    /* In the file, a vector that starts in the last weight may end in the code. */
-    if (!fr_buffer_reserve(&m->copy, size + FR_ALIGNMENT, 0))
-        return fr_fail(err, FR_E_MEMORY, "out of memory for %zu bytes of weights", size);
-    m->weights = memcpy(m->copy.data, m->weights, size);
+    m->image_size = file->size;
+    m->weights = m->image + m->manifest.code.weight_offset;
     return FR_OK;
 }
 
@@ -122,7 +121,7 @@ static fr_status make_runnable(fr_model *m, image *file, fr_error *err) {
     const fr_code_record *code = &m->manifest.code;
     FR_TRY(fr_check_machine(&code->info, err));
     FR_TRY(link_code(m, file->bytes + code->code_offset, (size_t)code->info.code_bytes, err));
-    return place_weights(m, file, err);
+    return keep_image(m, file, err);
 }
 
 static fr_status load_image(image *file, bool to_run, fr_model **model, fr_error *err) {
@@ -181,9 +180,14 @@ fr_status fr_model_load_memory(const void *bytes, size_t size, fr_model **model,
     return load_image(&(image){bytes, size}, true, model, err);
 }
 
+fr_status fr_model_inspect_memory(const void *bytes, size_t size, fr_model **model, fr_error *err) {
+    *model = NULL;
+    return load_image(&(image){bytes, size}, false, model, err);
+}
+
 void fr_model_unload(fr_model *model) {
     if (model->library) dlclose(model->library);
     if (model->library_fd >= 0) close(model->library_fd);
-    if (model->mapping) munmap(model->mapping, model->mapping_size);
+    if (model->image && !model->copy.data) munmap((void *)model->image, model->image_size);
     fr_buffer_free(&model->copy);
 }

@@ -28,8 +28,8 @@ struct fr_model {
 
     void *library;
     int library_fd;
-    void *mapping; /* the weights are in this or in `copy` */
-    size_t mapping_size;
+    const char *image; /* the whole artifact: mapped, or in `copy` */
+    size_t image_size;
     fr_buffer copy;
 };
 
@@ -40,6 +40,9 @@ fr_model *fr_model_retain(const fr_model *model);
 
 /* As fr_model_load. The descriptor stays the caller's. */
 fr_status fr_model_load_fd(int fd, fr_model **model, fr_error *err);
+
+/* As fr_model_inspect. */
+fr_status fr_model_inspect_memory(const void *bytes, size_t size, fr_model **model, fr_error *err);
 
 /* Undoes what loading added to a model. */
 void fr_model_unload(fr_model *model);

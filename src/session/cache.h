@@ -4,12 +4,9 @@
 
 #include "driver/request.h"
 
-/* Loads the request's artifact, compiling the graph first if there is none or it is damaged. Where
- * the cache cannot be written, the artifact is kept in memory. */
+/* Loads the request's artifact, prebuilt or cached, compiling the graph first if there is none or
+ * it is damaged. Where the cache cannot be written, the artifact is kept in memory. */
 fr_status fr_load_or_compile(fr_arena *arena, const fr_request *request,
                              const fr_imported *imported, fr_model **model, fr_error *err);
-
-/* Removes the entries that were used longest ago until the rest fit, but never the latest. */
-void fr_cache_trim(fr_arena *arena, const char *folder, int64_t limit);
 
 #endif

@@ -1,12 +1,14 @@
-/* The public ways to open a model. */
+/* The ways to open a model. */
 #include "runtime/format.h"
 #include "session/session.h"
+#include "session/snapshot.h"
 
 typedef struct call {
     const char *path;
     fr_bytes bytes; /* if there is no path */
     const fr_options *options;
     fr_model **model;
+    const fr_snapshot *snapshot; /* that the bytes are from, or NULL */
 } call;
 
 static fr_status open_model(fr_arena *arena, void *context, fr_error *err) {
@@ -21,6 +23,10 @@ static fr_status open_model(fr_arena *arena, void *context, fr_error *err) {
     if (fr_is_artifact(request->model.data, request->model.size))
         return c->path ? fr_model_load(c->path, c->model, err)
                        : fr_model_load_memory(c->bytes.data, c->bytes.size, c->model, err);
+    if (c->snapshot) {
+        request->path = c->snapshot->path;
+        FR_EACH (variant, c->snapshot->variants) FR_PUSH(arena, request->prebuilt, *variant);
+    }
     request->digest = fr_digest_of(request->model.data, request->model.size);
     return fr_open_source(arena, &source, c->model, err);
 }
@@ -37,4 +43,10 @@ fr_status fr_model_open_memory(const void *bytes, size_t size, const fr_options 
     if (!bytes || !model) return fr_fail(err, FR_E_ARGUMENT, "the bytes or the result is NULL");
     *model = NULL;
     return fr_with_arena(open_model, &(call){NULL, {bytes, size}, options, model}, err);
+}
+
+fr_status fr_open_snapshot(const fr_snapshot *snapshot, const fr_options *options, fr_model **model,
+                           fr_error *err) {
+    *model = NULL;
+    return fr_with_arena(open_model, &(call){NULL, snapshot->model, options, model, snapshot}, err);
 }

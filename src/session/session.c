@@ -1,9 +1,11 @@
 #include "session/session.h"
 
 #include <pthread.h>
+#include <string.h>
 
 #include "driver/describe.h"
 #include "runtime/model.h"
+#include "session/snapshot.h"
 #include "session/variant.h"
 
 typedef struct session {
@@ -126,5 +128,46 @@ fr_status fr_open_source(fr_arena *arena, const fr_source *source, fr_model **mo
     if (status == FR_OK)
         FR_TRY(fr_first_variant(arena, face, source, &imported, &s->variants[0], err));
     *model = fr_model_retain(face);
+    return FR_OK;
+}
+
+/* ---- Snapshots. */
+
+static fr_bytes image_of(const fr_model *model) {
+    return (fr_bytes){(const uint8_t *)model->image, model->image_size};
+}
+
+static void add_artifact(fr_arena *arena, fr_snapshot *snapshot, fr_bytes artifact) {
+    FR_EACH (known, snapshot->variants)
+        if (known->size == artifact.size && memcmp(known->data, artifact.data, known->size) == 0)
+            return;
+    FR_PUSH(arena, snapshot->variants, artifact);
+}
+
+static void free_variants(void *variants) {
+    for (int i = 0; i < FR_MAX_VARIANTS; i++) fr_model_free(((fr_model **)variants)[i]);
+}
+
+fr_status fr_take_snapshot(fr_arena *arena, const fr_model *model, fr_snapshot *snapshot,
+                           fr_error *err) {
+    *snapshot = (fr_snapshot){image_of(model)};
+    if (model->image) return FR_OK;
+    if (!model->choose)
+        return fr_fail(err, FR_E_UNSUPPORTED,
+                       "a model on the reference evaluator has no code to save");
+    session *s = model->state;
+    fr_request request;
+    FR_TRY(fr_source_read(arena, &s->source, &request, err));
+    *snapshot = (fr_snapshot){request.model, request.path};
+
+    fr_model **held = FR_NEW(arena, fr_model *, FR_MAX_VARIANTS);
+    fr_arena_defer(arena, free_variants, (void *)held);
+    pthread_mutex_lock(&s->list_lock);
+    for (int i = 0; i < FR_MAX_VARIANTS && s->variants[i]; i++)
+        held[i] = fr_model_retain(s->variants[i]);
+    pthread_mutex_unlock(&s->list_lock);
+    for (int i = 0; i < FR_MAX_VARIANTS && held[i] && held[i]->image; i++)
+        add_artifact(arena, snapshot, image_of(held[i]));
+    FR_EACH (artifact, request.prebuilt) add_artifact(arena, snapshot, *artifact);
     return FR_OK;
 }

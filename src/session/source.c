@@ -17,12 +17,16 @@ fr_status fr_source_copy(fr_arena *arena, const fr_source *source, fr_source *co
     const fr_request *request = &source->request;
     *copy = *source;
     FR_TRY(fr_read_options(arena, &request->options, &copy->request.options, err));
+    fr_bytes *prebuilt = copy->request.prebuilt.at =
+        FR_NEW(arena, fr_bytes, request->prebuilt.count);
+    FR_EACH (given, request->prebuilt)
+        *prebuilt++ = (fr_bytes){fr_copy(arena, given->data, given->size), given->size};
+    if (request->path) copy->request.path = absolute(arena, request->path);
     if (source->fd < 0) {
         copy->request.model.data = fr_copy(arena, request->model.data, request->model.size);
         return FR_OK;
     }
     copy->request.model = (fr_bytes){0};
-    copy->request.path = absolute(arena, request->path);
     int *slot = fr_descriptor_slot(arena);
     copy->fd = *slot = fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
     if (copy->fd >= 0) return FR_OK;

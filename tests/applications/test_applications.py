@@ -5,8 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
+import ferrule
 import models
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 SCRIPT = Path(__file__).with_name("applications.py")
+NOBODY = 65534
 STORE = Path(os.environ.get("FERRULE_TEST_MODELS", ".cache/models"))
 
 
@@ -24,8 +27,8 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FERRULE_CACHE_DIR", str(tmp_path / "cache"))
 
 
-def answer_of(engine, application, argument, script=SCRIPT, **options):
-    words = [sys.executable, script, engine, application, argument]
+def answer_of(engine, application, argument, **options):
+    words = [sys.executable, SCRIPT, engine, application, argument]
     done = subprocess.run(words, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     report = json.loads(done.stdout.splitlines()[-1])
@@ -79,3 +82,23 @@ def test_magika(tmp_path):
     assert got["labels"] == expected["labels"]
     assert {"python", "txt", "png", "zip"} < set(got["labels"])
     assert_allclose(got["scores"], expected["scores"], atol=1e-4)
+
+
+def test_magika_from_a_store_as_another_user_with_no_compiler_and_no_home():
+    """Only root can become another user, who must be able to read the checkout."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        files = write_files(folder / "files")
+        expected = answer_of("ferrule", "magika", files)
+        command = Path(ferrule.__file__).parents[2] / "ferrule"
+        subprocess.run([command, "cache", "export", folder / "first"], check=True)
+        environment = {
+            "FERRULE_PREBUILT_DIR": str((folder / "first").rename(folder / "store")),
+            "PATH": "/nowhere",
+            "PYTHONPATH": str(Path(ferrule.__file__).parents[1]),
+        }
+        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+        assert (
+            answer_of("ferrule", "magika", files, env=environment, cwd=folder, **user) == expected
+        )

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/outfile.h"
-#include "session/cache.h"
 #include "session/session.h"
+#include "session/store.h"
 #include "support/sample.h"
 #include "support/testing.h"
 
