@@ -170,8 +170,9 @@ static void k_panel(const k_args *shared, const float *inputs, fr_index first, f
     }
     for (fr_index t = 0; t < count; t++) {
         k_corner at = k_corner_of(a, first + t);
+        const fr_index column = panel * WIDTH, width = fr_least(WIDTH, N - column);
 #pragma GCC unroll 1
-        for (fr_index j = 0, column = panel * WIDTH; j < WIDTH && column + j < N; j += FR_LANES) {
+        for (fr_index j = 0; j < width; j += FR_LANES) {
             int n = N % FR_LANES ? (int)fr_least(N - column - j, FR_LANES) : FR_LANES;
             k_finish_channels(a, at, products + t * WIDTH + j, column + j, n);
         }

@@ -1,0 +1,25 @@
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+from numpy.testing import assert_array_equal
+from standalone import call
+
+
+def test_two_nodes_give_one_process_s_results_though_a_worker_is_killed(root, build, tmp_path):
+    # Without this file, Ray asks the clouds' metadata servers where it runs, even if it is not to
+    # report that.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    environment = os.environ | {
+        "HOME": str(tmp_path),
+        "PYTHONPATH": f"{build / 'python'}:{root / 'examples'}",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray swaps 127.0.0.1 for an outer address
+    }
+    script = Path(__file__).with_name("ray_cluster.py")
+    call(sys.executable, script, tmp_path, env=environment, timeout=600)
+    assert (tmp_path / "killed").exists()
+    assert len(list(tmp_path.glob("node-*"))) == 2
+    assert not (tmp_path / "no cache").exists()
+    assert_array_equal(np.load(tmp_path / "spread.npy"), np.load(tmp_path / "alone.npy"))
