@@ -1,10 +1,19 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 from numpy.testing import assert_array_equal
 from standalone import call
+
+LOOPBACK_ONLY = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+
+def isolation():
+    """Ray also asks the name server. Where the system allows it, Ray gets no way out at all."""
+    allowed = subprocess.run([*LOOPBACK_ONLY, "true"], capture_output=True).returncode == 0
+    return LOOPBACK_ONLY if allowed else []
 
 
 def test_two_nodes_give_one_process_s_results_though_a_worker_is_killed(root, build, tmp_path):
@@ -18,7 +27,7 @@ def test_two_nodes_give_one_process_s_results_though_a_worker_is_killed(root, bu
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray swaps 127.0.0.1 for an outer address
     }
     script = Path(__file__).with_name("ray_cluster.py")
-    call(sys.executable, script, tmp_path, env=environment, timeout=600)
+    call(*isolation(), sys.executable, script, tmp_path, env=environment, timeout=600)
     assert (tmp_path / "killed").exists()
     assert len(list(tmp_path.glob("node-*"))) == 2
     assert not (tmp_path / "no cache").exists()
