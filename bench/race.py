@@ -29,7 +29,7 @@ Feed = dict[str, Array]
 REFERENCE = "onnxruntime"
 TOLERANCE = 1e-4  # relative L2 error
 # These magnify rounding. tests/models says by how much, and checks them more closely.
-LOOSER_TOLERANCES = {"all_minilm_int8": 0.25, "all_minilm_qdq": 0.5}
+LOOSER_TOLERANCES = {"all_minilm_int8": 0.25, "all_minilm_qdq": 0.5, "hf_resnet50_qdq": 0.15}
 BURST_SECONDS = 0.25
 SETTLE_SECONDS = 0.15  # lets the previous engine's spinning workers go to sleep
 

@@ -58,6 +58,16 @@ def run_reference(path: Path, feed: Feed) -> list[Array]:
     return list(onnxruntime.InferenceSession(path).run(None, feed))
 
 
+def calibrate(path: Path, feeds: list[Feed], **options: Any) -> list[Feed]:
+    """Quantise the file where it is, as QDQ with uint8 activations."""
+    from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+
+    pending = iter(feeds)
+    reader = type("Reader", (CalibrationDataReader,), {"get_next": lambda _: next(pending, None)})
+    quantize_static(path, path, reader(), activation_type=QuantType.QUInt8, **options)
+    return feeds
+
+
 # ---- Text.
 
 
@@ -87,19 +97,9 @@ def minilm_int8(path: Path) -> list[Feed]:
 
 
 def minilm_qdq(path: Path) -> list[Feed]:
-    from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
-
-    feeds = sentence_feeds()
-    pending = iter(feeds)
-    reader = type("Reader", (CalibrationDataReader,), {"get_next": lambda _: next(pending, None)})
-    quantize_static(
-        shutil.copyfile(minilm_file(), path),
-        path,
-        reader(),
-        op_types_to_quantize=["MatMul"],  # a quantised attention mask would ruin the model
-        activation_type=QuantType.QUInt8,
-    )
-    return feeds
+    shutil.copyfile(minilm_file(), path)
+    # A quantised attention mask would ruin the model.
+    return calibrate(path, sentence_feeds(), op_types_to_quantize=["MatMul"])
 
 
 def distilgpt2(path: Path) -> list[Feed]:
@@ -168,6 +168,10 @@ def resnet50(path: Path) -> list[Feed]:
     from transformers import AutoModelForImageClassification
 
     return classifier(AutoModelForImageClassification.from_pretrained("microsoft/resnet-50"), path)
+
+
+def resnet50_qdq(path: Path) -> list[Feed]:
+    return calibrate(path, resnet50(path), per_channel=True)
 
 
 def text_lines(count: int, width: int) -> Feed:
@@ -241,6 +245,7 @@ MODELS: dict[str, Writer] = {
     "all_minilm_qdq": minilm_qdq,
     "timm_resnet18": resnet18,
     "hf_resnet50": resnet50,
+    "hf_resnet50_qdq": resnet50_qdq,
     "magika": magika,
     "silero_vad": silero_vad,
     "ocr_detector": ocr_detector,

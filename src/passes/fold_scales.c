@@ -18,6 +18,7 @@ static bool is_scalable(fr_val v, int depth) {
     if (v->constant) return true;
     if (!n || depth == DEEPEST) return false;
     if (n->op == &fr_op_dequantize) return n->in[1]->constant;
+    if (n->op == &fr_op_conv) return v->uses == 1 && n->in[1]->constant;
     if (v->uses > 1 || !(n->op == &fr_op_add || is_bound(n))) return false;
     return is_scalable(n->in[0], depth + 1) && is_scalable(n->in[1], depth + 1);
 }
@@ -27,6 +28,8 @@ static fr_val divided(fr_builder *b, fr_val v, fr_val scale) {
     if (v->constant) return fr_div(b, v, scale);
     if (n->op == &fr_op_dequantize)
         return fr_dequantize(b, n->in[0], fr_div(b, n->in[1], scale), n->in[2]);
+    if (n->op == &fr_op_conv)
+        return FR_APPLY(b, n->op, n->attrs, n->in[0], fr_div(b, n->in[1], scale));
     fr_val first = divided(b, n->in[0], scale);
     return fr_binary(b, n->op, first, divided(b, n->in[1], scale));
 }

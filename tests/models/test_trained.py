@@ -114,6 +114,21 @@ def test_quantized_minilm_is_within_quantization_noise(name, compile_once):
         assert error(got, exact) <= 1.25 * noise
 
 
+def test_quantized_resnet_is_within_quantization_noise(compile_once):
+    """ONNX Runtime is held to its exact kernels: its usual ones saturate without VNNI."""
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    path = str(folder_of("hf_resnet50_qdq") / "model.onnx")
+    sessions = (
+        compile_once("hf_resnet50_qdq"),
+        onnxruntime.InferenceSession(path, options),
+        open_with(onnxruntime, "hf_resnet50"),
+    )
+    for feed in feeds_of("hf_resnet50_qdq"):
+        got, expected, exact = (session.run(None, feed)[0] for session in sessions)
+        assert error(got, expected) <= 0.5 * error(expected, exact)
+
+
 def first_layer_of(name):
     model = onnx.load(folder_of(name) / "model.onnx")
     model.graph.output[0].name = "/encoder/layer.0/output/LayerNorm/Add_1_output_0"

@@ -36,15 +36,24 @@ static bool is_filled_with(fr_val v, int64_t value) {
 
 static fr_val wide(fr_builder *b, fr_val v) { return fr_cast(b, v, FR_I32); }
 
+/* q + offset. Before any views, so that it joins the kernel that makes q and not a copy. */
+static fr_val shifted(fr_builder *b, fr_val q, fr_val offset, fr_dtype to) {
+    const fr_node *view = q->node;
+    bool moved = view && (view->op == &fr_op_transpose || view->op == &fr_op_reshape);
+    if (!moved || q->constant || fr_rank(offset) > 0)
+        return fr_cast(b, fr_add(b, wide(b, q), offset), to);
+    return FR_APPLY(b, view->op, view->attrs, shifted(b, view->in[0], offset, to));
+}
+
 /* In the type `to`. One wider than a byte has room to take the zero off. */
 static factor factor_as(fr_builder *b, fr_val q, fr_val zero, fr_dtype to) {
     fr_dtype from = fr_dtype_of(q);
     if (fr_dtype_bits(to) > 8) {
-        if (!is_filled_with(zero, 0)) q = fr_sub(b, wide(b, q), wide(b, zero));
-        return (factor){fr_cast(b, q, to)};
+        if (is_filled_with(zero, 0)) return (factor){fr_cast(b, q, to)};
+        return (factor){shifted(b, q, fr_unary(b, &fr_op_neg, wide(b, zero)), to)};
     }
     int shift = from == to ? 0 : to == FR_U8 ? 128 : -128;
-    if (shift) q = fr_cast(b, fr_add_scalar(b, wide(b, q), shift), to);
+    if (shift) q = shifted(b, q, fr_scalar_int(b, FR_I32, shift), to);
     if (is_filled_with(zero, -shift)) return (factor){q};
     return (factor){q, fr_add_scalar(b, wide(b, zero), shift)};
 }

@@ -53,9 +53,7 @@ FR_INLINE void k_tile_add(fr_tile sum, int rows, int vectors, const float *const
                           fr_lookahead *ahead) {
     const fr_lookahead next = ahead ? *ahead : (fr_lookahead){0};
     if (ahead) ahead->address += depth * next.step;
-#if FR_LANES < 16
-#pragma GCC unroll 2
-#endif
+#pragma GCC unroll 1 /* any more, and gcc spills the sums */
     for (fr_index k = 0; k < depth; k++) {
         fr_ivec row[FR_TILE_VECTORS];
         FR_UNROLLED (v, vectors) row[v] = (fr_ivec)fr_load(y + k * y_step + v * FR_LANES);
