@@ -48,6 +48,7 @@ static fr_dim rebuild_atom(const fr_atom *atom, change c) {
     if (atom->dim == c.symbol) return c.replacement;
     fr_dim zero = fr_dim_const(atom->dim->algebra, 0), arg[3] = {zero, zero, zero};
     if (!c.symbol && atom->known.low == atom->known.high) return fr_dim_addi(zero, atom->known.low);
+    if (!c.symbol && atom->chosen) return fr_dim_refresh(atom->chosen);
     for (int k = 0; k < 3 && atom->arg[k]; k++) arg[k] = apply(atom->arg[k], c);
     switch (atom->kind) {
     case FR_ATOM_DIV: return fr_dim_div(arg[0], arg[1]);
@@ -118,8 +119,24 @@ static bool assume_unclamped(fr_dim gap) {
     return false;
 }
 
+/* If `gap` is select(c, x, y) - y or its negative, the selection is y; and so for x. That is how a
+ * mask whose sizes have names of their own turns out not to stretch what it is added to. */
+static bool assume_chosen(fr_dim gap) {
+    for (const fr_term *t = gap->term; t < gap->term + gap->count; t++) {
+        fr_atom *atom = t->degree == 1 ? t->factor[0] : NULL;
+        for (int side = 1; atom && atom->kind == FR_ATOM_SELECT && side < 3; side++) {
+            fr_dim expected = fr_dim_sub(atom->dim, atom->arg[side]);
+            if (gap != expected && gap != fr_dim_muli(expected, -1)) continue;
+            atom->chosen = atom->arg[side];
+            return true;
+        }
+    }
+    return false;
+}
+
 static void assume_zero(fr_dim gap) {
-    if (!assume_unclamped(gap) && !solve(gap)) assume_within(gap, (fr_range){0, 0});
+    if (!assume_unclamped(gap) && !solve(gap) && !assume_chosen(gap))
+        assume_within(gap, (fr_range){0, 0});
 }
 
 static void assume_not_zero(fr_dim a) {

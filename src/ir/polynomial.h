@@ -27,6 +27,7 @@ typedef struct fr_atom {
     fr_dim arg[3];  /* the unused ones are NULL */
     fr_dim dim;     /* the expression that is just this atom */
     fr_range known; /* declared or assumed */
+    fr_dim chosen;  /* of a selection: the side that it is assumed to equal, or NULL */
 } fr_atom;
 
 typedef struct fr_term {
