@@ -2,7 +2,10 @@
  *
  *   s = matmul (q * a), (transpose k * b)
  *   p = softmax (select keep, s * c + bias, lowest)    =>    y = attention q, k, v, bias'
- * scale=a*b*c y = matmul p, v
+ *   y = matmul p, v                                              scale=a*b*c
+ *
+ * TensorFlow multiplies the keys by the queries, and transposes before the softmax or after it.
+ * A selection becomes a bias, so a NaN among the hidden scores is no longer hidden.
  */
 #include <float.h>
 #include <math.h>
@@ -11,6 +14,7 @@
 #include "ops/layers.h"
 #include "passes/match.h"
 #include "passes/rewrite.h"
+#include "passes/transposes.h"
 
 enum { MAX_STEPS = 8 };
 
@@ -22,23 +26,50 @@ typedef struct path {
 } path;
 
 static bool keeps_matrices(fr_val from, fr_val to) {
-    return fr_rank(from) >= 2 && fr_extent(from, -1) == fr_extent(to, -1) &&
+    return fr_rank(from) >= 2 && fr_rank(to) >= 2 && fr_extent(from, -1) == fr_extent(to, -1) &&
            fr_extent(from, -2) == fr_extent(to, -2);
 }
 
-/* Adding a value this low replaces a score as surely as selecting it would. Above it, a selection
- * is taken only as the last step, where any value that is far below real scores has the same
- * effect. */
-static bool hides(fr_val fill, bool is_last) {
-    double value;
-    return fr_is_scalar_literal(fill, &value) && value <= (is_last ? -1e9 : -1e30);
+/* Whether it is a transpose of the last two axes alone. */
+static bool turns_matrices(const fr_node *n) {
+    if (!n || n->op != &fr_op_transpose) return false;
+    fr_ints perm = fr_perm_of(n);
+    for (int axis = 0; axis < perm.count - 2; axis++)
+        if (perm.at[axis] != axis) return false;
+    return !fr_perm_is_identity(perm);
 }
 
-static bool can_take(const fr_node *n, int side, bool is_last) {
+static fr_val turned(fr_builder *b, fr_val x) {
+    if (fr_rank(x) < 2) x = fr_with_rank(b, x, 2);
+    return fr_failed(b) ? x : fr_move_axis(b, x, fr_rank(x) - 1, fr_rank(x) - 2);
+}
+
+/* Adding a value this low replaces a score as surely as selecting it would. Above it, a selection
+ * is taken only if it meets nothing but real scores, among which any value that is far below them
+ * has the same effect. */
+static bool hides(fr_val fill, bool is_alone) {
+    double value;
+    return fr_is_scalar_literal(fill, &value) && value <= (is_alone ? -1e9 : -1e30);
+}
+
+static bool is_bias(const fr_node *n) { return n->op == &fr_op_add || n->op == &fr_op_select; }
+
+static bool selections_hide(const path *p) {
+    int biases = 0;
+    for (int i = 0; i < p->count; i++) biases += is_bias(p->step[i]);
+    for (int i = 0; i < p->count; i++)
+        if (p->step[i]->op == &fr_op_select &&
+            !hides(p->step[i]->in[3 - p->side[i]], i == 0 && biases == 1))
+            return false;
+    return true;
+}
+
+static bool can_take(const fr_node *n, int side) {
     double c;
+    if (turns_matrices(n)) return true;
     if (n->op == &fr_op_reshape) return keeps_matrices(n->in[side], n->out[0]);
     if (!fr_type_equal(&n->in[side]->type, &n->out[0]->type)) return false;
-    if (n->op == &fr_op_select) return side > 0 && hides(n->in[3 - side], is_last);
+    if (n->op == &fr_op_select) return side > 0;
     if (n->op == &fr_op_mul || n->op == &fr_op_div)
         return side == 0 && fr_is_scalar_literal(n->in[1], &c);
     return n->op == &fr_op_add;
@@ -52,21 +83,21 @@ static bool trace(fr_val v, path *p) {
     for (int side = 0; side < n->n_in; side++) {
         p->step[at] = n;
         p->side[at] = side;
-        if (n->in[side] && can_take(n, side, at == 0) && trace(n->in[side], p)) return true;
+        if (n->in[side] && can_take(n, side) && trace(n->in[side], p)) return true;
     }
     p->count = at;
     return false;
 }
 
-/* The shape of the scores where biases are added, or NULL if they are added at different shapes. */
-static const fr_shape *biased_shape(const path *p) {
+/* Scores with the batch axes at which biases are added, or NULL if they are added at several. */
+static const fr_shape *biased_shape(const path *p, fr_val scores) {
     const fr_shape *shape = NULL;
     for (int i = 0; i < p->count; i++) {
-        if (p->step[i]->op != &fr_op_add && p->step[i]->op != &fr_op_select) continue;
+        if (!is_bias(p->step[i])) continue;
         if (shape && !fr_shape_equal(shape, &p->step[i]->out[0]->type.shape)) return NULL;
         shape = &p->step[i]->out[0]->type.shape;
     }
-    return shape ? shape : &p->product->out[0]->type.shape;
+    return shape ? shape : &(fr_rank(scores) == 4 ? scores : p->product->out[0])->type.shape;
 }
 
 static fr_val hidden_by(fr_builder *b, const fr_node *select, int side, fr_val bias) {
@@ -89,6 +120,8 @@ static fr_val bias_of(fr_builder *b, const path *p, double *scale) {
             bias = bias ? fr_add(b, bias, n->in[1 - p->side[i]]) : n->in[1 - p->side[i]];
         } else if (n->op == &fr_op_select) {
             bias = hidden_by(b, n, p->side[i], bias);
+        } else if (n->op == &fr_op_transpose) {
+            if (bias) bias = turned(b, bias);
         } else if (n->op != &fr_op_reshape && fr_is_scalar_literal(n->in[1], &c)) {
             *scale *= n->op == &fr_op_mul ? c : 1 / c;
             if (bias) bias = fr_binary(b, n->op, bias, n->in[1]);
@@ -128,31 +161,50 @@ static fr_val unguarded(fr_val v) {
     return same->in[0] == p && same->in[1] == p && p->uses == 3 ? p : NULL;
 }
 
-static fr_val find(fr_builder *b, const fr_node *n) {
-    fr_val weights = n->in[0];
+/* The softmax that gives the weights of `mix`, and what lies between the two. */
+typedef struct weighing {
+    const fr_node *softmax;
+    bool turned, guarded;
+} weighing;
+
+static bool find_softmax(const fr_node *mix, weighing *w) {
+    fr_val weights = mix->in[0];
+    w->turned = turns_matrices(fr_sole_producer(weights, &fr_op_transpose));
+    if (w->turned) weights = weights->node->in[0];
     if (fr_sole_producer(weights, &fr_op_reshape) && keeps_matrices(weights->node->in[0], weights))
         weights = weights->node->in[0];
     fr_val guarded = unguarded(weights);
-    const fr_node *softmax =
+    w->guarded = guarded != NULL;
+    w->softmax =
         guarded ? fr_producer(guarded, &fr_op_softmax) : fr_sole_producer(weights, &fr_op_softmax);
-    const fr_softmax_attrs *how = softmax ? softmax->attrs : NULL;
+    const fr_softmax_attrs *how = w->softmax ? w->softmax->attrs : NULL;
+    return how && !how->log && how->axis == fr_rank(weights) - (w->turned ? 2 : 1) &&
+           !fr_is_half(fr_dtype_of(weights));
+}
+
+static fr_val find(fr_builder *b, const fr_node *n) {
+    weighing w;
     path p = {0};
-    if (!how || how->log || how->axis != fr_rank(weights) - 1 || fr_is_half(fr_dtype_of(weights)) ||
-        !trace(softmax->in[0], &p))
-        return NULL;
-    const fr_shape *scores = biased_shape(&p);
-    fr_shape mixed = with_matrix_of(n->out[0]->type.shape, weights);
+    if (!find_softmax(n, &w) || !trace(w.softmax->in[0], &p) || !selections_hide(&p)) return NULL;
+    bool keys_first = w.turned;
+    for (int i = 0; i < p.count; i++) keys_first ^= p.step[i]->op == &fr_op_transpose;
+    fr_val queries = p.product->in[keys_first], keys = p.product->in[!keys_first];
+    const fr_shape *scores = biased_shape(&p, w.softmax->in[0]);
+    fr_shape mixed = with_matrix_of(n->out[0]->type.shape, n->in[0]);
     if (!scores || scores->rank > 4 || !fr_shape_equal(&mixed, &n->in[0]->type.shape) ||
-        p.product->in[1]->constant)
+        keys->constant)
         return NULL;
 
-    fr_attention_attrs attrs = {1, .zero_empty_rows = guarded != NULL};
-    fr_val q = as_heads(b, unscaled(b, p.product->in[0], &attrs.scale), p.product, scores);
-    fr_val k = as_heads(b, unscaled(b, p.product->in[1], &attrs.scale), p.product, scores);
+    fr_attention_attrs attrs = {1, .zero_empty_rows = w.guarded};
+    fr_val q = as_heads(b, unscaled(b, queries, &attrs.scale), p.product, scores);
+    fr_val k = as_heads(b, unscaled(b, keys, &attrs.scale), p.product, scores);
     fr_val v = as_heads(b, n->in[1], n, scores), bias = bias_of(b, &p, &attrs.scale);
-    fr_val y = fr_attention(b, q, fr_move_axis(b, k, 3, 2), v,
-                            bias ? fr_with_rank(b, bias, 4) : NULL, attrs);
-    return fr_reshape(b, y, n->out[0]->type.shape);
+    if (bias) bias = fr_with_rank(b, w.turned ? turned(b, bias) : bias, 4);
+    if (keys_first)
+        q = turned(b, q);
+    else
+        k = turned(b, k);
+    return fr_reshape(b, fr_attention(b, q, k, v, bias, attrs), n->out[0]->type.shape);
 }
 
 static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {

@@ -60,7 +60,7 @@ static fr_val gelu_of(fr_builder *b, fr_val x, fr_val gate) {
 static fr_val find(fr_builder *b, const fr_node *n) {
     double factor = 1;
     const fr_node *product = fr_producer(fr_strip_scale(n->out[0], &factor), &fr_op_mul);
-    if (!product) return NULL;
+    if (!product || fr_dtype_of(n->out[0]) == FR_F64) return NULL;
     fr_val x = fr_strip_scale(product->in[0], &factor), y = fr_strip_scale(product->in[1], &factor);
     if (factor != 0.5) return NULL;
     fr_val found = gelu_of(b, x, y);

@@ -33,7 +33,8 @@ static bool match_mean(fr_builder *b, fr_val v, rows *r) {
     double factor = 1;
     const fr_node *sum = fr_producer(unshaped(fr_strip_scale(unshaped(v), &factor)), &fr_op_reduce);
     const fr_reduce_attrs *attrs = sum ? sum->attrs : NULL;
-    if (!attrs || attrs->kind != FR_SUM || !fr_is_float(fr_dtype_of(v))) return false;
+    if (!attrs || attrs->kind != FR_SUM || !fr_is_float(fr_dtype_of(v)) || fr_dtype_of(v) == FR_F64)
+        return false;
     *r = (rows){sum->in[0], fr_rank(sum->in[0])};
     while (r->first > 0 && fr_dim_is(fr_extent(sum->out[0], r->first - 1), 1)) r->first--;
     for (int axis = 0; axis < r->first; axis++)
@@ -103,19 +104,32 @@ static fr_val cofactor(fr_val v, fr_val factor) {
     return n && n->in[1] == factor ? n->in[0] : NULL;
 }
 
-/* TensorFlow's form: x * s + (beta - mean(x) * s), where s = gamma * (1 / deviation) */
+/* The m of beta - m * s, or of -m * s + beta, which is how batch norm arrives; or NULL. */
+static fr_val match_offset(fr_val v, fr_val s, fr_val *beta) {
+    const fr_node *difference = fr_producer(v, &fr_op_sub), *sum = fr_producer(v, &fr_op_add);
+    if (difference) {
+        *beta = difference->in[0];
+        return cofactor(difference->in[1], s);
+    }
+    const fr_node *negated = sum ? fr_producer(cofactor(sum->in[0], s), &fr_op_neg) : NULL;
+    if (!negated) return NULL;
+    *beta = sum->in[1];
+    return negated->in[0];
+}
+
+/* TensorFlow's forms: x * s + (beta - mean(x) * s), where s = gamma * (1 / deviation) */
 static fr_val find_moments(fr_builder *b, const fr_node *n) {
-    const fr_node *scaled = fr_producer(n->in[0], &fr_op_mul),
-                  *shift = fr_producer(n->in[1], &fr_op_sub);
-    if (!scaled || !shift) return NULL;
-    fr_val x = scaled->in[0], s = scaled->in[1], mean = cofactor(shift->in[1], s);
+    const fr_node *scaled = fr_producer(n->in[0], &fr_op_mul);
+    if (!scaled) return NULL;
+    fr_val x = scaled->in[0], s = scaled->in[1], beta = NULL;
+    fr_val mean = match_offset(n->in[1], s, &beta);
     const fr_node *gamma = fr_producer(s, &fr_op_mul);
     rows r;
     double epsilon;
     if (!mean || !match_inverse(b, gamma ? gamma->in[0] : s, &r, &epsilon) ||
         match_centred(b, r) != x || r.x->node->in[1] != mean)
         return NULL;
-    return fr_scale_shift(b, normalise(b, r, epsilon), gamma ? gamma->in[1] : NULL, shift->in[0]);
+    return fr_scale_shift(b, normalise(b, r, epsilon), gamma ? gamma->in[1] : NULL, beta);
 }
 
 static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {

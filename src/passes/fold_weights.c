@@ -1,11 +1,13 @@
 /* Moves constants into the convolution or matmul beside them. This is how batch norm folds. All but
  * the padding rule may change rounding.
  *
- *   c = conv (pad x, 0), w
- *   y = add (mul (add c, bias), scale), shift    =>    y = add (conv x, w * scale), bias * scale +
- * shift
+ *   c = conv (pad x, 0), w                           c = conv x, w * scale
+ *   y = add (mul (add c, bias), scale), shift   =>   y = add c, bias * scale + shift
  */
+#include <math.h>
+
 #include "ops/elementwise.h"
+#include "ops/evaluate.h"
 #include "ops/indexing.h"
 #include "ops/product.h"
 #include "ops/view.h"
@@ -28,6 +30,25 @@ static bool is_per_column(const fr_node *n) {
     return fr_rank(c) == 0 || fr_dim_is(fr_extent(c, -1), fr_static_elements(&c->type.shape));
 }
 
+static bool has_magnitudes_within(fr_builder *b, fr_val constant, double low, double high) {
+    fr_arena *scratch = fr_arena_child(b->arena);
+    fr_tensor t;
+    fr_error ignored;
+    bool within = fr_evaluate_constant(constant, scratch, &t, &ignored) == FR_OK;
+    for (int64_t i = 0; within && i < fr_tensor_elements(&t); i++) {
+        double magnitude = fabs(fr_get_float(t.dtype, t.data, i));
+        within = magnitude >= low && magnitude <= high;
+    }
+    fr_arena_release(scratch);
+    return within;
+}
+
+/* Weights that overflow would sum to NaN where the result should be infinite. */
+static bool keeps_weights_finite(fr_builder *b, const fr_node *scaling) {
+    return scaling->op == &fr_op_mul ? has_magnitudes_within(b, scaling->in[1], 0, 1e18)
+                                     : has_magnitudes_within(b, scaling->in[1], 1e-18, INFINITY);
+}
+
 static const fr_node *biased_product(fr_val v) {
     const fr_node *sum = fr_sole_producer(v, &fr_op_add);
     return sum && is_per_column(sum) && own_product(sum->in[0]) ? sum : NULL;
@@ -44,15 +65,15 @@ static fr_val scaled(fr_builder *b, const fr_node *product, const fr_node *scali
 static fr_val fold_scale(fr_builder *b, const fr_node *n) {
     const fr_node *sum = biased_product(n->in[0]),
                   *product = own_product(sum ? sum->in[0] : n->in[0]);
-    if (!product || !is_per_column(n)) return NULL;
+    if (!product || !is_per_column(n) || !keeps_weights_finite(b, n)) return NULL;
     fr_val y = scaled(b, product, n);
     return sum ? fr_add(b, y, fr_binary(b, n->op, sum->in[1], n->in[1])) : y;
 }
 
-/* (x w + c) + d => x w + (c + d), and likewise for - */
+/* (x w + c) + d => x w + (c + d), and likewise for -. A huge c may be there to round. */
 static fr_val fold_shift(fr_builder *b, const fr_node *n) {
     const fr_node *sum = biased_product(n->in[0]);
-    if (!sum || !is_per_column(n)) return NULL;
+    if (!sum || !is_per_column(n) || !has_magnitudes_within(b, sum->in[1], 0, 0x1p16)) return NULL;
     return fr_add(b, sum->in[0], fr_binary(b, n->op, sum->in[1], n->in[1]));
 }
 

@@ -11,7 +11,8 @@ fr_val fr_strip_scale(fr_val v, double *factor);
 /* The x of x + c, for a literal scalar c; or NULL. */
 fr_val fr_match_shift(fr_val v, double *c);
 
-/* Exporters round their constants to float32, and sometimes to fewer digits. */
+/* Exporters round their constants to float32, and sometimes to fewer digits. A float64 result would
+ * show the difference, so this is not for those. */
 bool fr_is_about(double value, double exact);
 
 #endif

@@ -9,6 +9,7 @@
 #include "ops/compose.h"
 #include "ops/product.h"
 #include "passes/rewrite.h"
+#include "passes/transposes.h"
 
 enum { PROJECTIONS = 3 };
 
@@ -76,26 +77,33 @@ static fr_val merge(fr_builder *b, const fr_node *n) {
     return fr_result(b, fr_rebuild(b, n, in), 0);
 }
 
-/* The x of [batch, heads, 1, tokens, width] that is broadcast and merged into more heads; or NULL.
- */
-static fr_val unrepeated(fr_val v) {
-    const fr_node *merged = fr_producer(v, &fr_op_reshape);
+/* The x of which `v` has each head several times in a row, or NULL. Exporters give x an axis after
+ * its heads, broadcast along it and merge the two; `tidy` may have moved a transpose below that. */
+static fr_val unrepeated(fr_builder *b, fr_val v) {
+    const fr_node *turn = fr_producer(v, &fr_op_transpose);
+    const fr_node *merged = fr_producer(turn ? turn->in[0] : v, &fr_op_reshape);
     const fr_node *repeat = merged ? fr_producer(merged->in[0], &fr_op_broadcast) : NULL;
     if (!repeat || fr_rank(repeat->in[0]) != 5 || fr_rank(repeat->out[0]) != 5) return NULL;
     fr_val x = repeat->in[0];
-    bool same = fr_extent(x, 0) == fr_extent(v, 0) &&
-                fr_extent(x, 1) == fr_extent(repeat->out[0], 1) &&
-                fr_extent(x, 3) == fr_extent(v, 2) && fr_extent(x, 4) == fr_extent(v, 3);
-    return same && fr_dim_is(fr_extent(x, 2), 1) ? x : NULL;
+    int heads = turn ? (int)fr_perm_of(turn).at[1] : 1;
+    if (!fr_dim_is(fr_extent(x, heads + 1), 1)) return NULL;
+    for (int axis = 0; axis < 4; axis++) {
+        int own = axis > heads ? axis + 1 : axis;
+        if (fr_extent(x, own) != fr_extent(repeat->out[0], own) ||
+            (axis != heads && fr_extent(x, own) != fr_extent(merged->out[0], axis)))
+            return NULL;
+    }
+    x = fr_squeeze(b, x, FR_AXIS(heads + 1));
+    return turn ? fr_rebuild_on(b, turn, x) : x;
 }
 
 /* attention(q, repeat(k), repeat(v)) => attention(q, k, v), whose heads share them */
 static fr_val share_heads(fr_builder *b, const fr_node *n) {
-    fr_val k = unrepeated(n->in[1]), v = unrepeated(n->in[2]);
+    fr_val k = unrepeated(b, n->in[1]), v = unrepeated(b, n->in[2]);
     if (!k || !v || fr_extent(k, 1) != fr_extent(v, 1)) return NULL;
     fr_val *in = fr_copy(b->arena, n->in, (size_t)n->n_in * sizeof(fr_val));
-    in[1] = fr_squeeze(b, k, FR_AXIS(2));
-    in[2] = fr_squeeze(b, v, FR_AXIS(2));
+    in[1] = k;
+    in[2] = v;
     return fr_result(b, fr_rebuild(b, n, in), 0);
 }
 
