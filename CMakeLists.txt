@@ -50,6 +50,7 @@ list(REMOVE_ITEM compiler_sources ${runtime_sources} ${kernel_sources})
 add_library(runtime_objects OBJECT ${runtime_sources})
 target_link_libraries(runtime_objects PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
 add_library(compiler_objects OBJECT ${compiler_sources} ${embedded_sources} ${build_id_source})
+target_link_libraries(compiler_objects PUBLIC jansson)
 
 # The pool's threads run the library's code, so it is never unloaded.
 set(shared_link_options LINKER:-z,nodelete LINKER:-Bsymbolic-functions)

@@ -17,7 +17,12 @@ static fr_status refuse_artifact(fr_import *import, fr_graph *g, fr_error *err) 
 }
 
 /* ONNX has no signature, so it comes last and takes whatever is left. */
-static const importer importers[] = {{FR_MAGIC, refuse_artifact}, {"", fr_import_onnx}};
+static const importer importers[] = {
+    {FR_MAGIC, refuse_artifact},
+    {"PK\3\4", fr_import_torch},
+    {"\x80\2\x8a\n", fr_import_torch}, /* torch.save's oldest form, which it explains */
+    {"", fr_import_onnx},
+};
 
 static const importer *importer_for(fr_bytes model) {
     for (const importer *i = importers;; i++)

@@ -47,4 +47,7 @@ typedef struct fr_import {
 /* Fills an empty graph. Its `info` and `metadata` are filled also on FR_E_SPECIALIZE. */
 fr_status fr_import_onnx(fr_import *import, fr_graph *g, fr_error *err);
 
+/* The same for an archive of torch.export.save. It never asks for a pin. */
+fr_status fr_import_torch(fr_import *import, fr_graph *g, fr_error *err);
+
 #endif

@@ -80,6 +80,8 @@ fr_val fr_widen(fr_builder *b, fr_val x) {
     return fr_is_half(fr_dtype_of(x)) ? fr_cast(b, x, FR_F32) : x;
 }
 
+fr_val fr_flattened(fr_builder *b, fr_val x) { return fr_merge_axes(b, x, 0, fr_rank(x)); }
+
 fr_val fr_scalar_like(fr_builder *b, fr_val x, double value) {
     return fr_scalar(b, fr_dtype_of(x), value);
 }

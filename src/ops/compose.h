@@ -27,6 +27,7 @@ fr_dim fr_divide_evenly(fr_builder *b, fr_dim whole, fr_dim divisor, const char 
 /* A 16-bit float as float32; any other value as it is. */
 fr_val fr_widen(fr_builder *b, fr_val x);
 
+fr_val fr_flattened(fr_builder *b, fr_val x); /* as a vector */
 fr_val fr_scalar_like(fr_builder *b, fr_val x, double value);
 fr_val fr_size_as(fr_builder *b, fr_dim size, fr_dtype dtype); /* a scalar */
 

@@ -3,8 +3,6 @@
 #include "ops/control.h"
 #include "ops/fold.h"
 
-static fr_val flattened(fr_builder *b, fr_val x) { return fr_merge_axes(b, x, 0, fr_rank(x)); }
-
 fr_val fr_take(fr_builder *b, fr_val x, fr_val indices, int axis) {
     bool single = fr_rank(indices) <= 1 && fr_static_elements(&indices->type.shape) == 1;
     const fr_dim *known =
@@ -38,7 +36,7 @@ static fr_val element_positions(fr_builder *b, fr_val x, fr_val indices, int axi
 }
 
 fr_val fr_gather_elements(fr_builder *b, fr_val x, fr_val indices, int axis) {
-    return fr_gather(b, flattened(b, x), element_positions(b, x, indices, axis), 0);
+    return fr_gather(b, fr_flattened(b, x), element_positions(b, x, indices, axis), 0);
 }
 
 /* The first `axes` axes of x number its rows. */
@@ -50,7 +48,7 @@ static fr_val scatter_rows(fr_builder *b, fr_val x, int axes, fr_val rows, fr_va
     fr_dim width = fr_shape_product(b->algebra, &shape, axes, shape.rank);
     updates = fr_reshape(b, updates, FR_SHAPE(fr_elements(b, rows), width));
     x = fr_reshape(b, x, FR_SHAPE(height, width));
-    return fr_reshape(b, fr_scatter(b, x, flattened(b, rows), updates, kind), shape);
+    return fr_reshape(b, fr_scatter(b, x, fr_flattened(b, rows), updates, kind), shape);
 }
 
 fr_val fr_scatter_elements(fr_builder *b, fr_val x, fr_val indices, fr_val updates, int axis,
@@ -107,7 +105,7 @@ fr_val fr_scatter_nd(fr_builder *b, fr_val x, fr_val indices, fr_val updates, fr
 /* ---- Positions as results. */
 
 fr_val fr_nonzero_coordinates(fr_builder *b, fr_val x) {
-    fr_val rest = fr_nonzero(b, flattened(b, fr_cast(b, x, FR_BOOL)));
+    fr_val rest = fr_nonzero(b, fr_flattened(b, fr_cast(b, x, FR_BOOL)));
     if (fr_rank(x) == 0) return fr_full(b, FR_I64, FR_SHAPE(fr_int(b, 0), fr_extent(rest, 0)), 0);
     rest = fr_unsqueeze(b, rest, FR_AXIS(0));
     fr_val rows[FR_MAX_RANK];
@@ -140,7 +138,7 @@ static fr_val sort_order(fr_builder *b, fr_val keys) {
 /* A stable sort by each column in turn, from the last. */
 static fr_val order_rows(fr_builder *b, fr_val rows) {
     fr_dim width = fr_extent(rows, 1);
-    if (fr_dim_is(width, 1)) return sort_order(b, flattened(b, rows));
+    if (fr_dim_is(width, 1)) return sort_order(b, fr_flattened(b, rows));
     fr_val unsorted = fr_iota(b, fr_extent(rows, 0));
     fr_loop loop = fr_loop_begin(b, width);
     fr_val order = fr_loop_carry(b, &loop, unsorted, 0);
@@ -155,12 +153,19 @@ static fr_val place_values(fr_builder *b, fr_dim count, fr_val at, fr_val values
     return scatter_rows(b, fr_full(b, FR_I64, FR_SHAPE(count), 0), 1, at, values, kind);
 }
 
+fr_val fr_segment_numbers(fr_builder *b, fr_val cuts, fr_dim length) {
+    fr_dim places = fr_dim_addi(length, 1);
+    fr_val marks = place_values(b, places, fr_checked_index(b, cuts, places),
+                                fr_full(b, FR_I64, cuts->type.shape, 1), FR_SUM);
+    return fr_narrow(b, fr_scan(b, FR_SUM, marks, 0), 0, fr_int(b, 0), length);
+}
+
 /* Whether each of the sorted rows differs from the one before. */
 static fr_val starts_of_runs(fr_builder *b, fr_val sorted) {
     fr_val at = fr_iota(b, fr_extent(sorted, 0)), zero = fr_scalar_like(b, at, 0);
     fr_val previous = fr_gather(b, sorted, fr_max(b, fr_add_scalar(b, at, -1), zero), 0);
     fr_val same = fr_reduce(b, FR_MIN, fr_eq(b, sorted, previous), FR_AXIS(1));
-    return fr_or(b, fr_eq(b, at, zero), fr_not(b, flattened(b, same)));
+    return fr_or(b, fr_eq(b, at, zero), fr_not(b, fr_flattened(b, same)));
 }
 
 fr_distinct fr_unique(fr_builder *b, fr_val x, int axis, bool sorted) {

@@ -24,6 +24,10 @@ fr_val fr_nonzero_coordinates(fr_builder *b, fr_val x);
 /* bool, with a new axis of `depth`. An index outside 0 to depth - 1 sets nothing. */
 fr_val fr_one_hot(fr_builder *b, fr_val indices, fr_dim depth, int axis);
 
+/* int64[length]: for each position, how many of the int64 `cuts` are at or before it. They lie from
+ * 0 to `length`. */
+fr_val fr_segment_numbers(fr_builder *b, fr_val cuts, fr_dim length);
+
 /* The k largest or smallest along an axis, best first. Returns their positions. */
 fr_val fr_top_k_along(fr_builder *b, fr_val x, int axis, fr_dim k, bool largest);
 

@@ -29,6 +29,40 @@ fr_val fr_floor_mod(fr_builder *b, fr_val x, fr_val y) {
     return fr_select(b, fr_and(b, opposed, inexact), fr_add(b, rest, y), rest);
 }
 
+/* The rounded x / y can be whole where the exact one is just below, so it starts from x - rest. */
+fr_val fr_floor_div(fr_builder *b, fr_val x, fr_val y) {
+    fr_val rest = fr_binary(b, &fr_op_rem, x, y), zero = fr_scalar_like(b, x, 0);
+    fr_val opposed = fr_binary(b, &fr_op_bit_xor, is_negative(b, rest), is_negative(b, y));
+    fr_val borrow = fr_cast(b, fr_and(b, opposed, fr_not(b, fr_eq(b, rest, zero))), fr_dtype_of(x));
+    if (!fr_is_float(fr_dtype_of(x))) return fr_sub(b, fr_div(b, x, y), borrow);
+    fr_val whole = fr_unary(b, &fr_op_round, fr_div(b, fr_sub(b, x, rest), y));
+    return fr_select(b, fr_eq(b, y, zero), fr_div(b, x, y), fr_sub(b, whole, borrow));
+}
+
+fr_val fr_truncate(fr_builder *b, fr_val x) {
+    return fr_select(b, is_negative(b, x), fr_unary(b, &fr_op_ceil, x),
+                     fr_unary(b, &fr_op_floor, x));
+}
+
+fr_val fr_sign_bit(fr_builder *b, fr_val x) {
+    int bits = fr_dtype_bits(fr_dtype_of(x));
+    return is_negative(b, fr_bitcast(b, x, bits == 64 ? FR_I64 : bits == 32 ? FR_I32 : FR_I16));
+}
+
+fr_val fr_copy_sign(fr_builder *b, fr_val magnitude, fr_val sign) {
+    magnitude = fr_unary(b, &fr_op_abs, magnitude);
+    return fr_select(b, fr_sign_bit(b, sign), fr_unary(b, &fr_op_neg, magnitude), magnitude);
+}
+
+/* Two zeros, or two infinities, have no quotient. */
+fr_val fr_atan2(fr_builder *b, fr_val y, fr_val x) {
+    fr_val rise = fr_unary(b, &fr_op_abs, y), run = fr_unary(b, &fr_op_abs, x);
+    fr_val slope = fr_select(b, fr_eq(b, rise, run), fr_sign(b, rise), fr_div(b, rise, run));
+    fr_val angle = fr_unary(b, &fr_op_atan, slope);
+    fr_val mirrored = fr_sub(b, fr_scalar_like(b, angle, M_PI), angle);
+    return fr_copy_sign(b, fr_select(b, fr_sign_bit(b, x), mirrored, angle), y);
+}
+
 /* ---- Powers. */
 
 /* For an exponent of 1 or more. */

@@ -13,6 +13,15 @@ fr_val fr_sign(fr_builder *b, fr_val x);
 /* The remainder that takes the divisor's sign, as in Python. */
 fr_val fr_floor_mod(fr_builder *b, fr_val x, fr_val y);
 
+/* The quotient that goes with it. */
+fr_val fr_floor_div(fr_builder *b, fr_val x, fr_val y);
+
+/* Of floats. The sign counts for zeros and NaNs too. */
+fr_val fr_truncate(fr_builder *b, fr_val x);
+fr_val fr_sign_bit(fr_builder *b, fr_val x);
+fr_val fr_copy_sign(fr_builder *b, fr_val magnitude, fr_val sign);
+fr_val fr_atan2(fr_builder *b, fr_val y, fr_val x);
+
 /* Of any two numeric types; the result has the base's. Integer powers are exact, and wrap. */
 fr_val fr_power(fr_builder *b, fr_val base, fr_val exponent);
 

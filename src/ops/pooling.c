@@ -34,6 +34,11 @@ fr_val fr_max_pool(fr_builder *b, fr_val x, fr_pooling p) {
     return fr_channels_first(b, pool(b, x, &p, FR_MAX));
 }
 
+fr_val fr_sum_pool(fr_builder *b, fr_val x, fr_pooling p) {
+    if (!expect_pooling(b, x, &p)) return b->placeholder;
+    return fr_channels_first(b, pool(b, x, &p, FR_SUM));
+}
+
 /* One channel of one image, channels-last. */
 static fr_shape plane_shape(fr_builder *b, fr_val x) {
     fr_shape shape = {.rank = fr_rank(x)};

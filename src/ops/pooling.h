@@ -16,6 +16,8 @@ fr_val fr_max_pool(fr_builder *b, fr_val x, fr_pooling p);
 /* Where each maximum first occurs, as an int64 row-major position within its channel's plane. */
 fr_val fr_max_pool_positions(fr_builder *b, fr_val x, fr_pooling p);
 
+fr_val fr_sum_pool(fr_builder *b, fr_val x, fr_pooling p);
+
 /* An overhang is never counted. */
 fr_val fr_average_pool(fr_builder *b, fr_val x, fr_pooling p, bool count_padding);
 

@@ -85,6 +85,15 @@ void fr_split(fr_builder *b, fr_val x, int axis, int count, const fr_dim *length
         pieces[i] = fr_narrow(b, x, axis, starts[i], fr_dim_sub(starts[i + 1], starts[i]));
 }
 
+fr_val fr_replace_slice(fr_builder *b, fr_val x, int axis, fr_dim start, fr_val part) {
+    fr_dim size = fr_extent(x, axis),
+           end = fr_dim_min(fr_dim_add(start, fr_extent(part, axis)), size);
+    start = fr_dim_min(start, size); /* an empty part may start anywhere */
+    fr_val parts[] = {fr_narrow(b, x, axis, fr_int(b, 0), start), part,
+                      fr_narrow(b, x, axis, end, fr_dim_sub(size, end))};
+    return fr_reshape(b, fr_concat(b, 3, parts, axis), x->type.shape);
+}
+
 fr_val fr_stack(fr_builder *b, int count, const fr_val *parts, int axis) {
     fr_val *raised = FR_NEW(b->arena, fr_val, count);
     for (int i = 0; i < count; i++) raised[i] = fr_unsqueeze(b, parts[i], FR_AXIS(axis));

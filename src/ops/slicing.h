@@ -16,6 +16,9 @@ fr_val fr_slice_clamped(fr_builder *b, fr_val x, int axis, fr_dim start, fr_dim 
 /* Consecutive pieces, whose lengths are required to add up to the axis. */
 void fr_split(fr_builder *b, fr_val x, int axis, int count, const fr_dim *lengths, fr_val *pieces);
 
+/* x with `part` in the place of as many elements from `start` on, which must exist. */
+fr_val fr_replace_slice(fr_builder *b, fr_val x, int axis, fr_dim start, fr_val part);
+
 /* Joins tensors along a new axis. */
 fr_val fr_stack(fr_builder *b, int count, const fr_val *parts, int axis);
 

@@ -1,8 +1,8 @@
 /* The model's inputs and outputs: what it declares, and what the user's pins make of that. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "import/onnx/importer.h"
+#include "import/pins.h"
 #include "runtime/abi.h"
 
 /* ---- Declarations. */
@@ -58,44 +58,6 @@ fr_status fr_onnx_declare_ports(fr_onnx_importer *importer, fr_error *err) {
     return FR_OK;
 }
 
-/* ---- Pins. */
-
-static const fr_pin *pin_of(const fr_import *import, const char *name) {
-    const fr_pin *last = NULL;
-    FR_EACH (pin, import->pins)
-        if (strcmp(pin->name, name) == 0) last = pin;
-    return last;
-}
-
-/* The declared shape, with what the pin adds to it. */
-static fr_ints pinned_shape(fr_builder *b, const fr_declaration *declared, const fr_pin *pin) {
-    if (!pin) return declared->shape;
-    fr_ints shape = pin->tensor.shape;
-    if (!declared->has_rank) return shape;
-    if (declared->shape.count == 0 && shape.count == 1 && shape.at[0] == 1) return declared->shape;
-    if (shape.count != declared->shape.count) {
-        fr_build_fail(b, FR_E_INPUT, "input \"%s\" has rank %d, not %d", declared->name,
-                      declared->shape.count, shape.count);
-        return declared->shape;
-    }
-    for (int axis = 0; axis < shape.count; axis++) {
-        int64_t fixed = declared->shape.at[axis];
-        if (shape.at[axis] < 0) shape.at[axis] = fixed;
-        if (fixed >= 0 && shape.at[axis] != fixed)
-            fr_build_fail(b, FR_E_INPUT,
-                          "input \"%s\" has size %" PRId64 " on axis %d, not %" PRId64,
-                          declared->name, fixed, axis, shape.at[axis]);
-    }
-    return shape;
-}
-
-static fr_val pinned_value(fr_builder *b, const char *name, fr_type type, const fr_tensor *value) {
-    if (value->dtype != type.dtype)
-        return fr_build_fail(b, FR_E_INPUT, "input \"%s\" has type %s, not %s", name,
-                             fr_dtype_name(type.dtype), fr_onnx_type_name(b->arena, value->dtype));
-    return fr_literal(b, type, fr_copy(b->arena, value->data, fr_tensor_bytes(value)));
-}
-
 /* ---- Sizes. */
 
 /* The name under which an open size is shared with others, or NULL. */
@@ -112,7 +74,7 @@ static const char *shared_name(const fr_import *import, const fr_declaration *de
 static void share_pinned_sizes(fr_onnx_importer *importer, fr_map *sizes) {
     FR_EACH (declared, importer->import->inputs) {
         fr_ints shape =
-            pinned_shape(importer->b, declared, pin_of(importer->import, declared->name));
+            fr_pinned_shape(importer->b, declared, fr_pin_of(importer->import, declared->name));
         for (int axis = 0; axis < shape.count; axis++) {
             const char *name = shared_name(importer->import, declared, axis);
             if (name && shape.at[axis] >= 0)
@@ -124,7 +86,7 @@ static void share_pinned_sizes(fr_onnx_importer *importer, fr_map *sizes) {
 static fr_type input_type(fr_onnx_importer *importer, fr_map *sizes, const fr_declaration *declared,
                           const fr_pin *pin) {
     fr_builder *b = importer->b;
-    fr_ints shape = pinned_shape(b, declared, pin);
+    fr_ints shape = fr_pinned_shape(b, declared, pin);
     fr_type type = {declared->dtype, {shape.count}};
     for (int axis = 0; axis < shape.count; axis++) {
         const char *name = shared_name(importer->import, declared, axis);
@@ -147,7 +109,7 @@ static fr_type input_type(fr_onnx_importer *importer, fr_map *sizes, const fr_de
 
 static void ask_for_ranks(fr_builder *b, fr_import *import) {
     FR_EACH (declared, import->inputs) {
-        if (declared->has_rank || declared->has_default || pin_of(import, declared->name)) continue;
+        if (declared->has_rank || declared->has_default || fr_pin_of(import, declared->name)) continue;
         FR_PUSH(b->arena, import->needs, (fr_need){declared->name, FR_NEEDS_RANK});
         fr_build_fail(b, FR_E_SPECIALIZE, "the model does not give the rank of input \"%s\"",
                       declared->name);
@@ -161,11 +123,11 @@ void fr_onnx_add_inputs(fr_onnx_walk *walk) {
     share_pinned_sizes(importer, &sizes);
     if (!fr_failed(b)) ask_for_ranks(b, importer->import);
     FR_EACH (declared, importer->import->inputs) {
-        const fr_pin *pin = pin_of(importer->import, declared->name);
+        const fr_pin *pin = fr_pin_of(importer->import, declared->name);
         if (declared->has_default && !pin) continue;
         fr_type type = input_type(importer, &sizes, declared, pin);
         if (fr_failed(b)) return;
-        fr_val v = pin && pin->tensor.data ? pinned_value(b, declared->name, type, &pin->tensor)
+        fr_val v = pin && pin->tensor.data ? fr_pinned_value(b, declared->name, type, &pin->tensor)
                                            : fr_add_input(b, declared->name, type);
         fr_onnx_define(walk, declared->name, fr_item_of(b, v));
     }

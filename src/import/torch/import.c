@@ -1,0 +1,34 @@
+#include "import/torch/importer.h"
+
+static void describe(fr_graph *g, const json_t *program) {
+    const char *version = fr_format(g->arena, "%s", fr_json_text(program, "torch_version"));
+    FR_PUSH(g->arena, g->info, (fr_property){"producer_name", "pytorch"});
+    FR_PUSH(g->arena, g->info, (fr_property){"producer_version", version});
+}
+
+static fr_status import_program(fr_torch_importer *importer, fr_graph *g, fr_error *err) {
+    FR_TRY(fr_torch_open(importer->import->model, importer->scratch, &importer->archive, err));
+    describe(g, importer->archive.program);
+    const json_t *graph = fr_json_at(importer->archive.program, "graph_module.graph");
+    fr_torch_index_operators(importer);
+    FR_TRY(fr_torch_check_operators(importer, graph, err));
+    fr_torch_values inputs = fr_torch_add_inputs(importer);
+    fr_torch_values outputs = fr_torch_walk(importer, graph, inputs);
+    if (!fr_failed(importer->b)) fr_torch_add_outputs(importer, inputs, outputs);
+    if (!fr_failed(importer->b)) fr_sweep(g);
+    return importer->b->status;
+}
+
+fr_status fr_import_torch(fr_import *import, fr_graph *g, fr_error *err) {
+    *import = (fr_import){import->model, import->path, import->pins, import->distinct_sizes};
+    fr_arena *scratch = fr_arena_child(g->arena);
+    fr_torch_importer importer = {
+        .import = import,
+        .b = fr_builder_new(g, scratch, err),
+        .scratch = scratch,
+        .operators = {scratch},
+    };
+    fr_status status = import_program(&importer, g, err);
+    fr_arena_release(scratch);
+    return status;
+}

@@ -1,0 +1,89 @@
+/* What the parts of the PyTorch importer share. */
+#ifndef FR_IMPORT_TORCH_IMPORTER_H
+#define FR_IMPORT_TORCH_IMPORTER_H
+
+#include "import/import.h"
+#include "import/torch/archive.h"
+#include "import/torch/node.h"
+
+typedef struct fr_torch_importer {
+    fr_import *import;
+    fr_builder *b;
+    fr_arena *scratch;
+    fr_torch_archive archive;
+    fr_map operators; /* rows, by name */
+    int depth;        /* of the graph being walked */
+} fr_torch_importer;
+
+typedef FR_LIST(fr_torch_value *) fr_torch_values;
+
+/* ---- table.c */
+
+extern const fr_torch_table *const fr_torch_tables[]; /* ends with NULL */
+
+void fr_torch_index_operators(fr_torch_importer *importer);
+
+/* NULL if the target is not supported. */
+const fr_torch_row *fr_torch_row_for(fr_torch_importer *importer, const char *target,
+                                     bool *in_place);
+
+/* Fails with all the unsupported operators of a graph and of those inside it. */
+fr_status fr_torch_check_operators(fr_torch_importer *importer, const json_t *graph, fr_error *err);
+
+/* ---- walk.c */
+
+fr_torch_value *fr_torch_new(fr_torch_importer *importer, fr_torch_kind kind, fr_val val);
+
+/* Translates a graph, given a value for each of its inputs, and returns its outputs. */
+fr_torch_values fr_torch_walk(fr_torch_importer *importer, const json_t *graph,
+                              fr_torch_values inputs);
+
+/* ---- alias.c */
+
+/* Whether the node's result, which `meta` describes, shares the memory of its first operand. */
+bool fr_torch_is_view(fr_torch_node *n, const json_t *meta);
+void fr_torch_make_view(fr_torch_value *view, const fr_torch_node *maker, int index);
+
+/* Changes a tensor, and so all that share its memory. */
+void fr_torch_write(fr_builder *b, fr_torch_value *tensor, fr_val contents);
+
+/* The base of a view, with `contents` in the view's place. `n` is a node that makes the view. */
+fr_val fr_torch_write_back(const fr_torch_node *n, int index, fr_val base, fr_val contents);
+
+/* ---- tree.c: the tuples, lists and dicts that `forward` takes and returns. */
+
+typedef struct fr_torch_leaf {
+    const char *name;   /* batch_ids; NULL if the file does not say */
+    const char *source; /* L['batch']['ids'], as guards spell an input */
+} fr_torch_leaf;
+
+typedef FR_LIST(fr_torch_leaf) fr_torch_leaves;
+
+fr_torch_leaves fr_torch_input_leaves(fr_torch_importer *importer);
+fr_torch_leaves fr_torch_output_leaves(fr_torch_importer *importer);
+
+/* ---- sizes.c: what the export assumed of its inputs' sizes. */
+
+/* An open size of an input, or an integer input. */
+typedef struct fr_torch_open_size {
+    const char *expression; /* in SymPy's notation */
+    const char *place;      /* for messages: axis 1 of input "x" */
+    const char *source;     /* L['x'].size()[1] */
+    fr_dim size;
+} fr_torch_open_size;
+
+typedef FR_LIST(fr_torch_open_size) fr_torch_open_sizes;
+
+/* The name of the symbol that an expression is, or NULL. */
+const char *fr_torch_symbol_name(fr_arena *arena, const char *expression);
+
+void fr_torch_require_assumptions(fr_torch_importer *importer, const fr_torch_open_sizes *sizes);
+
+/* ---- ports.c */
+
+/* A value for each of the graph's inputs, weights included. */
+fr_torch_values fr_torch_add_inputs(fr_torch_importer *importer);
+void fr_torch_add_outputs(fr_torch_importer *importer, fr_torch_values inputs,
+                          fr_torch_values outputs);
+
+#endif

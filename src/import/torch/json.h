@@ -1,0 +1,37 @@
+/* Reading the archive's JSON. jansson gives NULL or 0 for what is missing or of another kind, and
+ * so does everything here: a fault shows where the value is used. */
+#ifndef FR_IMPORT_TORCH_JSON_H
+#define FR_IMPORT_TORCH_JSON_H
+
+#include <jansson.h>
+
+#include "base/file.h"
+#include "ir/type.h"
+
+/* The document lasts as long as the arena. NULL if it is not JSON. */
+const json_t *fr_json_parse(fr_arena *arena, fr_bytes text, json_error_t *error);
+
+/* Follows keys that are separated by dots. */
+const json_t *fr_json_at(const json_t *object, const char *path);
+const char *fr_json_text(const json_t *object, const char *path); /* "" if there is none */
+
+/* The key of an object that has just one, as a union has; or "". */
+const char *fr_json_tag(const json_t *object);
+const json_t *fr_json_content(const json_t *object);
+
+/* ---- What PyTorch records of a tensor: its `meta`. */
+
+/* FR_NO_DTYPE for a code that Ferrule has no type for. */
+fr_dtype fr_torch_dtype(int64_t code);
+fr_dtype fr_torch_meta_dtype(const json_t *meta);
+
+/* A recorded size; if it is symbolic, its value in the example, or -1 if it depends on data. */
+int64_t fr_torch_example(const json_t *size);
+
+/* Whether the elements fill their memory, with the axes in the `order` given, outermost first. */
+bool fr_torch_is_dense(const json_t *meta, fr_ints order);
+
+/* The axes by falling stride. */
+fr_ints fr_torch_memory_order(const json_t *meta);
+
+#endif

@@ -1,0 +1,134 @@
+/* New tensors, and copies. Uninitialised ones hold zeros. */
+#include "import/torch/node.h"
+#include "ops/control.h"
+#include "ops/numeric.h"
+#include "ops/random.h"
+#include "ops/signal.h"
+#include "ops/slicing.h"
+#include "ops/storage.h"
+
+static fr_val convert(fr_torch_node *n) {
+    return fr_convert(n->b, n->in[0], n->dtype, (fr_convert_options){0});
+}
+
+static fr_val copy(fr_torch_node *n) {
+    fr_val source = fr_convert(n->b, n->in[1], n->dtype, (fr_convert_options){0});
+    int excess = fr_rank(source) - fr_rank(n->in[0]);
+    if (excess > 0) source = fr_squeeze(n->b, source, fr_axis_range(0, excess));
+    return fr_broadcast(n->b, source, n->in[0]->type.shape);
+}
+
+/* The argument `size`, or else the first operand's shape. */
+static fr_shape wanted_shape(fr_torch_node *n) {
+    if (n->row->operands && !fr_torch_find(n, "size")) return n->in[0]->type.shape;
+    fr_shape shape = fr_torch_shape(n, "size");
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.at[axis] = fr_as_extent(n->b, shape.at[axis]);
+    return shape;
+}
+
+static fr_val full(fr_torch_node *n) {
+    fr_val value = fr_torch_tensor_or(n, "fill_value", n->variant);
+    return fr_broadcast(n->b, fr_cast(n->b, value, n->dtype), wanted_shape(n));
+}
+
+/* The elements stay in order; new ones are uninitialised. */
+static fr_val resize(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_shape shape = wanted_shape(n);
+    fr_dim zero = fr_int(b, 0), count = fr_shape_elements(b->algebra, &shape);
+    fr_dim missing = fr_dim_maxi(fr_dim_sub(count, fr_elements(b, n->in[0])), 0);
+    fr_val flat = fr_pad_axis(b, fr_flattened(b, n->in[0]), 0, zero, missing, 0);
+    return fr_reshape(b, fr_narrow(b, flat, 0, zero, count), shape);
+}
+
+/* ---- Sequences. */
+
+static fr_val arange(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_val start = fr_torch_optional(n, "start"), step = fr_torch_optional(n, "step");
+    fr_val bounds[] = {start ? start : fr_scalar_int(b, FR_I64, 0), fr_torch_tensor(n, "end"),
+                       step ? step : fr_scalar_int(b, FR_I64, 1)};
+    fr_dtype dtype = FR_I64;
+    for (int i = 0; i < 3; i++)
+        if (fr_is_float(fr_dtype_of(bounds[i]))) dtype = FR_F64;
+    return fr_arange(b, fr_cast(b, bounds[0], dtype), fr_cast(b, bounds[1], dtype),
+                     fr_cast(b, bounds[2], dtype));
+}
+
+/* Each half is counted from its own end. */
+static fr_val linspace(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_dim count = fr_as_extent(b, fr_torch_size(n, "steps", 0));
+    fr_val start = fr_cast(b, n->in[0], FR_F64), end = fr_cast(b, n->in[1], FR_F64);
+    fr_val gaps = fr_size_as(b, fr_dim_maxi(fr_dim_addi(count, -1), 1), FR_F64);
+    fr_val i = fr_cast(b, fr_iota(b, count), FR_F64), step = fr_div(b, fr_sub(b, end, start), gaps);
+    return fr_select(b, fr_lt(b, fr_mul_scalar(b, i, 2), gaps), fr_scale_shift(b, i, step, start),
+                     fr_scale_shift(b, fr_sub(b, i, gaps), step, end));
+}
+
+static fr_val eye(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_dim rows = fr_as_extent(b, fr_torch_size(n, "n", 0));
+    fr_dim columns = fr_torch_find(n, "m") ? fr_as_extent(b, fr_torch_size(n, "m", 0)) : rows;
+    return fr_eq(b, fr_positions(b, rows, 0, 2), fr_positions(b, columns, 1, 2));
+}
+
+static fr_val hann_window(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_dim size = fr_as_extent(b, fr_torch_size(n, "window_length", 0));
+    fr_dim period = fr_dim_addi(size, fr_torch_flag(n, "periodic", true) - 1);
+    fr_val window = fr_cosine_window(b, size, period, (double[]){0.5, -0.5, 0});
+    return fr_select_or(b, fr_size_as(b, fr_dim_gei(size, 2), FR_BOOL), window, 1);
+}
+
+/* ---- Random numbers. They are not those of PyTorch's generator. */
+
+static fr_val uniform(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_val y = fr_random_uniform(b, fr_seed(b), n->dtype, wanted_shape(n));
+    if (!fr_is_half(n->dtype)) return y;
+    double steps = n->dtype == FR_F16 ? 0x1p11 : 0x1p8; /* rounding must not reach 1 */
+    return fr_mul_scalar(b, fr_unary(b, &fr_op_floor, fr_mul_scalar(b, y, steps)), 1 / steps);
+}
+
+static fr_val normal(fr_torch_node *n) {
+    return fr_random_normal(n->b, fr_seed(n->b), n->dtype, wanted_shape(n));
+}
+
+static fr_val random_integers(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_val low = fr_cast(b, fr_torch_tensor_or(n, "low", 0), FR_I64);
+    fr_val span = fr_sub(b, fr_cast(b, fr_torch_tensor(n, "high"), FR_I64), low);
+    fr_val share = fr_random_uniform(b, fr_seed(b), FR_F64, wanted_shape(n));
+    return fr_add(b, low, fr_cast(b, fr_mul(b, share, fr_cast(b, span, FR_F64)), FR_I64));
+}
+
+static fr_val permutation(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_dim count = fr_as_extent(b, fr_torch_size(n, "n", 0));
+    return fr_top_k(b, fr_random_uniform(b, fr_seed(b), FR_F64, FR_SHAPE(count)), count, true);
+}
+
+/* clang-format off */
+FR_TORCH_ROWS(create, "New tensors and copies",
+    {"clone lift_fresh_copy _to_copy alias_copy detach_copy prims.convert_element_type.default",
+     convert, 1},
+    {"to contiguous type_as", convert, 1, .flags = FR_TORCH_MAYBE_VIEW, .ignored = "other"},
+    {"copy fill", copy, 2},
+    {"scalar_tensor", convert, 1},
+    {"zeros empty empty_strided empty_permuted full", full, .ignored = "stride physical_layout"},
+    {"ones", full, .variant = 1},
+    {"zero zeros_like empty_like full_like new_zeros new_empty new_empty_strided new_full", full, 1,
+     .ignored = "stride"},
+    {"ones_like new_ones", full, 1, .variant = 1},
+    {"resize", resize, 1},
+    {"arange", arange},
+    {"linspace", linspace, 2},
+    {"eye", eye},
+    {"hann_window", hann_window},
+    {"rand", uniform}, {"rand_like", uniform, 1},
+    {"randn", normal}, {"randn_like", normal, 1},
+    {"randint", random_integers},
+    {"randperm", permutation});
+/* clang-format on */

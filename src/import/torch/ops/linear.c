@@ -1,0 +1,158 @@
+/* Products of matrices, and attention. */
+#include "ops/linear.h"
+
+#include <math.h>
+
+#include "import/torch/node.h"
+#include "ops/attention.h"
+#include "ops/einsum.h"
+
+static fr_val operand(const fr_torch_node *n, int i) { return fr_cast(n->b, n->in[i], n->dtype); }
+
+static fr_val matmul(fr_torch_node *n) {
+    return fr_matmul_numpy(n->b, operand(n, 0), operand(n, 1));
+}
+
+static fr_val linear(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_val w = fr_rank(n->in[1]) > 1 ? fr_transpose_matrices(b, n->in[1]) : n->in[1];
+    return fr_scale_shift(b, fr_matmul_numpy(b, n->in[0], w), NULL, fr_torch_optional(n, "bias"));
+}
+
+static fr_val times(fr_builder *b, fr_val x, double factor) {
+    return factor == 1 ? x : fr_mul_scalar(b, x, factor);
+}
+
+/* beta * first + alpha * second third. With a beta of 0, not even a NaN gets through. */
+static fr_val add_product(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    double alpha = fr_torch_float(n, "alpha", 1), beta = fr_torch_float(n, "beta", 1);
+    fr_val y = times(b, fr_widen(b, fr_matmul_numpy(b, operand(n, 1), operand(n, 2))), alpha);
+    return beta == 0 ? y : fr_add(b, y, times(b, fr_torch_working(n, n->in[0]), beta));
+}
+
+static fr_val outer(fr_torch_node *n) {
+    return fr_mul(n->b, fr_along(n->b, operand(n, 0), 0, 2), operand(n, 1));
+}
+
+static fr_val bilinear(fr_torch_node *n) {
+    fr_val y = fr_einsum(n->b, "...i,oij,...j->...o", 3, (fr_val[]){n->in[0], n->in[2], n->in[1]});
+    return fr_scale_shift(n->b, y, NULL, fr_torch_optional(n, "bias"));
+}
+
+static fr_val einsum(fr_torch_node *n) {
+    const fr_torch_value *equation = fr_torch_find(n, "equation");
+    const char *text = equation ? json_string_value(equation->json) : NULL;
+    fr_vals operands = fr_torch_tensors(n, "tensors", false);
+    FR_EACH (x, operands) *x = fr_cast(n->b, *x, n->dtype);
+    return fr_einsum(n->b, text ? text : "", operands.count, operands.at);
+}
+
+/* As an einsum, with small letters for the first operand's axes and capitals for the second's. */
+static fr_val tensordot(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_ints summed[] = {fr_torch_ints(n, "dims_self"), fr_torch_ints(n, "dims_other")};
+    char labels[2][FR_MAX_RANK + 1] = {"abcdefghijkl", "ABCDEFGHIJKL"};
+    fr_axes gone[2] = {0};
+    for (int i = 0; i < summed[0].count; i++) {
+        int first = fr_torch_wrap_axis(b, summed[0].at[i], fr_rank(n->in[0]));
+        int second = fr_torch_wrap_axis(b, summed[1].at[i], fr_rank(n->in[1]));
+        labels[1][second] = labels[0][first];
+        gone[0] |= FR_AXIS(first);
+        gone[1] |= FR_AXIS(second);
+    }
+    fr_text equation = fr_text_in(b->arena);
+    fr_printf(&equation, "%.*s,%.*s->", fr_rank(n->in[0]), labels[0], fr_rank(n->in[1]), labels[1]);
+    for (int side = 0; side < 2; side++)
+        for (int axis = 0; axis < fr_rank(n->in[side]); axis++)
+            if (!(gone[side] & FR_AXIS(axis))) fr_put_bytes(&equation, &labels[side][axis], 1);
+    return fr_einsum(b, equation.data, 2, n->in);
+}
+
+static fr_val cross(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    int axis = fr_torch_axis(n, "dim", -1, fr_rank(n->in[0]));
+    static const int64_t turns[2][3] = {{1, 2, 0}, {2, 0, 1}};
+    fr_type type = {FR_I64, FR_SHAPE(fr_int(b, 3))};
+    fr_val terms[2];
+    for (int i = 0; i < 2; i++)
+        terms[i] = fr_mul(b, fr_gather(b, operand(n, 0), fr_literal(b, type, turns[i]), axis),
+                          fr_gather(b, operand(n, 1), fr_literal(b, type, turns[!i]), axis));
+    return fr_sub(b, terms[0], terms[1]);
+}
+
+static fr_val determinant(fr_torch_node *n) { return fr_determinant(n->b, n->in[0]); }
+
+/* ---- Attention. */
+
+/* As [batch, heads, rows, columns], where the batch is all of `leading`, broadcast. */
+static fr_val with_one_batch_axis(fr_builder *b, fr_val x, const fr_shape *leading) {
+    x = fr_with_rank(b, x, leading->rank + 3);
+    fr_shape shape = *leading;
+    while (shape.rank < leading->rank + 3) {
+        shape.at[shape.rank] = fr_extent(x, shape.rank);
+        shape.rank++;
+    }
+    return fr_merge_axes(b, fr_broadcast(b, x, shape), 0, leading->rank);
+}
+
+static fr_val attention_bias(fr_torch_node *n, const fr_shape *leading) {
+    fr_builder *b = n->b;
+    fr_val mask = fr_torch_optional(n, "attn_mask");
+    if (!mask) return NULL;
+    mask = fr_dtype_of(mask) == FR_BOOL ? fr_mask_to_bias(b, mask, n->dtype, -INFINITY)
+                                        : fr_cast(b, mask, n->dtype);
+    return leading->rank > 1 ? with_one_batch_axis(b, mask, leading) : fr_with_rank(b, mask, 4);
+}
+
+/* Broadcasts the heads of the query to those of the key, and of key and value to each other. */
+static void match_heads(fr_builder *b, fr_val qkv[3]) {
+    for (int i = 0; i < 3; i++) {
+        int at = (i + 1) % 3; /* the key, the value, then the query */
+        fr_shape shape = qkv[at]->type.shape;
+        if (fr_failed(b) || !fr_dim_is(shape.at[1], 1)) continue;
+        shape.at[1] = fr_extent(qkv[at == 1 ? 2 : 1], 1);
+        qkv[at] = fr_broadcast(b, qkv[at], shape);
+    }
+}
+
+static fr_val attention(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    if (fr_torch_float(n, "dropout_p", 0) != 0) return fr_torch_refuse_training(n, "dropout is on");
+    fr_shape shape = {0};
+    for (int i = 0; i < 3; i++) {
+        fr_shape own = n->in[i]->type.shape;
+        own.rank = own.rank > 3 ? own.rank - 3 : 0;
+        shape = fr_broadcast_shapes(b, &shape, &own);
+    }
+    fr_val qkv[3], bias = attention_bias(n, &shape);
+    for (int i = 0; i < 3; i++) qkv[i] = with_one_batch_axis(b, n->in[i], &shape);
+    match_heads(b, qkv);
+
+    fr_dim width = fr_dim_refresh(fr_extent(qkv[0], 3));
+    fr_attention_attrs attrs = {fr_torch_float(n, "scale", 1), .zero_empty_rows = bias != NULL};
+    if (fr_torch_flag(n, "is_causal", false)) attrs.causal = fr_int(b, 0);
+    if (!fr_torch_find(n, "scale") && fr_dim_is_const(width))
+        attrs.scale = 1 / sqrt((double)fr_dim_value(width));
+    else if (!fr_torch_find(n, "scale"))
+        qkv[0] = fr_div(b, qkv[0], fr_unary(b, &fr_op_sqrt, fr_size_as(b, width, n->dtype)));
+    fr_val y = fr_attention(b, qkv[0], qkv[1], qkv[2], bias, attrs);
+    for (int axis = fr_torch_result_rank(n) > 2 ? 1 : 2; axis < 4; axis++)
+        shape.at[shape.rank++] = fr_extent(y, axis);
+    return fr_reshape(b, y, shape);
+}
+
+/* clang-format off */
+FR_TORCH_ROWS(linear, "Products and attention",
+    {"matmul linalg_matmul mm bmm mv dot", matmul, 2, .ignored = "out_dtype"},
+    {"linear", linear, 2},
+    {"addmm baddbmm addmv", add_product, 3, .ignored = "out_dtype"},
+    {"outer", outer, 2},
+    {"bilinear", bilinear, 3},
+    {"einsum", einsum, .ignored = "path"},
+    {"tensordot", tensordot, 2},
+    {"linalg_cross", cross, 2, 1},
+    {"linalg_det", determinant, 1},
+    {"scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu", attention, 3, 2,
+     .ignored = "enable_gqa"});
+/* clang-format on */

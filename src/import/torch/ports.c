@@ -1,0 +1,188 @@
+/* The program's inputs, which include its weights, and its outputs. */
+#include <string.h>
+
+#include "import/pins.h"
+#include "import/torch/importer.h"
+#include "runtime/abi.h"
+
+static const json_t *specs_of(const fr_torch_importer *importer, const char *key) {
+    return fr_json_at(fr_json_at(importer->archive.program, "graph_module.signature"), key);
+}
+
+/* A copy of `name` that differs from all that were taken before. */
+static const char *take_name(fr_arena *arena, fr_map *taken, const char *name) {
+    const char *fresh = fr_format(arena, "%s", name);
+    for (int i = 1; fr_map_find(taken, fresh); i++) fresh = fr_format(arena, "%s_%d", name, i);
+    fr_map_set(taken, fresh, fresh);
+    return fresh;
+}
+
+/* ---- Inputs. */
+
+typedef struct entrance {
+    fr_torch_importer *importer;
+    const json_t *graph;
+    fr_map names;
+    fr_torch_open_sizes open;
+} entrance;
+
+static const char *expression_of(const json_t *size) {
+    return fr_json_text(size, "as_expr.expr_str");
+}
+
+static fr_declaration declare_tensor(fr_builder *b, const char *name, const json_t *meta) {
+    const json_t *sizes = fr_json_at(meta, "sizes"), *size;
+    fr_declaration declared = {name, fr_torch_meta_dtype(meta), .has_rank = true};
+    if (!meta) fr_build_fail(b, FR_E_FORMAT, "input \"%s\" has no type", name);
+    if (!declared.dtype)
+        fr_build_fail(b, FR_E_UNSUPPORTED,
+                      "input \"%s\" is complex or quantised, which is not supported", name);
+    if (json_array_size(sizes) > FR_MAX_RANK)
+        fr_build_fail(b, FR_E_LIMIT, "input \"%s\" has more than %d axes", name, FR_MAX_RANK);
+    if (fr_failed(b)) return declared;
+    size_t axis;
+    json_array_foreach (sizes, axis, size) {
+        bool is_open = *expression_of(size) && strncmp(expression_of(size), "Integer(", 8) != 0;
+        int64_t fixed = fr_torch_example(size);
+        if (!is_open && (fixed < 0 || fixed > FR_MAX_EXTENT))
+            fr_build_fail(b, FR_E_FORMAT, "input \"%s\" has an invalid size", name);
+        declared.shape.at[declared.shape.count++] = is_open ? -1 : fixed;
+        declared.size_names[axis] = fr_torch_symbol_name(b->arena, expression_of(size));
+    }
+    return declared;
+}
+
+/* Every open size gets a symbol of its own. That some are equal is one more assumption. */
+static fr_val add_input(entrance *e, fr_declaration declared, const char *source,
+                        const json_t *meta) {
+    fr_builder *b = e->importer->b;
+    fr_arena *scratch = e->importer->scratch;
+    FR_PUSH(b->arena, e->importer->import->inputs, declared);
+    const fr_pin *pin = fr_pin_of(e->importer->import, declared.name);
+    fr_ints shape = fr_pinned_shape(b, &declared, pin);
+    if (fr_failed(b)) return b->placeholder;
+    fr_type type = {declared.dtype, {shape.count}};
+    for (int axis = 0; axis < shape.count; axis++) {
+        type.shape.at[axis] = shape.at[axis] >= 0
+                                  ? fr_int(b, shape.at[axis])
+                                  : fr_new_extent(b, FR_SYMBOL_ENTRY, declared.size_names[axis]);
+        fr_torch_open_size size = {
+            expression_of(json_array_get(fr_json_at(meta, "sizes"), (size_t)axis)),
+            fr_format(scratch, "axis %d of input \"%s\"", axis, declared.name),
+            fr_format(scratch, "%s.size()[%d]", source, axis), type.shape.at[axis]};
+        FR_PUSH(scratch, e->open, size);
+    }
+    return pin && pin->tensor.data ? fr_pinned_value(b, declared.name, type, &pin->tensor)
+                                   : fr_add_input(b, declared.name, type);
+}
+
+/* An integer that was marked dynamic comes as an int64 scalar. */
+static fr_torch_value *integer_input(entrance *e, fr_torch_leaf leaf, const char *placeholder) {
+    fr_torch_importer *importer = e->importer;
+    fr_val v = add_input(e, (fr_declaration){leaf.name, FR_I64, .has_rank = true}, "", NULL);
+    const json_t *record = json_object_get(fr_json_at(e->graph, "sym_int_values"), placeholder);
+    fr_torch_open_size size = {expression_of(record),
+                               fr_format(importer->scratch, "input \"%s\"", leaf.name), leaf.source,
+                               fr_torch_as_size(importer->b, v)};
+    FR_PUSH(importer->scratch, e->open, size);
+    return fr_torch_new(importer, FR_TORCH_NUMBER, fr_from_size(importer->b, size.size));
+}
+
+static fr_torch_value *user_input(entrance *e, const json_t *argument, fr_torch_leaf leaf) {
+    fr_builder *b = e->importer->b;
+    const char *tensor = fr_json_text(argument, "as_tensor.name");
+    const char *integer = fr_json_text(argument, "as_sym_int.as_name");
+    if (!*tensor && !*integer) return fr_torch_new(e->importer, FR_TORCH_NONE, NULL);
+    leaf.name = take_name(b->arena, &e->names, leaf.name ? leaf.name : *tensor ? tensor : integer);
+    if (!*tensor) return integer_input(e, leaf, integer);
+    const json_t *meta = json_object_get(fr_json_at(e->graph, "tensor_values"), tensor);
+    fr_val v = add_input(e, declare_tensor(b, leaf.name, meta), leaf.source, meta);
+    return fr_torch_new(e->importer, FR_TORCH_TENSOR, v);
+}
+
+/* The name under which the archive stores an input, or NULL. */
+static const char *stored_name(fr_arena *arena, const json_t *spec) {
+    const char *key = fr_format(arena, "%s_name", fr_json_tag(spec));
+    return json_string_value(json_object_get(fr_json_content(spec), key));
+}
+
+static fr_torch_value *stored_input(fr_torch_importer *importer, const json_t *spec) {
+    const char *name = stored_name(importer->scratch, spec);
+    fr_val v = name && strcmp(fr_json_tag(spec), "custom_obj") != 0
+                   ? fr_torch_stored(importer->b, &importer->archive, name)
+                   : fr_build_fail(importer->b, FR_E_UNSUPPORTED,
+                                   "the model holds a %s, which is pickled or opaque. Replace it "
+                                   "with tensors, and then: %s",
+                                   fr_json_tag(spec), FR_TORCH_RECIPE);
+    return fr_torch_new(importer, FR_TORCH_TENSOR, v);
+}
+
+fr_torch_values fr_torch_add_inputs(fr_torch_importer *importer) {
+    const json_t *graph = fr_json_at(importer->archive.program, "graph_module.graph"), *spec;
+    entrance e = {importer, graph, {importer->scratch}};
+    fr_torch_leaves leaves = fr_torch_input_leaves(importer);
+    fr_torch_values values = {0};
+    int given = 0;
+    size_t i;
+    json_array_foreach (specs_of(importer, "input_specs"), i, spec) {
+        if (fr_failed(importer->b)) return values;
+        bool is_given = fr_json_at(spec, "user_input") || fr_json_at(spec, "constant_input");
+        fr_torch_leaf leaf = given < leaves.count ? leaves.at[given] : (fr_torch_leaf){NULL, "?"};
+        given += is_given;
+        FR_PUSH(importer->scratch, values,
+                is_given ? user_input(&e, fr_json_at(spec, "user_input.arg"), leaf)
+                         : stored_input(importer, spec));
+    }
+    FR_EACH (pin, importer->import->pins)
+        if (!fr_map_find(&e.names, pin->name))
+            fr_build_fail(importer->b, FR_E_INPUT, "the model has no input \"%s\"", pin->name);
+    if (!fr_failed(importer->b)) fr_torch_require_assumptions(importer, &e.open);
+    return values;
+}
+
+/* ---- Outputs. */
+
+/* A compiled model keeps nothing between runs, so its second answer would be wrong. */
+static void refuse_state(fr_builder *b, const char *name) {
+    fr_build_fail(b, FR_E_UNSUPPORTED,
+                  "the model changes its own tensor \"%s\". If it is in training mode, export it "
+                  "again: %s. Otherwise make that state an input and an output of forward",
+                  name, FR_TORCH_RECIPE);
+}
+
+static void check_stateless(fr_torch_importer *importer, fr_torch_values inputs) {
+    size_t i;
+    const json_t *spec;
+    json_array_foreach (specs_of(importer, "input_specs"), i, spec) {
+        const char *name = stored_name(importer->scratch, spec);
+        if (name && inputs.at[i]->writes) refuse_state(importer->b, name);
+    }
+    json_array_foreach (specs_of(importer, "output_specs"), i, spec) {
+        if (fr_json_at(spec, "buffer_mutation"))
+            refuse_state(importer->b, fr_json_text(spec, "buffer_mutation.buffer_name"));
+        if (fr_json_at(spec, "parameter_mutation"))
+            refuse_state(importer->b, fr_json_text(spec, "parameter_mutation.parameter_name"));
+    }
+}
+
+void fr_torch_add_outputs(fr_torch_importer *importer, fr_torch_values inputs,
+                          fr_torch_values outputs) {
+    fr_builder *b = importer->b;
+    check_stateless(importer, inputs);
+    fr_torch_leaves leaves = fr_torch_output_leaves(importer);
+    fr_map names = {importer->scratch};
+    for (int i = 0, returned = 0; i < outputs.count && !fr_failed(b); i++) {
+        const json_t *spec = json_array_get(specs_of(importer, "output_specs"), (size_t)i);
+        if (!fr_json_at(spec, "user_output")) continue;
+        const char *name = returned < leaves.count ? leaves.at[returned].name : NULL;
+        returned++;
+        if (outputs.at[i]->kind != FR_TORCH_TENSOR && outputs.at[i]->kind != FR_TORCH_NUMBER)
+            continue;
+        name = take_name(b->arena, &names, name ? name : "output");
+        fr_val v = fr_torch_read(b, outputs.at[i]);
+        FR_PUSH(b->arena, importer->import->outputs, (fr_declaration){name, fr_dtype_of(v)});
+        fr_add_output(b, name, v);
+    }
+    if (importer->import->outputs.count == 0)
+        fr_build_fail(b, FR_E_FORMAT, "the model has no outputs");
+}

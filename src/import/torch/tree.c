@@ -1,0 +1,67 @@
+/* Names for the tensors within what `forward` takes and returns. The file describes each nest as
+ * JSON in a string, in which a dict's keys are JSON in a string again. */
+#include <string.h>
+
+#include "import/torch/importer.h"
+
+static const json_t *parse_string(fr_arena *arena, const json_t *object, const char *key) {
+    const char *text = fr_json_text(object, key);
+    return fr_json_parse(arena, (fr_bytes){(const uint8_t *)text, strlen(text)}, NULL);
+}
+
+static const json_t *signature_of(const fr_torch_importer *importer) {
+    const json_t *calls = fr_json_at(importer->archive.program, "graph_module.module_call_graph");
+    return fr_json_at(json_array_get(calls, 0), "signature");
+}
+
+/* The description follows its version number. */
+static const json_t *tree_of(fr_torch_importer *importer, const char *key) {
+    return json_array_get(parse_string(importer->scratch, signature_of(importer), key), 1);
+}
+
+static const json_t *children_of(const json_t *tree) { return fr_json_at(tree, "children_spec"); }
+
+static fr_torch_leaf step_into(fr_arena *arena, fr_torch_leaf at, const json_t *key, size_t index) {
+    const char *text = json_string_value(key);
+    if (text)
+        return (fr_torch_leaf){at.name ? fr_format(arena, "%s_%s", at.name, text) : text,
+                               fr_format(arena, "%s['%s']", at.source, text)};
+    long long number = json_is_integer(key) ? json_integer_value(key) : (long long)index;
+    return (fr_torch_leaf){fr_format(arena, "%s_%lld", at.name ? at.name : "output", number),
+                           fr_format(arena, "%s[%lld]", at.source, number)};
+}
+
+static void collect(fr_arena *arena, const json_t *tree, fr_torch_leaf at, fr_torch_leaves *leaves) {
+    if (!json_is_string(fr_json_at(tree, "type"))) {
+        FR_PUSH(arena, *leaves, at);
+        return;
+    }
+    const json_t *keys = parse_string(arena, tree, "context"), *child;
+    size_t i;
+    json_array_foreach (children_of(tree), i, child)
+        collect(arena, child, step_into(arena, at, json_array_get(keys, i), i), leaves);
+}
+
+/* The inputs are a pair: the positional arguments and the named ones. */
+fr_torch_leaves fr_torch_input_leaves(fr_torch_importer *importer) {
+    fr_arena *arena = importer->scratch;
+    const json_t *names = fr_json_at(signature_of(importer), "forward_arg_names"), *group, *child;
+    const json_t *groups = children_of(tree_of(importer, "in_spec"));
+    fr_torch_leaves leaves = {0};
+    size_t position = 0, i, k;
+    json_array_foreach (groups, i, group) {
+        const json_t *keys = parse_string(arena, group, "context");
+        json_array_foreach (children_of(group), k, child) {
+            const json_t *name = i ? json_array_get(keys, k) : json_array_get(names, position++);
+            if (!json_is_string(name)) return (fr_torch_leaves){0};
+            collect(arena, child, step_into(arena, (fr_torch_leaf){NULL, "L"}, name, 0), &leaves);
+        }
+    }
+    return leaves;
+}
+
+fr_torch_leaves fr_torch_output_leaves(fr_torch_importer *importer) {
+    fr_torch_leaves leaves = {0};
+    collect(importer->scratch, tree_of(importer, "out_spec"), (fr_torch_leaf){NULL, ""}, &leaves);
+    return leaves;
+}

@@ -1,0 +1,18 @@
+/* The members of a ZIP file, where they lie. Libraries copy a member out, and weights must stay in
+ * the mapped file. */
+#ifndef FR_IMPORT_TORCH_ZIP_H
+#define FR_IMPORT_TORCH_ZIP_H
+
+#include "base/file.h"
+
+typedef struct fr_zip_member {
+    const char *name;
+    fr_bytes bytes;
+    bool stored; /* neither compressed nor encrypted */
+} fr_zip_member;
+
+typedef FR_LIST(fr_zip_member) fr_zip_members;
+
+fr_status fr_zip_list(fr_bytes file, fr_arena *arena, fr_zip_members *members, fr_error *err);
+
+#endif
