@@ -7,6 +7,7 @@
 #include "npy.h"
 #include "npz.h"
 #include "runtime/format.h"
+#include "runtime/inputs.h"
 #include "terminal.h"
 
 static fr_status read_npy(fr_arena *arena, const named_file *file, fr_dtype expected,
@@ -134,6 +135,7 @@ static void fill(fr_dtype dtype, void *data, int64_t bytes, unsigned short *rand
 
 fr_status invent_inputs(fr_arena *arena, const arguments *args, const fr_model *model,
                         array_list *inputs, fr_error *err) {
+    if (inputs->count == 1 && fr_takes_any_name(model, inputs->at[0].name)) return FR_OK;
     unsigned short random_state[3] = {1, 2, 3};
     const fr_port_info *port;
     for (int i = 0; (port = fr_model_port(model, FR_PORT_INPUT, i)); i++) {

@@ -122,6 +122,11 @@ fr_fingerprint fr_fingerprint_of(const fr_array *array) {
     return print;
 }
 
+bool fr_takes_any_name(const fr_model *model, const char *name) {
+    return fr_slot_count(model) == 1 && fr_model_find_note(model, "model", "positional") &&
+           !fr_model_find_note(model, "constants", name);
+}
+
 /* An array that has no slot. */
 static fr_status check_stranger(const fr_model *model, const fr_array *array, fr_error *err) {
     const char *name = array->name;
@@ -144,6 +149,7 @@ fr_status fr_match_inputs(const fr_model *model, const fr_array *arrays, int cou
     for (int i = 0, slot = -1; i < count; i++) {
         const char *name = arrays[i].name;
         slot = name ? find_slot_from(model, name, slot + 1) : i;
+        if (slot < 0 && count == 1 && fr_takes_any_name(model, name)) slot = 0;
         if (slot < 0 || slot >= slots) {
             FR_TRY(check_stranger(model, &arrays[i], err));
             continue;

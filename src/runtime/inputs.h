@@ -28,4 +28,8 @@ fr_status fr_check_ties(const fr_model *model, const fr_operand *inputs, fr_erro
  */
 void fr_append_input_shapes(const fr_model *model, const fr_array *const *fed, fr_error *err);
 
+/* Whether an array that is fed alone, under a name that the model lacks, is its only input. PyTorch
+ * passes inputs by position, so the callers of its models seldom know their names. */
+bool fr_takes_any_name(const fr_model *model, const char *name);
+
 #endif

@@ -100,9 +100,11 @@ static fr_val redo_steps(fr_builder *b, fr_val probe, fr_val view, fr_val base) 
     return fr_apply(b, view->node->op, view->node->attrs, 1, &operand);
 }
 
-/* The view is made of a value that nothing is known about, so that no step folds away. The nodes
+/* `base`, with `contents` in the place of a result of `n`.
+ *
+ * The view is made of a value that nothing is known about, so that no step folds away. The nodes
  * of that are never used, and go with the final sweep. */
-fr_val fr_torch_write_back(const fr_torch_node *n, int index, fr_val base, fr_val contents) {
+static fr_val write_back(const fr_torch_node *n, int index, fr_val base, fr_val contents) {
     fr_builder *b = n->b;
     fr_val probe = fr_value_new(b->graph, FR_PARAMETER, base->type);
     fr_val view = remake(n, index, probe);
@@ -117,11 +119,18 @@ fr_val fr_torch_write_back(const fr_torch_node *n, int index, fr_val base, fr_va
     return contents;
 }
 
+fr_val fr_torch_replace_view(const fr_torch_node *n, fr_val (*view)(fr_torch_node *n)) {
+    fr_torch_row row = {.translate = view};
+    fr_torch_node viewer = *n;
+    viewer.row = &row;
+    return write_back(&viewer, 0, n->in[0], n->in[1]);
+}
+
 void fr_torch_write(fr_builder *b, fr_torch_value *tensor, fr_val contents) {
     fr_torch_read(b, tensor);
     if (!fr_expect(b, tensor->kind == FR_TORCH_TENSOR, "only a tensor can be written to")) return;
     for (; tensor->base; tensor = tensor->base)
-        contents = fr_torch_write_back(tensor->maker, tensor->index, tensor->base->val, contents);
+        contents = write_back(tensor->maker, tensor->index, tensor->base->val, contents);
     tensor->val = contents;
     tensor->writes++;
 }

@@ -157,6 +157,10 @@ int fr_torch_axis(fr_torch_node *n, const char *name, int64_t otherwise, int ran
     return fr_torch_wrap_axis(n->b, fr_torch_int(n, name, otherwise), rank);
 }
 
+int fr_torch_input_axis(fr_torch_node *n, const char *name, int64_t otherwise) {
+    return fr_torch_axis(n, name, otherwise, fr_rank(n->in[0]));
+}
+
 fr_axes fr_torch_axes(fr_torch_node *n, const char *name, int rank) {
     fr_ints listed = fr_torch_ints(n, name);
     fr_axes axes = listed.count ? 0 : fr_axis_range(0, rank);

@@ -4,6 +4,7 @@ static void describe(fr_graph *g, const json_t *program) {
     const char *version = fr_format(g->arena, "%s", fr_json_text(program, "torch_version"));
     FR_PUSH(g->arena, g->info, (fr_property){"producer_name", "pytorch"});
     FR_PUSH(g->arena, g->info, (fr_property){"producer_version", version});
+    FR_PUSH(g->arena, g->info, (fr_property){"positional", "1"}); /* see fr_takes_any_name */
 }
 
 static fr_status import_program(fr_torch_importer *importer, fr_graph *g, fr_error *err) {

@@ -47,20 +47,16 @@ void fr_torch_make_view(fr_torch_value *view, const fr_torch_node *maker, int in
 /* Changes a tensor, and so all that share its memory. */
 void fr_torch_write(fr_builder *b, fr_torch_value *tensor, fr_val contents);
 
-/* The base of a view, with `contents` in the view's place. `n` is a node that makes the view. */
-fr_val fr_torch_write_back(const fr_torch_node *n, int index, fr_val base, fr_val contents);
+/* A copy of the first operand, with the second in the place of what `view` makes of the node. */
+fr_val fr_torch_replace_view(const fr_torch_node *n, fr_val (*view)(fr_torch_node *n));
 
 /* ---- tree.c: the tuples, lists and dicts that `forward` takes and returns. */
 
-typedef struct fr_torch_leaf {
-    const char *name;   /* batch_ids; NULL if the file does not say */
-    const char *source; /* L['batch']['ids'], as guards spell an input */
-} fr_torch_leaf;
+/* Such as batch_ids for batch["ids"]. A name is NULL, or missing, if the file gives none. */
+typedef FR_LIST(const char *) fr_torch_names;
 
-typedef FR_LIST(fr_torch_leaf) fr_torch_leaves;
-
-fr_torch_leaves fr_torch_input_leaves(fr_torch_importer *importer);
-fr_torch_leaves fr_torch_output_leaves(fr_torch_importer *importer);
+fr_torch_names fr_torch_input_names(fr_torch_importer *importer);
+fr_torch_names fr_torch_output_names(fr_torch_importer *importer);
 
 /* ---- sizes.c: what the export assumed of its inputs' sizes. */
 
@@ -68,7 +64,8 @@ fr_torch_leaves fr_torch_output_leaves(fr_torch_importer *importer);
 typedef struct fr_torch_open_size {
     const char *expression; /* in SymPy's notation */
     const char *place;      /* for messages: axis 1 of input "x" */
-    const char *source;     /* L['x'].size()[1] */
+    const char *input;
+    int axis; /* -1 for an integer input */
     fr_dim size;
 } fr_torch_open_size;
 

@@ -128,7 +128,8 @@ int fr_torch_choice(fr_torch_node *n, const char *name, const char *const *choic
 
 int fr_torch_wrap_axis(fr_builder *b, int64_t axis, int rank);
 int fr_torch_axis(fr_torch_node *n, const char *name, int64_t otherwise, int rank);
-fr_axes fr_torch_axes(fr_torch_node *n, const char *name, int rank); /* none means all */
+int fr_torch_input_axis(fr_torch_node *n, const char *name, int64_t otherwise); /* of in[0] */
+fr_axes fr_torch_axes(fr_torch_node *n, const char *name, int rank);            /* none means all */
 
 /* ---- Types. */
 

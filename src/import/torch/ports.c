@@ -53,8 +53,7 @@ static fr_declaration declare_tensor(fr_builder *b, const char *name, const json
 }
 
 /* Every open size gets a symbol of its own. That some are equal is one more assumption. */
-static fr_val add_input(entrance *e, fr_declaration declared, const char *source,
-                        const json_t *meta) {
+static fr_val add_input(entrance *e, fr_declaration declared, const json_t *meta) {
     fr_builder *b = e->importer->b;
     fr_arena *scratch = e->importer->scratch;
     FR_PUSH(b->arena, e->importer->import->inputs, declared);
@@ -68,8 +67,8 @@ static fr_val add_input(entrance *e, fr_declaration declared, const char *source
                                   : fr_new_extent(b, FR_SYMBOL_ENTRY, declared.size_names[axis]);
         fr_torch_open_size size = {
             expression_of(json_array_get(fr_json_at(meta, "sizes"), (size_t)axis)),
-            fr_format(scratch, "axis %d of input \"%s\"", axis, declared.name),
-            fr_format(scratch, "%s.size()[%d]", source, axis), type.shape.at[axis]};
+            fr_format(scratch, "axis %d of input \"%s\"", axis, declared.name), declared.name, axis,
+            type.shape.at[axis]};
         FR_PUSH(scratch, e->open, size);
     }
     return pin && pin->tensor.data ? fr_pinned_value(b, declared.name, type, &pin->tensor)
@@ -77,26 +76,26 @@ static fr_val add_input(entrance *e, fr_declaration declared, const char *source
 }
 
 /* An integer that was marked dynamic comes as an int64 scalar. */
-static fr_torch_value *integer_input(entrance *e, fr_torch_leaf leaf, const char *placeholder) {
+static fr_torch_value *integer_input(entrance *e, const char *name, const char *placeholder) {
     fr_torch_importer *importer = e->importer;
-    fr_val v = add_input(e, (fr_declaration){leaf.name, FR_I64, .has_rank = true}, "", NULL);
+    fr_val v = add_input(e, (fr_declaration){name, FR_I64, .has_rank = true}, NULL);
     const json_t *record = json_object_get(fr_json_at(e->graph, "sym_int_values"), placeholder);
     fr_torch_open_size size = {expression_of(record),
-                               fr_format(importer->scratch, "input \"%s\"", leaf.name), leaf.source,
+                               fr_format(importer->scratch, "input \"%s\"", name), name, -1,
                                fr_torch_as_size(importer->b, v)};
     FR_PUSH(importer->scratch, e->open, size);
     return fr_torch_new(importer, FR_TORCH_NUMBER, fr_from_size(importer->b, size.size));
 }
 
-static fr_torch_value *user_input(entrance *e, const json_t *argument, fr_torch_leaf leaf) {
+static fr_torch_value *user_input(entrance *e, const json_t *argument, const char *name) {
     fr_builder *b = e->importer->b;
     const char *tensor = fr_json_text(argument, "as_tensor.name");
     const char *integer = fr_json_text(argument, "as_sym_int.as_name");
     if (!*tensor && !*integer) return fr_torch_new(e->importer, FR_TORCH_NONE, NULL);
-    leaf.name = take_name(b->arena, &e->names, leaf.name ? leaf.name : *tensor ? tensor : integer);
-    if (!*tensor) return integer_input(e, leaf, integer);
+    name = take_name(b->arena, &e->names, name ? name : *tensor ? tensor : integer);
+    if (!*tensor) return integer_input(e, name, integer);
     const json_t *meta = json_object_get(fr_json_at(e->graph, "tensor_values"), tensor);
-    fr_val v = add_input(e, declare_tensor(b, leaf.name, meta), leaf.source, meta);
+    fr_val v = add_input(e, declare_tensor(b, name, meta), meta);
     return fr_torch_new(e->importer, FR_TORCH_TENSOR, v);
 }
 
@@ -120,17 +119,17 @@ static fr_torch_value *stored_input(fr_torch_importer *importer, const json_t *s
 fr_torch_values fr_torch_add_inputs(fr_torch_importer *importer) {
     const json_t *graph = fr_json_at(importer->archive.program, "graph_module.graph"), *spec;
     entrance e = {importer, graph, {importer->scratch}};
-    fr_torch_leaves leaves = fr_torch_input_leaves(importer);
+    fr_torch_names names = fr_torch_input_names(importer);
     fr_torch_values values = {0};
     int given = 0;
     size_t i;
     json_array_foreach (specs_of(importer, "input_specs"), i, spec) {
         if (fr_failed(importer->b)) return values;
         bool is_given = fr_json_at(spec, "user_input") || fr_json_at(spec, "constant_input");
-        fr_torch_leaf leaf = given < leaves.count ? leaves.at[given] : (fr_torch_leaf){NULL, "?"};
+        const char *name = given < names.count ? names.at[given] : NULL;
         given += is_given;
         FR_PUSH(importer->scratch, values,
-                is_given ? user_input(&e, fr_json_at(spec, "user_input.arg"), leaf)
+                is_given ? user_input(&e, fr_json_at(spec, "user_input.arg"), name)
                          : stored_input(importer, spec));
     }
     FR_EACH (pin, importer->import->pins)
@@ -169,12 +168,12 @@ void fr_torch_add_outputs(fr_torch_importer *importer, fr_torch_values inputs,
                           fr_torch_values outputs) {
     fr_builder *b = importer->b;
     check_stateless(importer, inputs);
-    fr_torch_leaves leaves = fr_torch_output_leaves(importer);
+    fr_torch_names leaves = fr_torch_output_names(importer);
     fr_map names = {importer->scratch};
     for (int i = 0, returned = 0; i < outputs.count && !fr_failed(b); i++) {
         const json_t *spec = json_array_get(specs_of(importer, "output_specs"), (size_t)i);
         if (!fr_json_at(spec, "user_output")) continue;
-        const char *name = returned < leaves.count ? leaves.at[returned].name : NULL;
+        const char *name = returned < leaves.count ? leaves.at[returned] : NULL;
         returned++;
         if (outputs.at[i]->kind != FR_TORCH_TENSOR && outputs.at[i]->kind != FR_TORCH_NUMBER)
             continue;

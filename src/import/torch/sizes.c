@@ -83,9 +83,9 @@ static fr_dim call(parser *p, const function *functions, fr_dim (*argument)(pars
 }
 
 static fr_dim sympy(parser *p) {
-    static const function heads[] = {
-        {"Add(", fr_dim_add}, {"Mul(", fr_dim_mul}, {"FloorDiv(", fr_dim_div},
-        {"Min(", fr_dim_min}, {"Max(", fr_dim_max}, {0}};
+    static const function heads[] = {{"Add(", fr_dim_add},      {"Mul(", fr_dim_mul},
+                                     {"FloorDiv(", fr_dim_div}, {"Min(", fr_dim_min},
+                                     {"Max(", fr_dim_max},      {0}};
     if (++p->steps > MAX_STEPS) return give_up(p);
     if (accept(p, "Integer(")) return closed(p, integer(p));
     const char *name = fr_torch_symbol_name(p->importer->scratch, p->at);
@@ -98,6 +98,32 @@ static fr_dim sympy(parser *p) {
 
 static fr_dim disjunction(parser *p);
 
+static fr_dim size_of(const parser *p, const char *input, int64_t axis) {
+    FR_EACH (open, *p->sizes)
+        if (open->axis == axis && strcmp(open->input, input) == 0) return open->size;
+    return NULL;
+}
+
+/* L['batch']['ids'].size()[1] is a size of the input batch_ids. Of one that came through **kwargs,
+ * the name starts at the second key. */
+static fr_dim input_size(parser *p) {
+    fr_text name = fr_text_in(p->importer->scratch);
+    size_t second = 0;
+    do {
+        if (name.length) fr_put(&name, "_");
+        if (!second) second = name.length;
+        size_t length = strcspn(p->at, "']");
+        fr_put_bytes(&name, p->at, length);
+        p->at += length;
+        if (!accept(p, "']") && !accept(p, "]")) return give_up(p);
+    } while (accept(p, "['") || accept(p, "["));
+    int64_t axis = accept(p, ".size()[") ? fr_dim_value(integer(p)) : -1;
+    if (axis >= 0 && !accept(p, "]")) return give_up(p);
+    fr_dim size = size_of(p, name.data, axis);
+    if (!size) size = size_of(p, name.data + second, axis);
+    return size ? size : give_up(p);
+}
+
 static fr_dim atom(parser *p) {
     static const function functions[] = {{"min(", fr_dim_min},
                                          {"max(", fr_dim_max},
@@ -107,8 +133,7 @@ static fr_dim atom(parser *p) {
     if (++p->steps > MAX_STEPS) return give_up(p);
     if (accept(p, "(")) return closed(p, disjunction(p));
     if (accept(p, "-")) return fr_dim_muli(atom(p), -1);
-    FR_EACH (open, *p->sizes)
-        if (accept(p, open->source)) return open->size;
+    if (accept(p, "L['")) return input_size(p);
     fr_dim value = call(p, functions, disjunction);
     return value ? value : integer(p);
 }
@@ -145,8 +170,12 @@ static fr_dim at_least(fr_dim x, fr_dim y) { return fr_dim_le(y, x); }
 static fr_dim exceeds(fr_dim x, fr_dim y) { return fr_dim_lt(y, x); }
 
 static fr_dim comparison(parser *p) {
-    static const function operators[] = {{"==", fr_dim_eq}, {"!=", differs},  {"<=", fr_dim_le},
-                                         {">=", at_least},  {"<", fr_dim_lt}, {">", exceeds},
+    static const function operators[] = {{"==", fr_dim_eq},
+                                         {"!=", differs},
+                                         {"<=", fr_dim_le},
+                                         {">=", at_least},
+                                         {"<", fr_dim_lt},
+                                         {">", exceeds},
                                          {0}};
     fr_dim left = sum(p);
     for (const function *o = operators; o->token; o++)

@@ -21,47 +21,44 @@ static const json_t *tree_of(fr_torch_importer *importer, const char *key) {
 
 static const json_t *children_of(const json_t *tree) { return fr_json_at(tree, "children_spec"); }
 
-static fr_torch_leaf step_into(fr_arena *arena, fr_torch_leaf at, const json_t *key, size_t index) {
+static const char *step_into(fr_arena *arena, const char *name, const json_t *key, size_t index) {
     const char *text = json_string_value(key);
-    if (text)
-        return (fr_torch_leaf){at.name ? fr_format(arena, "%s_%s", at.name, text) : text,
-                               fr_format(arena, "%s['%s']", at.source, text)};
+    if (text) return name ? fr_format(arena, "%s_%s", name, text) : text;
     long long number = json_is_integer(key) ? json_integer_value(key) : (long long)index;
-    return (fr_torch_leaf){fr_format(arena, "%s_%lld", at.name ? at.name : "output", number),
-                           fr_format(arena, "%s[%lld]", at.source, number)};
+    return fr_format(arena, "%s_%lld", name ? name : "output", number);
 }
 
-static void collect(fr_arena *arena, const json_t *tree, fr_torch_leaf at, fr_torch_leaves *leaves) {
+static void collect(fr_arena *arena, const json_t *tree, const char *name, fr_torch_names *names) {
     if (!json_is_string(fr_json_at(tree, "type"))) {
-        FR_PUSH(arena, *leaves, at);
+        FR_PUSH(arena, *names, name);
         return;
     }
     const json_t *keys = parse_string(arena, tree, "context"), *child;
     size_t i;
     json_array_foreach (children_of(tree), i, child)
-        collect(arena, child, step_into(arena, at, json_array_get(keys, i), i), leaves);
+        collect(arena, child, step_into(arena, name, json_array_get(keys, i), i), names);
 }
 
 /* The inputs are a pair: the positional arguments and the named ones. */
-fr_torch_leaves fr_torch_input_leaves(fr_torch_importer *importer) {
+fr_torch_names fr_torch_input_names(fr_torch_importer *importer) {
     fr_arena *arena = importer->scratch;
-    const json_t *names = fr_json_at(signature_of(importer), "forward_arg_names"), *group, *child;
-    const json_t *groups = children_of(tree_of(importer, "in_spec"));
-    fr_torch_leaves leaves = {0};
-    size_t position = 0, i, k;
+    const json_t *parameters = fr_json_at(signature_of(importer), "forward_arg_names");
+    const json_t *groups = children_of(tree_of(importer, "in_spec")), *group, *child;
+    fr_torch_names names = {0};
+    size_t i, k;
     json_array_foreach (groups, i, group) {
-        const json_t *keys = parse_string(arena, group, "context");
+        const json_t *keys = i ? parse_string(arena, group, "context") : parameters;
         json_array_foreach (children_of(group), k, child) {
-            const json_t *name = i ? json_array_get(keys, k) : json_array_get(names, position++);
-            if (!json_is_string(name)) return (fr_torch_leaves){0};
-            collect(arena, child, step_into(arena, (fr_torch_leaf){NULL, "L"}, name, 0), &leaves);
+            const char *name = json_string_value(json_array_get(keys, k));
+            if (!name) return (fr_torch_names){0};
+            collect(arena, child, name, &names);
         }
     }
-    return leaves;
+    return names;
 }
 
-fr_torch_leaves fr_torch_output_leaves(fr_torch_importer *importer) {
-    fr_torch_leaves leaves = {0};
-    collect(importer->scratch, tree_of(importer, "out_spec"), (fr_torch_leaf){NULL, ""}, &leaves);
-    return leaves;
+fr_torch_names fr_torch_output_names(fr_torch_importer *importer) {
+    fr_torch_names names = {0};
+    collect(importer->scratch, tree_of(importer, "out_spec"), NULL, &names);
+    return names;
 }

@@ -1,10 +1,7 @@
-/* Products of matrices, and attention. */
+/* Products of matrices. */
 #include "ops/linear.h"
 
-#include <math.h>
-
 #include "import/torch/node.h"
-#include "ops/attention.h"
 #include "ops/einsum.h"
 
 static fr_val operand(const fr_torch_node *n, int i) { return fr_cast(n->b, n->in[i], n->dtype); }
@@ -38,6 +35,22 @@ static fr_val outer(fr_torch_node *n) {
 static fr_val bilinear(fr_torch_node *n) {
     fr_val y = fr_einsum(n->b, "...i,oij,...j->...o", 3, (fr_val[]){n->in[0], n->in[2], n->in[1]});
     return fr_scale_shift(n->b, y, NULL, fr_torch_optional(n, "bias"));
+}
+
+/* What bilinear is taken apart into. Each list names the axes that one term lacks. */
+static fr_val trilinear(fr_torch_node *n) {
+    static const char *const lists[] = {"expand1", "expand2", "expand3", "sumdim"};
+    static const char *const ends[] = {",", ",", "->", ""};
+    int rank = fr_rank(n->in[0]) + fr_torch_ints(n, lists[0]).count;
+    if (!fr_expect(n->b, rank <= FR_MAX_RANK, "it has too many axes")) return NULL;
+    fr_text equation = fr_text_in(n->b->arena);
+    for (int i = 0; i < 4; i++) {
+        fr_axes absent = fr_torch_ints(n, lists[i]).count ? fr_torch_axes(n, lists[i], rank) : 0;
+        for (int axis = 0; axis < rank; axis++)
+            if (!(absent & FR_AXIS(axis))) fr_printf(&equation, "%c", 'a' + axis);
+        fr_put(&equation, ends[i]);
+    }
+    return fr_einsum(n->b, equation.data, 3, n->in);
 }
 
 static fr_val einsum(fr_torch_node *n) {
@@ -83,76 +96,16 @@ static fr_val cross(fr_torch_node *n) {
 
 static fr_val determinant(fr_torch_node *n) { return fr_determinant(n->b, n->in[0]); }
 
-/* ---- Attention. */
-
-/* As [batch, heads, rows, columns], where the batch is all of `leading`, broadcast. */
-static fr_val with_one_batch_axis(fr_builder *b, fr_val x, const fr_shape *leading) {
-    x = fr_with_rank(b, x, leading->rank + 3);
-    fr_shape shape = *leading;
-    while (shape.rank < leading->rank + 3) {
-        shape.at[shape.rank] = fr_extent(x, shape.rank);
-        shape.rank++;
-    }
-    return fr_merge_axes(b, fr_broadcast(b, x, shape), 0, leading->rank);
-}
-
-static fr_val attention_bias(fr_torch_node *n, const fr_shape *leading) {
-    fr_builder *b = n->b;
-    fr_val mask = fr_torch_optional(n, "attn_mask");
-    if (!mask) return NULL;
-    mask = fr_dtype_of(mask) == FR_BOOL ? fr_mask_to_bias(b, mask, n->dtype, -INFINITY)
-                                        : fr_cast(b, mask, n->dtype);
-    return leading->rank > 1 ? with_one_batch_axis(b, mask, leading) : fr_with_rank(b, mask, 4);
-}
-
-/* Broadcasts the heads of the query to those of the key, and of key and value to each other. */
-static void match_heads(fr_builder *b, fr_val qkv[3]) {
-    for (int i = 0; i < 3; i++) {
-        int at = (i + 1) % 3; /* the key, the value, then the query */
-        fr_shape shape = qkv[at]->type.shape;
-        if (fr_failed(b) || !fr_dim_is(shape.at[1], 1)) continue;
-        shape.at[1] = fr_extent(qkv[at == 1 ? 2 : 1], 1);
-        qkv[at] = fr_broadcast(b, qkv[at], shape);
-    }
-}
-
-static fr_val attention(fr_torch_node *n) {
-    fr_builder *b = n->b;
-    if (fr_torch_float(n, "dropout_p", 0) != 0) return fr_torch_refuse_training(n, "dropout is on");
-    fr_shape shape = {0};
-    for (int i = 0; i < 3; i++) {
-        fr_shape own = n->in[i]->type.shape;
-        own.rank = own.rank > 3 ? own.rank - 3 : 0;
-        shape = fr_broadcast_shapes(b, &shape, &own);
-    }
-    fr_val qkv[3], bias = attention_bias(n, &shape);
-    for (int i = 0; i < 3; i++) qkv[i] = with_one_batch_axis(b, n->in[i], &shape);
-    match_heads(b, qkv);
-
-    fr_dim width = fr_dim_refresh(fr_extent(qkv[0], 3));
-    fr_attention_attrs attrs = {fr_torch_float(n, "scale", 1), .zero_empty_rows = bias != NULL};
-    if (fr_torch_flag(n, "is_causal", false)) attrs.causal = fr_int(b, 0);
-    if (!fr_torch_find(n, "scale") && fr_dim_is_const(width))
-        attrs.scale = 1 / sqrt((double)fr_dim_value(width));
-    else if (!fr_torch_find(n, "scale"))
-        qkv[0] = fr_div(b, qkv[0], fr_unary(b, &fr_op_sqrt, fr_size_as(b, width, n->dtype)));
-    fr_val y = fr_attention(b, qkv[0], qkv[1], qkv[2], bias, attrs);
-    for (int axis = fr_torch_result_rank(n) > 2 ? 1 : 2; axis < 4; axis++)
-        shape.at[shape.rank++] = fr_extent(y, axis);
-    return fr_reshape(b, y, shape);
-}
-
 /* clang-format off */
-FR_TORCH_ROWS(linear, "Products and attention",
+FR_TORCH_ROWS(linear, "Products",
     {"matmul linalg_matmul mm bmm mv dot", matmul, 2, .ignored = "out_dtype"},
     {"linear", linear, 2},
     {"addmm baddbmm addmv", add_product, 3, .ignored = "out_dtype"},
     {"outer", outer, 2},
     {"bilinear", bilinear, 3},
+    {"_trilinear", trilinear, 3, .ignored = "unroll_dim"},
     {"einsum", einsum, .ignored = "path"},
     {"tensordot", tensordot, 2},
     {"linalg_cross", cross, 2, 1},
-    {"linalg_det", determinant, 1},
-    {"scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu", attention, 3, 2,
-     .ignored = "enable_gqa"});
+    {"linalg_det _linalg_det", determinant, 1});
 /* clang-format on */

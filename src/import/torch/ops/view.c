@@ -6,10 +6,6 @@
 
 static fr_val same(fr_torch_node *n) { return n->in[0]; }
 
-static int axis_of(fr_torch_node *n, const char *name, int64_t otherwise) {
-    return fr_torch_axis(n, name, otherwise, fr_rank(n->in[0]));
-}
-
 /* ---- Reshaping. */
 
 static int open_axis(const fr_shape *shape) {
@@ -47,14 +43,15 @@ static fr_val view_as_type(fr_torch_node *n) {
 
 static fr_val flatten(fr_torch_node *n) {
     if (fr_rank(n->in[0]) == 0) return fr_flattened(n->b, n->in[0]);
-    int first = axis_of(n, "start_dim", 0), last = axis_of(n, "end_dim", -1);
+    int first = fr_torch_input_axis(n, "start_dim", 0),
+        last = fr_torch_input_axis(n, "end_dim", -1);
     if (!fr_expect(n->b, first <= last, "start_dim comes after end_dim")) return NULL;
     return fr_merge_axes(n->b, n->in[0], first, last + 1);
 }
 
 static fr_val unflatten(fr_torch_node *n) {
     fr_builder *b = n->b;
-    int axis = axis_of(n, "dim", 0);
+    int axis = fr_torch_input_axis(n, "dim", 0);
     fr_shape parts = as_extents(b, fr_torch_shape(n, "sizes"));
     int open = open_axis(&parts);
     if (open >= 0) {
@@ -115,7 +112,7 @@ static fr_val swap_axes(fr_torch_node *n, const char *first, const char *second)
     int rank = fr_rank(n->in[0]);
     if (rank < 2) return n->in[0];
     fr_ints perm = fr_perm_identity(rank);
-    int i = axis_of(n, first, -2), j = axis_of(n, second, -1);
+    int i = fr_torch_input_axis(n, first, -2), j = fr_torch_input_axis(n, second, -1);
     perm.at[i] = j;
     perm.at[j] = i;
     return fr_transpose(n->b, n->in[0], perm);
@@ -155,18 +152,19 @@ static fr_dim from_front(fr_dim index, fr_dim size) {
 }
 
 static fr_val slice(fr_torch_node *n) {
-    return fr_slice_clamped(n->b, n->in[0], axis_of(n, "dim", 0), fr_torch_size(n, "start", 0),
-                            fr_torch_size(n, "end", INT64_MAX), fr_torch_size(n, "step", 1));
+    return fr_slice_clamped(n->b, n->in[0], fr_torch_input_axis(n, "dim", 0),
+                            fr_torch_size(n, "start", 0), fr_torch_size(n, "end", INT64_MAX),
+                            fr_torch_size(n, "step", 1));
 }
 
 static fr_val pick(fr_torch_node *n) {
-    int axis = axis_of(n, "dim", 0);
+    int axis = fr_torch_input_axis(n, "dim", 0);
     fr_dim index = fr_wrap_size(n->b, fr_torch_size(n, "index", 0), fr_extent(n->in[0], axis));
     return fr_pick(n->b, n->in[0], axis, index);
 }
 
 static fr_val narrow(fr_torch_node *n) {
-    int axis = axis_of(n, "dim", 0);
+    int axis = fr_torch_input_axis(n, "dim", 0);
     fr_dim size = fr_extent(n->in[0], axis), start = from_front(fr_torch_size(n, "start", 0), size);
     fr_dim length = fr_as_extent(n->b, fr_torch_size(n, "length", 0));
     fr_require(n->b, fr_dim_and(fr_dim_gei(start, 0), fr_dim_le(fr_dim_add(start, length), size)),
@@ -199,7 +197,7 @@ static fr_val split_evenly(fr_torch_node *n, int axis, fr_dim length) {
 static fr_val split(fr_torch_node *n) {
     const char *name = fr_torch_find(n, "split_sizes") ? "split_sizes" : "split_size";
     const fr_torch_value *given = fr_torch_find(n, name);
-    int axis = axis_of(n, "dim", 0);
+    int axis = fr_torch_input_axis(n, "dim", 0);
     if (!given || given->kind != FR_TORCH_LIST)
         return split_evenly(n, axis, fr_torch_size(n, name, 1));
     fr_dims lengths = fr_torch_sizes(n, name);
@@ -207,13 +205,13 @@ static fr_val split(fr_torch_node *n) {
 }
 
 static fr_val chunk(fr_torch_node *n) {
-    int axis = axis_of(n, "dim", 0);
+    int axis = fr_torch_input_axis(n, "dim", 0);
     fr_dim chunks = fr_dim_maxi(fr_torch_size(n, "chunks", 1), 1);
     return split_evenly(n, axis, fr_dim_ceil_div(fr_extent(n->in[0], axis), chunks));
 }
 
 static fr_val unbind(fr_torch_node *n) {
-    int axis = axis_of(n, "dim", 0);
+    int axis = fr_torch_input_axis(n, "dim", 0);
     fr_require_equal(n->b, fr_extent(n->in[0], axis), fr_int(n->b, n->n_out),
                      "the axis and the export's number of pieces");
     for (int i = 0; i < n->n_out; i++) n->out[i] = fr_pick(n->b, n->in[0], axis, fr_int(n->b, i));
@@ -223,7 +221,7 @@ static fr_val unbind(fr_torch_node *n) {
 /* At the given indices; or into sections, of which the first take what is left over. */
 static fr_val split_at(fr_torch_node *n) {
     fr_builder *b = n->b;
-    int axis = axis_of(n, "dim", 0);
+    int axis = fr_torch_input_axis(n, "dim", 0);
     fr_dims cuts = fr_torch_sizes(n, "indices");
     fr_dim size = fr_extent(n->in[0], axis), sections = fr_torch_size(n, "sections", 1);
     fr_dim start = fr_int(b, 0);
@@ -237,140 +235,12 @@ static fr_val split_at(fr_torch_node *n) {
     return n->out[0];
 }
 
-/* ---- Strides. */
-
-static fr_view whole_view(fr_builder *b, fr_val x) {
-    return (fr_view){x->type.shape, fr_dense_strides(b->algebra, &x->type.shape), fr_int(b, 0)};
-}
-
-static void append_axis(fr_view *view, fr_dim size, fr_dim stride) {
-    view->shape.at[view->shape.rank++] = size;
-    view->strides.at[view->strides.rank++] = stride;
-}
-
-static fr_val unfold(fr_torch_node *n) {
-    fr_builder *b = n->b;
-    int axis = axis_of(n, "dimension", 0);
-    fr_view view = whole_view(b, n->in[0]);
-    fr_dim length = fr_as_extent(b, fr_torch_size(n, "size", 1)),
-           step = fr_torch_size(n, "step", 1);
-    fr_dim slack = fr_dim_sub(view.shape.at[axis], length);
-    fr_require(b, fr_dim_and(fr_dim_gei(slack, 0), fr_dim_gei(step, 1)),
-               "an axis of {} has no windows of {}", FR_SHAPE(view.shape.at[axis], length));
-    if (!fr_expect_ranks(b, n->in[0], "the input", 1, FR_MAX_RANK - 1)) return NULL;
-    append_axis(&view, length, view.strides.at[axis]);
-    view.shape.at[axis] = fr_dim_addi(fr_dim_div(slack, step), 1);
-    view.strides.at[axis] = fr_dim_mul(view.strides.at[axis], step);
-    return fr_strided(b, n->in[0], view);
-}
-
-static fr_val diagonal_of(fr_builder *b, fr_val x, int down, int across, fr_dim offset) {
-    if (!fr_expect(b, down != across, "a diagonal needs two different axes")) return b->placeholder;
-    fr_view whole = whole_view(b, x), view = {0};
-    for (int axis = 0; axis < fr_rank(x); axis++)
-        if (axis != down && axis != across)
-            append_axis(&view, whole.shape.at[axis], whole.strides.at[axis]);
-    fr_dim column = fr_dim_maxi(offset, 0), row = fr_dim_sub(column, offset);
-    fr_dim length = fr_dim_min(fr_dim_sub(whole.shape.at[down], row),
-                               fr_dim_sub(whole.shape.at[across], column));
-    append_axis(&view, fr_dim_maxi(length, 0),
-                fr_dim_add(whole.strides.at[down], whole.strides.at[across]));
-    view.offset = fr_dim_add(fr_dim_mul(row, whole.strides.at[down]),
-                             fr_dim_mul(column, whole.strides.at[across]));
-    return fr_strided(b, x, view);
-}
-
-static fr_val diagonal(fr_torch_node *n) {
-    return diagonal_of(n->b, n->in[0], axis_of(n, "dim1", n->variant),
-                       axis_of(n, "dim2", n->variant + 1), fr_torch_size(n, "offset", 0));
-}
-
-/* Strides count in PyTorch's memory, which we can rebuild if the tensor fills it. */
-static fr_ints dense_order(fr_torch_node *n) {
-    const json_t *meta = fr_torch_at(n, 0)->json;
-    fr_ints order = fr_torch_memory_order(meta);
-    if (order.count == fr_rank(n->in[0]) && fr_torch_is_dense(meta, order)) return order;
-    fr_build_fail(n->b, FR_E_UNSUPPORTED,
-                  "the strides of a tensor with gaps are not supported: call contiguous() first");
-    return fr_perm_identity(fr_rank(n->in[0]));
-}
-
-static fr_dim storage_offset(fr_torch_node *n) {
-    const json_t *offset = fr_json_at(fr_torch_at(n, 0)->json, "storage_offset.as_int");
-    if (!offset)
-        fr_build_fail(n->b, FR_E_UNSUPPORTED, "a symbolic storage offset is not supported");
-    return fr_int(n->b, json_integer_value(offset));
-}
-
-static fr_val as_strided(fr_torch_node *n) {
-    fr_builder *b = n->b;
-    fr_val memory = fr_transpose(b, n->in[0], dense_order(n));
-    fr_view view = {as_extents(b, fr_torch_shape(n, "size")), fr_torch_shape(n, "stride"),
-                    fr_int(b, 0)};
-    if (!fr_expect(b, view.shape.rank == view.strides.rank, "each size needs a stride"))
-        return NULL;
-    if (fr_torch_find(n, "storage_offset"))
-        view.offset = fr_dim_sub(fr_torch_size(n, "storage_offset", 0), storage_offset(n));
-    fr_dim last = view.offset, inside = fr_dim_gei(view.offset, 0);
-    for (int axis = 0; axis < view.shape.rank; axis++) {
-        inside = fr_dim_and(inside, fr_dim_gei(view.strides.at[axis], 0));
-        last = fr_dim_add(last,
-                          fr_dim_mul(fr_dim_addi(view.shape.at[axis], -1), view.strides.at[axis]));
-    }
-    inside = fr_dim_and(inside, fr_dim_lt(last, fr_elements(b, memory)));
-    fr_require(b, fr_dim_or(inside, fr_dim_eqi(fr_shape_elements(b->algebra, &view.shape), 0)),
-               "the view reaches outside its tensor", (fr_shape){0});
-    return fr_strided(b, memory, view);
-}
-
-enum { SIZE, ELEMENTS, STRIDE, OFFSET };
-
-static fr_val measure(fr_torch_node *n) {
-    fr_builder *b = n->b;
-    fr_val x = n->in[0];
-    if (n->variant == SIZE) return fr_from_size(b, fr_extent(x, axis_of(n, "dim", 0)));
-    if (n->variant == ELEMENTS) return fr_from_size(b, fr_elements(b, x));
-    if (n->variant == OFFSET) return fr_from_size(b, storage_offset(n));
-    fr_ints order = dense_order(n);
-    fr_shape memory = fr_shape_permute(&x->type.shape, order);
-    int place = (int)fr_perm_inverse(order).at[axis_of(n, "dim", 0)];
-    return fr_from_size(b, fr_shape_product(b->algebra, &memory, place + 1, memory.rank));
-}
-
-/* ---- Copies with a view replaced. */
-
-enum { IN_DIAGONAL, IN_SLICE, IN_PICK, IN_STRIDES };
-
-static fr_val replace_view(fr_torch_node *n) {
-    static fr_val (*const views[])(fr_torch_node *) = {diagonal, slice, pick, as_strided};
-    fr_torch_row row = {.translate = views[n->variant]};
-    fr_torch_node viewer = *n;
-    viewer.row = &row;
-    viewer.variant = 0;
-    return fr_torch_write_back(&viewer, 0, n->in[0], n->in[1]);
-}
-
-/* diag takes a vector to a matrix, and the other way. */
-static fr_val embed_diagonal(fr_torch_node *n) {
-    fr_builder *b = n->b;
-    fr_val x = n->in[0];
-    int rank = fr_rank(x) + 1;
-    fr_dim offset = fr_torch_size(n, fr_torch_find(n, "diagonal") ? "diagonal" : "offset", 0);
-    if (n->variant && rank == 3) return diagonal_of(b, x, 0, 1, offset);
-    int down = fr_torch_axis(n, "dim1", -2, rank), across = fr_torch_axis(n, "dim2", -1, rank);
-    fr_dim before = fr_dim_maxi(offset, 0), after = fr_dim_sub(before, offset);
-    fr_val columns =
-        fr_unsqueeze(b, fr_pad_axis(b, x, rank - 2, before, after, 0), FR_AXIS(rank - 2));
-    if (!fr_expect(b, down != across, "a diagonal needs two different axes")) return NULL;
-    fr_dim side = fr_extent(columns, -1);
-    fr_val on = fr_eq(b, fr_diagonal_numbers(b, side, side), fr_from_size(b, offset));
-    fr_val y = fr_move_axis(b, fr_select_or(b, on, columns, 0), rank - 2, down - (down > across));
-    return fr_move_axis(b, y, rank - 1, across);
-}
+static fr_val replace_slice(fr_torch_node *n) { return fr_torch_replace_view(n, slice); }
+static fr_val replace_pick(fr_torch_node *n) { return fr_torch_replace_view(n, pick); }
 
 /* clang-format off */
 #define VIEW(names, function, ...) {names, function, __VA_ARGS__, .flags = FR_TORCH_VIEW}
-FR_TORCH_ROWS(view, "Views and sizes",
+FR_TORCH_ROWS(view, "Views",
     VIEW("alias detach lift_fresh positive resolve_conj resolve_neg", same, 1),
     VIEW("view _unsafe_view", reshape, 1),
     {"reshape", reshape, 1, .flags = FR_TORCH_MAYBE_VIEW},
@@ -394,20 +264,8 @@ FR_TORCH_ROWS(view, "Views and sizes",
     VIEW("chunk unsafe_chunk", chunk, 1, 1),
     VIEW("unbind", unbind, 1, 1),
     VIEW("tensor_split", split_at, 1, 1),
-    VIEW("unfold", unfold, 1, 1),
-    VIEW("diagonal", diagonal, 1, 2),
-    VIEW("linalg_diagonal", diagonal, 1, 2, .variant = -2),
-    VIEW("as_strided", as_strided, 1),
     {"view_copy", reshape, 1}, {"expand_copy", expand, 1, .ignored = "implicit"},
     {"permute_copy", permute, 1}, {"slice_copy", slice, 1, 1}, {"select_copy", pick, 1, 1},
-    {"diagonal_scatter", replace_view, 2, 2, .variant = IN_DIAGONAL},
-    {"slice_scatter", replace_view, 2, 1, .variant = IN_SLICE},
-    {"select_scatter", replace_view, 2, 1, .variant = IN_PICK},
-    {"as_strided_scatter", replace_view, 2, .variant = IN_STRIDES},
-    {"diag_embed", embed_diagonal, 1, 1},
-    {"diag", embed_diagonal, 1, 1, .variant = 1},
-    {"sym_size", measure, 1, 1, .variant = SIZE},
-    {"sym_numel", measure, 1, .variant = ELEMENTS},
-    {"sym_stride", measure, 1, 1, .variant = STRIDE},
-    {"sym_storage_offset", measure, 1, .variant = OFFSET});
+    {"slice_scatter", replace_slice, 2, 1},
+    {"select_scatter", replace_pick, 2, 1});
 /* clang-format on */
