@@ -9,6 +9,7 @@ The names are ONNX Runtime's, so `import ferrule as onnxruntime` serves most pro
 
 from . import _native
 from ._binding import IOBinding, OrtValue
+from ._compile import compile
 from ._errors import (
     Cancelled,
     CompilerError,
@@ -59,6 +60,7 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "Unsupported",
+    "compile",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_all_providers",

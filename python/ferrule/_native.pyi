@@ -9,6 +9,8 @@ _Snapshot: TypeAlias = tuple[bytes, bytes | None, tuple[bytes, ...]]
 
 version: str
 
+def compile(source: bytes, output: bytes, target: str | None, winograd: bool, /) -> None: ...
+
 class Session:
     def __init__(
         self,

@@ -36,7 +36,8 @@ PyObject *fr_py_utf8(PyObject *text, const char **bytes) {
     return encoded;
 }
 
-static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ferrule._native", NULL, -1};
+static PyMethodDef functions[] = {{"compile", fr_py_compile, METH_VARARGS, NULL}, {0}};
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ferrule._native", NULL, -1, functions};
 
 PyMODINIT_FUNC PyInit__native(void); // NOLINT(bugprone-reserved-identifier): Python's rule
 

@@ -86,6 +86,7 @@ typedef struct fr_py_session {
 } fr_py_session;
 
 PyObject *fr_py_session_type(void);
+PyObject *fr_py_compile(PyObject *module, PyObject *args);
 PyObject *fr_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords);
 void fr_py_free_runners(fr_py_session *session);
 

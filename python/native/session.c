@@ -70,6 +70,21 @@ static int init(PyObject *self, PyObject *args, PyObject *keywords) {
     return model ? adopt(s, model) : -1;
 }
 
+PyObject *fr_py_compile(PyObject *module, PyObject *args) {
+    const char *source, *output, *target;
+    int winograd;
+    if (!PyArg_ParseTuple(args, "yyzp", &source, &output, &target, &winograd)) return NULL;
+    fr_options options = {sizeof options, &target, target != NULL, .no_winograd = !winograd,
+                          .progress = on_progress};
+    fr_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    fr_status status = fr_compile(source, output, &options, &err);
+    PyEval_RestoreThread(thread);
+    if (status == FR_OK) Py_RETURN_NONE;
+    fr_py_raise(&err);
+    return NULL;
+}
+
 static void dealloc(PyObject *self) {
     fr_py_session *s = (fr_py_session *)self;
     fr_py_free_runners(s);
