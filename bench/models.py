@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Write the models of zoo.py and trained.py, for the benchmark and for the tests.
 
-Each gets STORE/NAME/model.onnx, and one inputs_K.npz per input shape. A model that is there
-already is left alone.
+Each gets STORE/NAME/model.onnx, and one inputs_K.npz per input shape. Those of zoo.py get a
+model.pt2 too. A model that is there already is left alone.
 """
 
 import argparse

@@ -27,6 +27,7 @@ Array = NDArray[Any]
 Feed = dict[str, Array]
 
 REFERENCE = "onnxruntime"
+TORCH_PEERS = ("torch", "torch.compile")  # for the models that have a model.pt2
 TOLERANCE = 1e-4  # relative L2 error
 # These magnify rounding. tests/models says by how much, and checks them more closely.
 LOOSER_TOLERANCES = {"all_minilm_int8": 0.25, "all_minilm_qdq": 0.5, "hf_resnet50_qdq": 0.15}
@@ -34,7 +35,21 @@ BURST_SECONDS = 0.25
 SETTLE_SECONDS = 0.15  # lets the previous engine's spinning workers go to sleep
 
 
+def open_module(name: str, threads: int, compiles: bool) -> Callable[[Feed], list[Array]]:
+    """The zoo's module itself, since an exported graph runs slower than the code it came from."""
+    import torch
+    import zoo
+
+    torch.set_num_threads(threads)
+    module = zoo.build(zoo.ARCHITECTURES[name]).module
+    forward = torch.compile(module) if compiles else module
+    torch.set_grad_enabled(False)
+    return lambda feed: [forward(*map(torch.from_numpy, feed.values())).numpy()]
+
+
 def open_model(engine: str, path: Path, threads: int) -> Callable[[Feed], list[Array]]:
+    if engine in TORCH_PEERS:
+        return open_module(path.parent.name, threads, engine == "torch.compile")
     module = importlib.import_module(engine)
     if engine == "openvino":
         config = {
@@ -119,11 +134,15 @@ def race(folder: Path, threads: int, args: argparse.Namespace) -> list[Row]:
     rows = []
     with ExitStack() as stack:
 
-        def start(name: str) -> Engine:
-            return stack.enter_context(closing(Engine(name, folder / "model.onnx", threads)))
+        def start(name: str, file: str = "model.onnx") -> Engine:
+            return stack.enter_context(closing(Engine(name, folder / file, threads)))
 
-        ours = start(args.engine)
-        peers = {name: start(name) for name in dict.fromkeys([REFERENCE, *args.peers])}
+        ours = start(args.engine, args.file)
+        peers = {
+            name: start(name)
+            for name in dict.fromkeys([REFERENCE, *args.peers])
+            if name not in TORCH_PEERS or (folder / "model.pt2").exists()
+        }
         for inputs in sorted(folder.glob("inputs_*.npz")):
             feed = dict(np.load(inputs))
             rows.append(row := measure(ours, peers, feed, args.rounds))
@@ -142,12 +161,20 @@ def main() -> int:
     parser.add_argument("store", type=Path)
     parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--peers", nargs="+", default=[], help="beside ONNX Runtime: openvino")
+    parser.add_argument(
+        "--peers",
+        nargs="+",
+        default=[],
+        help="beside ONNX Runtime: openvino, torch, torch.compile, or ferrule on model.onnx",
+    )
+    parser.add_argument("--file", default="model.onnx", help="what the engine loads: or model.pt2")
     parser.add_argument("--engine", default="ferrule", help="onnxruntime shows the noise")
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_intermixed_args()
     speedups, failed = [], []
-    for name in args.names or sorted(path.parent.name for path in args.store.glob("*/model.onnx")):
+    for name in args.names or sorted(
+        path.parent.name for path in args.store.glob(f"*/{args.file}")
+    ):
         rows = [row for threads in args.threads for row in race(args.store / name, threads, args)]
         tolerance = LOOSER_TOLERANCES.get(name, TOLERANCE)
         if rows and all(row.error <= tolerance for row in rows):

@@ -175,14 +175,29 @@ def contrib_encoder(encoder: nn.Module) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=opsets, ir_version=8)
 
 
-def write(make: Callable[[], Model], path: Path) -> list[Feed]:
+def build(make: Callable[[], Model]) -> Model:
     torch.manual_seed(0)
     model = make()
+    model.module.eval()
+    return model
+
+
+def save_program(model: Model, path: Path) -> None:
+    # An export fixes any size that is 1 in the example.
+    example = [torch.cat([x, x]) if model.dynamic else x for x in model.feeds[0].values()]
+    shapes = [dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in model.dynamic.values()]
+    program = torch.export.export(model.module, tuple(example), dynamic_shapes=shapes or None)
+    torch.export.save(program, path)
+
+
+def write(make: Callable[[], Model], path: Path) -> list[Feed]:
+    model = build(make)
     feeds = [{name: t.numpy() for name, t in feed.items()} for feed in model.feeds]
     if model.contrib:
         onnx.save(contrib_encoder(model.module.inner), path)
     else:
         export(model.module, feeds[0], ["y"], model.dynamic, path)
+        save_program(model, path.with_suffix(".pt2"))
     return feeds
 
 
