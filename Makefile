@@ -1,9 +1,10 @@
 # make               the libraries and the command, in build/
 # make demo          compile and run a small digit classifier
-# make test          the C and Python tests
+# make test          the C, Python and PyTorch tests
 # make test-models   trained models, and applications of them, against ONNX Runtime; downloads
 #                    several GB the first time
-# make bench         speed beside ONNX Runtime and OpenVINO; likewise. NAMES="resnet18 piper" picks
+# make bench         speed beside ONNX Runtime, OpenVINO and PyTorch; likewise.
+#                    NAMES="resnet18 piper" picks
 # make lint          formatters, linters and the type checker
 #
 # Each installs what it needs: Debian packages, and Python packages in .venv.
@@ -21,7 +22,7 @@ PIP_INSTALL = $(VENV)/pip install --quiet --disable-pip-version-check
 RUN_PYTHON = PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/python
 SOURCES = $(shell find cli examples include python src tests -name '*.[ch]')
 
-.PHONY: all demo test test-c test-python test-models bench lint clean \
+.PHONY: all demo test test-c test-python test-pytorch test-models bench lint clean \
         packages test-packages configure-tests test-build
 
 all: packages
@@ -34,13 +35,19 @@ demo: all
 	    -L$(BUILD) -lferrule_runtime -Wl,-rpath,'$$ORIGIN'
 	$(BUILD)/digits $(BUILD)/digits.frl examples/digits/samples.txt
 
-test: test-c test-python
+test: test-c test-python test-pytorch
 
 test-c: test-build
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
 test-python: test-build
 	$(RUN_PYTHON) -m pytest -q -n $(JOBS)
+
+# PyPI's torch brings several GB of CUDA libraries. conda-forge has a build without them.
+TORCH ?= $(if $(shell command -v micromamba),.cache/torch,.venv)
+
+test-pytorch: test-build $(TORCH)/torch.installed
+	PYTHONPATH=$(abspath $(BUILD))/python $(TORCH)/bin/python -m pytest -q -n $(JOBS) tests/pytorch
 
 test-models: test-build .venv/applications.installed
 	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/models tests/applications
@@ -49,7 +56,8 @@ test-models: test-build .venv/applications.installed
 bench: test-build .venv/models.installed
 	$(PIP_INSTALL) --no-deps openvino==2026.5.1
 	$(RUN_PYTHON) bench/models.py $(MODELS) $(NAMES)
-	$(RUN_PYTHON) bench/race.py $(MODELS) $(NAMES) --peers onnxruntime openvino
+	$(RUN_PYTHON) bench/race.py $(MODELS) $(NAMES) \
+	    --peers onnxruntime openvino torch torch.compile
 
 lint: configure-tests .venv/lint.installed
 	@scripts/install-packages clang-format clang-tidy
@@ -78,6 +86,12 @@ test-packages: packages
 
 .venv/%.installed: requirements/%.txt | .venv/bin/python
 	$(PIP_INSTALL) -r $<
+	@touch $@
+
+.cache/torch/torch.installed: requirements/torch.txt requirements/test.txt
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge python=3.11 pip \
+	    "pytorch=$$(sed -n 's/^torch==//p' $<)=cpu*"
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
 configure-tests: test-packages .venv/test.installed

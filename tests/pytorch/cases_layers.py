@@ -1,0 +1,200 @@
+"""Cases for test_operators.py, which says what each parameter is."""
+
+import itertools
+
+import torch
+from torch.nn import functional as F
+
+aten = torch.ops.aten
+attend = F.scaled_dot_product_attention
+
+LINEAR = [
+    lambda x, y, i: [x @ x.mT, x @ y, y @ x.mT, y @ y, x @ x[0].T, i @ i.T, x[0].mm(x[1].T)],
+    lambda x, y, h, d: [x.bmm(x.mT), x[0].mv(y), y.dot(y), h @ h.T, d @ d.T, y.outer(y[:3])],
+    lambda x, y: [F.linear(x, x[0]), F.linear(y, x[0], y[:3]), F.linear(x, y)],
+    lambda x, y: [y.addmm(x[0].T, x[1], beta=2, alpha=0.5), (y / 0).addmm(x[0].T, x[1], beta=0)],
+    lambda x, y: [y.baddbmm(x.mT, x, alpha=3), y[:3].addmv(x[0], y)],
+    lambda x, y: F.bilinear(x, x[..., :3], x.mT, y[:2]),
+    lambda x: [torch.einsum("bij,bkj->bik", x, x), torch.einsum("...ii", x[..., :3])],
+    lambda x, y: [torch.einsum("bij,j,bik->k", x, y, x), torch.tensordot(x, x, ([0, -1], [0, 2]))],
+    lambda x: [torch.linalg.cross(x, x.flip(0), dim=1), torch.linalg.det(x[..., :3])],
+    lambda image: [
+        attend(image, image * 2, image[..., :3]),
+        attend(image, image, image, scale=0.1),
+    ],
+    lambda image: attend(image[:, :, :4], image, image, is_causal=True),
+    lambda image: attend(image, image[:, :, :4], image[:, :, :4], is_causal=True),
+    lambda image: attend(image, image[:, :2], image[:, 2:], enable_gqa=True),
+    lambda image: [attend(image, image[:1, :1], image[:1]), attend(image[:, :1], image, image)],
+    lambda image: [attend(image, image, image, image[0, 0, :, :7] > k) for k in (0, 1.2)],
+    lambda image: attend(image, image, image, image[:, :1, :1, :7]),
+    lambda x, volume: [attend(x, x, x), attend(x[0], x[1], x[1]), attend(volume, volume, volume)],
+    lambda volume: attend(volume, volume, volume, volume[0, :, :1, :, :5]),
+]
+
+
+def fused_layers(image, w):
+    x, weights = image[:, 0, :, :4] + 0, w.reshape(-1, 4)
+    projections = weights[:12], weights[:12, 0], weights[12:16], weights[16]
+    rest = (*weights[17:21], weights[21:27], weights[21:27, 1], weights[27:33].T, weights[33])
+    padding, future = torch.arange(7) > torch.tensor([[6], [3]]), torch.ones(7, 7).triu(1) > 0
+    attention, layer = aten._native_multi_head_attention, aten._transformer_encoder_layer_fwd
+    return [
+        attention(x, x * 2, x + 1, 4, 2, *projections),
+        attention(x, x, x, 4, 2, *projections, padding, True, False, 1),
+        layer(x, 4, 2, *projections, True, False, 0.1, *rest, future, 0),
+        layer(x, 4, 1, *projections, False, True, 1e-5, *rest),
+    ]
+
+
+LINEAR.append(fused_layers)
+
+CONVOLUTION = [
+    lambda x, w: [F.conv1d(x, w[:, :3, 0]), F.conv1d(x[0], w[:, :3, 0], w[:, 0, 0, 0], 2, 2, 2)],
+    lambda image, w: [
+        F.conv2d(image, w),
+        F.conv2d(image[0], w, w[:, 0, 0, 0], (2, 1), (0, 2), (1, 2)),
+    ],
+    lambda image, w: [
+        F.conv2d(image, w[:, :2], groups=2),
+        F.conv2d(image, w[:4, :1], None, 2, 1, 1, 4),
+    ],
+    lambda image, w: [
+        F.conv2d(image, w, padding="same", dilation=3),
+        F.conv2d(image, w, padding="valid"),
+    ],
+    lambda image, w: [
+        F.conv2d(image.double(), w.double()),
+        aten.conv2d(image, w, None, [2], [1], [1]),
+    ],
+    lambda volume, w: F.conv3d(volume, w[:, :2, None], stride=(1, 2, 1), padding=1),
+    lambda x, w: F.conv_transpose1d(x, w[:3, :, 0], w[0, :, 0, 0], 3, 1, 2),
+    lambda image, w: [F.conv_transpose2d(image, w[:4], None, (2, 3), (1, 0), (1, 2), 2, (1, 2))],
+    lambda image, volume, w: [
+        F.conv_transpose2d(image[0], w[:4]),
+        F.conv_transpose3d(volume, w[:2, :, None], stride=2),
+    ],
+    lambda image: [
+        F.unfold(image, (3, 2), dilation, padding, stride)
+        for dilation, padding, stride in itertools.product((1, (2, 3)), (0, (2, 1)), (1, (3, 2)))
+    ],
+    lambda image: [
+        F.unfold(image[0], 3, padding=1),
+        F.unfold(image.double(), 1),
+        F.unfold(image, (7, 8)),
+    ],
+    lambda image: [
+        F.fold(F.unfold(v, (3, 2), *how) + 1, (7, 8), (3, 2), *how)
+        for v, how in ((image, (1, 0, 1)), (image, ((2, 1), (1, 2), (2, 3))), (image[0], (1, 1, 2)))
+    ],
+    lambda image: [F.max_pool2d(image, 2), F.max_pool2d(image[0], 3, 2, 1, ceil_mode=True)],
+    lambda image: F.max_pool2d(image, (2, 3), (3, 1), (1, 0), (2, 1), True, True),
+    lambda x, volume: [
+        F.max_pool1d(x, 2, 1),
+        F.max_pool3d(volume, 2),
+        F.max_pool3d(volume[0], 3, 2, 1, return_indices=True),
+    ],
+    lambda x: F.max_pool1d(x[0], 3, 2, 1, return_indices=True),
+    lambda image: [
+        F.avg_pool2d(image, 3, 2, 1, *flags) for flags in itertools.product((False, True), repeat=2)
+    ],
+    lambda image: [
+        F.avg_pool2d(image[0], 2),
+        F.avg_pool2d(image, 3, 3, 1, True, divisor_override=2),
+    ],
+    lambda x, volume: [F.avg_pool1d(x, 3, 2, 1), F.avg_pool3d(volume, (1, 2, 3), ceil_mode=True)],
+    lambda image: [
+        F.adaptive_avg_pool2d(image, size) for size in (1, (7, 4), (3, 5), (9, 1), (7, 8))
+    ],
+    lambda image: [
+        F.adaptive_max_pool2d(image.round(), size, True) for size in (1, (7, 4), (3, 11))
+    ],
+    lambda x, volume: [F.adaptive_avg_pool1d(x, 3), F.adaptive_avg_pool3d(volume[0], (3, 2, 4))],
+    lambda x, volume: [
+        F.adaptive_max_pool1d(x[0], 3, True),
+        F.adaptive_max_pool3d(volume, 3, True),
+    ],
+    lambda image: F.max_unpool2d(*F.max_pool2d(image, 2, return_indices=True), 2),
+    lambda volume: F.max_unpool3d(*F.max_pool3d(volume[..., :4, :], 2, return_indices=True), 2),
+]
+
+RESIZE = [
+    lambda image: [
+        F.interpolate(image, mode=mode, **how)
+        for mode in ("nearest", "nearest-exact", "bilinear", "bicubic")
+        for how in (
+            {"scale_factor": 2},
+            {"size": (3, 13)},
+            {"scale_factor": (1.7, 0.6)},
+            {"size": 1},
+        )
+    ],
+    lambda image: [
+        F.interpolate(image, mode=mode, align_corners=True, **how)
+        for mode in ("bilinear", "bicubic")
+        for how in ({"scale_factor": 1.5}, {"size": (1, 5)})
+    ],
+    lambda image: [
+        F.interpolate(image, size, mode=mode, antialias=True)
+        for mode in ("bilinear", "bicubic")
+        for size in ((3, 5), (9, 2))
+    ],
+    lambda x: [F.interpolate(x, 7, mode=mode) for mode in ("nearest", "nearest-exact", "linear")],
+    lambda volume: [
+        F.interpolate(volume, None, 1.5, mode) for mode in ("nearest", "nearest-exact", "trilinear")
+    ],
+    lambda image: [F.interpolate(image.flatten(2), size) for size in (46, 82, 94, 110)],
+    lambda image: [
+        F.grid_sample(image, image[..., :2], mode, border, corners)
+        for mode in ("bilinear", "nearest", "bicubic")
+        for border, corners in (("zeros", False), ("border", True), ("reflection", False))
+    ],
+    lambda volume: F.grid_sample(volume, volume[..., :3], align_corners=False),
+    lambda x: [
+        F.affine_grid(x[:, :2, :3], (2, 1, 3, 5), False),
+        F.affine_grid(x, (2, 1, 2, 3, 2), True),
+    ],
+]
+
+NORMALIZATION = [
+    lambda image, y: [
+        F.batch_norm(image, y, y * y, y + 1, y - 1),
+        F.batch_norm(image[0, 0, :, :4], y, y * y, eps=0.1),
+    ],
+    lambda image, y: [
+        F.batch_norm(image, None, None, y, None, True),
+        F.instance_norm(image, None, None, y, y),
+    ],
+    lambda image, y, x: [
+        F.instance_norm(image, y, y * y, use_input_stats=False),
+        F.instance_norm(x),
+    ],
+    lambda image, y, x: [F.group_norm(image, 2, y, y + 1), F.group_norm(x, 1, eps=0.1)],
+    lambda image: aten.native_group_norm(image, None, None, 2, 4, 56, 2, 0.01),
+    lambda x, y, h: [
+        F.layer_norm(x, (4,), y, y),
+        F.layer_norm(x, (3, 4), eps=0.1),
+        F.layer_norm(h, (4,)),
+    ],
+    lambda x, d: [
+        aten.native_layer_norm(x, (3, 4), x[0], None, 1e-3),
+        F.layer_norm(d + 1000, (4,)),
+    ],
+    lambda x, y, d, h: [
+        F.rms_norm(x, (4,), y, 0.1),
+        F.rms_norm(x * 1e-3, (3, 4)),
+        F.rms_norm(d, (4,)),
+        F.rms_norm(h / 64, (4,)),
+    ],
+    lambda x, y: [aten._weight_norm(x, y[:2, None, None]), aten._weight_norm(x, y[None, None], 2)],
+    lambda image: F.local_response_norm(image, 3, 0.5),
+    lambda x, k, y: [
+        F.cross_entropy(x[0], k[:, 0], y.abs()),
+        F.nll_loss(x, k[:2], ignore_index=1, reduction="none"),
+    ],
+    lambda x, y: [
+        F.mse_loss(x, x * y),
+        F.l1_loss(x, x * y, reduction="sum"),
+        F.mse_loss(x, -x, reduction="none"),
+    ],
+]
