@@ -57,9 +57,9 @@ def _plain_nest(spec: Any) -> Any:
         return 0
     children = [_plain_nest(spec.child(i)) for i in range(spec.num_children)]
     keys = getattr(spec.context, "_fields", spec.context)
-    if isinstance(keys, list | tuple) and len(keys) == len(children):
-        if all(isinstance(key, str | int) for key in keys):
-            return dict(zip(keys, children, strict=True))
+    listed = isinstance(keys, list | tuple) and all(isinstance(key, str | int) for key in keys)
+    if listed and len(keys) == len(children):
+        return dict(zip(keys, children, strict=True))
     return tuple(children)
 
 
