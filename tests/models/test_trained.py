@@ -12,6 +12,7 @@ import onnx
 import onnxruntime
 import pytest
 
+COMMAND = Path(ferrule.__file__).parents[2] / "ferrule"
 TOLERANCE = 1e-4  # relative L2 error
 
 
@@ -44,18 +45,16 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FERRULE_CACHE_DIR", str(tmp_path / "cache"))
 
 
+def compile_to(artifact, name, *flags):
+    source = folder_of(name) / "model.onnx"
+    subprocess.run([COMMAND, "compile", source, "-o", artifact, *flags], check=True)
+    return artifact
+
+
 @pytest.fixture
 def compile_once(tmp_path):
     """Compiles with the command and no flags. An artifact cannot compile again."""
-
-    def open_artifact(name):
-        command = Path(ferrule.__file__).parents[2] / "ferrule"
-        artifact = tmp_path / f"{name}.frl"
-        source = folder_of(name) / "model.onnx"
-        subprocess.run([command, "compile", source, "-o", artifact], check=True)
-        return ferrule.InferenceSession(str(artifact))
-
-    return open_artifact
+    return lambda name: ferrule.InferenceSession(str(compile_to(tmp_path / f"{name}.frl", name)))
 
 
 @pytest.mark.parametrize(
@@ -77,17 +76,16 @@ def test_outputs_match_at_several_sizes(name, compile_once):
         assert_same(ours.run(None, feed), theirs.run(None, feed))
 
 
-def fusions_of(name, *flags):
-    command = Path(ferrule.__file__).parents[2] / "ferrule"
-    words = [command, "inspect", folder_of(name) / "model.onnx", "--json", *flags]
-    return [step["operators"] for step in json.loads(subprocess.check_output(words))["steps"]]
+def test_open_sizes_fuse_as_fixed_ones_do(tmp_path):
+    def fusions(*flags):
+        artifact = compile_to(tmp_path / "minilm.frl", "all_minilm", *flags)
+        report = json.loads(subprocess.check_output([COMMAND, "inspect", artifact, "--json"]))
+        # At a fixed length, the view of the table of positions is a constant.
+        return [step["operators"].replace(" strided", "") for step in report["steps"]]
 
-
-def test_open_sizes_fuse_as_fixed_ones_do():
-    pins = [f"--shape={name}=3x50" for name in feeds_of("all_minilm")[0]]
-    fusions = fusions_of("all_minilm")
-    assert fusions == fusions_of("all_minilm", *pins)
-    assert fusions.count("attention") == 6
+    found = fusions()
+    assert found == fusions(*(f"--shape={name}=3x50" for name in feeds_of("all_minilm")[0]))
+    assert found.count("attention") == 6
 
 
 @pytest.mark.parametrize("name", ["magika", "ocr_classifier"])

@@ -14,9 +14,9 @@ static bool fits_kernel(fr_ints taps, const fr_window *window) {
     return taps.count <= 2;
 }
 
-/* More pixels share more loads, but a run that overhangs the row is wasted. */
-static int pixels_for(const fr_target *t, fr_dim width) {
-    int most = t->registers > 16 ? 8 : 7, best = 4;
+/* More pixels share more loads, if the stride is 1; but a run that overhangs the row is wasted. */
+static int pixels_for(const fr_target *t, fr_dim width, int64_t stride) {
+    int best = 4, most = stride > 1 ? best : t->registers > 16 ? 8 : 7;
     if (!fr_dim_is_const(width)) return best;
     double least = INFINITY;
     for (int pixels = most; pixels > 0; pixels--) {
@@ -33,7 +33,7 @@ static fr_val slide(const fr_target *t, fr_kernel *k, fr_val x, fr_val y, fr_int
     fr_window_parameters(k, "HW", x, y, taps, window);
     fr_kernel_size(k, "IMAGES", fr_extent(y, 0));
     fr_kernel_size(k, "CHANNELS", fr_extent(y, -1));
-    fr_kernel_int(k, "PIXELS", pixels_for(t, fr_extent(y, -2)));
+    fr_kernel_int(k, "PIXELS", pixels_for(t, fr_extent(y, -2), window->strides.at[taps.count - 1]));
     fr_kernel_int(k, "WEIGHTED", k->operands.count > 1);
     fr_kernel_int(k, "LARGE_INPUT", fr_guess_product(x, 0, fr_rank(x)) > t->cache_bytes / 8);
     k->attrs.flops = fr_elements(k->b, y);
