@@ -18,6 +18,7 @@ typedef struct loop_kernel {
     const fr_nest_loop *inner;
     int inner_number, lanes;
     int64_t piece;
+    int squared; /* the outer loop that a plain transpose takes a vector at a time, or -1 */
     FR_LIST(digit) digits; /* slowest first */
 } loop_kernel;
 
@@ -34,6 +35,16 @@ static int transposed_loop(const loop_kernel *k) {
     return -1;
 }
 
+static bool is_plain_transpose(const loop_kernel *k, int across) {
+    const fr_body *body = k->body;
+    if (across < 0 || body->reduction || body->statements.count != 1) return false;
+    const fr_nest_loop *outer = &body->loops.at[across];
+    fr_dim step = fr_dim_slope(body->destination, k->inner->counter);
+    return fr_dtype_bits(body->statements.at[0].dtype) == 32 && step && fr_dim_is(step, 1) &&
+           fr_dim_slope(body->destination, outer->counter) &&
+           fr_dim_guess(outer->extent) > k->lanes / 4;
+}
+
 static void add_loop_digit(loop_kernel *k, int i) {
     const fr_nest_loop *loop = &k->body->loops.at[i];
     if (!loop->reduces)
@@ -48,7 +59,12 @@ static void plan_tasks(loop_kernel *k) {
     if (!k->inner->reduces)
         FR_PUSH(k->p.arena, k->digits,
                 (digit){"piece", fr_dim_ceil_divi(k->inner->extent, k->piece)});
-    if (fastest >= 0) add_loop_digit(k, fastest);
+    k->squared = is_plain_transpose(k, fastest) ? fastest : -1;
+    if (k->squared >= 0)
+        FR_PUSH(k->p.arena, k->digits,
+                (digit){"band", fr_dim_ceil_divi(k->body->loops.at[fastest].extent, k->lanes)});
+    else if (fastest >= 0)
+        add_loop_digit(k, fastest);
 }
 
 /* ---- Reductions. */
@@ -165,8 +181,28 @@ static void accumulate_across_inner(loop_kernel *k) {
 
 static void reduce_step(loop_kernel *k) { print_reduction(k, accumulate_across_inner); }
 
+static void print_squares(loop_kernel *k) {
+    fr_printer *p = &k->p;
+    const fr_nest_loop *outer = &k->body->loops.at[k->squared];
+    fr_dim from = k->body->statements.at[0].index, to = k->body->destination;
+    fr_print_line(p, "const fr_index i%d = band * %d, i%d = piece * %d;", k->squared, k->lanes,
+                  k->inner_number, (int)k->piece);
+    const char *rows = fr_index_text(p, outer->extent),
+               *columns = fr_index_text(p, k->inner->extent);
+    const char *target = fr_index_text(p, to), *source = fr_index_text(p, from);
+    const char *target_step = fr_index_text(p, fr_dim_slope(to, outer->counter));
+    fr_print_line(
+        p,
+        "fr_transpose_band((float *)a->at[1] + (%s), %s, (const float *)a->at[0] + (%s), %s, "
+        "fr_least(%s - i%d, %d), fr_least(%s - i%d, %d));",
+        target, target_step, source, fr_index_text(p, fr_dim_slope(from, k->inner->counter)), rows,
+        k->squared, k->lanes, columns, k->inner_number, (int)k->piece);
+}
+
 static void print_task(loop_kernel *k) {
-    if (k->inner->reduces) {
+    if (k->squared >= 0) {
+        print_squares(k);
+    } else if (k->inner->reduces) {
         print_reduction(k, accumulate_along_inner);
     } else if (k->body->reduction) {
         print_inner_loop(k, reduce_step);

@@ -124,29 +124,32 @@ FR_INLINE void fr_transpose(fr_vec square[FR_LANES]) {
     }
 }
 
-/* to[k * width + l] = from[l * step + k], for k below `depth` and a vector of l. From `n` on, the
- * lanes repeat the last. */
-FR_SHARED void fr_pack_transposed(float *to, fr_index width, const float *from, fr_index step,
-                                  fr_index depth, int n) {
-    for (fr_index k = 0; k < depth; k += FR_LANES) {
-        int count = (int)fr_least(depth - k, FR_LANES);
+/* to[r * to_step + c] = from[c * from_step + r], for at most FR_LANES rows. */
+FR_SHARED void fr_transpose_band(float *to, fr_index to_step, const float *from, fr_index from_step,
+                                 int rows, fr_index columns) {
+    for (fr_index c = 0; c < columns; c += FR_LANES) {
+        int n = (int)fr_least(columns - c, FR_LANES);
         fr_vec square[FR_LANES];
         FR_UNROLLED (l, FR_LANES)
-            square[l] = fr_load_some(from + fr_least(l, n - 1) * step + k, count);
+            square[l] = fr_load_some(from + (c + fr_least(l, n - 1)) * from_step, rows);
         fr_transpose(square);
-        FR_UNROLLED (i, FR_LANES)
-            if (i < count) fr_store(to + (k + i) * width, square[i]);
+        FR_UNROLLED (r, FR_LANES)
+            if (r < rows) fr_store_some(to + r * to_step + c, square[r], n);
     }
 }
 
 /* Copies `depth` rows of `n` elements, each as one vector, to rows that are `width` apart. */
 FR_INLINE void fr_pack_vector(float *to, fr_index width, const float *from, fr_index row_step,
                               fr_index column_step, fr_index depth, int n) {
-    if (row_step == 1 && column_step != 1)
-        fr_pack_transposed(to, width, from, column_step, depth, n);
-    else
+    if (row_step != 1 || column_step == 1) {
         for (fr_index k = 0; k < depth; k++)
             fr_store(to + k * width, fr_load_every(from + k * row_step, column_step, n));
+        return;
+    }
+    for (fr_index k = 0; n < FR_LANES && k < depth; k++) fr_store(to + k * width, fr_splat(0));
+    for (fr_index k = 0; k < depth; k += FR_LANES)
+        fr_transpose_band(to + k * width, width, from + k, column_step,
+                          (int)fr_least(depth - k, FR_LANES), n);
 }
 
 /* The same for rows of `columns` elements. The rest of each row of `width` gets filler. */
