@@ -37,7 +37,8 @@ PyObject *fr_py_utf8(PyObject *text, const char **bytes) {
 }
 
 static PyMethodDef functions[] = {{"compile", fr_py_compile, METH_VARARGS, NULL}, {0}};
-static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ferrule._native", NULL, -1, functions};
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ferrule._native", NULL, -1,
+                                        functions};
 
 PyMODINIT_FUNC PyInit__native(void); // NOLINT(bugprone-reserved-identifier): Python's rule
 

@@ -109,7 +109,8 @@ static fr_type input_type(fr_onnx_importer *importer, fr_map *sizes, const fr_de
 
 static void ask_for_ranks(fr_builder *b, fr_import *import) {
     FR_EACH (declared, import->inputs) {
-        if (declared->has_rank || declared->has_default || fr_pin_of(import, declared->name)) continue;
+        if (declared->has_rank || declared->has_default || fr_pin_of(import, declared->name))
+            continue;
         FR_PUSH(b->arena, import->needs, (fr_need){declared->name, FR_NEEDS_RANK});
         fr_build_fail(b, FR_E_SPECIALIZE, "the model does not give the rank of input \"%s\"",
                       declared->name);

@@ -9,8 +9,9 @@
 enum { SCHEMA_MAJOR = 8, STRIDED_LAYOUT = 7 };
 
 static fr_status refuse(fr_error *err, const char *what) {
-    return fr_fail(err, FR_E_FORMAT, "%s. With torch 2.9 or later, make a file that Ferrule reads: %s",
-                   what, FR_TORCH_RECIPE);
+    return fr_fail(err, FR_E_FORMAT,
+                   "%s. With torch 2.9 or later, make a file that Ferrule reads: %s", what,
+                   FR_TORCH_RECIPE);
 }
 
 static bool has(const fr_torch_archive *archive, const char *name) {
@@ -95,7 +96,8 @@ fr_status fr_torch_open(fr_bytes file, fr_arena *arena, fr_torch_archive *archiv
     int programs = 0;
     const char *name = index_members(archive, &members, &programs);
     if (!name)
-        return refuse(err, programs ? "this archive holds several programs" : other_format(archive));
+        return refuse(err,
+                      programs ? "this archive holds several programs" : other_format(archive));
     FR_TRY(read_config(archive, name, "weights", &archive->weights, err));
     FR_TRY(read_config(archive, name, "constants", &archive->constants, err));
     FR_TRY(read_json(archive, fr_format(arena, "models/%s.json", name), &archive->program, err));
@@ -127,9 +129,9 @@ static int64_t read_view(fr_builder *b, const json_t *meta, fr_view *view) {
 static fr_val view_of_storage(fr_builder *b, const char *name, const json_t *meta, fr_bytes bytes) {
     fr_dtype dtype = fr_torch_meta_dtype(meta);
     if (!dtype || json_integer_value(fr_json_at(meta, "layout")) != STRIDED_LAYOUT)
-        return fr_build_fail(b, FR_E_UNSUPPORTED,
-                             "weight \"%s\" is complex, quantised or sparse, which is not supported",
-                             name);
+        return fr_build_fail(
+            b, FR_E_UNSUPPORTED,
+            "weight \"%s\" is complex, quantised or sparse, which is not supported", name);
     fr_view view;
     int64_t reach = read_view(b, meta, &view), width = fr_dtype_bits(dtype) / 8;
     int64_t offset = reach ? fr_torch_example(fr_json_at(meta, "storage_offset")) : 0;

@@ -37,11 +37,11 @@ const json_t *fr_json_content(const json_t *object) {
 
 fr_dtype fr_torch_dtype(int64_t code) {
     static const fr_dtype dtypes[] = {
-        [1] = FR_U8,          [2] = FR_I8,          [3] = FR_I16,     [4] = FR_I32,
-        [5] = FR_I64,         [6] = FR_F16,         [7] = FR_F32,     [8] = FR_F64,
-        [12] = FR_BOOL,       [13] = FR_BF16,       [28] = FR_U16,    [29] = FR_F8E4M3FN,
-        [30] = FR_F8E5M2,     [31] = FR_F8E4M3FNUZ, [32] = FR_F8E5M2FNUZ,
-        [33] = FR_F8E8M0,     [34] = FR_U32,        [35] = FR_U64};
+        [1] = FR_U8,      [2] = FR_I8,          [3] = FR_I16,         [4] = FR_I32,
+        [5] = FR_I64,     [6] = FR_F16,         [7] = FR_F32,         [8] = FR_F64,
+        [12] = FR_BOOL,   [13] = FR_BF16,       [28] = FR_U16,        [29] = FR_F8E4M3FN,
+        [30] = FR_F8E5M2, [31] = FR_F8E4M3FNUZ, [32] = FR_F8E5M2FNUZ, [33] = FR_F8E8M0,
+        [34] = FR_U32,    [35] = FR_U64};
     return code >= 0 && code < FR_COUNT(dtypes) ? dtypes[code] : FR_NO_DTYPE;
 }
 

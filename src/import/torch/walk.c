@@ -123,8 +123,7 @@ static result_list list_results(scope *s, const json_t *outputs) {
     json_array_foreach (outputs, i, output) {
         const json_t *content = fr_json_content(output);
         if (!json_is_array(content)) list_result(s, fr_json_tag(output), output, &results);
-        json_array_foreach (content, k, item)
-            list_result(s, "", item, &results);
+        json_array_foreach (content, k, item) list_result(s, "", item, &results);
     }
     return results;
 }
@@ -181,8 +180,8 @@ static void rename_operand(scope *s, const json_t *node, const fr_torch_value *v
 /* ---- Nodes and graphs. */
 
 static const char *origin_of(fr_arena *arena, const json_t *node, const result_list *results) {
-    const char *name = results->count && results->at[0].name ? results->at[0].name
-                                                             : fr_json_text(node, "name");
+    const char *name =
+        results->count && results->at[0].name ? results->at[0].name : fr_json_text(node, "name");
     const char *target = fr_json_text(node, "target");
     if (strncmp(target, "torch.ops.", 10) == 0) target += 10;
     return fr_format(arena, "node \"%s\" (%s)", name, target);
