@@ -68,7 +68,8 @@ def main() -> None:
         rate, slowest = np.median(rounds[:, 0], axis=0)
         more, longer = np.median(rounds[:, 0] / rounds[:, 1], axis=0)
         print(
-            f"{callers} callers, batch {batch:2}: {rate:6.1f} requests/s ({more:.2f}x {REFERENCE}), "
+            f"{callers} callers, batch {batch:2}: {rate:6.1f} requests/s "
+            f"({more:.2f}x {REFERENCE}), "
             f"p99 {slowest * 1e3:6.1f} ms ({1 / longer:.2f}x)"
         )
 

@@ -40,7 +40,8 @@ def _array_at(address: int, element_type: ElementType, shape: Sequence[int]) -> 
         return np.empty(shape, dtype)
     if not address:
         raise InvalidArgument("the address of a tensor is null")
-    return np.frombuffer((ctypes.c_char * size).from_address(address), dtype).reshape(shape)
+    memory = memoryview((ctypes.c_char * size).from_address(address))
+    return np.frombuffer(memory, dtype).reshape(shape)
 
 
 def _overwrite(target: NDArray[Any], source: NDArray[Any], what: str) -> None:

@@ -71,7 +71,7 @@ class _Frozen(torch.nn.Module):
             self.register_buffer(f"weight_{i}", args[i].detach())
 
     def forward(self, *inputs: Any) -> tuple[Any, ...]:
-        args = list(self.values)
+        args: list[Any] = list(self.values)
         for i, tensor in zip(self.roles.inputs, inputs, strict=True):
             args[i] = tensor.clone() if i in self.roles.written else tensor
         for i in self.roles.weights:

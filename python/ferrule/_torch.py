@@ -31,7 +31,7 @@ def _to_array(tensor: Any) -> NDArray[Any]:
     except TypeError:
         dtype = _dtypes.numpy_dtype(_dtypes.NUMBERS[str(tensor.dtype).removeprefix("torch.")])
         array = tensor.view(_CARRIERS[dtype.itemsize][0]).numpy(force=True).view(dtype)
-    return array
+    return np.asarray(array)
 
 
 def _to_tensor(array: NDArray[Any]) -> Any:

@@ -8,12 +8,14 @@
 #include "ops/storage.h"
 
 /* The primitives that are ONNX operators as they stand. A row's variant is a place in the list. */
+/* clang-format off */
 #define PRIMITIVES(X)                                                                              \
     X(neg)                                                                                         \
     X(abs)                                                                                         \
     X(floor) X(ceil) X(round) X(sqrt) X(exp) X(log) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan)   \
         X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf) X(sigmoid) X(invert) X(add)      \
             X(sub) X(mul) X(div) X(min) X(max) X(bit_and) X(bit_or) X(bit_xor) X(eq) X(lt) X(le)
+/* clang-format on */
 #define NUMBER(name) op_##name,
 #define ADDRESS(name) &fr_op_##name,
 enum { PRIMITIVES(NUMBER) };
