@@ -109,8 +109,7 @@ fr_status fr_cc_start(fr_arena *arena, const fr_toolchain *toolchain, fr_units u
             FR_PUSH(arena, j->objects, output);
         }
         FR_TRY(fr_write_file(arena, source, unit->text.data, unit->text.length, err));
-        FR_TRY(start_compiler(j, unit->has_kernels ? "-O2" : "-O1", (fr_words){&source, 1, 1},
-                              output, err));
+        FR_TRY(start_compiler(j, unit->level, (fr_words){&source, 1, 1}, output, err));
     }
     return FR_OK;
 }

@@ -7,7 +7,7 @@
 typedef struct fr_unit {
     const char *name; /* of its file, without ".c" */
     fr_text text;
-    bool has_kernels;
+    const char *level; /* the compiler's option for optimising it */
 } fr_unit;
 
 typedef FR_LIST(fr_unit) fr_units;
