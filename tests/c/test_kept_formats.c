@@ -1,0 +1,126 @@
+/* Artifacts as each version of the format had them must keep loading and running.
+ *
+ * A sample is kept as its source: the bytes are spelled out here with plain numbers, and its code
+ * is built from kept/. Nothing comes from the library's headers or its writer, so neither can move
+ * without this noticing. Add a sample with each version, and never change an old one. */
+#define XXH_INLINE_ALL
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/process.h"
+#include "support/sample.h"
+#include "support/testing.h"
+
+static fr_bytes built(fr_arena *arena, const char *source) {
+    const char *library = scratch_path(arena, "code.so");
+    fr_words words = {0};
+    FR_PUSH(arena, words, fr_find_program(arena, "cc"));
+    fr_add_words(arena, &words, "-shared -fPIC -nostdlib -fno-stack-protector -o");
+    FR_PUSH(arena, words, library);
+    FR_PUSH(arena, words, source);
+    fr_process *process;
+    assert_int_equal(fr_process_start(arena, words, &process), 0);
+    while (!fr_process_wait(process, 100)) continue;
+    fr_bytes code;
+    fr_error err;
+    assert_ok(fr_map_file(arena, library, &code, &err), &err);
+    return code;
+}
+
+static void put_word(fr_text *out, uint64_t word) { fr_put_bytes(out, (const char *)&word, 8); }
+
+static void pad_to(fr_text *out, size_t length) {
+    while (out->length < length) fr_put_bytes(out, "", 1);
+}
+
+/* A field is a text, or without one a number. */
+typedef struct field {
+    const char *text;
+    uint64_t number;
+} field;
+
+static void put_record(fr_text *out, uint64_t tag, const field *fields, int count) {
+    fr_text record = fr_text_in(out->arena);
+    for (const field *f = fields; f < fields + count; f++) {
+        put_word(&record, f->text ? strlen(f->text) : f->number);
+        if (!f->text) continue;
+        fr_put(&record, f->text);
+        pad_to(&record, record.length / 8 * 8 + 8);
+    }
+    put_word(out, tag);
+    put_word(out, record.length);
+    fr_put_bytes(out, record.data, record.length);
+}
+
+#define RECORD(out, tag, ...)                                                                      \
+    put_record(out, tag, (field[]){__VA_ARGS__}, FR_COUNT(((field[]){__VA_ARGS__})))
+#define NUMBER(n) ((field){.number = (uint64_t)(n)})
+#define TEXT(t) ((field){.text = (t)})
+
+static void put_port(fr_text *out, int kind, const char *name) {
+    RECORD(out, 1, NUMBER(kind), TEXT(name), NUMBER(1), NUMBER(2), NUMBER(-1), TEXT("rows"),
+           NUMBER(2), TEXT(""));
+}
+
+static fr_text format_1(fr_arena *arena) {
+    enum { WEIGHTS_AT = 4096, CODE_AT = 4160 };
+    static const float weights[] = {10, 100};
+    fr_bytes code = built(arena, FR_SOURCE_DIR "/tests/c/kept/format1_code.c");
+    fr_text manifest = fr_text_in(arena), file = fr_text_in(arena);
+    put_port(&manifest, 0, "x");
+    put_port(&manifest, 0, "z");
+    put_port(&manifest, 1, "y");
+    RECORD(&manifest, 2, NUMBER(0), NUMBER(0), NUMBER(1), NUMBER(0));
+    RECORD(&manifest, 3, TEXT("metadata"), TEXT("purpose"), TEXT("a sample"));
+    RECORD(&manifest, 4, TEXT("generic"), TEXT(""), TEXT(""), TEXT("8*rows"), NUMBER(CODE_AT),
+           NUMBER(code.size), NUMBER(XXH64(code.data, code.size, 0)), NUMBER(WEIGHTS_AT),
+           NUMBER(sizeof weights));
+    RECORD(&manifest, 5, NUMBER(0), TEXT("loop"), TEXT("pow mul"), TEXT("a node"),
+           TEXT("f32[rows, 2]"), NUMBER(0), NUMBER(0));
+
+    fr_put(&file, "\211FRL\r\n\032\n");
+    put_word(&file, 1);
+    put_word(&file, CODE_AT + code.size + manifest.length);
+    put_word(&file, CODE_AT + code.size);
+    put_word(&file, manifest.length);
+    put_word(&file, XXH64(manifest.data, manifest.length, 0));
+    pad_to(&file, WEIGHTS_AT);
+    fr_put_bytes(&file, (const char *)weights, sizeof weights);
+    pad_to(&file, CODE_AT);
+    fr_put_bytes(&file, (const char *)code.data, code.size);
+    fr_put_bytes(&file, manifest.data, manifest.length);
+    return file;
+}
+
+static fr_status run_on(fr_context *context, int x_rows, int z_rows, fr_error *err) {
+    static const float x[] = {1, 2, 3, 4}, z[] = {5, 3, 2, 0.5F};
+    const fr_array inputs[] = {{"x", FR_F32, 2, (int64_t[]){x_rows, 2}, x},
+                               {"z", FR_F32, 2, (int64_t[]){z_rows, 2}, z}};
+    return fr_context_run(context, inputs, 2, err);
+}
+
+ARENA_TEST(format_1_loads_and_runs) {
+    static const float expected[] = {10, 800, 90, 200};
+    fr_text file = format_1(arena);
+    fr_model *model;
+    fr_context *context;
+    fr_error err;
+    assert_ok(fr_model_load_memory(file.data, file.length, &model, &err), &err);
+    assert_string_equal(fr_model_port(model, FR_PORT_OUTPUT, 0)->size_names[0], "rows");
+    assert_string_equal(fr_model_find_note(model, "metadata", "purpose"), "a sample");
+    assert_int_equal(fr_model_code(model)->step_count, 1);
+
+    assert_ok(fr_context_new(model, &context, &err), &err);
+    assert_ok(run_on(context, 2, 2, &err), &err);
+    assert_memory_equal(fr_context_output(context, 0)->data, expected, sizeof expected);
+    assert_int_equal(run_on(context, 2, 1, &err), FR_E_INPUT);
+    assert_int_equal(run_on(context, 0, 0, &err), FR_E_INPUT);
+    assert_contains(err.message, "there are 0 rows");
+    fr_context_free(context);
+    fr_model_free(model);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(format_1_loads_and_runs)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
