@@ -3,6 +3,8 @@
 # make test          the C, Python and PyTorch tests
 # make test-models   trained models, and applications of them, against ONNX Runtime; downloads
 #                    several GB the first time
+# make test-packaging  emitted C, the wheel, and a Ray cluster; likewise
+# make dist          a wheel and a source distribution, in dist/
 # make bench         speed beside ONNX Runtime, OpenVINO and PyTorch; likewise.
 #                    NAMES="resnet18 piper" picks
 # make lint          formatters, linters and the type checker
@@ -22,8 +24,8 @@ PIP_INSTALL = $(VENV)/pip install --quiet --disable-pip-version-check
 RUN_PYTHON = PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/python
 SOURCES = $(shell find cli examples include python src tests -name '*.[ch]')
 
-.PHONY: all demo test test-c test-python test-pytorch test-models bench lint clean \
-        packages test-packages configure-tests test-build
+.PHONY: all demo test test-c test-python test-pytorch test-models test-packaging dist bench lint \
+        clean packages test-packages configure-tests test-build
 
 all: packages
 	$(CONFIGURE)
@@ -52,6 +54,13 @@ test-pytorch: test-build $(TORCH)/torch.installed
 test-models: test-build .venv/applications.installed
 	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/models tests/applications
 
+test-packaging: test-build .venv/models.installed .venv/packaging.installed .venv/ray.installed
+	@scripts/install-packages clang git iproute2
+	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/packaging
+
+dist: .venv/packaging.installed
+	scripts/build-packages $(VENV)/python dist
+
 # Without its dependencies, OpenVINO lacks the package that reports usage.
 bench: test-build .venv/models.installed
 	$(PIP_INSTALL) --no-deps openvino==2026.5.1
@@ -75,10 +84,10 @@ clean:
 
 packages:
 	@scripts/install-packages build-essential cmake ninja-build \
-	    libjansson-dev libxxhash-dev libzip-dev
+	    libjansson-dev libxxhash-dev zlib1g-dev
 
 test-packages: packages
-	@scripts/install-packages libcmocka-dev python3-dev python3-venv \
+	@scripts/install-packages libcmocka-dev pkg-config python3-dev python3-venv \
 	    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 
 .venv/bin/python: | test-packages

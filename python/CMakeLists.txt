@@ -1,8 +1,8 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.c)
-add_library(_native MODULE ${sources})
-target_link_libraries(_native PRIVATE runtime_objects compiler_objects Python::NumPy)
+add_library(_native MODULE ${sources} ${ferrule_objects})
+target_link_libraries(_native PRIVATE ${ferrule_libraries} Python::NumPy)
 target_link_options(_native PRIVATE ${shared_link_options})
 set(package "${CMAKE_CURRENT_BINARY_DIR}/ferrule")
 set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .abi3.so

@@ -50,7 +50,8 @@ fr_model *fr_py_restore(PyObject *parts, const fr_options *options) {
         return NULL;
     int count = snapshot.variants.count = (int)PyTuple_Size(variants);
     snapshot.variants.at = calloc((size_t)count + 1, sizeof(fr_bytes));
-    bool ok = snapshot.variants.at || PyErr_NoMemory();
+    if (!snapshot.variants.at) return (void *)PyErr_NoMemory();
+    bool ok = true;
     for (int i = 0; ok && i < count; i++)
         ok = read_bytes(PyTuple_GetItem(variants, i), &snapshot.variants.at[i]);
     fr_model *model = NULL;

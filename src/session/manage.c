@@ -66,7 +66,7 @@ static fr_status clear_entries(fr_arena *arena, void *context, fr_error *err) {
 /* Entries that differ only in what built them get one name, and the latest used is kept. */
 static fr_status export_entry(fr_arena *arena, const call *c, const fr_entry *entry, fr_map *names,
                               fr_error *err) {
-    fr_bytes bytes;
+    fr_bytes bytes = {0};
     const fr_model *model = describe(arena, entry, &bytes);
     const char *key = build_note(model, "content_key");
     if (strspn(key, "0123456789abcdef") != FR_DIGEST_LENGTH || key[FR_DIGEST_LENGTH]) return FR_OK;

@@ -298,3 +298,12 @@ def test_a_terminal_shows_progress_and_an_interrupt_leaves_nothing(program):
     assert process.wait(30) == -signal.SIGINT
     os.close(ours)
     assert listing() == ["in.npz", "m.onnx", "slow"]
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_damaged_npz_is_noticed(command, save):
+    save("in.npz", x=X)
+    with open("in.npz", "r+b") as file:
+        file.seek(file.read().index(b"PK\1\2") - 5)
+        file.write(b"\x5a")
+    assert '"in.npz" is damaged' in command("run", "m.onnx", "--inputs", "in.npz", status=1)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "import/torch/zip.h"
+#include "base/zip.h"
 #include "ops/view.h"
 #include "runtime/abi.h"
 

@@ -1,5 +1,5 @@
 /* The offsets within records are those of PKWARE's APPNOTE, section 4.3. */
-#include "import/torch/zip.h"
+#include "base/zip.h"
 
 enum {
     LOCAL_MAGIC = 0x04034b50,
@@ -81,6 +81,8 @@ static uint64_t read_entry(reader *r, uint64_t at, fr_arena *arena, fr_zip_membe
         .name = fr_copy_string(arena, (const char *)r->file.data + name, extra - name),
         .bytes = {r->file.data + data, numbers[SIZE]},
         .stored = number_at(r, at + 10, 2) == 0 && !(number_at(r, at + 8, 2) & 1),
+        .full_size = numbers[FULL_SIZE],
+        .checksum = (uint32_t)number_at(r, at + 16, 4),
     };
     return comment + number_at(r, at + 32, 2);
 }

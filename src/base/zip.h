@@ -1,7 +1,7 @@
 /* The members of a ZIP file, where they lie. Libraries copy a member out, and weights must stay in
  * the mapped file. */
-#ifndef FR_IMPORT_TORCH_ZIP_H
-#define FR_IMPORT_TORCH_ZIP_H
+#ifndef FR_BASE_ZIP_H
+#define FR_BASE_ZIP_H
 
 #include "base/file.h"
 
@@ -9,6 +9,8 @@ typedef struct fr_zip_member {
     const char *name;
     fr_bytes bytes;
     bool stored; /* neither compressed nor encrypted */
+    uint64_t full_size;
+    uint32_t checksum; /* CRC-32 of the full contents */
 } fr_zip_member;
 
 typedef FR_LIST(fr_zip_member) fr_zip_members;
