@@ -75,6 +75,16 @@ ARENA_TEST(direct_convolution) {
                             "direct", NULL, 2e-4);
 }
 
+ARENA_TEST(convolution_to_few_channels) {
+    assert_right_everywhere(
+        arena,
+        "graph(%x: f32[n, h, w, 9]) {\n"
+        "  %y = conv %x, f32[3, 5, 9, 2](random 1) " PLAIN "before=[1, 1] after=[1, 3]\n"
+        "  return %y\n"
+        "}",
+        "narrow", SIZES(FR_INTS(1, 1, 1), FR_INTS(2, 3, 8), FR_INTS(1, 4, 21)), 2e-5);
+}
+
 static void check_winograd(fr_arena *arena, const char *strategy, double tolerance) {
     assert_right_everywhere(
         arena,
@@ -125,6 +135,7 @@ int main(void) {
         cmocka_unit_test(matmul_of_batches_and_views),
         cmocka_unit_test(matmul_of_static_sizes),
         cmocka_unit_test(direct_convolution),
+        cmocka_unit_test(convolution_to_few_channels),
         cmocka_unit_test(winograd_with_4_points),
         cmocka_unit_test(winograd_with_6_points),
         cmocka_unit_test(winograd_with_8_points),
