@@ -75,15 +75,15 @@ static bool can_take(const fr_node *n, int side) {
     return n->op == &fr_op_add;
 }
 
-static bool trace(fr_val v, path *p) {
-    const fr_node *n = v->uses == 1 ? v->node : NULL;
-    p->product = fr_sole_producer(v, &fr_op_matmul);
+static bool trace(fr_val v, int uses, path *p) {
+    const fr_node *n = v->uses == uses ? v->node : NULL;
+    p->product = n ? fr_producer(v, &fr_op_matmul) : NULL;
     if (p->product || !n || p->count == MAX_STEPS) return p->product != NULL;
     int at = p->count++;
     for (int side = 0; side < n->n_in; side++) {
         p->step[at] = n;
         p->side[at] = side;
-        if (n->in[side] && can_take(n, side) && trace(n->in[side], p)) return true;
+        if (n->in[side] && can_take(n, side) && trace(n->in[side], 1, p)) return true;
     }
     p->count = at;
     return false;
@@ -161,10 +161,34 @@ static fr_val unguarded(fr_val v) {
     return same->in[0] == p && same->in[1] == p && p->uses == 3 ? p : NULL;
 }
 
+static fr_val negated(fr_val v) {
+    const fr_node *invert = fr_sole_producer(v, &fr_op_invert);
+    return invert ? invert->in[0] : NULL;
+}
+
+/* The p = softmax(s) of select(no s in the row is above minus infinity, 0, p): Core ATen's form. */
+static fr_val unguarded_by_scores(fr_val v) {
+    const fr_node *select = fr_sole_producer(v, &fr_op_select);
+    fr_val seen = select ? negated(select->in[0]) : NULL;
+    const fr_node *any = seen ? fr_sole_producer(seen, &fr_op_reduce) : NULL;
+    fr_val hidden = any ? negated(any->in[0]) : NULL;
+    const fr_node *equal = hidden ? fr_sole_producer(hidden, &fr_op_eq) : NULL;
+    const fr_node *softmax = equal ? fr_sole_producer(select->in[2], &fr_op_softmax) : NULL;
+    if (!softmax || softmax->in[0] != equal->in[0]) return NULL;
+    const fr_reduce_attrs *how = any->attrs;
+    const fr_node *spread = fr_producer(select->in[1], &fr_op_broadcast);
+    double lowest, zero;
+    bool fits = how->kind == FR_MAX && how->axes == FR_AXIS(fr_rank(v) - 1) &&
+                fr_is_scalar_literal(equal->in[1], &lowest) && lowest == -INFINITY &&
+                fr_is_scalar_literal(spread ? spread->in[0] : select->in[1], &zero) && zero == 0;
+    return fits && fr_type_equal(&v->type, &select->in[2]->type) ? select->in[2] : NULL;
+}
+
 /* The softmax that gives the weights of `mix`, and what lies between the two. */
 typedef struct weighing {
     const fr_node *softmax;
     bool turned, guarded;
+    int score_uses;
 } weighing;
 
 static bool find_softmax(const fr_node *mix, weighing *w) {
@@ -173,7 +197,9 @@ static bool find_softmax(const fr_node *mix, weighing *w) {
     if (w->turned) weights = weights->node->in[0];
     if (fr_sole_producer(weights, &fr_op_reshape) && keeps_matrices(weights->node->in[0], weights))
         weights = weights->node->in[0];
-    fr_val guarded = unguarded(weights);
+    fr_val guarded = w->turned ? NULL : unguarded_by_scores(weights);
+    w->score_uses = guarded ? 2 : 1;
+    if (!guarded) guarded = unguarded(weights);
     w->guarded = guarded != NULL;
     w->softmax =
         guarded ? fr_producer(guarded, &fr_op_softmax) : fr_sole_producer(weights, &fr_op_softmax);
@@ -185,7 +211,7 @@ static bool find_softmax(const fr_node *mix, weighing *w) {
 static fr_val find(fr_builder *b, const fr_node *n) {
     weighing w;
     path p = {0};
-    if (!find_softmax(n, &w) || !trace(w.softmax->in[0], &p) || !selections_hide(&p)) return NULL;
+    if (!find_softmax(n, &w) || !trace(w.softmax->in[0], w.score_uses, &p) || !selections_hide(&p)) return NULL;
     bool keys_first = w.turned;
     for (int i = 0; i < p.count; i++) keys_first ^= p.step[i]->op == &fr_op_transpose;
     fr_val queries = p.product->in[keys_first], keys = p.product->in[!keys_first];
