@@ -13,8 +13,10 @@ static const char introduction[] =
     "# PyTorch operators\n\n"
     "Names without a namespace are ATen's. One without an overload stands for its overloads and\n"
     "their forms that work in place; an argument that Ferrule does not know refuses the model.\n"
-    "Of Core ATen, the backward operators, the two Fourier transforms and `sym_is_contiguous` are\n"
-    "missing. [PyTorch](pytorch.md) has the limits that apply to all.\n\n"
+    "Of Core ATen, only the backward operators and `sym_is_contiguous` are missing. Complex "
+    "tensors\n"
+    "pass through views, copies and subscripts; `complex.mul` stands for `mul` on them.\n"
+    "[PyTorch](pytorch.md) has the limits that apply to all.\n\n"
     "This page is generated: `build/tests/c/test_torch_docs --write` renews it.\n";
 
 static int compare_words(const void *x, const void *y) {

@@ -156,6 +156,34 @@ RESIZE = [
     ],
 ]
 
+real = torch.view_as_real
+TURNS = torch.polar(torch.ones(4, 2), torch.arange(8.0).view(4, 2))
+
+COMPLEX = [
+    lambda x, d: [
+        real(torch.fft.rfft(x)),
+        real(torch.fft.rfft(d, 5, 0, "ortho")),
+        torch.fft.fft(x, 3).abs(),
+    ],
+    lambda x: [
+        torch.fft.irfft(torch.fft.rfft(x) * x[..., 1:], n, norm="forward") for n in (None, 5)
+    ],
+    lambda image: [
+        torch.fft.irfft2(torch.fft.rfft2(image)[..., :3], (7, 6)),
+        torch.fft.fftn(image[0, 0]).real,
+    ],
+    lambda x: [
+        torch.fft.ifft(torch.complex(x, x * x), dim=1).imag,
+        real(torch.fft.ifft2(x).mT.reshape(-1)),
+    ],
+    lambda image, y: torch.stft(image.view(2, -1), 8, 3, 4, y, return_complex=True).abs(),
+    lambda image: torch.stft(
+        image.view(-1), 16, center=False, normalized=True, onesided=False, return_complex=False
+    ),
+    lambda x: real(torch.view_as_complex(x.view(2, 3, 2, 2)) * TURNS[1:]),
+    lambda x, p: [real(torch.polar(p, x) + x - TURNS.T[0]), torch.polar(p, x).angle()],
+]
+
 NORMALIZATION = [
     lambda image, y: [
         F.batch_norm(image, y, y * y, y + 1, y - 1),

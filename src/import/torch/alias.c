@@ -39,8 +39,9 @@ void fr_torch_make_view(fr_torch_value *view, const fr_torch_node *maker, int in
     view->writes = owner_of(view)->writes;
 }
 
-/* The node's result for another first operand. */
-static fr_val remake(const fr_torch_node *maker, int index, fr_val base) {
+void fr_torch_seal(fr_torch_value *tensor) { owner_of(tensor)->sealed = true; }
+
+fr_val fr_torch_remake(const fr_torch_node *maker, int index, fr_val base) {
     fr_torch_node n = *maker;
     if (fr_failed(n.b)) return n.b->placeholder;
     n.in[0] = base;
@@ -56,7 +57,7 @@ static void catch_up(fr_builder *b, fr_torch_value *view) {
         FR_PUSH(view->maker->importer->scratch, stale, view);
     while (stale.count) {
         view = stale.at[--stale.count];
-        view->val = remake(view->maker, view->index, view->base->val);
+        view->val = fr_torch_remake(view->maker, view->index, view->base->val);
         view->writes = writes;
     }
 }
@@ -107,7 +108,7 @@ static fr_val redo_steps(fr_builder *b, fr_val probe, fr_val view, fr_val base) 
 static fr_val write_back(const fr_torch_node *n, int index, fr_val base, fr_val contents) {
     fr_builder *b = n->b;
     fr_val probe = fr_value_new(b->graph, FR_PARAMETER, base->type);
-    fr_val view = remake(n, index, probe);
+    fr_val view = fr_torch_remake(n, index, probe);
     if (fr_failed(b) || fr_dim_is(fr_elements(b, view), 0)) return base;
     for (fr_val v = view; v != probe; v = v->node->in[0])
         if (!v->node || !(v->node->op->flags & FR_VIEW))
@@ -128,6 +129,8 @@ fr_val fr_torch_replace_view(const fr_torch_node *n, fr_val (*view)(fr_torch_nod
 
 void fr_torch_write(fr_builder *b, fr_torch_value *tensor, fr_val contents) {
     fr_torch_read(b, tensor);
+    if (owner_of(tensor)->sealed)
+        fr_build_fail(b, FR_E_UNSUPPORTED, "writing to a complex tensor is not supported");
     if (!fr_expect(b, tensor->kind == FR_TORCH_TENSOR, "only a tensor can be written to")) return;
     for (; tensor->base; tensor = tensor->base)
         contents = write_back(tensor->maker, tensor->index, tensor->base->val, contents);

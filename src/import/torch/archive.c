@@ -126,14 +126,14 @@ static int64_t read_view(fr_builder *b, const json_t *meta, fr_view *view) {
     return fr_static_elements(&view->shape) == 0 ? 0 : reach;
 }
 
-static fr_val view_of_storage(fr_builder *b, const char *name, const json_t *meta, fr_bytes bytes) {
-    fr_dtype dtype = fr_torch_meta_dtype(meta);
+static fr_val view_of_storage(fr_builder *b, const char *name, const json_t *meta, fr_bytes bytes,
+                              fr_val *imaginary) {
+    fr_dtype part = fr_torch_part_dtype(meta), dtype = part ? part : fr_torch_meta_dtype(meta);
     if (!dtype || json_integer_value(fr_json_at(meta, "layout")) != STRIDED_LAYOUT)
-        return fr_build_fail(
-            b, FR_E_UNSUPPORTED,
-            "weight \"%s\" is complex, quantised or sparse, which is not supported", name);
+        return fr_build_fail(b, FR_E_UNSUPPORTED,
+                             "weight \"%s\" is quantised or sparse, which is not supported", name);
     fr_view view;
-    int64_t reach = read_view(b, meta, &view), width = fr_dtype_bits(dtype) / 8;
+    int64_t reach = read_view(b, meta, &view), width = fr_dtype_bits(dtype) / (part ? 4 : 8);
     int64_t offset = reach ? fr_torch_example(fr_json_at(meta, "storage_offset")) : 0;
     if (reach > 0 && bytes.size == 0)
         return fr_build_fail(b, FR_E_FORMAT,
@@ -143,12 +143,19 @@ static fr_val view_of_storage(fr_builder *b, const char *name, const json_t *met
     if (reach < 0 || offset < 0 || reach > (int64_t)bytes.size / width - offset)
         return fr_build_fail(b, FR_E_FORMAT, "weight \"%s\" does not fit in its data", name);
     const uint8_t *first = bytes.data + offset * width;
+    if (part) {
+        fr_val pairs =
+            fr_literal(b, (fr_type){dtype, FR_SHAPE(fr_int(b, reach), fr_int(b, 2))}, first);
+        *imaginary = fr_strided(b, fr_pick(b, pairs, 1, fr_int(b, 1)), view);
+        return fr_strided(b, fr_pick(b, pairs, 1, fr_int(b, 0)), view);
+    }
     if (reach == 0 || fr_torch_is_dense(meta, fr_perm_identity(view.shape.rank)))
         return fr_literal(b, (fr_type){dtype, view.shape}, first);
     return fr_strided(b, fr_literal(b, (fr_type){dtype, FR_SHAPE(fr_int(b, reach))}, first), view);
 }
 
-fr_val fr_torch_stored(fr_builder *b, const fr_torch_archive *archive, const char *name) {
+fr_val fr_torch_stored(fr_builder *b, const fr_torch_archive *archive, const char *name,
+                       fr_val *imaginary) {
     const json_t *weight = json_object_get(archive->weights, name);
     const json_t *entry = weight ? weight : json_object_get(archive->constants, name);
     if (!entry) return fr_build_fail(b, FR_E_FORMAT, "the archive lacks weight \"%s\"", name);
@@ -162,5 +169,5 @@ fr_val fr_torch_stored(fr_builder *b, const fr_torch_archive *archive, const cha
                                    fr_json_text(entry, "path_name"));
     const char *fault = find_bytes(archive, member, &bytes);
     if (fault) return fr_build_fail(b, FR_E_FORMAT, "%s", fault);
-    return view_of_storage(b, name, fr_json_at(entry, "tensor_meta"), bytes);
+    return view_of_storage(b, name, fr_json_at(entry, "tensor_meta"), bytes, imaginary);
 }

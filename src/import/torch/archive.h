@@ -19,7 +19,9 @@ typedef struct fr_torch_archive {
 /* Tells a file of PyTorch's other formats by what it is. */
 fr_status fr_torch_open(fr_bytes file, fr_arena *arena, fr_torch_archive *archive, fr_error *err);
 
-/* A parameter, buffer or constant. Its bytes stay in the file. */
-fr_val fr_torch_stored(fr_builder *b, const fr_torch_archive *archive, const char *name);
+/* A parameter, buffer or constant. Its bytes stay in the file. A complex one gives its real part,
+ * and sets `imaginary`. */
+fr_val fr_torch_stored(fr_builder *b, const fr_torch_archive *archive, const char *name,
+                       fr_val *imaginary);
 
 #endif

@@ -27,6 +27,9 @@ void fr_torch_index_operators(fr_torch_importer *importer);
 const fr_torch_row *fr_torch_row_for(fr_torch_importer *importer, const char *target,
                                      bool *in_place);
 
+/* The row for a node that has a complex argument or result; NULL if there is none. */
+const fr_torch_row *fr_torch_complex_row(fr_torch_node *n, const char *target);
+
 /* Fails with all the unsupported operators of a graph and of those inside it. */
 fr_status fr_torch_check_operators(fr_torch_importer *importer, const json_t *graph, fr_error *err);
 
@@ -43,6 +46,12 @@ fr_torch_values fr_torch_walk(fr_torch_importer *importer, const json_t *graph,
 /* Whether the node's result, which `meta` describes, shares the memory of its first operand. */
 bool fr_torch_is_view(fr_torch_node *n, const json_t *meta);
 void fr_torch_make_view(fr_torch_value *view, const fr_torch_node *maker, int index);
+
+/* A result of the node for another first operand. */
+fr_val fr_torch_remake(const fr_torch_node *maker, int index, fr_val base);
+
+/* Forbids writes to a tensor's memory. */
+void fr_torch_seal(fr_torch_value *tensor);
 
 /* Changes a tensor, and so all that share its memory. */
 void fr_torch_write(fr_builder *b, fr_torch_value *tensor, fr_val contents);

@@ -49,6 +49,11 @@ fr_dtype fr_torch_meta_dtype(const json_t *meta) {
     return fr_torch_dtype(json_integer_value(fr_json_at(meta, "dtype")));
 }
 
+fr_dtype fr_torch_part_dtype(const json_t *meta) {
+    json_int_t code = json_integer_value(fr_json_at(meta, "dtype"));
+    return code == 10 ? FR_F32 : code == 11 ? FR_F64 : FR_NO_DTYPE;
+}
+
 int64_t fr_torch_example(const json_t *size) {
     const json_t *value = fr_json_at(size, "as_int");
     if (!value) value = fr_json_at(size, "as_expr.hint.as_int");

@@ -25,6 +25,9 @@ const json_t *fr_json_content(const json_t *object);
 fr_dtype fr_torch_dtype(int64_t code);
 fr_dtype fr_torch_meta_dtype(const json_t *meta);
 
+/* The type of a complex tensor's two parts; FR_NO_DTYPE for any other tensor. */
+fr_dtype fr_torch_part_dtype(const json_t *meta);
+
 /* A recorded size; if it is symbolic, its value in the example, or -1 if it depends on data. */
 int64_t fr_torch_example(const json_t *size);
 

@@ -30,6 +30,9 @@ struct fr_torch_value {
     const json_t *json;              /* a tensor's meta, or the content of any other kind */
     FR_LIST(fr_torch_value *) items; /* of a list */
 
+    fr_val imaginary; /* if not NULL, the tensor is complex, and `val` is its real part */
+    bool sealed;      /* it is complex, or shares memory with such a tensor: no write is followed */
+
     /* A view is result `index` of `maker`, whose first argument is `base`. */
     fr_torch_value *base;
     const fr_torch_node *maker;
@@ -48,7 +51,9 @@ enum { FR_TORCH_MAX_OPERANDS = 4, FR_TORCH_LEAST_RESULTS = 4 };
 enum {
     FR_TORCH_VIEW = 1,       /* the results share the first operand's memory */
     FR_TORCH_MAYBE_VIEW = 2, /* they do if its type and strides allow */
-    FR_TORCH_ANY_RANK = 4    /* a scalar counts as a vector of one element */
+    FR_TORCH_ANY_RANK = 4,   /* a scalar counts as a vector of one element */
+    FR_TORCH_MOVES = 8,      /* it only moves the first operand's elements, as the views do */
+    FR_TORCH_COMPLEX = 16    /* it knows about complex tensors */
 };
 
 typedef struct fr_torch_row {
@@ -87,10 +92,11 @@ struct fr_torch_node {
     fr_val in[FR_TORCH_MAX_OPERANDS];
 
     int n_out;
-    fr_val *out; /* with room for FR_TORCH_LEAST_RESULTS. One left NULL may not be used */
-    fr_torch_value **results;
-    fr_dtype dtype;     /* of the first result */
-    const json_t *meta; /* likewise, if it is a tensor */
+    fr_val *out;       /* with room for FR_TORCH_LEAST_RESULTS. One left NULL may not be used */
+    fr_val *imaginary; /* the other parts of complex results */
+    fr_torch_value **results; /* if not NULL, they stand in for `out` */
+    fr_dtype dtype;           /* of the first result */
+    const json_t *meta;       /* likewise, if it is a tensor */
 };
 
 /* ---- Arguments. None counts as absent. */

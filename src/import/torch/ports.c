@@ -107,13 +107,14 @@ static const char *stored_name(fr_arena *arena, const json_t *spec) {
 
 static fr_torch_value *stored_input(fr_torch_importer *importer, const json_t *spec) {
     const char *name = stored_name(importer->scratch, spec);
-    fr_val v = name && strcmp(fr_json_tag(spec), "custom_obj") != 0
-                   ? fr_torch_stored(importer->b, &importer->archive, name)
-                   : fr_build_fail(importer->b, FR_E_UNSUPPORTED,
-                                   "the model holds a %s, which is pickled or opaque. Replace it "
-                                   "with tensors, and then: %s",
-                                   fr_json_tag(spec), FR_TORCH_RECIPE);
-    return fr_torch_new(importer, FR_TORCH_TENSOR, v);
+    fr_torch_value *value = fr_torch_new(importer, FR_TORCH_TENSOR, NULL);
+    value->val = name && strcmp(fr_json_tag(spec), "custom_obj") != 0
+                     ? fr_torch_stored(importer->b, &importer->archive, name, &value->imaginary)
+                     : fr_build_fail(importer->b, FR_E_UNSUPPORTED,
+                                     "the model holds a %s, which is pickled or opaque. Replace it "
+                                     "with tensors, and then: %s",
+                                     fr_json_tag(spec), FR_TORCH_RECIPE);
+    return value;
 }
 
 fr_torch_values fr_torch_add_inputs(fr_torch_importer *importer) {
@@ -178,6 +179,9 @@ void fr_torch_add_outputs(fr_torch_importer *importer, fr_torch_values inputs,
         if (outputs.at[i]->kind != FR_TORCH_TENSOR && outputs.at[i]->kind != FR_TORCH_NUMBER)
             continue;
         name = take_name(b->arena, &names, name ? name : "output");
+        if (outputs.at[i]->imaginary)
+            fr_build_fail(b, FR_E_UNSUPPORTED,
+                          "output \"%s\" is complex: return torch.view_as_real of it", name);
         fr_val v = fr_torch_read(b, outputs.at[i]);
         FR_PUSH(b->arena, importer->import->outputs, (fr_declaration){name, fr_dtype_of(v)});
         fr_add_output(b, name, v);

@@ -108,10 +108,11 @@ static void list_result(scope *s, const char *tag, const json_t *json, result_li
     if (r.name && !r.dtype) {
         r.meta = json_object_get(fr_json_at(s->graph, "tensor_values"), r.name);
         r.dtype = fr_torch_meta_dtype(r.meta);
+        if (!r.dtype) r.dtype = fr_torch_part_dtype(r.meta);
         if (!r.meta) fr_build_fail(s->importer->b, FR_E_FORMAT, "\"%s\" has no type", r.name);
         if (!r.dtype)
             fr_build_fail(s->importer->b, FR_E_UNSUPPORTED,
-                          "complex and quantised tensors are not supported");
+                          "the type of its result is not supported");
     }
     FR_PUSH(s->importer->scratch, *results, r);
 }
@@ -150,6 +151,12 @@ static fr_val as_recorded(fr_torch_node *n, fr_val v, const result *r) {
     return fr_dtype_of(v) == r->dtype ? v : fr_cast(b, v, r->dtype);
 }
 
+static fr_val imaginary_result(fr_torch_node *n, int index) {
+    fr_val v = n->imaginary[index], operand = v ? NULL : fr_torch_at(n, 0)->imaginary;
+    if (v || operand) return v ? v : fr_torch_remake(n, index, operand);
+    return fr_build_fail(n->b, FR_E_FORMAT, "its result cannot be complex");
+}
+
 /* The tensor that the node writes to, or NULL. */
 static fr_torch_value *destination(fr_torch_node *n, bool in_place) {
     return in_place ? fr_torch_at(n, 0) : fr_torch_find(n, "out");
@@ -167,7 +174,11 @@ static fr_torch_value *result_value(fr_torch_node *n, int index, const result *r
     fr_torch_value *value =
         fr_torch_new(n->importer, r->meta ? FR_TORCH_TENSOR : FR_TORCH_NUMBER, v);
     value->json = r->meta;
-    if (is_view) fr_torch_make_view(value, n, index);
+    if (v && fr_torch_part_dtype(r->meta)) {
+        value->imaginary = as_recorded(n, imaginary_result(n, index), r);
+        value->sealed = true;
+    } else if (is_view)
+        fr_torch_make_view(value, n, index);
     return value;
 }
 
@@ -192,6 +203,7 @@ static fr_torch_node *read_node(scope *s, const json_t *node, const result_list 
     fr_torch_node *n = FR_NEW(importer->scratch, fr_torch_node, 1);
     *n = (fr_torch_node){importer->b, importer, .n_out = results->count};
     n->out = FR_NEW(importer->scratch, fr_val, results->count + FR_TORCH_LEAST_RESULTS);
+    n->imaginary = FR_NEW(importer->scratch, fr_val, results->count + 1);
     n->dtype = results->count && results->at[0].dtype ? results->at[0].dtype : FR_F32;
     n->meta = results->count ? results->at[0].meta : NULL;
     size_t i;
@@ -204,6 +216,15 @@ static fr_torch_node *read_node(scope *s, const json_t *node, const result_list 
     return n;
 }
 
+static bool is_complex(const fr_torch_node *n) {
+    FR_EACH (argument, n->arguments) {
+        if (argument->value->imaginary) return true;
+        FR_EACH (item, argument->value->items)
+            if ((*item)->imaginary) return true;
+    }
+    return fr_torch_part_dtype(n->meta) != FR_NO_DTYPE;
+}
+
 static void translate(scope *s, const json_t *node) {
     fr_builder *b = s->importer->b;
     b->origin = origin_of(b->arena, node, &(result_list){0});
@@ -212,6 +233,11 @@ static void translate(scope *s, const json_t *node) {
     fr_torch_node *n = read_node(s, node, &results);
     bool in_place;
     n->row = fr_torch_row_for(s->importer, fr_json_text(node, "target"), &in_place);
+    if (is_complex(n)) {
+        n->row = in_place ? NULL : fr_torch_complex_row(n, fr_json_text(node, "target"));
+        if (!n->row) fr_build_fail(b, FR_E_UNSUPPORTED, "it is not supported on complex tensors");
+        if (!n->row) return;
+    }
     n->variant = n->row->variant;
     read_operands(n);
     fr_torch_value *written = destination(n, in_place);

@@ -37,6 +37,9 @@ static fr_val *call(fr_torch_node *n, int position, fr_torch_values operands, in
     fr_val *results = FR_NEW(n->importer->scratch, fr_val, count + 1);
     for (int i = 0; i < count; i++)
         results[i] = fr_failed(b) ? b->placeholder : fr_torch_read(b, outputs.at[i]);
+    FR_EACH (output, outputs)
+        if ((*output)->imaginary)
+            fr_build_fail(b, FR_E_UNSUPPORTED, "it may not give a complex tensor");
     return results;
 }
 
@@ -124,10 +127,10 @@ static fr_val nothing(fr_torch_node *n) { return NULL; }
 FR_TORCH_ROWS(control, "Control flow and assertions",
     {"higher_order.cond", conditional, 1},
     {"higher_order.while_loop", while_loop},
-    {"higher_order.wrap_with_set_grad_enabled", region, .variant = 1},
-    {"higher_order.wrap_with_autocast", autocast, .variant = 4},
+    {"higher_order.wrap_with_set_grad_enabled", region, .flags = FR_TORCH_COMPLEX, .variant = 1},
+    {"higher_order.wrap_with_autocast", autocast, .flags = FR_TORCH_COMPLEX, .variant = 4},
     {"item _local_scalar_dense is_nonzero", item, 1},
     {"_assert_scalar _assert_async", assertion, 1},
-    {"_assert_tensor_metadata", nothing, 1, .ignored = "size stride"},
+    {"_assert_tensor_metadata", nothing, 1, .flags = FR_TORCH_COMPLEX, .ignored = "size stride"},
     {"sym_constrain_range sym_constrain_range_for_size", nothing, 1, .ignored = "min max"});
 /* clang-format on */

@@ -113,7 +113,7 @@ static fr_val permutation(fr_torch_node *n) {
 /* clang-format off */
 FR_TORCH_ROWS(create, "New tensors and copies",
     {"clone lift_fresh_copy _to_copy alias_copy detach_copy prims.convert_element_type.default",
-     convert, 1},
+     convert, 1, .flags = FR_TORCH_MOVES},
     {"to contiguous type_as", convert, 1, .flags = FR_TORCH_MAYBE_VIEW, .ignored = "other"},
     {"copy fill", copy, 2},
     {"scalar_tensor", convert, 1},

@@ -66,6 +66,8 @@ static fr_val pad(fr_torch_node *n) {
     if (!fr_expect(b, amounts.count % 2 == 0 && amounts.count <= 2 * rank,
                    "the padding does not fit the tensor"))
         return NULL;
+    if (fr_torch_at(n, 0)->imaginary && fr_torch_float(n, "value", 0) != 0)
+        return fr_build_fail(b, FR_E_UNSUPPORTED, "a complex tensor is padded only with zeros");
     fr_shape before = {rank}, after = {rank};
     for (int axis = rank - 1, i = 0; axis >= 0; axis--, i += 2) {
         before.at[axis] = i < amounts.count ? amounts.at[i] : fr_int(b, 0);
@@ -175,7 +177,7 @@ FR_TORCH_ROWS(join, "Joining, padding and rearranging",
     {"hstack", stack_side, .variant = 1},
     {"broadcast_tensors", broadcast_tensors},
     {"meshgrid", mesh},
-    {"pad constant_pad_nd", pad, 1},
+    {"pad constant_pad_nd", pad, 1, .flags = FR_TORCH_MOVES},
     {"reflection_pad1d reflection_pad2d reflection_pad3d", pad, 1, .variant = FR_PAD_REFLECT},
     {"replication_pad1d replication_pad2d replication_pad3d", pad, 1, .variant = FR_PAD_EDGE},
     {"repeat", repeat, 1},
