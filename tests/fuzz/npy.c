@@ -1,0 +1,11 @@
+/* A .npy file, read and written again. libzip reads the archive around those of a .npz. */
+#include "../../cli/npy.h"
+
+#include "fuzz.h"
+
+fr_status parse(fr_arena *arena, fr_bytes input, fr_error *err) {
+    fr_array array = {0};
+    FR_TRY(npy_parse(arena, input, "input", FR_BF16, &array, err));
+    npy_format(arena, &array);
+    return FR_OK;
+}

@@ -1,0 +1,7 @@
+/* An ONNX file, on through shape inference and folding. */
+#include "fuzz.h"
+#include "import/import.h"
+
+fr_status parse(fr_arena *arena, fr_bytes input, fr_error *err) {
+    return fr_import_onnx(&(fr_import){.model = input}, fr_graph_new(arena), err);
+}
