@@ -37,6 +37,7 @@ typedef struct fr_host {
     int measure_depth;
     fr_map size_names, kernel_numbers;
     fr_memory_plan memory;
+    fr_dim reached; /* false if the sizes on entry rule out the branch being written; or NULL */
     fr_home *homes; /* by value id */
     int *outputs;   /* by value id: 1 + the output that it is stored in, or 0 */
 } fr_host;

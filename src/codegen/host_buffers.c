@@ -4,7 +4,14 @@
 #include "ops/view.h"
 #include "runtime/abi.h"
 
+/* A model may test its sizes just because one branch would need too much memory. */
+static fr_dim bytes_if_reached(const fr_host *h, fr_dim bytes) {
+    if (!h->reached || fr_dim_is_const(bytes) || !fr_known_on_entry(1, &bytes)) return bytes;
+    return fr_dim_select(h->reached, bytes, fr_dim_const(h->graph->algebra, 0));
+}
+
 fr_home fr_new_home(fr_host *h, fr_dim bytes) {
+    bytes = bytes_if_reached(h, bytes);
     fr_buffer *buffer = FR_NEW(h->arena, fr_buffer, 1);
     *buffer = (fr_buffer){h->memory.buffers.count, bytes, fr_dim_uses_kind(bytes, FR_SYMBOL_LATE),
                           h->lines.count, h->lines.count};

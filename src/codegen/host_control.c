@@ -36,13 +36,21 @@ static void open_for(fr_host *h, const char *variable, fr_buffer *buffer, fr_val
     fr_open_buffer(h, variable, buffer, fr_host_size(h, bytes_of(h, v)), "0");
 }
 
+static fr_dim reached_within(fr_dim outer, fr_val condition, bool wanted) {
+    if (condition->kind != FR_SIZES || !fr_known_on_entry(1, condition->sizes)) return outer;
+    fr_dim truth = wanted ? condition->sizes[0] : fr_dim_not(condition->sizes[0]);
+    return outer ? fr_dim_and(outer, truth) : truth;
+}
+
 void fr_host_branch(fr_host *h, const fr_node *n) {
+    fr_dim outer = h->reached;
     for (int i = 0; i < n->n_out; i++)
         h->homes[n->out[i]->id] = fr_new_home(h, bytes_of(h, n->out[i]));
     fr_host_line_of(h, "if (%s) {", fr_host_element(h, n->in[0], 0));
     for (int side = 0; side < 2; side++) {
         const fr_block *block = n->blocks[side];
         fr_measure_open(h, n->in[0], side == 0);
+        h->reached = reached_within(outer, n->in[0], side == 0);
         fr_host_nodes(h, block);
         take_sizes(h, n, n->n_out, n->out, block->results.at);
         for (int i = 0; i < n->n_out; i++) {
@@ -53,6 +61,7 @@ void fr_host_branch(fr_host *h, const fr_node *n) {
         fr_measure_close(h);
         fr_host_line_of(h, side == 0 ? "} else {" : "}");
     }
+    h->reached = outer;
 }
 
 /* ---- Loops. A carried value has two buffers: the body reads one while it writes the other. */

@@ -32,6 +32,17 @@ def test_branches_give_different_sizes():
     check(body, *[{"x": noise(3, 2), "c": c} for c in (True, False)])
 
 
+def test_a_branch_that_the_sizes_rule_out_takes_no_memory():
+    body = """
+        n = Shape(x) is_short = Less(n, most)
+        y = If(is_short) <
+            then_branch = g () => (a) {
+                column = Unsqueeze(x, one) all = Sub(column, x) p = Softmax(all) a = MatMul(p, x) },
+            else_branch = g () => (b) { b = Neg(x) }>
+    """
+    check(body, {"x": noise(9)}, {"x": noise(1 << 22)}, most=[100], one=[1])
+
+
 def test_a_known_condition_ignores_the_other_branch():
     body = """
         s = Shape(x) rank = Size(s) c = Equal(rank, two)
