@@ -349,6 +349,12 @@ def test_random_values_have_their_distribution():
     np.testing.assert_allclose(np.bincount(classes[0]) / 40000, chances[0], atol=0.01)
 
 
+def test_a_hash_of_a_size_wraps():
+    body = "n = Shape(x) a = Mul(n, wide) m = Cast<to=6>(n) b = Mul(m, narrow)"
+    factors = {"wide": [6364136223846793005], "narrow": np.int32([1103515245])}
+    check(body, *each_x((5,), (1,)), outputs="a, b", **factors)
+
+
 def test_only_a_seed_makes_random_values_repeat():
     body = "a = RandomNormalLike<seed=5.0>(x) b = RandomNormalLike(x) c = RandomNormalLike(x)"
     session = session_of(open_model(body, SAMPLES, "a, b, c"))
