@@ -136,6 +136,7 @@ static fr_val roll(fr_torch_node *n) {
     fr_val x = axes.count ? n->in[0] : fr_flattened(b, n->in[0]);
     for (int i = 0; i < shifts.rank; i++) {
         int axis = fr_torch_wrap_axis(b, axes.at[i], fr_rank(x));
+        if (fr_failed(b)) return NULL;
         fr_dim size = fr_extent(x, axis), moved = fr_dim_mod(shifts.at[i], fr_dim_maxi(size, 1));
         fr_dim kept = fr_dim_sub(size, moved);
         fr_val parts[] = {fr_narrow(b, x, axis, kept, moved),
