@@ -211,7 +211,8 @@ static bool find_softmax(const fr_node *mix, weighing *w) {
 static fr_val find(fr_builder *b, const fr_node *n) {
     weighing w;
     path p = {0};
-    if (!find_softmax(n, &w) || !trace(w.softmax->in[0], w.score_uses, &p) || !selections_hide(&p)) return NULL;
+    if (!find_softmax(n, &w) || !trace(w.softmax->in[0], w.score_uses, &p) || !selections_hide(&p))
+        return NULL;
     bool keys_first = w.turned;
     for (int i = 0; i < p.count; i++) keys_first ^= p.step[i]->op == &fr_op_transpose;
     fr_val queries = p.product->in[keys_first], keys = p.product->in[!keys_first];

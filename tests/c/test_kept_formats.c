@@ -27,6 +27,10 @@ static fr_bytes built(fr_arena *arena, const char *source) {
     return code;
 }
 
+__attribute__((nonnull)) static uint64_t checksum(const void *bytes, size_t size) {
+    return XXH64(bytes, size, 0);
+}
+
 static void put_word(fr_text *out, uint64_t word) { fr_put_bytes(out, (const char *)&word, 8); }
 
 static void pad_to(fr_text *out, size_t length) {
@@ -73,7 +77,7 @@ static fr_text format_1(fr_arena *arena) {
     RECORD(&manifest, 2, NUMBER(0), NUMBER(0), NUMBER(1), NUMBER(0));
     RECORD(&manifest, 3, TEXT("metadata"), TEXT("purpose"), TEXT("a sample"));
     RECORD(&manifest, 4, TEXT("generic"), TEXT(""), TEXT(""), TEXT("8*rows"), NUMBER(CODE_AT),
-           NUMBER(code.size), NUMBER(XXH64(code.data, code.size, 0)), NUMBER(WEIGHTS_AT),
+           NUMBER(code.size), NUMBER(checksum(code.data, code.size)), NUMBER(WEIGHTS_AT),
            NUMBER(sizeof weights));
     RECORD(&manifest, 5, NUMBER(0), TEXT("loop"), TEXT("pow mul"), TEXT("a node"),
            TEXT("f32[rows, 2]"), NUMBER(0), NUMBER(0));
@@ -83,7 +87,7 @@ static fr_text format_1(fr_arena *arena) {
     put_word(&file, CODE_AT + code.size + manifest.length);
     put_word(&file, CODE_AT + code.size);
     put_word(&file, manifest.length);
-    put_word(&file, XXH64(manifest.data, manifest.length, 0));
+    put_word(&file, checksum(manifest.data, manifest.length));
     pad_to(&file, WEIGHTS_AT);
     fr_put_bytes(&file, (const char *)weights, sizeof weights);
     pad_to(&file, CODE_AT);
