@@ -1,7 +1,9 @@
 """Compiling a PyTorch module. This imports torch, so the package loads it only on demand."""
 
 import os
+import shutil
 import tempfile
+import weakref
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -93,6 +95,11 @@ def _open(program: Any, path: Path, options: SessionOptions | None) -> Inference
             program = program.run_decompositions(dict(table))
 
 
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # and not a child that was forked from it
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 class CompiledModule:
     """Call it as the module's `forward`. Any number of threads may do so."""
 
@@ -100,8 +107,8 @@ class CompiledModule:
     """The same model, for arrays."""
 
     def __init__(self, program: Any, options: SessionOptions | None = None) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="ferrule-")
-        self._archive = Path(self._folder.name, "model.pt2")
+        self._archive = Path(tempfile.mkdtemp(prefix="ferrule-"), "model.pt2")  # kept for `save`
+        weakref.finalize(self, _remove, self._archive.parent, os.getpid())
         self.session = _open(program, self._archive, options)
 
         signature = program.graph_signature
