@@ -12,6 +12,7 @@
 #include "driver/artifact.h"
 #include "passes/passes.h"
 #include "runtime/cpu.h"
+#include "runtime/pool.h"
 #include "target/cpu/cpu.h"
 
 static bool is_emulated(const char *target) {
@@ -108,8 +109,9 @@ static void *fenced(void *arena, int index, size_t bytes) {
 static fr_tensor *run_natively(fr_arena *arena, const built *b, const fr_tensor *inputs,
                                int threads) {
     fr_error err;
+    fr_pool_resize(threads); /* also past the number of cores */
     fr_context *context = open_artifact(arena, b->path);
-    fr_context_set_threads(context, threads);
+    assert_int_equal(fr_context_set_threads(context, threads), threads);
     fr_context_set_allocator(context, fenced, arena);
     fr_array *arrays = FR_NEW(arena, fr_array, b->reference->inputs.count);
     for (int i = 0; i < b->reference->inputs.count; i++) {
