@@ -289,7 +289,9 @@ def test_a_terminal_shows_progress_and_an_interrupt_leaves_nothing(program):
     slow = {"FERRULE_CC": "sh slow", "TMPDIR": "."}
     with open("slow", "w") as script:
         script.write("sleep 60")
-    process = subprocess.Popen([program, "compile", "m.onnx"], stderr=theirs, env=os.environ | slow)
+    # A shell's background job ignores SIGINT, and the command would rightly keep to that.
+    words = ["env", "--default-signal=INT", program, "compile", "m.onnx"]
+    process = subprocess.Popen(words, stderr=theirs, env=os.environ | slow)
     os.close(theirs)
     shown = b""
     while b"compiling" not in shown:
