@@ -1,4 +1,4 @@
-/* A .npy file, read and written again. libzip reads the archive around those of a .npz. */
+/* A .npy file, read and written again. The archive around those of a .npz is not fuzzed here. */
 #include "../../cli/npy.h"
 
 #include "fuzz.h"

@@ -3,8 +3,7 @@
 #include <math.h>
 
 #include "base/integer.h"
-#include "ops/indexing.h"
-#include "ops/view.h"
+#include "ops/compose.h"
 #include "target/cpu/strategies.h"
 
 enum { MOST_VECTORS = 4, MOST_ROWS = 12, MOST_SCATTERED_ROWS = 8 };
@@ -65,13 +64,10 @@ double fr_overlapped_cycles(const fr_target *t, double arithmetic, double bytes)
 
 fr_val fr_pack_panels(fr_builder *b, fr_val y, int width) {
     int last = fr_rank(y) - 1;
-    fr_dim panels = fr_dim_ceil_divi(fr_extent(y, last), width);
-    fr_shape none = {last + 1};
-    for (int axis = 0; axis <= last; axis++) none.at[axis] = fr_int(b, 0);
-    fr_shape after = none;
-    after.at[last] = fr_dim_sub(fr_dim_muli(panels, width), fr_extent(y, last));
+    fr_dim columns = fr_extent(y, -1), panels = fr_dim_ceil_divi(columns, width);
+    fr_dim spare = fr_dim_sub(fr_dim_muli(panels, width), columns);
     b->packing = true;
-    y = fr_pad(b, y, fr_scalar(b, fr_dtype_of(y), 0), none, after);
+    y = fr_pad_axis(b, y, last, fr_int(b, 0), spare, 0);
     b->packing = false;
     y = fr_split_axis(b, y, last, FR_SHAPE(panels, fr_int(b, width)));
     return fr_move_axis(b, y, last, last - 1);

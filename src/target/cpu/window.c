@@ -1,7 +1,7 @@
 /* Pooling, and convolution that is depthwise or in narrow groups, which share a kernel. */
 #include <math.h>
 
-#include "ops/view.h"
+#include "ops/compose.h"
 #include "target/cpu/strategies.h"
 
 /* The kernel's table of pointers is on the stack, and a row of taps is unrolled. */
@@ -66,21 +66,11 @@ static double depthwise_cost(const fr_target *t, const fr_node *n) {
            (double)fr_guess_product(w, 0, fr_rank(w) - 1);
 }
 
-/* Each input channel once for each of its outputs. */
-static fr_val repeat_channels(fr_builder *b, fr_val x, fr_dim times) {
-    int rank = fr_rank(x);
-    if (fr_dim_is(times, 1)) return x;
-    fr_shape shape = x->type.shape;
-    shape.at[shape.rank++] = times;
-    return fr_merge_axes(b, fr_broadcast(b, fr_unsqueeze(b, x, FR_AXIS(rank)), shape), rank - 1,
-                         rank + 1);
-}
-
 static void depthwise_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_conv_attrs *attrs = n->attrs;
     int64_t members = fr_dim_value(fr_extent(n->in[1], -2));
-    fr_val x =
-        repeat_channels(b, n->in[0], fr_dim_divi(fr_extent(n->in[1], -1), attrs->groups * members));
+    fr_dim outputs_each = fr_dim_divi(fr_extent(n->in[1], -1), attrs->groups * members);
+    fr_val x = fr_repeat_each(b, n->in[0], fr_rank(n->in[0]) - 1, outputs_each);
     fr_kernel k = fr_kernel_begin(b, "depthwise", fr_src_window_c);
     fr_kernel_operand(&k, x);
     fr_kernel_operand(&k, n->in[1]);
