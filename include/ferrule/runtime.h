@@ -139,6 +139,11 @@ FR_API void fr_context_set_seed(fr_context *context, uint64_t seed);
  * a signal handler may set it. NULL undoes this. */
 FR_API void fr_context_set_cancel_flag(fr_context *context, const volatile int32_t *flag);
 
+/* Caps the bytes that one run may ask for: its workspace, scratch space and outputs together, on
+ * the host and on a device. Past that it fails with FR_E_LIMIT, without allocating the excess. The
+ * default, 0, is no limit. */
+FR_API void fr_context_set_memory_limit(fr_context *context, int64_t bytes);
+
 /* Frees the memory kept from earlier runs, and with it their outputs. */
 FR_API void fr_context_trim(fr_context *context);
 
@@ -152,6 +157,11 @@ typedef struct fr_step_time {
 /* Turning it on starts the counts from zero. */
 FR_API void fr_context_set_profiling(fr_context *context, bool on);
 FR_API const fr_step_time *fr_context_step_time(const fr_context *context, int index);
+
+/* While profiling, told of each call of a step as it ends. Times are in nanoseconds of the
+ * monotonic clock. NULL undoes this. */
+typedef void (*fr_tracer)(void *user, int step, int64_t start, int64_t end);
+FR_API void fr_context_set_tracer(fr_context *context, fr_tracer trace, void *user);
 
 /* The model whose code the last run used, and whose steps the profile counts; or NULL if none has
  * been chosen yet. It lasts until the next run. */

@@ -35,6 +35,7 @@ static fr_buffer allocate(size_t bytes) {
 bool fr_buffer_grow(fr_buffer *buffer, size_t bytes, size_t keep) {
     if (bytes > PTRDIFF_MAX / 2) return false;
     if (keep > buffer->capacity) keep = buffer->capacity;
+    size_t charged = buffer->charged;
     if (keep == 0) fr_buffer_free(buffer);
     /* A loop that appends must not copy all that it has at each turn. */
     if (bytes < 2 * buffer->capacity) bytes = 2 * buffer->capacity;
@@ -43,6 +44,7 @@ bool fr_buffer_grow(fr_buffer *buffer, size_t bytes, size_t keep) {
     if (keep) memcpy(grown.data, buffer->data, keep);
     fr_buffer_free(buffer);
     *buffer = grown;
+    buffer->charged = charged;
     return true;
 }
 

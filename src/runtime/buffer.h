@@ -9,6 +9,7 @@
 typedef struct fr_buffer {
     char *data;
     size_t capacity;
+    size_t charged; /* against the context's limit, in this run */
 } fr_buffer;
 
 /* Makes room for `bytes`, of which the first `keep` survive a move. False if memory runs out. */

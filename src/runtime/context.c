@@ -144,6 +144,15 @@ void fr_context_set_cancel_flag(fr_context *context, const volatile int32_t *fla
     context->run.cancelled = flag ? flag : &never;
 }
 
+void fr_context_set_memory_limit(fr_context *context, int64_t bytes) {
+    context->memory_limit = bytes > 0 ? bytes : 0;
+}
+
+void fr_context_set_tracer(fr_context *context, fr_tracer trace, void *user) {
+    context->trace = trace;
+    context->tracer_user = user;
+}
+
 void fr_context_set_profiling(fr_context *context, bool on) {
     if (on) forget_profile(context);
     context->profiling = on;

@@ -34,6 +34,7 @@ struct fr_context {
     fr_buffer *buffers, scratch;
     int buffer_count;
     size_t scratch_stride;
+    int64_t memory_limit, memory_charged;
     fr_lease lease;
     uint64_t seed_state;
 
@@ -41,6 +42,8 @@ struct fr_context {
     fr_step_time *times; /* for `chosen`'s steps; NULL until a run is profiled */
     int timed_step;
     int64_t step_start;
+    fr_tracer trace;
+    void *tracer_user;
 
     fr_status status; /* the first failure of this run */
     fr_error *err;

@@ -27,6 +27,26 @@ static void *out_of_memory(fr_context *c, fr_index bytes) {
     return NULL;
 }
 
+/* Counts what the run asks for, not what earlier runs left, so that a refusal does not depend on
+ * them. */
+static bool charge(fr_context *c, size_t *charged, fr_index bytes) {
+    if (!c->memory_limit || (size_t)bytes <= *charged) return true;
+    c->memory_charged += bytes - (fr_index)*charged;
+    *charged = (size_t)bytes;
+    if (c->memory_charged <= c->memory_limit) return true;
+    c->status = fr_fail(c->err, FR_E_LIMIT,
+                        "these inputs need at least %" PRId64
+                        " bytes of memory, and the workspace limit is %" PRId64,
+                        c->memory_charged, c->memory_limit);
+    return false;
+}
+
+static void clear_charges(fr_context *c) {
+    for (int i = 0; i < c->buffer_count; i++) c->buffers[i].charged = 0;
+    c->scratch.charged = 0;
+    c->memory_charged = 0;
+}
+
 static void *reserve(fr_context *c, fr_buffer *buffer, fr_index bytes, fr_index keep) {
     if (!is_size(bytes) || !fr_buffer_reserve(buffer, (size_t)bytes, keep > 0 ? (size_t)keep : 0))
         return out_of_memory(c, bytes);
@@ -43,6 +63,7 @@ static void *get_buffer(fr_run *run, int32_t id, fr_index bytes, fr_index keep) 
         c->buffers = buffers;
         c->buffer_count = count;
     }
+    if (is_size(bytes) && !charge(c, &c->buffers[id].charged, bytes)) return NULL;
     return reserve(c, &c->buffers[id], bytes, keep);
 }
 
@@ -86,6 +107,7 @@ static void *place_output(fr_context *c, int index, fr_index bytes) {
         if (status != FR_OK) c->status = status;
         return status == FR_OK ? out->bound : NULL;
     }
+    if (!charge(c, &(size_t){0}, bytes)) return NULL;
     void *given = c->allocate ? c->allocate(c->allocator_user, index, (size_t)bytes) : NULL;
     if (given) return given;
     if (is_fed_back(c, &out->own)) {
@@ -108,6 +130,7 @@ static void *get_output(fr_run *run, int32_t index, const fr_index *shape) {
 /* The stride never shrinks, so each thread's scratch stays in that thread's cache. */
 static bool reserve_scratch(fr_context *c, fr_index bytes) {
     if (!is_size(bytes)) return out_of_memory(c, bytes);
+    if (!charge(c, &c->scratch.charged, bytes * c->run.threads)) return false;
     size_t stride = c->scratch_stride;
     if ((size_t)bytes > stride) stride = ((size_t)bytes / SCRATCH_UNIT + 1) * SCRATCH_UNIT;
     if (!reserve(c, &c->scratch, (fr_index)stride * c->run.threads, 0)) return false;
@@ -152,6 +175,7 @@ static void time_step(fr_run *run, int32_t step) {
     if (fr_model_step(c->chosen, c->timed_step)) {
         c->times[c->timed_step].calls++;
         c->times[c->timed_step].seconds += 1e-9 * (double)(now - c->step_start);
+        if (c->trace) c->trace(c->tracer_user, c->timed_step, c->step_start, now);
     }
     c->timed_step = step;
     c->step_start = now;
@@ -181,6 +205,7 @@ static fr_status prepare(fr_context *c, fr_error *err) {
         if (!c->times) return fr_fail(err, FR_E_MEMORY, "out of memory");
     }
     for (int i = 0; i < manifest->port_count[FR_PORT_OUTPUT]; i++) c->outputs[i].array.data = NULL;
+    if (c->memory_limit) clear_charges(c);
     c->run.profile = c->profiling ? time_step : NULL;
     c->run.weights = c->chosen->weights;
     c->run.inputs = c->operands;
