@@ -16,6 +16,8 @@ typedef enum flag_id {
     SHAPE,
     CONSTANT,
     NO_WINOGRAD,
+    TUNING,
+    ON_CPU,
     DUMP,
     EMIT,
     NAME,
@@ -23,9 +25,16 @@ typedef enum flag_id {
     INPUT,
     THREADS,
     SEED,
+    MEMORY_LIMIT,
     SECONDS,
     RUNS,
     PROFILE,
+    TRACE,
+    OPERATOR,
+    INPUT_SHAPES,
+    ATTRIBUTE,
+    BUDGET,
+    DOT,
     TOLERANCE,
     JSON,
     FLAG_COUNT
@@ -37,11 +46,13 @@ static const struct flag {
 } flags[FLAG_COUNT] = {
     [OUTPUT] = {OUTPUT_FLAGS, "--output", "FILE", "where to write; also -o"},
     [TARGET] = {COMPILE_FLAGS, "--target", "T",
-                "native, x86-64, x86-64-v3, x86-64-v4, aarch64, generic"},
+                "native, x86-64, x86-64-v3, x86-64-v4, aarch64, generic, opencl, cuda"},
     [SHAPE] = {COMPILE_FLAGS, "--shape", "NAME=1x3x224x224",
                "fix an input's shape; ? leaves a size open"},
     [CONSTANT] = {COMPILE_FLAGS, "--const", "NAME=FILE.npy", "turn an input into a constant"},
     [NO_WINOGRAD] = {COMPILE_FLAGS, "--no-winograd", NULL, "convolve directly"},
+    [TUNING] = {COMPILE_FLAGS, "--tuning", "FILE", "use these tuning records"},
+    [ON_CPU] = {COMPILE_FLAGS, "--on-cpu", "NAME", "keep a node, or an operator, off the device"},
     [DUMP] = {COMPILE_FLAGS, "--dump", "DIR", "write the graph after each pass, and the C sources"},
     [EMIT] = {EMIT_FLAGS, "--emit", "c", "write a folder of C sources in place of an artifact"},
     [NAME] = {EMIT_FLAGS, "--name", "NAME", "how their names start (default: as the folder's)"},
@@ -49,9 +60,16 @@ static const struct flag {
     [INPUT] = {RUN_FLAGS, "--input", "NAME=FILE.npy", "one input"},
     [THREADS] = {RUN_FLAGS, "--threads", "N", "the most threads to use (default: one a core)"},
     [SEED] = {RUN_FLAGS, "--seed", "N", "make random operators repeatable"},
+    [MEMORY_LIMIT] = {RUN_FLAGS, "--memory-limit", "BYTES", "refuse inputs that need more"},
     [SECONDS] = {BENCH_FLAGS, "--seconds", "S", "how long to measure (default: 1)"},
     [RUNS] = {BENCH_FLAGS, "--runs", "N", "measure this many runs instead"},
     [PROFILE] = {BENCH_FLAGS, "--profile", NULL, "also time each step"},
+    [TRACE] = {BENCH_FLAGS, "--trace", "FILE", "write the steps' times as a Chrome trace"},
+    [OPERATOR] = {BENCH_FLAGS, "--op", "OP", "time each implementation of one operator"},
+    [INPUT_SHAPES] = {BENCH_FLAGS, "--input-shapes", "1x8x9x9,8x8x3x3", "its inputs' shapes"},
+    [ATTRIBUTE] = {BENCH_FLAGS, "--attr", "NAME=VALUE", "one of its attributes"},
+    [BUDGET] = {TUNE_FLAGS, "--budget", "SECONDS", "how long to search (default: 300)"},
+    [DOT] = {DOT_FLAGS, "--dot", NULL, "print the compiled graph for Graphviz"},
     [TOLERANCE] = {VERIFY_FLAGS, "--tolerance", "E",
                    "largest relative error (default: 1e-4; 1e-2 for 16-bit floats)"},
     [JSON] = {JSON_FLAGS, "--json", NULL, "print JSON"},
@@ -133,6 +151,15 @@ static bool apply(fr_arena *arena, flag_id id, const char *value, arguments *arg
     case SECONDS: return parse_positive(value, &args->seconds);
     case TOLERANCE: return parse_positive(value, &args->tolerance);
     case SEED: return args->has_seed = take_number(&value, UINT64_MAX, &args->seed) && !*value;
+    case MEMORY_LIMIT: return take_number(&value, INT64_MAX, &args->memory_limit) && !*value;
+    case BUDGET: return parse_positive(value, &args->budget);
+    case TUNING: args->tuning = value; return true; /* empty, it overrides FERRULE_TUNING */
+    case ON_CPU: FR_PUSH(arena, args->on_cpu, value); break;
+    case TRACE: args->trace = value; break;
+    case OPERATOR: args->op = value; break;
+    case INPUT_SHAPES: FR_PUSH(arena, args->input_shapes, value); break;
+    case ATTRIBUTE: FR_PUSH(arena, args->attributes, value); return strchr(value, '=') != NULL;
+    case DOT: return args->dot = true;
     case OUTPUT: args->output = value; break;
     case TARGET: FR_PUSH(arena, args->targets, value); break;
     case DUMP: args->dump_dir = value; break;
@@ -179,7 +206,12 @@ static fr_status take_action(operand_list operands, arguments *args, fr_error *e
     return fr_fail(err, FR_E_ARGUMENT, "say list, clear or export DIR");
 }
 
-static fr_status take_model(operand_list operands, arguments *args, fr_error *err) {
+static fr_status take_model(fr_arena *arena, operand_list operands, arguments *args,
+                            fr_error *err) {
+    if (args->op) { /* there is no model, and --input-shapes may be followed by several words */
+        FR_EACH (word, operands) FR_PUSH(arena, args->input_shapes, *word);
+        return FR_OK;
+    }
     if (operands.count == 0) return fr_fail(err, FR_E_ARGUMENT, "no model is given");
     if (operands.count > 1)
         return fr_fail(err, FR_E_ARGUMENT, "\"%s\" is one model too many", operands.at[1]);
@@ -191,7 +223,7 @@ static fr_status take_model(operand_list operands, arguments *args, fr_error *er
 
 fr_status parse_arguments(fr_arena *arena, char **words, unsigned groups, arguments *args,
                           fr_error *err) {
-    *args = (arguments){.seconds = 1};
+    *args = (arguments){.seconds = 1, .budget = 300};
     operand_list operands = {0};
     for (bool flags_ended = false; *words; words++) {
         if (flags_ended || **words != '-')
@@ -204,5 +236,6 @@ fr_status parse_arguments(fr_arena *arena, char **words, unsigned groups, argume
             FR_TRY(parse_flag(arena, &words, groups, args, err));
     }
     if (args->help) return FR_OK;
-    return (groups & CACHE_WORDS ? take_action : take_model)(operands, args, err);
+    if (groups & CACHE_WORDS) return take_action(operands, args, err);
+    return take_model(arena, operands, args, err);
 }

@@ -16,14 +16,14 @@ typedef enum cache_action { LIST_CACHE, CLEAR_CACHE, EXPORT_CACHE } cache_action
 
 typedef struct arguments {
     cache_action action;
-    const char *model, *output, *dump_dir, *inputs_file, *name;
-    FR_LIST(const char *) targets;
+    const char *model, *output, *dump_dir, *inputs_file, *name, *tuning, *trace, *op;
+    FR_LIST(const char *) targets, on_cpu, input_shapes, attributes;
     FR_LIST(named_file) constants, input_files;
     array_list shapes;
     int threads, runs;
-    double seconds, tolerance;
-    uint64_t seed;
-    bool has_seed, no_winograd, emit_c, profile, json, help;
+    double seconds, tolerance, budget;
+    uint64_t seed, memory_limit;
+    bool has_seed, no_winograd, emit_c, profile, json, dot, help;
 } arguments;
 
 /* Each flag belongs to one of these, and a command takes some of them. */
@@ -35,8 +35,9 @@ enum {
     VERIFY_FLAGS = 16,
     JSON_FLAGS = 32,
     EMIT_FLAGS = 64,
-    CACHE_WORDS = 128 /* an action in place of a model */
-
+    TUNE_FLAGS = 128,
+    DOT_FLAGS = 256,
+    CACHE_WORDS = 512 /* an action in place of a model */
 };
 
 /* `words` are what follows the command's name, and end with NULL. Any failure is wrong usage. */

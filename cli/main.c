@@ -21,7 +21,8 @@ static const command commands[] = {
      bench_command},
     {"verify", "Compare compiled code with the reference evaluator",
      COMPILE_FLAGS | RUN_FLAGS | VERIFY_FLAGS, verify_command},
-    {"inspect", "Describe a model or an artifact", JSON_FLAGS, inspect_command},
+    {"inspect", "Describe a model or an artifact", COMPILE_FLAGS | JSON_FLAGS | DOT_FLAGS,
+     inspect_command},
     {"cache", "List, clear or export the compiled models", CACHE_WORDS | JSON_FLAGS, cache_command},
 };
 

@@ -33,7 +33,11 @@ fr_status read_options(fr_arena *arena, const arguments *args, fr_options *optio
                             .pin_count = pins.count,
                             .no_winograd = args->no_winograd,
                             .dump_dir = args->dump_dir,
-                            .progress = show_progress};
+                            .progress = show_progress,
+                            .tuning = args->tuning,
+                            .on_cpu = args->on_cpu.at,
+                            .on_cpu_count = args->on_cpu.count,
+                            .warn = show_warning};
     return FR_OK;
 }
 
@@ -54,8 +58,8 @@ fr_status open_model(fr_arena *arena, const arguments *args, bool reference, fr_
     static const char *const reference_target = "reference";
     bool compiled;
     FR_TRY(is_artifact(arena, args->model, &compiled, err));
-    if (compiled &&
-        (args->targets.count || args->constants.count || args->no_winograd || args->dump_dir))
+    if (compiled && (args->targets.count || args->constants.count || args->no_winograd ||
+                     args->dump_dir || args->tuning || args->on_cpu.count))
         return fr_fail(err, FR_E_ARGUMENT,
                        "\"%s\" is compiled already, so flags for compiling do not apply",
                        args->model);
@@ -75,6 +79,7 @@ fr_status new_context(fr_arena *arena, const arguments *args, const fr_model *mo
     FR_TRY(fr_context_new(model, context, err));
     fr_arena_defer(arena, free_context, *context);
     fr_context_set_threads(*context, args->threads);
+    fr_context_set_memory_limit(*context, (int64_t)args->memory_limit);
     if (args->has_seed) fr_context_set_seed(*context, args->seed);
     return FR_OK;
 }

@@ -42,6 +42,11 @@ bool show_progress(void *user, const char *stage, int64_t done, int64_t total) {
     return !interrupted;
 }
 
+void show_warning(void *user, const char *message) {
+    (void)fprintf(stderr, "%sferrule: warning: %s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "",
+                  message);
+}
+
 /* The length of the UTF-8 character that `c` starts with, or 0 if it is none. */
 static int character_length(const unsigned char *c) {
     if (*c < 0x80) return 1;

@@ -36,6 +36,18 @@ typedef struct fr_options {
 
     fr_progress_fn progress;
     void *progress_user;
+
+    /* A file of tuning records. With none, FERRULE_TUNING decides; "" means no records. */
+    const char *tuning;
+
+    /* Where a target lists a device and the CPU ("opencl,native"): nodes to keep on the CPU, each
+     * given by its name or its operator's in the model's file. */
+    const char *const *on_cpu;
+    int on_cpu_count;
+
+    /* Told of faults that the work goes on after, such as a damaged tuning record. It gets
+     * `progress_user`. */
+    void (*warn)(void *user, const char *message);
 } fr_options;
 
 /* Writes an artifact. `output` appears whole or not at all. */

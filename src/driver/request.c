@@ -74,19 +74,32 @@ static fr_status copy_pins(fr_arena *arena, fr_options *options, fr_error *err) 
     return FR_OK;
 }
 
-static fr_status copy_targets(fr_arena *arena, fr_options *options, fr_error *err) {
-    const char **targets = FR_NEW(arena, const char *, options->target_count + 1);
-    for (int i = 0; i < options->target_count; i++) {
-        targets[i] = copy_text(arena, options->targets[i]);
-        if (!targets[i]) return fr_fail(err, FR_E_ARGUMENT, "a target's name is NULL");
+static fr_status copy_names(fr_arena *arena, const char *const **names, int count, const char *kind,
+                            fr_error *err) {
+    const char **copies = FR_NEW(arena, const char *, count);
+    for (int i = 0; i < count; i++) {
+        copies[i] = copy_text(arena, (*names)[i]);
+        if (!copies[i]) return fr_fail(err, FR_E_ARGUMENT, "a %s's name is NULL", kind);
     }
-    if (options->target_count == 0) {
-        const char *name = getenv("FERRULE_TARGET");
-        targets[options->target_count++] = name && *name ? copy_text(arena, name) : "native";
-    }
-    options->targets = targets;
+    *names = copies;
     return FR_OK;
 }
+
+static const char *from_environment(const char *variable, const char *otherwise) {
+    const char *value = getenv(variable);
+    return value && *value ? value : otherwise;
+}
+
+static fr_status copy_targets(fr_arena *arena, fr_options *options, fr_error *err) {
+    const char *usual = from_environment("FERRULE_TARGET", "native");
+    if (options->target_count == 0) {
+        options->targets = &usual;
+        options->target_count = 1;
+    }
+    return copy_names(arena, &options->targets, options->target_count, "target", err);
+}
+
+static bool is_list(const void *items, int count) { return count == 0 || (count > 0 && items); }
 
 fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *options,
                           fr_error *err) {
@@ -98,10 +111,14 @@ fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *
             return fr_fail(err, FR_E_ARGUMENT, "an option is too new for Ferrule %s", FR_VERSION);
     if (given)
         memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
-    if (options->pin_count < 0 || (options->pin_count > 0 && !options->pins) ||
-        options->target_count < 0 || (options->target_count > 0 && !options->targets))
+    if (!is_list(options->pins, options->pin_count) ||
+        !is_list(options->targets, options->target_count) ||
+        !is_list(options->on_cpu, options->on_cpu_count))
         return fr_fail(err, FR_E_ARGUMENT, "a list in the options does not match its count");
     options->dump_dir = copy_text(arena, options->dump_dir);
+    options->tuning = copy_text(arena, options->tuning ? options->tuning
+                                                       : from_environment("FERRULE_TUNING", ""));
+    FR_TRY(copy_names(arena, &options->on_cpu, options->on_cpu_count, "node", err));
     FR_TRY(copy_targets(arena, options, err));
     return copy_pins(arena, options, err);
 }

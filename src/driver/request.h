@@ -23,7 +23,7 @@ typedef struct fr_imported {
 } fr_imported;
 
 /* Checks a caller's options, which may be NULL or of an earlier release, and copies all that they
- * point to. The result has at least one target. */
+ * point to. The result has at least one target, and its `tuning` is not NULL. */
 fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *options,
                           fr_error *err);
 

@@ -6,6 +6,7 @@
 #include "ir/builder.h"
 
 typedef struct fr_target fr_target;
+typedef struct fr_device_target fr_device_target;
 
 #define FR_DOES_NOT_APPLY (-1.0)
 
@@ -33,6 +34,7 @@ struct fr_target {
     bool winograd;            /* whether strategies may use Winograd's convolution */
     int layers_after; /* the convolutions that follow the node at hand, and magnify its error */
     const fr_strategy *const *strategies; /* ends with NULL */
+    const fr_device_target *device;       /* NULL if all runs on the CPU */
 };
 
 /* The cheapest of the target's ways to run the node, or NULL if it has none. */
