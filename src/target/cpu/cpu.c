@@ -26,8 +26,10 @@ static const fr_target targets[] = {
     {"generic", "", "", .lanes = 4, .registers = 16, .cache_bytes = 1 << 18},
 };
 
-/* What `native` adds to its level, where the machine has it. */
-static const char *const extras[] = {"avx512vnni", "avxvnni", "dotprod"};
+/* What may follow a level's name after a plus sign. `native` adds it where the machine has it. */
+static const struct extra {
+    const char *level, *feature;
+} extras[] = {{"x86-64-v4", "avx512vnni"}, {"x86-64-v3", "avxvnni"}, {"aarch64", "dotprod"}};
 
 /* The word that `*words` starts with, which is then passed; NULL at the end. */
 static const char *next_word(fr_arena *arena, const char **words) {
@@ -44,12 +46,25 @@ static bool runs_here(fr_arena *arena, const fr_target *t) {
     return !*t->architecture || strcmp(t->architecture, fr_cpu_architecture()) == 0;
 }
 
-static void add_extras(fr_arena *arena, fr_target *t) {
-    for (int i = 0; i < FR_COUNT(extras); i++) {
-        if (!fr_cpu_has(extras[i])) continue;
-        t->features = fr_format(arena, "%s %s", t->features, extras[i]);
-        return;
+static const char *extra_of(const fr_target *t) {
+    for (int i = 0; i < FR_COUNT(extras); i++)
+        if (strcmp(extras[i].level, t->name) == 0) return extras[i].feature;
+    return NULL;
+}
+
+/* Returns whether `name` means this level, and gives it the extra feature if the name asks. */
+static bool answers_to(fr_arena *arena, fr_target *t, const char *name) {
+    const char *extra = extra_of(t);
+    if (strcmp(name, "native") == 0) {
+        if (!runs_here(arena, t)) return false;
+        if (!extra || !fr_cpu_has(extra)) return true;
+    } else if (extra && strcmp(name, fr_format(arena, "%s+%s", t->name, extra)) == 0) {
+        t->name = fr_format(arena, "%s", name);
+    } else {
+        return strcmp(name, t->name) == 0;
     }
+    t->features = fr_format(arena, "%s %s", t->features, extra);
+    return true;
 }
 
 /* Features that only inline assembly uses get no flag, so that an older compiler will do. */
@@ -74,19 +89,18 @@ static const char *prelude(fr_arena *arena, const fr_target *t) {
 }
 
 fr_status fr_cpu_target(fr_arena *arena, const char *name, fr_target *target, fr_error *err) {
-    bool native = strcmp(name, "native") == 0;
     for (const fr_target *t = targets; t < targets + FR_COUNT(targets); t++) {
-        if (native ? !runs_here(arena, t) : strcmp(name, t->name) != 0) continue;
         *target = *t;
-        if (native) add_extras(arena, target);
+        if (!answers_to(arena, target, name)) continue;
         target->flags = compiler_flags(arena, target);
         target->prelude = prelude(arena, target);
         target->winograd = true;
         target->strategies = strategies;
         return FR_OK;
     }
-    return fr_fail(err, FR_E_ARGUMENT,
-                   "unknown target \"%s\": choose native, x86-64, x86-64-v3, x86-64-v4, aarch64 or "
-                   "generic",
-                   name);
+    return fr_fail(
+        err, FR_E_ARGUMENT,
+        "unknown target \"%s\": choose native, x86-64, x86-64-v3, x86-64-v4, aarch64, "
+        "generic, x86-64-v3+avxvnni, x86-64-v4+avx512vnni, aarch64+dotprod, opencl or cuda",
+        name);
 }
