@@ -50,7 +50,8 @@ static fr_step describe(const fr_host *h, const fr_call *call, const fr_node *ke
                     .origin = main && main->origin ? main->origin : "",
                     .result = fr_type_str(arena, &result->type),
                     .flops = attrs ? (double)fr_dim_guess(attrs->flops) : 0,
-                    .bytes = call->destination >= 0 ? guess_bytes(h, result) : 0};
+                    .bytes = call->destination >= 0 ? guess_bytes(h, result) : 0,
+                    .device = "cpu"};
     FR_EACH (v, call->buffers) step.bytes += guess_bytes(h, *v);
     fr_text operators = fr_text_in(arena);
     add_operators(&operators, call->head);

@@ -18,7 +18,23 @@ typedef struct fr_step {
     const char *origin;         /* of its main node; the model's text */
     const char *result;         /* its type */
     double flops, bytes;        /* with guesses for dynamic sizes */
+    const char *device;         /* where it runs: "cpu", or the device's name */
 } fr_step;
+
+/* An entry of the device's source. Its parameters are addresses, and then int64 sizes. */
+typedef struct fr_device_kernel {
+    const char *name;
+    int threads; /* in a work-group, exactly */
+} fr_device_kernel;
+
+/* What a program has for its device. All is zero if the target has none. */
+typedef struct fr_device_program {
+    const fr_device_target *target;
+    const char *source;                /* whole, with its prelude */
+    FR_LIST(fr_device_kernel) kernels; /* as the host program numbers them; there may be none */
+    /* The part of the program's weights that is uploaded. It is their end. */
+    int64_t weight_offset, weight_bytes;
+} fr_device_program;
 
 /* A translation unit is the prelude followed by the host program or by any of the kernels. */
 typedef struct fr_program {
@@ -32,6 +48,8 @@ typedef struct fr_program {
     const char *measure; /* the text of fr_measure: see host_measure.c */
     bool has_late_sizes; /* whether a run may ask for memory that fr_measure does not */
     int growing_buffers; /* how many it asks for besides the workspace */
+
+    fr_device_program device;
 } fr_program;
 
 /* Whether the sizes follow from those of the inputs. */

@@ -18,6 +18,9 @@ const fr_op fr_op_kernel = {
                                  FR_FIELD(fr_kernel_attrs, columns, DIM),
                                  FR_FIELD(fr_kernel_attrs, reads_rows, BOOL),
                                  FR_FIELD(fr_kernel_attrs, flops, DIM),
+                                 FR_FIELD(fr_kernel_attrs, groups, DIM),
+                                 FR_FIELD(fr_kernel_attrs, threads, INT),
+                                 FR_FIELD(fr_kernel_attrs, local_floats, INT),
                                  {0}},
     .infer = infer_kernel,
 };
@@ -53,6 +56,12 @@ void fr_kernel_result(fr_kernel *k, fr_type type) { FR_PUSH(k->b->arena, k->resu
 void fr_kernel_stream(fr_kernel *k, fr_type type, fr_dim columns) {
     k->attrs.columns = columns;
     fr_kernel_result(k, type);
+}
+
+void fr_kernel_grid(fr_kernel *k, fr_dim groups, int threads, int local_floats) {
+    k->attrs.groups = groups;
+    k->attrs.threads = threads;
+    k->attrs.local_floats = local_floats;
 }
 
 fr_node *fr_kernel_add(fr_kernel *k) {

@@ -12,6 +12,16 @@
  *     With FR_FUSED_HEAD, it is computed into `room`, which has whole vectors.
  *   - fr_look_up(index, limit, a->fault), which fails the run for an index out of range.
  *
+ * A template for a device (strategy/device.h) defines instead
+ * `FR_INLINE void k_run(const k_args *a, FR_LOCAL float *room)`, which each thread of the grid
+ * runs. `room` is its work-group's local memory. It has the same macros, and:
+ *
+ *   - FR_THREADS, the size of a work-group.
+ *   - k_args, with `at` and `fault`. Addresses are FR_GLOBAL, and aligned to 16 bytes.
+ *   - k_emit(a, row, column, value), if it streams, for one element.
+ *   - k_read(a, row, column), if it reads rows: an element of the first operand. With
+ *     FR_FUSED_HEAD it is computed, so it is worth keeping.
+ *
  * Names that start with `k_` are made unique for each instance, and macros end with it. */
 #ifndef FR_STRATEGY_KERNEL_H
 #define FR_STRATEGY_KERNEL_H
@@ -27,6 +37,11 @@ typedef struct fr_kernel_attrs {
     fr_dim columns;  /* NULL unless the kernel streams: the length of a row of the first result */
     bool reads_rows; /* the first operand, float32 like the result, comes through k_row */
     fr_dim flops;
+
+    /* On a device only. */
+    fr_dim groups;    /* work-groups in the grid; with 0, nothing is launched */
+    int threads;      /* in each; at most the device's max_threads */
+    int local_floats; /* the length of `room` */
 } fr_kernel_attrs;
 
 extern const fr_op fr_op_kernel;
@@ -53,6 +68,9 @@ void fr_kernel_result(fr_kernel *k, fr_type type);
 
 /* The first result, float32 or int32, goes through k_emit in rows of `columns`. */
 void fr_kernel_stream(fr_kernel *k, fr_type type, fr_dim columns);
+
+/* Makes it a device's kernel. */
+void fr_kernel_grid(fr_kernel *k, fr_dim groups, int threads, int local_floats);
 
 fr_node *fr_kernel_add(fr_kernel *k);
 fr_val fr_kernel_end(fr_kernel *k); /* adds it, and returns its first result */

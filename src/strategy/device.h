@@ -1,0 +1,47 @@
+/* A device beside the CPU: what the compiler must know to write its kernels.
+ *
+ * Its source is the prelude followed by kernels. The same kernel text serves OpenCL C and CUDA C,
+ * so the prelude hides the difference. For generated code it defines:
+ *
+ *   - intN_t and uintN_t with their INTN_MIN and INTN_MAX, and fr_index, which has 32 bits.
+ *   - FR_INLINE, and the address spaces FR_GLOBAL and FR_LOCAL.
+ *   - FR_KERNEL(threads), which starts an entry up to its name, and FR_LOCAL_ARRAY(name, floats),
+ *     which declares 16-byte aligned local memory in one.
+ *   - FR_ADDRESS(name), the parameters of an entry that carry one address, and FR_POINTER(name),
+ *     that address as an FR_GLOBAL void *.
+ *   - fr_thread(), fr_group(), fr_groups() and fr_barrier(). Grids and groups have one axis.
+ *   - fr_least, fr_most, fr_plain_div, fr_ceil_div and fr_floor_div, on fr_index.
+ *   - fr_fault, a structure of `FR_GLOBAL int32_t *at` and `int32_t code`; and
+ *     fr_index fr_look_up(int64_t i, fr_index size, fr_fault fault). For an index out of range it
+ *     returns 0, and atomically sets *at to the code if it is still 0.
+ *   - the scalar functions and macros that codegen/dialect.c names for devices. */
+#ifndef FR_STRATEGY_DEVICE_H
+#define FR_STRATEGY_DEVICE_H
+
+#include "strategy/target.h"
+
+/* No tensor on a device has more elements, so 32-bit indices have room to spare. Placement keeps a
+ * larger one on the CPU if it can tell, and otherwise the host program checks. */
+enum { FR_DEVICE_MAX_ELEMENTS = 1 << 30 };
+
+/* The strategies get the host's fr_target, with this one's name and table, and `device` set. They
+ * are never asked about float64, which stays on the CPU. */
+struct fr_device_target {
+    const char *name; /* "opencl" or "cuda" */
+    const char *prelude;
+    const fr_strategy *const *strategies; /* ends with NULL */
+    int max_threads;                      /* in a work-group; a power of two */
+    int local_bytes;                      /* for a work-group */
+    int units;                            /* that run work-groups side by side */
+    int registers;                        /* that a thread can count on */
+};
+
+/* The target as the device's strategies see it. */
+static inline fr_target fr_device_view(const fr_target *host) {
+    fr_target view = *host;
+    view.name = host->device->name;
+    view.strategies = host->device->strategies;
+    return view;
+}
+
+#endif
