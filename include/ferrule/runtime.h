@@ -77,6 +77,7 @@ typedef struct fr_step_info {
     const char *origin;         /* its main node in the model's file */
     const char *result;         /* "float32[batch, 64]" */
     double flops, bytes;        /* estimates, with guesses for dynamic sizes */
+    const char *device;         /* where it runs: "cpu", "opencl" or "cuda" */
 } fr_step_info;
 
 /* The native code that was chosen for this machine. */
@@ -86,6 +87,7 @@ typedef struct fr_code_info {
     const char *workspace; /* in bytes, as an expression over the inputs' sizes */
     int64_t code_bytes, weight_bytes;
     int step_count;
+    const char *device; /* that it needs beside the CPU: "opencl", "cuda" or "" */
 } fr_code_info;
 
 /* NULL for a model that chooses its code run by run: see fr_context_model. */

@@ -35,10 +35,57 @@ typedef struct fr_math {
     double (*pow)(double, double), (*fmod)(double, double);
 } fr_math;
 
+typedef struct fr_run fr_run;
+
+/* A place in a device's memory. OpenCL 1.2 has no pointers, so the runtime keeps a buffer's number
+ * in the high bits and a byte offset in the low ones. Add offsets as to a pointer; 0 is nowhere. */
+typedef int64_t fr_address;
+
+/* Where the device's weights start. */
+#define FR_DEVICE_WEIGHTS ((fr_address)1 << 48)
+
+/* The most of 2 * buffer_count + size_count: OpenCL promises 1024 bytes of arguments. */
+#define FR_MAX_DEVICE_ARGUMENTS 126
+
+/* One call of a device's kernel, whose parameters are, in both dialects,
+ *
+ *     int *fault, int fault_code,  char *buffer0, int64 offset0, ...,  int64 size0, ...
+ *
+ * An operand starts `offset` bytes into its buffer. A kernel that finds an index out of range swaps
+ * `fault_code` into `*fault` if that is 0, atomically, and goes on with a harmless index.
+ *
+ * Work-groups are one-dimensional. Each kernel's number of threads is fixed when it is compiled,
+ * and the loader refuses a device that does not allow it. */
+typedef struct fr_launch {
+    int32_t step, kernel; /* the kernel's place among the device's */
+    fr_index groups;      /* none is allowed */
+    int32_t buffer_count;
+    const fr_address *buffers;
+    int32_t size_count;
+    const fr_index *sizes;
+    const char *fault; /* the message for an index out of range, or NULL if there can be none */
+} fr_launch;
+
+/* The device does these in order, but perhaps later: only `download` and the end of the run wait
+ * for it, and report the faults of kernels. Moving 0 bytes does nothing. */
+typedef struct fr_device_calls {
+    /* As fr_run's `buffer`, with numbers of its own. A buffer's address never changes. */
+    fr_address (*buffer)(fr_run *run, int32_t id, fr_index bytes, fr_index keep);
+
+    /* `from` may be changed as soon as this returns. */
+    int (*upload)(fr_run *run, fr_address to, const void *from, fr_index bytes);
+    int (*download)(fr_run *run, void *to, fr_address from, fr_index bytes);
+
+    /* The two must not overlap. */
+    int (*copy)(fr_run *run, fr_address to, fr_address from, fr_index bytes);
+
+    /* Also polls for cancellation, and profiles the step. */
+    int (*launch)(fr_run *run, const fr_launch *launch);
+} fr_device_calls;
+
 /* One run. A callback that fails records why in the runtime and returns NULL or a status other
  * than 0; the program then returns at once with any value but 0. Only the thread that called the
  * program may use the callbacks. */
-typedef struct fr_run fr_run;
 struct fr_run {
     uint32_t size;   /* of this structure, in the runtime that made it */
     int32_t threads; /* the most that `parallel` may use; at least 1 */
@@ -68,6 +115,9 @@ struct fr_run {
 
     /* NULL unless profiling. Called with a step's number before it, and with -1 after it. */
     void (*profile)(fr_run *run, int32_t step);
+
+    /* Only for code that was built for a device, which earlier runtimes refuse to load. */
+    const fr_device_calls *device;
 };
 
 /* The one symbol that generated code exports. */

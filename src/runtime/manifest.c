@@ -102,6 +102,7 @@ static void read_step(reader *r, fr_step_info *step) {
     step->result = read_text(r);
     read_word(r, &step->flops);
     read_word(r, &step->bytes);
+    step->device = r->at < r->end ? read_text(r) : "cpu";
 }
 
 /* Code that needs more features is taken to be faster. */
@@ -112,7 +113,7 @@ static int64_t merit(const fr_code_info *code) {
 
 /* Returns whether it is the best so far. */
 static bool read_code(reader *r, fr_manifest *m) {
-    fr_code_record code = {0};
+    fr_code_record code = {.info.device = ""};
     code.info.target = read_text(r);
     code.info.architecture = read_text(r);
     code.info.features = read_text(r);
