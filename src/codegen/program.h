@@ -21,10 +21,10 @@ typedef struct fr_step {
     const char *device;         /* where it runs: "cpu", or the device's name */
 } fr_step;
 
-/* An entry of the device's source. Its parameters are addresses, and then int64 sizes. */
+/* An entry of the device's source. Its parameters are as in runtime/abi.h. */
 typedef struct fr_device_kernel {
     const char *name;
-    int threads; /* in a work-group, exactly */
+    int threads; /* that it asks for in a work-group */
 } fr_device_kernel;
 
 /* What a program has for its device. All is zero if the target has none. */

@@ -7,8 +7,6 @@
  *   - FR_INLINE, and the address spaces FR_GLOBAL and FR_LOCAL.
  *   - FR_KERNEL(threads), which starts an entry up to its name, and FR_LOCAL_ARRAY(name, floats),
  *     which declares 16-byte aligned local memory in one.
- *   - FR_ADDRESS(name), the parameters of an entry that carry one address, and FR_POINTER(name),
- *     that address as an FR_GLOBAL void *.
  *   - fr_thread(), fr_group(), fr_groups() and fr_barrier(). Grids and groups have one axis.
  *   - fr_least, fr_most, fr_plain_div, fr_ceil_div and fr_floor_div, on fr_index.
  *   - fr_fault, a structure of `FR_GLOBAL int32_t *at` and `int32_t code`; and
