@@ -53,6 +53,17 @@ FR_INLINE fr_lookahead fr_look_ahead(const float *next, fr_index width, fr_index
     return (fr_lookahead){(uintptr_t)next, fr_least(fr_ceil_div(width * sizeof(float), tiles), 64)};
 }
 
+/* NEON multiplies by one lane, which spares a broadcast. Being volatile keeps gcc from loading the
+ * factors of all rows first, for which there are no registers. */
+FR_INLINE fr_vec fr_add_scaled(fr_vec sum, fr_vec row, float factor) {
+#if defined(FR_NEON)
+    __asm__ volatile("fmla %0.4s, %1.4s, %2.s[0]" : "+w"(sum) : "w"(row), "w"(factor));
+    return sum;
+#else
+    return fr_fma(fr_splat(factor), row, sum);
+#endif
+}
+
 /* sum[r] += the sum over k of x[r][k * x_step] * y[k * y_step ...]. `ahead` may be NULL. */
 FR_INLINE void fr_tile_add(fr_tile sum, int rows, int vectors, const float *const *x,
                            fr_index x_step, const float *y, fr_index y_step, fr_index depth,
@@ -66,8 +77,8 @@ FR_INLINE void fr_tile_add(fr_tile sum, int rows, int vectors, const float *cons
         fr_vec row[FR_TILE_VECTORS];
         FR_UNROLLED (v, vectors) row[v] = fr_load(y + k * y_step + v * FR_LANES);
         FR_UNROLLED (r, rows) {
-            fr_vec factor = fr_splat(x[r][k * x_step]);
-            FR_UNROLLED (v, vectors) sum[r][v] = fr_fma(factor, row[v], sum[r][v]);
+            float factor = x[r][k * x_step];
+            FR_UNROLLED (v, vectors) sum[r][v] = fr_add_scaled(sum[r][v], row[v], factor);
         }
         if (ahead) __builtin_prefetch((const void *)(next.address + k * next.step), 0, 2);
     }
