@@ -48,6 +48,10 @@ typedef struct fr_options {
     /* Told of faults that the work goes on after, such as a damaged tuning record. It gets
      * `progress_user`. */
     void (*warn)(void *user, const char *message);
+
+    /* How many threads the model will run on; 0 is all of this machine's. It only decides which
+     * tuning records are taken, where a kernel has some for several counts. */
+    int threads;
 } fr_options;
 
 /* Writes an artifact. `output` appears whole or not at all. */

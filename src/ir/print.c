@@ -36,7 +36,7 @@ static void print_shape(fr_text *out, const fr_shape *shape) {
     fr_put(out, "]");
 }
 
-static void print_type(fr_text *out, const fr_type *type) {
+void fr_print_type(fr_text *out, const fr_type *type) {
     fr_print_dtype(out, type->dtype);
     if (type->shape.rank > 0) print_shape(out, &type->shape);
 }
@@ -75,7 +75,7 @@ static void print_element(fr_text *out, fr_val v, int64_t i) {
 static void print_contents(fr_text *out, fr_val v) {
     fr_tensor t = fr_tensor_over(&v->type, NULL, NULL);
     int64_t count = fr_is_storage(t.dtype) ? (int64_t)fr_tensor_bytes(&t) : fr_tensor_elements(&t);
-    print_type(out, &v->type);
+    fr_print_type(out, &v->type);
     fr_put(out, "(");
     for (int64_t i = 0; i < count; i++) {
         fr_put(out, comma(i));
@@ -107,7 +107,7 @@ static void declare_if_large(printer *p, fr_val v) {
     fr_put(p->out, "  ");
     print_value(p, v);
     fr_put(p->out, " = ");
-    print_type(p->out, &v->type);
+    fr_print_type(p->out, &v->type);
     fr_put(p->out, "(...)\n");
 }
 
@@ -152,7 +152,7 @@ static void print_field(fr_text *out, const fr_field *f, const void *member) {
     }
 }
 
-static void print_fields(fr_text *out, const fr_op *op, const void *attrs) {
+void fr_print_fields(fr_text *out, const fr_op *op, const void *attrs) {
     for (const fr_field *f = op->fields; f && f->name; f++)
         print_field(out, f, (const char *)attrs + f->offset);
 }
@@ -183,7 +183,7 @@ static void print_parameter(printer *p, int position, fr_val v, const fr_type *t
     fr_put(p->out, comma(position));
     print_value(p, v);
     fr_put(p->out, ": ");
-    print_type(p->out, type);
+    fr_print_type(p->out, type);
 }
 
 static void print_nested(printer *p, const fr_block *block, int indent) {
@@ -201,10 +201,10 @@ static void print_node(printer *p, const fr_node *n, int indent) {
     fr_printf(p->out, "%s%s%s", n->n_out ? " = " : "", n->op->name, n->n_in ? " " : "");
     print_values(p, n->n_in, n->in);
     print_bound(p->out, &n->bound);
-    print_fields(p->out, n->op, n->attrs);
+    fr_print_fields(p->out, n->op, n->attrs);
     for (int i = 0; i < n->n_out; i++) {
         fr_put(p->out, i == 0 ? " : " : ", ");
-        print_type(p->out, &n->out[i]->type);
+        fr_print_type(p->out, &n->out[i]->type);
     }
     for (int i = 0; i < n->n_blocks; i++) print_nested(p, n->blocks[i], indent);
     if (n->origin) {
@@ -242,7 +242,7 @@ void fr_print_graph(fr_text *out, const fr_graph *g) {
     fr_put(out, ") {\n");
     FR_EACH (check, g->checks) {
         fr_put(out, "  require");
-        print_fields(out, &fr_op_check, check);
+        fr_print_fields(out, &fr_op_check, check);
         fr_put(out, "\n");
     }
     declare_large_literals(&p, &g->body);

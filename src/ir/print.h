@@ -10,4 +10,10 @@ void fr_print_graph(fr_text *out, const fr_graph *g);
 /* Writes "f32" for float32, "i64" for int64, and so on. */
 void fr_print_dtype(fr_text *out, fr_dtype dtype);
 
+/* Writes "f32[batch, 8]". */
+void fr_print_type(fr_text *out, const fr_type *type);
+
+/* Writes " name=value" for each of an operator's attributes. */
+void fr_print_fields(fr_text *out, const fr_op *op, const void *attrs);
+
 #endif
