@@ -1,0 +1,13 @@
+/* The GPU targets. */
+#ifndef FR_TARGET_GPU_GPU_H
+#define FR_TARGET_GPU_GPU_H
+
+#include "strategy/device.h"
+
+bool fr_is_gpu_target(const char *name);
+
+/* `name` is opencl or cuda. The strings of the result live in `arena`; its name and its numbers
+ * together decide the generated code. */
+fr_status fr_gpu_target(fr_arena *arena, const char *name, fr_device_target *target, fr_error *err);
+
+#endif

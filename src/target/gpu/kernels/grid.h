@@ -1,0 +1,78 @@
+/* Arguments, indices and memory on a device, in either dialect. */
+
+typedef int32_t fr_index;
+
+#define FR_ADDRESS(name) FR_GLOBAL char *name##_buffer, int64_t name##_offset
+#define FR_POINTER(name) ((FR_GLOBAL void *)(name##_buffer + name##_offset))
+
+#define FR_UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+
+/* ---- Sizes and indices. */
+
+FR_INLINE fr_index fr_least(fr_index a, fr_index b) { return a < b ? a : b; }
+FR_INLINE fr_index fr_most(fr_index a, fr_index b) { return a > b ? a : b; }
+FR_INLINE fr_index fr_plain_div(fr_index a, fr_index b) { return (uint32_t)a / (uint32_t)b; }
+FR_INLINE fr_index fr_ceil_div(fr_index a, fr_index b) { return fr_plain_div(a + b - 1, b); }
+FR_INLINE int fr_within(fr_index i, fr_index size) { return (uint32_t)i < (uint32_t)size; }
+
+FR_INLINE fr_index fr_floor_div(fr_index a, fr_index b) {
+    if (b == 0 || b == -1) return a * b;
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+/* Takes the fastest digit off a number. */
+FR_INLINE fr_index fr_next_digit(fr_index *rest, fr_index base) {
+    const fr_index above = fr_plain_div(*rest, fr_most(base, 1)), digit = *rest - above * base;
+    *rest = above;
+    return digit;
+}
+
+typedef struct {
+    FR_GLOBAL int32_t *at;
+    int32_t code;
+} fr_fault;
+
+/* An index from data. One out of range reads element 0, and fails the run later. */
+FR_INLINE fr_index fr_look_up(int64_t i, fr_index size, fr_fault fault) {
+    if (i < 0) i += size;
+    if (i >= 0 && i < size) return (fr_index)i;
+    fr_swap_if_zero(fault.at, fault.code);
+    return 0;
+}
+
+/* ---- Runs of `count` floats, to and from a thread's own. A run of 4 is one access, and so must be
+ * aligned to 16 bytes. */
+
+FR_INLINE void fr_unpack(float *to, float4 v) {
+    to[0] = v.x;
+    to[1] = v.y;
+    to[2] = v.z;
+    to[3] = v.w;
+}
+
+/* Zeros, and no access, unless the run is `present`. */
+FR_INLINE void fr_fetch_run(float *to, const FR_GLOBAL float *base, fr_index at, int count,
+                            int present) {
+    FR_UNROLLED (i, count) to[i] = 0;
+    if (!present) return;
+    if (count == 4)
+        fr_unpack(to, fr_fetch((const FR_GLOBAL float4 *)(base + at)));
+    else
+        FR_UNROLLED (i, count) to[i] = fr_fetch(base + at + i);
+}
+
+FR_INLINE void fr_load_run(float *to, const FR_LOCAL float *from, int count) {
+    if (count == 4)
+        fr_unpack(to, *(const FR_LOCAL float4 *)from);
+    else
+        FR_UNROLLED (i, count) to[i] = from[i];
+}
+
+FR_INLINE void fr_store_run(FR_LOCAL float *to, const float *from, int count) {
+    if (count == 4) {
+        const float4 v = {from[0], from[1], from[2], from[3]};
+        *(FR_LOCAL float4 *)to = v;
+    } else {
+        FR_UNROLLED (i, count) to[i] = from[i];
+    }
+}
