@@ -43,7 +43,7 @@ test-c: test-build
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
 test-python: test-build
-	$(RUN_PYTHON) -m pytest -q -n $(JOBS)
+	$(RUN_PYTHON) -m pytest -q -rs -n $(JOBS)
 
 # PyPI's torch brings several GB of CUDA libraries. conda-forge has a build without them.
 TORCH ?= $(if $(shell command -v micromamba),.cache/torch,.venv)
@@ -55,7 +55,7 @@ test-models: test-build .venv/applications.installed
 	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/models tests/applications
 
 test-packaging: test-build .venv/models.installed .venv/packaging.installed .venv/ray.installed
-	@scripts/install-packages clang git iproute2
+	@scripts/install-packages git iproute2
 	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/packaging
 
 dist: .venv/packaging.installed
@@ -88,7 +88,8 @@ packages:
 
 test-packages: packages
 	@scripts/install-packages libcmocka-dev pkg-config python3-dev python3-venv \
-	    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+	    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user clang graphviz \
+	    ocl-icd-opencl-dev pocl-opencl-icd oclgrind
 
 .venv/bin/python: | test-packages
 	$(PYTHON) -m venv .venv

@@ -23,15 +23,15 @@ def cache(tmp_path, monkeypatch):
     return folder
 
 
-def runnable_targets():
-    flags = Path("/proc/cpuinfo").read_text().split()
-    levels = {"x86-64": "sse2", "x86-64-v3": "avx2", "x86-64-v4": "avx512vl"}
-    return ["native", "generic", *(name for name, flag in levels.items() if flag in flags)]
+NEEDS = {"x86-64": "sse2", "x86-64-v3": "avx2", "x86-64-v4": "avx512vl"}
 
 
-@pytest.fixture(params=runnable_targets())
+@pytest.fixture(params=["native", "generic", *NEEDS])
 def target(request):
-    """Each CPU target that this machine can run."""
+    """Each CPU target; a skip for those that this machine cannot run."""
+    flag = NEEDS.get(request.param)
+    if flag and flag not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip(f"this CPU has no {flag}")
     return request.param
 
 
