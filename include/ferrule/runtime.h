@@ -78,6 +78,7 @@ typedef struct fr_step_info {
     const char *result;         /* "float32[batch, 64]" */
     double flops, bytes;        /* estimates, with guesses for dynamic sizes */
     const char *device;         /* where it runs: "cpu", "opencl" or "cuda" */
+    const char *details;        /* JSON that ferrule/analyze.h reads; "" in an older artifact */
 } fr_step_info;
 
 /* The native code that was chosen for this machine. */

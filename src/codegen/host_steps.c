@@ -41,6 +41,20 @@ static void add_operators(fr_text *words, const fr_body *body) {
         add_word(words, body->nodes.at[i]->op->name);
 }
 
+static void add_nodes(fr_arena *arena, fr_step *step, const fr_body *body) {
+    for (int i = 0; body && i < body->nodes.count; i++)
+        FR_PUSH(arena, step->nodes, body->nodes.at[i]);
+}
+
+static void list_parts(fr_arena *arena, fr_step *step, const fr_call *call, const fr_node *kernel) {
+    add_nodes(arena, step, call->head);
+    if (kernel) FR_PUSH(arena, step->nodes, kernel);
+    add_nodes(arena, step, call->body);
+    for (int i = 0; i < call->buffers.count; i++)
+        if (i != call->destination && call->buffers.at[i])
+            FR_PUSH(arena, step->operands, call->buffers.at[i]);
+}
+
 static fr_step describe(const fr_host *h, const fr_call *call, const fr_node *kernel,
                         fr_val result) {
     fr_arena *arena = h->graph->arena;
@@ -52,6 +66,8 @@ static fr_step describe(const fr_host *h, const fr_call *call, const fr_node *ke
                     .flops = attrs ? (double)fr_dim_guess(attrs->flops) : 0,
                     .bytes = call->destination >= 0 ? guess_bytes(h, result) : 0,
                     .device = "cpu"};
+    step.value = result;
+    list_parts(arena, &step, call, kernel);
     FR_EACH (v, call->buffers) step.bytes += guess_bytes(h, *v);
     fr_text operators = fr_text_in(arena);
     add_operators(&operators, call->head);

@@ -19,6 +19,11 @@ typedef struct fr_step {
     const char *result;         /* its type */
     double flops, bytes;        /* with guesses for dynamic sizes */
     const char *device;         /* where it runs: "cpu", or the device's name */
+
+    fr_val value;                   /* that it computes or copies */
+    fr_vals operands;               /* the buffers that it is given, besides its destination */
+    FR_LIST(const fr_node *) nodes; /* all that is fused in it */
+    const char *details;            /* as in fr_step_info; NULL until the driver adds them */
 } fr_step;
 
 /* An entry of the device's source. Its parameters are as in runtime/abi.h. */

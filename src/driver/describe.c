@@ -171,6 +171,8 @@ static void put_step(fr_text *out, const fr_step *step) {
     put_text(out, step->result);
     fr_put_bytes(out, &step->flops, sizeof step->flops);
     fr_put_bytes(out, &step->bytes, sizeof step->bytes);
+    put_text(out, step->device ? step->device : "cpu");
+    put_text(out, step->details);
     end_record(out, start);
 }
 

@@ -24,9 +24,11 @@ static const fr_pass *const pipeline[] = {
 };
 
 fr_status fr_run_pipeline(fr_graph *g, const fr_target *target, fr_pass_hook hook, fr_error *err) {
+    if (g->lowered) return FR_OK;
     for (int i = 0; i < FR_COUNT(pipeline); i++) {
         FR_TRY(fr_pass_run(pipeline[i], g, target, err));
         if (hook.after) FR_TRY(hook.after(hook.context, pipeline[i]->name, g, err));
     }
+    g->lowered = true;
     return FR_OK;
 }

@@ -10,7 +10,8 @@ typedef struct fr_pass_hook {
     void *context;
 } fr_pass_hook;
 
-/* Takes a graph as imported to one that fr_generate accepts. `hook.after` may be NULL. */
+/* Takes a graph as imported to one that fr_generate accepts. `hook.after` may be NULL. A graph
+ * that has been through already is left alone. */
 fr_status fr_run_pipeline(fr_graph *g, const fr_target *target, fr_pass_hook hook, fr_error *err);
 
 #endif

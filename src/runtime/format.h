@@ -16,7 +16,7 @@
  *     CODE  target, architecture, features, workspace; the code's offset, size and checksum;
  *           the weights' offset and size
  *     STEP  kernel, implementation, operators, origin, result, flops, bytes; the device, which
- *           is "cpu" if left out: of the CODE before it
+ *           is "cpu" if left out; details (driver/details.h): of the CODE before it
  *
  * Checksums are XXH64. The weights have none, because loading must not read them. */
 #ifndef FR_RUNTIME_FORMAT_H

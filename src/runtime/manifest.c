@@ -103,6 +103,7 @@ static void read_step(reader *r, fr_step_info *step) {
     read_word(r, &step->flops);
     read_word(r, &step->bytes);
     step->device = r->at < r->end ? read_text(r) : "cpu";
+    step->details = r->at < r->end ? read_text(r) : "";
 }
 
 /* Code that needs more features is taken to be faster. */

@@ -18,6 +18,7 @@ const fr_op fr_op_kernel = {
                                  FR_FIELD(fr_kernel_attrs, columns, DIM),
                                  FR_FIELD(fr_kernel_attrs, reads_rows, BOOL),
                                  FR_FIELD(fr_kernel_attrs, flops, DIM),
+                                 FR_FIELD(fr_kernel_attrs, arithmetic, DIM),
                                  FR_FIELD(fr_kernel_attrs, groups, DIM),
                                  FR_FIELD(fr_kernel_attrs, threads, INT),
                                  FR_FIELD(fr_kernel_attrs, local_floats, INT),

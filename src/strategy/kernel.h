@@ -38,7 +38,8 @@ typedef struct fr_kernel_attrs {
     const char *source;
     fr_dim columns;  /* NULL unless the kernel streams: the length of a row of the first result */
     bool reads_rows; /* the first operand, float32 like the result, comes through k_row */
-    fr_dim flops;
+    fr_dim flops;      /* as the operator's definition counts them */
+    fr_dim arithmetic; /* the operations that are really done, if they are fewer; or NULL */
 
     /* On a device only. */
     fr_dim groups;    /* work-groups in the grid; with 0, nothing is launched */

@@ -120,6 +120,13 @@ static fr_val transform_weights(fr_builder *b, fr_val w, const plan *p) {
     return w;
 }
 
+/* Of the products alone. The transforms are overhead. */
+static fr_dim arithmetic(const plan *p, fr_val y) {
+    fr_dim tiles = fr_dim_mul(fr_extent(y, 0), fr_dim_ceil_divi(fr_extent(y, -2), p->tile[1]));
+    if (fr_rank(y) == 4) tiles = fr_dim_mul(tiles, fr_dim_ceil_divi(fr_extent(y, 1), p->tile[0]));
+    return fr_dim_muli(tiles, 2 * p->channels * p->outputs * p->planes);
+}
+
 static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out, int points) {
     enum { SLACK = 32 }; /* the most that the kernel adds to a step, to spread it over the cache */
     plan p;
@@ -144,6 +151,7 @@ static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *o
     fr_kernel_int(&k, "VECTORS", p.tiling.vectors);
     fr_kernel_int(&k, "BLOCK_TILES", p.block);
     k.attrs.flops = fr_dim_muli(fr_elements(b, y), 2 * p.channels * p.taps[0] * p.taps[1]);
+    k.attrs.arithmetic = arithmetic(&p, y);
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));
     fr_dim shared = fr_int(b, p.planes * (p.block * (p.channels + SLACK) + SLACK));
     fr_kernel_result(&k, (fr_type){FR_F32, FR_SHAPE(shared)});
