@@ -7,6 +7,10 @@
 
 typedef struct fr_target fr_target;
 typedef struct fr_device_target fr_device_target;
+typedef struct fr_knobs fr_knobs;       /* strategy/knob.h */
+typedef struct fr_choice fr_choice;     /* strategy/choose.h */
+typedef struct fr_question fr_question; /* likewise */
+typedef struct fr_answer fr_answer;     /* likewise */
 
 #define FR_DOES_NOT_APPLY (-1.0)
 
@@ -17,9 +21,21 @@ typedef struct fr_strategy {
     /* An estimate in cycles, or FR_DOES_NOT_APPLY. */
     double (*cost)(const fr_target *t, const fr_node *n);
     /* Builds the node's results from kernel nodes (strategy/kernel.h) and ordinary ones. NULL
-     * leaves the node to the loop generator. */
+     * leaves the node to the loop generator, and is only for an operator's sole strategy. */
     void (*lower)(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out);
 } fr_strategy;
+
+/* Asked about each node that a strategy will lower. NULL leaves it to the estimates. */
+typedef struct fr_adviser {
+    const fr_choice *(*advise)(void *context, const fr_question *q);
+    void *context;
+} fr_adviser;
+
+/* Told of each such node afterwards. */
+typedef struct fr_observer {
+    void (*observe)(void *context, const fr_question *q, const fr_answer *answer);
+    void *context;
+} fr_observer;
 
 struct fr_target {
     const char *name;         /* "x86-64-v3"; for `native`, the name that it resolved to */
@@ -35,6 +51,9 @@ struct fr_target {
     int layers_after; /* the convolutions that follow the node at hand, and magnify its error */
     const fr_strategy *const *strategies; /* ends with NULL */
     const fr_device_target *device;       /* NULL if all runs on the CPU */
+    fr_adviser adviser;   /* may be empty */
+    fr_observer observer; /* likewise */
+    fr_knobs *knobs;      /* of the lowering at hand; NULL gives the defaults */
 };
 
 /* The cheapest of the target's ways to run the node, or NULL if it has none. */

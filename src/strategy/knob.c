@@ -1,0 +1,55 @@
+#include "strategy/knob.h"
+
+#include <string.h>
+
+static bool offers(const fr_asked_knob *knob, int64_t value) {
+    FR_EACH (choice, knob->choices)
+        if (*choice == value) return true;
+    return false;
+}
+
+static void offer(fr_arena *arena, fr_asked_knob *knob, int64_t value) {
+    if (offers(knob, value)) return;
+    FR_PUSH(arena, knob->choices, value);
+    int64_t *at = knob->choices.at;
+    int place = knob->choices.count - 1;
+    for (; place > 0 && at[place - 1] > value; place--) at[place] = at[place - 1];
+    at[place] = value;
+}
+
+static int settle(fr_knobs *knobs, fr_asked_knob *knob) {
+    offer(knobs->arena, knob, knob->preferred);
+    knob->value = knob->preferred;
+    FR_EACH (setting, knobs->wanted)
+        if (strcmp(setting->name, knob->name) == 0 && offers(knob, setting->value))
+            knob->value = setting->value;
+    if (knob->choices.count > 1) FR_PUSH(knobs->arena, knobs->asked, *knob);
+    return (int)knob->value;
+}
+
+int fr_knob(const fr_target *t, const char *name, int64_t preferred, fr_ints choices) {
+    if (!t->knobs) return (int)preferred;
+    fr_asked_knob knob = {name, preferred};
+    for (int i = 0; i < choices.count; i++) offer(t->knobs->arena, &knob, choices.at[i]);
+    return settle(t->knobs, &knob);
+}
+
+int fr_knob_between(const fr_target *t, const char *name, int64_t preferred, int low, int high) {
+    if (!t->knobs) return (int)preferred;
+    fr_asked_knob knob = {name, preferred};
+    for (int value = low; value <= high; value++) offer(t->knobs->arena, &knob, value);
+    return settle(t->knobs, &knob);
+}
+
+bool fr_switch(const fr_target *t, const char *name, bool preferred) {
+    return fr_knob_between(t, name, preferred, false, true);
+}
+
+fr_settings fr_changed_settings(fr_arena *arena, const fr_knobs *knobs) {
+    fr_settings changed = {0};
+    FR_EACH (knob, knobs->asked)
+        if (knob->value != knob->preferred)
+            FR_PUSH(arena, changed,
+                    (fr_setting){fr_copy_string(arena, knob->name, strlen(knob->name)), knob->value});
+    return changed;
+}

@@ -1,0 +1,54 @@
+/* Tuning records: a file of JSON Lines, which docs/tuning.md describes. */
+#ifndef FR_STRATEGY_RECORDS_H
+#define FR_STRATEGY_RECORDS_H
+
+#include "base/file.h"
+#include "strategy/choose.h"
+
+enum { FR_RECORDS_VERSION = 1 };
+
+typedef enum fr_record_kind {
+    FR_TRIAL, /* a measurement, kept so that a search can resume; compiling does not follow it */
+    FR_WINNER /* the choice to take from here on. The default choice retracts earlier winners */
+} fr_record_kind;
+
+typedef struct fr_record {
+    fr_record_kind kind;
+    const char *target; /* from fr_target_key */
+    const char *cpu;    /* from fr_cpu_model; may be "" */
+    int threads;
+    const char *workload;
+    FR_LIST(int64_t) sizes; /* of the workload's n0, n1, ... when it was timed */
+    fr_choice choice;
+    double seconds, default_seconds; /* of one call; 0 if not measured */
+    const char *fault;               /* why a trial was rejected, or NULL */
+} fr_record;
+
+typedef FR_LIST(fr_record) fr_records;
+
+/* Where to tell of skipped lines. `warn` may be NULL. */
+typedef struct fr_warner {
+    void (*warn)(void *user, const char *message);
+    void *user;
+} fr_warner;
+
+/* The records in the file's order. Damaged lines are skipped, with one warning for them all, and so
+ * are those of a later version. `name` is for the warnings. Nothing points into `text`. */
+fr_records fr_parse_records(fr_arena *arena, fr_bytes text, const char *name, fr_warner warner);
+
+/* The same from a file, which must exist. */
+fr_status fr_read_records(fr_arena *arena, const char *path, fr_warner warner, fr_records *records,
+                          fr_error *err);
+
+/* Adds a line in one write, and creates the file if need be. Any number of processes may do so at
+ * once. */
+fr_status fr_append_record(fr_arena *arena, const char *path, const fr_record *record,
+                           fr_error *err);
+
+/* A target's name and features: "x86-64-v3 avx avx2 fma f16c bmi bmi2". */
+const char *fr_target_key(fr_arena *arena, const fr_target *t);
+
+/* What this machine's processor calls itself, or "". */
+const char *fr_cpu_model(fr_arena *arena);
+
+#endif
