@@ -49,7 +49,8 @@ fr_settings fr_changed_settings(fr_arena *arena, const fr_knobs *knobs) {
     fr_settings changed = {0};
     FR_EACH (knob, knobs->asked)
         if (knob->value != knob->preferred)
-            FR_PUSH(arena, changed,
-                    (fr_setting){fr_copy_string(arena, knob->name, strlen(knob->name)), knob->value});
+            FR_PUSH(
+                arena, changed,
+                (fr_setting){fr_copy_string(arena, knob->name, strlen(knob->name)), knob->value});
     return changed;
 }

@@ -51,9 +51,9 @@ struct fr_target {
     int layers_after; /* the convolutions that follow the node at hand, and magnify its error */
     const fr_strategy *const *strategies; /* ends with NULL */
     const fr_device_target *device;       /* NULL if all runs on the CPU */
-    fr_adviser adviser;   /* may be empty */
-    fr_observer observer; /* likewise */
-    fr_knobs *knobs;      /* of the lowering at hand; NULL gives the defaults */
+    fr_adviser adviser;                   /* may be empty */
+    fr_observer observer;                 /* likewise */
+    fr_knobs *knobs;                      /* of the lowering at hand; NULL gives the defaults */
 };
 
 /* The cheapest of the target's ways to run the node, or NULL if it has none. */
