@@ -1,10 +1,15 @@
 #include "base/arena.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <setjmp.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifndef __has_feature
+#define __has_feature(name) 0 /* NOLINT(bugprone-reserved-identifier): gcc lacks it */
+#endif
 
 enum { FIRST_CHUNK = 1024, LARGEST_CHUNK = 256 * 1024 };
 
@@ -23,16 +28,22 @@ typedef struct deferred {
 typedef struct family {
     jmp_buf out_of_memory;
     long requests_left;
+    int64_t bytes;        /* in the chunks that live */
+    int64_t floor, limit; /* `bytes` when the limit was set; 0 for no limit */
+    bool past_limit;
+    bool (*go_on)(void *user);
+    void *user;
 } family;
 
 struct fr_arena {
-    family *family;
+    family *family; /* NULL once detached */
     fr_arena *children, *next,
         **link; /* `link` is the pointer to this arena in its parent's list */
     chunk *chunks;
     deferred *cleanups;
     char *free;
     size_t left, chunk_size;
+    int64_t bytes;
 };
 
 static void *try_request(family *f, size_t size) {
@@ -47,7 +58,12 @@ static void *request(family *f, size_t size) {
 }
 
 static char *add_chunk(fr_arena *arena, size_t size) {
-    chunk *c = request(arena->family, sizeof(chunk) + size);
+    family *f = arena->family;
+    f->bytes += (int64_t)size;
+    arena->bytes += (int64_t)size;
+    f->past_limit = f->limit && f->bytes - f->floor > f->limit;
+    if (f->past_limit) longjmp(f->out_of_memory, 1);
+    chunk *c = request(f, sizeof(chunk) + size);
     c->next = arena->chunks;
     arena->chunks = c;
     return (char *)c->data;
@@ -68,12 +84,21 @@ static void clear(fr_arena *arena) {
         next = c->next;
         free(c);
     }
+    if (arena->family) arena->family->bytes -= arena->bytes;
+}
+
+static fr_status explain_jump(const family *f, fr_error *err) {
+    if (!f->past_limit) return fr_fail(err, FR_E_MEMORY, "out of memory");
+    return fr_fail(err, FR_E_LIMIT,
+                   "these inputs need at least %" PRId64
+                   " bytes of memory, and the workspace limit is %" PRId64,
+                   f->bytes - f->floor, f->limit);
 }
 
 /* Apart from its caller, whose locals would otherwise be indeterminate after the jump. */
 static __attribute__((noinline)) fr_status run_guarded(fr_arena *root, fr_arena_body body,
                                                        void *context, fr_error *err) {
-    if (setjmp(root->family->out_of_memory)) return fr_fail(err, FR_E_MEMORY, "out of memory");
+    if (setjmp(root->family->out_of_memory)) return explain_jump(root->family, err);
     return body(root, context, err);
 }
 
@@ -96,15 +121,26 @@ fr_arena *fr_arena_child(fr_arena *parent) {
     return child;
 }
 
-void fr_arena_detach(fr_arena *child) {
+static void leave_parent(fr_arena *child) {
     if (!child->link) return;
     *child->link = child->next;
     if (child->next) child->next->link = child->link;
     child->link = NULL;
 }
 
+static void leave_family(fr_arena *arena) {
+    for (fr_arena *child = arena->children; child; child = child->next) leave_family(child);
+    if (arena->family) arena->family->bytes -= arena->bytes;
+    arena->family = NULL;
+}
+
+void fr_arena_detach(fr_arena *child) {
+    leave_parent(child);
+    leave_family(child);
+}
+
 void fr_arena_release(fr_arena *child) {
-    fr_arena_detach(child);
+    leave_parent(child);
     clear(child);
     free(child);
 }
@@ -119,10 +155,26 @@ void fr_arena_defer(fr_arena *arena, void (*cleanup)(void *), void *resource) {
     arena->cleanups = d;
 }
 
+void fr_arena_limit(fr_arena *arena, int64_t bytes) {
+    arena->family->floor = arena->family->bytes;
+    arena->family->limit = bytes;
+}
+
+void fr_arena_watch(fr_arena *arena, bool (*go_on)(void *user), void *user) {
+    arena->family->go_on = go_on;
+    arena->family->user = user;
+}
+
+fr_status fr_arena_poll(const fr_arena *arena, fr_error *err) {
+    const family *f = arena->family;
+    if (!f->go_on || f->go_on(f->user)) return FR_OK;
+    return fr_fail(err, FR_E_CANCELLED, "the run was cancelled");
+}
+
 void fr_arena_fail_after(fr_arena *arena, long count) { arena->family->requests_left = count; }
 
 static bool wants_own_chunk(const fr_arena *arena, size_t bytes) {
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
     return true; /* so that the sanitizer sees where each allocation ends */
 #else
     return bytes == 0 ? !arena->free : bytes > arena->chunk_size / 4;
