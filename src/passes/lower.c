@@ -7,6 +7,7 @@
 #include "base/integer.h"
 #include "ops/compose.h"
 #include "passes/rewrite.h"
+#include "strategy/choose.h"
 
 typedef struct lowering {
     const fr_target *target;
@@ -42,9 +43,7 @@ static void lower_node(fr_builder *b, const fr_node *n, fr_val *out, const void 
     }
     fr_target target = *l->target;
     target.layers_after = n->out[0]->id < l->value_count ? l->after[n->out[0]->id] : 0;
-    const fr_strategy *strategy = fr_choose_strategy(&target, n);
-    if (strategy && strategy->lower) strategy->lower(&target, b, n, out);
-    if (!strategy && n->op->expand) n->op->expand(b, n, out);
+    fr_lower_node(&target, b, n, out);
 }
 
 static void note_use(int *after, fr_val v, int layers) {
