@@ -142,6 +142,12 @@ FR_API void fr_context_set_seed(fr_context *context, uint64_t seed);
  * a signal handler may set it. NULL undoes this. */
 FR_API void fr_context_set_cancel_flag(fr_context *context, const volatile int32_t *flag);
 
+/* Called on the running thread, between steps, about ten times a second; so never in a short run.
+ * Returning false stops the run with FR_E_CANCELLED. It must not use the context. NULL undoes this.
+ */
+typedef bool (*fr_watcher)(void *user);
+FR_API void fr_context_set_watcher(fr_context *context, fr_watcher go_on, void *user);
+
 /* Caps the bytes that one run may ask for: its workspace, scratch space and outputs together, on
  * the host and on a device. Past that it fails with FR_E_LIMIT, without allocating the excess. The
  * default, 0, is no limit. */

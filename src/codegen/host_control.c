@@ -109,7 +109,7 @@ static void deliver_scanned(fr_host *h, const fr_node *n, int i, const char *ind
 static void host_iteration(fr_host *h, const fr_node *n, const char *index, const char *go) {
     const fr_block *body = n->blocks[0];
     int carried = ((const fr_loop_attrs *)n->attrs)->carried;
-    fr_host_line_of(h, "if (*run->cancelled) return fr_cancelled(run);");
+    fr_host_line_of(h, "if (fr_must_stop(run)) return fr_cancelled(run);");
     fr_host_nodes(h, body);
     for (int i = 0; i < n->n_out; i++)
         (i < carried ? deliver_carried : deliver_scanned)(h, n, i, index);

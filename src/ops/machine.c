@@ -100,6 +100,7 @@ static fr_status fetch(fr_machine *m, fr_val v, fr_held *held) {
 }
 
 static fr_status run_node(fr_machine *m, const fr_block *block, const fr_node *n) {
+    FR_TRY(fr_arena_poll(m->arena, m->err));
     fr_arena *scratch = fr_arena_child(m->scratch);
     fr_held *in = FR_NEW(scratch, fr_held, n->n_in), *out = FR_NEW(scratch, fr_held, n->n_out);
     for (int i = 0; i < n->n_in; i++) FR_TRY(fetch(m, n->in[i], &in[i]));
@@ -113,6 +114,7 @@ static fr_status run_node(fr_machine *m, const fr_block *block, const fr_node *n
 
 fr_status fr_machine_run(fr_machine *m, const fr_block *block, const fr_held *in, fr_held *out) {
     for (int i = 0; i < block->parameters.count; i++) define(m, block->parameters.at[i], in[i]);
+    FR_TRY(fr_arena_poll(m->arena, m->err)); /* a loop's body may have no nodes */
     FR_EACH (n, block->nodes) FR_TRY(run_node(m, block, *n));
     for (int i = 0; i < block->results.count; i++) {
         FR_TRY(fetch(m, block->results.at[i], &out[i]));

@@ -118,7 +118,15 @@ struct fr_run {
 
     /* Only for code that was built for a device, which earlier runtimes refuse to load. */
     const fr_device_calls *device;
+
+    /* NULL unless the caller watches the run. Returns whether the run must stop. */
+    int (*poll)(fr_run *run);
 };
+
+/* Asked before each step and each turn of a loop. */
+static inline __attribute__((unused)) int fr_must_stop(fr_run *run) {
+    return *run->cancelled || (run->size > offsetof(fr_run, poll) && run->poll && run->poll(run));
+}
 
 /* The one symbol that generated code exports. */
 #define FR_ENTRY_NAME "fr_main"

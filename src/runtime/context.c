@@ -144,6 +144,10 @@ void fr_context_set_cancel_flag(fr_context *context, const volatile int32_t *fla
     context->run.cancelled = flag ? flag : &never;
 }
 
+void fr_context_set_watcher(fr_context *context, fr_watcher go_on, void *user) {
+    context->watch = (fr_watch){go_on, user};
+}
+
 void fr_context_set_memory_limit(fr_context *context, int64_t bytes) {
     context->memory_limit = bytes > 0 ? bytes : 0;
 }

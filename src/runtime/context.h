@@ -4,6 +4,7 @@
 
 #include "runtime/model.h"
 #include "runtime/pool.h"
+#include "runtime/watch.h"
 
 typedef struct fr_output_slot {
     fr_array array; /* its data is NULL until the program asks where to write */
@@ -37,6 +38,7 @@ struct fr_context {
     int64_t memory_limit, memory_charged;
     fr_lease lease;
     uint64_t seed_state;
+    fr_watch watch;
 
     bool profiling;
     fr_step_time *times; /* for `chosen`'s steps; NULL until a run is profiled */

@@ -181,6 +181,8 @@ static void time_step(fr_run *run, int32_t step) {
     c->step_start = now;
 }
 
+static int poll_watcher(fr_run *run) { return !fr_watch_poll(&context_of(run)->watch); }
+
 void fr_run_init(fr_run *run) {
     *run = (fr_run){.size = sizeof *run,
                     .math = &math,
@@ -207,6 +209,7 @@ static fr_status prepare(fr_context *c, fr_error *err) {
     for (int i = 0; i < manifest->port_count[FR_PORT_OUTPUT]; i++) c->outputs[i].array.data = NULL;
     if (c->memory_limit) clear_charges(c);
     c->run.profile = c->profiling ? time_step : NULL;
+    c->run.poll = c->watch.go_on ? poll_watcher : NULL;
     c->run.weights = c->chosen->weights;
     c->run.inputs = c->operands;
     c->run.seed = next_seed(&c->seed_state);
@@ -224,6 +227,7 @@ fr_status fr_run_program(fr_context *c, fr_error *err) {
     if (*c->run.cancelled) return cancelled(err);
     FR_TRY(prepare(c, err));
     fr_float_mode callers_mode = fr_get_float_mode();
+    fr_watch_start(&c->watch, callers_mode);
     fr_set_float_mode(FR_RUN_FLOAT_MODE);
     int failed = c->chosen->entry(&c->run);
     fr_set_float_mode(callers_mode);

@@ -133,7 +133,7 @@ FR_SHARED int fr_cancelled(fr_run *run) {
 /* `fault` is the message for an index out of range. */
 FR_SHARED int fr_step(fr_run *run, int32_t step, fr_kernel *kernel, void *const *at,
                       const fr_index *size, const char *fault) {
-    if (*run->cancelled) return fr_cancelled(run);
+    if (fr_must_stop(run)) return fr_cancelled(run);
     if (run->profile) run->profile(run, step);
     int status = kernel(run, at, size);
     if (run->profile) run->profile(run, -1);
