@@ -29,7 +29,7 @@ typedef struct fr_step {
 /* An entry of the device's source. Its parameters are as in runtime/abi.h. */
 typedef struct fr_device_kernel {
     const char *name;
-    int threads; /* that it asks for in a work-group */
+    int threads; /* in a work-group, exactly */
 } fr_device_kernel;
 
 /* What a program has for its device. All is zero if the target has none. */

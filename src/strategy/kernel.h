@@ -16,9 +16,7 @@
  * `FR_INLINE void k_run(const k_args *a, FR_LOCAL float *room)`, which each thread of the grid
  * runs. `room` is its work-group's local memory. It has the same macros, and:
  *
- *   - FR_THREADS, the size of a work-group: the lesser of what it asks for and FR_MAX_GROUP, which
- *     the runtime sets (runtime/abi.h). The grid stays the same, so a group must do the same work
- *     with fewer threads.
+ *   - FR_THREADS, the size of a work-group.
  *   - k_args, with `at` and `fault`. Addresses are FR_GLOBAL, and aligned to 16 bytes.
  *   - k_emit(a, row, column, value), if it streams, for one element.
  *   - k_read(a, row, column), if it reads rows: an element of the first operand. With
@@ -43,7 +41,7 @@ typedef struct fr_kernel_attrs {
 
     /* On a device only. */
     fr_dim groups;    /* work-groups in the grid; with 0, nothing is launched */
-    int threads;      /* in each, if the device allows; a power of two */
+    int threads;      /* in each; at most the device's max_threads */
     int local_floats; /* the length of `room` */
 } fr_kernel_attrs;
 
