@@ -31,6 +31,10 @@ typedef struct fr_value {
      * computed one at a time when the artifact is written. */
     bool constant;
 
+    /* Set by the pass `place`. Constants and sizes are on neither side: they go where they are
+     * used. */
+    bool on_device;
+
     int uses;                     /* as of the last fr_sweep, plus those added since */
     struct fr_value *replacement; /* set by a rewrite, until the users have been rewired */
 } * fr_val;
