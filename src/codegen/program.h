@@ -10,6 +10,8 @@ typedef struct fr_weight {
     int64_t offset;
 } fr_weight;
 
+typedef FR_LIST(fr_weight) fr_weights;
+
 /* One call of a kernel, numbered as the profile hook sees it. */
 typedef struct fr_step {
     int kernel;
@@ -37,15 +39,15 @@ typedef struct fr_device_program {
     const fr_device_target *target;
     const char *source;                /* whole, with its prelude */
     FR_LIST(fr_device_kernel) kernels; /* as the host program numbers them; there may be none */
-    /* The part of the program's weights that is uploaded. It is their end. */
-    int64_t weight_offset, weight_bytes;
+    fr_weights weights;                /* a constant that both sides use is among those of both */
+    int64_t weight_bytes;
 } fr_device_program;
 
 /* A translation unit is the prelude followed by the host program or by any of the kernels. */
 typedef struct fr_program {
     const char *prelude, *host;
     FR_LIST(const char *) kernels;
-    FR_LIST(fr_weight) weights;
+    fr_weights weights;
     int64_t weight_bytes;
     const char *workspace; /* its size in bytes, as an expression */
     FR_LIST(fr_step) steps;
