@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "strategy/tuning.h"
+
 static double cost_of(const fr_target *t, const fr_strategy *s, const fr_node *n) {
     return s->op == n->op ? s->cost(t, n) : FR_DOES_NOT_APPLY;
 }
@@ -18,16 +20,24 @@ const fr_strategy *fr_choose_strategy(const fr_target *t, const fr_node *n) {
     return best;
 }
 
-static fr_question pose(fr_arena *arena, const fr_target *t, const fr_node *n) {
-    fr_question q = {t, n, fr_workload_of(arena, n)};
+static void add_option(fr_question *q, fr_option option) {
+    FR_PUSH(q->builder->arena, q->options, option);
+    fr_option *place = &q->options.at[q->options.count - 1];
+    for (; place > q->options.at && place[-1].cost > option.cost; place--) *place = place[-1];
+    *place = option;
+}
+
+static fr_question pose(const fr_target *t, fr_builder *b, const fr_node *n) {
+    fr_question q = {t, b, n, fr_workload_of(b->arena, n)};
+    fr_text names = fr_text_in(b->arena);
     for (const fr_strategy *const *s = t->strategies; *s; s++) {
-        fr_option option = {*s, cost_of(t, *s, n)};
-        if (option.cost < 0) continue;
-        FR_PUSH(arena, q.options, option);
-        fr_option *place = &q.options.at[q.options.count - 1];
-        for (; place > q.options.at && place[-1].cost > option.cost; place--) *place = place[-1];
-        *place = option;
+        double cost = cost_of(t, *s, n);
+        if (cost < 0) continue;
+        add_option(&q, (fr_option){*s, cost});
+        fr_printf(&names, " %s", (*s)->name);
     }
+    if (q.options.count > 1)
+        q.workload.text = fr_format(b->arena, "%s among%s", q.workload.text, names.data);
     return q;
 }
 
@@ -38,15 +48,22 @@ const fr_strategy *fr_chosen_strategy(const fr_question *q, const fr_choice *cho
     return NULL;
 }
 
-static void lower_as_advised(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
-    fr_question q = pose(b->arena, t, n);
-    const fr_choice *choice = t->adviser.advise ? t->adviser.advise(t->adviser.context, &q) : NULL;
-    const fr_strategy *advised = choice ? fr_chosen_strategy(&q, choice) : NULL;
-    fr_answer answer = {advised ? advised : q.options.at[0].strategy, {b->arena}, advised != NULL};
+static fr_answer answer_with(const fr_question *q, const fr_choice *choice, fr_val *out) {
+    const fr_strategy *advised = choice ? fr_chosen_strategy(q, choice) : NULL;
+    fr_answer answer = {
+        advised ? advised : q->options.at[0].strategy, {q->builder->arena}, advised != NULL};
     if (advised) answer.knobs.wanted = choice->settings;
-    fr_target with_knobs = *t;
+    fr_target with_knobs = *q->target;
     with_knobs.knobs = &answer.knobs;
-    answer.strategy->lower(&with_knobs, b, n, out);
+    answer.strategy->lower(&with_knobs, q->builder, q->node, out);
+    return answer;
+}
+
+static void lower_as_advised(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    fr_question q = pose(t, b, n);
+    const fr_choice *choice = t->adviser.advise ? t->adviser.advise(t->adviser.context, &q) : NULL;
+    if (!choice && t->tuning) choice = fr_tuned_choice(t->tuning, &q);
+    fr_answer answer = answer_with(&q, choice, out);
     if (t->observer.observe && !fr_failed(b)) t->observer.observe(t->observer.context, &q, &answer);
 }
 
@@ -54,8 +71,24 @@ void fr_lower_node(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *
     const fr_strategy *cheapest = fr_choose_strategy(t, n);
     if (!cheapest && n->op->expand) n->op->expand(b, n, out);
     if (!cheapest || !cheapest->lower) return;
-    if (t->adviser.advise || t->observer.observe)
+    if (t->tuning || t->adviser.advise || t->observer.observe)
         lower_as_advised(t, b, n, out);
     else
         cheapest->lower(t, b, n, out);
+}
+
+fr_status fr_rehearse(const fr_target *t, fr_graph *g, const fr_node *n, const fr_choice *choice,
+                      fr_answer *answer, fr_error *err) {
+    const fr_strategy *cheapest = fr_choose_strategy(t, n);
+    if (!cheapest || !cheapest->lower)
+        return fr_fail(err, FR_E_INTERNAL, "no strategy lowers this %s", n->op->name);
+    fr_arena *scratch = fr_arena_child(g->arena);
+    fr_builder *b = fr_builder_new(g, scratch, err);
+    fr_open_block(b); /* which no node takes */
+    fr_question q = pose(t, b, n);
+    *answer = answer_with(&q, choice, FR_NEW(scratch, fr_val, n->n_out));
+    fr_close_block(b);
+    fr_status status = b->status;
+    fr_arena_release(scratch);
+    return status;
 }

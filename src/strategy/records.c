@@ -8,9 +8,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "strategy/device.h"
+
 static const char *const kind_names[] = {[FR_TRIAL] = "trial", [FR_WINNER] = "winner"};
 
 static void free_json(void *json) { json_decref(json); }
+
+static void keep(fr_arena *arena, const char **text) {
+    if (*text) *text = fr_copy_string(arena, *text, strlen(*text));
+}
+
+fr_record fr_copy_record(fr_arena *arena, const fr_record *record) {
+    fr_record r = *record;
+    const char **texts[] = {&r.target, &r.cpu, &r.workload, &r.choice.strategy, &r.fault};
+    for (int i = 0; i < FR_COUNT(texts); i++) keep(arena, texts[i]);
+    memset(&r.sizes, 0, sizeof r.sizes);
+    FR_EACH (size, record->sizes) FR_PUSH(arena, r.sizes, *size);
+    r.choice.settings = (fr_settings){0};
+    FR_EACH (setting, record->choice.settings) FR_PUSH(arena, r.choice.settings, *setting);
+    FR_EACH (setting, r.choice.settings) keep(arena, &setting->name);
+    return r;
+}
 
 /* ---- Reading. */
 
@@ -21,10 +39,6 @@ typedef enum verdict { SOUND, DAMAGED, TOO_NEW } verdict;
 static verdict migrate(json_t *line) {
     json_int_t version = json_integer_value(json_object_get(line, "version"));
     return version < 1 ? DAMAGED : version > FR_RECORDS_VERSION ? TOO_NEW : SOUND;
-}
-
-static void keep(fr_arena *arena, const char **text) {
-    if (*text) *text = fr_copy_string(arena, *text, strlen(*text));
 }
 
 static bool read_kind(const char *name, fr_record_kind *kind) {
@@ -45,9 +59,7 @@ static bool read_settings(fr_arena *arena, json_t *knobs, fr_settings *settings)
     json_t *value;
     json_object_foreach(knobs, name, value) {
         if (!json_is_integer(value)) return false;
-        fr_setting setting = {name, json_integer_value(value)};
-        keep(arena, &setting.name);
-        FR_PUSH(arena, *settings, setting);
+        FR_PUSH(arena, *settings, (fr_setting){name, json_integer_value(value)});
     }
     return !knobs || json_is_object(knobs);
 }
@@ -65,8 +77,6 @@ static bool read_members(fr_arena *arena, json_t *line, fr_record *r) {
         threads < 1 || threads > INT_MAX)
         return false;
     r->threads = (int)threads;
-    const char **texts[] = {&r->target, &r->cpu, &r->workload, &r->choice.strategy, &r->fault};
-    for (int i = 0; i < FR_COUNT(texts); i++) keep(arena, texts[i]);
     return read_kind(kind, &r->kind) && read_sizes(arena, sizes, r) &&
            read_settings(arena, knobs, &r->choice.settings);
 }
@@ -77,8 +87,8 @@ static verdict read_line(fr_arena *arena, const char *text, size_t length, fr_re
     fr_arena_defer(scratch, free_json, line);
     fr_record record;
     verdict v = migrate(line);
-    if (v == SOUND && !read_members(arena, line, &record)) v = DAMAGED;
-    if (v == SOUND) FR_PUSH(arena, *records, record);
+    if (v == SOUND && !read_members(scratch, line, &record)) v = DAMAGED;
+    if (v == SOUND) FR_PUSH(arena, *records, fr_copy_record(arena, &record));
     fr_arena_release(scratch);
     return v;
 }
@@ -208,6 +218,7 @@ fr_status fr_append_record(fr_arena *arena, const char *path, const fr_record *r
 /* ---- Keys. */
 
 const char *fr_target_key(fr_arena *arena, const fr_target *t) {
+    if (t->device && t->strategies == t->device->strategies) return t->device->name;
     return fr_format(arena, "%s%s%s", t->name, *t->features ? " " : "", t->features);
 }
 

@@ -26,6 +26,8 @@ typedef struct fr_record {
 
 typedef FR_LIST(fr_record) fr_records;
 
+fr_record fr_copy_record(fr_arena *arena, const fr_record *record);
+
 /* Where to tell of skipped lines. `warn` may be NULL. */
 typedef struct fr_warner {
     void (*warn)(void *user, const char *message);
@@ -45,7 +47,8 @@ fr_status fr_read_records(fr_arena *arena, const char *path, fr_warner warner, f
 fr_status fr_append_record(fr_arena *arena, const char *path, const fr_record *record,
                            fr_error *err);
 
-/* A target's name and features: "x86-64-v3 avx avx2 fma f16c bmi bmi2". */
+/* A target's name and features: "x86-64-v3 avx avx2 fma f16c bmi bmi2". A device has only its name.
+ */
 const char *fr_target_key(fr_arena *arena, const fr_target *t);
 
 /* What this machine's processor calls itself, or "". */

@@ -8,6 +8,7 @@
 typedef struct fr_target fr_target;
 typedef struct fr_device_target fr_device_target;
 typedef struct fr_knobs fr_knobs;       /* strategy/knob.h */
+typedef struct fr_tuning fr_tuning;     /* strategy/tuning.h */
 typedef struct fr_choice fr_choice;     /* strategy/choose.h */
 typedef struct fr_question fr_question; /* likewise */
 typedef struct fr_answer fr_answer;     /* likewise */
@@ -25,7 +26,8 @@ typedef struct fr_strategy {
     void (*lower)(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out);
 } fr_strategy;
 
-/* Asked about each node that a strategy will lower. NULL leaves it to the estimates. */
+/* Asked about each node that a strategy will lower. NULL leaves it to the records, and then
+ * to the estimates. */
 typedef struct fr_adviser {
     const fr_choice *(*advise)(void *context, const fr_question *q);
     void *context;
@@ -51,6 +53,7 @@ struct fr_target {
     int layers_after; /* the convolutions that follow the node at hand, and magnify its error */
     const fr_strategy *const *strategies; /* ends with NULL */
     const fr_device_target *device;       /* NULL if all runs on the CPU */
+    fr_tuning *tuning;                    /* NULL without records */
     fr_adviser adviser;                   /* may be empty */
     fr_observer observer;                 /* likewise */
     fr_knobs *knobs;                      /* of the lowering at hand; NULL gives the defaults */

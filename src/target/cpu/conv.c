@@ -38,7 +38,8 @@ static fr_tiling tiling_of(const fr_target *t, fr_product_size size) {
 static double direct_cost(const fr_target *t, const fr_node *n) {
     fr_val w = n->in[1], y = n->out[0];
     int64_t weights = fr_static_elements(&w->type.shape);
-    if (fr_dtype_of(y) != FR_F32 || fr_rank(y) > 5 || weights == 0) return FR_DOES_NOT_APPLY;
+    if (fr_dtype_of(y) != FR_F32 || fr_rank(y) > 5 || weights == 0 || pointwise_cost(t, n) >= 0)
+        return FR_DOES_NOT_APPLY;
     fr_product_size size = product_size(n);
     double term = fr_tile_cycles(t, tiling_of(t, size), fr_guess_product(y, 0, fr_rank(y) - 1),
                                  fr_dim_value(size.columns));
