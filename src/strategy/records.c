@@ -70,10 +70,11 @@ static bool read_members(fr_arena *arena, json_t *line, fr_record *r) {
     json_t *sizes = NULL, *knobs = NULL;
     json_int_t threads;
     *r = (fr_record){.cpu = ""};
-    if (json_unpack(line, "{ss ss s?s sI ss s?o s?s s?o s?F s?F s?s}", "kind", &kind, "target",
+    if (json_unpack(line, "{ss ss s?s sI ss s?o s?s s?o s?F s?F s?F s?s}", "kind", &kind, "target",
                     &r->target, "cpu", &r->cpu, "threads", &threads, "workload", &r->workload,
                     "sizes", &sizes, "strategy", &r->choice.strategy, "knobs", &knobs, "seconds",
-                    &r->seconds, "default_seconds", &r->default_seconds, "fault", &r->fault) != 0 ||
+                    &r->seconds, "default_seconds", &r->default_seconds, "noise", &r->noise,
+                    "fault", &r->fault) != 0 ||
         threads < 1 || threads > INT_MAX)
         return false;
     r->threads = (int)threads;
@@ -148,12 +149,13 @@ fr_status fr_read_records(fr_arena *arena, const char *path, fr_warner warner, f
     fr_status status = fr_map_file(mapping, path, &text, err);
     if (status == FR_OK) *records = fr_parse_records(arena, text, path, warner);
     fr_arena_release(mapping);
-    return status;
+    if (status == FR_OK || !err) return status;
+    return fr_fail(err, status, "the tuning records: %s", err->message);
 }
 
 /* ---- Writing. */
 
-static json_t *seconds_json(double seconds) { return seconds > 0 ? json_real(seconds) : NULL; }
+static json_t *measured(double value) { return value > 0 ? json_real(value) : NULL; }
 
 /* NULL if memory ran out, or a text is not UTF-8. */
 static json_t *record_json(const fr_record *r) {
@@ -163,18 +165,18 @@ static json_t *record_json(const fr_record *r) {
     FR_EACH (size, r->sizes) failed |= json_array_append_new(sizes, json_integer(*size));
     FR_EACH (setting, r->choice.settings)
         failed |= json_object_set_new(knobs, setting->name, json_integer(setting->value));
-    json_t *line =
-        json_pack("{si ss ss ss* si ss so* ss* so* so* so* ss*}", "version", FR_RECORDS_VERSION,
-                  "kind", kind_names[r->kind], "target", r->target, "cpu", r->cpu, "threads",
-                  r->threads, "workload", r->workload, "sizes", sizes, "strategy",
-                  r->choice.strategy, "knobs", knobs, "seconds", seconds_json(r->seconds),
-                  "default_seconds", seconds_json(r->default_seconds), "fault", r->fault);
+    json_t *line = json_pack("{si ss ss ss* si ss so* ss* so* so* so* so* ss*}", "version",
+                             FR_RECORDS_VERSION, "kind", kind_names[r->kind], "target", r->target,
+                             "cpu", r->cpu, "threads", r->threads, "workload", r->workload, "sizes",
+                             sizes, "strategy", r->choice.strategy, "knobs", knobs, "seconds",
+                             measured(r->seconds), "default_seconds", measured(r->default_seconds),
+                             "noise", measured(r->noise), "fault", r->fault);
     if (!failed) return line;
     json_decref(line);
     return NULL;
 }
 
-static fr_status put_record(fr_text *out, const fr_record *record, fr_error *err) {
+fr_status fr_put_record(fr_text *out, const fr_record *record, fr_error *err) {
     const size_t style = JSON_COMPACT | JSON_REAL_PRECISION(5);
     json_t *line = record_json(record);
     fr_arena_defer(out->arena, free_json, line);
@@ -200,7 +202,7 @@ static fr_status append_line(fr_arena *arena, const char *path, const fr_record 
     int *fd = fr_descriptor_slot(arena);
     *fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     if (*fd >= 0 && ends_torn(*fd)) fr_put(&line, "\n");
-    if (*fd >= 0) FR_TRY(put_record(&line, record, err));
+    if (*fd >= 0) FR_TRY(fr_put_record(&line, record, err));
     ssize_t written = *fd >= 0 ? write(*fd, line.data, line.length) : -1;
     if (written == (ssize_t)line.length) return FR_OK;
     return fr_fail(err, FR_E_IO, "cannot add to the tuning records \"%s\": %s", path,

@@ -21,6 +21,7 @@ typedef struct fr_record {
     FR_LIST(int64_t) sizes; /* of the workload's n0, n1, ... when it was timed */
     fr_choice choice;
     double seconds, default_seconds; /* of one call; 0 if not measured */
+    double noise;                    /* the relative standard error of their ratio; likewise */
     const char *fault;               /* why a trial was rejected, or NULL */
 } fr_record;
 
@@ -41,6 +42,9 @@ fr_records fr_parse_records(fr_arena *arena, fr_bytes text, const char *name, fr
 /* The same from a file, which must exist. */
 fr_status fr_read_records(fr_arena *arena, const char *path, fr_warner warner, fr_records *records,
                           fr_error *err);
+
+/* Writes a record as a line, with its newline. */
+fr_status fr_put_record(fr_text *out, const fr_record *record, fr_error *err);
 
 /* Adds a line in one write, and creates the file if need be. Any number of processes may do so at
  * once. */
