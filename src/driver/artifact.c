@@ -4,6 +4,7 @@
 #include "driver/describe.h"
 #include "driver/part.h"
 #include "driver/toolchain.h"
+#include "strategy/tuning.h"
 
 /* The C compiler runs while the weights are written. */
 static fr_status write_part(fr_part *p, fr_graph *g, fr_outfile *file, fr_text *manifest,
@@ -37,6 +38,7 @@ static fr_status write_part(fr_part *p, fr_graph *g, fr_outfile *file, fr_text *
 static fr_status write_parts(fr_arena *arena, const fr_request *request, fr_imported imported,
                              fr_outfile *file, fr_text *manifest, fr_error *err) {
     fr_text targets = fr_text_in(arena), compilers = fr_text_in(arena);
+    int records_used = 0;
     for (int i = 0; i < request->options.target_count; i++) {
         fr_part p = {fr_arena_child(arena), &request->options};
         const char *compiler;
@@ -45,10 +47,13 @@ static fr_status write_parts(fr_arena *arena, const fr_request *request, fr_impo
         FR_TRY(write_part(&p, imported.graph, file, manifest, &compiler, err));
         fr_printf(&targets, "%s%s", i ? ", " : "", p.target.name);
         fr_printf(&compilers, "%s%s", i ? ", " : "", compiler);
+        records_used += fr_records_used(p.target.tuning);
         fr_arena_release(p.arena);
     }
     fr_describe_note(manifest, "build", "targets", targets.data);
     fr_describe_note(manifest, "build", "compiler", compilers.data);
+    if (*request->options.tuning)
+        fr_describe_note(manifest, "build", "tuning_records", fr_format(arena, "%d", records_used));
     return FR_OK;
 }
 

@@ -38,6 +38,7 @@ static fr_status compile_file(fr_arena *arena, void *context, fr_error *err) {
     const call *c = context;
     fr_request request = {.path = c->path};
     FR_TRY(fr_read_options(arena, c->options, &request.options, err));
+    FR_TRY(fr_read_tuning(arena, &request, err));
     FR_TRY(fr_map_file(arena, c->path, &request.model, err));
 
     fr_imported imported;

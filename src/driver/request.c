@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/cpu.h"
 #include "runtime/format.h"
+#include "strategy/tuning.h"
 #include "target/cpu/cpu.h"
 
 typedef struct importer {
@@ -123,6 +125,19 @@ fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *
     return copy_pins(arena, options, err);
 }
 
+fr_status fr_read_tuning(fr_arena *arena, fr_request *request, fr_error *err) {
+    const fr_options *options = &request->options;
+    if (!*options->tuning) return FR_OK;
+    fr_arena *scratch = fr_arena_child(arena);
+    fr_records records;
+    FR_TRY(fr_read_records(scratch, options->tuning,
+                           (fr_warner){options->warn, options->progress_user}, &records, err));
+    request->winners = fr_select_winners(arena, &records, fr_cpu_model(scratch),
+                                         options->threads > 0 ? options->threads : fr_cpu_count());
+    fr_arena_release(scratch);
+    return FR_OK;
+}
+
 fr_status fr_tensor_of_array(const fr_array *array, fr_tensor *tensor, fr_error *err) {
     if (array->rank > FR_MAX_RANK)
         return fr_fail(err, FR_E_LIMIT, "input \"%s\" has %d axes; the limit is %d", array->name,
@@ -136,6 +151,9 @@ fr_status fr_request_target(fr_arena *arena, const fr_request *request, int inde
                             fr_target *target, fr_error *err) {
     FR_TRY(fr_cpu_target(arena, request->options.targets[index], target, err));
     if (request->options.no_winograd) target->winograd = false;
+    if (request->winners.count) target->tuning = fr_tuning_of(arena, &request->winners);
+    target->adviser = request->adviser;
+    target->observer = request->observer;
     return FR_OK;
 }
 

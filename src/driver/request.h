@@ -5,7 +5,7 @@
 #include "base/digest.h"
 #include "ferrule/compile.h"
 #include "import/import.h"
-#include "strategy/target.h"
+#include "strategy/records.h"
 
 typedef struct fr_request {
     fr_bytes model;
@@ -15,6 +15,9 @@ typedef struct fr_request {
     bool distinct_sizes;
     FR_LIST(fr_bytes) prebuilt;    /* artifacts that may make compiling needless */
     const char *key, *content_key; /* as in session/key.h; NULL outside the cache */
+    fr_records winners;            /* from fr_read_tuning */
+    fr_adviser adviser;            /* for each target; may be empty */
+    fr_observer observer;          /* likewise */
 } fr_request;
 
 typedef struct fr_imported {
@@ -26,6 +29,9 @@ typedef struct fr_imported {
  * point to. The result has at least one target, and its `tuning` is not NULL. */
 fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *options,
                           fr_error *err);
+
+/* Takes the winners from the file that the options name, if they name one. */
+fr_status fr_read_tuning(fr_arena *arena, fr_request *request, fr_error *err);
 
 /* A deep copy, with the data if there is any. */
 fr_array fr_copy_array(fr_arena *arena, const fr_array *array);

@@ -27,6 +27,9 @@ static fr_status open_model(fr_arena *arena, void *context, fr_error *err) {
         request->path = c->snapshot->path;
         FR_EACH (variant, c->snapshot->variants) FR_PUSH(arena, request->prebuilt, *variant);
     }
+    /* A snapshot brings its artifacts along, perhaps to a machine without the records. */
+    fr_status status = fr_read_tuning(arena, request, err);
+    if (status != FR_OK && !c->snapshot) return status;
     request->digest = fr_digest_of(request->model.data, request->model.size);
     return fr_open_source(arena, &source, c->model, err);
 }

@@ -21,6 +21,9 @@ fr_status fr_source_copy(fr_arena *arena, const fr_source *source, fr_source *co
         FR_NEW(arena, fr_bytes, request->prebuilt.count);
     FR_EACH (given, request->prebuilt)
         *prebuilt++ = (fr_bytes){fr_copy(arena, given->data, given->size), given->size};
+    copy->request.winners = (fr_records){0};
+    FR_EACH (winner, request->winners)
+        FR_PUSH(arena, copy->request.winners, fr_copy_record(arena, winner));
     if (request->path) copy->request.path = absolute(arena, request->path);
     if (source->fd < 0) {
         copy->request.model.data = fr_copy(arena, request->model.data, request->model.size);
