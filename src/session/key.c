@@ -4,6 +4,7 @@
 
 #include "driver/artifact.h"
 #include "driver/toolchain.h"
+#include "strategy/device.h"
 
 /* With its length, so that no two lists of parts run together into the same bytes. */
 static void add_bytes(fr_text *key, const void *bytes, size_t size) {
@@ -12,6 +13,12 @@ static void add_bytes(fr_text *key, const void *bytes, size_t size) {
 }
 
 static void add_text(fr_text *key, const char *text) { add_bytes(key, text, strlen(text)); }
+
+static void add_device(fr_text *key, const fr_device_target *device) {
+    fr_printf(key, "device %d %d %d %d ", device->max_threads, device->local_bytes, device->units,
+              device->registers);
+    add_text(key, device->name);
+}
 
 static fr_status add_targets(fr_text *key, const fr_request *request, fr_error *err) {
     for (int i = 0; i < request->options.target_count; i++) {
@@ -24,6 +31,7 @@ static fr_status add_targets(fr_text *key, const fr_request *request, fr_error *
         add_text(key, target.features);
         add_text(key, target.flags);
         add_text(key, toolchain.identity);
+        if (target.device) add_device(key, target.device);
     }
     return FR_OK;
 }
@@ -35,6 +43,28 @@ static void add_pins(fr_text *key, const fr_options *options) {
         add_text(key, pin->name);
         add_bytes(key, pin->shape, (size_t)pin->rank * sizeof *pin->shape);
         if (pin->data) add_text(key, fr_digest_of(pin->data, (size_t)fr_array_bytes(pin)).text);
+    }
+}
+
+/* Only what can change the code: a file that gains trials, or is moved, keeps its entries. */
+static void add_tuning(fr_text *key, const fr_request *request) {
+    fr_printf(key, "tuned %d ", *request->options.tuning != 0);
+    FR_EACH (winner, request->winners) {
+        fr_put(key, "winner ");
+        add_text(key, winner->target);
+        add_text(key, winner->workload);
+        add_text(key, winner->choice.strategy ? winner->choice.strategy : "");
+        FR_EACH (setting, winner->choice.settings) {
+            add_text(key, setting->name);
+            add_bytes(key, &setting->value, sizeof setting->value);
+        }
+    }
+}
+
+static void add_placement(fr_text *key, const fr_options *options) {
+    for (int i = 0; i < options->on_cpu_count; i++) {
+        fr_put(key, "on_cpu ");
+        add_text(key, options->on_cpu[i]);
     }
 }
 
@@ -65,6 +95,8 @@ fr_status fr_cache_key(fr_arena *arena, const fr_request *request, const fr_dige
     fr_text key = fr_text_in(arena);
     fr_printf(&key, "%s %s ", fr_build_id, content->text);
     FR_TRY(add_targets(&key, request, err));
+    add_placement(&key, &request->options);
+    add_tuning(&key, request);
     *digest = fr_digest_of(key.data, key.length);
     return FR_OK;
 }

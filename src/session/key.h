@@ -9,7 +9,8 @@
 fr_status fr_content_key(fr_arena *arena, const fr_request *request, const fr_import *report,
                          fr_digest *digest, fr_error *err);
 
-/* That, and how it is built here: the targets, the C compiler and this build of Ferrule. */
+/* That, and how it is built here: the targets, what is kept off a device, the tuning winners, the
+ * compilers and this build of Ferrule. */
 fr_status fr_cache_key(fr_arena *arena, const fr_request *request, const fr_digest *content,
                        fr_digest *digest, fr_error *err);
 
