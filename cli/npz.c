@@ -45,11 +45,10 @@ static bool read_member(fr_arena *arena, const fr_zip_member *given, npz_member 
     return member->bytes.size == given->full_size && checksum(member->bytes) == given->checksum;
 }
 
-fr_status npz_read(fr_arena *arena, const char *path, npz_members *members, fr_error *err) {
-    fr_bytes bytes;
+fr_status npz_parse(fr_arena *arena, fr_bytes file, const char *path, npz_members *members,
+                    fr_error *err) {
     fr_zip_members listed = {0};
-    FR_TRY(fr_map_file(arena, path, &bytes, err));
-    if (fr_zip_list(bytes, arena, &listed, NULL) != FR_OK)
+    if (fr_zip_list(file, arena, &listed, NULL) != FR_OK)
         return fr_fail(err, FR_E_FORMAT, "\"%s\" is not a .npz file, or is truncated", path);
     *members = (npz_members){0};
     FR_EACH (given, listed) {
@@ -59,6 +58,12 @@ fr_status npz_read(fr_arena *arena, const char *path, npz_members *members, fr_e
         FR_PUSH(arena, *members, member);
     }
     return FR_OK;
+}
+
+fr_status npz_read(fr_arena *arena, const char *path, npz_members *members, fr_error *err) {
+    fr_bytes file;
+    FR_TRY(fr_map_file(arena, path, &file, err));
+    return npz_parse(arena, file, path, members, err);
 }
 
 /* ---- Writing: stored members, always with the 64-bit records (PKWARE's APPNOTE, 4.3 and 4.5.3).

@@ -1,7 +1,7 @@
-/* A .npy file, read and written again. The archive around those of a .npz is not fuzzed here. */
+/* A .npy file, read and written again. */
 #include "../../cli/npy.h"
 
-#include "fuzz.h"
+#include "support/fuzz.h"
 
 fr_status parse(fr_arena *arena, fr_bytes input, fr_error *err) {
     fr_array array = {0};

@@ -1,9 +1,9 @@
 /* The text form of a graph, on through the verifier and the printer. */
-#include "fuzz.h"
 #include "ir/parse.h"
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "ops/table.h"
+#include "support/fuzz.h"
 
 fr_status parse(fr_arena *arena, fr_bytes input, fr_error *err) {
     const char *text = fr_copy_string(arena, (const char *)input.data, input.size);
