@@ -4,6 +4,8 @@
 # make test-models   trained models, and applications of them, against ONNX Runtime; downloads
 #                    several GB the first time
 # make test-packaging  emitted C, the wheel, and a Ray cluster; likewise
+# make test-random   GRAPHS=20000 random graphs, and the size algebra at length
+# make fuzz          each parser for SECONDS=600, under ASan and UBSan
 # make dist          a wheel and a source distribution, in dist/
 # make bench         speed beside ONNX Runtime, OpenVINO and PyTorch; likewise.
 #                    NAMES="resnet18 piper" picks
@@ -16,6 +18,8 @@ MODELS ?= .cache/models
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+GRAPHS ?= 20000
+SECONDS ?= 600
 
 export CMAKE_GENERATOR = Ninja
 CONFIGURE = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
@@ -24,8 +28,8 @@ PIP_INSTALL = $(VENV)/pip install --quiet --disable-pip-version-check
 RUN_PYTHON = PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/python
 SOURCES = $(shell find cli examples include python src tests -name '*.[ch]')
 
-.PHONY: all demo test test-c test-python test-pytorch test-models test-packaging dist bench lint \
-        clean packages test-packages configure-tests test-build
+.PHONY: all demo test test-c test-python test-pytorch test-models test-packaging test-random fuzz \
+        dist bench lint clean packages test-packages configure-tests test-build
 
 all: packages
 	$(CONFIGURE)
@@ -57,6 +61,16 @@ test-models: test-build .venv/applications.installed
 test-packaging: test-build .venv/models.installed .venv/packaging.installed .venv/ray.installed
 	@scripts/install-packages git iproute2
 	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/packaging
+
+test-random: test-build
+	$(BUILD)/tests/c/test_dim 1000000
+	$(BUILD)/tests/c/test_random_graphs 0 $$(($(GRAPHS) / 100))
+	$(RUN_PYTHON) tests/python/test_random_onnx.py 0 $(GRAPHS)
+
+fuzz: test-build $(TORCH)/torch.installed
+	@scripts/install-packages libclang-rt-dev
+	PATH="$(abspath $(BUILD)):$$PATH" PYTHONPATH=$(abspath $(BUILD))/python \
+	    PYTHON=$(TORCH)/bin/python tests/fuzz/run $(SECONDS)
 
 dist: .venv/packaging.installed
 	scripts/build-packages $(VENV)/python dist
