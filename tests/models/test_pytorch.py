@@ -1,16 +1,13 @@
 """Whole architectures as PyTorch exports, against PyTorch. Their weights are seeded."""
 
-import os
-from pathlib import Path
-
 import ferrule
-import models
 import numpy as np
 import pytest
 import torch
 import torchvision
 import transformers
 import zoo
+from stored import folder_of
 from torch import nn
 
 TOLERANCE = 1e-4
@@ -118,7 +115,7 @@ def test_convnext(form):
 
 @pytest.mark.parametrize("name", [name for name in zoo.MODELS if not name.endswith("_contrib")])
 def test_zoo(name):
-    folder = models.fetch(name, Path(os.environ.get("FERRULE_TEST_MODELS", ".cache/models")))
+    folder = folder_of(name)
     session = ferrule.InferenceSession(folder / "model.pt2")
     module = torch.export.load(folder / "model.pt2").module()
     for path in sorted(folder.glob("inputs_*.npz")):

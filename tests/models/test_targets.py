@@ -4,7 +4,7 @@ import ferrule
 import numpy as np
 import pytest
 from emulator import run_on_arm
-from test_trained import assert_same, compile_to, folder_of
+from stored import assert_same, compile_to, folder_of
 
 NAMES = ["resnet18", "mobilenet_v2", "inception_v3", "minilm", "gru_sb"]
 

@@ -1,23 +1,15 @@
 """Trained models against ONNX Runtime. `make test-models` runs these, and fetches the models."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
 import ferrule
-import models
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-
-COMMAND = Path(ferrule.__file__).parents[2] / "ferrule"
-TOLERANCE = 1e-4  # relative L2 error
-
-
-def folder_of(name):
-    return models.fetch(name, Path(os.environ.get("FERRULE_TEST_MODELS", ".cache/models")))
+from stored import COMMAND, TOLERANCE, assert_same, compile_to, error, folder_of
 
 
 def feeds_of(name):
@@ -30,25 +22,9 @@ def open_with(engine, name):
     return engine.InferenceSession(str(folder_of(name) / "model.onnx"))
 
 
-def error(got, expected):
-    assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-    return np.linalg.norm(got - expected) / np.linalg.norm(expected)
-
-
-def assert_same(outputs, references, tolerance=TOLERANCE):
-    for got, expected in zip(outputs, references, strict=True):
-        assert error(got, expected) <= tolerance
-
-
 @pytest.fixture(autouse=True)
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FERRULE_CACHE_DIR", str(tmp_path / "cache"))
-
-
-def compile_to(artifact, name, *flags):
-    source = folder_of(name) / "model.onnx"
-    subprocess.run([COMMAND, "compile", source, "-o", artifact, *flags], check=True)
-    return artifact
 
 
 @pytest.fixture
