@@ -7,16 +7,6 @@
 
 enum { KEY_BLOCK = 128 };
 
-static void add_operand(fr_kernel *k, const char *name, fr_located at) {
-    static const char *const axes[] = {"BATCH", "HEAD", "ROW", "COLUMN"};
-    fr_arena *arena = k->b->arena;
-    fr_kernel_operand(k, at.base);
-    fr_kernel_size(k, fr_format(arena, "%s_OFFSET", name), at.view.offset);
-    for (int axis = 0; axis < FR_COUNT(axes); axis++)
-        fr_kernel_size(k, fr_format(arena, "%s_%s_STEP", name, axes[axis]),
-                       at.view.strides.at[axis]);
-}
-
 /* With its last axis contiguous: in place if it is, and otherwise copied. */
 static fr_located locate_rows(fr_val v) {
     fr_located at = fr_locate(v);
@@ -71,10 +61,10 @@ static void attention_lower(const fr_target *t, fr_builder *b, const fr_node *n,
     if (fr_failed(b)) return;
 
     fr_kernel k = fr_kernel_begin(b, "attention", fr_src_attention_c);
-    add_operand(&k, "Q", fr_locate(q));
-    add_operand(&k, "K", fr_locate(keys));
-    add_operand(&k, "V", locate_rows(values));
-    add_operand(&k, "BIAS", bias ? locate_bias(b, n) : fr_locate(q));
+    fr_heads_operand(&k, "Q", fr_locate(q));
+    fr_heads_operand(&k, "K", fr_locate(keys));
+    fr_heads_operand(&k, "V", locate_rows(values));
+    fr_heads_operand(&k, "BIAS", bias ? locate_bias(b, n) : fr_locate(q));
     add_tiles(t, &k, n);
     fr_kernel_size(&k, "BATCHES", fr_extent(q, 0));
     fr_kernel_size(&k, "HEADS", heads);

@@ -3,33 +3,8 @@
 #include "ops/view.h"
 #include "target/cpu/strategies.h"
 
-/* ---- One tap, on every pixel: just a matmul. */
-
-static double pointwise_cost(const fr_target *t, const fr_node *n) {
-    const fr_conv_attrs *attrs = n->attrs;
-    fr_ints taps = fr_conv_taps(n);
-    for (int i = 0; i < taps.count; i++)
-        if (taps.at[i] != 1 || attrs->window.strides.at[i] != 1) return FR_DOES_NOT_APPLY;
-    return attrs->groups == 1 && !fr_window_is_padded(&attrs->window) ? 0 : FR_DOES_NOT_APPLY;
-}
-
-static void pointwise_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
-    out[0] = fr_matmul(b, n->in[0], fr_merge_axes(b, n->in[1], 0, fr_rank(n->in[1]) - 1));
-}
-
-const fr_strategy fr_cpu_pointwise = {"pointwise", &fr_op_conv, pointwise_cost, pointwise_lower};
-
-/* ---- Any window. */
-
-static fr_product_size product_size(const fr_node *n) {
-    fr_val w = n->in[1], y = n->out[0];
-    fr_algebra *algebra = fr_algebra_of(fr_extent(w, 0));
-    int groups = ((const fr_conv_attrs *)n->attrs)->groups;
-    return (fr_product_size){fr_dim_const(algebra, groups),
-                             fr_shape_product(algebra, &y->type.shape, 0, fr_rank(y) - 1),
-                             fr_shape_product(algebra, &w->type.shape, 0, fr_rank(w) - 1),
-                             fr_dim_divi(fr_extent(w, -1), groups)};
-}
+const fr_strategy fr_cpu_pointwise = {"pointwise", &fr_op_conv, fr_pointwise_cost,
+                                      fr_pointwise_lower};
 
 static fr_tiling tiling_of(const fr_target *t, fr_product_size size) {
     return fr_choose_tiling(t, fr_guess_rows(size.rows), fr_dim_value(size.columns), true);
@@ -38,9 +13,9 @@ static fr_tiling tiling_of(const fr_target *t, fr_product_size size) {
 static double direct_cost(const fr_target *t, const fr_node *n) {
     fr_val w = n->in[1], y = n->out[0];
     int64_t weights = fr_static_elements(&w->type.shape);
-    if (fr_dtype_of(y) != FR_F32 || fr_rank(y) > 5 || weights == 0 || pointwise_cost(t, n) >= 0)
+    if (fr_dtype_of(y) != FR_F32 || fr_rank(y) > 5 || weights == 0 || fr_pointwise_cost(t, n) >= 0)
         return FR_DOES_NOT_APPLY;
-    fr_product_size size = product_size(n);
+    fr_product_size size = fr_conv_size(n);
     double term = fr_tile_cycles(t, tiling_of(t, size), fr_guess_product(y, 0, fr_rank(y) - 1),
                                  fr_dim_value(size.columns));
     double terms =
@@ -60,7 +35,7 @@ static void direct_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr
     fr_conv_attrs attrs = *(const fr_conv_attrs *)n->attrs;
     fr_val x = n->in[0];
     fr_ints taps = fr_conv_taps(n);
-    fr_product_size size = product_size(n);
+    fr_product_size size = fr_conv_size(n);
     fr_tiling tiling = tiling_of(t, size);
     int64_t depth = fr_dim_value(fr_extent(n->in[1], -2)), *across = &taps.at[taps.count - 1];
 

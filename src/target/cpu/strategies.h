@@ -2,9 +2,7 @@
 #ifndef FR_TARGET_CPU_STRATEGIES_H
 #define FR_TARGET_CPU_STRATEGIES_H
 
-#include "ops/product.h"
-#include "strategy/kernel.h"
-#include "strategy/target.h"
+#include "target/common/products.h"
 
 #define FR_STRATEGY(name) extern const fr_strategy fr_cpu_##name;
 #include "target/cpu/strategies.def"
@@ -40,16 +38,8 @@ double fr_tile_cycles(const fr_target *t, fr_tiling tiling, int64_t rows, int64_
 /* Cycles for arithmetic during which `bytes` of weights arrive from memory. */
 double fr_overlapped_cycles(const fr_target *t, double arithmetic, double bytes);
 
-/* A static y[..., depth, columns] as [..., panels, depth, width], padded with zeros. */
-fr_val fr_pack_panels(fr_builder *b, fr_val y, int width);
-
 /* The terms in a pass of kernels/product.c, such that its part of a panel stays in the cache. */
 int64_t fr_pass_depth(const fr_target *t, fr_tiling tiling);
-
-/* A product of [rows, depth] and [depth, columns], in each of `batches`. */
-typedef struct fr_product_size {
-    fr_dim batches, rows, depth, columns;
-} fr_product_size;
 
 /* A kernel of kernels/product.c, after the text that finds its `rows`. For int32, the elements of
  * its operands are words of 8-bit terms: so integer.c has the strategies `matmul` and `direct`
@@ -75,21 +65,5 @@ typedef struct fr_words {
 } fr_words;
 
 fr_words fr_words_of(const fr_target *t);
-
-/* ---- geometry.c */
-
-/* IN, OUT, TAPS, STRIDE, DILATION and PAD for each of `axes` ("DHW" or "HW"). Those that the image
- * lacks are the first, and have size 1. */
-void fr_window_parameters(fr_kernel *k, const char *axes, fr_val x, fr_val y, fr_ints taps,
-                          const fr_window *window);
-
-fr_ints fr_conv_taps(const fr_node *conv);
-bool fr_window_is_padded(const fr_window *window);
-
-/* x with the window's padding, which the window then loses. */
-fr_val fr_take_padding(fr_builder *b, fr_val x, fr_val fill, fr_window *window);
-
-/* A guess at the product of some of a value's sizes; at least 1. */
-int64_t fr_guess_product(fr_val v, int begin, int end);
 
 #endif

@@ -62,17 +62,6 @@ double fr_overlapped_cycles(const fr_target *t, double arithmetic, double bytes)
     return fmax(arithmetic, transfer) + 0.25 * fmin(arithmetic, transfer);
 }
 
-fr_val fr_pack_panels(fr_builder *b, fr_val y, int width) {
-    int last = fr_rank(y) - 1;
-    fr_dim columns = fr_extent(y, -1), panels = fr_dim_ceil_divi(columns, width);
-    fr_dim spare = fr_dim_sub(fr_dim_muli(panels, width), columns);
-    b->packing = true;
-    y = fr_pad_axis(b, y, last, fr_int(b, 0), spare, 0);
-    b->packing = false;
-    y = fr_split_axis(b, y, last, FR_SHAPE(panels, fr_int(b, width)));
-    return fr_move_axis(b, y, last, last - 1);
-}
-
 int64_t fr_pass_depth(const fr_target *t, fr_tiling tiling) {
     return t->cache_bytes / 4 / (tiling.width * (int64_t)sizeof(float));
 }
@@ -110,6 +99,5 @@ void fr_product_parameters(const fr_target *t, fr_kernel *k, fr_tiling tiling,
     fr_kernel_int(k, "LARGE_RESULT",
                   fr_dim_guess(fr_dim_mul(size.rows, size.columns)) > t->cache_bytes / 16);
     fr_kernel_int(k, "BLOCK_ROWS", block_rows(t, tiling, size));
-    k->attrs.flops = fr_dim_mul(fr_dim_mul(size.batches, size.rows),
-                                fr_dim_muli(fr_dim_mul(size.depth, size.columns), 2));
+    k->attrs.flops = fr_product_flops(size);
 }

@@ -1,9 +1,9 @@
-/* A sliding window's sizes, as kernel parameters. */
+#include "target/common/geometry.h"
+
 #include <string.h>
 
 #include "base/integer.h"
 #include "ops/indexing.h"
-#include "target/cpu/strategies.h"
 
 static void axis_parameter(fr_kernel *k, const char *name, char axis, fr_dim value) {
     fr_kernel_size(k, fr_format(k->b->arena, "%s_%c", name, axis), value);
@@ -55,3 +55,14 @@ int64_t fr_guess_product(fr_val v, int begin, int end) {
     }
     return product;
 }
+
+void fr_heads_operand(fr_kernel *k, const char *name, fr_located at) {
+    static const char *const axes[] = {"BATCH", "HEAD", "ROW", "COLUMN"};
+    fr_arena *arena = k->b->arena;
+    fr_kernel_operand(k, at.base);
+    fr_kernel_size(k, fr_format(arena, "%s_OFFSET", name), at.view.offset);
+    for (int axis = 0; axis < FR_COUNT(axes); axis++)
+        fr_kernel_size(k, fr_format(arena, "%s_%s_STEP", name, axes[axis]),
+                       at.view.strides.at[axis]);
+}
+

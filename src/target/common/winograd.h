@@ -1,0 +1,29 @@
+/* Winograd's convolution: where it applies, and its points. */
+#ifndef FR_TARGET_COMMON_WINOGRAD_H
+#define FR_TARGET_COMMON_WINOGRAD_H
+
+#include "target/common/products.h"
+
+enum { FR_WINOGRAD_PAIRS = 3 }; /* the most, of points of opposite sign */
+
+typedef struct fr_winograd_form {
+    int taps[2], points[2], tile[2]; /* along the height and the width */
+    int planes;                      /* the points of a tile */
+    int64_t channels, outputs;
+    fr_dim tiles;
+} fr_winograd_form;
+
+/* With 4, 6 or 8 points along each axis that has more than one tap. False if that does not suit the
+ * convolution, or if the target forbids its rounding error. */
+bool fr_winograd_form_of(const fr_target *t, const fr_node *conv, int points, fr_winograd_form *f);
+
+/* The products between the transforms: one for each plane. */
+fr_product_size fr_winograd_size(const fr_winograd_form *f);
+
+/* Point 0 is 0; then come the pairs, the positive one first. The last is infinity. */
+double fr_winograd_point(int points, int i);
+
+/* The matrix of [planes, taps] that transforms the weights. */
+fr_val fr_winograd_taps(fr_builder *b, const fr_winograd_form *f);
+
+#endif
