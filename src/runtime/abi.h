@@ -123,9 +123,15 @@ struct fr_run {
     int (*poll)(fr_run *run);
 };
 
+/* Another thread sets the flag. */
+static inline __attribute__((unused)) int fr_is_cancelled(const fr_run *run) {
+    return __atomic_load_n(run->cancelled, __ATOMIC_RELAXED) != 0;
+}
+
 /* Asked before each step and each turn of a loop. */
 static inline __attribute__((unused)) int fr_must_stop(fr_run *run) {
-    return *run->cancelled || (run->size > offsetof(fr_run, poll) && run->poll && run->poll(run));
+    return fr_is_cancelled(run) ||
+           (run->size > offsetof(fr_run, poll) && run->poll && run->poll(run));
 }
 
 /* The one symbol that generated code exports. */

@@ -224,7 +224,7 @@ static fr_status cancelled(fr_error *err) {
 }
 
 fr_status fr_run_program(fr_context *c, fr_error *err) {
-    if (*c->run.cancelled) return cancelled(err);
+    if (fr_is_cancelled(&c->run)) return cancelled(err);
     FR_TRY(prepare(c, err));
     fr_float_mode callers_mode = fr_get_float_mode();
     fr_watch_start(&c->watch, callers_mode);
@@ -234,7 +234,7 @@ fr_status fr_run_program(fr_context *c, fr_error *err) {
     if (c->lease.counted) fr_pool_leave(&c->lease);
 
     if (c->status != FR_OK) return c->status;
-    if (failed == FR_E_CANCELLED || (failed && *c->run.cancelled)) return cancelled(err);
+    if (failed == FR_E_CANCELLED || (failed && fr_is_cancelled(&c->run))) return cancelled(err);
     if (failed) return fr_fail(err, FR_E_INTERNAL, "the model's code failed without a reason");
     for (int i = 0; i < c->chosen->manifest.port_count[FR_PORT_OUTPUT]; i++)
         if (!c->outputs[i].array.data)

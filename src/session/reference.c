@@ -4,7 +4,7 @@
 
 #include "driver/describe.h"
 #include "ops/evaluate.h"
-#include "runtime/model.h"
+#include "runtime/context.h"
 
 bool fr_wants_reference(const fr_options *options) {
     return options->target_count == 1 && strcmp(options->targets[0], "reference") == 0;
@@ -21,6 +21,8 @@ static fr_tensor *gather_inputs(fr_arena *arena, const fr_graph *g, const fr_run
     return inputs;
 }
 
+static bool may_go_on(void *run) { return !fr_must_stop(run); }
+
 /* Evaluating adds to a graph's arena, so each run imports a graph of its own. */
 static fr_status evaluate(fr_arena *arena, void *context, fr_error *err) {
     fr_run *run = context;
@@ -30,6 +32,8 @@ static fr_status evaluate(fr_arena *arena, void *context, fr_error *err) {
     FR_TRY(fr_import_model(arena, &request, &imported, err));
     const fr_graph *g = imported.graph;
     fr_tensor *outputs = FR_NEW(arena, fr_tensor, g->outputs.count);
+    fr_arena_limit(arena, ((const fr_context *)run)->memory_limit);
+    fr_arena_watch(arena, may_go_on, run);
     FR_TRY(fr_evaluate_graph(g, gather_inputs(arena, g, run), run->seed, arena, outputs, err));
     for (int i = 0; i < g->outputs.count; i++) {
         void *place = run->output(run, i, outputs[i].shape.at);
