@@ -161,14 +161,21 @@ static const char *finish_line(const fr_host *h, const fr_host_line *line) {
     if (!line->buffer) return line->text;
     const fr_slot *slot = line->buffer->slot;
     if (!slot->grows)
-        return fr_format(h->arena, "%s = workspace + slot%d;", line->text, slot->number);
+        return fr_format(h->arena, "%s = FR_IN_SLOT(%d, %s);", line->text, slot->number,
+                         line->bytes);
     return fr_format(h->arena, "if (!(%s = run->buffer(run, %d, %s, %s))) return 1;", line->text,
                      slot->number + 1, line->bytes, line->keep);
 }
 
+/* Tests define it otherwise, to give each buffer an allocation whose ends a sanitizer can see. */
+static const char in_slot[] = "#ifndef FR_IN_SLOT\n"
+                              "#define FR_IN_SLOT(n, bytes) (workspace + slot##n)\n"
+                              "#endif\n";
+
 /* A function up to the point where it has its workspace. */
 static fr_text open_function(const fr_host *h, const char *name, const char *start) {
     fr_text out = fr_text_in(h->graph->arena);
+    fr_put(&out, in_slot);
     for (int k = 0; k < h->program->kernels.count; k++)
         fr_printf(&out, "fr_kernel k%d_entry;\n", k);
     fr_put(&out, h->late_sizes.data);
