@@ -4,10 +4,11 @@
 #define FR_CODEGEN_BODY_H
 
 #include "codegen/fuse.h"
+#include "ops/reduce.h"
 
 typedef enum fr_statement_kind {
     FR_LOAD,      /* element `index` of buffer number `buffer` */
-    FR_INDEX,     /* the value of `index` itself */
+    FR_INDEX,     /* `index` itself; without a `value`, it is a size and uses no counter */
     FR_IMMEDIATE, /* the one element of `value` */
     FR_COMPUTE,   /* the operator of `value`'s node, on `args` */
     FR_LOOK_UP,   /* args[0], checked against `limit`; it gives the symbol `index` its value */
@@ -21,7 +22,7 @@ typedef struct fr_statement {
     fr_dim index, limit;
     int buffer;
     int args[3], n_args; /* earlier statements */
-    bool varies;         /* along the inner loop */
+    bool varies; /* along the inner loop; on a device, where a thread has no such loop, never */
 } fr_statement;
 
 typedef struct fr_nest_loop {
@@ -51,6 +52,14 @@ fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena
 /* The group as a kernel's head or tail. The two loops stand for the kernel's rows and columns. */
 fr_body *fr_row_body(const fr_fusion *f, const fr_group *group, const fr_node *kernel,
                      fr_arena *arena);
+
+/* The outer loop along which some load is contiguous although the inner loop takes steps of at
+ * least `least_step`; or -1. */
+int fr_transposed_loop(const fr_body *body, int least_step);
+
+static inline fr_reduction fr_reduction_of(const fr_body *body) {
+    return ((const fr_reduce_attrs *)body->reduction->attrs)->kind;
+}
 
 static inline const fr_nest_loop *fr_inner_loop(const fr_body *body) {
     return &body->loops.at[body->loops.count - 1];

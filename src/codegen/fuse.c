@@ -5,9 +5,14 @@
 #include "ops/addressing.h"
 #include "ops/control.h"
 #include "ops/indexing.h"
+#include "passes/sides.h"
 
 /* Larger groups run out of registers, and take the C compiler long. */
 enum { MAX_GROUP_SIZE = 96 };
+
+/* On a device, each buffer is a parameter of the kernel, and those are limited. So there a group's
+ * size counts the operands that it may come to load, and a head and a tail must fit together. */
+enum { MAX_DEVICE_GROUP_SIZE = 48, DEVICE_ALIGNMENT = 16 };
 
 /* How a group reaches a value. */
 typedef struct route {
@@ -53,19 +58,27 @@ static route start_route(fuser *z, fr_val root, const fr_block *block, const fr_
 static route store(fuser *z, fr_val v) {
     route r = start_route(z, v, v->node->block, NULL);
     r.group->owns_root = true;
+    r.group->on_device = v->on_device;
     z->f->groups[v->id] = r.group;
     return r;
 }
 
 static route inline_value(fuser *z, fr_val v) {
     z->f->fate[v->id] = FR_INLINED;
-    z->demands[v->id].route.group->size++;
+    fr_group *group = z->demands[v->id].route.group;
+    group->size += group->on_device && v->node->n_in > 1 ? 2 * (v->node->n_in - 1) : 1;
     return z->demands[v->id].route;
 }
 
-static fr_group *deliver(fuser *z, const fr_val *use, const fr_block *block,
+static bool has_room(const fr_group *group) {
+    return group->size < (group->on_device ? MAX_DEVICE_GROUP_SIZE : MAX_GROUP_SIZE);
+}
+
+/* The place is on the side of `receiver`, or without one on the host. */
+static fr_group *deliver(fuser *z, const fr_val *use, fr_val receiver, const fr_block *block,
                          const fr_shape *strides) {
     route r = start_route(z, *use, block, strides);
+    r.group->on_device = receiver && receiver->on_device;
     fr_map_put(&z->f->deliveries, &use, sizeof use, r.group);
     reach(z, *use, r);
     return r.group;
@@ -91,12 +104,19 @@ static void make_alias(fuser *z, const fr_node *n) {
     need_in_memory(z, n->in[0]);
 }
 
+static bool can_alias(const fr_view *view, fr_val v) {
+    if (!fr_view_is_dense(view)) return false;
+    if (!v->on_device) return true;
+    fr_dim bits = fr_dim_muli(view->offset, fr_dtype_bits(fr_dtype_of(v)));
+    return fr_dim_is(fr_dim_mod(bits, fr_dim_const(fr_algebra_of(bits), 8 * DEVICE_ALIGNMENT)), 0);
+}
+
 static void visit_view(fuser *z, const fr_node *n) {
     fr_val v = n->out[0];
     const demand *d = &z->demands[v->id];
-    bool stored = d->in_memory || !d->route.group || d->route.group->size >= MAX_GROUP_SIZE;
+    bool stored = d->in_memory || !d->route.group || !has_room(d->route.group);
     fr_view view = fr_view_of(z->algebra, n);
-    if (stored && fr_view_is_dense(&view)) {
+    if (stored && can_alias(&view, v)) {
         make_alias(z, n);
         return;
     }
@@ -116,7 +136,7 @@ static route place_expression(fuser *z, const fr_node *n) {
     fr_val v = n->out[0];
     const demand *d = &z->demands[v->id];
     if (is_free(n) && !d->in_memory && d->route.group) return inline_value(z, v);
-    bool fits = is_wanted_once(z, v) && d->route.group->size < MAX_GROUP_SIZE;
+    bool fits = is_wanted_once(z, v) && has_room(d->route.group);
     return fits ? inline_value(z, v) : store(z, v);
 }
 
@@ -146,12 +166,13 @@ static fr_group *place_root(fuser *z, const fr_node *n) {
     return (sent ? inline_value(z, v) : store(z, v)).group;
 }
 
-static void visit_block(fuser *z, const fr_block *block, int first_delivered);
+static void visit_block(fuser *z, const fr_block *block, const fr_node *owner);
 
 static void visit_loop(fuser *z, const fr_node *n) {
-    visit_block(z, n->blocks[0], 1);
+    visit_block(z, n->blocks[0], n);
     need_in_memory(z, n->in[0]);
-    for (int i = 1; i < n->n_in; i++) deliver(z, &n->in[i], n->block, NULL);
+    for (int i = 1; i < n->n_in; i++)
+        deliver(z, &n->in[i], fr_operand_receiver(n, i), n->block, NULL);
 }
 
 /* Whether an expression that nothing else uses starts from a kernel, whose tail it can then be. */
@@ -172,13 +193,13 @@ static bool makes_a_head(fr_val v) {
 static void visit_kernel(fuser *z, const fr_node *n) {
     const fr_kernel_attrs *attrs = n->attrs;
     bool has_head = attrs->reads_rows && makes_a_head(n->in[0]);
-    if (has_head) deliver(z, &n->in[0], n->block, NULL)->is_head = true;
+    if (has_head) deliver(z, &n->in[0], n->out[0], n->block, NULL)->is_head = true;
     for (int i = has_head; i < n->n_in; i++) need_in_memory(z, n->in[i]);
     if (attrs->columns) FR_PUSH(z->f->arena, z->streaming, n);
 }
 
 static void visit_opaque(fuser *z, const fr_node *n) {
-    for (int k = 0; k < n->n_blocks; k++) visit_block(z, n->blocks[k], 0);
+    for (int k = 0; k < n->n_blocks; k++) visit_block(z, n->blocks[k], n);
     for (int i = 0; i < n->n_in; i++) need_in_memory(z, n->in[i]);
 }
 
@@ -194,7 +215,8 @@ static void visit_node(fuser *z, const fr_node *n) {
         reach(z, n->in[0], (route){place_root(z, n), n});
     } else if (n->op == &fr_op_concat) {
         const fr_group *whole = place_root(z, n);
-        for (int i = 0; i < n->n_in; i++) deliver(z, &n->in[i], n->block, &whole->strides);
+        for (int i = 0; i < n->n_in; i++)
+            deliver(z, &n->in[i], n->out[0], n->block, &whole->strides);
     } else if (n->op == &fr_op_reinterpret) {
         make_alias(z, n);
     } else if (n->op == &fr_op_kernel) {
@@ -206,12 +228,12 @@ static void visit_node(fuser *z, const fr_node *n) {
     }
 }
 
-static void visit_block(fuser *z, const fr_block *block, int first_delivered) {
+static void visit_block(fuser *z, const fr_block *block, const fr_node *owner) {
     for (int i = 0; i < block->results.count; i++) {
-        if (i < first_delivered)
+        if (i == 0 && owner && owner->op == &fr_op_loop)
             need_in_memory(z, block->results.at[i]);
         else
-            deliver(z, &block->results.at[i], block, NULL);
+            deliver(z, &block->results.at[i], fr_result_receiver(owner, i), block, NULL);
     }
     for (int i = block->nodes.count - 1; i >= 0; i--) visit_node(z, block->nodes.at[i]);
 }
@@ -225,6 +247,7 @@ static bool take_as_tail(fuser *z, const fr_node *kernel) {
     for (int i = 1; i < kernel->n_out; i++)
         if (kernel->out[i]->uses > 0) return false; /* the kernel moves down to the group's root */
     r.group->anchor = kernel;
+    if (r.group->on_device) return true; /* which needs no vectors */
     fr_arena *scratch = fr_arena_child(z->f->arena);
     if (!fr_row_body(z->f, r.group, kernel, scratch)->vectorized) r.group->anchor = NULL;
     fr_arena_release(scratch);
@@ -236,7 +259,7 @@ fr_fusion *fr_fuse(fr_graph *g, fr_arena *arena) {
     *f = (fr_fusion){g, arena, FR_NEW(arena, fr_fate, g->value_count),
                      FR_NEW(arena, fr_group *, g->value_count), .deliveries = {arena}};
     fuser z = {f, g->algebra, FR_NEW(arena, demand, g->value_count)};
-    visit_block(&z, &g->body, 0);
+    visit_block(&z, &g->body, NULL);
     FR_EACH (kernel, z.streaming) {
         fr_val v = (*kernel)->out[0];
         if (take_as_tail(&z, *kernel))

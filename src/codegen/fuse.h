@@ -18,6 +18,7 @@ typedef struct fr_group {
     bool owns_root;   /* the place is the root's own buffer, rather than one that it is sent to */
     const fr_node *anchor; /* the template kernel whose tail this is, or NULL for a loop */
     bool is_head; /* there is no place: a template kernel asks for the root a row at a time */
+    bool on_device;
     const fr_block *block;
     int size;
 } fr_group;

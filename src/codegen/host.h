@@ -6,12 +6,17 @@
 #include "codegen/printer.h"
 #include "codegen/program.h"
 
+/* Buffers and weights on a device start on a whole line of its cache. */
+enum { FR_DEVICE_ALIGNMENT = 128 };
+
 /* Where a value is. */
 typedef struct fr_home {
-    const char *address; /* a C expression of type char * */
+    const char *address; /* a C expression: a char *, or on a device an fr_address */
     fr_buffer *buffer;   /* NULL outside the memory plan */
     fr_buffer *twin;     /* a loop's value alternates between two buffers */
 } fr_home;
+
+typedef FR_LIST(fr_home) fr_homes;
 
 /* Slots are chosen last, so a line that takes one is finished then. */
 typedef struct fr_host_line {
@@ -40,6 +45,10 @@ typedef struct fr_host {
     fr_dim reached; /* false if the sizes on entry rule out the branch being written; or NULL */
     fr_home *homes; /* by value id */
     int *outputs;   /* by value id: 1 + the output that it is stored in, or 0 */
+
+    fr_home *device_weights; /* by value id; `homes` has the host's copy */
+    fr_text device_source;
+    fr_map limited; /* the counts of elements that are known to fit the device */
 } fr_host;
 
 /* ---- host_text.c */
@@ -66,7 +75,7 @@ void fr_measure_close(fr_host *h);
 /* ---- host_buffers.c */
 
 /* Starts the life of a buffer. It has no address until it is opened. */
-fr_home fr_new_home(fr_host *h, fr_dim bytes);
+fr_home fr_new_home(fr_host *h, fr_dim bytes, bool on_device);
 
 /* Points `variable` at a buffer, which then has room for `bytes` and still holds its first `keep`.
  */
@@ -75,15 +84,30 @@ void fr_open_buffer(fr_host *h, const char *variable, fr_buffer *buffer, const c
 
 fr_home fr_open_output(fr_host *h, int index);
 fr_home fr_open_home(fr_host *h, fr_val v); /* gives a stored value its place */
-fr_home fr_home_of(fr_host *h, fr_val v);
+
+/* The side matters for constants and sizes, which can be on either. It may add lines. */
+fr_home fr_home_of(fr_host *h, fr_val v, bool on_device);
+
 fr_home fr_home_at(fr_host *h, fr_home home, fr_dim elements, fr_dtype dtype);
 const char *fr_use_home(fr_host *h, fr_home home);            /* its address, for the next line */
+const char *fr_use_homes(fr_host *h, fr_homes homes);         /* with commas between */
 const char *fr_host_element(fr_host *h, fr_val v, int64_t i); /* of an integer or bool tensor */
 
 /* ---- host_steps.c */
 
 void fr_host_nodes(fr_host *h, const fr_block *block);
 void fr_host_deliver(fr_host *h, const fr_val *use, fr_home place);
+
+/* ---- host_device.c */
+
+/* `fault` is an expression for the message, as in fr_launch. */
+void fr_host_launch(fr_host *h, const fr_call *call, int kernel, fr_homes buffers,
+                    const char *fault);
+void fr_host_transfer(fr_host *h, const fr_node *n);
+fr_home fr_upload_sizes(fr_host *h, fr_dtype dtype, int count, const fr_dim *sizes);
+
+/* Fails the run if a node's result is too large for a device's indices. */
+void fr_host_limit_elements(fr_host *h, const fr_node *n);
 
 /* ---- host_control.c */
 

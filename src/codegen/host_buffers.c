@@ -10,11 +10,12 @@ static fr_dim bytes_if_reached(const fr_host *h, fr_dim bytes) {
     return fr_dim_select(h->reached, bytes, fr_dim_const(h->graph->algebra, 0));
 }
 
-fr_home fr_new_home(fr_host *h, fr_dim bytes) {
+fr_home fr_new_home(fr_host *h, fr_dim bytes, bool on_device) {
     bytes = bytes_if_reached(h, bytes);
     fr_buffer *buffer = FR_NEW(h->arena, fr_buffer, 1);
-    *buffer = (fr_buffer){h->memory.buffers.count, bytes, fr_dim_uses_kind(bytes, FR_SYMBOL_LATE),
-                          h->lines.count, h->lines.count};
+    *buffer = (fr_buffer){
+        h->memory.buffers.count, bytes,          fr_dim_uses_kind(bytes, FR_SYMBOL_LATE),
+        h->lines.count,          h->lines.count, on_device};
     FR_PUSH(h->arena, h->memory.buffers, buffer);
     return (fr_home){fr_format(h->arena, "b%d", buffer->number), buffer};
 }
@@ -36,7 +37,7 @@ fr_home fr_open_output(fr_host *h, int index) {
 fr_home fr_open_home(fr_host *h, fr_val v) {
     if (h->outputs[v->id]) return h->homes[v->id] = fr_open_output(h, h->outputs[v->id] - 1);
     fr_dim bytes = fr_type_bytes(h->graph->algebra, &v->type);
-    fr_home home = h->homes[v->id] = fr_new_home(h, bytes);
+    fr_home home = h->homes[v->id] = fr_new_home(h, bytes, v->on_device);
     fr_open_buffer(h, home.address, home.buffer, fr_host_size(h, bytes), "0");
     return home;
 }
@@ -48,29 +49,37 @@ fr_home fr_home_at(fr_host *h, fr_home home, fr_dim elements, fr_dtype dtype) {
     return home;
 }
 
-static fr_home add_weight(fr_host *h, fr_val v) {
+static fr_home add_weight(fr_host *h, fr_val v, bool on_device) {
     fr_program *program = h->program;
-    int64_t offset = fr_round_up_int(program->weight_bytes, FR_ALIGNMENT);
-    program->weight_bytes = offset + fr_dim_value(fr_type_bytes(h->graph->algebra, &v->type));
-    FR_PUSH(h->graph->arena, program->weights, (fr_weight){v, offset});
-    return (fr_home){
-        fr_format(h->arena, "(char *)run->weights + %s", fr_c_integer(h->arena, offset))};
+    fr_weights *weights = on_device ? &program->device.weights : &program->weights;
+    int64_t *total = on_device ? &program->device.weight_bytes : &program->weight_bytes;
+    int64_t offset = fr_round_up_int(*total, on_device ? FR_DEVICE_ALIGNMENT : FR_ALIGNMENT);
+    *total = offset + fr_dim_value(fr_type_bytes(h->graph->algebra, &v->type));
+    FR_PUSH(h->graph->arena, *weights, (fr_weight){v, offset});
+    if (on_device)
+        return (fr_home){
+            fr_format(h->arena, "FR_DEVICE_WEIGHTS + %s", fr_c_integer(h->arena, offset))};
+    return (fr_home){fr_format(h->arena, "(char *)run->weights + weight%d", weights->count - 1)};
 }
 
-fr_home fr_home_of(fr_host *h, fr_val v) {
+static fr_home home_of_sizes(fr_host *h, fr_val v, bool on_device) {
+    int count = (int)fr_static_elements(&v->type.shape);
+    if (on_device) return fr_upload_sizes(h, fr_dtype_of(v), count, v->sizes);
+    const char *list = fr_host_sizes(h, fr_c_type(fr_dtype_of(v)), count, v->sizes);
+    return (fr_home){fr_format(h->arena, "(char *)%s", list)};
+}
+
+fr_home fr_home_of(fr_host *h, fr_val v, bool on_device) {
     const fr_node *n = v->node;
-    if (h->homes[v->id].address) return h->homes[v->id];
-    if (v->kind == FR_SIZES) {
-        int count = (int)fr_static_elements(&v->type.shape);
-        const char *list = fr_host_sizes(h, fr_c_type(fr_dtype_of(v)), count, v->sizes);
-        return (fr_home){fr_format(h->arena, "(char *)%s", list)};
-    }
+    fr_home *home = &(v->constant && on_device ? h->device_weights : h->homes)[v->id];
+    if (home->address) return *home;
+    if (v->kind == FR_SIZES) return home_of_sizes(h, v, on_device);
     if (fr_producer(v, &fr_op_reshape) || fr_producer(v, &fr_op_reinterpret))
-        return fr_home_of(h, n->in[0]);
-    if (v->constant) return h->homes[v->id] = add_weight(h, v);
+        return fr_home_of(h, n->in[0], on_device);
+    if (v->constant) return *home = add_weight(h, v, on_device);
     if (h->fusion->fate[v->id] == FR_ALIAS)
-        return fr_home_at(h, fr_home_of(h, n->in[0]), fr_view_of(h->graph->algebra, n).offset,
-                          fr_dtype_of(v));
+        return fr_home_at(h, fr_home_of(h, n->in[0], on_device),
+                          fr_view_of(h->graph->algebra, n).offset, fr_dtype_of(v));
     h->status = fr_fail(h->err, FR_E_INTERNAL, "a value is read before it is stored");
     return (fr_home){"NULL"};
 }
@@ -81,10 +90,16 @@ const char *fr_use_home(fr_host *h, fr_home home) {
     return home.address;
 }
 
+const char *fr_use_homes(fr_host *h, fr_homes homes) {
+    fr_text text = fr_text_in(h->arena);
+    FR_EACH (home, homes) fr_printf(&text, "%s%s", text.length ? ", " : "", fr_use_home(h, *home));
+    return text.data;
+}
+
 const char *fr_host_element(fr_host *h, fr_val v, int64_t i) {
     if (v->kind == FR_SIZES) return fr_host_size(h, v->sizes[i]);
     if (v->kind == FR_LITERAL)
         return fr_c_integer(h->arena, fr_get_int(fr_dtype_of(v), v->data, i));
     return fr_format(h->arena, "((const %s *)(%s))[%d]", fr_c_type(fr_dtype_of(v)),
-                     fr_use_home(h, fr_home_of(h, v)), (int)i);
+                     fr_use_home(h, fr_home_of(h, v, false)), (int)i);
 }

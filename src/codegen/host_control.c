@@ -6,6 +6,10 @@ static fr_dim bytes_of(const fr_host *h, fr_val v) {
     return fr_type_bytes(h->graph->algebra, &v->type);
 }
 
+static fr_home new_home_for(fr_host *h, fr_val v) {
+    return fr_new_home(h, bytes_of(h, v), v->on_device);
+}
+
 static bool binds(const fr_node *n, fr_dim size) {
     FR_EACH (symbol, n->bound)
         if (*symbol == size) return true;
@@ -44,8 +48,7 @@ static fr_dim reached_within(fr_dim outer, fr_val condition, bool wanted) {
 
 void fr_host_branch(fr_host *h, const fr_node *n) {
     fr_dim outer = h->reached;
-    for (int i = 0; i < n->n_out; i++)
-        h->homes[n->out[i]->id] = fr_new_home(h, bytes_of(h, n->out[i]));
+    for (int i = 0; i < n->n_out; i++) h->homes[n->out[i]->id] = new_home_for(h, n->out[i]);
     fr_host_line_of(h, "if (%s) {", fr_host_element(h, n->in[0], 0));
     for (int side = 0; side < 2; side++) {
         const fr_block *block = n->blocks[side];
@@ -68,8 +71,8 @@ void fr_host_branch(fr_host *h, const fr_node *n) {
 
 static void start_carried(fr_host *h, const fr_node *n, int i) {
     fr_val parameter = n->blocks[0]->parameters.at[i];
-    fr_home home = fr_new_home(h, bytes_of(h, parameter));
-    home.twin = fr_new_home(h, bytes_of(h, parameter)).buffer;
+    fr_home home = new_home_for(h, parameter);
+    home.twin = new_home_for(h, parameter).buffer;
     h->homes[parameter->id] = h->homes[n->out[i]->id] = home;
     open_for(h, home.address, home.buffer, parameter);
     fr_host_deliver(h, &n->in[1 + i], home);

@@ -4,6 +4,7 @@
 
 #include "codegen/host.h"
 #include "ops/indexing.h"
+#include "ops/transfer.h"
 
 static const char *with_unique_names(fr_arena *arena, const char *text, int number) {
     fr_text out = fr_text_in(arena);
@@ -18,13 +19,27 @@ static const char *with_unique_names(fr_arena *arena, const char *text, int numb
     return out.data;
 }
 
+static int add_kernel(fr_host *h, const fr_call *call) {
+    fr_arena *arena = h->graph->arena;
+    fr_program *program = h->program;
+    int number = call->on_device ? program->device.kernels.count : program->kernels.count;
+    const char *text = with_unique_names(arena, call->text, number);
+    if (call->on_device) {
+        fr_printf(&h->device_source, "\n%s", text);
+        FR_PUSH(arena, program->device.kernels,
+                (fr_device_kernel){fr_format(arena, "k%d_entry", number), call->threads});
+    } else {
+        FR_PUSH(arena, program->kernels, text);
+    }
+    return number;
+}
+
 /* Equal kernels are built once. */
-static int kernel_number(fr_host *h, const char *text) {
-    const int *known = fr_map_find(&h->kernel_numbers, text);
+static int kernel_number(fr_host *h, const fr_call *call) {
+    const int *known = fr_map_find(&h->kernel_numbers, call->text);
     if (known) return *known;
-    int number = h->program->kernels.count;
-    fr_map_set(&h->kernel_numbers, text, fr_copy(h->arena, &number, sizeof number));
-    FR_PUSH(h->graph->arena, h->program->kernels, with_unique_names(h->graph->arena, text, number));
+    int number = add_kernel(h, call);
+    fr_map_set(&h->kernel_numbers, call->text, fr_copy(h->arena, &number, sizeof number));
     return number;
 }
 
@@ -65,7 +80,7 @@ static fr_step describe(const fr_host *h, const fr_call *call, const fr_node *ke
                     .result = fr_type_str(arena, &result->type),
                     .flops = attrs ? (double)fr_dim_guess(attrs->flops) : 0,
                     .bytes = call->destination >= 0 ? guess_bytes(h, result) : 0,
-                    .device = "cpu"};
+                    .device = call->on_device ? h->target->device->name : "cpu"};
     step.value = result;
     list_parts(arena, &step, call, kernel);
     FR_EACH (v, call->buffers) step.bytes += guess_bytes(h, *v);
@@ -96,22 +111,35 @@ static const char *fault_message(fr_host *h, const fr_node *n) {
                                        n->origin ? n->origin : n->op->name));
 }
 
+static fr_homes homes_for(fr_host *h, const fr_call *call, fr_home place) {
+    fr_homes homes = {0};
+    fr_home absent = {call->on_device ? "0" : "NULL"};
+    for (int i = 0; i < call->buffers.count; i++) {
+        fr_val v = call->buffers.at[i];
+        FR_PUSH(h->arena, homes,
+                i == call->destination ? place
+                : v                    ? fr_home_of(h, v, call->on_device)
+                                       : absent);
+    }
+    return homes;
+}
+
+static void call_on_host(fr_host *h, const fr_call *call, int kernel, fr_homes buffers,
+                         const char *fault) {
+    fr_host_line_of(h, "if (fr_step(run, %d, k%d_entry, (void *[]){%s}, %s, %s)) return 1;",
+                    h->program->steps.count, kernel, fr_use_homes(h, buffers),
+                    fr_host_sizes(h, "fr_index", call->sizes.count, call->sizes.at), fault);
+    fr_measure_step(h, call, kernel);
+}
+
 static void add_step(fr_host *h, const fr_call *call, const fr_node *kernel, fr_val result,
                      fr_home place) {
     if (call->fault) h->status = fr_fail(h->err, FR_E_INTERNAL, "%s", call->fault);
-    fr_text buffers = fr_text_in(h->arena);
-    for (int i = 0; i < call->buffers.count; i++) {
-        fr_val v = call->buffers.at[i];
-        fr_home home = i == call->destination ? place : v ? fr_home_of(h, v) : (fr_home){"NULL"};
-        fr_printf(&buffers, "%s%s", i ? ", " : "", fr_use_home(h, home));
-    }
+    fr_homes buffers = homes_for(h, call, place);
     fr_step step = describe(h, call, kernel, result);
-    step.kernel = kernel_number(h, call->text);
-    fr_host_line_of(h, "if (fr_step(run, %d, k%d_entry, (void *[]){%s}, %s, %s)) return 1;",
-                    h->program->steps.count, step.kernel, buffers.data,
-                    fr_host_sizes(h, "fr_index", call->sizes.count, call->sizes.at),
-                    fault_message(h, suspect(call, kernel)));
-    fr_measure_step(h, call, step.kernel);
+    step.kernel = kernel_number(h, call);
+    (call->on_device ? fr_host_launch : call_on_host)(h, call, step.kernel, buffers,
+                                                      fault_message(h, suspect(call, kernel)));
     FR_PUSH(h->graph->arena, h->program->steps, step);
 }
 
@@ -144,7 +172,9 @@ static void run_group(fr_host *h, const fr_group *group, fr_home place) {
         run_concat(h, group, place);
     } else {
         fr_arena *scratch = fr_arena_child(h->arena);
-        fr_call call = fr_loop_call(h->fusion, group, h->target->lanes, scratch);
+        fr_call call = group->on_device
+                           ? fr_device_loop_call(h->fusion, group, h->target->device, scratch)
+                           : fr_loop_call(h->fusion, group, h->target->lanes, scratch);
         add_step(h, &call, NULL, root, place);
         fr_arena_release(scratch);
     }
@@ -177,6 +207,8 @@ static void host_node(fr_host *h, const fr_node *n) {
         fr_host_branch(h, n);
     else if (n->op == &fr_op_loop)
         fr_host_loop(h, n);
+    else if (fr_is_transfer(n))
+        fr_host_transfer(h, n);
     else if (n->op == &fr_op_seed)
         h->homes[n->out[0]->id].address = "(char *)&run->seed";
     else if (n->out[0]->constant || h->fusion->fate[n->out[0]->id] != FR_STORED)
@@ -188,6 +220,11 @@ static void host_node(fr_host *h, const fr_node *n) {
 }
 
 void fr_host_nodes(fr_host *h, const fr_block *block) {
-    FR_EACH (n, block->nodes)
-        if (h->status == FR_OK) host_node(h, *n);
+    FR_EACH (n, block->nodes) {
+        if (h->status != FR_OK) return;
+        /* A branch or a loop gives its results their sizes, so they are checked after it. */
+        if ((*n)->n_blocks == 0) fr_host_limit_elements(h, *n);
+        host_node(h, *n);
+        if ((*n)->n_blocks > 0) fr_host_limit_elements(h, *n);
+    }
 }

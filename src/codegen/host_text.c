@@ -140,31 +140,54 @@ static void declare_symbols(const fr_host *h, fr_text *out, int count) {
         fr_printf(out, "    fr_index s%d = %s;\n", id, sources[id] ? sources[id] : "0");
 }
 
+static const char *slot_bytes(fr_host *h, const fr_slot *slot) {
+    const char *bytes = "0";
+    FR_EACH (size, slot->sizes)
+        bytes = fr_format(h->arena, "fr_most(%s, %s)", bytes, fr_host_size(h, *size));
+    return bytes;
+}
+
+/* How the text speaks of one side's memory. */
+typedef struct side {
+    const char *prefix, *type, *allocator, *nowhere;
+} side;
+
+static side side_of(bool on_device) {
+    return on_device ? (side){"device_", "fr_address ", "run->device->buffer", "0"}
+                     : (side){"", "char *", "run->buffer", "NULL"};
+}
+
 /* Slot n starts at `slotn`, and the one past the last is the workspace's size. */
-static void lay_out_workspace(fr_host *h, fr_text *out) {
-    if (h->memory.fixed.count == 0) return;
-    fr_put(out, "    const fr_index slot0 = 0;\n");
-    FR_EACH (item, h->memory.fixed) {
-        const fr_slot *slot = *item;
-        const char *bytes = "0";
-        FR_EACH (size, slot->sizes)
-            bytes = fr_format(h->arena, "fr_most(%s, %s)", bytes, fr_host_size(h, *size));
-        fr_printf(out, "    const fr_index slot%d = fr_slot_after(slot%d, %s);\n", slot->number + 1,
-                  slot->number, bytes);
+static void lay_out_workspace(fr_host *h, fr_text *out, bool on_device) {
+    const fr_slots *slots = on_device ? &h->memory.device : &h->memory.host;
+    side s = side_of(on_device);
+    if (slots->fixed.count == 0) return;
+    fr_printf(out, "    const fr_index %sslot0 = 0;\n", s.prefix);
+    FR_EACH (slot, slots->fixed) {
+        const char *bytes = slot_bytes(h, *slot);
+        if (on_device)
+            bytes = fr_format(h->arena, "fr_plus(%s, %d) & -%d", bytes, FR_DEVICE_ALIGNMENT - 1,
+                              FR_DEVICE_ALIGNMENT);
+        fr_printf(out, "    const fr_index %sslot%d = fr_slot_after(%sslot%d, %s);\n", s.prefix,
+                  (*slot)->number + 1, s.prefix, (*slot)->number, bytes);
     }
-    fr_printf(out, "    char *const workspace = run->buffer(run, 0, slot%d, 0);\n",
-              h->memory.fixed.count);
-    fr_put(out, "    if (!workspace) return 1;\n");
+    fr_printf(out, "    %sconst %sworkspace = %s(run, 0, %sslot%d, 0);\n", s.type, s.prefix,
+              s.allocator, s.prefix, slots->fixed.count);
+    fr_printf(out, "    if (!%sworkspace) return 1;\n", s.prefix);
 }
 
 static const char *finish_line(const fr_host *h, const fr_host_line *line) {
     if (!line->buffer) return line->text;
     const fr_slot *slot = line->buffer->slot;
+    side s = side_of(line->buffer->on_device);
+    if (!slot->grows && line->buffer->on_device)
+        return fr_format(h->arena, "%s = device_workspace + device_slot%d;", line->text,
+                         slot->number);
     if (!slot->grows)
         return fr_format(h->arena, "%s = FR_IN_SLOT(%d, %s);", line->text, slot->number,
                          line->bytes);
-    return fr_format(h->arena, "if (!(%s = run->buffer(run, %d, %s, %s))) return 1;", line->text,
-                     slot->number + 1, line->bytes, line->keep);
+    return fr_format(h->arena, "if (!(%s = %s(run, %d, %s, %s))) return 1;", line->text,
+                     s.allocator, slot->number + 1, line->bytes, line->keep);
 }
 
 /* Tests define it otherwise, to give each buffer an allocation whose ends a sanitizer can see. */
@@ -189,17 +212,29 @@ static fr_text open_function(const fr_host *h, const char *name, const char *sta
 void fr_finish_host(fr_host *h) {
     fr_text start = fr_text_in(h->arena);
     FR_EACH (check, h->graph->checks) fr_printf(&start, "    %s\n", fr_host_check(h, check));
-    lay_out_workspace(h, &start);
+    lay_out_workspace(h, &start, false);
+    lay_out_workspace(h, &start, true);
 
     fr_text out = open_function(h, "fr_measure", start.data);
     fr_printf(&out, "%s    return 0;\n}\n", h->measure.data);
     h->program->measure = out.data;
 
     out = open_function(h, "fr_main", start.data);
-    FR_EACH (buffer, h->memory.buffers)
-        fr_printf(&out, "    char *b%d = NULL;\n", (*buffer)->number);
+    FR_EACH (buffer, h->memory.buffers) {
+        side s = side_of((*buffer)->on_device);
+        fr_printf(&out, "    %sb%d = %s;\n", s.type, (*buffer)->number, s.nowhere);
+    }
     int depth = 1;
     FR_EACH (line, h->lines) fr_line(&out, &depth, finish_line(h, line));
     fr_put(&out, "    return 0;\n}\n");
     h->program->host = out.data;
+}
+
+const char *fr_host_source(fr_arena *arena, const fr_program *program) {
+    fr_text out = fr_text_in(arena);
+    for (int i = 0; i < program->weights.count; i++)
+        fr_printf(&out, "#define weight%d %s\n", i,
+                  fr_c_integer(arena, program->weights.at[i].offset));
+    fr_put(&out, program->host);
+    return out.data;
 }

@@ -1,16 +1,10 @@
 /* A generated loop nest as a kernel. A task is one piece of the inner loop at one position of the
  * outer loops; loops that reduce run whole within it. */
+#include "codegen/dialect.h"
 #include "codegen/printer.h"
-#include "ops/reduce.h"
 
 /* Elements in a piece. A narrow one keeps the cache lines that a transpose crosses in the cache. */
 enum { WIDE_PIECE = 2048, NARROW_PIECE = 64 };
-
-/* One place of the task number, which counts like an odometer. */
-typedef struct digit {
-    const char *name;
-    fr_dim extent;
-} digit;
 
 typedef struct loop_kernel {
     fr_printer p;
@@ -18,22 +12,9 @@ typedef struct loop_kernel {
     const fr_nest_loop *inner;
     int inner_number, lanes;
     int64_t piece;
-    int squared; /* the outer loop that a plain transpose takes a vector at a time, or -1 */
-    FR_LIST(digit) digits; /* slowest first */
+    int squared;      /* the outer loop that a plain transpose takes a vector at a time, or -1 */
+    fr_digits digits; /* of the task number */
 } loop_kernel;
-
-/* The outer loop along which some load is contiguous although the inner loop strides; or -1. */
-static int transposed_loop(const loop_kernel *k) {
-    FR_EACH (s, k->body->statements) {
-        fr_dim step = s->kind == FR_LOAD ? fr_dim_slope(s->index, k->inner->counter) : NULL;
-        if (!step || fr_dim_guess(step) < k->lanes) continue;
-        for (int i = 0; i < k->inner_number; i++) {
-            fr_dim outer_step = fr_dim_slope(s->index, k->body->loops.at[i].counter);
-            if (outer_step && fr_dim_is(outer_step, 1) && !k->body->loops.at[i].reduces) return i;
-        }
-    }
-    return -1;
-}
 
 static bool is_plain_transpose(const loop_kernel *k, int across) {
     const fr_body *body = k->body;
@@ -46,41 +27,30 @@ static bool is_plain_transpose(const loop_kernel *k, int across) {
 }
 
 static void add_loop_digit(loop_kernel *k, int i) {
-    const fr_nest_loop *loop = &k->body->loops.at[i];
-    if (!loop->reduces)
-        FR_PUSH(k->p.arena, k->digits, (digit){fr_format(k->p.arena, "i%d", i), loop->extent});
+    if (!k->body->loops.at[i].reduces) FR_PUSH(k->p.arena, k->digits, fr_loop_digit(&k->p, i));
 }
 
 static void plan_tasks(loop_kernel *k) {
-    int fastest = transposed_loop(k);
+    int fastest = fr_transposed_loop(k->body, k->lanes);
     k->piece = fastest >= 0 || k->body->reduction ? NARROW_PIECE : WIDE_PIECE;
     for (int i = 0; i < k->inner_number; i++)
         if (i != fastest) add_loop_digit(k, i);
     if (!k->inner->reduces)
         FR_PUSH(k->p.arena, k->digits,
-                (digit){"piece", fr_dim_ceil_divi(k->inner->extent, k->piece)});
+                (fr_digit){"piece", fr_dim_ceil_divi(k->inner->extent, k->piece)});
     k->squared = is_plain_transpose(k, fastest) ? fastest : -1;
     if (k->squared >= 0)
         FR_PUSH(k->p.arena, k->digits,
-                (digit){"band", fr_dim_ceil_divi(k->body->loops.at[fastest].extent, k->lanes)});
+                (fr_digit){"band", fr_dim_ceil_divi(k->body->loops.at[fastest].extent, k->lanes)});
     else if (fastest >= 0)
         add_loop_digit(k, fastest);
 }
 
 /* ---- Reductions. */
 
-static fr_reduction kind_of(const loop_kernel *k) {
-    return ((const fr_reduce_attrs *)k->body->reduction->attrs)->kind;
-}
-
 static const char *identity_text(const loop_kernel *k) {
-    fr_dtype dtype = fr_dtype_of(k->body->reduction->in[0]);
-    fr_reduction kind = kind_of(k);
-    bool lowest = kind == FR_MAX || kind == FR_ARGMAX;
-    if (kind == FR_SUM || kind == FR_PRODUCT) return kind == FR_SUM ? "0" : "1";
-    if (fr_is_float(dtype)) return lowest ? "-__builtin_inff()" : "__builtin_inff()";
-    if (!fr_is_signed(dtype)) return lowest ? "0" : dtype == FR_BOOL ? "1" : "-1";
-    return fr_format(k->p.arena, "INT%d_%s", fr_dtype_bits(dtype), lowest ? "MIN" : "MAX");
+    return fr_identity_text(k->p.arena, fr_reduction_of(k->body),
+                            fr_dtype_of(k->body->reduction->in[0]));
 }
 
 static void start_reduction(loop_kernel *k) {
@@ -90,7 +60,7 @@ static void start_reduction(loop_kernel *k) {
     else
         fr_print_line(&k->p, "%s total = %s;", fr_c_type(fr_is_float(dtype) ? FR_F64 : dtype),
                       identity_text(k));
-    if (kind_of(k) > FR_MIN) fr_print_line(&k->p, "int64_t seen = 0, best = 0;");
+    if (fr_reduction_of(k->body) > FR_MIN) fr_print_line(&k->p, "int64_t seen = 0, best = 0;");
 }
 
 static void accumulate(loop_kernel *k) {
@@ -98,7 +68,7 @@ static void accumulate(loop_kernel *k) {
     static const char *const scalar_steps[] = {"FR_SUM", "FR_PRODUCT", "FR_GREATER", "FR_LESSER"};
     fr_printer *p = &k->p;
     const char *x = fr_result_text(p);
-    fr_reduction kind = kind_of(k);
+    fr_reduction kind = fr_reduction_of(k->body);
     if (kind > FR_MIN) {
         fr_print_line(p, "if (total == total && !(%s %s total)) total = %s, best = seen;", x,
                       kind == FR_ARGMAX ? "<=" : ">=", x);
@@ -114,8 +84,8 @@ static void accumulate(loop_kernel *k) {
 static void finish_reduction(loop_kernel *k) {
     static const char *const across[] = {"fr_lane_sum(total)", "fr_lane_product(total)",
                                          "fr_lane_max(total)", "fr_lane_min(total)"};
-    const char *value = kind_of(k) > FR_MIN ? "best" : "total";
-    if (k->body->vectorized && k->inner->reduces) value = across[kind_of(k)];
+    const char *value = fr_reduction_of(k->body) > FR_MIN ? "best" : "total";
+    if (k->body->vectorized && k->inner->reduces) value = across[fr_reduction_of(k->body)];
     fr_print_store(&k->p, fr_dtype_of(k->body->reduction->out[0]), value,
                    k->body->vectorized && !k->inner->reduces);
 }
@@ -244,7 +214,8 @@ static void print_run(loop_kernel *k) {
 
 fr_call fr_loop_call(const fr_fusion *f, const fr_group *group, int lanes, fr_arena *arena) {
     const fr_body *body = fr_loop_body(f, group, arena);
-    loop_kernel k = {fr_printer_in(arena), body, fr_inner_loop(body), body->loops.count - 1, lanes};
+    loop_kernel k = {fr_printer_in(arena, false), body, fr_inner_loop(body), body->loops.count - 1,
+                     lanes};
     fr_take_body(&k.p, body);
     fr_take_destination(&k.p);
     plan_tasks(&k);

@@ -13,7 +13,8 @@ static bool is_better(const fr_slot *a, const fr_slot *b, int64_t bytes) {
 }
 
 static fr_slot *find_slot(fr_memory_plan *plan, const fr_buffer *buffer, fr_arena *arena) {
-    __typeof__(plan->fixed) *slots = buffer->grows ? &plan->growing : &plan->fixed;
+    fr_slots *side = buffer->on_device ? &plan->device : &plan->host;
+    __typeof__(side->fixed) *slots = buffer->grows ? &side->growing : &side->fixed;
     int64_t bytes = fr_dim_guess(buffer->bytes);
     fr_slot *best = NULL;
     FR_EACH (slot, *slots)

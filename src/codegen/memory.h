@@ -1,6 +1,6 @@
 /* The memory plan. Buffers whose lives do not overlap share a slot, which is as large as the
  * largest of them. Slots whose size is known on entry lie in one workspace; the others grow on
- * demand. */
+ * demand. The host and a device each have their own. */
 #ifndef FR_CODEGEN_MEMORY_H
 #define FR_CODEGEN_MEMORY_H
 
@@ -19,12 +19,17 @@ typedef struct fr_buffer {
     fr_dim bytes;
     bool grows;      /* its size is not known on entry */
     int first, last; /* when it is made and last used, on any rising clock */
+    bool on_device;
     fr_slot *slot;
 } fr_buffer;
 
+typedef struct fr_slots {
+    FR_LIST(fr_slot *) fixed, growing;
+} fr_slots;
+
 typedef struct fr_memory_plan {
     FR_LIST(fr_buffer *) buffers; /* by rising `first` */
-    FR_LIST(fr_slot *) fixed, growing;
+    fr_slots host, device;
 } fr_memory_plan;
 
 /* Gives each buffer a slot. */

@@ -5,7 +5,6 @@
 #include "codegen/dialect.h"
 #include "ir/polynomial.h"
 #include "ops/addressing.h"
-#include "ops/reduce.h"
 
 enum { MAX_LOOPS = 2 * FR_MAX_RANK, FEWEST_LANES = 4 };
 
@@ -129,13 +128,10 @@ static void classify(fr_body *body) {
 
 /* Vectors gain nothing on a handful of elements, or on ones that are only moved one by one. */
 static bool vectors_pay(const fr_body *body) {
-
     const fr_nest_loop *inner = fr_inner_loop(body);
     if (fr_dim_range(inner->extent).high < FEWEST_LANES) return false;
-    if (body->reduction) {
-        fr_reduction kind = ((const fr_reduce_attrs *)body->reduction->attrs)->kind;
-        return fr_dtype_of(body->reduction->in[0]) == FR_F32 && kind <= FR_MIN;
-    }
+    if (body->reduction)
+        return fr_dtype_of(body->reduction->in[0]) == FR_F32 && fr_reduction_of(body) <= FR_MIN;
     const fr_statement *result = &body->statements.at[body->result];
     if (result->kind != FR_LOAD) return true;
     fr_range step = fr_dim_range(fr_dim_slope(result->index, inner->counter));
@@ -153,6 +149,19 @@ static void lengthen_inner_loop(fr_body *body) {
     last[-1] = inner;
 }
 
+int fr_transposed_loop(const fr_body *body, int least_step) {
+    FR_EACH (s, body->statements) {
+        fr_dim step =
+            s->kind == FR_LOAD ? fr_dim_slope(s->index, fr_inner_loop(body)->counter) : NULL;
+        if (!step || fr_dim_guess(step) < least_step) continue;
+        for (int i = 0; i < body->loops.count - 1; i++) {
+            fr_dim outer_step = fr_dim_slope(s->index, body->loops.at[i].counter);
+            if (outer_step && fr_dim_is(outer_step, 1) && !body->loops.at[i].reduces) return i;
+        }
+    }
+    return -1;
+}
+
 fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena) {
     nest n = loop_per_axis(f, group);
     fr_body *body;
@@ -161,6 +170,7 @@ fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena
     for (int k = 0; k < n.count; k++)
         if (k == n.count - 1 || !merge(body, &n.loop[k], &n.loop[k + 1]))
             FR_PUSH(arena, body->loops, n.loop[k]);
+    if (group->on_device) return body;
     lengthen_inner_loop(body);
     classify(body);
     body->vectorized = body->vectorized && vectors_pay(body);
@@ -178,6 +188,6 @@ fr_body *fr_row_body(const fr_fusion *f, const fr_group *group, const fr_node *k
     fr_body *body = fr_body_at(f, group, &index, arena);
     FR_PUSH(arena, body->loops, row);
     FR_PUSH(arena, body->loops, column);
-    classify(body);
+    if (!group->on_device) classify(body);
     return body;
 }

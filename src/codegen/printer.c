@@ -6,8 +6,9 @@
 #include "codegen/dialect.h"
 #include "ir/polynomial.h"
 
-fr_printer fr_printer_in(fr_arena *arena) {
-    return (fr_printer){arena, fr_text_in(arena), .call = {.destination = -1}};
+fr_printer fr_printer_in(fr_arena *arena, bool on_device) {
+    return (fr_printer){arena, fr_text_in(arena),
+                        .call = {.destination = -1, .on_device = on_device}};
 }
 
 void fr_line(fr_text *out, int *depth, const char *line) {
@@ -43,12 +44,15 @@ void fr_take_destination(fr_printer *p) {
 
 /* ---- Indices. */
 
-static const char *size_text(fr_printer *p, fr_dim size) {
+/* Sizes and looked-up indices have 64 bits, and a device's indices have fewer. */
+static const char *as_index(const fr_printer *p) { return p->call.on_device ? "(fr_index)" : ""; }
+
+static const char *size_text(fr_printer *p, fr_dim size, const char *cast) {
     if (fr_dim_is_const(size)) return fr_c_integer(p->arena, fr_dim_value(size));
     int k = 0;
     while (k < p->call.sizes.count && p->call.sizes.at[k] != size) k++;
     if (k == p->call.sizes.count) FR_PUSH(p->arena, p->call.sizes, size);
-    return fr_format(p->arena, "a->size[%d]", k);
+    return fr_format(p->arena, "%sa->size[%d]", cast, k);
 }
 
 static const char *variable_text(fr_printer *p, fr_dim symbol) {
@@ -57,7 +61,7 @@ static const char *variable_text(fr_printer *p, fr_dim symbol) {
         if (body->loops.at[k].counter == symbol) return fr_format(p->arena, "i%d", k);
     for (int k = 0; k < body->statements.count; k++)
         if (body->statements.at[k].kind == FR_LOOK_UP && body->statements.at[k].index == symbol)
-            return fr_format(p->arena, "v%d", k);
+            return fr_format(p->arena, "%sv%d", as_index(p), k);
     p->call.fault = "an index uses a counter of another kernel";
     return "0";
 }
@@ -93,12 +97,20 @@ const char *fr_index_text(fr_printer *p, fr_dim index) {
             fr_printf(&text, "%s%s", i ? " * " : "", atom_text(p, part->term[0].factor[i]));
         if (!fr_dim_is(step, 1)) fr_printf(&text, " * (%s)", fr_index_text(p, step));
     }
-    if (text.length == 0) return size_text(p, index);
-    if (!fr_dim_is(index, 0)) fr_printf(&text, " + %s", size_text(p, index));
+    if (text.length == 0) return size_text(p, index, as_index(p));
+    if (!fr_dim_is(index, 0)) fr_printf(&text, " + %s", size_text(p, index, as_index(p)));
     return text.data;
 }
 
+fr_digit fr_loop_digit(const fr_printer *p, int loop) {
+    return (fr_digit){fr_format(p->arena, "i%d", loop), p->call.body->loops.at[loop].extent};
+}
+
 /* ---- Statements. */
+
+static const char *address_space(const fr_printer *p) {
+    return p->call.on_device ? "FR_GLOBAL " : "";
+}
 
 static const char *operand_text(fr_printer *p, int statement, bool vector) {
     const fr_statement *s = &p->call.body->statements.at[statement];
@@ -111,9 +123,10 @@ const char *fr_result_text(fr_printer *p) {
 }
 
 static const char *load_text(fr_printer *p, const fr_statement *s, bool vector) {
-    const char *base = fr_format(p->arena, "(const %s *)a->at[%d]", fr_c_type(s->dtype),
-                                 p->first_buffer + s->buffer);
+    const char *base = fr_format(p->arena, "(const %s%s *)a->at[%d]", address_space(p),
+                                 fr_c_type(s->dtype), p->first_buffer + s->buffer);
     const char *index = fr_index_text(p, s->index), *suffix = fr_vector_suffix(s->dtype);
+    if (p->call.on_device) return fr_format(p->arena, "fr_fetch(%s + (%s))", base, index);
     if (!vector) return fr_format(p->arena, "(%s)[%s]", base, index);
     fr_dim step = fr_dim_slope(s->index, fr_inner_loop(p->call.body)->counter);
     if (fr_dim_is(step, 1))
@@ -131,7 +144,8 @@ static const char *immediate_text(fr_printer *p, const fr_statement *s) {
 
 static const char *compute_text(fr_printer *p, const fr_statement *s, bool vector) {
     const fr_node *n = s->value->node;
-    const char *spelling = fr_spelling(p->arena, n, vector);
+    const char *spelling =
+        p->call.on_device ? fr_device_spelling(p->arena, n) : fr_spelling(p->arena, n, vector);
     if (!spelling)
         p->call.fault = fr_format(p->arena, "no code for %s on %s", n->op->name,
                                   fr_dtype_name(fr_dtype_of(n->in[0])));
@@ -148,7 +162,7 @@ static const char *compute_text(fr_printer *p, const fr_statement *s, bool vecto
 static const char *statement_text(fr_printer *p, const fr_statement *s, bool vector) {
     switch (s->kind) {
     case FR_LOAD: return load_text(p, s, vector);
-    case FR_INDEX: return fr_index_text(p, s->index);
+    case FR_INDEX: return s->value ? fr_index_text(p, s->index) : size_text(p, s->index, "");
     case FR_IMMEDIATE: return immediate_text(p, s);
     case FR_COMPUTE: return compute_text(p, s, vector);
     case FR_LOOK_UP:
@@ -170,9 +184,14 @@ void fr_print_statements(fr_printer *p, bool varying) {
     }
 }
 
+void fr_print_all_statements(fr_printer *p) {
+    fr_print_statements(p, false);
+    fr_print_statements(p, true);
+}
+
 void fr_print_store(fr_printer *p, fr_dtype dtype, const char *value, bool vector) {
-    const char *base =
-        fr_format(p->arena, "(%s *)a->at[%d]", fr_c_type(dtype), p->call.destination);
+    const char *base = fr_format(p->arena, "(%s%s *)a->at[%d]", address_space(p), fr_c_type(dtype),
+                                 p->call.destination);
     const char *index = fr_index_text(p, p->call.body->destination);
     if (vector)
         fr_print_line(p, "fr_store_some%s(%s + (%s), %s, n);", fr_vector_suffix(dtype), base, index,
@@ -181,11 +200,15 @@ void fr_print_store(fr_printer *p, fr_dtype dtype, const char *value, bool vecto
         fr_print_line(p, "(%s)[%s] = %s;", base, index, value);
 }
 
-fr_call fr_finish_call(fr_printer *p) {
-    p->call.text = fr_format(
+static const char *host_kernel_text(const fr_printer *p) {
+    return fr_format(
         p->arena,
         "FR_DECLARE_ARGS(k_args, %d, %d);\n%sFR_DEFINE_ENTRY(k_entry, k_args, k_run, %d, %d)\n",
         p->call.buffers.count, p->call.sizes.count, p->out.data, p->call.buffers.count,
         p->call.sizes.count);
+}
+
+fr_call fr_finish_call(fr_printer *p) {
+    p->call.text = p->call.on_device ? fr_device_kernel_text(p) : host_kernel_text(p);
     return p->call;
 }

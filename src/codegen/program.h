@@ -12,9 +12,9 @@ typedef struct fr_weight {
 
 typedef FR_LIST(fr_weight) fr_weights;
 
-/* One call of a kernel, numbered as the profile hook sees it. */
+/* One call of a kernel or one copy, numbered as the profile hook sees it. */
 typedef struct fr_step {
-    int kernel;
+    int kernel; /* a device's are counted after the host's; -1 for a copy between the two */
     const char *implementation; /* a strategy's name, or "loop" */
     const char *operators;      /* what is fused in it: "conv add max" */
     const char *origin;         /* of its main node; the model's text */
@@ -58,6 +58,9 @@ typedef struct fr_program {
 
     fr_device_program device;
 } fr_program;
+
+/* The host program with the offsets that its weights have now, which the caller may have moved. */
+const char *fr_host_source(fr_arena *arena, const fr_program *program);
 
 /* Whether the sizes follow from those of the inputs. */
 bool fr_known_on_entry(int count, const fr_dim *sizes);

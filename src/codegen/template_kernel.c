@@ -56,8 +56,7 @@ static void print_tail(fr_printer *p, const fr_group *group, const fr_body *body
                   "FR_INLINE void k_emit(const k_args *a, fr_index i0, fr_index i1, %s streamed, "
                   "int n) {",
                   fr_dtype_of(group->anchor->out[0]) == FR_F32 ? "fr_vec" : "fr_ivec");
-    fr_print_statements(p, false);
-    fr_print_statements(p, true);
+    fr_print_all_statements(p);
     fr_print_store(p, fr_dtype_of(group->root), fr_result_text(p), true);
     fr_print_line(p, "}");
 }
@@ -88,6 +87,37 @@ static void print_row_reader(fr_printer *p, const fr_body *head, fr_dim columns)
     fr_print_line(p, "}");
 }
 
+/* ---- On a device, a head and a tail work on one element. */
+
+static void print_device_tail(fr_printer *p, const fr_group *group, const fr_body *body) {
+    fr_take_body(p, body);
+    fr_take_destination(p);
+    fr_print_line(p, "#define FR_LIGHT_TAIL %d", is_light(body));
+    fr_print_line(p,
+                  "FR_INLINE void k_emit(const k_args *a, fr_index i0, fr_index i1, %s streamed) {",
+                  fr_c_type(fr_dtype_of(group->anchor->out[0])));
+    fr_print_all_statements(p);
+    fr_print_store(p, fr_dtype_of(group->root), fr_result_text(p), false);
+    fr_print_line(p, "}");
+}
+
+static void print_element_reader(fr_printer *p, const fr_body *head, fr_dim columns) {
+    fr_print_line(p, "#define FR_FUSED_HEAD %d", head != NULL);
+    fr_print_line(p, "FR_INLINE float k_read(const k_args *a, fr_index i0, fr_index i1) {");
+    if (head) {
+        p->call.head = head;
+        fr_take_body(p, head);
+        fr_print_all_statements(p);
+        fr_print_line(p, "return %s;", fr_result_text(p));
+    } else {
+        fr_print_line(p, "return fr_fetch((const FR_GLOBAL float *)a->at[0] + (i0 * %s + i1));",
+                      fr_index_text(p, columns));
+    }
+    fr_print_line(p, "}");
+}
+
+/* ---- The whole. */
+
 /* Several kernels share a translation unit. */
 static void undefine_macros(fr_printer *p) {
     static const char directive[] = "#define ";
@@ -100,16 +130,23 @@ static void undefine_macros(fr_printer *p) {
 
 fr_call fr_template_call(const fr_fusion *f, const fr_node *kernel, const fr_group *group,
                          fr_arena *arena) {
-    fr_printer p = fr_printer_in(arena);
     const fr_kernel_attrs *attrs = kernel->attrs;
+    bool on_device = attrs->groups != NULL;
+    fr_printer p = fr_printer_in(arena, on_device);
+    p.call.groups = attrs->groups;
+    p.call.threads = attrs->threads;
+    p.call.local_floats = attrs->local_floats;
     const fr_group *head = fr_delivery(f, &kernel->in[0]);
     for (int i = 0; i < kernel->n_in - 1; i++)
         FR_PUSH(arena, p.call.buffers, head && i == 0 ? NULL : kernel->in[i]);
     for (int i = group ? 1 : 0; i < kernel->n_out; i++)
         FR_PUSH(arena, p.call.buffers, kernel->out[i]);
     if (attrs->reads_rows)
-        print_row_reader(&p, head ? fr_row_body(f, head, kernel, arena) : NULL, attrs->columns);
-    if (group) print_tail(&p, group, fr_row_body(f, group, kernel, arena));
+        (on_device ? print_element_reader : print_row_reader)(
+            &p, head ? fr_row_body(f, head, kernel, arena) : NULL, attrs->columns);
+    if (group)
+        (on_device ? print_device_tail : print_tail)(&p, group,
+                                                     fr_row_body(f, group, kernel, arena));
     define_parameters(&p, kernel);
     fr_put(&p.out, attrs->source);
     undefine_macros(&p);

@@ -3,6 +3,7 @@
 #include "passes/passes.h"
 
 static const fr_pass *const pipeline[] = {
+    &fr_pass_fence,
     &fr_pass_tidy,
     &fr_pass_affine_gather,
     &fr_pass_tidy,
@@ -12,6 +13,7 @@ static const fr_pass *const pipeline[] = {
     &fr_pass_find_attention,
     &fr_pass_tidy,
     &fr_pass_merge_projections,
+    &fr_pass_unfence,
     /* Twice, because a region's choice can uncover a transpose at the next one's border. */
     &fr_pass_layout,
     &fr_pass_tidy,
@@ -21,11 +23,13 @@ static const fr_pass *const pipeline[] = {
     &fr_pass_fold_scales,
     &fr_pass_lower,
     &fr_pass_tidy,
+    &fr_pass_place,
 };
 
 fr_status fr_run_pipeline(fr_graph *g, const fr_target *target, fr_pass_hook hook, fr_error *err) {
     if (g->lowered) return FR_OK;
     for (int i = 0; i < FR_COUNT(pipeline); i++) {
+        if (pipeline[i]->needs_device && !target->device) continue;
         FR_TRY(fr_pass_run(pipeline[i], g, target, err));
         if (hook.after) FR_TRY(hook.after(hook.context, pipeline[i]->name, g, err));
     }

@@ -7,6 +7,7 @@
 #include "runtime/format.h"
 #include "strategy/tuning.h"
 #include "target/cpu/cpu.h"
+#include "target/gpu/gpu.h"
 
 typedef struct importer {
     const char *magic; /* how its files start */
@@ -147,9 +148,41 @@ fr_status fr_tensor_of_array(const fr_array *array, fr_tensor *tensor, fr_error 
     return FR_OK;
 }
 
+/* A target is a CPU, a device, or the two in either order with a comma between. */
+static fr_status split_target(fr_arena *arena, const char *text, const char **cpu,
+                              const char **device, fr_error *err) {
+    *cpu = *device = NULL;
+    for (const char *part = text; part;) {
+        const char *name = fr_copy_string(arena, part, strcspn(part, ","));
+        const char **kind = fr_is_gpu_target(name) ? device : cpu;
+        if (*kind)
+            return fr_fail(err, FR_E_ARGUMENT,
+                           "the target \"%s\" is not one device and one CPU, such as opencl,native",
+                           text);
+        *kind = name;
+        part = part[strlen(name)] ? part + strlen(name) + 1 : NULL;
+    }
+    if (!*cpu) *cpu = "native";
+    return FR_OK;
+}
+
+static fr_status add_device(fr_arena *arena, const fr_options *options, const char *name,
+                            fr_target *target, fr_error *err) {
+    fr_device_target *device = FR_NEW(arena, fr_device_target, 1);
+    FR_TRY(fr_gpu_target(arena, name, device, err));
+    device->on_cpu = options->on_cpu;
+    device->on_cpu_count = options->on_cpu_count;
+    target->device = device;
+    target->name = fr_format(arena, "%s,%s", name, target->name);
+    return FR_OK;
+}
+
 fr_status fr_request_target(fr_arena *arena, const fr_request *request, int index,
                             fr_target *target, fr_error *err) {
-    FR_TRY(fr_cpu_target(arena, request->options.targets[index], target, err));
+    const char *cpu, *device;
+    FR_TRY(split_target(arena, request->options.targets[index], &cpu, &device, err));
+    FR_TRY(fr_cpu_target(arena, cpu, target, err));
+    if (device) FR_TRY(add_device(arena, &request->options, device, target, err));
     if (request->options.no_winograd) target->winograd = false;
     if (request->winners.count) target->tuning = fr_tuning_of(arena, &request->winners);
     target->adviser = request->adviser;

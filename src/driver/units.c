@@ -65,6 +65,6 @@ fr_units fr_split_program(fr_arena *arena, const fr_program *program, int cores)
             arena, units,
             new_unit(arena, program, "host", strlen(program->host) > LONG_HOST ? "-O0" : "-O1"));
     }
-    add_source(&units.at[units.count - 1], program->host);
+    add_source(&units.at[units.count - 1], fr_host_source(arena, program));
     return units;
 }

@@ -1,4 +1,5 @@
-#include "ops/table.h"
+
+#include "ops/transfer.h"
 
 #include "ops/operands.h"
 #include "ops/pointwise.h"
@@ -13,4 +14,5 @@ static void transfer_infer(fr_builder *b, fr_node *n) {
         .evaluate = fr_evaluate_same_bytes                                                         \
     }
 
-const fr_op fr_op_upload = TRANSFER("upload"), fr_op_download = TRANSFER("download");
+const fr_op fr_op_upload = TRANSFER("upload"), fr_op_download = TRANSFER("download"),
+            fr_op_fence = TRANSFER("fence");

@@ -3,10 +3,13 @@
  * expansion; arithmetic on 16-bit floats is first put in terms of float32.
  *
  *   y = matmul x, w         =>         y = kernel "matmul" x, (the panels of w)
+ *
+ * With a device, each node is first given a side, and is lowered by that side's strategies.
  */
 #include "base/integer.h"
 #include "ops/compose.h"
 #include "passes/rewrite.h"
+#include "passes/sides.h"
 #include "strategy/choose.h"
 
 typedef struct lowering {
@@ -34,16 +37,31 @@ static void compute_in_float32(fr_builder *b, const fr_node *n, fr_val *out) {
         out[i] = fr_cast(b, fr_result(b, wide, i), fr_dtype_of(n->out[i]));
 }
 
-static void lower_node(fr_builder *b, const fr_node *n, fr_val *out, const void *context) {
-    const lowering *l = context;
-    if (n->n_out == 0 || n->out[0]->constant) return;
+static void lower_on_its_side(const lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     if (n->n_in > 0 && n->in[0] && fr_is_half(fr_dtype_of(n->in[0])) && !only_moves(n->op)) {
         compute_in_float32(b, n, out);
         return;
     }
-    fr_target target = *l->target;
+    bool on_device = n->out[0]->on_device && fr_device_runs(l->target, n);
+    fr_target target = on_device ? fr_device_view(l->target) : *l->target;
     target.layers_after = n->out[0]->id < l->value_count ? l->after[n->out[0]->id] : 0;
     fr_lower_node(&target, b, n, out);
+}
+
+static void send_to_device(const fr_block *block, int first) {
+    for (int at = first; at < block->nodes.count; at++) {
+        const fr_node *n = block->nodes.at[at];
+        for (int i = 0; i < n->n_out; i++) n->out[i]->on_device = true;
+        for (int k = 0; k < n->n_blocks; k++) send_to_device(n->blocks[k], 0);
+    }
+}
+
+/* What a node turns into is lowered in a later round, and for the same side. */
+static void lower_node(fr_builder *b, const fr_node *n, fr_val *out, const void *context) {
+    if (n->n_out == 0 || n->out[0]->constant) return;
+    int first = b->block->nodes.count;
+    lower_on_its_side(context, b, n, out);
+    if (n->out[0]->on_device) send_to_device(b->block, first);
 }
 
 static void note_use(int *after, fr_val v, int layers) {
@@ -64,6 +82,7 @@ static void count_layers(const fr_block *block, int following, int *after) {
 }
 
 static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+    if (target->device) fr_choose_sides(g, target);
     lowering l = {target, FR_NEW(g->arena, int, g->value_count), g->value_count};
     count_layers(&g->body, 0, l.after);
     return fr_rewrite_fully(g, lower_node, &l, err);

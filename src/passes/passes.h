@@ -7,6 +7,7 @@
 typedef struct fr_pass {
     const char *name;
     fr_status (*run)(fr_graph *g, const fr_target *target, fr_error *err);
+    bool needs_device; /* the pipeline leaves it out for a target that has none */
 } fr_pass;
 
 #define FR_PASS(name) extern const fr_pass fr_pass_##name;
@@ -16,7 +17,7 @@ typedef struct fr_pass {
 /* NULL if there is none of that name. */
 const fr_pass *fr_pass_named(const char *name);
 
-/* Runs a pass, and verifies what it leaves. Only `lower` needs a target. */
+/* Runs a pass, and verifies what it leaves. Only `lower` and those for a device need a target. */
 fr_status fr_pass_run(const fr_pass *pass, fr_graph *g, const fr_target *target, fr_error *err);
 
 #endif

@@ -7,8 +7,11 @@
  *   - FR_INLINE, and the address spaces FR_GLOBAL and FR_LOCAL.
  *   - FR_KERNEL(threads), which starts an entry up to its name, and FR_LOCAL_ARRAY(name, floats),
  *     which declares 16-byte aligned local memory in one.
+ *   - FR_ADDRESS(name), the parameters of an entry that carry one address, and FR_POINTER(name),
+ *     that address as an FR_GLOBAL void *.
+ *   - fr_fetch(p), which reads global memory that the kernel does not write.
  *   - fr_thread(), fr_group(), fr_groups() and fr_barrier(). Grids and groups have one axis.
- *   - fr_least, fr_most, fr_plain_div, fr_ceil_div and fr_floor_div, on fr_index.
+ *   - fr_least, fr_most, fr_plain_div, fr_ceil_div, fr_floor_div and fr_next_digit, on fr_index.
  *   - fr_fault, a structure of `FR_GLOBAL int32_t *at` and `int32_t code`; and
  *     fr_index fr_look_up(int64_t i, fr_index size, fr_fault fault). For an index out of range it
  *     returns 0, and atomically sets *at to the code if it is still 0.
@@ -32,6 +35,9 @@ struct fr_device_target {
     int local_bytes;                      /* for a work-group */
     int units;                            /* that run work-groups side by side */
     int registers;                        /* that a thread can count on */
+
+    const char *const *on_cpu; /* as in fr_options */
+    int on_cpu_count;
 };
 
 /* The target as the device's strategies see it. */

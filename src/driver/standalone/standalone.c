@@ -10,6 +10,7 @@
 #include "driver/standalone/blanks.h"
 #include "driver/toolchain.h"
 #include "runtime/abi.h"
+#include "strategy/device.h"
 
 extern const char fr_src_model_h_in[], fr_src_run_c_in[], fr_src_weights_c_in[],
     fr_src_Makefile_in[], fr_src_example_c_in[], fr_src_prelude_h_in[], fr_src_float_mode_h[];
@@ -170,6 +171,10 @@ fr_status fr_write_standalone(fr_arena *arena, const fr_request *request, fr_gra
                        "underscores between them",
                        name);
     FR_TRY(fr_request_target(arena, request, 0, &p.part.target, err));
+    if (p.part.target.device)
+        return fr_fail(err, FR_E_ARGUMENT,
+                       "C sources are for a CPU: %s needs the runtime, so compile to an artifact",
+                       p.part.target.device->name);
     fr_end_progress_with(arena, &request->options);
     FR_TRY(fr_generate_part(&p.part, g, err));
     FR_TRY(claim_folder(&p, err));
