@@ -52,6 +52,10 @@ static void lower_with(fr_arena *arena, fr_graph *g, const char *target_name, co
 built build_for(fr_arena *arena, const char *target, const char *text, const char *strategy) {
     fr_graph *g = parse_graph(arena, text);
     if (strategy) lower_with(arena, g, target, strategy);
+    return build_graph(arena, target, g, text);
+}
+
+built build_graph(fr_arena *arena, const char *target, fr_graph *g, const char *text) {
     const char *usual = getenv("FERRULE_CC");
     usual = fr_format(arena, "%s", usual ? usual : "");
     if (is_emulated(target)) setenv("FERRULE_CC", FR_ARM_CC, 1);

@@ -16,6 +16,9 @@ const char *const *testable_targets(fr_arena *arena);
 /* If `strategy` is not NULL, it is the only one offered for its operator, and must be used. */
 built build_for(fr_arena *arena, const char *target, const char *text, const char *strategy);
 
+/* The same for `g`, which was parsed from the text and may have been lowered since. */
+built build_graph(fr_arena *arena, const char *target, fr_graph *g, const char *text);
+
 /* Natively, each input and output ends at a page that cannot be touched, and the results must have
  * the same bits on 1, 2 and 7 threads. */
 fr_tensor *run_built(fr_arena *arena, const built *b, const fr_tensor *inputs);
