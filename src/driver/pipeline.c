@@ -22,6 +22,7 @@ static const fr_pass *const pipeline[] = {
     &fr_pass_fold_weights,
     &fr_pass_fold_scales,
     &fr_pass_lower,
+    &fr_pass_split_reductions,
     &fr_pass_tidy,
     &fr_pass_place,
 };

@@ -1,0 +1,70 @@
+/* A device gives each result of a reduction one work-group at most. So a long reduction with few
+ * results is done in two steps, of which the first has results enough to fill the device. This
+ * changes the order of a sum.
+ *
+ *                                           r = reshape x [1000, 1000]
+ *   y = reduce x : f32[1000000]     =>      p = reduce r axes=[1]
+ *                                           y = reduce p axes=[0]
+ */
+#include "base/integer.h"
+#include "ops/reduce.h"
+#include "ops/view.h"
+#include "passes/rewrite.h"
+#include "passes/sides.h"
+
+enum { LONG = 4096, FEW_RESULTS_PER_UNIT = 16, FEWEST_PARTS = 16, MOST_PARTS = 1024 };
+
+static int longest_axis(fr_val x, fr_axes axes) {
+    int longest = -1;
+    for (int axis = 0; axis < fr_rank(x); axis++)
+        if (axes & FR_AXIS(axis) &&
+            (longest < 0 || fr_dim_guess(fr_extent(x, axis)) > fr_dim_guess(fr_extent(x, longest))))
+            longest = axis;
+    return longest;
+}
+
+/* How many equal parts to cut an axis into; 1 if there is no good number. */
+static int64_t parts_of(fr_dim extent, int64_t length) {
+    enum { SHORTEST_PART = 256 };
+    if (!fr_dim_is_const(extent)) return 1;
+    for (int64_t parts = fr_min_int(length / SHORTEST_PART, MOST_PARTS); parts >= FEWEST_PARTS;
+         parts--)
+        if (fr_dim_value(extent) % parts == 0) return parts;
+    return 1;
+}
+
+/* All of `axes` but one, and then that one. */
+static fr_val in_two_steps(fr_builder *b, fr_reduction kind, fr_val x, fr_axes axes, int last) {
+    return fr_reduce(b, kind, fr_reduce(b, kind, x, axes & ~FR_AXIS(last)), FR_AXIS(last));
+}
+
+static fr_val split(fr_builder *b, const fr_node *n, int64_t length) {
+    const fr_reduce_attrs *attrs = n->attrs;
+    fr_val x = n->in[0];
+    int axis = longest_axis(x, attrs->axes);
+    fr_dim extent = fr_extent(x, axis);
+    if (fr_dim_guess(extent) <= MOST_PARTS && length >= FEWEST_PARTS * fr_dim_guess(extent))
+        return in_two_steps(b, attrs->kind, x, attrs->axes, axis);
+    int64_t parts = parts_of(extent, length);
+    if (parts == 1 || fr_rank(x) == FR_MAX_RANK) return NULL;
+    fr_val cut = fr_split_axis(b, x, axis, FR_SHAPE(fr_int(b, parts), fr_dim_divi(extent, parts)));
+    fr_axes before = attrs->axes & (FR_AXIS(axis) - 1);
+    return in_two_steps(b, attrs->kind, cut, before | (attrs->axes - before) << 1, axis);
+}
+
+static void split_if_long(fr_builder *b, const fr_node *n, fr_val *out, const void *context) {
+    const fr_target *target = context;
+    if (n->op != &fr_op_reduce || n->out[0]->constant || !fr_device_runs(target, n) ||
+        ((const fr_reduce_attrs *)n->attrs)->kind > FR_MIN)
+        return;
+    int64_t results = fr_dim_guess(fr_elements(b, n->out[0]));
+    int64_t length = fr_floor_div_int(fr_dim_guess(fr_elements(b, n->in[0])), results);
+    if (length >= LONG && results < (int64_t)target->device->units * FEW_RESULTS_PER_UNIT)
+        out[0] = split(b, n, length);
+}
+
+static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+    return fr_rewrite(g, split_if_long, target, NULL, err);
+}
+
+const fr_pass fr_pass_split_reductions = {"split_reductions", run, .needs_device = true};
