@@ -15,6 +15,7 @@
 #include "passes/passes.h"
 #include "support/graphs.h"
 #include "target/cpu/cpu.h"
+#include "target/gpu/gpu.h"
 
 #define PASS_MARK "; pass:"
 #define EXPECT_MARK "; expect"
@@ -44,10 +45,14 @@ static void run_passes(fr_arena *arena, char *names, fr_graph *g) {
     fr_error err;
     fr_target target;
     assert_ok(fr_cpu_target(arena, "x86-64-v3", &target, &err), &err);
+    fr_device_target device;
+    assert_ok(fr_gpu_target(arena, "cuda", &device, &err), &err);
+    device.units = 16; /* whatever GPU is here */
     char *rest;
     for (char *name = strtok_r(names, " ", &rest); name; name = strtok_r(NULL, " ", &rest)) {
         const fr_pass *pass = fr_pass_named(name);
         if (!pass) fail_msg("there is no pass named %s", name);
+        target.device = pass->needs_device ? &device : NULL;
         assert_ok(fr_pass_run(pass, g, &target, &err), &err);
     }
 }
