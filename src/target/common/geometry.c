@@ -55,14 +55,3 @@ int64_t fr_guess_product(fr_val v, int begin, int end) {
     }
     return product;
 }
-
-void fr_heads_operand(fr_kernel *k, const char *name, fr_located at) {
-    static const char *const axes[] = {"BATCH", "HEAD", "ROW", "COLUMN"};
-    fr_arena *arena = k->b->arena;
-    fr_kernel_operand(k, at.base);
-    fr_kernel_size(k, fr_format(arena, "%s_OFFSET", name), at.view.offset);
-    for (int axis = 0; axis < FR_COUNT(axes); axis++)
-        fr_kernel_size(k, fr_format(arena, "%s_%s_STEP", name, axes[axis]),
-                       at.view.strides.at[axis]);
-}
-

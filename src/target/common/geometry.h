@@ -20,8 +20,4 @@ fr_val fr_take_padding(fr_builder *b, fr_val x, fr_val fill, fr_window *window);
 /* A guess at the product of some of a value's sizes; at least 1. */
 int64_t fr_guess_product(fr_val v, int begin, int end);
 
-/* An operand of [batch, heads, rows, columns]: NAME_OFFSET, and NAME_BATCH_STEP, _HEAD_STEP,
- * _ROW_STEP and _COLUMN_STEP. */
-void fr_heads_operand(fr_kernel *k, const char *name, fr_located at);
-
 #endif

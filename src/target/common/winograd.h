@@ -26,4 +26,15 @@ double fr_winograd_point(int points, int i);
 /* The matrix of [planes, taps] that transforms the weights. */
 fr_val fr_winograd_taps(fr_builder *b, const fr_winograd_form *f);
 
+/* A row of a target's table, from its file's cost(t, n, points) and lower(t, b, n, out, points). */
+#define FR_WINOGRAD_STRATEGY(target, points)                                                       \
+    static double cost_##points(const fr_target *t, const fr_node *n) {                            \
+        return cost(t, n, points);                                                                 \
+    }                                                                                              \
+    static void lower_##points(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) { \
+        lower(t, b, n, out, points);                                                               \
+    }                                                                                              \
+    const fr_strategy fr_##target##_winograd_##points = {"winograd_" #points, &fr_op_conv,         \
+                                                         cost_##points, lower_##points}
+
 #endif

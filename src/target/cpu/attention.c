@@ -2,7 +2,7 @@
 #include "base/integer.h"
 #include "ops/addressing.h"
 #include "ops/compose.h"
-#include "ops/layers.h"
+#include "target/common/layers.h"
 #include "target/cpu/strategies.h"
 
 enum { KEY_BLOCK = 128 };
@@ -53,9 +53,8 @@ static double attention_cost(const fr_target *t, const fr_node *n) {
 }
 
 static void attention_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
-    const fr_attention_attrs *attrs = n->attrs;
     fr_val q = n->in[0], keys = n->in[1], values = n->in[2], bias = n->n_in > 3 ? n->in[3] : NULL;
-    fr_dim width = fr_extent(values, 3), heads = fr_extent(q, 1);
+    fr_dim width = fr_extent(values, 3);
     fr_dim spare = fr_int(b, fr_round_up_int(fr_dim_value(width), t->lanes) - fr_dim_value(width));
     values = fr_pad_axis(b, values, 3, fr_int(b, 0), spare, 0);
     if (fr_failed(b)) return;
@@ -66,24 +65,7 @@ static void attention_lower(const fr_target *t, fr_builder *b, const fr_node *n,
     fr_heads_operand(&k, "V", locate_rows(values));
     fr_heads_operand(&k, "BIAS", bias ? locate_bias(b, n) : fr_locate(q));
     add_tiles(t, &k, n);
-    fr_kernel_size(&k, "BATCHES", fr_extent(q, 0));
-    fr_kernel_size(&k, "HEADS", heads);
-    fr_kernel_size(&k, "GROUP", fr_dim_div(heads, fr_extent(keys, 1)));
-    fr_kernel_size(&k, "QUERIES", fr_extent(q, 2));
-    fr_kernel_size(&k, "KEYS", fr_extent(keys, 2));
-    fr_kernel_size(&k, "KEY_WIDTH", fr_extent(q, 3));
-    fr_kernel_size(&k, "VALUE_WIDTH", width);
-    fr_kernel_size(&k, "REACH", attrs->causal ? attrs->causal : fr_int(b, 0));
-    fr_kernel_int(&k, "CAUSAL", attrs->causal != NULL);
-    fr_kernel_int(&k, "HAS_BIAS", bias != NULL);
-    fr_kernel_int(&k, "ZERO_EMPTY_ROWS", attrs->zero_empty_rows);
-    fr_kernel_float(&k, "SCALE", attrs->scale);
-    k.attrs.flops = fr_dim_mul(fr_dim_add(fr_elements(b, q), fr_elements(b, n->out[0])),
-                               fr_dim_muli(fr_extent(keys, 2), 2));
-    fr_kernel_stream(&k,
-                     (fr_type){FR_F32, FR_SHAPE(fr_extent(q, 0), fr_extent(q, 2), heads, width)},
-                     fr_dim_mul(heads, width));
-    out[0] = fr_move_axis(b, fr_kernel_end(&k), 2, 1);
+    out[0] = fr_end_attention(&k, n);
 }
 
 const fr_strategy fr_cpu_attention = {"attention", &fr_op_attention, attention_cost,

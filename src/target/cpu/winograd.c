@@ -99,16 +99,6 @@ static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *o
     out[0] = fr_kernel_end(&k);
 }
 
-#define WINOGRAD(points)                                                                           \
-    static double cost_##points(const fr_target *t, const fr_node *n) {                            \
-        return cost(t, n, points);                                                                 \
-    }                                                                                              \
-    static void lower_##points(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) { \
-        lower(t, b, n, out, points);                                                               \
-    }                                                                                              \
-    const fr_strategy fr_cpu_winograd_##points = {"winograd_" #points, &fr_op_conv, cost_##points, \
-                                                  lower_##points}
-
-WINOGRAD(4);
-WINOGRAD(6);
-WINOGRAD(8);
+FR_WINOGRAD_STRATEGY(cpu, 4);
+FR_WINOGRAD_STRATEGY(cpu, 6);
+FR_WINOGRAD_STRATEGY(cpu, 8);
