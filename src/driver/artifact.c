@@ -40,7 +40,7 @@ static fr_status write_parts(fr_arena *arena, const fr_request *request, fr_impo
     fr_text targets = fr_text_in(arena), compilers = fr_text_in(arena);
     int records_used = 0;
     for (int i = 0; i < request->options.target_count; i++) {
-        fr_part p = {fr_arena_child(arena), &request->options};
+        fr_part p = {fr_arena_child(arena), &request->options, .splitter = request->splitter};
         const char *compiler;
         FR_TRY(fr_request_target(p.arena, request, i, &p.target, err));
         if (i > 0) FR_TRY(fr_import_model(p.arena, request, &imported, err));

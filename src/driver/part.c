@@ -29,7 +29,8 @@ fr_status fr_generate_part(fr_part *p, fr_graph *g, fr_error *err) {
     FR_TRY(after_pass(p, "import", g, err));
     FR_TRY(fr_run_pipeline(g, &p->target, (fr_pass_hook){after_pass, p}, err));
     FR_TRY(fr_generate(g, &p->target, &p->program, err));
-    p->units = fr_split_program(p->arena, &p->program, fr_cpu_count());
+    p->units = p->splitter.split ? p->splitter.split(p->splitter.context, p->arena, &p->program)
+                                 : fr_split_program(p->arena, &p->program, fr_cpu_count());
     if (!p->options->dump_dir) return FR_OK;
     FR_EACH (unit, p->units)
         FR_TRY(dump(p, fr_format(p->arena, "%s.c", unit->name), &unit->text, err));

@@ -14,6 +14,7 @@ typedef struct fr_part {
     fr_program program;
     fr_units units;
     int passes_done;
+    fr_splitter splitter; /* may be empty */
 } fr_part;
 
 /* Uses up the graph. Reports progress, and dumps if the options ask. */

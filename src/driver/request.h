@@ -3,6 +3,7 @@
 #define FR_DRIVER_REQUEST_H
 
 #include "base/digest.h"
+#include "driver/units.h"
 #include "ferrule/compile.h"
 #include "import/import.h"
 #include "strategy/records.h"
@@ -18,6 +19,7 @@ typedef struct fr_request {
     fr_records winners;            /* from fr_read_tuning */
     fr_adviser adviser;            /* for each target; may be empty */
     fr_observer observer;          /* likewise */
+    fr_splitter splitter;          /* likewise */
 } fr_request;
 
 typedef struct fr_imported {

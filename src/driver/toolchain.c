@@ -106,8 +106,10 @@ fr_status fr_cc_start(fr_arena *arena, const fr_toolchain *toolchain, fr_units u
         const char *output = j->library;
         if (units.count > 1) {
             output = fr_format(arena, "%s/%s.o", j->folder, unit->name);
+            if (unit->object) output = unit->object;
             FR_PUSH(arena, j->objects, output);
         }
+        if (unit->text.length == 0) continue;
         FR_TRY(fr_write_file(arena, source, unit->text.data, unit->text.length, err));
         FR_TRY(start_compiler(j, unit->level, (fr_words){&source, 1, 1}, output, err));
     }
