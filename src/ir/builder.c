@@ -144,6 +144,11 @@ static bool follows_from_literals(const fr_builder *b, const fr_node *n) {
     return !dynamic;
 }
 
+/* Constants are computed when the model is compiled, and a run may never reach a nested block. */
+static bool is_left_to_fail(fr_builder *b, const fr_node *n) {
+    return fr_is_nested(b) && n->op->fails && n->op->fails(b, n);
+}
+
 /* The literal that a small constant node gives, or NULL. */
 static fr_val evaluate_now(fr_builder *b, const fr_node *n) {
     const fr_type *type = &n->out[0]->type;
@@ -184,7 +189,7 @@ static fr_node *merge_or_append(fr_builder *b, fr_node *n) {
 
 /* Returns the node that has the results: `n`, an earlier one, or one that only lists them. */
 static fr_node *place(fr_builder *b, fr_node *n) {
-    bool constant = follows_from_literals(b, n);
+    bool constant = follows_from_literals(b, n) && !is_left_to_fail(b, n);
     for (int i = 0; i < n->n_out; i++) n->out[i]->constant = constant;
     fr_val v = folded(b, n);
     if (fr_algebra_take_overflow(b->algebra))

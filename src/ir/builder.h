@@ -99,6 +99,8 @@ void fr_reinsert(fr_builder *b, fr_node *n);
 
 /* ---- Nested blocks. A closed block that no node takes is simply dropped. */
 
+static inline bool fr_is_nested(const fr_builder *b) { return b->block != &b->graph->body; }
+
 fr_block *fr_open_block(fr_builder *b);
 void fr_enter_block(fr_builder *b, fr_block *block); /* to add to a closed one */
 fr_val fr_add_parameter(fr_builder *b, fr_type type);

@@ -70,6 +70,9 @@ struct fr_op {
      * makes the node needless; or NULL. The builder asks before it adds a node. */
     fr_val (*fold)(fr_builder *b, const fr_node *n);
 
+    /* Optional: whether evaluating the node, whose operands are constants, would fail. */
+    bool (*fails)(fr_builder *b, const fr_node *n);
+
     /* Primitives only: the plain reference. */
     fr_status (*evaluate)(const fr_evaluation *e);
 

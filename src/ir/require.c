@@ -55,7 +55,7 @@ void fr_require(fr_builder *b, fr_dim truth, const char *message, fr_shape shown
     if (fr_dim_is_const(truth) || fr_failed(b)) return;
 
     fr_check check = {truth, with_origin(b, message), shown};
-    if (b->block != &b->graph->body || !known_on_entry(&check)) {
+    if (fr_is_nested(b) || !known_on_entry(&check)) {
         fr_add_node(b, fr_node_new(b, &fr_op_check, &check, 0, NULL));
         return;
     }

@@ -162,6 +162,10 @@ static fr_val wrap_index_fold(fr_builder *b, const fr_node *n) {
     return fr_folded_sizes(b, n, wrapped);
 }
 
+static bool wrap_index_fails(fr_builder *b, const fr_node *n) {
+    return fr_any_out_of_range(b, n->in[0], ((const fr_wrap_index_attrs *)n->attrs)->size);
+}
+
 static fr_status wrap_index_evaluate(const fr_evaluation *e) {
     const fr_wrap_index_attrs *a = e->node->attrs;
     int64_t size = fr_dim_evaluate(a->size, e->symbols);
@@ -179,6 +183,7 @@ const fr_op fr_op_wrap_index = {
     FR_ATTRS(fr_wrap_index_attrs, FR_FIELD(fr_wrap_index_attrs, size, DIM)),
     .infer = wrap_index_infer,
     .fold = wrap_index_fold,
+    .fails = wrap_index_fails,
     .evaluate = wrap_index_evaluate,
 };
 

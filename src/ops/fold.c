@@ -1,5 +1,6 @@
 #include "ops/fold.h"
 
+#include "ops/evaluate.h"
 #include "ops/number.h"
 
 bool fr_may_fold_sizes(const fr_node *n) {
@@ -107,4 +108,15 @@ fr_dim fr_wrap_size(fr_builder *b, fr_dim index, fr_dim size) {
     if (fr_dim_holds(is_forward) != FR_YES)
         fr_require(b, fr_dim_gei(from_end, 0), message, FR_SHAPE(index, size));
     return fr_dim_select(is_forward, index, from_end);
+}
+
+bool fr_any_out_of_range(fr_builder *b, fr_val constant_indices, fr_dim size) {
+    fr_arena *scratch = fr_arena_child(b->arena);
+    fr_tensor indices;
+    fr_status status = fr_evaluate_constant(constant_indices, scratch, &indices, NULL);
+    for (int64_t i = 0; status == FR_OK && i < fr_tensor_elements(&indices); i++)
+        status =
+            fr_resolve_index(&(int64_t){fr_load_number(&indices, i).i}, fr_dim_value(size), NULL);
+    fr_arena_release(scratch);
+    return status != FR_OK;
 }

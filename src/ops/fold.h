@@ -25,4 +25,7 @@ fr_dim fr_combine_sizes(fr_reduction kind, fr_dim x, fr_dim y);
 /* Requires `index` to be in range, and resolves it as fr_wrap_index does. */
 fr_dim fr_wrap_size(fr_builder *b, fr_dim index, fr_dim size);
 
+/* For `fails` functions. The size is constant too. */
+bool fr_any_out_of_range(fr_builder *b, fr_val constant_indices, fr_dim size);
+
 #endif

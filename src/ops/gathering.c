@@ -1,17 +1,6 @@
 #include "ops/gathering.h"
 
 #include "ops/control.h"
-#include "ops/fold.h"
-
-fr_val fr_take(fr_builder *b, fr_val x, fr_val indices, int axis) {
-    bool single = fr_rank(indices) <= 1 && fr_static_elements(&indices->type.shape) == 1;
-    const fr_dim *known =
-        single && fr_is_signed(fr_dtype_of(indices)) ? fr_known_sizes(b, indices) : NULL;
-    if (!known) return fr_gather(b, x, indices, axis);
-    fr_dim index = fr_wrap_size(b, *known, fr_extent(x, axis));
-    return fr_rank(indices) ? fr_narrow(b, x, axis, index, fr_int(b, 1))
-                            : fr_pick(b, x, axis, index);
-}
 
 /* ---- An index for each element. */
 

@@ -5,9 +5,6 @@
 
 #include "ops/compose.h"
 
-/* fr_gather, but a view where the index is one known size. */
-fr_val fr_take(fr_builder *b, fr_val x, fr_val indices, int axis);
-
 /* result[i, j] = x[i, indices[i, j]], for axis 1. The operands have the same rank. */
 fr_val fr_gather_elements(fr_builder *b, fr_val x, fr_val indices, int axis);
 fr_val fr_scatter_elements(fr_builder *b, fr_val x, fr_val indices, fr_val updates, int axis,

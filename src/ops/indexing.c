@@ -134,6 +134,11 @@ static void gather_infer(fr_builder *b, fr_node *n) {
 
 static fr_val gather_fold(fr_builder *b, const fr_node *n) { return fr_fold_by_moving(b, n, 1); }
 
+static bool gather_fails(fr_builder *b, const fr_node *n) {
+    const fr_axis_attrs *a = n->attrs;
+    return fr_any_out_of_range(b, n->in[1], fr_extent(n->in[0], a->axis));
+}
+
 static fr_status gather_evaluate(const fr_evaluation *e) {
     const fr_axis_attrs *a = e->node->attrs;
     const fr_tensor *x = &e->in[0], *indices = &e->in[1];
@@ -158,13 +163,21 @@ const fr_op fr_op_gather = {
     FR_ATTRS(fr_axis_attrs, FR_FIELD(fr_axis_attrs, axis, INT)),
     .infer = gather_infer,
     .fold = gather_fold,
+    .fails = gather_fails,
     .evaluate = gather_evaluate,
 };
+
+/* A bad index into a shape means that the block is for another rank, and cannot be typed. */
+static bool is_left_to_the_run(fr_builder *b, fr_val x, fr_dim index, fr_dim size) {
+    fr_dim fits = fr_dim_and(fr_dim_lt(index, size), fr_dim_le(fr_dim_muli(size, -1), index));
+    return fr_is_nested(b) && fr_dim_holds(fits) == FR_NO && !fr_known_sizes(b, x);
+}
 
 fr_val fr_gather(fr_builder *b, fr_val x, fr_val indices, int axis) {
     if (!check_gather(b, x, indices, axis)) return b->placeholder;
     const fr_dim *known = fr_known_sizes(b, indices);
-    if (!known || fr_static_elements(&indices->type.shape) != 1)
+    if (!known || fr_static_elements(&indices->type.shape) != 1 ||
+        is_left_to_the_run(b, x, known[0], fr_extent(x, axis)))
         return FR_APPLY(b, &fr_op_gather, &(fr_axis_attrs){axis}, x, indices);
     fr_dim index = fr_wrap_size(b, known[0], fr_extent(x, axis));
     return fr_split_axis(b, fr_narrow(b, x, axis, index, fr_int(b, 1)), axis, indices->type.shape);
@@ -214,6 +227,10 @@ static fr_val scatter_fold(fr_builder *b, const fr_node *n) {
     return fr_folded_sizes(b, n, sizes);
 }
 
+static bool scatter_fails(fr_builder *b, const fr_node *n) {
+    return fr_any_out_of_range(b, n->in[1], fr_extent(n->in[0], 0));
+}
+
 static fr_status scatter_evaluate(const fr_evaluation *e) {
     const fr_scatter_attrs *a = e->node->attrs;
     const fr_tensor *indices = &e->in[1], *updates = &e->in[2];
@@ -243,6 +260,7 @@ const fr_op fr_op_scatter = {
     FR_ATTRS(fr_scatter_attrs, FR_ENUM_FIELD(fr_scatter_attrs, kind, fr_reduction_names)),
     .infer = scatter_infer,
     .fold = scatter_fold,
+    .fails = scatter_fails,
     .evaluate = scatter_evaluate,
 };
 

@@ -81,21 +81,25 @@ static bool find_steps(fr_builder *b, fr_val indices, fr_view *steps) {
     return !fr_algebra_take_overflow(b->algebra) && found;
 }
 
-static void require_in_range(fr_builder *b, fr_val indices, const fr_view *steps, fr_dim size) {
+/* False if they are surely not, in a block that a run may never reach. */
+static bool require_in_range(fr_builder *b, fr_val indices, const fr_view *steps, fr_dim size) {
     fr_dim highest = steps->offset;
     for (int k = 0; k < fr_rank(indices); k++)
         highest = fr_dim_add(highest, fr_dim_mul(fr_dim_maxi(steps->strides.at[k], 0),
                                                  fr_dim_addi(fr_extent(indices, k), -1)));
-    fr_require(b, fr_dim_or(fr_dim_eqi(fr_elements(b, indices), 0), fr_dim_lt(highest, size)),
-               "index {} is out of range for a size of {}", FR_SHAPE(highest, size));
+    fr_dim fits = fr_dim_or(fr_dim_eqi(fr_elements(b, indices), 0), fr_dim_lt(highest, size));
+    if (fr_is_nested(b) && fr_dim_holds(fits) == FR_NO) return false;
+    fr_require(b, fits, "index {} is out of range for a size of {}", FR_SHAPE(highest, size));
+    return true;
 }
 
 static fr_val gather_as_view(fr_builder *b, const fr_node *n) {
     int axis = ((const fr_axis_attrs *)n->attrs)->axis;
     fr_val x = n->in[0], indices = n->in[1];
     fr_view steps;
-    if (!find_steps(b, indices, &steps)) return NULL;
-    require_in_range(b, indices, &steps, fr_extent(x, axis));
+    if (!find_steps(b, indices, &steps) ||
+        !require_in_range(b, indices, &steps, fr_extent(x, axis)))
+        return NULL;
     if (fr_rank(indices) == 1 && fr_dim_range(steps.strides.at[0]).low > 0)
         return fr_slice(b, x, axis, steps.offset, fr_extent(indices, 0), steps.strides.at[0]);
 

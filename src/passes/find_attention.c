@@ -5,7 +5,7 @@
  *   y = matmul p, v                                              scale=a*b*c
  *
  * TensorFlow multiplies the keys by the queries, and transposes before the softmax or after it.
- * A selection becomes a bias, so a NaN among the hidden scores is no longer hidden.
+ * A selection becomes a bias that is low enough to replace the score, so it still hides a NaN.
  */
 #include <float.h>
 #include <math.h>
@@ -44,12 +44,20 @@ static fr_val turned(fr_builder *b, fr_val x) {
     return fr_failed(b) ? x : fr_move_axis(b, x, fr_rank(x) - 1, fr_rank(x) - 2);
 }
 
-/* Adding a value this low replaces a score as surely as selecting it would. Above it, a selection
- * is taken only if it meets nothing but real scores, among which any value that is far below them
- * has the same effect. */
-static bool hides(fr_val fill, bool is_alone) {
+/* What a step multiplies the scores by. */
+static double factor_of(const fr_node *n) {
+    double c;
+    if ((n->op != &fr_op_mul && n->op != &fr_op_div) || !fr_is_scalar_literal(n->in[1], &c))
+        return 1;
+    return n->op == &fr_op_mul ? c : 1 / c;
+}
+
+/* A value above FR_HIDING_BIAS is taken only if it meets nothing but real scores, among which any
+ * value that is far below them has the same effect. */
+static bool hides(fr_val fill, double later_scale, bool is_alone) {
     double value;
-    return fr_is_scalar_literal(fill, &value) && value <= (is_alone ? -1e9 : -1e30);
+    return fr_is_scalar_literal(fill, &value) && value <= (is_alone ? -1e9 : FR_HIDING_BIAS) &&
+           (is_alone || value * later_scale <= FR_HIDING_BIAS);
 }
 
 static bool is_bias(const fr_node *n) { return n->op == &fr_op_add || n->op == &fr_op_select; }
@@ -57,9 +65,10 @@ static bool is_bias(const fr_node *n) { return n->op == &fr_op_add || n->op == &
 static bool selections_hide(const path *p) {
     int biases = 0;
     for (int i = 0; i < p->count; i++) biases += is_bias(p->step[i]);
-    for (int i = 0; i < p->count; i++)
+    double scale = 1;
+    for (int i = 0; i < p->count; scale *= factor_of(p->step[i++]))
         if (p->step[i]->op == &fr_op_select &&
-            !hides(p->step[i]->in[3 - p->side[i]], i == 0 && biases == 1))
+            !hides(p->step[i]->in[3 - p->side[i]], scale, i == 0 && biases == 1))
             return false;
     return true;
 }
@@ -105,25 +114,24 @@ static fr_val hidden_by(fr_builder *b, const fr_node *select, int side, fr_val b
     fr_is_scalar_literal(select->in[3 - side], &fill);
     fr_val in[3] = {select->in[0]};
     in[side] = bias ? bias : fr_scalar_like(b, select->out[0], 0);
-    in[3 - side] = fr_scalar_like(b, select->out[0], fill > -1e30 ? -FLT_MAX : fill);
+    in[3 - side] = fr_scalar_like(b, select->out[0], fill > FR_HIDING_BIAS ? -FLT_MAX : fill);
     return fr_select(b, in[0], in[1], in[2]);
 }
 
-/* What the path does to a score of 0, or NULL if nothing; what it multiplies by goes into `scale`.
- */
-static fr_val bias_of(fr_builder *b, const path *p, double *scale) {
+/* What the path does to a score of 0, or NULL if nothing. The rest goes into `attrs`. */
+static fr_val bias_of(fr_builder *b, const path *p, fr_attention_attrs *attrs) {
     fr_val bias = NULL;
     for (int i = p->count - 1; i >= 0; i--) {
         const fr_node *n = p->step[i];
-        double c;
         if (n->op == &fr_op_add) {
             bias = bias ? fr_add(b, bias, n->in[1 - p->side[i]]) : n->in[1 - p->side[i]];
         } else if (n->op == &fr_op_select) {
             bias = hidden_by(b, n, p->side[i], bias);
+            attrs->bias_hides = true;
         } else if (n->op == &fr_op_transpose) {
             if (bias) bias = turned(b, bias);
-        } else if (n->op != &fr_op_reshape && fr_is_scalar_literal(n->in[1], &c)) {
-            *scale *= n->op == &fr_op_mul ? c : 1 / c;
+        } else if (n->op != &fr_op_reshape) {
+            attrs->scale *= factor_of(n);
             if (bias) bias = fr_binary(b, n->op, bias, n->in[1]);
         }
     }
@@ -225,7 +233,7 @@ static fr_val find(fr_builder *b, const fr_node *n) {
     fr_attention_attrs attrs = {1, .zero_empty_rows = w.guarded};
     fr_val q = as_heads(b, unscaled(b, queries, &attrs.scale), p.product, scores);
     fr_val k = as_heads(b, unscaled(b, keys, &attrs.scale), p.product, scores);
-    fr_val v = as_heads(b, n->in[1], n, scores), bias = bias_of(b, &p, &attrs.scale);
+    fr_val v = as_heads(b, n->in[1], n, scores), bias = bias_of(b, &p, &attrs);
     if (bias) bias = fr_with_rank(b, w.turned ? turned(b, bias) : bias, 4);
     if (keys_first)
         q = turned(b, q);

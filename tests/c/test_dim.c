@@ -1,5 +1,8 @@
-/* The size algebra against plain integers, on random expressions. */
+/* The size algebra against plain integers, on random expressions.
+ *
+ *     test_dim [ROUNDS] */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/integer.h"
 #include "ir/dim.h"
@@ -7,7 +10,9 @@
 
 /* Each expression is also computed at every point of a small grid: two extents, a signed symbol,
  * and a counter below the first extent. */
-enum { SYMBOLS = 4, SIDE = 6, POINTS = SIDE * SIDE * SIDE * SIDE, ROUNDS = 3000 };
+enum { SYMBOLS = 4, SIDE = 6, POINTS = SIDE * SIDE * SIDE * SIDE };
+
+static int rounds = 3000;
 
 typedef struct sample {
     fr_dim dim;
@@ -125,7 +130,7 @@ static void assert_matches(const world *w, fr_dim dim, const sample *s, int roun
 }
 
 ARENA_TEST(values_and_ranges_are_right) {
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
         world *w = new_world(fr_arena_child(arena), (unsigned)round);
         const sample *s = random_size(w, 1 + round % 4);
         assert_matches(w, s->dim, s, round);
@@ -134,7 +139,7 @@ ARENA_TEST(values_and_ranges_are_right) {
 }
 
 ARENA_TEST(facts_change_nothing_where_they_hold) {
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
         world *w = new_world(fr_arena_child(arena), (unsigned)round);
         const sample *before = random_size(w, 3);
         for (int facts = 0; facts < 2; facts++) {
@@ -169,7 +174,8 @@ ARENA_TEST(overflow_is_reported_once) {
     assert_false(fr_algebra_take_overflow(w->algebra));
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    if (argc > 1) rounds = (int)strtol(argv[1], NULL, 10);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(values_and_ranges_are_right),
         cmocka_unit_test(facts_change_nothing_where_they_hold),

@@ -1,12 +1,10 @@
 /* docs/operators.md is made from the importer's tables. `test_operator_docs --write` renews it. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "import/onnx/importer.h"
+#include "support/page.h"
 #include "support/testing.h"
-
-static const char page_path[] = FR_SOURCE_DIR "/docs/operators.md";
 
 static const char introduction[] =
     "# ONNX operators\n\n"
@@ -87,26 +85,10 @@ ARENA_TEST(no_version_has_two_rows) {
             fail_msg("%s has two rows for one opset", entries[i].row->name);
 }
 
-ARENA_TEST(the_page_is_current) {
-    fr_text page = make_page(arena);
-    fr_bytes stored;
-    fr_error err;
-    assert_ok(fr_map_file(arena, page_path, &stored, &err), &err);
-    if (stored.size != page.length || memcmp(stored.data, page.data, page.length) != 0)
-        fail_msg("docs/operators.md is out of date: run test_operator_docs --write");
-}
-
-static fr_status write_page(fr_arena *arena, void *context, fr_error *err) {
-    fr_text page = make_page(arena);
-    FILE *file = fopen(page_path, "w");
-    if (!file) return FR_E_IO;
-    bool written = fputs(page.data, file) >= 0;
-    return fclose(file) == 0 && written ? FR_OK : FR_E_IO;
-}
+ARENA_TEST(the_page_is_current) { assert_page_is("operators.md", make_page(arena)); }
 
 int main(int argc, char **argv) {
-    if (argc == 2 && strcmp(argv[1], "--write") == 0)
-        return fr_with_arena(write_page, NULL, NULL) != FR_OK;
+    read_page_option(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_version_has_two_rows),
         cmocka_unit_test(the_page_is_current),

@@ -2,12 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/outfile.h"
 #include "base/process.h"
 #include "import/torch/importer.h"
+#include "support/page.h"
 #include "support/testing.h"
-
-static const char page_path[] = FR_SOURCE_DIR "/docs/pytorch-operators.md";
 
 static const char introduction[] =
     "# PyTorch operators\n\n"
@@ -60,23 +58,10 @@ ARENA_TEST(no_operator_has_two_rows) {
     }
 }
 
-ARENA_TEST(the_page_is_current) {
-    fr_text page = make_page(arena);
-    fr_bytes stored;
-    fr_error err;
-    assert_ok(fr_map_file(arena, page_path, &stored, &err), &err);
-    if (stored.size != page.length || memcmp(stored.data, page.data, page.length) != 0)
-        fail_msg("docs/pytorch-operators.md is out of date: run test_torch_docs --write");
-}
-
-static fr_status write_page(fr_arena *arena, void *context, fr_error *err) {
-    fr_text page = make_page(arena);
-    return fr_write_file(arena, page_path, page.data, page.length, err);
-}
+ARENA_TEST(the_page_is_current) { assert_page_is("pytorch-operators.md", make_page(arena)); }
 
 int main(int argc, char **argv) {
-    if (argc == 2 && strcmp(argv[1], "--write") == 0)
-        return fr_with_arena(write_page, NULL, NULL) != FR_OK;
+    read_page_option(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_operator_has_two_rows),
         cmocka_unit_test(the_page_is_current),

@@ -65,6 +65,35 @@ def test_a_branch_that_cannot_be_typed_fails_only_when_taken():
         session.run(None, {"x": x, "c": np.array(False)})
 
 
+BAD_INDICES = {
+    "one": "b = Gather(w, far)",
+    "affine": "b = Gather(x, steps)",
+    "scattered": "b = Gather(w, jumps)",
+    "computed": "i = Add(many, far) t = Gather(w, i) b = ReduceMax(t)",
+    "elements": "b = GatherElements(w, jumps)",
+    "written": "b = ScatterElements(w, jumps, w)",
+}
+
+
+@pytest.mark.parametrize("bad", BAD_INDICES)
+@pytest.mark.parametrize(
+    "around",
+    [
+        "y = If(c) <then_branch = g () => (b) { BAD }, else_branch = g () => (a) { a = Neg(x) }>",
+        "y = Loop(one, c, minus) <body = g (int64 k, bool d, float[?] v) => (d, b) { BAD }>",
+    ],
+    ids=["branch", "loop"],
+)
+def test_a_bad_constant_index_fails_only_the_runs_that_reach_it(around, bad):
+    x, body = noise(3), around.replace("BAD", BAD_INDICES[bad])
+    indices = {"far": [3], "steps": [1, 2, 3], "jumps": [0, 7, 1], "many": np.arange(99) % 2}
+    text = f"g (float[3] x, bool c) => (y) {{ minus = Neg(x) {body} }}"
+    session = session_of(parse(text, w=x, one=1, **indices))
+    assert_same(session.run(None, {"x": x, "c": np.array(False)}), [-x])
+    with pytest.raises(ferrule.Error, match="out of range"):
+        session.run(None, {"x": x, "c": np.array(True)})
+
+
 def test_a_later_node_settles_the_rank():
     x = noise(2, 3, 1)
     body = SQUEEZE_IF_ONE + "y = Transpose<perm=[1, 0]>(s)"

@@ -34,7 +34,7 @@ static fr_reduction scatter_reduction(fr_onnx_node *n) {
 
 static void gather(fr_onnx_node *n) {
     int axis = axis_of(n, 0);
-    if (!fr_failed(n->b)) n->out[0] = fr_take(n->b, n->in[0], n->in[1], axis);
+    if (!fr_failed(n->b)) n->out[0] = fr_gather(n->b, n->in[0], n->in[1], axis);
 }
 
 static void gather_elements(fr_onnx_node *n) {
