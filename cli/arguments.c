@@ -34,6 +34,7 @@ typedef enum flag_id {
     INPUT_SHAPES,
     ATTRIBUTE,
     BUDGET,
+    STATIC,
     DOT,
     TOLERANCE,
     JSON,
@@ -69,6 +70,7 @@ static const struct flag {
     [INPUT_SHAPES] = {BENCH_FLAGS, "--input-shapes", "1x8x9x9,8x8x3x3", "its inputs' shapes"},
     [ATTRIBUTE] = {BENCH_FLAGS, "--attr", "NAME=VALUE", "one of its attributes"},
     [BUDGET] = {TUNE_FLAGS, "--budget", "SECONDS", "how long to search (default: 300)"},
+    [STATIC] = {TUNE_FLAGS, "--static", NULL, "tune for a compile that has these --shape flags"},
     [DOT] = {DOT_FLAGS, "--dot", NULL, "print the compiled graph for Graphviz"},
     [TOLERANCE] = {VERIFY_FLAGS, "--tolerance", "E",
                    "largest relative error (default: 1e-4; 1e-2 for 16-bit floats)"},
@@ -159,6 +161,7 @@ static bool apply(fr_arena *arena, flag_id id, const char *value, arguments *arg
     case OPERATOR: args->op = value; break;
     case INPUT_SHAPES: FR_PUSH(arena, args->input_shapes, value); break;
     case ATTRIBUTE: FR_PUSH(arena, args->attributes, value); return strchr(value, '=') != NULL;
+    case STATIC: return args->static_shapes = true;
     case DOT: return args->dot = true;
     case OUTPUT: args->output = value; break;
     case TARGET: FR_PUSH(arena, args->targets, value); break;
@@ -237,5 +240,7 @@ fr_status parse_arguments(fr_arena *arena, char **words, unsigned groups, argume
     }
     if (args->help) return FR_OK;
     if (groups & CACHE_WORDS) return take_action(operands, args, err);
+    if (groups & TUNE_FLAGS && operands.count && !args->output)
+        return fr_fail(err, FR_E_ARGUMENT, "tuning needs -o FILE, for its records");
     return take_model(arena, operands, args, err);
 }

@@ -23,7 +23,7 @@ typedef struct arguments {
     int threads, runs;
     double seconds, tolerance, budget;
     uint64_t seed, memory_limit;
-    bool has_seed, no_winograd, emit_c, profile, json, dot, help;
+    bool has_seed, no_winograd, emit_c, profile, json, dot, static_shapes, help;
 } arguments;
 
 /* Each flag belongs to one of these, and a command takes some of them. */

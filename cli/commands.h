@@ -7,6 +7,7 @@
 fr_status compile_command(fr_arena *arena, const arguments *args, fr_error *err);
 fr_status run_command(fr_arena *arena, const arguments *args, fr_error *err);
 fr_status bench_command(fr_arena *arena, const arguments *args, fr_error *err);
+fr_status tune_command(fr_arena *arena, const arguments *args, fr_error *err);
 fr_status verify_command(fr_arena *arena, const arguments *args, fr_error *err);
 fr_status inspect_command(fr_arena *arena, const arguments *args, fr_error *err);
 fr_status cache_command(fr_arena *arena, const arguments *args, fr_error *err);
