@@ -48,10 +48,10 @@ const fr_strategy *fr_chosen_strategy(const fr_question *q, const fr_choice *cho
     return NULL;
 }
 
-static fr_answer answer_with(const fr_question *q, const fr_choice *choice, fr_val *out) {
+static fr_answer answer_with(const fr_question *q, const fr_strategy *cheapest,
+                             const fr_choice *choice, fr_val *out) {
     const fr_strategy *advised = choice ? fr_chosen_strategy(q, choice) : NULL;
-    fr_answer answer = {
-        advised ? advised : q->options.at[0].strategy, {q->builder->arena}, advised != NULL};
+    fr_answer answer = {advised ? advised : cheapest, {q->builder->arena}, advised != NULL};
     if (advised) answer.knobs.wanted = choice->settings;
     fr_target with_knobs = *q->target;
     with_knobs.knobs = &answer.knobs;
@@ -59,22 +59,23 @@ static fr_answer answer_with(const fr_question *q, const fr_choice *choice, fr_v
     return answer;
 }
 
-static void lower_as_advised(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
-    fr_question q = pose(t, b, n);
-    const fr_choice *choice = t->adviser.advise ? t->adviser.advise(t->adviser.context, &q) : NULL;
-    if (!choice && t->tuning) choice = fr_tuned_choice(t->tuning, &q);
-    fr_answer answer = answer_with(&q, choice, out);
-    if (t->observer.observe && !fr_failed(b)) t->observer.observe(t->observer.context, &q, &answer);
+static const fr_choice *advice_on(const fr_question *q) {
+    const fr_target *t = q->target;
+    const fr_choice *choice = t->adviser.advise ? t->adviser.advise(t->adviser.context, q) : NULL;
+    return !choice && t->tuning ? fr_tuned_choice(t->tuning, q) : choice;
 }
 
 void fr_lower_node(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_strategy *cheapest = fr_choose_strategy(t, n);
     if (!cheapest && n->op->expand) n->op->expand(b, n, out);
     if (!cheapest || !cheapest->lower) return;
-    if (t->tuning || t->adviser.advise || t->observer.observe)
-        lower_as_advised(t, b, n, out);
-    else
-        cheapest->lower(t, b, n, out);
+    if (!t->tuning && !t->adviser.advise && !t->observer.observe) {
+        cheapest->lower(t, b, n, out); /* which spares describing the workload */
+        return;
+    }
+    fr_question q = pose(t, b, n);
+    fr_answer answer = answer_with(&q, cheapest, advice_on(&q), out);
+    if (t->observer.observe && !fr_failed(b)) t->observer.observe(t->observer.context, &q, &answer);
 }
 
 fr_status fr_rehearse(const fr_target *t, fr_graph *g, const fr_node *n, const fr_choice *choice,
@@ -86,7 +87,7 @@ fr_status fr_rehearse(const fr_target *t, fr_graph *g, const fr_node *n, const f
     fr_builder *b = fr_builder_new(g, scratch, err);
     fr_open_block(b); /* which no node takes */
     fr_question q = pose(t, b, n);
-    *answer = answer_with(&q, choice, FR_NEW(scratch, fr_val, n->n_out));
+    *answer = answer_with(&q, cheapest, choice, FR_NEW(scratch, fr_val, n->n_out));
     fr_close_block(b);
     fr_status status = b->status;
     fr_arena_release(scratch);

@@ -5,8 +5,6 @@
 #include "target/common/layers.h"
 #include "target/cpu/strategies.h"
 
-enum { KEY_BLOCK = 128 };
-
 /* With its last axis contiguous: in place if it is, and otherwise copied. */
 static fr_located locate_rows(fr_val v) {
     fr_located at = fr_locate(v);
@@ -26,23 +24,35 @@ static fr_located locate_bias(fr_builder *b, const fr_node *n) {
     return step.low >= 0 && step.high <= 1 ? at : fr_locate_within(whole, turned);
 }
 
-/* The widest tile that divides a row of values. */
+/* The tiles that divide a row of values; the widest that leaves room for enough rows is usual. */
 static int value_vectors(const fr_target *t, int64_t width) {
-    int vectors = t->registers > 16 ? 4 : 2;
-    while (fr_ceil_div_int(width, t->lanes) % vectors != 0) vectors--;
-    return vectors;
+    fr_ints choices = {0};
+    int usual = 1;
+    for (int vectors = 1; vectors <= FR_MOST_VECTORS; vectors++) {
+        if (fr_ceil_div_int(width, t->lanes) % vectors != 0) continue;
+        choices.at[choices.count++] = vectors;
+        if (t->registers > 16 || vectors <= 2) usual = vectors;
+    }
+    return fr_knob(t, "value_vectors", usual, choices);
 }
 
 static void add_tiles(const fr_target *t, fr_kernel *k, const fr_node *n) {
+    enum { USUAL_ROWS = 8, KEY_BLOCK = 128 };
     int across = value_vectors(t, fr_dim_value(fr_extent(n->in[2], 3))), rows = t->lanes;
     while (rows > fr_tile_rows_for(t, across)) rows /= 2;
-    int64_t queries = fr_min_int(fr_dim_range(fr_extent(n->in[0], 2)).high, 2L * t->lanes);
-    int vectors = (int)fr_ceil_div_int(fr_max_int(queries, 1), t->lanes);
+    int64_t queries =
+        fr_min_int(fr_dim_range(fr_extent(n->in[0], 2)).high, (int64_t)FR_MOST_VECTORS * t->lanes);
+    int vectors =
+        fr_size_knob(t, "vectors", 2, FR_INTS(1, 2, 3, 4), fr_ceil_div_int(queries, t->lanes));
+    int most = fr_tile_rows_for(t, vectors);
     fr_kernel_int(k, "VECTORS", vectors);
-    fr_kernel_int(k, "ROWS", fr_min_int(fr_tile_rows_for(t, vectors), 8));
+    fr_kernel_int(k, "ROWS", fr_size_knob(t, "rows", USUAL_ROWS, FR_INTS(4, 6, 12), most));
     fr_kernel_int(k, "VALUE_VECTORS", across);
     fr_kernel_int(k, "VALUE_ROWS", rows);
-    fr_kernel_int(k, "KEY_BLOCK", KEY_BLOCK);
+    fr_kernel_int(k, "KEY_BLOCK",
+                  fr_size_knob(t, "key_block", KEY_BLOCK, FR_INTS(32, 64, 256, 512),
+                               fr_dim_range(fr_extent(n->in[1], 2)).high));
+    fr_add_tile_unroll(t, k);
 }
 
 static double attention_cost(const fr_target *t, const fr_node *n) {
@@ -65,6 +75,7 @@ static void attention_lower(const fr_target *t, fr_builder *b, const fr_node *n,
     fr_heads_operand(&k, "V", locate_rows(values));
     fr_heads_operand(&k, "BIAS", bias ? locate_bias(b, n) : fr_locate(q));
     add_tiles(t, &k, n);
+    fr_add_spread(t, &k, fr_dim_mul(fr_elements(b, q), fr_dim_muli(fr_extent(keys, 2), 4)));
     out[0] = fr_end_attention(&k, n);
 }
 

@@ -31,7 +31,7 @@ static fr_val pack_weights(fr_builder *b, fr_val w, fr_product_size size, int wi
 }
 
 static void direct_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
-    enum { FEW_CHANNELS = 8 };
+    enum { FEW_CHANNELS = 8, MANY_CHANNELS = 64 };
     fr_conv_attrs attrs = *(const fr_conv_attrs *)n->attrs;
     fr_val x = n->in[0];
     fr_ints taps = fr_conv_taps(n);
@@ -41,14 +41,16 @@ static void direct_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr
 
     /* With few channels, finding each tap would cost as much as using it. A padded copy of the
      * input is cheap, and makes a whole row of taps one run. */
-    if (depth < FEW_CHANNELS && attrs.groups == 1 &&
-        attrs.window.dilations.at[taps.count - 1] == 1) {
+    if (*across > 1 && attrs.groups == 1 && attrs.window.dilations.at[taps.count - 1] == 1 &&
+        (depth <= MANY_CHANNELS || !fr_window_is_padded(&attrs.window)) &&
+        fr_switch(t, "runs", depth < FEW_CHANNELS)) {
         x = fr_take_padding(b, x, fr_scalar(b, fr_dtype_of(x), 0), &attrs.window);
         depth *= *across;
         *across = 1;
     }
     int64_t segments = fr_dim_value(size.depth) / depth;
-    int64_t passes = fr_ceil_div_int(segments, fr_max_int(fr_pass_depth(t, tiling) / depth, 1));
+    int64_t passes =
+        fr_ceil_div_int(segments, fr_max_int(fr_pass_depth(t, tiling, size.depth) / depth, 1));
 
     fr_kernel k = fr_begin_product(t, b, "direct", fr_src_conv_rows_c, fr_dtype_of(x));
     fr_kernel_operand(&k, x);
@@ -59,7 +61,7 @@ static void direct_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr
     fr_kernel_int(&k, "SEGMENTS_PER_PASS", fr_ceil_div_int(segments, passes));
     fr_kernel_int(&k, "PADDED", fr_window_is_padded(&attrs.window));
     fr_kernel_int(&k, "HAS_DEPTH", taps.count == 3);
-    fr_product_parameters(t, &k, tiling, size);
+    fr_product_parameters(t, &k, tiling, size, true);
     fr_kernel_stream(&k, n->out[0]->type, fr_extent(n->out[0], -1));
     out[0] = fr_kernel_end(&k);
 }

@@ -108,6 +108,13 @@ static fr_val multiply_words(const fr_target *t, fr_builder *b, const fr_strateg
     return sums;
 }
 
+/* For the small products that correct for zero points: the knobs are the main product's. */
+static fr_target without_knobs(const fr_target *t) {
+    fr_target plain = *t;
+    plain.knobs = NULL;
+    return plain;
+}
+
 /* a sum (y - b), where the terms lie along `axes` of y. */
 static fr_val left_correction(fr_builder *b, factor x, factor y, fr_axes axes) {
     fr_val terms = y.zero ? fr_sub(b, wide(b, y.q), y.zero) : wide(b, y.q);
@@ -141,12 +148,13 @@ static void matmul_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr
     factor x = factor_as(b, n->in[0], n->in[2], words.left);
     factor y = factor_as(b, n->in[1], n->in[3], words.right);
     fr_val correction = NULL;
+    fr_target plain = without_knobs(t);
     /* First, because of two kernels that feed one expression, the later gets it as its tail. */
     if (y.zero && x.q->constant) {
         correction = fr_reduce(b, FR_SUM, wide(b, x.q), FR_AXIS(fr_rank(x.q) - 1));
     } else if (y.zero) {
         fr_shape column = FR_SHAPE(fr_extent(x.q, -1), fr_int(b, 1));
-        correction = matrix_sums(t, b, x.q, ones(b, words.right, column));
+        correction = matrix_sums(&plain, b, x.q, ones(b, words.right, column));
     }
     fr_val sums = matrix_sums(t, b, x.q, y.q);
     if (x.zero) sums = fr_sub(b, sums, left_correction(b, x, y, FR_AXIS(fr_rank(y.q) - 2)));
@@ -188,7 +196,8 @@ static fr_val window_totals(const fr_target *t, fr_builder *b, fr_val x, fr_val 
     int last = fr_rank(w) - 1;
     fr_shape shape = w->type.shape;
     shape.at[last] = fr_int(b, attrs.groups);
-    fr_val totals = window_sums(t, b, x, ones(b, fr_dtype_of(w), shape), attrs);
+    fr_target plain = without_knobs(t);
+    fr_val totals = window_sums(&plain, b, x, ones(b, fr_dtype_of(w), shape), attrs);
     if (attrs.groups == 1) return totals;
     return fr_repeat_each(b, totals, last, fr_dim_divi(fr_extent(w, last), attrs.groups));
 }

@@ -14,7 +14,7 @@ static void add_right(fr_kernel *k, fr_located at, bool packed) {
 
 /* Equal passes, so that the last is not a stub. */
 static int64_t segment_depth(const fr_target *t, fr_tiling tiling, fr_dim depth) {
-    int64_t most = fr_pass_depth(t, tiling), terms = fr_max_int(fr_dim_value(depth), 1);
+    int64_t most = fr_pass_depth(t, tiling, depth), terms = fr_max_int(fr_dim_value(depth), 1);
     return fr_dim_is_const(depth) ? fr_ceil_div_int(terms, fr_ceil_div_int(terms, most)) : most;
 }
 
@@ -36,7 +36,7 @@ static fr_val multiply(const fr_target *t, fr_builder *b, fr_val x, fr_val y,
               y->constant);
     fr_kernel_size(&k, "K", size.depth);
     fr_kernel_int(&k, "DEPTH", segment_depth(t, tiling, size.depth));
-    fr_product_parameters(t, &k, tiling, size);
+    fr_product_parameters(t, &k, tiling, size, y->constant);
     fr_kernel_stream(&k, type, size.columns);
     return fr_kernel_end(&k);
 }

@@ -37,6 +37,7 @@ static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *o
     fr_shape whole = n->out[0]->type.shape;
     int across = whole.rank - 2;
     int64_t pixels = pixels_at_once(t, n);
+    pixels *= fr_knob_between(t, "vectors", 1, 1, 3);
     fr_dim width = whole.at[across], *after = &attrs.window.after.at[across - 1];
     whole.at[across] = fr_dim_muli(fr_dim_ceil_divi(width, pixels), pixels);
     *after = fr_dim_add(*after, fr_dim_sub(whole.at[across], width));

@@ -20,16 +20,18 @@ typedef struct grouping {
  * But the last group's padding is wasted. */
 static grouping choose_grouping(const fr_target *t, int64_t hidden, int gates) {
     enum { MOST_SUMS = 12, ENOUGH_SUMS = 8 };
-    grouping best = {0};
+    int most = (int)fr_min_int(MOST_SUMS / gates, fr_ceil_div_int(hidden, t->lanes));
+    int64_t best = 0;
     double least = INFINITY;
-    for (int64_t vectors = MOST_SUMS / gates; vectors > 0; vectors--) {
+    for (int64_t vectors = most; vectors > 0; vectors--) {
         int64_t groups = fr_ceil_div_int(hidden, vectors * t->lanes), sums = vectors * gates;
         double cost = (double)(groups * (fr_max_int(sums, 4) * 4 + fr_max_int(sums, ENOUGH_SUMS)));
-        if (vectors > fr_ceil_div_int(hidden, t->lanes) || cost >= least) continue;
+        if (cost >= least) continue;
         least = cost;
-        best = (grouping){hidden, groups, vectors, t->lanes};
+        best = vectors;
     }
-    return best;
+    best = fr_knob_between(t, "group", best, 1, most);
+    return (grouping){hidden, fr_ceil_div_int(hidden, best * t->lanes), best, t->lanes};
 }
 
 /* [..., gates * hidden] as [..., groups * gates * units], with zeros for the units that are added.
@@ -63,12 +65,17 @@ static void add_operands(fr_kernel *k, const fr_node *n, grouping g) {
 
 static void add_tiling(const fr_target *t, fr_kernel *k, fr_dim batch, grouping g, int gates) {
     int64_t rows = fr_guess_rows(batch);
-    fr_tiling tiling = fr_choose_tiling(t, rows, gates * g.vectors * g.lanes, true);
+    fr_target tiler = *t;
+    if (rows == 1) tiler.knobs = NULL; /* a single row takes a whole group at once */
+    fr_tiling tiling = fr_choose_tiling(&tiler, rows, gates * g.vectors * g.lanes, true);
     fr_kernel_int(k, "HIDDEN", g.hidden);
     fr_kernel_int(k, "GROUPS", g.groups);
     fr_kernel_int(k, "GROUP", g.vectors);
     fr_kernel_int(k, "ROWS", fr_min_int(tiling.rows, rows));
     fr_kernel_int(k, "VECTORS", tiling.vectors);
+    fr_kernel_int(k, "SPLIT", fr_knob_between(t, "split", 0, 0, 3));
+    fr_kernel_int(k, "AHEAD", FR_KNOB(t, "ahead", 0, 2, 4, 8, 16));
+    fr_add_unroll(t, k, 2, FR_INTS(1, 4));
 }
 
 static void recurrent_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
@@ -87,6 +94,7 @@ static void recurrent_lower(const fr_target *t, fr_builder *b, const fr_node *n,
     fr_kernel_size(&k, "BATCH", batch);
     fr_kernel_size(&k, "DIRECTIONS", directions);
     k.attrs.flops = fr_dim_muli(fr_elements(b, y), g.hidden * gates * 2);
+    fr_add_spread(t, &k, k.attrs.flops);
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));
     fr_kernel_result(&k, (fr_type){FR_F32, FR_SHAPE(fr_int(b, PLANES), directions, batch,
                                                     fr_int(b, g.groups * g.vectors * g.lanes))});

@@ -2,6 +2,7 @@
 #ifndef FR_TARGET_CPU_STRATEGIES_H
 #define FR_TARGET_CPU_STRATEGIES_H
 
+#include "strategy/knob.h"
 #include "target/common/products.h"
 
 #define FR_STRATEGY(name) extern const fr_strategy fr_cpu_##name;
@@ -14,7 +15,24 @@ extern const char fr_src_attention_c[], fr_src_conv_rows_c[], fr_src_layer_norm_
     fr_src_scan_c[], fr_src_scatter_c[], fr_src_softmax_c[], fr_src_top_k_c[], fr_src_window_c[],
     fr_src_winograd_c[], fr_src_words_c[], fr_src_extremes_c[];
 
+/* ---- knobs.c: those that several kernels have. */
+
+/* A size of at most `limit`, beyond which all sizes would give the same kernel. */
+int fr_size_knob(const fr_target *t, const char *name, int64_t preferred, fr_ints choices,
+                 int64_t limit);
+
+/* UNROLL, as a literal for FR_UNROLL. */
+void fr_add_unroll(const fr_target *t, fr_kernel *k, int preferred, fr_ints choices);
+
+/* The same for a register tile's loop. */
+void fr_add_tile_unroll(const fr_target *t, fr_kernel *k);
+
+/* SPREAD, for fr_bend. */
+void fr_add_spread(const fr_target *t, fr_kernel *k, fr_dim flops);
+
 /* ---- tiling.c */
+
+enum { FR_MOST_VECTORS = 4 }; /* in a row of a register tile */
 
 /* The shape of a register tile. */
 typedef struct fr_tiling {
@@ -22,8 +40,8 @@ typedef struct fr_tiling {
     int width; /* of a panel, in floats */
 } fr_tiling;
 
-/* The tile that takes least time over a result of this size. A `scattered` left operand needs a
- * register for the address of each row. */
+/* The tile that takes least time over a result of this size, or the knobs' choice. A `scattered`
+ * left operand needs a register for the address of each row. */
 fr_tiling fr_choose_tiling(const fr_target *t, int64_t rows, int64_t columns, bool scattered);
 
 /* The row count to choose a tile for: one that is not known favours no height. */
@@ -39,7 +57,7 @@ double fr_tile_cycles(const fr_target *t, fr_tiling tiling, int64_t rows, int64_
 double fr_overlapped_cycles(const fr_target *t, double arithmetic, double bytes);
 
 /* The terms in a pass of kernels/product.c, such that its part of a panel stays in the cache. */
-int64_t fr_pass_depth(const fr_target *t, fr_tiling tiling);
+int64_t fr_pass_depth(const fr_target *t, fr_tiling tiling, fr_dim depth);
 
 /* A kernel of kernels/product.c, after the text that finds its `rows`. For int32, the elements of
  * its operands are words of 8-bit terms: so integer.c has the strategies `matmul` and `direct`
@@ -47,9 +65,9 @@ int64_t fr_pass_depth(const fr_target *t, fr_tiling tiling);
 fr_kernel fr_begin_product(const fr_target *t, fr_builder *b, const char *name, const char *rows,
                            fr_dtype dtype);
 
-/* The parameters of kernels/product.c that do not concern the operands. */
-void fr_product_parameters(const fr_target *t, fr_kernel *k, fr_tiling tiling,
-                           fr_product_size size);
+/* The parameters of kernels/product.c that do not concern the operands. `packed` is PACKED. */
+void fr_product_parameters(const fr_target *t, fr_kernel *k, fr_tiling tiling, fr_product_size size,
+                           bool packed);
 
 /* ---- window.c */
 

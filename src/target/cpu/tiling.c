@@ -6,7 +6,7 @@
 #include "ops/compose.h"
 #include "target/cpu/strategies.h"
 
-enum { MOST_VECTORS = 4, MOST_ROWS = 12, MOST_SCATTERED_ROWS = 8 };
+enum { MOST_ROWS = 12, MOST_SCATTERED_ROWS = 8 };
 
 int64_t fr_guess_rows(fr_dim rows) {
     enum { EVERY_HEIGHT_DIVIDES = 27720 };
@@ -36,13 +36,19 @@ double fr_tile_cycles(const fr_target *t, fr_tiling tiling, int64_t rows, int64_
            panel_cycles(tiling, rows, vectors % tiling.vectors);
 }
 
-fr_tiling fr_choose_tiling(const fr_target *t, int64_t rows, int64_t columns, bool scattered) {
-    fr_tiling best = {0};
+static int most_rows(const fr_target *t, int vectors, bool scattered) {
+    return (int)fr_min_int(fr_tile_rows_for(t, vectors),
+                           scattered ? MOST_SCATTERED_ROWS : MOST_ROWS);
+}
+
+/* Of those with `fewest` to `most` vectors. */
+static fr_tiling best_tiling(const fr_target *t, int64_t rows, int64_t columns, bool scattered,
+                             int fewest, int most) {
+    fr_tiling best = {1, most, most * t->lanes};
     double least = INFINITY;
-    for (int vectors = t->tile_vectors ? t->tile_vectors : MOST_VECTORS; vectors > 0; vectors--) {
-        int most = fr_tile_rows_for(t, vectors);
-        if (scattered) most = (int)fr_min_int(most, MOST_SCATTERED_ROWS);
-        for (int height = most; height >= most - most / 3; height--) {
+    for (int vectors = most; vectors >= fewest; vectors--) {
+        int highest = most_rows(t, vectors, scattered);
+        for (int height = highest; height >= highest - highest / 3; height--) {
             fr_tiling tiling = {height, vectors, vectors * t->lanes};
             /* Padding the last panel costs memory, and a second copy of the code. */
             double padding = (double)fr_round_up_int(columns, tiling.width) / (double)columns;
@@ -56,14 +62,32 @@ fr_tiling fr_choose_tiling(const fr_target *t, int64_t rows, int64_t columns, bo
     return best;
 }
 
+fr_tiling fr_choose_tiling(const fr_target *t, int64_t rows, int64_t columns, bool scattered) {
+    int widest = t->tile_vectors ? t->tile_vectors : FR_MOST_VECTORS;
+    fr_tiling tiling = best_tiling(t, rows, columns, scattered, 1, widest);
+    int needed = (int)fr_min_int(fr_ceil_div_int(columns, t->lanes), widest);
+    int vectors = fr_knob_between(t, "vectors", tiling.vectors, needed > 3 ? 2 : 1, needed);
+    if (vectors != tiling.vectors)
+        tiling = best_tiling(t, rows, columns, scattered, vectors, vectors);
+    int highest = most_rows(t, vectors, scattered);
+    tiling.rows = fr_knob_between(t, "rows", tiling.rows, highest - highest / 3,
+                                  (int)fr_min_int(highest, rows - 1));
+    return tiling;
+}
+
 double fr_overlapped_cycles(const fr_target *t, double arithmetic, double bytes) {
     enum { BYTES_A_CYCLE = 8 };
     double transfer = bytes / BYTES_A_CYCLE;
     return fmax(arithmetic, transfer) + 0.25 * fmin(arithmetic, transfer);
 }
 
-int64_t fr_pass_depth(const fr_target *t, fr_tiling tiling) {
-    return t->cache_bytes / 4 / (tiling.width * (int64_t)sizeof(float));
+int64_t fr_pass_depth(const fr_target *t, fr_tiling tiling, fr_dim depth) {
+    enum { KIB = 1024, PLENTY = 1 << 20 };
+    int64_t term_bytes = tiling.width * (int64_t)sizeof(float);
+    int64_t panel_bytes = fr_min_int(fr_dim_range(depth).high, PLENTY) * term_bytes;
+    int64_t kib = fr_size_knob(t, "pass_kib", t->cache_bytes / 4 / KIB,
+                               FR_INTS(8, 16, 32, 64, 128, 256), fr_ceil_div_int(panel_bytes, KIB));
+    return kib * KIB / term_bytes;
 }
 
 /* A block's rows of x should stay in the cache from one panel to the next. But each block reads all
@@ -73,7 +97,24 @@ static int64_t block_rows(const fr_target *t, fr_tiling tiling, fr_product_size 
     int64_t row_bytes = fr_max_int(fr_dim_guess(size.depth), 1) * (int64_t)sizeof(float);
     bool large = (double)row_bytes * (double)fr_dim_guess(size.columns) > t->cache_bytes / 2.0;
     int64_t rows = fr_min_int(t->cache_bytes / 8 / row_bytes, ENOUGH_TO_HIDE_WEIGHTS);
-    return fr_round_up_int(large ? ENOUGH_TO_HIDE_WEIGHTS : fr_max_int(rows, FEWEST), tiling.rows);
+    rows = fr_size_knob(t, "block_rows", large ? ENOUGH_TO_HIDE_WEIGHTS : fr_max_int(rows, FEWEST),
+                        FR_INTS(12, 24, 48, 96, 192, 384, 768), fr_dim_range(size.rows).high);
+    return fr_round_up_int(rows, tiling.rows);
+}
+
+static void add_schedule(const fr_target *t, fr_kernel *k, fr_tiling tiling, fr_product_size size,
+                         bool packed) {
+    bool several_tiles = fr_dim_range(size.rows).high > tiling.rows;
+    bool several_panels = fr_dim_range(size.columns).high > tiling.width;
+    bool large_result = fr_dim_guess(fr_dim_mul(size.rows, size.columns)) > t->cache_bytes / 16;
+    fr_kernel_int(k, "BLOCK_ROWS", block_rows(t, tiling, size));
+    fr_kernel_int(k, "BY_COLUMNS",
+                  several_tiles && several_panels && fr_switch(t, "by_columns", false));
+    fr_kernel_int(k, "AHEAD", packed ? FR_KNOB(t, "ahead", 1, 0, 2) : 0);
+    fr_kernel_int(k, "TOUCH", packed && fr_switch(t, "touch", false));
+    fr_kernel_int(k, "PREPARE", several_tiles && fr_switch(t, "prepare", large_result));
+    fr_add_tile_unroll(t, k);
+    fr_add_spread(t, k, k->attrs.flops);
 }
 
 fr_kernel fr_begin_product(const fr_target *t, fr_builder *b, const char *name, const char *rows,
@@ -87,8 +128,8 @@ fr_kernel fr_begin_product(const fr_target *t, fr_builder *b, const char *name, 
     return k;
 }
 
-void fr_product_parameters(const fr_target *t, fr_kernel *k, fr_tiling tiling,
-                           fr_product_size size) {
+void fr_product_parameters(const fr_target *t, fr_kernel *k, fr_tiling tiling, fr_product_size size,
+                           bool packed) {
     int64_t ragged = fr_dim_is_const(size.columns) ? fr_dim_value(size.columns) % tiling.width : 0;
     fr_kernel_size(k, "BATCHES", size.batches);
     fr_kernel_size(k, "M", size.rows);
@@ -96,8 +137,6 @@ void fr_product_parameters(const fr_target *t, fr_kernel *k, fr_tiling tiling,
     fr_kernel_int(k, "ROWS", tiling.rows);
     fr_kernel_int(k, "VECTORS", tiling.vectors);
     fr_kernel_int(k, "LAST_VECTORS", ragged ? fr_ceil_div_int(ragged, t->lanes) : tiling.vectors);
-    fr_kernel_int(k, "LARGE_RESULT",
-                  fr_dim_guess(fr_dim_mul(size.rows, size.columns)) > t->cache_bytes / 16);
-    fr_kernel_int(k, "BLOCK_ROWS", block_rows(t, tiling, size));
     k->attrs.flops = fr_product_flops(size);
+    add_schedule(t, k, tiling, size, packed);
 }

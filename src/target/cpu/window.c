@@ -28,39 +28,59 @@ static int pixels_for(const fr_target *t, fr_dim width, int64_t stride) {
     return best;
 }
 
+static void add_schedule(const fr_target *t, fr_kernel *k, fr_val x, fr_dim width, fr_ints taps,
+                         const fr_window *window) {
+    enum { MOST_UNROLLED_TAPS = 25 };
+    int pixels = pixels_for(t, width, window->strides.at[taps.count - 1]);
+    fr_kernel_int(k, "PIXELS",
+                  fr_size_knob(t, "pixels", pixels, FR_INTS(2, 3, 4, 5, 6, 7, 8, 10),
+                               fr_dim_range(width).high));
+    fr_kernel_int(
+        k, "PREFETCH",
+        fr_switch(t, "prefetch", fr_guess_product(x, 0, fr_rank(x)) > t->cache_bytes / 8));
+    bool small = taps.count == 2 && taps.at[0] * taps.at[1] <= MOST_UNROLLED_TAPS;
+    fr_add_unroll(t, k, 1, FR_INTS(small ? taps.at[0] : 1));
+    fr_add_spread(t, k, k->attrs.flops);
+}
+
 static fr_val slide(const fr_target *t, fr_kernel *k, fr_val x, fr_val y, fr_ints taps,
                     const fr_window *window) {
     fr_window_parameters(k, "HW", x, y, taps, window);
     fr_kernel_size(k, "IMAGES", fr_extent(y, 0));
     fr_kernel_size(k, "CHANNELS", fr_extent(y, -1));
-    fr_kernel_int(k, "PIXELS", pixels_for(t, fr_extent(y, -2), window->strides.at[taps.count - 1]));
     fr_kernel_int(k, "WEIGHTED", k->operands.count > 1);
-    fr_kernel_int(k, "LARGE_INPUT", fr_guess_product(x, 0, fr_rank(x)) > t->cache_bytes / 8);
     k->attrs.flops = fr_elements(k->b, y);
     if (k->operands.count > 1)
         k->attrs.flops =
             fr_dim_mul(k->attrs.flops, fr_dim_muli(fr_extent(k->operands.at[1], -2), 2));
     for (int i = 0; i < taps.count; i++) k->attrs.flops = fr_dim_muli(k->attrs.flops, taps.at[i]);
+    add_schedule(t, k, x, fr_extent(y, -2), taps, window);
     fr_kernel_stream(k, y->type, fr_extent(y, -1));
     return fr_kernel_end(k);
 }
 
-bool fr_is_depthwise(const fr_node *conv) {
+static bool is_grouped(const fr_node *conv) {
     const fr_conv_attrs *attrs = conv->attrs;
-    return attrs->groups > 1 && fr_dim_is(fr_extent(conv->in[1], -2), 1) &&
-           fits_kernel(fr_conv_taps(conv), &attrs->window);
+    return attrs->groups > 1 && fits_kernel(fr_conv_taps(conv), &attrs->window);
+}
+
+bool fr_is_depthwise(const fr_node *conv) {
+    return is_grouped(conv) && fr_dim_is(fr_extent(conv->in[1], -2), 1);
 }
 
 /* Groups narrower than a vector would leave most of a register tile's lanes idle. */
+static bool has_narrow_groups(const fr_target *t, const fr_node *conv) {
+    int64_t members = fr_dim_value(fr_extent(conv->in[1], -2));
+    int groups = ((const fr_conv_attrs *)conv->attrs)->groups;
+    return is_grouped(conv) && members > 0 && members < t->lanes && t->lanes % members == 0 &&
+           fr_dim_is(fr_extent(conv->in[1], -1), members * groups);
+}
+
 static double depthwise_cost(const fr_target *t, const fr_node *n) {
     fr_val w = n->in[1], y = n->out[0];
-    const fr_conv_attrs *attrs = n->attrs;
-    int64_t members = fr_dim_value(fr_extent(w, -2)), outputs = fr_dim_value(fr_extent(w, -1));
-    bool narrow = members > 0 && members < t->lanes && t->lanes % members == 0 &&
-                  outputs == members * attrs->groups;
-    if (fr_dtype_of(y) != FR_F32 || attrs->groups == 1 || (members != 1 && !narrow) ||
-        !fits_kernel(fr_conv_taps(n), &attrs->window))
+    if (fr_dtype_of(y) != FR_F32 || !(fr_is_depthwise(n) || has_narrow_groups(t, n)))
         return FR_DOES_NOT_APPLY;
+    int64_t outputs = fr_dim_value(fr_extent(w, -1));
     return 0.75 * ceil((double)outputs / t->lanes) *
            (double)fr_guess_product(y, 0, fr_rank(y) - 1) *
            (double)fr_guess_product(w, 0, fr_rank(w) - 1);

@@ -24,7 +24,9 @@ static int64_t block_tiles(const fr_target *t, const plan *p) {
         p->form.planes * p->form.channels * p->form.outputs * (int64_t)sizeof(float);
     int64_t tiles = fr_max_int(t->cache_bytes / 3 / tile_bytes, FEWEST);
     if (weight_bytes > t->cache_bytes * 4L) tiles = ENOUGH_TO_HIDE_WEIGHTS;
-    return fr_round_up_int(fr_min_int(tiles, ENOUGH_TO_HIDE_WEIGHTS), p->tiling.rows);
+    tiles = fr_size_knob(t, "block_tiles", fr_min_int(tiles, ENOUGH_TO_HIDE_WEIGHTS),
+                         FR_INTS(6, 12, 18, 24, 36, 48, 72, 108), fr_dim_range(p->form.tiles).high);
+    return fr_round_up_int(tiles, p->tiling.rows);
 }
 
 static bool make_plan(const fr_target *t, const fr_node *n, int points, plan *p) {
@@ -34,8 +36,6 @@ static bool make_plan(const fr_target *t, const fr_node *n, int points, plan *p)
     fr_tiling tiling = fr_choose_tiling(t, fr_guess_rows(tiles), p->form.outputs, false);
     p->tiling = tiling;
     p->block = block_tiles(t, p);
-    if (fr_dim_is_const(tiles))
-        p->block = fr_min_int(p->block, fr_round_up_int(p->tiles, p->tiling.rows));
     return true;
 }
 
@@ -93,6 +93,11 @@ static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *o
     k.attrs.flops =
         fr_dim_muli(fr_elements(b, y), 2 * p.form.channels * p.form.taps[0] * p.form.taps[1]);
     k.attrs.arithmetic = fr_product_flops(fr_winograd_size(&p.form));
+    fr_kernel_int(&k, "SPLIT", fr_knob_between(t, "split", 0, 0, 3));
+    fr_kernel_int(&k, "AHEAD", FR_KNOB(t, "ahead", 1, 0, 2, 4));
+    fr_kernel_int(&k, "TOUCH", fr_switch(t, "touch", false));
+    fr_add_tile_unroll(t, &k);
+    fr_add_spread(t, &k, k.attrs.flops);
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));
     fr_dim shared = fr_int(b, p.form.planes * (p.block * (p.form.channels + SLACK) + SLACK));
     fr_kernel_result(&k, (fr_type){FR_F32, FR_SHAPE(shared)});

@@ -14,6 +14,8 @@
 #define VALUE_ROW fr_round_up(VALUE_WIDTH, VALUE_VECTORS *FR_LANES)
 #define START(x, batch, head) (x##_OFFSET + (batch)*x##_BATCH_STEP + (head)*x##_HEAD_STEP)
 
+FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, float, fr_add_scaled)
+
 typedef struct {
     const float *keys, *values, *bias;
     float *queries, *scores, *results;
@@ -41,7 +43,7 @@ FR_INLINE void k_score(const k_args *a, k_panel *p, fr_index keys, int vectors) 
         fr_tile_rows(x, ROWS, (int)fr_least(keys - t, ROWS),
                      p->keys + (p->first_key + t) * K_ROW_STEP, K_ROW_STEP);
         fr_tile_clear(sum, ROWS, vectors);
-        fr_tile_add(sum, ROWS, vectors, x, K_COLUMN_STEP, p->queries, WIDTH, KEY_WIDTH, NULL);
+        k_tile_add(sum, ROWS, vectors, x, K_COLUMN_STEP, p->queries, WIDTH, KEY_WIDTH, NULL);
         fr_tile_store(sum, ROWS, vectors, p->scores + t * WIDTH, WIDTH);
     }
 }
@@ -88,8 +90,8 @@ FR_INLINE void k_mix_tile(int rows, const k_args *a, k_panel *p, fr_index query,
             FR_UNROLLED (v, VALUE_VECTORS) sum[r][v] *= ((const float *)p->rescale)[query + r];
     }
     fr_tile_rows(x, rows, rows, p->scores + query, 1);
-    fr_tile_add(sum, rows, VALUE_VECTORS, x, WIDTH, p->values + p->first_key * V_ROW_STEP + column,
-                V_ROW_STEP, keys, NULL);
+    k_tile_add(sum, rows, VALUE_VECTORS, x, WIDTH, p->values + p->first_key * V_ROW_STEP + column,
+               V_ROW_STEP, keys, NULL);
     fr_tile_store(sum, rows, VALUE_VECTORS, results, VALUE_ROW);
 }
 
@@ -166,5 +168,5 @@ static int k_run(k_args *a) {
     fr_index floats = (KEY_BLOCK + ROWS + KEY_WIDTH + VALUE_ROW) * WIDTH;
     double cycles =
         (double)BATCHES * HEADS * fr_ceil_div(QUERIES, FR_LANES) * (KEYS + 8) * (KEY_WIDTH + 16);
-    return fr_parallel(a->run, k_tasks, a, tasks, floats * sizeof(float), cycles);
+    return fr_parallel(a->run, k_tasks, a, tasks, floats * sizeof(float), fr_bend(cycles, SPREAD));
 }

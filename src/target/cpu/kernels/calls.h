@@ -74,6 +74,11 @@ FR_INLINE int fr_threads_for(const fr_run *run, double cycles) {
     return cycles < FR_WORTH_SPREADING ? 1 : run->threads;
 }
 
+/* An estimate as the knob `spread` bends it: 0 keeps the work on one thread, and 2 spreads any. */
+FR_INLINE double fr_bend(double cycles, fr_index spread) {
+    return spread == 1 ? cycles : spread == 0 ? 0 : FR_WORTH_SPREADING;
+}
+
 /* Into how many blocks of at most `most` to cut `items`, when each block makes `tasks_each` tasks:
  * as few as let the threads finish together. */
 FR_INLINE fr_index fr_blocks_for(fr_index items, fr_index most, fr_index tasks_each, int threads) {

@@ -3,13 +3,19 @@
  * y is in panels of VECTORS vectors, each K rows long: packed already if PACKED, and otherwise
  * here, from Y_ROW_STEP and Y_COLUMN_STEP. A task is one panel times a block of at most BLOCK_ROWS
  * rows. It takes K in passes, so that the part of the panel in use stays in the cache; sums wait in
- * scratch between passes, so the order of the terms is the same however the work is cut. */
+ * scratch between passes, so the order of the terms is the same however the work is cut.
+ *
+ * Neighbouring tasks, which one thread tends to get, share their block; or if BY_COLUMNS, their
+ * panel. Weights are prefetched AHEAD passes early, and if PREPARE, so is what the tail touches. */
 
 /* words.c, if it comes before, has put integer arithmetic in place of these. */
-#ifndef TILE_ADD
-#define TILE_ADD fr_tile_add
+#ifndef ADD_SCALED
+#define ADD_SCALED fr_add_scaled
+#define FACTOR float
 #define SUMS fr_vec
 #endif
+
+FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, FACTOR, ADD_SCALED)
 
 #define WIDTH (VECTORS * FR_LANES)
 #define PANELS fr_ceil_div(N, WIDTH)
@@ -61,7 +67,7 @@ FR_INLINE void k_tile(int rows, const k_args *a, k_pass *p, fr_index row, int va
     fr_tile sum;
     k_rows found;
     k_find_rows(a, &found, p->batch, row, rows, valid);
-    if (LARGE_RESULT && rows == ROWS && p->end_segment == SEGMENTS) {
+    if (PREPARE && rows == ROWS && p->end_segment == SEGMENTS) {
         FR_UNROLLED (r, rows)
             FR_UNROLLED (line, (vectors * FR_LANES + 15) / 16)
                 k_prepare(a, RESULT_ROW(p->batch, row + r),
@@ -77,7 +83,7 @@ FR_INLINE void k_tile(int rows, const k_args *a, k_pass *p, fr_index row, int va
         const float *x[FR_TILE_ROWS], *y = p->y + (s - p->first_segment) * DEPTH * WIDTH;
         k_point(a, x, &found, s, rows, valid);
         fr_index depth = K > 0 && K % DEPTH == 0 ? DEPTH : fr_least(DEPTH, K - s * DEPTH);
-        TILE_ADD(sum, rows, vectors, x, X_DEPTH_STEP, y, WIDTH, depth, PACKED ? &p->ahead : NULL);
+        k_tile_add(sum, rows, vectors, x, X_DEPTH_STEP, y, WIDTH, depth, AHEAD ? &p->ahead : NULL);
     }
     if (!ONE_PASS && p->end_segment < SEGMENTS) {
         fr_tile_store(sum, rows, vectors, waiting, WIDTH);
@@ -114,8 +120,11 @@ FR_INLINE const float *k_weights(const k_args *a, const k_pass *p, float *room) 
 static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     FR_LOCAL_ARGS(k_args, a, shared);
     const fr_index blocks = ((const k_job *)shared)->blocks;
-    fr_index batch = begin, panel = fr_next_digit(&batch, PANELS),
-             block = fr_next_digit(&batch, blocks);
+    fr_index batch = begin, panel, block;
+    fr_index *inner = BY_COLUMNS ? &block : &panel, inners = BY_COLUMNS ? blocks : PANELS;
+    fr_index *outer = BY_COLUMNS ? &panel : &block, outers = BY_COLUMNS ? PANELS : blocks;
+    *inner = fr_next_digit(&batch, inners);
+    *outer = fr_next_digit(&batch, outers);
     for (fr_index task = begin; task < end; task++) {
         fr_index first = fr_share(TILES, blocks, block), last = fr_share(TILES, blocks, block + 1);
         k_pass p = {shared, BATCHES == 1 ? 0 : batch, panel * WIDTH, first * ROWS,
@@ -126,18 +135,20 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
             p.end_segment = fr_least(p.first_segment + SEGMENTS_PER_PASS, SEGMENTS);
             p.y = k_weights(a, &p, scratch);
             fr_index depth = fr_least(p.end_segment * DEPTH, K) - p.first_segment * DEPTH;
-            p.ahead = fr_look_ahead(p.y + depth * WIDTH, WIDTH, last - first);
+            p.ahead = fr_look_ahead(p.y + AHEAD * depth * WIDTH, WIDTH, last - first);
+            if (TOUCH) fr_touch_pages(p.y + AHEAD * depth * WIDTH, depth * WIDTH);
             if (IS_WHOLE(p.column))
                 k_tiles(a, &p, VECTORS, 0);
             else
                 k_tiles(a, &p, LAST_VECTORS, 1);
         }
-        if (!fr_count_on(&panel, PANELS) && !fr_count_on(&block, blocks)) batch++;
+        if (!fr_count_on(inner, inners) && !fr_count_on(outer, outers)) batch++;
     }
 }
 
 static int k_run(k_args *a) {
-    double cycles = (double)BATCHES * fr_most(M, 4) * PANELS * VECTORS * (K + 4) / 2;
+    double cycles =
+        fr_bend((double)BATCHES * fr_most(M, 4) * PANELS * VECTORS * (K + 4) / 2, SPREAD);
     int threads = fr_threads_for(a->run, cycles);
     fr_index others = BATCHES * PANELS;
     if (others == 0 || M == 0) return 0;

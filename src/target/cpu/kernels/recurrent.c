@@ -39,8 +39,8 @@ typedef struct {
 
 typedef struct {
     k_args args;
-    fr_index parts; /* of each direction */
-    fr_index step, phase;
+    fr_index parts;                        /* of each direction */
+    fr_index first_direction, step, phase; /* for k_units */
 } k_job;
 
 FR_INLINE float *k_state(const k_args *a, fr_index plane, fr_index direction, fr_index row) {
@@ -126,10 +126,13 @@ FR_INLINE void k_tile(int rows, int vectors, const float *const *h, const float 
     fr_vec sum[FR_TILE_ROWS][MOST_VECTORS];
     FR_UNROLLED (r, rows)
         FR_UNROLLED (v, vectors) sum[r][v] = fr_splat(0);
-#pragma GCC unroll 2
+    FR_UNROLL(UNROLL)
     for (fr_index k = 0; k < HIDDEN; k++) {
         fr_vec w[MOST_VECTORS];
         FR_UNROLLED (v, vectors) w[v] = fr_load(weights + (k * MOST_VECTORS + v) * FR_LANES);
+        if (AHEAD && vectors == MOST_VECTORS)
+            FR_UNROLLED (line, (vectors * FR_LANES + 15) / 16)
+                __builtin_prefetch(weights + (k + AHEAD) * MOST_VECTORS * FR_LANES + line * 16);
         FR_UNROLLED (r, rows)
             FR_UNROLLED (v, vectors) sum[r][v] = fr_fma(fr_splat(h[r][k]), w[v], sum[r][v]);
     }
@@ -213,7 +216,7 @@ static void k_units(const void *shared, fr_index begin, fr_index end, void *scra
     const k_args *a = &job->args;
     for (fr_index task = begin; task < end; task++) {
         fr_index direction = task, part = fr_next_digit(&direction, job->parts);
-        k_advance(a, &(k_part){job->step, job->phase, direction, 0, BATCH,
+        k_advance(a, &(k_part){job->step, job->phase, job->first_direction + direction, 0, BATCH,
                                fr_share(GROUPS, job->parts, part),
                                fr_share(GROUPS, job->parts, part + 1)});
     }
@@ -227,28 +230,48 @@ FR_INLINE void k_interleave(const k_args *a) {
                 k_advance(a, &(k_part){step, phase, direction, 0, BATCH, 0, GROUPS});
 }
 
+/* The threads meet after each step. They take `together` directions at a time. */
+static int k_split_units(const k_args *a, fr_index together, fr_index parts, double cycles) {
+    k_job job = {*a, fr_most(fr_least(parts, GROUPS), 1)};
+    for (; job.first_direction < DIRECTIONS; job.first_direction += together) {
+        for (job.step = 0; job.step < STEPS; job.step++) {
+            for (job.phase = 0; job.phase < PHASES; job.phase++) {
+                int status = fr_parallel(a->run, k_units, &job, together * job.parts, 0, cycles);
+                if (status) return status;
+            }
+        }
+    }
+    return 0;
+}
+
+/* The values of SPLIT: threads take directions and rows; or units, of both directions at once or of
+ * one after the other. */
+enum { k_BY_SIZE, k_SEQUENCES, k_UNITS, k_UNITS_IN_TURN };
+
+FR_INLINE int k_split(const k_args *a, int threads, double step_cycles) {
+    if (threads == 1) return k_SEQUENCES;
+    if (SPLIT != k_BY_SIZE) return SPLIT;
+    if (DIRECTIONS * fr_ceil_div(BATCH, ROWS) >= threads || step_cycles < SPLIT_CYCLES * PHASES)
+        return k_SEQUENCES;
+    return k_UNITS;
+}
+
 static int k_steps(const k_args *a) {
     const double step_cycles =
         (double)DIRECTIONS * GROUPS * MOST_VECTORS * (HIDDEN * fr_most(BATCH, 2) / 2 + 16 * BATCH);
-    const double cycles = step_cycles * STEPS;
-    const int threads = fr_threads_for(a->run, cycles);
+    const double cycles = fr_bend(step_cycles * STEPS, SPREAD);
+    const int threads = fr_threads_for(a->run, cycles), split = k_split(a, threads, step_cycles);
     if (threads == 1 && TINY) {
         k_interleave(a);
         return 0;
     }
-    k_job job = {*a, fr_ceil_div(threads, DIRECTIONS)};
-    if (DIRECTIONS * fr_ceil_div(BATCH, ROWS) >= threads || step_cycles < SPLIT_CYCLES * PHASES) {
-        job.parts = fr_least(job.parts, BATCH);
+    if (split == k_SEQUENCES) {
+        k_job job = {*a, fr_least(fr_ceil_div(threads, DIRECTIONS), BATCH)};
         return fr_parallel(a->run, k_sequences, &job, DIRECTIONS * job.parts, 0, cycles);
     }
-    job.parts = fr_least(fr_least(job.parts, GROUPS), (fr_index)(2 * step_cycles / SPLIT_CYCLES));
-    for (job.step = 0; job.step < STEPS; job.step++) {
-        for (job.phase = 0; job.phase < PHASES; job.phase++) {
-            int status = fr_parallel(a->run, k_units, &job, DIRECTIONS * job.parts, 0, cycles);
-            if (status) return status;
-        }
-    }
-    return 0;
+    fr_index together = split == k_UNITS ? DIRECTIONS : 1, parts = fr_ceil_div(threads, together);
+    if (SPLIT == k_BY_SIZE) parts = fr_least(parts, (fr_index)(2 * step_cycles / SPLIT_CYCLES));
+    return k_split_units(a, together, parts, cycles);
 }
 
 /* ---- The states, in and out. */

@@ -53,6 +53,10 @@ FR_INLINE fr_lookahead fr_look_ahead(const float *next, fr_index width, fr_index
     return (fr_lookahead){(uintptr_t)next, fr_least(fr_ceil_div(width * sizeof(float), tiles), 64)};
 }
 
+FR_INLINE void fr_touch_pages(const float *from, fr_index floats) {
+    for (fr_index i = 0; i < floats; i += 1024) __builtin_prefetch(from + i, 0, 2);
+}
+
 /* NEON multiplies by one lane, which spares a broadcast. Being volatile keeps gcc from loading the
  * factors of all rows first, for which there are no registers. */
 FR_INLINE fr_vec fr_add_scaled(fr_vec sum, fr_vec row, float factor) {
@@ -64,25 +68,28 @@ FR_INLINE fr_vec fr_add_scaled(fr_vec sum, fr_vec row, float factor) {
 #endif
 }
 
-/* sum[r] += the sum over k of x[r][k * x_step] * y[k * y_step ...]. `ahead` may be NULL. */
-FR_INLINE void fr_tile_add(fr_tile sum, int rows, int vectors, const float *const *x,
-                           fr_index x_step, const float *y, fr_index y_step, fr_index depth,
-                           fr_lookahead *ahead) {
-    const fr_lookahead next = ahead ? *ahead : (fr_lookahead){0};
-    if (ahead) ahead->address += depth * next.step;
-#if FR_LANES < 16
-#pragma GCC unroll 2
-#endif
-    for (fr_index k = 0; k < depth; k++) {
-        fr_vec row[FR_TILE_VECTORS];
-        FR_UNROLLED (v, vectors) row[v] = fr_load(y + k * y_step + v * FR_LANES);
-        FR_UNROLLED (r, rows) {
-            float factor = x[r][k * x_step];
-            FR_UNROLLED (v, vectors) sum[r][v] = fr_add_scaled(sum[r][v], row[v], factor);
-        }
-        if (ahead) __builtin_prefetch((const void *)(next.address + k * next.step), 0, 2);
+#define FR_PRAGMA(text) _Pragma(#text)
+#define FR_UNROLL(steps) FR_PRAGMA(GCC unroll steps)
+
+/* Defines the function: sum[r] += the sum over k of x[r][k * x_step] * y[k * y_step ...]. `ahead`
+ * may be NULL. It is a macro because a pragma takes only a literal. */
+#define FR_DEFINE_TILE_ADD(name, unroll, factor_type, add_scaled)                                  \
+    FR_INLINE void name(fr_tile sum, int rows, int vectors, const float *const *x,                 \
+                        fr_index x_step, const float *y, fr_index y_step, fr_index depth,          \
+                        fr_lookahead *ahead) {                                                     \
+        const fr_lookahead next = ahead ? *ahead : (fr_lookahead){0};                              \
+        if (ahead) ahead->address += depth * next.step;                                            \
+        FR_UNROLL(unroll)                                                                          \
+        for (fr_index k = 0; k < depth; k++) {                                                     \
+            fr_vec row[FR_TILE_VECTORS];                                                           \
+            FR_UNROLLED (v, vectors) row[v] = fr_load(y + k * y_step + v * FR_LANES);              \
+            FR_UNROLLED (r, rows) {                                                                \
+                factor_type factor = *(const factor_type *)(x[r] + k * x_step);                    \
+                FR_UNROLLED (v, vectors) sum[r][v] = add_scaled(sum[r][v], row[v], factor);        \
+            }                                                                                      \
+            if (ahead) __builtin_prefetch((const void *)(next.address + k * next.step), 0, 2);     \
+        }                                                                                          \
     }
-}
 
 /* Points at `rows` rows, of which only `valid` exist: the others repeat the last. */
 FR_INLINE void fr_tile_rows(const float **x, int rows, int valid, const float *first,

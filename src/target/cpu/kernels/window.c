@@ -30,13 +30,13 @@ FR_INLINE void k_channels(const k_args *a, k_table table, fr_index pixel, int va
                           fr_index channel, int n) {
     fr_vec total[PIXELS];
     FR_UNROLLED (p, PIXELS) total[p] = fr_splat(FILL);
-    if (LARGE_INPUT) { /* the rows that no earlier window has read, for the next run */
+    if (PREFETCH) { /* the rows that no earlier window has read, for the next run */
         FR_UNROLLED (h, fr_least(STRIDE_H, TAPS_H))
             FR_UNROLLED (w, fr_least(PIXELS * STRIDE_W, SPAN))
                 __builtin_prefetch(table[TAPS_H - 1 - h][SPAN - 1 - w] + channel +
                                    PIXELS * STRIDE_W * CHANNELS);
     }
-#pragma GCC unroll 1
+    FR_UNROLL(UNROLL)
     for (int h = 0; h < TAPS_H; h++) {
 #pragma GCC unroll 1
         for (int member = 0; member < GROUP; member++)
@@ -79,6 +79,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 static int k_run(k_args *a) {
     fr_index tasks = IMAGES * OUT_H * fr_ceil_div(OUT_W, PIXELS),
              vectors = fr_ceil_div(CHANNELS, FR_LANES);
+    double cycles = (double)tasks * vectors * PIXELS * (TAPS_H * TAPS_W * GROUP + 2);
     return fr_parallel(a->run, k_tasks, a, tasks, (vectors + 1) * sizeof(fr_vec),
-                       (double)tasks * vectors * PIXELS * (TAPS_H * TAPS_W * GROUP + 2));
+                       fr_bend(cycles, SPREAD));
 }

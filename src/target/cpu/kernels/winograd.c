@@ -21,12 +21,14 @@
 #define INPUT_PLANE ODD_LINES(BLOCK_TILES *INPUT_ROW)
 #define PRODUCT_PLANE ODD_LINES(BLOCK_TILES *WIDTH)
 
+FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, float, fr_add_scaled)
+
 static const float k_zeros[CHANNELS];
 
 typedef struct {
     k_args args;
-    fr_index blocks;
-    fr_index first, count; /* the block that the threads share, if they do */
+    fr_index blocks, parts; /* a task takes one part of the panels of a block */
+    fr_index first, count;  /* the block that the threads share, if they do */
 } k_job;
 
 /* ---- One axis. Element i of either side is at i * its step. */
@@ -148,7 +150,7 @@ FR_INLINE void k_multiply(int rows, const float *x, const float *y, float *to, i
     const float *from[FR_TILE_ROWS];
     fr_tile_rows(from, rows, valid, x, INPUT_ROW);
     fr_tile_clear(sum, rows, VECTORS);
-    fr_tile_add(sum, rows, VECTORS, from, 1, y, WIDTH, CHANNELS, ahead);
+    k_tile_add(sum, rows, VECTORS, from, 1, y, WIDTH, CHANNELS, AHEAD ? ahead : NULL);
     fr_tile_store(sum, rows, VECTORS, to, WIDTH);
 }
 
@@ -160,7 +162,8 @@ static void k_panel(const k_args *shared, const float *inputs, fr_index first, f
     for (int plane = 0; plane < PLANES; plane++, y += CHANNELS * WIDTH) {
         const float *x = inputs + plane * INPUT_PLANE;
         float *to = products + plane * PRODUCT_PLANE;
-        ahead.address = (uintptr_t)(y + CHANNELS * WIDTH);
+        ahead.address = (uintptr_t)(y + AHEAD * CHANNELS * WIDTH);
+        if (TOUCH) fr_touch_pages(y + AHEAD * CHANNELS * WIDTH, CHANNELS * WIDTH);
         fr_index t = 0;
         for (; t + ROWS <= count; t += ROWS)
             k_multiply(ROWS, x + t * INPUT_ROW, y, to + t * WIDTH, ROWS, &ahead);
@@ -189,11 +192,13 @@ static void k_blocks(const void *shared, fr_index begin, fr_index end, void *scr
     const k_job *job = shared;
     const k_args *a = &job->args;
     float *products = scratch, *inputs = products + PLANES * PRODUCT_PLANE;
-    for (fr_index block = begin; block < end; block++) {
+    for (fr_index task = begin; task < end; task++) {
+        fr_index part = task, block = fr_next_digit(&part, job->blocks);
         fr_index first = k_block_start(a, job->blocks, block);
         fr_index count = k_block_start(a, job->blocks, block + 1) - first;
         for (fr_index t = 0; t < count; t++) k_transform(a, first + t, inputs + t * INPUT_ROW);
-        for (fr_index panel = 0; panel < PANELS; panel++)
+        for (fr_index panel = fr_share(PANELS, job->parts, part);
+             panel < fr_share(PANELS, job->parts, part + 1); panel++)
             k_panel(a, inputs, first, count, panel, products);
     }
 }
@@ -212,15 +217,21 @@ static void k_shared_panels(const void *shared, fr_index begin, fr_index end, vo
         k_panel(&job->args, job->args.at[2], job->first, job->count, panel, scratch);
 }
 
+/* The values of SPLIT: threads take blocks, or the panels of a block that they transform together
+ * or each for itself. */
+enum { k_BY_SIZE, k_BLOCKS, k_TOGETHER, k_APART };
+
 static int k_run(k_args *a) {
     if (TILES == 0) return 0;
     fr_index groups = fr_ceil_div(TILES, ROWS), products = PLANES * PRODUCT_PLANE * sizeof(float);
-    double cycles = (double)TILES * PLANES * CHANNELS * PANELS * VECTORS / 2;
+    double cycles = fr_bend((double)TILES * PLANES * CHANNELS * PANELS * VECTORS / 2, SPREAD);
     int threads = fr_threads_for(a->run, cycles);
-    k_job job = {*a, fr_ceil_div(groups, BLOCK_TILES / ROWS)};
-    if (threads == 1 || PANELS < threads || job.blocks % threads == 0 || job.blocks > 2 * threads) {
-        job.blocks = fr_blocks_for(groups, BLOCK_TILES / ROWS, 1, threads);
-        return fr_parallel(a->run, k_blocks, &job, job.blocks,
+    k_job job = {*a, fr_ceil_div(groups, BLOCK_TILES / ROWS),
+                 SPLIT == k_APART ? fr_least(threads, PANELS) : 1};
+    int many = job.blocks % threads == 0 || job.blocks > 2 * threads;
+    if (threads == 1 || PANELS < threads || (SPLIT == k_BY_SIZE ? many : SPLIT != k_TOGETHER)) {
+        job.blocks = fr_blocks_for(groups, BLOCK_TILES / ROWS, job.parts, threads);
+        return fr_parallel(a->run, k_blocks, &job, job.blocks * job.parts,
                            products + PLANES * INPUT_PLANE * sizeof(float), cycles);
     }
     int status = 0;

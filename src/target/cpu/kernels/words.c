@@ -10,7 +10,8 @@
 #define VEX_VNNI 2
 #define DOTPROD 3
 
-#define TILE_ADD k_tile_add
+#define ADD_SCALED k_add_scaled
+#define FACTOR k_word
 #define SUMS fr_ivec
 
 typedef int32_t k_word __attribute__((aligned(1), may_alias));
@@ -47,20 +48,6 @@ FR_INLINE fr_vec k_dot(fr_vec sum, fr_ivec x, fr_ivec y) {
     return sum;
 }
 
-/* As fr_tile_add. */
-FR_INLINE void k_tile_add(fr_tile sum, int rows, int vectors, const float *const *x,
-                          fr_index x_step, const float *y, fr_index y_step, fr_index depth,
-                          fr_lookahead *ahead) {
-    const fr_lookahead next = ahead ? *ahead : (fr_lookahead){0};
-    if (ahead) ahead->address += depth * next.step;
-#pragma GCC unroll 1 /* any more, and gcc spills the sums */
-    for (fr_index k = 0; k < depth; k++) {
-        fr_ivec row[FR_TILE_VECTORS];
-        FR_UNROLLED (v, vectors) row[v] = (fr_ivec)fr_load(y + k * y_step + v * FR_LANES);
-        FR_UNROLLED (r, rows) {
-            fr_ivec factor = fr_splat_int(*(const k_word *)(x[r] + k * x_step));
-            FR_UNROLLED (v, vectors) sum[r][v] = k_dot(sum[r][v], factor, row[v]);
-        }
-        if (ahead) __builtin_prefetch((const void *)(next.address + k * next.step), 0, 2);
-    }
+FR_INLINE fr_vec k_add_scaled(fr_vec sum, fr_vec row, int32_t factor) {
+    return k_dot(sum, fr_splat_int(factor), (fr_ivec)row);
 }
