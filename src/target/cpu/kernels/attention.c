@@ -3,7 +3,7 @@
  * Each of Q, K, V and BIAS has an _OFFSET, a _BATCH_STEP, a _HEAD_STEP and a _ROW_STEP; Q and K
  * have a _COLUMN_STEP. V's columns are contiguous, in whole vectors. The rows of BIAS are keys, and
  * its BIAS_COLUMN_STEP between queries is 0 or 1. A query sees keys up to its own number plus
- * REACH.
+ * REACH. If BIAS_HIDES, a bias of HIDING_BIAS or less replaces the score.
  *
  * A task is one head's panel of queries. They lie across the lanes, so keys and values are read in
  * place, and maxima and sums need no step across a vector. Keys come in blocks of KEY_BLOCK, and
@@ -28,8 +28,9 @@ FR_INLINE fr_vec k_biased(const k_args *a, const k_panel *p, fr_vec score, fr_in
     score *= SCALE;
     if (HAS_BIAS) {
         const float *bias = p->bias + key * BIAS_ROW_STEP + query * BIAS_COLUMN_STEP;
-        score += BIAS_COLUMN_STEP ? fr_load_some(bias, (int)fr_least(p->count - query, FR_LANES))
-                                  : fr_splat(*bias);
+        int count = (int)fr_least(p->count - query, FR_LANES);
+        fr_vec added = BIAS_COLUMN_STEP ? fr_load_some(bias, count) : fr_splat(*bias);
+        score = BIAS_HIDES ? fr_blend(added <= HIDING_BIAS, added, score + added) : score + added;
     }
     if (!CAUSAL) return score;
     fr_index blind = fr_least(fr_most(key - REACH - p->first_query - v * FR_LANES, 0), FR_LANES);
