@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/quote.h"
 #include "runtime/clock.h"
 
 static volatile sig_atomic_t compiling, interrupted;
@@ -47,33 +48,7 @@ void show_warning(void *user, const char *message) {
                   message);
 }
 
-/* The length of the UTF-8 character that `c` starts with, or 0 if it is none. */
-static int character_length(const unsigned char *c) {
-    if (*c < 0x80) return 1;
-    if (*c < 0xc2 || *c > 0xf4) return 0;
-    int length = *c < 0xe0 ? 2 : *c < 0xf0 ? 3 : 4;
-    for (int i = 1; i < length; i++)
-        if ((c[i] & 0xc0) != 0x80) return 0;
-    bool overlong = (*c == 0xe0 && c[1] < 0xa0) || (*c == 0xf0 && c[1] < 0x90);
-    bool not_unicode = (*c == 0xed && c[1] >= 0xa0) || (*c == 0xf4 && c[1] >= 0x90);
-    return overlong || not_unicode ? 0 : length;
-}
-
-static const char *cleaned(fr_arena *arena, const char *text, bool keep_controls) {
-    fr_text out = fr_text_in(arena);
-    for (const unsigned char *c = (const unsigned char *)text; *c;) {
-        int length = character_length(c);
-        bool control = *c < ' ' || *c == 0x7f || (*c == 0xc2 && c[1] < 0xa0);
-        if (length > 0 && (keep_controls || !control))
-            fr_put_bytes(&out, c, (size_t)length);
-        else
-            fr_put(&out, "?");
-        c += length > 0 ? length : 1;
-    }
-    return out.data;
-}
-
-const char *printable(fr_arena *arena, const char *text) { return cleaned(arena, text, false); }
+const char *printable(fr_arena *arena, const char *text) { return fr_printable(arena, text); }
 
 static const char *dtype_text(fr_dtype dtype) {
     return fr_dtype_name(dtype) ? fr_dtype_name(dtype) : "unknown";
@@ -106,7 +81,7 @@ const char *bytes_text(fr_arena *arena, int64_t bytes) {
 }
 
 json_t *text_json(fr_arena *arena, const char *text) {
-    return json_string(cleaned(arena, text, true));
+    return json_string(fr_valid_text(arena, text));
 }
 
 static json_t *size_json(fr_arena *arena, const fr_port_info *port, int axis) {

@@ -62,3 +62,8 @@ fr_status fr_map_file(fr_arena *arena, const char *path, fr_bytes *bytes, fr_err
     fr_arena_release(opened);
     return status;
 }
+
+bool fr_same_file(const char *a, const char *b) {
+    struct stat x, y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}

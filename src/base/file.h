@@ -20,4 +20,7 @@ fr_status fr_map_descriptor(fr_arena *arena, int fd, const char *path, fr_bytes 
 /* A place for a descriptor, -1 at first, which is closed with the arena. */
 int *fr_descriptor_slot(fr_arena *arena);
 
+/* False unless both exist. */
+bool fr_same_file(const char *a, const char *b);
+
 #endif

@@ -1,6 +1,4 @@
 /* Compiling ahead of time: a model's file to an artifact's, or to C sources. */
-#include <sys/stat.h>
-
 #include "driver/artifact.h"
 #include "driver/standalone/standalone.h"
 
@@ -11,14 +9,9 @@ typedef struct call {
     const char *name;
 } call;
 
-static bool same_file(const char *a, const char *b) {
-    struct stat x, y;
-    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
-}
-
 static fr_status check_output(const char *output, const fr_import *report, fr_error *err) {
-    bool is_source = same_file(output, report->path);
-    FR_EACH (file, report->files) is_source |= same_file(output, *file);
+    bool is_source = fr_same_file(output, report->path);
+    FR_EACH (file, report->files) is_source |= fr_same_file(output, *file);
     if (!is_source) return FR_OK;
     return fr_fail(err, FR_E_ARGUMENT, "the output \"%s\" would overwrite the model", output);
 }

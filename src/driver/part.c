@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "driver/details.h"
 #include "driver/pipeline.h"
 #include "ir/print.h"
 #include "ops/evaluate.h"
@@ -27,8 +28,10 @@ static fr_status after_pass(void *context, const char *pass, const fr_graph *g, 
 
 fr_status fr_generate_part(fr_part *p, fr_graph *g, fr_error *err) {
     FR_TRY(after_pass(p, "import", g, err));
+    fr_lineage lineage = fr_lineage_of(p->arena, g);
     FR_TRY(fr_run_pipeline(g, &p->target, (fr_pass_hook){after_pass, p}, err));
     FR_TRY(fr_generate(g, &p->target, &p->program, err));
+    fr_detail_steps(&lineage, g, &p->program);
     p->units = p->splitter.split ? p->splitter.split(p->splitter.context, p->arena, &p->program)
                                  : fr_split_program(p->arena, &p->program, fr_cpu_count());
     if (!p->options->dump_dir) return FR_OK;

@@ -70,8 +70,9 @@ static fr_val merge(fr_builder *b, const fr_node *n) {
     for (int i = 0; i < PROJECTIONS; i++) {
         if (p[i].x != x) continue;
         fr_dim width = fr_extent(p[i].result, -1);
-        in[i] =
-            with_source(b, in[i], p[i].result, fr_narrow(b, all, fr_rank(all) - 1, start, width));
+        fr_val part = fr_narrow(b, all, fr_rank(all) - 1, start, width);
+        in[i] = with_source(b, in[i], p[i].result, part);
+        p[i].result->replacement = part; /* it has no users left, but its lineage is followed */
         start = fr_dim_add(start, width);
     }
     return fr_result(b, fr_rebuild(b, n, in), 0);
