@@ -4,7 +4,7 @@
 
 #include "commands.h"
 #include "setup.h"
-#include "terminal.h"
+#include "steps.h"
 
 static const struct {
     fr_port_kind kind;
@@ -23,28 +23,41 @@ static const fr_note *next_note(const fr_model *model, const char *section, int 
     return note;
 }
 
+static bool is_on_device(const fr_step_info *step) { return strcmp(step->device, "cpu") != 0; }
+
+/* The host's and the device's are numbered apart. */
 static int kernel_count(const fr_model *model) {
-    int last = -1;
+    int counts[2] = {0};
     const fr_step_info *step;
     for (int i = 0; (step = fr_model_step(model, i)); i++)
-        if (step->kernel > last) last = step->kernel;
-    return last + 1;
+        if (step->kernel >= counts[is_on_device(step)])
+            counts[is_on_device(step)] = step->kernel + 1;
+    return counts[0] + counts[1];
 }
 
-static void print_code(fr_arena *arena, const fr_model *model, const fr_code_info *code) {
+static void print_placement(fr_arena *arena, const fr_report *report, const char *device) {
+    int on_device = 0, transfers = 0;
+    for (int i = 0; i < report->step_count; i++) {
+        transfers += report->steps[i]->transfer;
+        on_device += !report->steps[i]->transfer && is_on_device(report->steps[i]->info);
+    }
+    printf("  steps: %d on %s, %d on the CPU, %d copying between them\n", on_device,
+           printable(arena, device), report->step_count - on_device - transfers, transfers);
+}
+
+/* A model's file has been planned and not compiled, so its code has no size. */
+static void print_code(fr_arena *arena, const fr_report *report) {
+    const fr_code_info *code = fr_model_code(report->model);
     printf("code\n  target: %s\n", printable(arena, code->target));
     printf("  needs: %s %s\n", printable(arena, code->architecture),
            printable(arena, code->features));
-    printf("  size: %s in %d kernels\n", bytes_text(arena, code->code_bytes), kernel_count(model));
+    printf("  size: %s%s%d kernels\n", code->code_bytes ? bytes_text(arena, code->code_bytes) : "",
+           code->code_bytes ? " in " : "", kernel_count(report->model));
     printf("  weights: %s\n", bytes_text(arena, code->weight_bytes));
     printf("  workspace: %s bytes\n", printable(arena, code->workspace));
-    const fr_step_info *step;
-    for (int i = 0; (step = fr_model_step(model, i)); i++) {
-        if (i == 0) puts("steps");
-        printf("%6d  %s\n", i,
-               printable(arena, fr_format(arena, "%-20s %s  %s  %s", step->implementation,
-                                          step->result, step->operators, step->origin)));
-    }
+    if (*code->device) print_placement(arena, report, code->device);
+    if (report->step_count > 0) puts("steps");
+    for (int i = 0; i < report->step_count; i++) print_step(arena, report, i);
 }
 
 static void print_model(fr_arena *arena, const fr_model *model) {
@@ -64,23 +77,23 @@ static void print_model(fr_arena *arena, const fr_model *model) {
             printf("  %s: %s\n", printable(arena, note->key), printable(arena, note->value));
         }
     }
-    if (fr_model_code(model)) print_code(arena, model, fr_model_code(model));
 }
 
-static json_t *code_json(fr_arena *arena, const fr_model *model, const fr_code_info *code) {
+static json_t *code_json(fr_arena *arena, const fr_report *report) {
+    const fr_model *model = report->model;
+    const fr_code_info *code = fr_model_code(model);
     json_t *steps = json_array();
-    const fr_step_info *step;
-    for (int i = 0; (step = fr_model_step(model, i)); i++)
-        json_array_append_new(steps, step_json(arena, step));
-    return json_pack("{so so so so sI sI si so}", "target", text_json(arena, code->target),
+    for (int i = 0; i < report->step_count; i++)
+        json_array_append_new(steps, step_report_json(arena, report->steps[i]));
+    return json_pack("{so so so so sI sI si so so}", "target", text_json(arena, code->target),
                      "architecture", text_json(arena, code->architecture), "features",
                      text_json(arena, code->features), "workspace",
                      text_json(arena, code->workspace), "code_bytes", (json_int_t)code->code_bytes,
                      "weight_bytes", (json_int_t)code->weight_bytes, "kernels", kernel_count(model),
-                     "steps", steps);
+                     "device", text_json(arena, code->device), "steps", steps);
 }
 
-static json_t *model_json(fr_arena *arena, const fr_model *model) {
+static json_t *model_json(fr_arena *arena, const fr_model *model, const fr_report *steps) {
     json_t *report = json_object();
     for (int list = 0; list < FR_COUNT(port_lists); list++) {
         json_t *ports = json_array();
@@ -96,22 +109,50 @@ static json_t *model_json(fr_arena *arena, const fr_model *model) {
             json_object_set_new(notes, printable(arena, note->key), text_json(arena, note->value));
         json_object_set_new(report, sections[section], notes);
     }
-    if (fr_model_code(model))
-        json_object_update_new(report, code_json(arena, model, fr_model_code(model)));
+    if (steps) json_object_update_new(report, code_json(arena, steps));
     return report;
 }
 
+/* Unless the flags ask for its steps, a model that cannot be planned is described without them. */
+static fr_status plan(fr_arena *arena, const arguments *args, fr_model **planned, fr_error *err) {
+    fr_options options;
+    FR_TRY(read_options(arena, args, &options, err));
+    fr_status status = fr_model_plan(args->model, &options, planned, err);
+    if (status == FR_OK) fr_free_model_with(arena, *planned);
+    bool on_reference = args->targets.count == 1 && strcmp(args->targets.at[0], "reference") == 0;
+    bool wanted = args->dot || args->tuning || (args->targets.count > 0 && !on_reference);
+    if (wanted && status == FR_E_SPECIALIZE)
+        return fr_fail(err, status, "%s; its steps need --shape or --const", err->message);
+    return wanted || status == FR_E_CANCELLED ? status : FR_OK;
+}
+
+static fr_status print_drawing(const fr_model *model, fr_error *err) {
+    const char *dot;
+    FR_TRY(fr_model_draw(model, &dot, err));
+    (void)fputs(dot, stdout);
+    fr_analysis_free(dot);
+    return FR_OK;
+}
+
 fr_status inspect_command(fr_arena *arena, const arguments *args, fr_error *err) {
+    if (args->dot && args->json)
+        return fr_fail(err, FR_E_ARGUMENT, "give --dot or --json, not both");
     bool compiled;
-    fr_model *model;
+    fr_model *model, *with_steps;
     FR_TRY(is_artifact(arena, args->model, &compiled, err));
     if (compiled) {
         FR_TRY(fr_model_inspect(args->model, &model, err));
-        free_with_arena(arena, model);
+        fr_free_model_with(arena, with_steps = model);
     } else {
         FR_TRY(open_model(arena, args, true, &model, err));
+        FR_TRY(plan(arena, args, &with_steps, err));
     }
-    if (args->json) return print_json(model_json(arena, model), err);
+    if (args->dot) return print_drawing(with_steps, err);
+    const fr_report *steps = NULL;
+    if (with_steps && fr_model_code(with_steps)) FR_TRY(fr_model_report(with_steps, &steps, err));
+    free_analysis_with(arena, steps);
+    if (args->json) return print_json(model_json(arena, model, steps), err);
     print_model(arena, model);
+    if (steps) print_code(arena, steps);
     return FR_OK;
 }

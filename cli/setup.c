@@ -37,7 +37,8 @@ fr_status read_options(fr_arena *arena, const arguments *args, fr_options *optio
                             .tuning = args->tuning,
                             .on_cpu = args->on_cpu.at,
                             .on_cpu_count = args->on_cpu.count,
-                            .warn = show_warning};
+                            .warn = show_warning,
+                            .threads = args->threads};
     return FR_OK;
 }
 
@@ -47,11 +48,6 @@ fr_status is_artifact(fr_arena *arena, const char *path, bool *answer, fr_error 
     *answer = fr_is_artifact(bytes.data, bytes.size);
     return FR_OK;
 }
-
-static void free_model(void *model) { fr_model_free(model); }
-static void free_context(void *context) { fr_context_free(context); }
-
-void free_with_arena(fr_arena *arena, fr_model *model) { fr_arena_defer(arena, free_model, model); }
 
 fr_status open_model(fr_arena *arena, const arguments *args, bool reference, fr_model **model,
                      fr_error *err) {
@@ -68,17 +64,16 @@ fr_status open_model(fr_arena *arena, const arguments *args, bool reference, fr_
     if (reference) {
         options.targets = &reference_target;
         options.target_count = 1;
+        options.tuning = "";
     }
     FR_TRY(fr_model_open(args->model, &options, model, err));
-    free_with_arena(arena, *model);
+    fr_free_model_with(arena, *model);
     return FR_OK;
 }
 
 fr_status new_context(fr_arena *arena, const arguments *args, const fr_model *model,
                       fr_context **context, fr_error *err) {
-    FR_TRY(fr_context_new(model, context, err));
-    fr_arena_defer(arena, free_context, *context);
-    fr_context_set_threads(*context, args->threads);
+    FR_TRY(fr_context_in(arena, model, args->threads, context, err));
     fr_context_set_memory_limit(*context, (int64_t)args->memory_limit);
     if (args->has_seed) fr_context_set_seed(*context, args->seed);
     return FR_OK;
@@ -91,7 +86,7 @@ static const fr_port_info *find_input(const fr_model *model, const char *name) {
 }
 
 static fr_dtype expected_dtype(const fr_model *model, const char *name) {
-    const fr_port_info *port = find_input(model, name);
+    const fr_port_info *port = model ? find_input(model, name) : NULL;
     return port ? port->dtype : FR_NO_DTYPE;
 }
 

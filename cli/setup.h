@@ -2,6 +2,7 @@
 #ifndef FR_CLI_SETUP_H
 #define FR_CLI_SETUP_H
 
+#include "analyze/result.h"
 #include "arguments.h"
 
 /* The options for compiling, with the constants read from their files. */
@@ -12,12 +13,15 @@ fr_status is_artifact(fr_arena *arena, const char *path, bool *answer, fr_error 
 /* With `reference`, the reference evaluator runs it and nothing is compiled. */
 fr_status open_model(fr_arena *arena, const arguments *args, bool reference, fr_model **model,
                      fr_error *err);
-void free_with_arena(fr_arena *arena, fr_model *model);
+
+static inline void free_with_arena(fr_arena *arena, fr_model *model) {
+    fr_free_model_with(arena, model);
+}
 
 fr_status new_context(fr_arena *arena, const arguments *args, const fr_model *model,
                       fr_context **context, fr_error *err);
 
-/* From --inputs and --input. */
+/* From --inputs and --input. `model` may be NULL. */
 fr_status read_inputs(fr_arena *arena, const arguments *args, const fr_model *model,
                       array_list *inputs, fr_error *err);
 

@@ -1,79 +1,94 @@
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "commands.h"
-#include "ir/tensor.h"
 #include "setup.h"
-#include "terminal.h"
+#include "steps.h"
 
-static bool same_type(const fr_array *a, const fr_array *b) {
-    return a->dtype == b->dtype && a->rank == b->rank &&
-           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0;
+static void print_parting(fr_arena *arena, const fr_verdict *v) {
+    printf("\nThey first part at %s: relative error %.1e, from operands within %.1e.\n",
+           printable(arena, v->node), v->error, v->error_before);
+    if (v->steps.count > 0) puts("It is computed by");
+    for (int i = 0; i < v->steps.count; i++) print_step(arena, v->report, v->steps.at[i]);
+    if (v->folded.count > 0)
+        printf("The fault may as well lie in these, which have no value apart from it: %s.\n",
+               nodes_text(arena, v->folded));
+    if (v->fused.count > 0)
+        printf("These agree when the fused group ends with them, but that is another kernel, so "
+               "the fault may lie anywhere in the group: %s.\n",
+               nodes_text(arena, v->fused));
 }
 
-/* In the L2 norm. It is infinite unless NaNs and infinities agree, and all that is not a float. */
-static double relative_error(const fr_array *got, const fr_array *expected) {
-    if (!same_type(got, expected)) return INFINITY;
-    fr_dtype dtype = got->dtype;
-    int64_t bytes = fr_array_bytes(got);
-    if (!fr_is_float(dtype))
-        return memcmp(got->data, expected->data, (size_t)bytes) == 0 ? 0 : INFINITY;
-    long double difference = 0, norm = 0;
-    for (int64_t i = 0; i < bytes / (fr_dtype_bits(dtype) / 8); i++) {
-        long double x = fr_get_float(dtype, got->data, i),
-                    y = fr_get_float(dtype, expected->data, i);
-        if (isfinite(x) && isfinite(y)) {
-            difference += (x - y) * (x - y);
-            norm += y * y;
-        } else if (x != y && !(isnan(x) && isnan(y))) {
-            return INFINITY;
-        }
+/* For the message of the failure. */
+static const char *finding_text(fr_arena *arena, const fr_verdict *v) {
+    switch (v->finding) {
+    case FR_PARTS_AT_NODE:
+        return fr_format(arena, "they first part at %s", printable(arena, v->node));
+    case FR_PARTS_AT_OUTPUT: return "every node agrees, so the fault lies in writing the output";
+    case FR_NOT_REPRODUCED:
+        return "compiled anew, with each step's result kept apart, the model agrees: so the "
+               "artifact is damaged or was built otherwise, or a step overwrites another's memory";
+    default:
+        return fr_format(arena, "no node can be named: %s",
+                         v->failure ? v->failure : "it has no code");
     }
-    return (double)sqrtl(norm > 0 ? difference / norm : difference);
 }
 
-static fr_status run_once(fr_arena *arena, const arguments *args, const fr_model *model,
-                          array_list inputs, fr_context **context, fr_error *err) {
-    FR_TRY(new_context(arena, args, model, context, err));
-    fr_context_set_seed(*context, args->seed); /* the same random numbers on both sides */
-    return fr_context_run(*context, inputs.at, inputs.count, err);
-}
-
-static fr_status compare(fr_arena *arena, const arguments *args, const fr_context *compiled,
-                         const fr_context *reference, fr_error *err) {
-    fr_status status = FR_OK;
-    const fr_array *got;
-    for (int i = 0; (got = fr_context_output(compiled, i)); i++) {
-        double error = relative_error(got, fr_context_output(reference, i));
-        double tolerance = args->tolerance > 0      ? args->tolerance
-                           : fr_is_half(got->dtype) ? 1e-2
-                                                    : 1e-4;
-        printf("%s: %s, relative error %.1e, %s\n", printable(arena, got->name),
-               array_type_text(arena, got), error, error <= tolerance ? "ok" : "DIFFERS");
-        if (error > tolerance && status == FR_OK)
-            status =
-                fr_fail(err, FR_E_INTERNAL,
-                        "output \"%s\" differs from the reference by %.1e; the tolerance is %g",
-                        got->name, error, tolerance);
+static fr_status print_verdict(fr_arena *arena, const fr_verdict *verdict, fr_error *err) {
+    const fr_output_error *wrong = NULL;
+    for (int i = 0; i < verdict->output_count; i++) {
+        const fr_output_error *o = verdict->outputs[i];
+        bool agrees = o->error <= o->tolerance;
+        printf("%s: %s, relative error %.1e, %s\n", printable(arena, o->output.name),
+               array_type_text(arena, &o->output), o->error, agrees ? "ok" : "DIFFERS");
+        if (!agrees && !wrong) wrong = o;
     }
-    return status;
+    if (!wrong) return FR_OK;
+    if (verdict->finding == FR_PARTS_AT_NODE) print_parting(arena, verdict);
+    return fr_fail(err, FR_E_INTERNAL,
+                   "output \"%s\" differs from the reference by %.1e; the tolerance is %g; %s",
+                   printable(arena, wrong->output.name), wrong->error, wrong->tolerance,
+                   finding_text(arena, verdict));
+}
+
+/* An artifact is checked against the model that it came from. Flags for compiling then say how it
+ * was built. */
+static fr_status open_artifact(fr_arena *arena, const arguments *args, const char **source,
+                               fr_model **model, fr_error *err) {
+    FR_TRY(fr_find_source(args->model, source, err));
+    free_analysis_with(arena, *source);
+    FR_TRY(fr_model_load(args->model, model, err));
+    fr_free_model_with(arena, *model);
+    const fr_note *note;
+    for (int i = 0; (note = fr_model_note(*model, i)); i++) {
+        bool given = strcmp(note->section, "constants") != 0;
+        FR_EACH (constant, args->constants) given |= strcmp(constant->name, note->key) == 0;
+        if (!given)
+            return fr_fail(
+                err, FR_E_ARGUMENT,
+                "the artifact was compiled with a constant: give the same --const %s=FILE.npy",
+                printable(arena, note->key));
+    }
+    printf("against %s\n", printable(arena, *source));
+    return FR_OK;
 }
 
 fr_status verify_command(fr_arena *arena, const arguments *args, fr_error *err) {
+    fr_options options;
+    fr_verification how = {sizeof how, args->model, &options, args->tolerance, args->seed};
     bool is_compiled;
+    fr_model *model;
     FR_TRY(is_artifact(arena, args->model, &is_compiled, err));
-    if (is_compiled)
-        return fr_fail(err, FR_E_ARGUMENT,
-                       "an artifact has no graph to evaluate: verify the model that it came from");
-    fr_model *model, *plain;
-    FR_TRY(open_model(arena, args, false, &model, err));
-    FR_TRY(open_model(arena, args, true, &plain, err));
+    FR_TRY(is_compiled ? open_artifact(arena, args, &how.path, &model, err)
+                       : open_model(arena, args, false, &model, err));
+    FR_TRY(read_options(arena, args, &options, err));
     array_list inputs;
     FR_TRY(read_inputs(arena, args, model, &inputs, err));
     FR_TRY(invent_inputs(arena, args, model, &inputs, err));
-    fr_context *compiled, *reference;
-    FR_TRY(run_once(arena, args, model, inputs, &compiled, err));
-    FR_TRY(run_once(arena, args, plain, inputs, &reference, err));
-    return compare(arena, args, compiled, reference, err);
+    fr_context *context;
+    const fr_verdict *verdict;
+    FR_TRY(new_context(arena, args, model, &context, err));
+    FR_TRY(fr_verify_context(context, inputs.at, inputs.count, &how, &verdict, err));
+    free_analysis_with(arena, verdict);
+    return print_verdict(arena, verdict, err);
 }

@@ -62,3 +62,7 @@ fr_status fr_reference_model(fr_arena *arena, fr_arena *kept, const fr_source *s
     (*model)->weights = (const char *)copy;
     return FR_OK;
 }
+
+const fr_source *fr_reference_source(const fr_model *model) {
+    return (const fr_source *)model->weights;
+}

@@ -10,4 +10,7 @@ bool fr_wants_reference(const fr_options *options);
 fr_status fr_reference_model(fr_arena *arena, fr_arena *kept, const fr_source *source,
                              const fr_imported *imported, fr_model **model, fr_error *err);
 
+/* What such a model evaluates. */
+const fr_source *fr_reference_source(const fr_model *model);
+
 #endif

@@ -1,0 +1,18 @@
+/* Timing runs, and their steps. */
+#ifndef FR_ANALYZE_TIMING_H
+#define FR_ANALYZE_TIMING_H
+
+#include "analyze/result.h"
+
+/* A context, and what to run it on. */
+typedef struct fr_subject {
+    fr_context *context;
+    const fr_array *inputs;
+    int input_count;
+} fr_subject;
+
+/* A profile without the peak. It lives in `arena`. */
+fr_status fr_time_steps(fr_arena *arena, fr_subject subject, fr_effort effort, fr_report *report,
+                        fr_error *err);
+
+#endif
