@@ -2,9 +2,16 @@
 
 #include <string.h>
 
-extern const char fr_src_opencl_h[], fr_src_cuda_h[], fr_src_grid_h[], fr_src_elements_h[];
+#include "target/gpu/strategies.h"
 
-static const fr_strategy *const strategies[] = {NULL};
+extern const char fr_src_opencl_h[], fr_src_cuda_h[], fr_src_grid_h[], fr_src_operators_h[],
+    fr_src_elements_h[];
+
+static const fr_strategy *const strategies[] = {
+#define FR_STRATEGY(name) &fr_gpu_##name,
+#include "target/gpu/strategies.def"
+#undef FR_STRATEGY
+    NULL};
 
 /* For OpenCL, what a phone's GPU has; for CUDA, what every GPU since sm_50 allows. The prelude is
  * only the dialect's own part. */
@@ -29,7 +36,7 @@ fr_status fr_gpu_target(fr_arena *arena, const char *name, fr_device_target *tar
     if (!known)
         return fr_fail(err, FR_E_ARGUMENT, "unknown device \"%s\": choose opencl or cuda", name);
     *target = *known;
-    target->prelude =
-        fr_format(arena, "%s\n%s\n%s\n", known->prelude, fr_src_grid_h, fr_src_elements_h);
+    target->prelude = fr_format(arena, "%s\n%s\n%s\n%s\n", known->prelude, fr_src_grid_h,
+                                fr_src_operators_h, fr_src_elements_h);
     return FR_OK;
 }

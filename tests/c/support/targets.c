@@ -13,13 +13,18 @@
 #include "passes/passes.h"
 #include "runtime/cpu.h"
 #include "runtime/pool.h"
-#include "target/cpu/cpu.h"
+#include "strategy/choose.h"
+#include "strategy/device.h"
 
 static bool is_emulated(const char *target) {
-    return strcmp(target, "aarch64") == 0 && strcmp(fr_cpu_architecture(), "aarch64") != 0;
+    return strstr(target, "aarch64") && strcmp(fr_cpu_architecture(), "aarch64") != 0;
 }
 
 const char *const *testable_targets(fr_arena *arena) {
+    static bool told;
+    if (!told && !fr_cpu_has("avx512vl"))
+        print_message("[  SKIPPED ] x86-64-v4: this CPU has no AVX-512\n");
+    told = true;
     FR_LIST(const char *) names = {0};
     if (fr_cpu_has("avx512vl")) FR_PUSH(arena, names, "x86-64-v4");
     if (fr_cpu_has("avx2")) FR_PUSH(arena, names, "x86-64-v3");
@@ -31,22 +36,42 @@ const char *const *testable_targets(fr_arena *arena) {
 
 /* ---- Building. */
 
-static void lower_with(fr_arena *arena, fr_graph *g, const char *target_name, const char *name) {
+fr_target target_named(fr_arena *arena, const char *name) {
     fr_error err;
     fr_target target;
-    assert_ok(fr_cpu_target(arena, target_name, &target, &err), &err);
-    const fr_op *op = NULL;
-    for (const fr_strategy *const *s = target.strategies; *s; s++)
-        if (strcmp((*s)->name, name) == 0) op = (*s)->op;
-    assert_non_null(op);
-    FR_LIST(const fr_strategy *) offered = {0};
-    for (const fr_strategy *const *s = target.strategies; *s; s++)
-        if ((*s)->op != op || strcmp((*s)->name, name) == 0) FR_PUSH(arena, offered, *s);
-    FR_PUSH(arena, offered, NULL);
-    target.strategies = offered.at;
-    FR_EACH (n, g->body.nodes)
-        if ((*n)->op == op) assert_non_null(fr_choose_strategy(&target, *n));
+    fr_request request = {.options = {sizeof request.options, &name, 1}};
+    assert_ok(fr_request_target(arena, &request, 0, &target, &err), &err);
+    return target;
+}
+
+/* Among those of the device, if the target has one. */
+static const fr_strategy *find_strategy(const fr_target *t, const char *name) {
+    const fr_strategy *const *s = t->device ? t->device->strategies : t->strategies;
+    while (*s && strcmp((*s)->name, name) != 0) s++;
+    return *s;
+}
+
+typedef struct forcing {
+    const fr_strategy *strategy;
+    fr_choice choice;
+    int nodes_left; /* of its operator, in the graph as it was written */
+} forcing;
+
+static const fr_choice *force(void *context, const fr_question *q) {
+    forcing *f = context;
+    if (fr_chosen_strategy(q, &f->choice) != f->strategy) return NULL;
+    f->nodes_left--;
+    return &f->choice;
+}
+
+static void lower_with(fr_arena *arena, fr_graph *g, const char *target_name, const char *name) {
+    fr_error err;
+    fr_target target = target_named(arena, target_name);
+    forcing f = {find_strategy(&target, name), {name}};
+    FR_EACH (n, g->body.nodes) f.nodes_left += f.strategy && (*n)->op == f.strategy->op;
+    target.adviser = (fr_adviser){force, &f};
     assert_ok(fr_pass_run(&fr_pass_lower, g, &target, &err), &err);
+    assert_true(f.strategy && f.nodes_left <= 0);
 }
 
 built build_for(fr_arena *arena, const char *target, const char *text, const char *strategy) {
@@ -140,19 +165,27 @@ fr_tensor *run_built(fr_arena *arena, const built *b, const fr_tensor *inputs) {
     return alone;
 }
 
-void assert_right_everywhere(fr_arena *arena, const char *text, const char *strategy,
-                             const fr_ints *sizes, double tolerance) {
+void assert_built_right(fr_arena *arena, const built *b, const fr_ints *sizes, double tolerance) {
     const fr_ints once[] = {FR_INTS(1), {0}};
-    for (const char *const *target = testable_targets(arena); *target; target++) {
+    for (const fr_ints *size = sizes ? sizes : once; size->count; size++) {
         fr_arena *scratch = fr_arena_child(arena);
-        built b = build_for(scratch, *target, text, strategy);
-        for (const fr_ints *size = sizes ? sizes : once; size->count; size++) {
-            const fr_tensor *inputs = random_inputs(scratch, b.reference, *size, 1);
-            const fr_tensor *expected = evaluate_graph(scratch, b.reference, inputs);
-            const fr_tensor *actual = run_built(scratch, &b, inputs);
-            for (int i = 0; i < b.reference->outputs.count; i++)
-                assert_tensors_close(&actual[i], &expected[i], tolerance);
-        }
+        const fr_tensor *inputs = random_inputs(scratch, b->reference, *size, 1);
+        const fr_tensor *expected = evaluate_graph(scratch, b->reference, inputs);
+        const fr_tensor *actual = run_built(scratch, b, inputs);
+        for (int i = 0; i < b->reference->outputs.count; i++)
+            assert_tensors_close(&actual[i], &expected[i], tolerance);
         fr_arena_release(scratch);
     }
+}
+
+void assert_right_on(fr_arena *arena, const char *target, const char *text, const char *strategy,
+                     const fr_ints *sizes, double tolerance) {
+    built b = build_for(arena, target, text, strategy);
+    assert_built_right(arena, &b, sizes, tolerance);
+}
+
+void assert_right_everywhere(fr_arena *arena, const char *text, const char *strategy,
+                             const fr_ints *sizes, double tolerance) {
+    for (const char *const *target = testable_targets(arena); *target; target++)
+        assert_right_on(arena, *target, text, strategy, sizes, tolerance);
 }

@@ -1,8 +1,9 @@
-/* Generated code on every CPU target, beside the reference evaluator. */
+/* Generated code on every target, beside the reference evaluator. */
 #ifndef FR_TESTS_TARGETS_H
 #define FR_TESTS_TARGETS_H
 
 #include "graphs.h"
+#include "strategy/target.h"
 
 /* A graph that is compiled for one target. */
 typedef struct built {
@@ -10,10 +11,14 @@ typedef struct built {
     fr_graph *reference;
 } built;
 
-/* The targets that this machine runs, or can emulate; the last is NULL. */
+/* The CPU targets that this machine runs, or can emulate; the last is NULL. */
 const char *const *testable_targets(fr_arena *arena);
 
-/* If `strategy` is not NULL, it is the only one offered for its operator, and must be used. */
+fr_target target_named(fr_arena *arena, const char *name);
+
+/* If `strategy` is not NULL, it must take each node of its operator: on the device, if there is
+ * one.
+ */
 built build_for(fr_arena *arena, const char *target, const char *text, const char *strategy);
 
 /* The same for `g`, which was parsed from the text and may have been lowered since. */
@@ -25,8 +30,15 @@ fr_tensor *run_built(fr_arena *arena, const built *b, const fr_tensor *inputs);
 
 #define SIZES(...) ((const fr_ints[]){__VA_ARGS__, {0}})
 
-/* All of the above for each target, on random inputs of each of the sizes (see random_inputs),
- * whose list ends with an empty one. NULL is for a static graph. */
+/* Runs it beside the reference, on random inputs of each of the sizes (see random_inputs), whose
+ * list ends with an empty one. NULL is for a static graph. */
+void assert_built_right(fr_arena *arena, const built *b, const fr_ints *sizes, double tolerance);
+
+/* Builds it first. */
+void assert_right_on(fr_arena *arena, const char *target, const char *text, const char *strategy,
+                     const fr_ints *sizes, double tolerance);
+
+/* The same on each CPU target, and on OpenCL: with its own choice if it has no such strategy. */
 void assert_right_everywhere(fr_arena *arena, const char *text, const char *strategy,
                              const fr_ints *sizes, double tolerance);
 

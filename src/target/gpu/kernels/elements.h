@@ -16,18 +16,6 @@
 #define __builtin_inff() fr_bits_float(0x7f800000U)
 #define __builtin_nanf(text) fr_bits_float(0x7fc00000U)
 
-#define FR_SUM(a, b) ((a) + (b))
-#define FR_PRODUCT(a, b) ((a) * (b))
-#define FR_LATTER(a, b) (b)
-#define FR_LESSER(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
-#define FR_GREATER(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
-#define FR_IS_MINUS_ONE(b) ((b) < 0 && (b) == -1)
-#define FR_QUOTIENT(a, b) ((b) == 0 ? 0 : FR_IS_MINUS_ONE(b) ? -(a) : (a) / (b))
-#define FR_REMAINDER(a, b) ((b) == 0 || FR_IS_MINUS_ONE(b) ? 0 : (a) % (b))
-#define FR_SHIFTS_OUT(a, b) ((uint64_t)(b) >= 8 * sizeof(a))
-#define FR_SHIFT_LEFT(a, b) (FR_SHIFTS_OUT(a, b) ? 0 : (uint64_t)(a) << (b))
-#define FR_SHIFT_RIGHT(a, b) (FR_SHIFTS_OUT(a, b) ? -((a) < 0) : (a) >> (b))
-
 /* Of the types that a device has, only float has bits that a conversion would change. */
 #define FR_IS_FLOAT(type) ((type)0.5f != 0)
 #define FR_BITS_AS(to, from, x)                                                                    \
@@ -40,6 +28,9 @@
 FR_INLINE float fr_fma(float a, float b, float c) { return fma(a, b, c); }
 FR_INLINE float fr_min(float a, float b) { return FR_LESSER(a, b); }
 FR_INLINE float fr_max(float a, float b) { return FR_GREATER(a, b); }
+FR_INLINE float fr_splat(float x) { return x; }
+FR_INLINE float fr_at_least(float x, float bound) { return x < bound ? bound : x; }
+FR_INLINE float fr_at_most(float x, float bound) { return x > bound ? bound : x; }
 FR_INLINE float fr_abs(float x) { return fabs(x); }
 FR_INLINE float fr_floor(float x) { return floor(x); }
 FR_INLINE float fr_ceil(float x) { return ceil(x); }

@@ -6,6 +6,12 @@ typedef int32_t fr_index;
 #define FR_POINTER(name) ((FR_GLOBAL void *)(name##_buffer + name##_offset))
 
 #define FR_UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+#define FR_ROLLED(i, begin, end, step)                                                             \
+    _Pragma("unroll 1") for (fr_index i = (begin); i < (end); i += (step))
+
+/* Four rounds at a time, so that their loads wait for memory together. */
+#define FR_STRIDED(i, begin, end, step)                                                            \
+    _Pragma("unroll 4") for (fr_index i = (begin); i < (end); i += (step))
 
 /* ---- Sizes and indices. */
 
@@ -40,6 +46,16 @@ FR_INLINE fr_index fr_look_up(int64_t i, fr_index size, fr_fault fault) {
     return 0;
 }
 
+/* ---- Memory. */
+
+/* The length of a row in local memory. The spare floats spread a column over the banks. */
+#define FR_PITCH(floats) (((floats) + 3) / 4 * 4 + 4)
+
+/* Element `at` of an operand of floats, if it is `present`. */
+FR_INLINE float fr_fetch_or(float absent, const FR_GLOBAL void *operand, fr_index at, int present) {
+    return present ? fr_fetch((const FR_GLOBAL float *)operand + at) : absent;
+}
+
 /* ---- Runs of `count` floats, to and from a thread's own. A run of 4 is one access, and so must be
  * aligned to 16 bytes. */
 
@@ -51,14 +67,15 @@ FR_INLINE void fr_unpack(float *to, float4 v) {
 }
 
 /* Zeros, and no access, unless the run is `present`. */
-FR_INLINE void fr_fetch_run(float *to, const FR_GLOBAL float *base, fr_index at, int count,
+FR_INLINE void fr_fetch_run(float *to, const FR_GLOBAL void *operand, fr_index at, int count,
                             int present) {
     FR_UNROLLED (i, count) to[i] = 0;
     if (!present) return;
+    const FR_GLOBAL float *from = (const FR_GLOBAL float *)operand + at;
     if (count == 4)
-        fr_unpack(to, fr_fetch((const FR_GLOBAL float4 *)(base + at)));
+        fr_unpack(to, fr_fetch((const FR_GLOBAL float4 *)from));
     else
-        FR_UNROLLED (i, count) to[i] = fr_fetch(base + at + i);
+        FR_UNROLLED (i, count) to[i] = fr_fetch(from + i);
 }
 
 FR_INLINE void fr_load_run(float *to, const FR_LOCAL float *from, int count) {

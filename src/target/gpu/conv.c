@@ -1,0 +1,45 @@
+/* Convolution as a matrix product, whose left operand is gathered on its way into local memory. */
+#include "target/gpu/strategies.h"
+
+const fr_strategy fr_gpu_pointwise = {"pointwise", &fr_op_conv, fr_pointwise_cost,
+                                      fr_pointwise_lower};
+
+static int run_of(const fr_node *n) { return fr_dim_value(fr_extent(n->in[1], -2)) % 4 ? 1 : 4; }
+
+/* A run's address is found and tested once. */
+static int finding(const fr_node *n) {
+    enum { INSTRUCTIONS = 8 };
+    return INSTRUCTIONS / run_of(n);
+}
+
+static double direct_cost(const fr_target *t, const fr_node *n) {
+    fr_val y = n->out[0];
+    if (fr_dtype_of(y) != FR_F32 || fr_rank(y) > 5 ||
+        fr_static_elements(&n->in[1]->type.shape) == 0 || fr_pointwise_cost(t, n) >= 0)
+        return FR_DOES_NOT_APPLY;
+    return fr_gpu_product_cycles(t, fr_conv_size(n), finding(n));
+}
+
+static void direct_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    const fr_conv_attrs *attrs = n->attrs;
+    fr_val x = n->in[0], y = n->out[0];
+    fr_product_size size = fr_conv_size(n);
+    fr_val w = fr_reshape(b, n->in[1], FR_SHAPE(size.depth, size.batches, size.columns));
+    fr_factors f = {x, fr_move_axis(b, w, 1, 0), FR_SHAPE(size.batches, size.rows, size.columns)};
+    if (fr_failed(b)) return;
+
+    fr_gpu_tile tile = fr_gpu_choose_tile(t, size, finding(n));
+    fr_kernel k = fr_gpu_begin_product(b, "direct", fr_src_gpu_conv_rows_c, fr_src_gpu_product_c);
+    fr_kernel_operand(&k, x);
+    fr_window_parameters(&k, "DHW", x, y, fr_conv_taps(n), &attrs->window);
+    fr_kernel_size(&k, "MEMBERS", fr_extent(n->in[1], -2));
+    fr_kernel_int(&k, "PADDED", fr_window_is_padded(&attrs->window));
+    fr_kernel_int(&k, "X_DEEP", true);
+    fr_kernel_int(&k, "X_RUN", run_of(n));
+    fr_gpu_right_operand(&k, f, size, tile.columns * tile.across, true);
+    fr_gpu_tile_parameters(&k, tile, size);
+    fr_kernel_stream(&k, y->type, fr_extent(y, -1));
+    out[0] = fr_kernel_end(&k);
+}
+
+const fr_strategy fr_gpu_direct = {"direct", &fr_op_conv, direct_cost, direct_lower};

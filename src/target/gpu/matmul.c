@@ -1,0 +1,180 @@
+/* Matrix products in float32. Operands that are views are read where they lie. */
+#include <math.h>
+
+#include "target/gpu/strategies.h"
+
+enum { ROW_AXIS = FR_BATCH_AXES, COLUMN_AXIS, RUN = 4 };
+
+fr_kernel fr_gpu_begin_product(fr_builder *b, const char *name, const char *rows,
+                               const char *product) {
+    return fr_kernel_begin(b, name,
+                           fr_format(b->arena, "%s%s%s", fr_src_gpu_operands_c, rows, product));
+}
+
+static bool is_whole_runs(fr_dim floats) {
+    return fr_dim_exact_div(floats, fr_dim_const(fr_algebra_of(floats), RUN)) != NULL;
+}
+
+/* Whether the view is all in aligned runs along the axis. */
+static bool has_runs(const fr_view *view, int along) {
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        if (axis != along && !is_whole_runs(view->strides.at[axis])) return false;
+    return fr_dim_is(view->strides.at[along], 1) && is_whole_runs(view->shape.at[along]) &&
+           is_whole_runs(view->offset);
+}
+
+/* Whether neighbouring threads should go along the depth, rather than along the other axis. */
+static bool is_deep(const fr_view *view, int depth, int other) {
+    return !fr_dim_is(view->strides.at[other], 1) && !fr_dim_is(view->shape.at[depth], 1);
+}
+
+/* The panels of a constant are whole, and each is dense. */
+static int packed_right(fr_kernel *k, fr_factors f, fr_located *at, int width) {
+    fr_builder *b = k->b;
+    *at = fr_locate_panels(b, f.y, &f.result, width);
+    fr_kernel_int(k, "Y_DEPTH_STEP", width);
+    fr_kernel_int(k, "Y_COLUMN_STEP", 1);
+    fr_kernel_size(k, "Y_PANEL_STEP", fr_dim_muli(fr_extent(f.y, -2), width));
+    fr_kernel_int(k, "Y_COLUMNS", fr_round_up_int(fr_dim_value(fr_extent(f.y, -1)), width));
+    fr_kernel_int(k, "Y_DEEP", false);
+    return width >= RUN ? RUN : 1;
+}
+
+static int right_in_place(fr_kernel *k, fr_factors f, fr_located *at, int width, bool may_turn) {
+    *at = fr_locate(fr_with_batch_axes(k->b, f.y, &f.result));
+    const fr_view *view = &at->view;
+    bool deep = may_turn && is_deep(view, ROW_AXIS, COLUMN_AXIS);
+    fr_kernel_size(k, "Y_DEPTH_STEP", view->strides.at[ROW_AXIS]);
+    fr_kernel_size(k, "Y_COLUMN_STEP", view->strides.at[COLUMN_AXIS]);
+    fr_kernel_size(k, "Y_PANEL_STEP", fr_dim_muli(view->strides.at[COLUMN_AXIS], width));
+    fr_kernel_size(k, "Y_COLUMNS", view->shape.at[COLUMN_AXIS]);
+    fr_kernel_int(k, "Y_DEEP", deep);
+    return (deep || width >= RUN) && has_runs(view, deep ? ROW_AXIS : COLUMN_AXIS) ? RUN : 1;
+}
+
+int fr_gpu_right_operand(fr_kernel *k, fr_factors f, fr_product_size size, int width,
+                         bool may_turn) {
+    fr_located at;
+    int run =
+        f.y->constant ? packed_right(k, f, &at, width) : right_in_place(k, f, &at, width, may_turn);
+    fr_kernel_operand(k, at.base);
+    fr_kernel_size(k, "Y_START", at.view.offset);
+    fr_batch_steps(k, 'Y', &at.view);
+    fr_batch_sizes(k, &at.view);
+    fr_kernel_int(k, "Y_RUN", run);
+    fr_kernel_size(k, "BATCHES", size.batches);
+    fr_kernel_size(k, "M", size.rows);
+    fr_kernel_size(k, "K", size.depth);
+    fr_kernel_size(k, "N", size.columns);
+    k->attrs.flops = fr_product_flops(size);
+    return run;
+}
+
+/* ---- In tiles. */
+
+fr_kernel fr_gpu_multiply(const fr_target *t, fr_builder *b, const char *name, fr_factors f,
+                          fr_product_size size) {
+    fr_gpu_tile tile = fr_gpu_choose_tile(t, size, 0);
+    fr_kernel k = fr_gpu_begin_product(b, name, fr_src_gpu_matmul_rows_c, fr_src_gpu_product_c);
+    fr_located left = fr_locate(fr_with_batch_axes(b, f.x, &f.result));
+    bool deep = is_deep(&left.view, COLUMN_AXIS, ROW_AXIS);
+    bool runs = (deep || tile.rows * tile.down >= RUN) &&
+                has_runs(&left.view, deep ? COLUMN_AXIS : ROW_AXIS);
+    fr_left_operand(&k, left);
+    fr_kernel_int(&k, "X_DEEP", deep);
+    fr_kernel_int(&k, "X_RUN", runs ? RUN : 1);
+    fr_gpu_right_operand(&k, f, size, tile.columns * tile.across, true);
+    fr_gpu_tile_parameters(&k, tile, size);
+    return k;
+}
+
+static bool is_plain(const fr_node *n) {
+    return fr_dtype_of(n->out[0]) == FR_F32 && fr_rank(n->out[0]) < FR_MAX_RANK;
+}
+
+static double matmul_cost(const fr_target *t, const fr_node *n) {
+    return is_plain(n) ? fr_gpu_product_cycles(t, fr_matmul_size(n), 0) : FR_DOES_NOT_APPLY;
+}
+
+static void matmul_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    fr_factors f = fr_matmul_factors(b, n);
+    if (fr_failed(b)) return;
+    fr_kernel k = fr_gpu_multiply(t, b, "matmul", f, fr_matmul_size(n));
+    fr_kernel_stream(&k, n->out[0]->type, fr_extent(f.y, -1));
+    out[0] = fr_kernel_end(&k);
+}
+
+const fr_strategy fr_gpu_matmul = {"matmul", &fr_op_matmul, matmul_cost, matmul_lower};
+
+/* ---- With few rows, or few columns. */
+
+enum { MOST_THIN_ROWS = 8, TERMS_AT_ONCE = 4 };
+
+typedef struct thin_group {
+    int rows, width, slices;
+} thin_group;
+
+static double thin_groups(fr_product_size size, thin_group g) {
+    return fr_gpu_guess(size.batches) * ceil(fr_gpu_guess(size.rows) / g.rows) *
+           ceil(fr_gpu_guess(size.columns) / g.width);
+}
+
+/* A group's threads fit the device even if each takes a single column. */
+static thin_group choose_thin(const fr_target *t, fr_product_size size) {
+    enum { USUAL_ROWS = 4, WIDEST = 32, NARROWEST = 8 };
+    bool few = fr_dim_is_const(size.rows) && fr_dim_value(size.rows) <= MOST_THIN_ROWS;
+    int rows = few ? fr_power_for(fr_gpu_guess(size.rows), MOST_THIN_ROWS) : USUAL_ROWS;
+    thin_group g = {fr_power_knob(t, "rows", rows, MOST_THIN_ROWS),
+                    fr_power_for(fr_gpu_guess(size.columns), WIDEST)};
+    while (g.width > NARROWEST && thin_groups(size, g) < 2 * t->device->units) g.width /= 2;
+    int threads = t->device->max_threads, floats = fr_local_floats(t) / g.rows;
+    g.width = fr_power_knob(t, "width", g.width, (int)fr_min_int(threads, floats));
+    int most = floats / g.width;
+    g.slices = fr_power_for(fr_gpu_guess(size.depth) / TERMS_AT_ONCE, most);
+    return g;
+}
+
+static double thin_cost(const fr_target *t, const fr_node *n) {
+    enum { LOAD = 4, ROUND = 20 }; /* in instructions */
+    if (!is_plain(n)) return FR_DOES_NOT_APPLY;
+    fr_product_size size = fr_matmul_size(n);
+    if (fr_gpu_guess(size.rows) > MOST_THIN_ROWS && fr_gpu_guess(size.columns) > RUN)
+        return FR_DOES_NOT_APPLY;
+    thin_group g = choose_thin(t, size);
+    int across = g.width >= RUN ? g.width / RUN : g.width;
+    int slices = fr_power_for(g.slices, t->device->max_threads / across);
+    double groups = thin_groups(size, g), depth = fr_gpu_guess(size.depth);
+    double terms = ceil(depth / slices);
+    return fr_gpu_cycles(
+        t,
+        &(fr_gpu_work){
+            groups, across * slices, g.rows * g.width * slices, g.rows * RUN,
+            .instructions = terms * (g.rows * (RUN + LOAD) + LOAD) + ROUND * log2(slices),
+            .waits = 1 + terms / TERMS_AT_ONCE, .floats_read = groups * depth * (g.rows + g.width),
+            .floats_new = fr_gpu_guess(size.batches) * depth * fr_gpu_guess(size.columns)});
+}
+
+static void thin_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+    fr_factors f = fr_matmul_factors(b, n);
+    if (fr_failed(b)) return;
+    fr_product_size size = fr_matmul_size(n);
+    thin_group g = choose_thin(t, size);
+    fr_kernel k =
+        fr_gpu_begin_product(b, "thin_matmul", fr_src_gpu_matmul_rows_c, fr_src_gpu_thin_product_c);
+    fr_left_operand(&k, fr_locate(fr_with_batch_axes(b, f.x, &f.result)));
+    int run = fr_gpu_right_operand(&k, f, size, g.width, false), across = g.width / run;
+    int most =
+        (int)fr_min_int(t->device->max_threads / across, fr_local_floats(t) / (g.rows * g.width));
+    int slices = fr_power_knob(t, "slices", g.slices, most);
+    fr_kernel_int(&k, "X_RUN", 1);
+    fr_kernel_int(&k, "ROWS", g.rows);
+    fr_kernel_int(&k, "COLUMNS", run);
+    fr_kernel_int(&k, "ACROSS", across);
+    fr_dim tiles =
+        fr_dim_mul(fr_dim_ceil_divi(size.rows, g.rows), fr_dim_ceil_divi(size.columns, g.width));
+    fr_kernel_grid(&k, fr_dim_mul(size.batches, tiles), across * slices, g.rows * g.width * slices);
+    fr_kernel_stream(&k, n->out[0]->type, size.columns);
+    out[0] = fr_kernel_end(&k);
+}
+
+const fr_strategy fr_gpu_thin_matmul = {"thin_matmul", &fr_op_matmul, thin_cost, thin_lower};
