@@ -1,0 +1,20 @@
+/* Work in a forked copy of this process, for code that may crash or never end. */
+#ifndef FR_BASE_CHILD_H
+#define FR_BASE_CHILD_H
+
+#include "base/arena.h"
+
+typedef struct fr_child {
+    /* It gets an arena of its own, and must not allocate in those that it inherits. */
+    fr_arena_body body;
+    void *context;
+    void *result; /* of all that the body writes, only these bytes come back */
+    size_t result_size;
+    double seconds; /* the time limit, or 0 */
+} fr_child;
+
+/* The body's status; or FR_E_INTERNAL if the child dies, and FR_E_LIMIT if its time runs out. The
+ * arena is polled meanwhile. No child is left behind, even if this process is killed. */
+fr_status fr_run_child(fr_arena *arena, const fr_child *child, fr_error *err);
+
+#endif

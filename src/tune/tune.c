@@ -1,0 +1,238 @@
+/* The course of a search, and its budget:
+ *
+ *   time the untuned model, { explore, confirm, check and record the winners }..., race the whole
+ *
+ * A long search goes round several times, so that one that is stopped has winners to show. */
+#include "ferrule/tune.h"
+
+#include <math.h>
+
+#include "tune/ledger.h"
+#include "tune/search.h"
+#include "tune/trials.h"
+
+enum { MOST_ROUNDS = 4, SEARCH_FOR_EACH_CHECK = 15 };
+
+static const double share_for_exploring = 0.82, share_for_final_race = 0.01;
+static const double seconds_between_reports = 0.1;
+
+typedef struct tuner {
+    const char *path;
+    const fr_options *compile_options;
+    fr_tune_options options;
+    fr_tune_report report;
+    fr_arena *arena;
+    fr_lab lab;
+    fr_trials trials;
+    fr_surrogate *surrogate;
+    double start, last_report;
+    double cutoff; /* when a trial under way is given up, or 0 */
+    bool cancelled;
+} tuner;
+
+/* ---- Reports. */
+
+static void send_report(tuner *t, const char *stage) {
+    t->last_report = fr_seconds();
+    t->report.stage = stage;
+    t->report.elapsed = t->last_report - t->start;
+    if (t->options.progress && !t->options.progress(t->options.user, &t->report))
+        t->cancelled = true;
+}
+
+static bool go_on(void *user) {
+    tuner *t = user;
+    double now = fr_seconds();
+    if (now - t->last_report > seconds_between_reports) send_report(t, t->report.stage);
+    return !t->cancelled && (t->cutoff == 0 || now < t->cutoff);
+}
+
+static fr_status begin(tuner *t, const char *stage, fr_error *err) {
+    send_report(t, stage);
+    return fr_arena_poll(t->arena, err);
+}
+
+static double tuned_seconds(const fr_space *space, const fr_candidate *c) {
+    return space->seconds * (c ? exp(fr_measured(c).mean) : 1);
+}
+
+static void estimate_speedup(tuner *t) {
+    double seconds = t->lab.run_seconds;
+    FR_EACH (space, t->lab.spaces.all)
+        seconds += tuned_seconds(*space, fr_leader(*space)) - (*space)->seconds;
+    t->report.speedup = seconds > 0 ? t->lab.run_seconds / seconds : 1;
+}
+
+static void report_outcome(tuner *t, fr_plan winners, double speedup) {
+    FR_LIST(fr_tune_winner) list = {0};
+    FR_EACH (space, t->lab.spaces.all) {
+        const fr_candidate *c = winners[(*space)->number];
+        if (!c) continue;
+        FR_PUSH(t->arena, list,
+                (fr_tune_winner){(*space)->question.workload.text, c->name,
+                                 tuned_seconds(*space, c), (*space)->seconds});
+    }
+    t->report.winners = list.at;
+    t->report.winner_count = list.count;
+    t->report.speedup = speedup;
+    send_report(t, NULL);
+}
+
+/* ---- Searching. */
+
+static fr_status try_next(tuner *t, bool exploring, int *count, fr_error *err) {
+    int most = t->options.workers ? t->options.workers : 1;
+    fr_arena *arena = fr_arena_child(t->arena);
+    fr_plan *plans = FR_NEW(arena, fr_plan, most);
+    for (*count = 0; *count < most; ++*count) {
+        plans[*count] = exploring ? fr_plan_exploring(arena, &t->lab.spaces, t->surrogate)
+                                  : fr_plan_confirming(arena, &t->lab.spaces);
+        if (!plans[*count]) break;
+    }
+    fr_status status =
+        *count ? fr_try_plans(arena, &t->trials, plans, *count, t->cutoff - fr_seconds(), err)
+               : FR_OK;
+    fr_arena_release(arena);
+    estimate_speedup(t);
+    return status;
+}
+
+/* Starts no trial that would end after `until`, going by the last. */
+static fr_status try_until(tuner *t, bool exploring, double until, fr_error *err) {
+    FR_TRY(begin(t, exploring ? "searching" : "confirming", err));
+    double now = fr_seconds(), last = t->lab.race_seconds;
+    for (int count = 1; count > 0 && now + last < until; now += last) {
+        FR_TRY(try_next(t, exploring, &count, err));
+        last = fr_seconds() - now;
+    }
+    return FR_OK;
+}
+
+/* However short the search, its finds get the second trial without which none can win. */
+static fr_status search_until(tuner *t, double until, fr_error *err) {
+    double seconds = until - fr_seconds();
+    double confirming = fmax((1 - share_for_exploring) * seconds, 2 * t->lab.race_seconds);
+    t->cutoff = until + t->lab.race_seconds;
+    fr_status status = try_until(t, true, until - confirming, err);
+    if (status == FR_OK) status = try_until(t, false, until, err);
+    t->cutoff = 0;
+    return status == FR_E_CANCELLED && !t->cancelled ? FR_OK : status;
+}
+
+/* ---- Winners. */
+
+/* One that fails its check makes way for the next best. */
+static fr_status find_winners(tuner *t, fr_plan winners, fr_error *err) {
+    const fr_spaces *spaces = &t->lab.spaces;
+    fr_plan unchecked = fr_new_plan(t->arena, spaces);
+    FR_TRY(begin(t, "checking", err));
+    do {
+        for (int i = 0; i < spaces->all.count; i++) {
+            fr_candidate *c = winners[i] = fr_winner(spaces->all.at[i]);
+            unchecked[i] = c && !c->checked ? c : NULL;
+        }
+        FR_TRY(fr_check_candidates(t->arena, &t->trials, unchecked, err));
+    } while (fr_plan_size(spaces, unchecked) > 0);
+    return FR_OK;
+}
+
+static fr_status record_winners(tuner *t, fr_plan winners, fr_error *err) {
+    FR_EACH (item, t->lab.spaces.all) {
+        fr_space *space = *item;
+        fr_candidate *c = winners[space->number];
+        if (c == space->recorded) continue;
+        fr_record record = fr_record_of(t->arena, &t->lab.spaces, space, FR_WINNER, c);
+        if (c) {
+            fr_belief belief = fr_measured(c);
+            fr_set_times(&record, space,
+                         (fr_timing){space->seconds, belief.mean, belief.deviation});
+        }
+        FR_TRY(fr_append_record(t->arena, t->trials.records, &record, err));
+        space->recorded = c;
+    }
+    return FR_OK;
+}
+
+/* The speed-up is 1 if the winners are wrong together, or no faster. */
+static fr_status race_winners(tuner *t, fr_plan winners, double *speedup, fr_error *err) {
+    *speedup = 1;
+    if (fr_plan_size(&t->lab.spaces, winners) == 0) return FR_OK;
+    FR_TRY(begin(t, "racing the untuned model", err));
+    fr_race_result *result;
+    fr_status status = fr_race_plan(t->arena, &t->lab, winners,
+                                    share_for_final_race * t->options.budget, &result, err);
+    if (status == FR_OK) *speedup = fmax(exp(-result->whole.change), 1);
+    if (!fr_blames_candidates(status)) return status;
+    fr_warn(&t->lab.subject, fr_format(t->arena, "dropped the tuned model: %s", err->message));
+    return FR_OK;
+}
+
+/* ---- The whole. */
+
+static fr_status search(tuner *t, fr_plan winners, fr_error *err) {
+    const fr_lab *lab = &t->lab;
+    double checking = lab->reference_seconds + lab->build_seconds;
+    double racing = 3 * lab->race_seconds + share_for_final_race * t->options.budget;
+    double end = t->start + t->options.budget - racing, seconds = end - fr_seconds();
+    if (seconds < checking + 3 * lab->race_seconds)
+        fr_warn(&lab->subject, "the budget is too short to try anything on this model");
+    int rounds = (int)fmax(fmin(seconds / checking / SEARCH_FOR_EACH_CHECK, MOST_ROUNDS), 1);
+    for (; rounds > 0; rounds--) {
+        double now = fr_seconds();
+        FR_TRY(search_until(t, now + (end - now) / rounds - checking, err));
+        FR_TRY(find_winners(t, winners, err));
+        if (rounds > 1) FR_TRY(record_winners(t, winners, err));
+    }
+    return FR_OK;
+}
+
+static fr_status prepare(tuner *t, fr_error *err) {
+    FR_TRY(begin(t, "timing the untuned model", err));
+    FR_TRY(fr_prepare_lab(&t->lab, err));
+    t->report.untuned_seconds = t->lab.run_seconds;
+    t->surrogate = fr_surrogate_new(t->arena, &t->lab.spaces);
+    estimate_speedup(t);
+    if (t->lab.departs)
+        fr_warn(&t->lab.subject, "the untuned model's outputs are not the reference evaluator's, "
+                                 "so the tuned model must give the untuned one's");
+    return FR_OK;
+}
+
+static fr_status tune(fr_arena *arena, void *context, fr_error *err) {
+    tuner *t = context;
+    const fr_spaces *spaces = &t->lab.spaces;
+    t->arena = arena;
+    fr_arena_watch(arena, go_on, t);
+    FR_TRY(begin(t, "reading the model", err));
+    FR_TRY(fr_open_lab(arena, t->path, t->compile_options, &t->options, &t->lab, err));
+    FR_TRY(fr_resume(spaces, t->trials.records, &t->report.resumed, err));
+    t->report.threads = t->lab.subject.request.options.threads;
+    FR_EACH (space, spaces->all) t->report.workloads += (*space)->tunable;
+
+    fr_plan winners = fr_new_plan(arena, spaces);
+    double speedup = 1;
+    if (t->report.workloads > 0) {
+        FR_TRY(prepare(t, err));
+        FR_TRY(search(t, winners, err));
+        FR_TRY(race_winners(t, winners, &speedup, err));
+        if (speedup == 1) winners = fr_new_plan(arena, spaces);
+        FR_TRY(record_winners(t, winners, err));
+    }
+    report_outcome(t, winners, speedup);
+    return FR_OK;
+}
+
+fr_status fr_tune(const char *path, const char *records, const fr_options *options,
+                  const fr_tune_options *tune_options, fr_error *err) {
+    if (!path || !records) return fr_fail(err, FR_E_ARGUMENT, "a path is NULL");
+    tuner t = {path, options, .report = {.speedup = 1}, .start = fr_seconds()};
+    FR_TRY(fr_read_tune_options(tune_options, &t.options, err));
+    t.trials = (fr_trials){&t.lab, records, &t.options, &t.report};
+    fr_error fault; /* rejections are made of messages, so there must be room for one */
+    fr_status status = fr_with_arena(tune, &t, &fault);
+    if (status == FR_OK) return FR_OK;
+    send_report(&t, NULL);
+    return fr_fail(err, status, "%s",
+                   status == FR_E_CANCELLED ? "the search was stopped; another will resume it"
+                                            : fault.message);
+}
