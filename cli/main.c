@@ -19,6 +19,8 @@ static const command commands[] = {
     {"run", "Run a model once", OUTPUT_FLAGS | COMPILE_FLAGS | RUN_FLAGS, run_command},
     {"bench", "Measure a model's latency", COMPILE_FLAGS | RUN_FLAGS | BENCH_FLAGS | JSON_FLAGS,
      bench_command},
+    {"tune", "Search for faster kernels for a model, and record them",
+     OUTPUT_FLAGS | COMPILE_FLAGS | RUN_FLAGS | TUNE_FLAGS, tune_command},
     {"verify", "Compare compiled code with the reference evaluator",
      COMPILE_FLAGS | RUN_FLAGS | VERIFY_FLAGS, verify_command},
     {"inspect", "Describe a model or an artifact", COMPILE_FLAGS | JSON_FLAGS | DOT_FLAGS,
