@@ -180,20 +180,21 @@ static const char *finish_line(const fr_host *h, const fr_host_line *line) {
     if (!line->buffer) return line->text;
     const fr_slot *slot = line->buffer->slot;
     side s = side_of(line->buffer->on_device);
-    if (!slot->grows && line->buffer->on_device)
-        return fr_format(h->arena, "%s = device_workspace + device_slot%d;", line->text,
-                         slot->number);
     if (!slot->grows)
-        return fr_format(h->arena, "%s = FR_IN_SLOT(%d, %s);", line->text, slot->number,
-                         line->bytes);
+        return fr_format(h->arena, "%s = FR_IN_%sSLOT(%d, %s);", line->text,
+                         line->buffer->on_device ? "DEVICE_" : "", slot->number, line->bytes);
     return fr_format(h->arena, "if (!(%s = %s(run, %d, %s, %s))) return 1;", line->text,
                      s.allocator, slot->number + 1, line->bytes, line->keep);
 }
 
-/* Tests define it otherwise, to give each buffer an allocation whose ends a sanitizer can see. */
-static const char in_slot[] = "#ifndef FR_IN_SLOT\n"
-                              "#define FR_IN_SLOT(n, bytes) (workspace + slot##n)\n"
-                              "#endif\n";
+/* Tests define them otherwise, to give each buffer an allocation whose ends a sanitizer can see. */
+static const char in_slot[] =
+    "#ifndef FR_IN_SLOT\n"
+    "#define FR_IN_SLOT(n, bytes) (workspace + slot##n)\n"
+    "#endif\n"
+    "#ifndef FR_IN_DEVICE_SLOT\n"
+    "#define FR_IN_DEVICE_SLOT(n, bytes) (device_workspace + device_slot##n)\n"
+    "#endif\n";
 
 /* A function up to the point where it has its workspace. */
 static fr_text open_function(const fr_host *h, const char *name, const char *start) {

@@ -138,11 +138,6 @@ static void try_draw(fr_arena *arena, const subject *s, uint64_t seed, bool open
         assert_tensors_close(&actual[i], &expected[i], s->tolerance);
 }
 
-static uint64_t from_environment(const char *variable, uint64_t usual) {
-    const char *value = getenv(variable);
-    return value ? strtoull(value, NULL, 10) : usual;
-}
-
 ARENA_TEST(random_settings_give_right_answers) {
     uint64_t first = from_environment("FERRULE_TEST_SEED", 0);
     for (uint64_t seed = first; seed < first + from_environment("FERRULE_TEST_DRAWS", 1); seed++) {

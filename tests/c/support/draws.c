@@ -1,10 +1,10 @@
 #include "draws.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "passes/passes.h"
 #include "strategy/choose.h"
-#include "target/cpu/cpu.h"
 
 typedef struct draw {
     uint64_t state;
@@ -13,6 +13,11 @@ typedef struct draw {
     int knobs;
     bool forced;
 } draw;
+
+uint64_t from_environment(const char *variable, uint64_t usual) {
+    const char *value = getenv(variable);
+    return value ? strtoull(value, NULL, 10) : usual;
+}
 
 int64_t draw_below(uint64_t *state, int64_t limit) {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
@@ -55,8 +60,7 @@ built build_drawn(fr_arena *arena, const char *target, const char *text, const c
                   uint64_t seed) {
     draw d = {seed, strategy, fr_text_in(arena), .forced = !strategy};
     fr_error err;
-    fr_target t;
-    assert_ok(fr_cpu_target(arena, target, &t, &err), &err);
+    fr_target t = target_named(arena, target);
     t.adviser = (fr_adviser){draw_choice, &d};
     t.observer = (fr_observer){check_answer, &d};
     fr_graph *g = parse_graph(arena, text);

@@ -4,6 +4,9 @@
 
 #include "targets.h"
 
+/* Such as FERRULE_TEST_SEED and FERRULE_TEST_DRAWS. */
+uint64_t from_environment(const char *variable, uint64_t usual);
+
 /* A number from 0 up to `limit`. Any value starts a sequence. */
 int64_t draw_below(uint64_t *state, int64_t limit);
 
