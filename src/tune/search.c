@@ -8,11 +8,15 @@ enum {
     STARTS = 3,              /* the best candidates of a space, from which new ones are sought */
     CLIMBS = 2,              /* the most knobs that are turned from one of those */
     TRIALS_TO_WIN = 2,       /* since the best of many single trials is mostly the luckiest */
-    MOST_TRIALS = 8,         /* of one candidate */
+    MOST_TRIALS = 16,        /* of one candidate */
     KERNELS_IN_OVERHEAD = 12 /* what a trial costs in itself, for its weights and its timing */
 };
 
 static const double least_gain = 0.003;
+
+/* The surrogate takes gains to be as likely as losses, but near a good default most of what it does
+ * not know is loss. So only this share of its doubt counts as hope. */
+static const double optimism = 0.6;
 
 /* ---- Judging by the trials. */
 
@@ -30,17 +34,15 @@ static fr_candidate *best_at(const fr_space *space, double deviations, int fewes
     return best;
 }
 
-fr_candidate *fr_leader(const fr_space *space) { return best_at(space, 1, 1, INT32_MAX); }
-
 /* A winner from other sizes or another model stands until it has had its trials here. */
 fr_candidate *fr_winner(const fr_space *space) {
-    fr_candidate *winner = best_at(space, 1.5, TRIALS_TO_WIN, INT32_MAX), *old = space->recorded;
+    fr_candidate *winner = best_at(space, 1, TRIALS_TO_WIN, INT32_MAX), *old = space->recorded;
     return !winner && old && !old->fault && old->trials < TRIALS_TO_WIN ? old : winner;
 }
 
 /* The candidate that may well be the best, and is not yet known to be. */
 static fr_candidate *contender(const fr_space *space) {
-    fr_candidate *old = space->recorded, *leader = fr_leader(space);
+    fr_candidate *old = space->recorded, *leader = best_at(space, 1, 1, INT32_MAX);
     if (old && !old->fault && old->trials < TRIALS_TO_WIN) return old;
     if (leader && leader->trials < TRIALS_TO_WIN) return leader;
     fr_candidate *hope = best_at(space, -1.5, 1, MOST_TRIALS - 1);
@@ -62,6 +64,7 @@ typedef struct scout {
 
 static double expected_improvement(const scout *s, const fr_candidate *c) {
     fr_belief belief = fr_surrogate_predict(s->surrogate, s->space, c);
+    belief.deviation *= optimism;
     if (belief.deviation <= 0) return 0;
     double z = (s->to_beat - belief.mean) / belief.deviation;
     return belief.deviation * (z * erfc(-z / M_SQRT2) / 2 + exp(-z * z / 2) / sqrt(2 * M_PI));

@@ -11,10 +11,7 @@ fr_plan fr_plan_exploring(fr_arena *arena, const fr_spaces *spaces, fr_surrogate
 /* Only candidates to time again, which need no compiling. NULL if none is in doubt. */
 fr_plan fr_plan_confirming(fr_arena *arena, const fr_spaces *spaces);
 
-/* The candidate that is surest to gain most, or NULL if none is likely to gain. */
-fr_candidate *fr_leader(const fr_space *space);
-
-/* The leader among those whose gain has been seen more than once, and is beyond doubt; or NULL. */
+/* Of the candidates that have gained more than once, the surest to gain most; or NULL. */
 fr_candidate *fr_winner(const fr_space *space);
 
 #endif

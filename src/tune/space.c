@@ -67,18 +67,27 @@ fr_candidate *fr_candidate_for(const fr_spaces *spaces, fr_space *space, const f
 
 /* However steady a trial is, its build had luck of its own in where its code and pages fell. */
 void fr_add_timing(fr_candidate *c, fr_timing timing) {
-    const double luck = 0.008;
-    double precision = 1 / (timing.noise * timing.noise + luck * luck);
+    const double luck = 0.012;
+    double weight = 1 / (timing.noise * timing.noise + luck * luck);
     c->trials++;
-    c->precision += precision;
-    c->weighted_change += precision * timing.change;
+    c->weights += weight;
+    c->changes += weight * timing.change;
+    c->squares += weight * timing.change * timing.change;
 }
 
-/* Drawn towards no change, since large gains are rarer than lucky measurements. */
+/* Trials may disagree by more than their noise. On a shared host, a kernel can gain a quarter while
+ * its threads are far apart, and lose a minute later. The deviation grows to match. */
+fr_belief fr_average(const fr_candidate *c) {
+    double mean = c->changes / c->weights, scatter = c->squares - mean * c->changes;
+    return (fr_belief){mean, sqrt(fmax((1 + scatter) / c->trials, 1) / c->weights)};
+}
+
 fr_belief fr_measured(const fr_candidate *c) {
-    const double usual_gain = 0.06;
-    double precision = c->precision + 1 / (usual_gain * usual_gain);
-    return (fr_belief){c->weighted_change / precision, 1 / sqrt(precision)};
+    const fr_belief usual = {0.01, 0.05};
+    if (c->trials == 0) return usual;
+    fr_belief seen = fr_average(c);
+    double trust = 1 / (1 + pow(seen.deviation / usual.deviation, 2));
+    return (fr_belief){usual.mean + trust * (seen.mean - usual.mean), seen.deviation * sqrt(trust)};
 }
 
 /* ---- Spaces and plans. */

@@ -21,7 +21,7 @@ typedef struct fr_candidate {
     bool proposed, checked;
     const char *fault; /* why it was rejected, or NULL */
     int trials;
-    double precision, weighted_change; /* sums over the trials */
+    double weights, changes, squares; /* weighted sums over the trials */
 } fr_candidate;
 
 typedef struct fr_space {
@@ -71,6 +71,11 @@ typedef struct fr_belief {
 } fr_belief;
 
 void fr_add_timing(fr_candidate *c, fr_timing timing);
+
+/* Of one that has had a trial. */
+fr_belief fr_average(const fr_candidate *c);
+
+/* The same, drawn towards a small loss: large gains are rarer than lucky measurements. */
 fr_belief fr_measured(const fr_candidate *c);
 
 /* ---- Marks. A node's origin reaches the steps that come of it, so it can name their spaces. */

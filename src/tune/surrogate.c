@@ -182,11 +182,12 @@ static double squashed(double change) {
 }
 
 static void fit_example(fr_surrogate *m, example *e) {
-    const double misfit = 0.008, as_if_slower = 0.3;
-    const fr_candidate *c = e->candidate;
+    const double misfit = 0.008;
+    const fr_belief as_if_slower = {0.3, 0.1};
+    fr_belief timed = e->candidate->fault ? as_if_slower : fr_average(e->candidate);
     const description *d = &e->features;
-    double change = squashed(c->fault ? as_if_slower : c->weighted_change / c->precision);
-    double variance = (c->fault ? 0.01 : 1 / c->precision) + misfit * misfit, norm = variance;
+    double change = squashed(timed.mean);
+    double variance = timed.deviation * timed.deviation + misfit * misfit, norm = variance;
     for (int i = 0; i < d->count; i++) norm += d->at[i].value * d->at[i].value;
     ensemble step = evaluate(m, d);
     for (int k = 0; k < MEMBERS; k++) {

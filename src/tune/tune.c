@@ -59,7 +59,7 @@ static double tuned_seconds(const fr_space *space, const fr_candidate *c) {
 static void estimate_speedup(tuner *t) {
     double seconds = t->lab.run_seconds;
     FR_EACH (space, t->lab.spaces.all)
-        seconds += tuned_seconds(*space, fr_leader(*space)) - (*space)->seconds;
+        seconds += tuned_seconds(*space, fr_winner(*space)) - (*space)->seconds;
     t->report.speedup = seconds > 0 ? t->lab.run_seconds / seconds : 1;
 }
 
