@@ -46,6 +46,8 @@ struct fr_arena {
     int64_t bytes;
 };
 
+void fr_arena_give_up(fr_arena *arena) { longjmp(arena->family->out_of_memory, 1); }
+
 static void *try_request(family *f, size_t size) {
     if (f->requests_left >= 0 && f->requests_left-- == 0) return NULL;
     return malloc(size);
@@ -62,7 +64,7 @@ static char *add_chunk(fr_arena *arena, size_t size) {
     f->bytes += (int64_t)size;
     arena->bytes += (int64_t)size;
     f->past_limit = f->limit && f->bytes - f->floor > f->limit;
-    if (f->past_limit) longjmp(f->out_of_memory, 1);
+    if (f->past_limit) fr_arena_give_up(arena);
     chunk *c = request(f, sizeof(chunk) + size);
     c->next = arena->chunks;
     arena->chunks = c;
@@ -149,7 +151,7 @@ void fr_arena_defer(fr_arena *arena, void (*cleanup)(void *), void *resource) {
     deferred *d = try_request(arena->family, sizeof *d);
     if (!d) {
         cleanup(resource);
-        longjmp(arena->family->out_of_memory, 1);
+        fr_arena_give_up(arena);
     }
     *d = (deferred){arena->cleanups, cleanup, resource};
     arena->cleanups = d;
@@ -184,7 +186,7 @@ static bool wants_own_chunk(const fr_arena *arena, size_t bytes) {
 void *fr_alloc_raw(fr_arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
-        longjmp(arena->family->out_of_memory, 1);
+        fr_arena_give_up(arena);
     if (wants_own_chunk(arena, bytes)) return add_chunk(arena, bytes);
     bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (bytes > arena->left) {
@@ -216,7 +218,7 @@ char *fr_copy_string(fr_arena *arena, const char *text, size_t length) {
 
 void *fr_make_room(fr_arena *arena, void *items, int count, int *capacity, size_t size) {
     if (count < *capacity) return items;
-    if (count > INT_MAX / 2) longjmp(arena->family->out_of_memory, 1);
+    if (count > INT_MAX / 2) fr_arena_give_up(arena);
     int grown = count < 2 ? 4 : 2 * count;
     void *moved = fr_alloc_raw(arena, (size_t)grown, size);
     if (count) memcpy(moved, items, (size_t)count * size);

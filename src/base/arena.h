@@ -36,6 +36,9 @@ void fr_arena_limit(fr_arena *arena, int64_t bytes);
 void fr_arena_watch(fr_arena *arena, bool (*go_on)(void *user), void *user);
 fr_status fr_arena_poll(const fr_arena *arena, fr_error *err);
 
+/* Ends the call, as running out of memory does. */
+_Noreturn void fr_arena_give_up(fr_arena *arena);
+
 /* For tests: makes the request to the system after the next `count` fail. Negative: none. */
 void fr_arena_fail_after(fr_arena *arena, long count);
 

@@ -12,17 +12,6 @@ static void unmap(void *mapping) {
     munmap((void *)bytes->data, bytes->size);
 }
 
-/* Returns NULL, or why not. */
-static const char *map_descriptor(int fd, fr_bytes *bytes) {
-    struct stat info;
-    if (fstat(fd, &info) != 0) return strerror(errno);
-    if (!S_ISREG(info.st_mode)) return "not a regular file";
-    *bytes = (fr_bytes){(const uint8_t *)"", (size_t)info.st_size};
-    if (bytes->size == 0) return NULL;
-    bytes->data = mmap(NULL, bytes->size, PROT_READ, MAP_PRIVATE, fd, 0);
-    return bytes->data == MAP_FAILED ? strerror(errno) : NULL;
-}
-
 static void close_slot(void *slot) {
     if (*(int *)slot >= 0) close(*(int *)slot);
 }
@@ -34,22 +23,30 @@ int *fr_descriptor_slot(fr_arena *arena) {
     return slot;
 }
 
-static fr_status cannot_read(const char *path, const char *fault, fr_error *err) {
-    return fr_fail(err, FR_E_IO, "cannot read \"%s\": %s", path, fault);
+static fr_status cannot_read(const char *path, fr_error *err) {
+    return fr_fail(err, errno == ENOMEM ? FR_E_MEMORY : FR_E_IO, "cannot read \"%s\": %s", path,
+                   strerror(errno));
 }
 
 fr_status fr_open_file(fr_arena *arena, const char *path, int *fd, fr_error *err) {
     int *slot = fr_descriptor_slot(arena);
     *fd = *slot = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe must not hang us */
-    return *fd < 0 ? cannot_read(path, strerror(errno), err) : FR_OK;
+    return *fd < 0 ? cannot_read(path, err) : FR_OK;
 }
 
 fr_status fr_map_descriptor(fr_arena *arena, int fd, const char *path, fr_bytes *bytes,
                             fr_error *err) {
+    struct stat info;
+    if (fstat(fd, &info) != 0) return cannot_read(path, err);
+    if (!S_ISREG(info.st_mode))
+        return fr_fail(err, FR_E_IO, "cannot read \"%s\": not a regular file", path);
     fr_bytes *mapping = FR_NEW(arena, fr_bytes, 1);
-    const char *fault = map_descriptor(fd, mapping);
-    if (fault) return cannot_read(path, fault, err);
-    if (mapping->size) fr_arena_defer(arena, unmap, mapping);
+    *mapping = (fr_bytes){(const uint8_t *)"", (size_t)info.st_size};
+    if (mapping->size) {
+        mapping->data = mmap(NULL, mapping->size, PROT_READ, MAP_PRIVATE, fd, 0);
+        if (mapping->data == MAP_FAILED) return cannot_read(path, err);
+        fr_arena_defer(arena, unmap, mapping);
+    }
     *bytes = *mapping;
     return FR_OK;
 }
