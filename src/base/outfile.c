@@ -1,20 +1,21 @@
 #include "base/outfile.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/integer.h"
+#include "base/litter.h"
+#include "base/seal.h"
 #include "base/text.h"
-#include "runtime/clock.h"
 
 /* Writes of whole, aligned huge pages let the system cache the file in them, and map it so. */
 enum { CHUNK = 2 << 20 };
@@ -29,16 +30,17 @@ static void discard(void *outfile) {
     if (file->named) unlink(file->temporary);
 }
 
+static const char *folder_of(const fr_outfile *file) {
+    const char *slash = strrchr(file->path, '/');
+    return slash ? fr_copy_string(file->arena, file->path, (size_t)(slash - file->path) + 1) : ".";
+}
+
 /* A file without a name leaves nothing behind even if the process is killed. */
 static void create_beside(fr_outfile *file, int mode) {
-    const char *slash = strrchr(file->path, '/');
-    const char *folder =
-        slash ? fr_copy_string(file->arena, file->path, (size_t)(slash - file->path) + 1) : "./";
-    file->temporary = fr_format(file->arena, "%s.ferrule-%d-%" PRIx64, folder, (int)gettid(),
-                                (uint64_t)fr_nanoseconds());
+    const char *folder = folder_of(file);
     file->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
     if (file->fd >= 0) return;
-    file->fd = open(file->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+    file->fd = fr_make_temporary(file->arena, folder, (mode_t)mode, &file->temporary);
     file->named = file->fd >= 0;
 }
 
@@ -49,7 +51,8 @@ fr_status fr_outfile_open(fr_arena *arena, const char *path, int mode, fr_outfil
     fr_arena_defer(arena, discard, f);
     struct stat info;
     char real[PATH_MAX];
-    if (path && stat(path, &info) == 0) { /* renaming would replace a device, or a link itself */
+    /* Renaming would replace a device, or a link itself. */
+    if (path && mode != FR_PRIVATE_FILE && stat(path, &info) == 0) {
         if (!S_ISREG(info.st_mode) || !realpath(path, real))
             return cannot_write(path, "not a regular file", err);
         f->path = fr_copy_string(arena, real, strlen(real));
@@ -107,11 +110,18 @@ fr_status fr_outfile_check(const fr_outfile *file, fr_error *err) {
     return file->fault ? cannot_write(file->path, strerror(file->fault), err) : FR_OK;
 }
 
-/* A link cannot replace a file, so it gets a temporary name first. */
+static bool link_as(const fr_outfile *file, const char *path) {
+    const char *self = fr_format(file->arena, "/proc/self/fd/%d", file->fd);
+    return linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+/* A link cannot replace a file, so that takes a temporary name first. */
 static bool give_name(fr_outfile *file) {
     if (!file->named) {
-        const char *self = fr_format(file->arena, "/proc/self/fd/%d", file->fd);
-        if (linkat(AT_FDCWD, self, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) != 0) return false;
+        if (link_as(file, file->path)) return true;
+        flock(file->fd, LOCK_EX); /* or it would pass for litter */
+        file->temporary = fr_temporary_name(file->arena, folder_of(file));
+        if (!link_as(file, file->temporary)) return false;
     }
     file->named = rename(file->temporary, file->path) != 0;
     return !file->named;
@@ -119,6 +129,7 @@ static bool give_name(fr_outfile *file) {
 
 fr_status fr_outfile_commit(fr_outfile *file, fr_error *err) {
     flush(file);
+    if (!file->fault && file->sealed) file->fault = fr_seal(file->arena, file->fd);
     if (!file->fault && file->path && !give_name(file)) file->fault = errno;
     return fr_outfile_check(file, err);
 }
@@ -148,21 +159,18 @@ fr_status fr_make_folder(fr_arena *arena, const char *path, int mode, fr_error *
     return FR_OK;
 }
 
-static void remove_folder(void *path) {
-    DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    if (folder) closedir(folder);
-    rmdir(path);
-}
+static void remove_folder(void *path) { fr_remove_temporary(path); }
 
 fr_status fr_temporary_folder(fr_arena *arena, const char **path, fr_error *err) {
     const char *parent = getenv("TMPDIR");
     if (!parent || !*parent) parent = "/tmp";
-    char *name = fr_format(arena, "%s/ferrule-XXXXXX", parent);
-    if (!mkdtemp(name))
-        return fr_fail(err, FR_E_IO, "cannot make a temporary folder in \"%s\": %s", parent,
-                       strerror(errno));
+    int *lock = fr_descriptor_slot(arena);
+    char *name;
+    *lock = fr_make_temporary(arena, parent, S_IFDIR | S_IRWXU, &name);
+    if (*lock < 0)
+        return fr_fail(err, FR_E_IO,
+                       "cannot make a temporary folder in \"%s\": %s; name another place in TMPDIR",
+                       parent, strerror(errno));
     fr_arena_defer(arena, remove_folder, name);
     *path = name;
     return FR_OK;

@@ -16,11 +16,13 @@ typedef struct fr_outfile {
     const char *path;
     char *temporary; /* its name until it is committed, if `named` */
     bool named;
+    bool sealed; /* set it to have the file committed with a checksum (base/seal.h) */
     char *pending;
     size_t pending_size;
 } fr_outfile;
 
-/* With a NULL path, the file lives in memory and never gets a name. */
+/* With a NULL path, the file lives in memory and never gets a name. A link at the path is followed,
+ * unless the file is private. */
 fr_status fr_outfile_open(fr_arena *arena, const char *path, int mode, fr_outfile **file,
                           fr_error *err);
 

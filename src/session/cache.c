@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/seal.h"
 #include "driver/artifact.h"
 #include "runtime/model.h"
 #include "session/key.h"
@@ -16,7 +17,8 @@ static void mark_used(int fd) {
 static fr_model *load_entry(fr_arena *arena, const char *path, const char *key) {
     int fd;
     fr_model *model;
-    if (!fr_open_private(arena, path, &fd) || fr_model_load_fd(fd, &model, NULL) != FR_OK)
+    if (!fr_open_private(arena, path, &fd) || !fr_seal_holds(arena, fd) ||
+        fr_model_load_fd(fd, &model, NULL) != FR_OK)
         return NULL;
     const char *made_for = fr_model_find_note(model, "build", "cache_key");
     if (!made_for || strcmp(made_for, key) != 0) {
@@ -33,6 +35,14 @@ static bool is_time_to_trim(const fr_outfile *file, const char *key, int64_t lim
     return file->size > limit / 8192 || strncmp(key, "00", 2) == 0;
 }
 
+static fr_status compile_in_memory(fr_arena *arena, const fr_request *request,
+                                   const fr_imported *imported, fr_model **model, fr_error *err) {
+    fr_outfile *file = NULL;
+    FR_TRY(fr_outfile_open(arena, NULL, FR_PRIVATE_FILE, &file, err));
+    FR_TRY(fr_write_artifact(arena, request, imported, file, err));
+    return fr_model_load_fd(file->fd, model, err);
+}
+
 /* The request has its keys. */
 static fr_status use_cache(fr_arena *arena, const fr_request *request, const fr_imported *imported,
                            fr_model **model, fr_error *err) {
@@ -43,14 +53,25 @@ static fr_status use_cache(fr_arena *arena, const fr_request *request, const fr_
 
     int64_t limit = 0;
     FR_TRY(fr_cache_limit(&limit, err));
+    fr_arena *attempt = fr_arena_child(arena);
     fr_outfile *file = NULL;
-    bool stored = path && fr_make_folder(arena, folder, 0700, NULL) == FR_OK &&
-                  fr_outfile_open(arena, path, FR_PRIVATE_FILE, &file, NULL) == FR_OK;
-    if (!stored) FR_TRY(fr_outfile_open(arena, NULL, FR_PRIVATE_FILE, &file, err));
-    FR_TRY(fr_write_artifact(arena, request, imported, file, err));
-    mark_used(file->fd);
-    if (stored && is_time_to_trim(file, key, limit)) fr_cache_trim(arena, folder, limit);
-    return fr_model_load_fd(file->fd, model, err);
+    if (!path || fr_make_folder(arena, folder, 0700, NULL) != FR_OK ||
+        fr_outfile_open(attempt, path, FR_PRIVATE_FILE, &file, NULL) != FR_OK)
+        return compile_in_memory(arena, request, imported, model, err);
+    file->sealed = true;
+    fr_status status = fr_write_artifact(attempt, request, imported, file, err);
+    if (status == FR_OK) {
+        mark_used(file->fd);
+        if (is_time_to_trim(file, key, limit)) fr_cache_trim(arena, folder, limit);
+        return fr_model_load_fd(file->fd, model, err);
+    }
+    if (!file->fault) return status;
+
+    /* The disk is full, perhaps for the C compiler too until the attempt is gone. */
+    fr_arena_release(attempt);
+    fr_imported again;
+    FR_TRY(fr_import_model(arena, request, &again, err));
+    return compile_in_memory(arena, request, &again, model, err);
 }
 
 /* Whoever brings artifacts along expects to need no compiler. */

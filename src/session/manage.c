@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/litter.h"
 #include "base/map.h"
 #include "base/outfile.h"
+#include "base/seal.h"
 #include "runtime/model.h"
 #include "session/store.h"
 
@@ -19,14 +21,19 @@ typedef struct call {
 
 static void free_model(void *model) { fr_model_free(model); }
 
-/* NULL if the entry is damaged, or may be another user's. Reading it does not count as a use. */
-static const fr_model *describe(fr_arena *arena, const fr_entry *entry, fr_bytes *bytes) {
+/* NULL if the entry is damaged, or may be another user's. Only a caller that wants the artifact
+ * has its weights tested. Reading it does not count as a use. */
+static const fr_model *describe(fr_arena *arena, const fr_entry *entry, fr_bytes *artifact) {
     int fd;
     struct stat before;
     fr_model *model = NULL;
     if (!fr_open_private(arena, entry->path, &fd) || fstat(fd, &before) != 0) return NULL;
-    if (fr_map_descriptor(arena, fd, entry->path, bytes, NULL) == FR_OK)
-        fr_model_inspect_memory(bytes->data, bytes->size, &model, NULL);
+    fr_bytes bytes;
+    if ((!artifact || fr_seal_holds(arena, fd)) &&
+        fr_map_descriptor(arena, fd, entry->path, &bytes, NULL) == FR_OK) {
+        fr_model_inspect_memory(bytes.data, bytes.size, &model, NULL);
+        if (artifact) *artifact = (fr_bytes){bytes.data, bytes.size - FR_SEAL_SIZE};
+    }
     futimens(fd, (struct timespec[]){before.st_atim, {.tv_nsec = UTIME_OMIT}});
     fr_arena_defer(arena, free_model, model);
     return model;
@@ -47,8 +54,7 @@ static fr_status list_entries(fr_arena *arena, void *context, fr_error *err) {
     fr_entries entries = fr_list_entries(arena, fr_cache_folder(arena), NULL);
     FR_EACH (entry, entries) {
         fr_arena *scratch = fr_arena_child(arena);
-        fr_bytes bytes;
-        report(context, entry->path, entry, describe(scratch, entry, &bytes));
+        report(context, entry->path, entry, describe(scratch, entry, NULL));
         fr_arena_release(scratch);
     }
     return FR_OK;
@@ -56,7 +62,9 @@ static fr_status list_entries(fr_arena *arena, void *context, fr_error *err) {
 
 static fr_status clear_entries(fr_arena *arena, void *context, fr_error *err) {
     FR_TRY(list_entries(arena, context, err));
-    fr_entries entries = fr_list_entries(arena, fr_cache_folder(arena), NULL);
+    const char *folder = fr_cache_folder(arena);
+    if (folder) fr_sweep_litter(arena, folder);
+    fr_entries entries = fr_list_entries(arena, folder, NULL);
     FR_EACH (entry, entries)
         if (unlink(entry->path) != 0 && errno != ENOENT)
             return fr_fail(err, FR_E_IO, "cannot remove \"%s\": %s", entry->path, strerror(errno));

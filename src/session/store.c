@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/litter.h"
 #include "base/text.h"
 
 static int latest_first(const void *a, const void *b) {
@@ -72,6 +73,7 @@ fr_status fr_cache_limit(int64_t *limit, fr_error *err) {
 }
 
 void fr_cache_trim(fr_arena *arena, const char *folder, int64_t limit) {
+    fr_sweep_litter(arena, folder);
     fr_entries entries = fr_list_entries(arena, folder, NULL);
     FR_EACH (e, entries) {
         limit -= e->size;
