@@ -1,46 +1,35 @@
 #include "session/session.h"
 
-#include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "driver/describe.h"
 #include "runtime/model.h"
+#include "session/recent.h"
 #include "session/snapshot.h"
 #include "session/variant.h"
 
 typedef struct session {
     fr_arena *arena; /* its own */
     fr_source source;
-    pthread_mutex_t list_lock;    /* never held for long */
-    pthread_mutex_t compile_lock; /* so that threads do not compile one variant side by side */
-    fr_model *variants[FR_MAX_VARIANTS]; /* the latest asked for first */
+    fr_recent variants;
+    atomic_int compiler; /* the process in which a thread is compiling a variant, or 0 */
 } session;
 
-static void move_to_front(session *s, int place, fr_model *variant) {
-    for (; place > 0; place--) s->variants[place] = s->variants[place - 1];
-    s->variants[0] = variant;
-}
-
-/* A new reference, or NULL. */
-static fr_model *find_variant(const fr_model *face, const fr_array *const *fed) {
-    session *s = face->state;
-    fr_model *found = NULL;
-    pthread_mutex_lock(&s->list_lock);
-    for (int i = 0; i < FR_MAX_VARIANTS && s->variants[i] && !found; i++) {
-        if (!fr_variant_fits(s->variants[i], face, fed)) continue;
-        found = fr_model_retain(s->variants[i]);
-        move_to_front(s, i, found);
+/* So that threads do not compile one variant side by side. A mutex would stay locked in the child
+ * of a fork, and could not be interrupted. */
+static fr_status await_turn(session *s, fr_error *err) {
+    enum { NAP_MICROSECONDS = 2000, NAPS_PER_REPORT = 50 };
+    const fr_options *options = &s->source.request.options;
+    fr_status status = FR_OK;
+    int self = getpid(), naps = 0;
+    while (status == FR_OK && atomic_exchange(&s->compiler, self) == self) {
+        usleep(NAP_MICROSECONDS);
+        if (++naps % NAPS_PER_REPORT == 0)
+            status = fr_report_progress(options, "waiting for another thread", 0, 0, err);
     }
-    pthread_mutex_unlock(&s->list_lock);
-    return found;
-}
-
-static void add_variant(session *s, const fr_model *variant) {
-    pthread_mutex_lock(&s->list_lock);
-    fr_model *dropped = s->variants[FR_MAX_VARIANTS - 1];
-    move_to_front(s, FR_MAX_VARIANTS - 1, fr_model_retain(variant));
-    pthread_mutex_unlock(&s->list_lock);
-    fr_model_free(dropped);
+    if (naps >= NAPS_PER_REPORT) fr_report_progress(options, NULL, 0, 0, NULL);
+    return status;
 }
 
 typedef struct order {
@@ -52,8 +41,10 @@ typedef struct order {
 static fr_status fill_order(fr_arena *arena, void *context, fr_error *err) {
     order *o = context;
     session *s = o->face->state;
+    o->variant = fr_recent_find(&s->variants, o->face, o->fed);
+    if (o->variant) return FR_OK;
     FR_TRY(fr_variant_for(arena, o->face, &s->source, o->fed, &o->variant, err));
-    add_variant(s, o->variant);
+    fr_recent_add(&s->variants, o->variant);
     return FR_OK;
 }
 
@@ -61,23 +52,20 @@ static fr_status choose(const fr_model *face, const fr_array *const *fed, fr_mod
                         fr_error *err) {
     if (*chosen && fr_variant_fits(*chosen, face, fed)) return FR_OK;
     session *s = face->state;
-    order o = {face, fed, find_variant(face, fed)};
-    fr_status status = FR_OK;
+    order o = {face, fed, fr_recent_find(&s->variants, face, fed)};
     if (!o.variant) {
-        pthread_mutex_lock(&s->compile_lock);
-        o.variant = find_variant(face, fed);
-        if (!o.variant) status = fr_with_arena(fill_order, &o, err);
-        pthread_mutex_unlock(&s->compile_lock);
+        FR_TRY(await_turn(s, err));
+        fr_status status = fr_with_arena(fill_order, &o, err);
+        s->compiler = 0;
+        FR_TRY(status);
     }
-    if (status == FR_OK) *chosen = o.variant;
-    return status;
+    *chosen = o.variant;
+    return FR_OK;
 }
 
 static void free_session(void *state) {
     session *s = state;
-    for (int i = 0; i < FR_MAX_VARIANTS; i++) fr_model_free(s->variants[i]);
-    pthread_mutex_destroy(&s->list_lock);
-    pthread_mutex_destroy(&s->compile_lock);
+    fr_recent_free(&s->variants);
     fr_arena_release(s->arena);
 }
 
@@ -91,8 +79,6 @@ static fr_status new_face(fr_arena *arena, const fr_source *source, const fr_tex
     s->arena = own;
     FR_TRY(fr_source_copy(own, source, &s->source, err));
     FR_TRY(fr_model_new(manifest->data, manifest->length, face, err));
-    pthread_mutex_init(&s->list_lock, NULL);
-    pthread_mutex_init(&s->compile_lock, NULL);
     fr_arena_detach(own);
     (*face)->state = s;
     (*face)->free_state = free_session;
@@ -124,9 +110,12 @@ fr_status fr_open_source(fr_arena *arena, const fr_source *source, fr_model **mo
     fr_describe_properties(&manifest, imported.graph);
     fr_model *face = NULL;
     FR_TRY(new_face(arena, source, &manifest, &face, err));
-    session *s = face->state;
-    if (status == FR_OK)
-        FR_TRY(fr_first_variant(arena, face, source, &imported, &s->variants[0], err));
+    if (status == FR_OK) {
+        fr_model *first = NULL;
+        FR_TRY(fr_first_variant(arena, face, source, &imported, &first, err));
+        fr_recent_add(&((session *)face->state)->variants, first);
+        fr_model_free(first);
+    }
     *model = fr_model_retain(face);
     return FR_OK;
 }
@@ -162,10 +151,7 @@ fr_status fr_take_snapshot(fr_arena *arena, const fr_model *model, fr_snapshot *
 
     fr_model **held = FR_NEW(arena, fr_model *, FR_MAX_VARIANTS);
     fr_arena_defer(arena, free_variants, (void *)held);
-    pthread_mutex_lock(&s->list_lock);
-    for (int i = 0; i < FR_MAX_VARIANTS && s->variants[i]; i++)
-        held[i] = fr_model_retain(s->variants[i]);
-    pthread_mutex_unlock(&s->list_lock);
+    fr_recent_hold(&s->variants, held);
     for (int i = 0; i < FR_MAX_VARIANTS && held[i] && held[i]->image; i++)
         add_artifact(arena, snapshot, image_of(held[i]));
     FR_EACH (artifact, request.prebuilt) add_artifact(arena, snapshot, *artifact);

@@ -5,9 +5,6 @@
 
 #include "session/source.h"
 
-/* Beyond this many, the variant that was asked for longest ago is dropped. */
-enum { FR_MAX_VARIANTS = 16 };
-
 /* The source's request has its bytes. */
 fr_status fr_open_source(fr_arena *arena, const fr_source *source, fr_model **model, fr_error *err);
 
