@@ -17,6 +17,7 @@ from ._errors import (
     FileError,
     InvalidArgument,
     InvalidModel,
+    LimitExceeded,
     Unsupported,
 )
 from ._options import (
@@ -54,6 +55,7 @@ __all__ = [
     "InferenceSession",
     "InvalidArgument",
     "InvalidModel",
+    "LimitExceeded",
     "ModelMetadata",
     "NodeArg",
     "OrtValue",

@@ -1,5 +1,6 @@
 """What the extension module calls, by name, for the rare cases that need not be quick."""
 
+import os
 import sys
 import threading
 import time
@@ -10,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _dtypes
-from ._errors import BY_STATUS, Error, InvalidArgument
-from ._options import RunOptions
+from ._errors import BY_STATUS, Error, InvalidArgument, LimitExceeded, warn
+from ._options import RunOptions, Settings
 from ._session import InferenceSession
 
 QUIET_SECONDS = 1.0  # a compile that is quicker shows no progress
@@ -39,10 +40,29 @@ def feed_dict(feed: object) -> dict[str, Any]:
     return dict(feed)
 
 
-def cancel_flag(options: object) -> NDArray[np.int32]:
+def compile_options(
+    settings: Settings,
+) -> tuple[str | None, bool, bytes | None, tuple[bytes, ...], int]:
+    tuning = settings.get("tuning")
+    return (
+        settings["target"],
+        settings["winograd"],
+        None if tuning is None else os.fsencode(tuning),
+        tuple(map(encode_name, settings.get("on_cpu", ()))),
+        max(settings["threads"], 0),
+    )
+
+
+def run_options(settings: Settings) -> tuple[int, bool, int, bool, int]:
+    seed, limit = settings["seed"], settings.get("memory_limit", 0)
+    return settings["threads"], settings["keeps_memory"], limit, seed is not None, seed or 0
+
+
+def run_flags(options: object) -> tuple[NDArray[np.int32], bool]:
+    """Return the cancel flag, and whether to trim the session afterwards."""
     if not isinstance(options, RunOptions):
         raise InvalidArgument(f"run_options must be a ferrule.RunOptions, not {options!r}")
-    return options._flag
+    return options._flag, bool(options._config.get("memory.enable_memory_arena_shrinkage"))
 
 
 def _as_array(value: Any, expected: int) -> NDArray[Any]:
@@ -55,7 +75,7 @@ def _as_array(value: Any, expected: int) -> NDArray[Any]:
 
 
 def pack_input(
-    name: str, value: Any, expected: int, max_rank: int
+    name: str, value: Any, expected: int, max_rank: int, memory_limit: int
 ) -> tuple[int, NDArray[Any], NDArray[Any]]:
     """Return the type, an array with the shape, and an array with the bytes."""
     try:
@@ -71,12 +91,22 @@ def pack_input(
     if array.ndim > max_rank:
         raise InvalidArgument(f'input "{name}" has {array.ndim} axes, more than any model takes')
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    is_copied = not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative)
+    if is_copied and array.nbytes > memory_limit > 0:
+        raise LimitExceeded(
+            f'input "{name}" needs a copy of {array.nbytes} bytes, '
+            f"and the workspace limit is {memory_limit}"
+        )
     array = np.require(array, dtype, ("C", "A"))
     return number, array, _dtypes.pack(array, _dtypes.TYPES[number].bits)
 
 
 def unpack_output(packed: NDArray[np.uint8], number: int, shape: bytes) -> NDArray[Any]:
     return _dtypes.unpack(packed, number, np.frombuffer(shape, np.int64).tolist())
+
+
+def show_warning(message: bytes) -> None:
+    warn(message.decode(errors="replace"))
 
 
 def show_progress(stage: str | None, done: int, total: int) -> None:

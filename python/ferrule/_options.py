@@ -3,12 +3,15 @@ those that would, but which Ferrule lacks, are refused.
 """
 
 import enum
+import os
+import re
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import NoReturn, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _process
 from ._errors import InvalidArgument, Unsupported
 
 
@@ -29,6 +32,29 @@ class ExecutionOrder(enum.IntEnum):
     DEFAULT = 0
     PRIORITY_BASED = 1
     MEMORY_EFFICIENT = 2
+
+
+class Settings(TypedDict):
+    """What a session was opened with. Pickles hold it, so a key that is added is not required."""
+
+    target: str | None
+    winograd: bool
+    threads: int
+    keeps_memory: bool
+    seed: int | None
+    memory_limit: NotRequired[int]
+    tuning: NotRequired[str | None]
+    on_cpu: NotRequired[list[str]]
+
+
+# Ferrule's own entries: a pattern for the value, and the same in words.
+_OWN_ENTRIES = {
+    "ferrule.target": (r"[^\0]*", "a target's name"),
+    "ferrule.winograd": ("[01]", '"0" or "1"'),
+    "ferrule.tuning": (r"[^\0]*", "a path"),
+    "ferrule.on_cpu": (r"[^\0]*", "names, with commas between them"),
+    "ferrule.memory_limit": ("[0-9]{1,18}", "a number of bytes"),
+}
 
 
 def _entry(config: dict[str, str], key: str) -> str:
@@ -67,13 +93,32 @@ class SessionOptions:
     _config: dict[str, str] = field(default_factory=dict, init=False, repr=False)
     _sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
 
-    def add_session_config_entry(self, key: str, value: str) -> None:
-        """Ferrule's own keys are `ferrule.target` and `ferrule.winograd` ("0" or "1")."""
-        if key.startswith("ferrule.") and key not in ("ferrule.target", "ferrule.winograd"):
+    def add_session_config_entry(self, key: str, value: str | int | os.PathLike[str]) -> None:
+        """Ferrule's own keys are `ferrule.target`, `ferrule.winograd`, `ferrule.tuning`,
+        `ferrule.on_cpu` and `ferrule.memory_limit`.
+        """
+        text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+        if key in _OWN_ENTRIES:
+            pattern, meaning = _OWN_ENTRIES[key]
+            if not re.fullmatch(pattern, text):
+                raise InvalidArgument(f"{key} must be {meaning}, not {value!r}")
+        elif key.startswith("ferrule."):
             raise InvalidArgument(f'Ferrule has no configuration entry "{key}"')
-        if key == "ferrule.winograd" and value not in ("0", "1"):
-            raise InvalidArgument(f'{key} must be "0" or "1", not {value!r}')
-        self._config[key] = value
+        self._config[key] = text
+
+    def _settings(self) -> Settings:
+        tuning = self._config.get("ferrule.tuning")
+        on_cpu = self._config.get("ferrule.on_cpu", "").split(",")
+        return {
+            "target": self._config.get("ferrule.target"),
+            "winograd": self._config.get("ferrule.winograd") != "0",
+            "threads": self.intra_op_num_threads,
+            "keeps_memory": self.enable_cpu_mem_arena,
+            "seed": _process.seed,
+            "memory_limit": int(self._config.get("ferrule.memory_limit", 0)),
+            "tuning": tuning and os.path.abspath(tuning),
+            "on_cpu": [name.strip() for name in on_cpu if name.strip()],
+        }
 
     def get_session_config_entry(self, key: str) -> str:
         return _entry(self._config, key)
@@ -117,6 +162,7 @@ class RunOptions:
         self._flag[0] = bool(value)
 
     def add_run_config_entry(self, key: str, value: str) -> None:
+        """`memory.enable_memory_arena_shrinkage` has the session trimmed after the run."""
         self._config[key] = value
 
     def get_run_config_entry(self, key: str) -> str:

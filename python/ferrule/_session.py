@@ -76,14 +76,8 @@ class InferenceSession(_native.Session):
         _check_providers(providers)
         if options.optimized_model_filepath:
             warnings.warn("Ferrule writes no optimised ONNX file: it caches code", stacklevel=2)
-        self._settings: dict[str, Any] = {
-            "target": options._config.get("ferrule.target"),
-            "winograd": options._config.get("ferrule.winograd") != "0",
-            "threads": options.intra_op_num_threads,
-            "keeps_memory": options.enable_cpu_mem_arena,
-            "seed": _process.seed,
-        }
-        super().__init__(*_read_source(path_or_bytes), **self._settings)
+        self._settings = options._settings()
+        super().__init__(*_read_source(path_or_bytes), self._settings)
         self._sess_options = options
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
@@ -93,7 +87,7 @@ class InferenceSession(_native.Session):
     def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
         snapshot, members = state
         vars(self).update(members)
-        super().__init__(snapshot, False, **self._settings)
+        super().__init__(snapshot, False, self._settings)
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)

@@ -159,13 +159,7 @@ class CompiledModule:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an artifact, which needs neither PyTorch nor a C compiler."""
-        config = self.session.get_session_options()._config
-        _native.compile(
-            os.fsencode(self._archive),
-            os.fsencode(path),
-            config.get("ferrule.target"),
-            config.get("ferrule.winograd") != "0",
-        )
+        _native.compile(os.fsencode(self._archive), os.fsencode(path), self.session._settings)
 
 
 def export(module: Any, example_inputs: Any, dynamic_shapes: Any) -> Any:

@@ -29,7 +29,7 @@ static fr_dtype expected_dtype(const fr_model *model, const char *name) {
     return port ? port->dtype : FR_NO_DTYPE;
 }
 
-bool fr_py_take_input(const fr_model *model, PyObject *name, PyObject *value, fr_py_input *held,
+bool fr_py_take_input(const fr_py_session *s, PyObject *name, PyObject *value, fr_py_input *held,
                       fr_array *array) {
     held->value = NULL;
     held->name = fr_py_utf8(name, &array->name);
@@ -39,8 +39,9 @@ bool fr_py_take_input(const fr_model *model, PyObject *name, PyObject *value, fr
     if (dtype != FR_NO_DTYPE) {
         held->value = Py_NewRef(value);
     } else {
-        held->value = fr_py_call("pack_input", "(OOii)", name, value,
-                                 (int)expected_dtype(model, array->name), FR_PY_MAX_RANK);
+        held->value = fr_py_call("pack_input", "(OOiiL)", name, value,
+                                 (int)expected_dtype(s->model, array->name), FR_PY_MAX_RANK,
+                                 s->running.memory_limit);
         if (!held->value || !PyArg_ParseTuple(held->value, "iO!O!", &dtype, &PyArray_Type, &shaped,
                                               &PyArray_Type, &packed))
             return false;

@@ -19,13 +19,13 @@ typedef struct block {
 /* Arrays may outlive their session, so the shelf stays until the last of them has gone. */
 struct fr_py_shelf {
     int holders, outputs; /* the GIL guards these */
-    bool closed;
+    bool is_open;
     _Atomic(block *) spares[];
 };
 
 fr_py_shelf *fr_py_shelf_new(int outputs) {
     fr_py_shelf *shelf = calloc(1, sizeof *shelf + (size_t)outputs * sizeof *shelf->spares);
-    if (!shelf) return NULL;
+    if (!shelf) return (void *)PyErr_NoMemory();
     shelf->holders = 1;
     shelf->outputs = outputs;
     return shelf;
@@ -35,9 +35,15 @@ static void let_go(fr_py_shelf *shelf) {
     if (--shelf->holders == 0) free(shelf);
 }
 
+void fr_py_shelf_open(fr_py_shelf *shelf) { shelf->is_open = true; }
+
 void fr_py_shelf_close(fr_py_shelf *shelf) {
     for (int i = 0; i < shelf->outputs; i++) free(atomic_exchange(&shelf->spares[i], NULL));
-    shelf->closed = true;
+    shelf->is_open = false;
+}
+
+void fr_py_shelf_abandon(fr_py_shelf *shelf) {
+    fr_py_shelf_close(shelf);
     let_go(shelf);
 }
 
@@ -58,7 +64,7 @@ static block *block_of(void *data) { return (block *)((char *)data - offsetof(bl
 
 void fr_py_block_return(void *data) {
     block *b = block_of(data);
-    free(b->shelf->closed ? b : atomic_exchange(&b->shelf->spares[b->output], b));
+    free(b->shelf->is_open ? atomic_exchange(&b->shelf->spares[b->output], b) : b);
 }
 
 static void owner_died(PyObject *capsule) {

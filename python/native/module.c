@@ -1,6 +1,8 @@
 #define FR_PY_DEFINES_NUMPY
 #include "native.h"
 
+#include "runtime/pool.h"
+
 PyObject *fr_py_call(const char *function, const char *format, ...) {
     va_list values;
     va_start(values, format);
@@ -36,7 +38,19 @@ PyObject *fr_py_utf8(PyObject *text, const char **bytes) {
     return encoded;
 }
 
-static PyMethodDef functions[] = {{"compile", fr_py_compile, METH_VARARGS, NULL}, {0}};
+/* For tests, while nothing runs: more threads than the machine has cores. Returns the old size. */
+static PyObject *resize_pool(PyObject *module, PyObject *args) {
+    int size, before = fr_pool_size();
+    if (!PyArg_ParseTuple(args, "i", &size)) return NULL;
+    fr_pool_resize(size < 1 ? 1 : size);
+    return PyLong_FromLong(before);
+}
+
+static PyMethodDef functions[] = {
+    {"resize_pool", resize_pool, METH_VARARGS, NULL},
+    {"compile", fr_py_compile, METH_VARARGS, NULL},
+    {0},
+};
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ferrule._native", NULL, -1,
                                         functions};
 

@@ -34,6 +34,25 @@ PyObject *fr_py_text(const char *text);
 /* Returns what owns the bytes, or NULL. */
 PyObject *fr_py_utf8(PyObject *text, const char **bytes);
 
+/* ---- options.c */
+
+typedef struct fr_py_options {
+    fr_options options; /* they show progress, heed Ctrl-C, and make Python's warnings */
+    const char *target;
+    PyObject *owner;
+} fr_py_options;
+
+/* `settings` is from SessionOptions._settings. Release `o` afterwards, even if this fails. A call
+ * that takes the options may succeed with an exception set, if a warning was made an error. */
+bool fr_py_read_options(PyObject *settings, fr_py_options *o);
+void fr_py_release_options(fr_py_options *o);
+
+/* The cancel flag of this thread's run, if it has one: the run may have to compile a variant. */
+extern _Thread_local const volatile int32_t *fr_py_terminate;
+
+/* An fr_watcher that runs Python's signal handlers. */
+bool fr_py_check_signals(void *user);
+
 /* ---- arrays.c */
 
 enum { FR_PY_MAX_RANK = 16 };
@@ -44,8 +63,10 @@ typedef struct fr_py_input {
     int64_t shape[FR_PY_MAX_RANK];
 } fr_py_input;
 
+typedef struct fr_py_session fr_py_session;
+
 /* Release `held` afterwards, even if this fails. */
-bool fr_py_take_input(const fr_model *model, PyObject *name, PyObject *value, fr_py_input *held,
+bool fr_py_take_input(const fr_py_session *s, PyObject *name, PyObject *value, fr_py_input *held,
                       fr_array *array);
 
 /* Over the output's memory if that has an `owner`, whose reference this takes; else a copy. */
@@ -55,11 +76,16 @@ PyObject *fr_py_make_array(const fr_array *output, PyObject *owner);
 
 typedef struct fr_py_shelf fr_py_shelf;
 
-fr_py_shelf *fr_py_shelf_new(int outputs);
+fr_py_shelf *fr_py_shelf_new(int outputs); /* NULL with an exception */
+void fr_py_shelf_abandon(fr_py_shelf *shelf);
+
+/* A closed shelf, as a new one is, keeps no block. */
+void fr_py_shelf_open(fr_py_shelf *shelf);
 void fr_py_shelf_close(fr_py_shelf *shelf);
 
-/* These two need no GIL. */
+/* This needs no GIL. */
 void *fr_py_block_take(fr_py_shelf *shelf, int output, size_t bytes);
+
 void fr_py_block_return(void *data);
 
 /* An object that returns the block when it dies; or NULL, and the block has been returned. */
@@ -76,19 +102,27 @@ fr_model *fr_py_restore(PyObject *parts, const fr_options *options);
 
 typedef struct fr_py_runner fr_py_runner;
 
-typedef struct fr_py_session {
+typedef struct fr_py_running {
+    int threads, keeps_memory, seeded;
+    long long memory_limit;
+    unsigned long long seed;
+} fr_py_running;
+
+/* The GIL guards it. */
+struct fr_py_session {
     PyObject base;
     fr_model *model;
-    int threads, keeps_memory, seeded;
-    uint64_t seed;
+    fr_py_running running;
     fr_py_shelf *shelf;
-    fr_py_runner *idle; /* the GIL guards this list */
-} fr_py_session;
+    fr_py_runner *idle;
+    int runs; /* under way */
+};
 
 PyObject *fr_py_session_type(void);
 PyObject *fr_py_compile(PyObject *module, PyObject *args);
 PyObject *fr_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords);
 void fr_py_free_runners(fr_py_session *session);
+void fr_py_trim(fr_py_session *session);
 
 /* NULL, with an exception, if __init__ has not succeeded. */
 fr_py_session *fr_py_opened(PyObject *self);

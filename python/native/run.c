@@ -45,6 +45,11 @@ void fr_py_free_runners(fr_py_session *session) {
     }
 }
 
+void fr_py_trim(fr_py_session *session) {
+    for (fr_py_runner *r = session->idle; r; r = r->next) fr_context_trim(r->context);
+    fr_py_shelf_close(session->shelf);
+}
+
 static fr_py_runner *new_runner(fr_py_session *s) {
     fr_py_runner *r = calloc(1, sizeof *r);
     if (!r) return (void *)PyErr_NoMemory();
@@ -55,9 +60,11 @@ static fr_py_runner *new_runner(fr_py_session *s) {
         free_runner(r);
         return (void *)PyErr_NoMemory();
     }
-    fr_context_set_threads(r->context, s->threads);
+    fr_context_set_threads(r->context, s->running.threads);
+    fr_context_set_memory_limit(r->context, s->running.memory_limit);
+    fr_context_set_watcher(r->context, fr_py_check_signals, NULL);
     fr_context_set_allocator(r->context, allocate_output, r);
-    if (s->seeded) fr_context_set_seed(r->context, s->seed++);
+    if (s->running.seeded) fr_context_set_seed(r->context, s->running.seed++);
     return r;
 }
 
@@ -78,7 +85,6 @@ static void put_back(fr_py_session *s, fr_py_runner *r) {
         if (out->block) fr_py_block_return(out->block);
         *out = (output){0};
     }
-    if (!s->keeps_memory) fr_context_trim(r->context);
     r->next = s->idle;
     s->idle = r;
 }
@@ -93,14 +99,14 @@ static bool make_room(fr_py_runner *r, Py_ssize_t inputs) {
     return r->input_capacity > 0 || PyErr_NoMemory();
 }
 
-static bool take_inputs(const fr_model *model, fr_py_runner *r, PyObject *feed) {
+static bool take_inputs(const fr_py_session *s, fr_py_runner *r, PyObject *feed) {
     PyObject *dict = PyDict_Check(feed) ? Py_NewRef(feed) : fr_py_call("feed_dict", "(O)", feed);
     PyObject *name, *value;
     bool ok = dict && make_room(r, PyDict_Size(dict));
     for (Py_ssize_t at = 0;
          ok && r->input_count < r->input_capacity && PyDict_Next(dict, &at, &name, &value);) {
         int i = r->input_count++;
-        ok = fr_py_take_input(model, name, value, &r->held[i], &r->inputs[i]);
+        ok = fr_py_take_input(s, name, value, &r->held[i], &r->inputs[i]);
     }
     Py_XDECREF(dict);
     return ok;
@@ -132,22 +138,27 @@ static PyObject *array_for(fr_py_runner *r, int index) {
     return out->array = fr_py_make_array(fr_context_output(r->context, index), owner);
 }
 
+static bool compute(fr_py_runner *r, const int32_t *terminate) {
+    fr_error err;
+    fr_context_set_cancel_flag(r->context, terminate);
+    if (terminate) fr_py_terminate = terminate;
+    PyThreadState *thread = PyEval_SaveThread();
+    fr_status status = fr_context_run(r->context, r->inputs, r->input_count, &err);
+    PyEval_RestoreThread(thread);
+    if (terminate) fr_py_terminate = NULL;
+    if (status != FR_OK) fr_py_raise(&err);
+    return !PyErr_Occurred();
+}
+
 static PyObject *run_with(PyObject *self, fr_py_runner *r, PyObject *names, PyObject *feed,
-                          PyObject *flag) {
+                          const int32_t *terminate) {
     Py_ssize_t count = names ? PyTuple_Size(names) : r->output_count;
     for (Py_ssize_t place = 0; place < count; place++) {
         int index = output_at(self, names, place);
         if (index < 0) return NULL;
         r->outputs[index].wanted = true;
     }
-    if (!take_inputs(((fr_py_session *)self)->model, r, feed)) return NULL;
-    fr_context_set_cancel_flag(r->context, flag ? PyArray_DATA((PyArrayObject *)flag) : NULL);
-
-    fr_error err;
-    PyThreadState *thread = PyEval_SaveThread();
-    fr_status status = fr_context_run(r->context, r->inputs, r->input_count, &err);
-    PyEval_RestoreThread(thread);
-    if (status != FR_OK) return fr_py_raise(&err);
+    if (!take_inputs((fr_py_session *)self, r, feed) || !compute(r, terminate)) return NULL;
 
     PyObject *results = PyList_New(count);
     for (Py_ssize_t place = 0; results && place < count; place++) {
@@ -191,23 +202,41 @@ static bool read_names(PyObject *given, PyObject **names) {
     return true;
 }
 
-static bool read_flag(PyObject *options, PyObject **flag) {
+typedef struct run_flags {
+    PyObject *owner;
+    const int32_t *terminate;
+    int trims;
+} run_flags;
+
+static bool read_flags(PyObject *options, run_flags *flags) {
     if (!options || options == Py_None) return true;
-    *flag = fr_py_call("cancel_flag", "(O)", options);
-    return *flag != NULL;
+    PyArrayObject *array;
+    flags->owner = fr_py_call("run_flags", "(O)", options);
+    if (!flags->owner ||
+        !PyArg_ParseTuple(flags->owner, "O!p", &PyArray_Type, &array, &flags->trims))
+        return false;
+    flags->terminate = PyArray_DATA(array);
+    return true;
 }
 
 PyObject *fr_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
-    PyObject *bound[PARAMETERS] = {0}, *names = NULL, *flag = NULL, *results = NULL;
+    PyObject *bound[PARAMETERS] = {0}, *names = NULL, *results = NULL;
+    run_flags flags = {0};
     fr_py_session *s = fr_py_opened(self);
     bool ok = s && bind_arguments(args, count, keywords, bound) &&
-              read_names(bound[NAMES], &names) && read_flag(bound[OPTIONS], &flag);
+              read_names(bound[NAMES], &names) && read_flags(bound[OPTIONS], &flags);
     fr_py_runner *r = ok ? take_runner(s) : NULL;
     if (r) {
-        results = run_with(self, r, names, bound[FEED], flag);
+        s->runs++;
+        results = run_with(self, r, names, bound[FEED], flags.terminate);
         put_back(s, r);
+        s->runs--;
+        if (flags.trims || !s->running.keeps_memory)
+            fr_py_trim(s);
+        else
+            fr_py_shelf_open(s->shelf);
     }
     Py_XDECREF(names);
-    Py_XDECREF(flag);
+    Py_XDECREF(flags.owner);
     return results;
 }

@@ -1,37 +1,28 @@
 /* The type that InferenceSession derives from: opening and describing a model. */
 #include "native.h"
 
-/* Lets Ctrl-C stop a compile: the exception stays with the thread until the call returns. */
-static bool on_progress(void *user, const char *stage, int64_t done, int64_t total) {
-    PyGILState_STATE gil = PyGILState_Ensure();
-    PyObject *type, *value, *traceback, *result = NULL;
-    PyErr_Fetch(&type, &value, &traceback);
-    if (!stage || PyErr_CheckSignals() == 0)
-        result = fr_py_call("show_progress", "(zLL)", stage, (long long)done, (long long)total);
-    bool go_on = result != NULL;
-    Py_XDECREF(result);
-    if (type)
-        PyErr_Restore(type, value, traceback);
-    else if (!stage)
-        PyErr_Clear();
-    PyGILState_Release(gil);
-    return go_on;
+static void close_model(fr_py_session *s) {
+    fr_py_free_runners(s);
+    if (s->shelf) fr_py_shelf_abandon(s->shelf);
+    fr_model_free(s->model);
 }
 
-static int adopt(fr_py_session *s, fr_model *model) {
-    if (s->model) {
+/* Takes the model, in place of the one that the session had. */
+static bool adopt(fr_py_session *s, fr_model *model, const fr_py_running *running) {
+    fr_py_shelf *shelf = NULL;
+    if (s->runs > 0)
+        PyErr_SetString(PyExc_RuntimeError, "a session cannot be changed while it runs");
+    else if (!PyErr_Occurred()) /* a warning may have been made an error */
+        shelf = fr_py_shelf_new(fr_model_port_count(model, FR_PORT_OUTPUT));
+    if (!shelf) {
         fr_model_free(model);
-        PyErr_SetString(PyExc_RuntimeError, "the session is open already");
-        return -1;
+        return false;
     }
-    s->shelf = fr_py_shelf_new(fr_model_port_count(model, FR_PORT_OUTPUT));
-    if (!s->shelf) {
-        fr_model_free(model);
-        PyErr_NoMemory();
-        return -1;
-    }
+    close_model(s);
     s->model = model;
-    return 0;
+    s->shelf = shelf;
+    s->running = *running;
+    return true;
 }
 
 /* NULL with an exception. */
@@ -50,46 +41,46 @@ static fr_model *open_source(PyObject *source, bool is_path, const fr_options *o
     return status == FR_OK ? model : NULL;
 }
 
-static int init(PyObject *self, PyObject *args, PyObject *keywords) {
-    static char *names[] = {"source",  "is_path",      "target", "winograd",
-                            "threads", "keeps_memory", "seed",   NULL};
-    fr_py_session *s = (fr_py_session *)self;
-    const char *target;
-    int is_path, winograd;
-    PyObject *source, *seed;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OpzpipO", names, &source, &is_path, &target,
-                                     &winograd, &s->threads, &s->keeps_memory, &seed))
-        return -1;
-    s->seeded = seed != Py_None;
-    if (s->seeded) s->seed = PyLong_AsUnsignedLongLongMask(seed);
-    if (PyErr_Occurred()) return -1;
+static bool read_running(PyObject *settings, fr_py_running *r) {
+    PyObject *values = fr_py_call("run_options", "(O)", settings);
+    bool ok = values && PyArg_ParseTuple(values, "ipLpK", &r->threads, &r->keeps_memory,
+                                         &r->memory_limit, &r->seeded, &r->seed);
+    Py_XDECREF(values);
+    return ok;
+}
 
-    fr_options options = {sizeof options, &target, target != NULL, .no_winograd = !winograd,
-                          .progress = on_progress};
-    fr_model *model = open_source(source, is_path, &options);
-    return model ? adopt(s, model) : -1;
+static int init(PyObject *self, PyObject *args, PyObject *keywords) {
+    PyObject *source, *settings;
+    int is_path;
+    fr_py_running running;
+    if (!PyArg_ParseTuple(args, "OpO", &source, &is_path, &settings) ||
+        !read_running(settings, &running))
+        return -1;
+    fr_py_options o;
+    fr_model *model =
+        fr_py_read_options(settings, &o) ? open_source(source, is_path, &o.options) : NULL;
+    fr_py_release_options(&o);
+    return model && adopt((fr_py_session *)self, model, &running) ? 0 : -1;
 }
 
 PyObject *fr_py_compile(PyObject *module, PyObject *args) {
-    const char *source, *output, *target;
-    int winograd;
-    if (!PyArg_ParseTuple(args, "yyzp", &source, &output, &target, &winograd)) return NULL;
-    fr_options options = {sizeof options, &target, target != NULL, .no_winograd = !winograd,
-                          .progress = on_progress};
-    fr_error err;
-    PyThreadState *thread = PyEval_SaveThread();
-    fr_status status = fr_compile(source, output, &options, &err);
-    PyEval_RestoreThread(thread);
-    if (status == FR_OK) Py_RETURN_NONE;
-    fr_py_raise(&err);
-    return NULL;
+    const char *source, *output;
+    PyObject *settings;
+    if (!PyArg_ParseTuple(args, "yyO", &source, &output, &settings)) return NULL;
+    fr_py_options o;
+    if (fr_py_read_options(settings, &o)) {
+        fr_error err;
+        PyThreadState *thread = PyEval_SaveThread();
+        fr_status status = fr_compile(source, output, &o.options, &err);
+        PyEval_RestoreThread(thread);
+        if (status != FR_OK) fr_py_raise(&err);
+    }
+    fr_py_release_options(&o);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
 static void dealloc(PyObject *self) {
-    fr_py_session *s = (fr_py_session *)self;
-    fr_py_free_runners(s);
-    if (s->shelf) fr_py_shelf_close(s->shelf);
-    fr_model_free(s->model);
+    close_model((fr_py_session *)self);
     PyTypeObject *type = Py_TYPE(self);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
@@ -143,12 +134,32 @@ static PyObject *notes(PyObject *self, PyObject *nothing) {
     return list;
 }
 
+static PyObject *code_target(PyObject *self, PyObject *nothing) {
+    const fr_py_session *s = fr_py_opened(self);
+    if (!s) return NULL;
+    const fr_code_info *code = fr_model_code(s->model);
+    return code ? fr_py_text(code->target) : Py_NewRef(Py_None);
+}
+
+static PyObject *trim(PyObject *self, PyObject *nothing) {
+    fr_py_session *s = fr_py_opened(self);
+    if (!s) return NULL;
+    fr_py_trim(s);
+    Py_RETURN_NONE;
+}
+
+static const char trim_doc[] =
+    "trim($self)\n--\n\n"
+    "Free the memory kept from earlier runs. A run that is under way keeps its own.";
+
 static const char run_doc[] =
     "run($self, output_names, input_feed, run_options=None)\n--\n\n"
     "Compute the named outputs, or all if None, from a dict of inputs; return a list of arrays.";
 
 static PyMethodDef methods[] = {
     {"run", (PyCFunction)(void (*)(void))fr_py_run, METH_FASTCALL | METH_KEYWORDS, run_doc},
+    {"trim", trim, METH_NOARGS, trim_doc},
+    {"_target", code_target, METH_NOARGS, NULL},
     {"_ports", ports, METH_VARARGS, NULL},
     {"_notes", notes, METH_NOARGS, NULL},
     {"_snapshot", fr_py_snapshot, METH_NOARGS, NULL},

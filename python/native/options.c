@@ -1,0 +1,75 @@
+/* The options for compiling, and what the library calls back while it works without the GIL. An
+ * exception that is raised meanwhile stays with the thread until the call returns. */
+#include "native.h"
+
+#include <unistd.h>
+
+_Thread_local const volatile int32_t *fr_py_terminate;
+
+static bool show_progress(const char *stage, int64_t done, int64_t total) {
+    PyObject *result =
+        fr_py_call("show_progress", "(zLL)", stage, (long long)done, (long long)total);
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
+static void end_progress(void) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    show_progress(NULL, 0, 0);
+    PyErr_Restore(type, value, traceback);
+}
+
+static bool on_progress(void *user, const char *stage, int64_t done, int64_t total) {
+    PyGILState_STATE gil = PyGILState_Ensure();
+    if (!stage) end_progress();
+    bool go_on = stage && !PyErr_Occurred() && PyErr_CheckSignals() == 0 &&
+                 show_progress(stage, done, total);
+    PyGILState_Release(gil);
+    return go_on && !(fr_py_terminate && *fr_py_terminate);
+}
+
+static void on_warning(void *user, const char *message) {
+    PyGILState_STATE gil = PyGILState_Ensure();
+    if (!PyErr_Occurred()) Py_XDECREF(fr_py_call("show_warning", "(y)", message));
+    PyGILState_Release(gil);
+}
+
+bool fr_py_check_signals(void *user) {
+    if (gettid() != getpid()) return true; /* only the main thread handles them */
+    PyGILState_STATE gil = PyGILState_Ensure();
+    bool go_on = !PyErr_Occurred() && PyErr_CheckSignals() == 0;
+    PyGILState_Release(gil);
+    return go_on;
+}
+
+static bool read_nodes(PyObject *names, fr_py_options *o) {
+    Py_ssize_t count = PyTuple_Size(names);
+    const char **texts = calloc((size_t)count + 1, sizeof *texts);
+    if (!texts) return PyErr_NoMemory();
+    o->options.on_cpu = texts;
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!PyArg_Parse(PyTuple_GetItem(names, i), "y", &texts[i])) return false;
+    o->options.on_cpu_count = (int)count;
+    return true;
+}
+
+bool fr_py_read_options(PyObject *settings, fr_py_options *o) {
+    *o = (fr_py_options){{sizeof o->options, .progress = on_progress, .warn = on_warning}};
+    o->owner = fr_py_call("compile_options", "(O)", settings);
+    int winograd;
+    PyObject *on_cpu;
+    if (!o->owner ||
+        !PyArg_ParseTuple(o->owner, "zpzO!i", &o->target, &winograd, &o->options.tuning,
+                          &PyTuple_Type, &on_cpu, &o->options.threads))
+        return false;
+    o->options.targets = &o->target;
+    o->options.target_count = o->target != NULL;
+    o->options.no_winograd = !winograd;
+    return read_nodes(on_cpu, o);
+}
+
+void fr_py_release_options(fr_py_options *o) {
+    free((void *)o->options.on_cpu);
+    Py_XDECREF(o->owner);
+}
