@@ -125,16 +125,14 @@ static const char *from_first_error(const char *output) {
 }
 
 static fr_status check_exit(const fr_cc_job *job, const fr_process *process, fr_error *err) {
-    const char *setting = job->toolchain->setting;
-    if (process->signal)
-        return fr_fail(err, FR_E_COMPILER, "the C compiler \"%s\" was killed by signal %d", setting,
-                       process->signal);
     if (process->exit_status == 0) return FR_OK;
     const char *output = from_first_error(process->output.data);
     int length = (int)strlen(output);
     while (length > 0 && output[length - 1] == '\n') length--;
-    return fr_fail(err, FR_E_COMPILER, "the C compiler \"%s\" failed with status %d%s%.*s", setting,
-                   process->exit_status, length ? ":\n" : "", length, output);
+    return fr_fail(err, FR_E_COMPILER, "the C compiler \"%s\" %s %d%s%.*s", job->toolchain->setting,
+                   process->signal ? "was killed by signal" : "failed with status",
+                   process->signal ? process->signal : process->exit_status, length ? ":\n" : "",
+                   length, output);
 }
 
 static fr_status await_compilers(fr_cc_job *job, const char *stage, const fr_options *options,
@@ -176,8 +174,9 @@ fr_status fr_cc_finish(fr_cc_job *job, const fr_options *options, fr_code *code,
         FR_TRY(await_compilers(job, "linking", options, err));
     }
     *code = (fr_code){0};
-    if (fr_map_file(job->arena, job->library, &code->bytes, NULL) == FR_OK)
-        code->architecture = architecture_of(code->bytes);
+    fr_status status = fr_map_file(job->arena, job->library, &code->bytes, err);
+    if (status == FR_E_MEMORY) return status;
+    if (status == FR_OK) code->architecture = architecture_of(code->bytes);
     if (!code->architecture)
         return fr_fail(err, FR_E_COMPILER, "the C compiler \"%s\" made no shared object",
                        toolchain->setting);

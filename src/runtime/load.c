@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/forks.h"
 #include "runtime/model.h"
 
 /* Weights up to this size are copied, which is quick and leaves nothing tied to the file. */
@@ -120,7 +121,11 @@ static fr_status keep_image(fr_model *m, image *file, fr_error *err) {
 static fr_status make_runnable(fr_model *m, image *file, fr_error *err) {
     const fr_code_record *code = &m->manifest.code;
     FR_TRY(fr_check_machine(&code->info, err));
-    FR_TRY(link_code(m, file->bytes + code->code_offset, (size_t)code->info.code_bytes, err));
+    fr_hold_forks();
+    fr_status status =
+        link_code(m, file->bytes + code->code_offset, (size_t)code->info.code_bytes, err);
+    fr_allow_forks();
+    FR_TRY(status);
     return keep_image(m, file, err);
 }
 
@@ -144,7 +149,8 @@ static fr_status load_descriptor(int fd, bool to_run, fr_model **model, fr_error
     if (info.st_size == 0) return fr_fail(err, FR_E_FORMAT, "the file is empty");
     image file = {.size = (size_t)info.st_size, .mapped = true};
     file.bytes = mmap(NULL, file.size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (file.bytes == MAP_FAILED) return fr_fail(err, FR_E_IO, "%s", strerror(errno));
+    if (file.bytes == MAP_FAILED)
+        return fr_fail(err, errno == ENOMEM ? FR_E_MEMORY : FR_E_IO, "%s", strerror(errno));
     fr_status status = load_image(&file, to_run, model, err);
     if (file.mapped) munmap((void *)file.bytes, file.size);
     return status;
@@ -186,7 +192,11 @@ fr_status fr_model_inspect_memory(const void *bytes, size_t size, fr_model **mod
 }
 
 void fr_model_unload(fr_model *model) {
-    if (model->library) dlclose(model->library);
+    if (model->library) {
+        fr_hold_forks();
+        dlclose(model->library);
+        fr_allow_forks();
+    }
     if (model->library_fd >= 0) close(model->library_fd);
     if (model->image && !model->copy.data) munmap((void *)model->image, model->image_size);
     fr_buffer_free(&model->copy);

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "strategy/device.h"
 
 static const char *const kind_names[] = {[FR_TRIAL] = "trial", [FR_WINNER] = "winner"};
@@ -34,8 +34,8 @@ fr_record fr_copy_record(fr_arena *arena, const fr_record *record) {
 
 typedef enum verdict { SOUND, DAMAGED, TOO_NEW } verdict;
 
-/* Rewrites a line of an earlier version as one of the present. Each change of the format adds a
- * step here, from the version before it, and a sample to tests/c/test_records.c. */
+/* Each change of the format adds a step here, which rewrites a copy of a line of the version before
+ * it, and a sample to tests/c/test_records.c. */
 static verdict migrate(json_t *line) {
     json_int_t version = json_integer_value(json_object_get(line, "version"));
     return version < 1 ? DAMAGED : version > FR_RECORDS_VERSION ? TOO_NEW : SOUND;
@@ -84,8 +84,8 @@ static bool read_members(fr_arena *arena, json_t *line, fr_record *r) {
 
 static verdict read_line(fr_arena *arena, const char *text, size_t length, fr_records *records) {
     fr_arena *scratch = fr_arena_child(arena);
-    json_t *line = json_loadb(text, length, JSON_REJECT_DUPLICATES, NULL);
-    fr_arena_defer(scratch, free_json, line);
+    fr_bytes bytes = {(const uint8_t *)text, length};
+    json_t *line = (json_t *)fr_json_load(scratch, bytes, JSON_REJECT_DUPLICATES, NULL);
     fr_record record;
     verdict v = migrate(line);
     if (v == SOUND && !read_members(scratch, line, &record)) v = DAMAGED;

@@ -18,6 +18,27 @@ foreach(function IN ITEMS malloc calloc realloc aligned_alloc mmap pthread_mutex
   target_link_options(test_allocation PRIVATE LINKER:--wrap=${function})
 endforeach()
 
+# And this one makes each of them fail.
+foreach(function IN ITEMS malloc calloc realloc aligned_alloc free mmap munmap)
+  target_link_options(test_exhaustion PRIVATE LINKER:--wrap=${function})
+endforeach()
+
+# The tests of threads run under ThreadSanitizer too. Only the code that threads share is built
+# again; the rest comes from the library. setarch, because the sanitizer needs a fixed address space.
+if(NOT FERRULE_SANITIZE)
+  file(GLOB session_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/session/*.c")
+  add_library(race_objects OBJECT ${runtime_sources} ${session_sources})
+  target_compile_options(race_objects PUBLIC -O1 -g -fsanitize=thread)
+  target_link_options(race_objects PUBLIC -fsanitize=thread)
+  foreach(name IN ITEMS test_pool test_threads)
+    add_executable(${name}_races ${name}.c)
+    target_link_libraries(${name}_races PRIVATE race_objects test_support)
+    add_test(NAME ${name}_races COMMAND sh -c "setarch -R true && exec setarch -R $0; exec $0"
+                                        $<TARGET_FILE:${name}_races>)
+    set_tests_properties(${name}_races PROPERTIES ENVIRONMENT "TSAN_OPTIONS=halt_on_error=1")
+  endforeach()
+endif()
+
 # The kernel tests run the NEON code under an emulator, through a program built for it.
 set(arm_cc aarch64-linux-gnu-gcc)
 set(arm_runner "${CMAKE_CURRENT_BINARY_DIR}/run_artifact_arm")

@@ -157,7 +157,7 @@ static void concurrent_runs_are_all_right(void **state) {
     }
 }
 
-static void a_forked_child_gets_workers_of_its_own(void **state) {
+static __attribute__((unused)) void a_forked_child_gets_workers_of_its_own(void **state) {
     fr_lease lease = {0};
     assert_true(region_is_right(&lease, POOL, 100)); /* so the fork finds the pool taken */
     pid_t child = fork();
@@ -182,7 +182,9 @@ int main(void) {
         cmocka_unit_test(an_idle_thread_steals_from_a_busy_one),
         cmocka_unit_test(a_run_that_finds_the_pool_taken_works_alone),
         cmocka_unit_test(concurrent_runs_are_all_right),
+#ifndef __SANITIZE_THREAD__ /* which lets no such child start threads */
         cmocka_unit_test(a_forked_child_gets_workers_of_its_own),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,4 @@
 /* What of compiling and caching only C can reach. tests/python has the rest. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,15 +12,6 @@
 #include "support/testing.h"
 
 static const sample s = {5, 2};
-
-static int count_files(const char *folder) {
-    DIR *listing = opendir(folder);
-    assert_non_null(listing);
-    int count = 0;
-    while (readdir(listing)) count++;
-    closedir(listing);
-    return count - 2;
-}
 
 typedef struct watcher {
     int calls_left, endings;

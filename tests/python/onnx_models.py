@@ -58,6 +58,14 @@ def session_of(model):
     return ferrule.InferenceSession(model.SerializeToString())
 
 
+def session_with(model, **entries):
+    """With Ferrule's own configuration entries."""
+    options = ferrule.SessionOptions()
+    for key, value in entries.items():
+        options.add_session_config_entry(f"ferrule.{key}", value)
+    return ferrule.InferenceSession(model.SerializeToString(), options)
+
+
 def run(model, feed):
     return session_of(model).run(None, arrays(feed))
 

@@ -3,13 +3,10 @@
 #include <string.h>
 
 #include "base/integer.h"
-
-static void free_document(void *document) { json_decref(document); }
+#include "base/json.h"
 
 const json_t *fr_json_parse(fr_arena *arena, fr_bytes text, json_error_t *error) {
-    json_t *document = json_loadb((const char *)text.data, text.size, JSON_DECODE_ANY, error);
-    if (document) fr_arena_defer(arena, free_document, document);
-    return document;
+    return fr_json_load(arena, text, JSON_DECODE_ANY, error);
 }
 
 const json_t *fr_json_at(const json_t *object, const char *path) {

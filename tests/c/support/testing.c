@@ -1,5 +1,6 @@
 #include "testing.h"
 
+#include <dirent.h>
 #include <string.h>
 
 typedef struct test {
@@ -18,6 +19,15 @@ void run_in_arena(void (*body)(fr_arena *arena)) {
 
 void assert_ok(fr_status status, const fr_error *err) {
     if (status != FR_OK) fail_msg("status %d: %s", status, err->message);
+}
+
+int count_files(const char *folder) {
+    DIR *listing = opendir(folder);
+    assert_non_null(listing);
+    int count = 0;
+    while (readdir(listing)) count++;
+    closedir(listing);
+    return count - 2;
 }
 
 void assert_contains(const char *text, const char *part) {

@@ -22,6 +22,8 @@ void run_in_arena(void (*body)(fr_arena *arena));
 /* Fails the test with the error's message unless `status` is FR_OK. */
 void assert_ok(fr_status status, const fr_error *err);
 
+int count_files(const char *folder);
+
 void assert_contains(const char *text, const char *part);
 
 #endif
