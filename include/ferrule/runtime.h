@@ -21,6 +21,11 @@ typedef struct fr_context fr_context;
 /* "0.1.0" */
 FR_API const char *fr_version(void);
 
+/* Whether a device of this kind, "opencl" or "cuda", is there to run models; if not, FR_E_TARGET
+ * says why. Sets `*name`, unless `name` is NULL. The first success settles which device the process
+ * uses. This starts the driver, which a child that is forked later cannot use. */
+FR_API fr_status fr_device_find(const char *kind, const char **name, fr_error *err);
+
 /* ---- Loading. An artifact is a program: loading one runs its code. */
 
 /* Writes no file. The weights are mapped, so replace an open artifact by renaming another over it,
