@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/inputs.h"
+#include "strategy/device.h"
 
 _Static_assert((int)FR_MAX_RANK <= (int)FR_FORMAT_MAX_RANK, "an artifact must hold any rank");
 
@@ -176,15 +177,34 @@ static void put_step(fr_text *out, const fr_step *step) {
     end_record(out, start);
 }
 
+static void put_kernel(fr_text *out, const fr_device_kernel *kernel) {
+    size_t start = begin_record(out, FR_RECORD_KERNEL);
+    put_text(out, kernel->name);
+    put_int(out, kernel->threads);
+    end_record(out, start);
+}
+
 void fr_describe_code(fr_text *manifest, const fr_code_record *code, const fr_program *program) {
     size_t start = begin_record(manifest, FR_RECORD_CODE);
     put_text(manifest, code->info.target);
     put_text(manifest, code->info.architecture);
     put_text(manifest, code->info.features);
     put_text(manifest, code->info.workspace);
-    int64_t fields[] = {code->code_offset, code->info.code_bytes, (int64_t)code->checksum,
-                        code->weight_offset, code->info.weight_bytes};
+    int64_t fields[] = {code->code_offset,   code->info.code_bytes, (int64_t)code->checksum,
+                        code->weight_offset, code->weight_span,     code->info.weight_bytes};
     fr_put_bytes(manifest, fields, sizeof fields);
+    put_text(manifest, program->device.target ? program->device.target->name : "");
+    put_int(manifest, code->device_code.offset);
+    put_int(manifest, code->device_code.bytes);
+    put_int(manifest, (int64_t)code->device_code.checksum);
     end_record(manifest, start);
     FR_EACH (step, program->steps) put_step(manifest, step);
+    FR_EACH (kernel, program->device.kernels) put_kernel(manifest, kernel);
+}
+
+void fr_describe_device_weight(fr_text *manifest, const fr_weight_record *weight) {
+    size_t start = begin_record(manifest, FR_RECORD_WEIGHT);
+    int64_t fields[] = {weight->offset, weight->file_offset, weight->bytes};
+    fr_put_bytes(manifest, fields, sizeof fields);
+    end_record(manifest, start);
 }

@@ -24,4 +24,7 @@ void fr_describe_properties(fr_text *manifest, const fr_graph *g);
 void fr_describe_note(fr_text *manifest, const char *section, const char *key, const char *value);
 void fr_describe_code(fr_text *manifest, const fr_code_record *code, const fr_program *program);
 
+/* Of the code that was described last. */
+void fr_describe_device_weight(fr_text *manifest, const fr_weight_record *weight);
+
 #endif

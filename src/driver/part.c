@@ -1,12 +1,13 @@
 #include "driver/part.h"
 
-#include <inttypes.h>
+#include <string.h>
 
 #include "driver/details.h"
 #include "driver/pipeline.h"
+#include "driver/weights.h"
 #include "ir/print.h"
-#include "ops/evaluate.h"
 #include "runtime/cpu.h"
+#include "strategy/device.h"
 
 static fr_status dump(const fr_part *p, const char *name, const fr_text *text, fr_error *err) {
     const char *folder = p->options->dump_dir;
@@ -26,40 +27,40 @@ static fr_status after_pass(void *context, const char *pass, const fr_graph *g, 
     return fr_report_progress(p->options, "optimising", ++p->passes_done, 0, err);
 }
 
-fr_status fr_generate_part(fr_part *p, fr_graph *g, fr_error *err) {
+fr_status fr_generate_program(fr_part *p, fr_graph *g, fr_error *err) {
     FR_TRY(after_pass(p, "import", g, err));
     fr_lineage lineage = fr_lineage_of(p->arena, g);
     FR_TRY(fr_run_pipeline(g, &p->target, (fr_pass_hook){after_pass, p}, err));
     FR_TRY(fr_generate(g, &p->target, &p->program, err));
     fr_detail_steps(&lineage, g, &p->program);
+    return FR_OK;
+}
+
+static fr_status dump_device_source(const fr_part *p, fr_error *err) {
+    const fr_device_program *device = &p->program.device;
+    fr_text text = fr_text_in(p->arena);
+    fr_put(&text, device->source);
+    return dump(p, strcmp(device->target->name, "cuda") == 0 ? "device.cu" : "device.cl", &text,
+                err);
+}
+
+fr_status fr_generate_units(fr_part *p, fr_error *err) {
     p->units = p->splitter.split ? p->splitter.split(p->splitter.context, p->arena, &p->program)
                                  : fr_split_program(p->arena, &p->program, fr_cpu_count());
     if (!p->options->dump_dir) return FR_OK;
     FR_EACH (unit, p->units)
         FR_TRY(dump(p, fr_format(p->arena, "%s.c", unit->name), &unit->text, err));
-    return FR_OK;
+    return p->program.device.target ? dump_device_source(p, err) : FR_OK;
+}
+
+fr_status fr_generate_part(fr_part *p, fr_graph *g, fr_error *err) {
+    FR_TRY(fr_generate_program(p, g, err));
+    return fr_generate_units(p, err);
 }
 
 fr_status fr_write_weights(const fr_part *p, fr_outfile *file, fr_error *err) {
-    enum { REPORT_EVERY = 8 << 20 };
-    int64_t start = file->size, total = p->program.weight_bytes, next_report = 0;
-    FR_EACH (weight, p->program.weights) {
-        if (weight->offset >= next_report) {
-            FR_TRY(fr_report_progress(p->options, "packing weights", weight->offset, total, err));
-            next_report = weight->offset + REPORT_EVERY;
-        }
-        if (file->size > start + weight->offset)
-            return fr_fail(err, FR_E_INTERNAL, "weights overlap at %" PRId64, weight->offset);
-        fr_outfile_pad_to(file, start + weight->offset);
-        fr_arena *scratch = fr_arena_child(p->arena);
-        fr_tensor tensor;
-        FR_TRY(fr_evaluate_constant(weight->value, scratch, &tensor, err));
-        fr_outfile_put(file, tensor.data, fr_tensor_bytes(&tensor));
-        fr_arena_release(scratch);
-        FR_TRY(fr_outfile_check(file, err));
-    }
-    fr_outfile_pad_to(file, start + total);
-    return FR_OK;
+    return fr_put_weights(&(fr_weight_store){file, p->options, file->size}, p->program.weights,
+                          err);
 }
 
 static void end_progress(void *options) { fr_report_progress(options, NULL, 0, 0, NULL); }

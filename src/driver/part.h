@@ -20,6 +20,10 @@ typedef struct fr_part {
 /* Uses up the graph. Reports progress, and dumps if the options ask. */
 fr_status fr_generate_part(fr_part *p, fr_graph *g, fr_error *err);
 
+/* Its two halves: the program, and its units. In between, the weights may be moved. */
+fr_status fr_generate_program(fr_part *p, fr_graph *g, fr_error *err);
+fr_status fr_generate_units(fr_part *p, fr_error *err);
+
 /* Adds the weights to the file, as the program expects them. Only one is in memory at a time. */
 fr_status fr_write_weights(const fr_part *p, fr_outfile *file, fr_error *err);
 

@@ -1,9 +1,10 @@
-/* Has the user's C compiler turn a program into a shared object. */
+/* Has the user's C compiler turn a program into a shared object, and nvcc build its CUDA kernels.
+ */
 #ifndef FR_DRIVER_TOOLCHAIN_H
 #define FR_DRIVER_TOOLCHAIN_H
 
-#include "base/process.h"
 #include "driver/request.h"
+#include "driver/tool.h"
 #include "driver/units.h"
 
 /* Each multiply-add that should be fused is written so; sizes and integers wrap. */
@@ -11,10 +12,8 @@
 
 typedef struct fr_toolchain {
     const fr_target *target;
-    const char *setting;  /* as the user wrote it */
-    fr_words command;     /* its words before the first flag: `ccache gcc` has two */
-    fr_words user_flags;  /* the rest */
-    const char *identity; /* changes when the compiler or its flags do */
+    fr_tool cc, nvcc;     /* the second only for CUDA */
+    const char *identity; /* changes when a compiler or its flags do */
 } fr_toolchain;
 
 fr_status fr_find_toolchain(fr_arena *arena, const fr_target *target, fr_toolchain *toolchain,
@@ -23,7 +22,8 @@ fr_status fr_find_toolchain(fr_arena *arena, const fr_target *target, fr_toolcha
 typedef struct fr_code {
     fr_bytes bytes;
     const char *architecture;
-    const char *compiler; /* its name and version */
+    const char *compiler;  /* its name and version */
+    fr_bytes device_bytes; /* what the device's driver loads */
 } fr_code;
 
 /* Compilers at work, so that the caller can do something else meanwhile. They are stopped, and
@@ -31,7 +31,7 @@ typedef struct fr_code {
 typedef struct fr_cc_job fr_cc_job;
 
 fr_status fr_cc_start(fr_arena *arena, const fr_toolchain *toolchain, fr_units units,
-                      fr_cc_job **job, fr_error *err);
+                      const fr_device_program *device, fr_cc_job **job, fr_error *err);
 fr_status fr_cc_finish(fr_cc_job *job, const fr_options *options, fr_code *code, fr_error *err);
 
 #endif

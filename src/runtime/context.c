@@ -17,6 +17,7 @@ static void forget_profile(fr_context *c) {
 
 /* Takes over a reference to the model whose code is to run. */
 static void adopt(fr_context *c, fr_model *chosen) {
+    fr_device_run_drop_kernels(c->device);
     fr_model_free(c->chosen);
     c->chosen = chosen;
     forget_profile(c);
@@ -60,6 +61,8 @@ void fr_context_trim(fr_context *context) {
         fr_buffer_free(&context->outputs[i].spare);
     }
     fr_buffer_free(&context->scratch);
+    fr_device_run_free(context->device);
+    context->device = NULL;
     context->scratch_stride = 0;
     context->has_outputs = false;
 }

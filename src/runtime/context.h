@@ -2,6 +2,7 @@
 #ifndef FR_RUNTIME_CONTEXT_H
 #define FR_RUNTIME_CONTEXT_H
 
+#include "runtime/device_run.h"
 #include "runtime/model.h"
 #include "runtime/pool.h"
 #include "runtime/watch.h"
@@ -36,6 +37,7 @@ struct fr_context {
     int buffer_count;
     size_t scratch_stride;
     int64_t memory_limit, memory_charged;
+    fr_device_run *device; /* NULL until a run needs one */
     fr_lease lease;
     uint64_t seed_state;
     fr_watch watch;
@@ -56,5 +58,18 @@ void fr_run_init(fr_run *run);
 
 /* Calls the chosen model's code on the operands. */
 fr_status fr_run_program(fr_context *c, fr_error *err);
+
+/* ---- For the callbacks, here and on a device. */
+
+static inline fr_context *fr_context_of(fr_run *run) { return (fr_context *)run; }
+
+/* Counts a buffer of `bytes` against the limit, where `*charged` have been counted in this run. If
+ * that is too much, records the failure and returns false. */
+bool fr_run_charge(fr_context *c, size_t *charged, fr_index bytes);
+
+/* Adds a call to the profile. */
+void fr_run_count_step(fr_context *c, int step, int64_t start, int64_t end);
+
+fr_status fr_run_cancelled(fr_error *err);
 
 #endif

@@ -18,3 +18,10 @@ fr_status fr_fail(fr_error *err, fr_status status, const char *format, ...) {
     err->status = status;
     return status;
 }
+
+const char *fr_first_error_in(const char *output) {
+    const char *error = strstr(output, "error");
+    if (!error) return output;
+    while (error > output && error[-1] != '\n') error--;
+    return error;
+}

@@ -16,4 +16,8 @@
  * are replaced, because messages quote names from model files and end up on terminals. */
 fr_status fr_fail(fr_error *err, fr_status status, const char *format, ...) FR_PRINTF(3);
 
+/* The line of a compiler's output that has its first error. Warnings can come first, and would fill
+ * a message. */
+const char *fr_first_error_in(const char *output);
+
 #endif

@@ -1,7 +1,9 @@
 /* The artifact format (.frl). Numbers are little-endian.
  *
  *     header
- *     for each target:  weights, on a page boundary; code, an ELF shared object (runtime/abi.h)
+ *     for each target:  the weights that no earlier one has, the first on a page boundary;
+ *                       code, an ELF shared object (runtime/abi.h);
+ *                       a device's code, if any: OpenCL C, or a CUDA fatbin
  *     manifest
  *
  * The manifest is a list of records: a tag, the length of the rest in bytes, and then fields. Every
@@ -14,9 +16,14 @@
  *     TIE   input, axis, input, axis: two sizes that the code takes to be equal
  *     NOTE  section, key, value
  *     CODE  target, architecture, features, workspace; the code's offset, size and checksum;
- *           the weights' offset and size
+ *           the offset and size of the span that holds its weights; and, unless left out: their
+ *           own size; its device or ""; the device's code's offset, size and checksum
  *     STEP  kernel, implementation, operators, origin, result, flops, bytes; the device, which
  *           is "cpu" if left out; details (driver/details.h): of the CODE before it
+ *     KERNEL  name, threads in a work-group: on the device of the CODE before it
+ *     WEIGHT  its offset among that device's weights, which rises; its offset in the file; its size
+ *
+ * Version 2 adds devices. A file without one is written as version 1.
  *
  * Checksums are XXH64. The weights have none, because loading must not read them. */
 #ifndef FR_RUNTIME_FORMAT_H
@@ -29,7 +36,8 @@
 /* As in PNG, it shows when a file has been through a conversion for text. */
 #define FR_MAGIC "\211FRL\r\n\032\n"
 
-enum { FR_MAGIC_SIZE = 8, FR_FORMAT_VERSION = 1, FR_FORMAT_PAGE = 4096, FR_FORMAT_MAX_RANK = 16 };
+enum { FR_FORMAT_VERSION = 2, FR_FORMAT_WITHOUT_DEVICES = 1 };
+enum { FR_MAGIC_SIZE = 8, FR_FORMAT_PAGE = 4096, FR_FORMAT_MAX_RANK = 16 };
 
 typedef struct fr_header {
     char magic[FR_MAGIC_SIZE];
@@ -42,7 +50,10 @@ typedef enum fr_record_tag {
     FR_RECORD_TIE = 2,
     FR_RECORD_NOTE = 3,
     FR_RECORD_CODE = 4,
-    FR_RECORD_STEP = 5
+    FR_RECORD_STEP = 5,
+    FR_RECORD_KERNEL = 6,
+    FR_RECORD_WEIGHT = 7,
+    FR_RECORD_TAGS
 } fr_record_tag;
 
 bool fr_is_artifact(const void *bytes, size_t size);

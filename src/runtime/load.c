@@ -50,16 +50,27 @@ static fr_status read_header(const image *file, fr_header *header, fr_error *err
     return FR_OK;
 }
 
+static bool is_intact(const image *file, fr_section s) {
+    return holds(file, (uint64_t)s.offset, (uint64_t)s.bytes) &&
+           fr_checksum(file->bytes + s.offset, (size_t)s.bytes) == s.checksum;
+}
+
+static bool holds_weights(const image *file, const fr_manifest *m) {
+    for (const fr_weight_record *w = m->device_weights;
+         w < m->device_weights + m->device_weight_count; w++)
+        if (!holds(file, (uint64_t)w->file_offset, (uint64_t)w->bytes)) return false;
+    return holds(file, (uint64_t)m->code.weight_offset, (uint64_t)m->code.weight_span) &&
+           m->code.weight_offset % FR_ALIGNMENT == 0;
+}
+
 static fr_status check_code(const image *file, const fr_manifest *manifest, fr_error *err) {
     const fr_code_record *code = &manifest->code;
     if (!manifest->has_code) return damaged(err, "it has no code");
-    if (!holds(file, (uint64_t)code->weight_offset, (uint64_t)code->info.weight_bytes) ||
-        code->weight_offset % FR_ALIGNMENT != 0)
-        return damaged(err, "its weights are out of place");
-    if (!holds(file, (uint64_t)code->code_offset, (uint64_t)code->info.code_bytes) ||
-        fr_checksum(file->bytes + code->code_offset, (size_t)code->info.code_bytes) !=
-            code->checksum)
+    if (!holds_weights(file, manifest)) return damaged(err, "its weights are out of place");
+    if (!is_intact(file, (fr_section){code->code_offset, code->info.code_bytes, code->checksum}))
         return damaged(err, "its code fails its checksum");
+    if (*code->info.device && !is_intact(file, code->device_code))
+        return damaged(err, "its device's code fails its checksum");
     return FR_OK;
 }
 
@@ -114,19 +125,30 @@ static fr_status keep_image(fr_model *m, image *file, fr_error *err) {
         return fr_fail(err, FR_E_MEMORY, "out of memory for %zu bytes", file->size);
     }
     m->image_size = file->size;
-    m->weights = m->image + m->manifest.code.weight_offset;
+    return FR_OK;
+}
+
+/* A device may be there, and still be too old or too small for its code. */
+static fr_status load_device_code(fr_model *m, const image *file, fr_error *err) {
+    while (*m->manifest.code.info.device) {
+        fr_status status = fr_device_code_load(&m->device_code, &m->manifest, m->image, err);
+        if (status == FR_OK || !fr_manifest_fall_back(&m->manifest)) return status;
+        FR_TRY(check_code(file, &m->manifest, err));
+    }
     return FR_OK;
 }
 
 static fr_status make_runnable(fr_model *m, image *file, fr_error *err) {
     const fr_code_record *code = &m->manifest.code;
     FR_TRY(fr_check_machine(&code->info, err));
+    FR_TRY(keep_image(m, file, err));
+    FR_TRY(load_device_code(m, file, err));
+    m->weights = m->image + code->weight_offset;
     fr_hold_forks();
     fr_status status =
-        link_code(m, file->bytes + code->code_offset, (size_t)code->info.code_bytes, err);
+        link_code(m, m->image + code->code_offset, (size_t)code->info.code_bytes, err);
     fr_allow_forks();
-    FR_TRY(status);
-    return keep_image(m, file, err);
+    return status;
 }
 
 static fr_status load_image(image *file, bool to_run, fr_model **model, fr_error *err) {
@@ -192,6 +214,7 @@ fr_status fr_model_inspect_memory(const void *bytes, size_t size, fr_model **mod
 }
 
 void fr_model_unload(fr_model *model) {
+    fr_device_code_free(&model->device_code);
     if (model->library) {
         fr_hold_forks();
         dlclose(model->library);

@@ -28,7 +28,7 @@ fr_status fr_check_machine(const fr_code_info *code, fr_error *err) {
         if (!fr_cpu_has(feature))
             (void)snprintf(missing + used, sizeof missing - used, " %s", feature);
     }
-    if (!*missing) return FR_OK;
+    if (!*missing) return *code->device ? fr_device_find(code->device, NULL, err) : FR_OK;
     return fr_fail(err, FR_E_TARGET,
                    "built for %s, but this CPU lacks%s; compile the model for this machine",
                    code->target, missing);
@@ -106,10 +106,35 @@ static void read_step(reader *r, fr_step_info *step) {
     step->details = r->at < r->end ? read_text(r) : "";
 }
 
-/* Code that needs more features is taken to be faster. */
-static int64_t merit(const fr_code_info *code) {
-    int64_t demands = (int64_t)strlen(code->features) + (strcmp(code->target, "generic") != 0);
-    return fr_check_machine(code, NULL) == FR_OK ? demands : -1 - demands;
+static void read_kernel(reader *r, fr_kernel_record *kernel) {
+    kernel->name = read_text(r);
+    kernel->threads = (int)read_int(r, 1, INT_MAX);
+}
+
+static int64_t read_size(reader *r) { return read_int(r, 0, INT64_MAX / 2); }
+
+static void read_weight(reader *r, fr_manifest *m) {
+    fr_weight_record *weight = &m->device_weights[m->device_weight_count++];
+    int64_t used = weight > m->device_weights ? weight[-1].offset + weight[-1].bytes : 0;
+    weight->offset = read_int(r, used, INT64_MAX / 2);
+    weight->file_offset = read_size(r);
+    weight->bytes = read_size(r);
+    if (r->bad) m->device_weight_count--;
+}
+
+/* Greater for a kind that is taken to be faster; 0 for none, and -1 for an unknown one. */
+static int device_bit(const char *kind) {
+    return !*kind ? 0 : strcmp(kind, "opencl") == 0 ? 1 : strcmp(kind, "cuda") == 0 ? 2 : -1;
+}
+
+/* Code for a device, and then code that needs more features, is taken to be faster. */
+static int64_t merit(const fr_manifest *m, const fr_code_info *code) {
+    int device = device_bit(code->device);
+    int64_t demands = (int64_t)strlen(code->features) + (strcmp(code->target, "generic") != 0) +
+                      (int64_t)abs(device) * INT_MAX;
+    bool runs =
+        device >= 0 && !(m->refused_devices & device) && fr_check_machine(code, NULL) == FR_OK;
+    return runs ? demands : -1 - demands;
 }
 
 /* Returns whether it is the best so far. */
@@ -119,14 +144,22 @@ static bool read_code(reader *r, fr_manifest *m) {
     code.info.architecture = read_text(r);
     code.info.features = read_text(r);
     code.info.workspace = read_text(r);
-    code.code_offset = read_int(r, 0, INT64_MAX / 2);
-    code.info.code_bytes = read_int(r, 0, INT64_MAX / 2);
+    code.code_offset = read_size(r);
+    code.info.code_bytes = read_size(r);
     read_word(r, &code.checksum);
-    code.weight_offset = read_int(r, 0, INT64_MAX / 2);
-    code.info.weight_bytes = read_int(r, 0, INT64_MAX / 2);
-    if (m->has_code && merit(&code.info) <= merit(&m->code.info)) return false;
+    code.weight_offset = read_size(r);
+    code.info.weight_bytes = code.weight_span = read_size(r);
+    if (r->at < r->end) {
+        code.info.weight_bytes = read_size(r);
+        code.info.device = read_text(r);
+        code.device_code.offset = read_size(r);
+        code.device_code.bytes = read_size(r);
+        read_word(r, &code.device_code.checksum);
+    }
+    if (m->has_code && merit(m, &code.info) <= merit(m, &m->code.info)) return false;
     m->has_code = true;
     m->code = code;
+    m->device_kernel_count = m->device_weight_count = 0;
     return true;
 }
 
@@ -141,22 +174,23 @@ static int64_t next_record(reader *r, reader *fields) {
 static int read_kind(reader *r) { return (int)read_int(r, 0, FR_PORT_KINDS - 1); }
 
 static bool allocate_lists(fr_manifest *m, reader all) {
-    size_t ports[FR_PORT_KINDS] = {0}, records[FR_RECORD_STEP + 1] = {0};
+    size_t ports[FR_PORT_KINDS] = {0}, records[FR_RECORD_TAGS] = {0};
     for (reader r; all.at < all.end && !all.bad;) {
         int64_t tag = next_record(&all, &r);
         if (tag == FR_RECORD_PORT) ports[read_kind(&r)]++;
-        if (tag <= FR_RECORD_STEP) records[tag]++;
+        if (tag < FR_RECORD_TAGS) records[tag]++;
     }
     for (int kind = 0; kind < FR_PORT_KINDS; kind++)
         if (!(m->ports[kind] = calloc(ports[kind] + 1, sizeof(fr_port_record)))) return false;
     m->ties = calloc(records[FR_RECORD_TIE] + 1, sizeof *m->ties);
     m->notes = calloc(records[FR_RECORD_NOTE] + 1, sizeof *m->notes);
     m->steps = calloc(records[FR_RECORD_STEP] + 1, sizeof *m->steps);
-    return m->ties && m->notes && m->steps;
+    m->device_kernels = calloc(records[FR_RECORD_KERNEL] + 1, sizeof *m->device_kernels);
+    m->device_weights = calloc(records[FR_RECORD_WEIGHT] + 1, sizeof *m->device_weights);
+    return m->ties && m->notes && m->steps && m->device_kernels && m->device_weights;
 }
 
 static bool read_records(fr_manifest *m, reader all) {
-    bool in_chosen_code = false;
     for (reader r; all.at < all.end;) {
         switch (next_record(&all, &r)) {
         case FR_RECORD_PORT: {
@@ -166,15 +200,33 @@ static bool read_records(fr_manifest *m, reader all) {
         }
         case FR_RECORD_TIE: read_tie(&r, m, &m->ties[m->tie_count++]); break;
         case FR_RECORD_NOTE: read_note(&r, &m->notes[m->note_count++]); break;
-        case FR_RECORD_CODE: in_chosen_code = read_code(&r, m); break;
-        case FR_RECORD_STEP:
-            if (in_chosen_code) read_step(&r, &m->steps[m->code.info.step_count++]);
-            break;
         default: break;
         }
         if (r.bad) return false;
     }
     return true;
+}
+
+static reader whole(const fr_manifest *m) { return (reader){m->bytes, m->bytes + m->size}; }
+
+/* Reads the best CODE record, and those that belong to it. */
+static bool choose_code(fr_manifest *m) {
+    bool chosen = m->has_code = false;
+    for (reader all = whole(m), r; all.at < all.end;) {
+        int64_t tag = next_record(&all, &r);
+        if (tag == FR_RECORD_CODE) chosen = read_code(&r, m);
+        if (chosen && tag == FR_RECORD_STEP) read_step(&r, &m->steps[m->code.info.step_count++]);
+        if (chosen && tag == FR_RECORD_KERNEL)
+            read_kernel(&r, &m->device_kernels[m->device_kernel_count++]);
+        if (chosen && tag == FR_RECORD_WEIGHT) read_weight(&r, m);
+        if (r.bad) return false;
+    }
+    return true;
+}
+
+bool fr_manifest_fall_back(fr_manifest *manifest) {
+    manifest->refused_devices |= device_bit(manifest->code.info.device);
+    return choose_code(manifest) && merit(manifest, &manifest->code.info) >= 0;
 }
 
 /* Code reads and writes tensors of a fixed type and rank. */
@@ -193,9 +245,11 @@ fr_status fr_manifest_read(fr_manifest *manifest, const void *bytes, size_t size
     manifest->bytes = malloc(size + 1);
     if (!manifest->bytes) return fr_fail(err, FR_E_MEMORY, "out of memory");
     memcpy(manifest->bytes, bytes, size);
-    reader all = {manifest->bytes, manifest->bytes + size};
+    manifest->size = size;
+    reader all = whole(manifest);
     if (!allocate_lists(manifest, all)) return fr_fail(err, FR_E_MEMORY, "out of memory");
-    if (!read_records(manifest, all) || (manifest->has_code && !ports_are_definite(manifest)))
+    if (!read_records(manifest, all) || !choose_code(manifest) ||
+        (manifest->has_code && !ports_are_definite(manifest)))
         return fr_fail(err, FR_E_FORMAT, "the artifact is damaged: its manifest is malformed");
     return FR_OK;
 }
@@ -205,5 +259,7 @@ void fr_manifest_free(fr_manifest *manifest) {
     free(manifest->ties);
     free(manifest->notes);
     free(manifest->steps);
+    free(manifest->device_kernels);
+    free(manifest->device_weights);
     free(manifest->bytes);
 }

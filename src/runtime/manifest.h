@@ -18,11 +18,27 @@ typedef struct fr_tie {
     int input[2], axis[2];
 } fr_tie;
 
+typedef struct fr_section {
+    int64_t offset, bytes;
+    uint64_t checksum;
+} fr_section;
+
 typedef struct fr_code_record {
     fr_code_info info;
     int64_t code_offset, weight_offset;
     uint64_t checksum;
+    int64_t weight_span; /* which may hold other targets' weights and code too */
+    fr_section device_code;
 } fr_code_record;
+
+typedef struct fr_kernel_record {
+    const char *name;
+    int threads;
+} fr_kernel_record;
+
+typedef struct fr_weight_record {
+    int64_t offset, file_offset, bytes;
+} fr_weight_record;
 
 typedef struct fr_manifest {
     char *bytes; /* a copy, which the strings point into */
@@ -33,11 +49,20 @@ typedef struct fr_manifest {
     int port_count[FR_PORT_KINDS], tie_count, note_count;
     bool has_code;
     fr_code_record code; /* the best that this machine can run, or else the least demanding */
+    fr_kernel_record *device_kernels;
+    fr_weight_record *device_weights;
+    int device_kernel_count, device_weight_count;
+    size_t size;         /* of `bytes` */
+    int refused_devices; /* a bit for each kind that has turned its code down */
 } fr_manifest;
 
 /* Trusts nothing in the bytes. Free the manifest whether or not this succeeds. */
 fr_status fr_manifest_read(fr_manifest *manifest, const void *bytes, size_t size, fr_error *err);
 void fr_manifest_free(fr_manifest *manifest);
+
+/* For a device that is there, but cannot run the chosen code: chooses again without it. False if
+ * this machine can run nothing else. */
+bool fr_manifest_fall_back(fr_manifest *manifest);
 
 /* FR_E_TARGET, naming what is missing, unless this machine can run the code. */
 fr_status fr_check_machine(const fr_code_info *code, fr_error *err);

@@ -8,6 +8,7 @@
 
 #include "runtime/abi.h"
 #include "runtime/buffer.h"
+#include "runtime/device_code.h"
 #include "runtime/manifest.h"
 
 /* `fed` has a slot for each input and then for each defaulted input, NULL if that was left out.
@@ -31,6 +32,7 @@ struct fr_model {
     const char *image; /* the whole artifact: mapped, or in `copy` */
     size_t image_size;
     fr_buffer copy;
+    fr_device_code device_code;
 };
 
 /* A model that has only a description so far. */

@@ -15,8 +15,6 @@ enum { SCRATCH_UNIT = 4096 };
 static const fr_math math = {exp,  expm1, log,  log1p, sin,   cos,   tan, asin, acos, atan,
                              sinh, cosh,  tanh, asinh, acosh, atanh, erf, pow,  fmod};
 
-static fr_context *context_of(fr_run *run) { return (fr_context *)run; }
-
 static bool is_size(fr_index bytes) { return bytes >= 0 && bytes <= PTRDIFF_MAX / 1024; }
 
 static void *out_of_memory(fr_context *c, fr_index bytes) {
@@ -29,7 +27,7 @@ static void *out_of_memory(fr_context *c, fr_index bytes) {
 
 /* Counts what the run asks for, not what earlier runs left, so that a refusal does not depend on
  * them. */
-static bool charge(fr_context *c, size_t *charged, fr_index bytes) {
+bool fr_run_charge(fr_context *c, size_t *charged, fr_index bytes) {
     if (!c->memory_limit || (size_t)bytes <= *charged) return true;
     c->memory_charged += bytes - (fr_index)*charged;
     *charged = (size_t)bytes;
@@ -54,7 +52,7 @@ static void *reserve(fr_context *c, fr_buffer *buffer, fr_index bytes, fr_index 
 }
 
 static void *get_buffer(fr_run *run, int32_t id, fr_index bytes, fr_index keep) {
-    fr_context *c = context_of(run);
+    fr_context *c = fr_context_of(run);
     if (id >= c->buffer_count) {
         int count = 2 * id + 1;
         fr_buffer *buffers = realloc(c->buffers, (size_t)count * sizeof *buffers);
@@ -63,7 +61,7 @@ static void *get_buffer(fr_run *run, int32_t id, fr_index bytes, fr_index keep) 
         c->buffers = buffers;
         c->buffer_count = count;
     }
-    if (is_size(bytes) && !charge(c, &c->buffers[id].charged, bytes)) return NULL;
+    if (is_size(bytes) && !fr_run_charge(c, &c->buffers[id].charged, bytes)) return NULL;
     return reserve(c, &c->buffers[id], bytes, keep);
 }
 
@@ -107,7 +105,7 @@ static void *place_output(fr_context *c, int index, fr_index bytes) {
         if (status != FR_OK) c->status = status;
         return status == FR_OK ? out->bound : NULL;
     }
-    if (!charge(c, &(size_t){0}, bytes)) return NULL;
+    if (!fr_run_charge(c, &(size_t){0}, bytes)) return NULL;
     void *given = c->allocate ? c->allocate(c->allocator_user, index, (size_t)bytes) : NULL;
     if (given) return given;
     if (is_fed_back(c, &out->own)) {
@@ -119,7 +117,7 @@ static void *place_output(fr_context *c, int index, fr_index bytes) {
 }
 
 static void *get_output(fr_run *run, int32_t index, const fr_index *shape) {
-    fr_context *c = context_of(run);
+    fr_context *c = fr_context_of(run);
     fr_output_slot *out = &c->outputs[index];
     for (int axis = 0; axis < out->array.rank; axis++) out->shape[axis] = shape[axis];
     void *data = place_output(c, index, fr_array_bytes(&out->array));
@@ -130,7 +128,7 @@ static void *get_output(fr_run *run, int32_t index, const fr_index *shape) {
 /* The stride never shrinks, so each thread's scratch stays in that thread's cache. */
 static bool reserve_scratch(fr_context *c, fr_index bytes) {
     if (!is_size(bytes)) return out_of_memory(c, bytes);
-    if (!charge(c, &c->scratch.charged, bytes * c->run.threads)) return false;
+    if (!fr_run_charge(c, &c->scratch.charged, bytes * c->run.threads)) return false;
     size_t stride = c->scratch_stride;
     if ((size_t)bytes > stride) stride = ((size_t)bytes / SCRATCH_UNIT + 1) * SCRATCH_UNIT;
     if (!reserve(c, &c->scratch, (fr_index)stride * c->run.threads, 0)) return false;
@@ -140,7 +138,7 @@ static bool reserve_scratch(fr_context *c, fr_index bytes) {
 
 static int run_tasks(fr_run *run, fr_task_fn fn, const void *args, fr_index tasks, fr_index scratch,
                      int32_t spread) {
-    fr_context *c = context_of(run);
+    fr_context *c = fr_context_of(run);
     if (tasks <= 0) return 0;
     if (!reserve_scratch(c, scratch)) return (int)c->status;
     if (spread && run->threads > 1)
@@ -154,7 +152,7 @@ static int run_tasks(fr_run *run, fr_task_fn fn, const void *args, fr_index task
 static int record_failure(fr_run *run, int status, const char *message, int32_t count,
                           const fr_index *values) {
     enum { LONGEST_NUMBER = 21 };
-    fr_context *c = context_of(run);
+    fr_context *c = fr_context_of(run);
     char text[sizeof c->err->message];
     size_t length = 0;
     for (int next = 0; *message && length + LONGEST_NUMBER < sizeof text; message++) {
@@ -169,19 +167,22 @@ static int record_failure(fr_run *run, int status, const char *message, int32_t 
     return status;
 }
 
+void fr_run_count_step(fr_context *c, int step, int64_t start, int64_t end) {
+    if (!fr_model_step(c->chosen, step)) return;
+    c->times[step].calls++;
+    c->times[step].seconds += 1e-9 * (double)(end - start);
+    if (c->trace) c->trace(c->tracer_user, step, start, end);
+}
+
 static void time_step(fr_run *run, int32_t step) {
-    fr_context *c = context_of(run);
+    fr_context *c = fr_context_of(run);
     int64_t now = fr_nanoseconds();
-    if (fr_model_step(c->chosen, c->timed_step)) {
-        c->times[c->timed_step].calls++;
-        c->times[c->timed_step].seconds += 1e-9 * (double)(now - c->step_start);
-        if (c->trace) c->trace(c->tracer_user, c->timed_step, c->step_start, now);
-    }
+    fr_run_count_step(c, c->timed_step, c->step_start, now);
     c->timed_step = step;
     c->step_start = now;
 }
 
-static int poll_watcher(fr_run *run) { return !fr_watch_poll(&context_of(run)->watch); }
+static int poll_watcher(fr_run *run) { return !fr_watch_poll(&fr_context_of(run)->watch); }
 
 void fr_run_init(fr_run *run) {
     *run = (fr_run){.size = sizeof *run,
@@ -219,22 +220,26 @@ static fr_status prepare(fr_context *c, fr_error *err) {
     return FR_OK;
 }
 
-static fr_status cancelled(fr_error *err) {
+fr_status fr_run_cancelled(fr_error *err) {
     return fr_fail(err, FR_E_CANCELLED, "the run was cancelled");
 }
 
 fr_status fr_run_program(fr_context *c, fr_error *err) {
-    if (fr_is_cancelled(&c->run)) return cancelled(err);
+    if (fr_is_cancelled(&c->run)) return fr_run_cancelled(err);
     FR_TRY(prepare(c, err));
+    bool has_device = c->chosen->device_code.device != NULL;
+    if (has_device) FR_TRY(fr_device_run_begin(c, err));
     fr_float_mode callers_mode = fr_get_float_mode();
     fr_watch_start(&c->watch, callers_mode);
     fr_set_float_mode(FR_RUN_FLOAT_MODE);
     int failed = c->chosen->entry(&c->run);
     fr_set_float_mode(callers_mode);
     if (c->lease.counted) fr_pool_leave(&c->lease);
+    if (has_device) fr_device_run_end(c);
 
     if (c->status != FR_OK) return c->status;
-    if (failed == FR_E_CANCELLED || (failed && fr_is_cancelled(&c->run))) return cancelled(err);
+    if (failed == FR_E_CANCELLED || (failed && fr_is_cancelled(&c->run)))
+        return fr_run_cancelled(err);
     if (failed) return fr_fail(err, FR_E_INTERNAL, "the model's code failed without a reason");
     for (int i = 0; i < c->chosen->manifest.port_count[FR_PORT_OUTPUT]; i++)
         if (!c->outputs[i].array.data)
