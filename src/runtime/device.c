@@ -154,7 +154,7 @@ fr_status fr_device_find(const char *kind, const char **name, fr_error *err) {
 fr_status fr_device_limits_of(const char *kind, fr_device_limits *limits, fr_error *err) {
     const fr_device *d = NULL;
     fr_status status = reach(kind, false, &d, err);
-    if (!d || status != FR_OK) return status;
+    if (!d || !d->driver) return status;
     *limits = d->limits;
     while (limits->max_threads & (limits->max_threads - 1))
         limits->max_threads &= limits->max_threads - 1;

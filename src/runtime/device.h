@@ -6,7 +6,7 @@
 #include "runtime/error.h"
 
 /* `kind` is "opencl" or "cuda". FR_E_TARGET if there is no such device to use. The threads are
- * rounded down to a power of two. */
+ * rounded down to a power of two. A forked child is told of the device that its parent found. */
 fr_status fr_device_limits_of(const char *kind, fr_device_limits *limits, fr_error *err);
 
 /* With its context, which on a GPU takes time and memory to make. */
