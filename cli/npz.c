@@ -15,6 +15,8 @@ static uint32_t checksum(fr_bytes bytes) { return (uint32_t)crc32_z(0, bytes.dat
 
 /* ---- Reading. */
 
+enum { MOST_GIB = 16 }; /* that the compressed members may unpack to */
+
 static uInt piece_of(size_t rest) { return rest < UINT_MAX ? (uInt)rest : UINT_MAX; }
 
 static bool expand(fr_arena *arena, const fr_zip_member *member, fr_bytes *bytes) {
@@ -45,11 +47,30 @@ static bool read_member(fr_arena *arena, const fr_zip_member *given, npz_member 
     return member->bytes.size == given->full_size && checksum(member->bytes) == given->checksum;
 }
 
+/* Members that share their bytes could make a small file unpack to any size. */
+static fr_status check_sizes(fr_bytes file, const fr_zip_members *members, const char *path,
+                             fr_error *err) {
+    uint64_t packed_left = file.size, unpacked_left = (uint64_t)MOST_GIB << 30;
+    FR_EACH (member, *members) {
+        uint64_t unpacked = member->stored ? 0 : member->full_size;
+        if (member->bytes.size > packed_left)
+            return fr_fail(err, FR_E_FORMAT, "\"%s\" is damaged: its members overlap", path);
+        if (unpacked > unpacked_left)
+            return fr_fail(err, FR_E_LIMIT,
+                           "\"%s\" unpacks to more than %d GiB: save it without compression", path,
+                           MOST_GIB);
+        packed_left -= member->bytes.size;
+        unpacked_left -= unpacked;
+    }
+    return FR_OK;
+}
+
 fr_status npz_parse(fr_arena *arena, fr_bytes file, const char *path, npz_members *members,
                     fr_error *err) {
     fr_zip_members listed = {0};
     if (fr_zip_list(file, arena, &listed, NULL) != FR_OK)
         return fr_fail(err, FR_E_FORMAT, "\"%s\" is not a .npz file, or is truncated", path);
+    FR_TRY(check_sizes(file, &listed, path, err));
     *members = (npz_members){0};
     FR_EACH (given, listed) {
         npz_member member;

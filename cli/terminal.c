@@ -43,9 +43,22 @@ bool show_progress(void *user, const char *stage, int64_t done, int64_t total) {
     return !interrupted;
 }
 
+static fr_status show_lines(fr_arena *arena, void *message, fr_error *err) {
+    char *rest = fr_format(arena, "%s", (const char *)message);
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        (void)fprintf(stderr, "%s\n", fr_printable(arena, line));
+    return FR_OK;
+}
+
+void show_message(const char *label, const char *message) {
+    (void)fputs(label, stderr);
+    if (fr_with_arena(show_lines, (void *)message, NULL) != FR_OK)
+        (void)fputs("out of memory\n", stderr);
+}
+
 void show_warning(void *user, const char *message) {
-    (void)fprintf(stderr, "%sferrule: warning: %s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "",
-                  message);
+    if (isatty(STDERR_FILENO)) (void)fputs("\r\033[K", stderr);
+    show_message("ferrule: warning: ", message);
 }
 
 const char *printable(fr_arena *arena, const char *text) { return fr_printable(arena, text); }

@@ -15,6 +15,8 @@ void die_if_interrupted(void);
 /* An fr_progress_fn. It writes only if standard error is a terminal. */
 bool show_progress(void *user, const char *stage, int64_t done, int64_t total);
 
+/* On standard error, with each line of the message made printable. */
+void show_message(const char *label, const char *message);
 void show_warning(void *user, const char *message);
 
 /* With control characters, and bytes that are not UTF-8, replaced. */

@@ -3,11 +3,16 @@
 
 #include <string.h>
 
+#include "ir/polynomial.h"
 #include "runtime/abi.h"
 
 /* A constant may have this many elements, or twice as many as its operands, which covers padding.
  * Anything larger is a broadcast, and is cheaper to compute than to store. */
 enum { SMALL_CONSTANT = 16384 };
+
+/* So that a small model cannot make its compile endless: no constant has more elements than this
+ * many times the model's literals, or takes more steps than that to compute. */
+enum { MOST_GROWTH = 16, MOST_WORK = 1 << 26 };
 
 fr_builder *fr_builder_new(fr_graph *g, fr_arena *scratch, fr_error *err) {
     fr_builder *b = FR_NEW(scratch, fr_builder, 1);
@@ -34,6 +39,15 @@ fr_val fr_build_fail(fr_builder *b, fr_status status, const char *format, ...) {
     va_end(args);
     b->status = fr_fail(b->err, status, "%s", message.data);
     return b->placeholder;
+}
+
+void fr_check_overflow(fr_builder *b) {
+    if (fr_algebra_take_overflow(b->algebra))
+        fr_build_fail(
+            b, FR_E_LIMIT,
+            "a size is too large or too complicated: the limits are 64 bits, and %d terms "
+            "of %d factors",
+            FR_MAX_TERMS, FR_MAX_DEGREE);
 }
 
 void fr_builder_recover(fr_builder *b) {
@@ -101,7 +115,9 @@ static void check_result_type(fr_builder *b, const fr_type *type) {
             fr_build_fail(b, FR_E_SHAPE, "the result would have a negative size: %s",
                           fr_type_str(b->arena, type));
     if (fr_static_elements(&type->shape) > INT64_MAX / 64)
-        fr_build_fail(b, FR_E_LIMIT, "the result is too large: %s", fr_type_str(b->arena, type));
+        fr_build_fail(b, FR_E_LIMIT,
+                      "the result is too large: %s, and the limit is 2^57 - 1 elements",
+                      fr_type_str(b->arena, type));
 }
 
 fr_val fr_add_result(fr_builder *b, fr_node *n, fr_type type) {
@@ -128,6 +144,12 @@ static void note_dynamic(fr_dim *dim, void *dynamic) {
     if (!fr_dim_is_const(*dim)) *(bool *)dynamic = true;
 }
 
+static bool is_too_dear(const fr_builder *b, const fr_node *n, int64_t elements, int64_t given) {
+    if (n->op->terms && (double)elements * n->op->terms(n) > MOST_WORK) return true;
+    return elements > SMALL_CONSTANT &&
+           (elements > 2 * given || elements / MOST_GROWTH > b->graph->literal_elements);
+}
+
 static bool follows_from_literals(const fr_builder *b, const fr_node *n) {
     bool dynamic = n->op->flags & (FR_UNIQUE | FR_EFFECT);
     fr_each_attr_dim(n, note_dynamic, &dynamic);
@@ -138,8 +160,8 @@ static bool follows_from_literals(const fr_builder *b, const fr_node *n) {
     }
     for (int i = 0; i < n->n_out && !dynamic; i++) {
         int64_t elements = fr_static_elements(&n->out[i]->type.shape);
-        bool grows = elements > SMALL_CONSTANT && elements > 2 * given;
-        dynamic = elements < 0 || (grows && !b->packing && !n->out[i]->constant);
+        bool exempt = b->packing || n->out[i]->constant;
+        dynamic = elements < 0 || (!exempt && is_too_dear(b, n, elements, given));
     }
     return !dynamic;
 }
@@ -192,8 +214,7 @@ static fr_node *place(fr_builder *b, fr_node *n) {
     bool constant = follows_from_literals(b, n) && !is_left_to_fail(b, n);
     for (int i = 0; i < n->n_out; i++) n->out[i]->constant = constant;
     fr_val v = folded(b, n);
-    if (fr_algebra_take_overflow(b->algebra))
-        fr_build_fail(b, FR_E_LIMIT, "a size is too large or too complicated");
+    fr_check_overflow(b);
     if (fr_failed(b)) return n;
     if (!v) return merge_or_append(b, n);
     fr_node listing = {.op = n->op, .n_out = 1, .out = fr_copy(b->arena, &v, sizeof(fr_val))};
@@ -201,13 +222,15 @@ static fr_node *place(fr_builder *b, fr_node *n) {
 }
 
 fr_node *fr_add_node(fr_builder *b, fr_node *n) {
+    if (!fr_failed(b) && ++b->added > FR_MAX_NODES)
+        fr_build_fail(b, FR_E_LIMIT, "the model becomes more than %d primitive nodes",
+                      FR_MAX_NODES);
     if (fr_failed(b)) return n;
     fr_each_attr_dim(n, refresh_dim, NULL);
     for (int i = 0; i < n->n_in; i++)
         if (n->in[i]) refresh_type(n->in[i]);
     n->op->infer(b, n);
-    if (fr_algebra_take_overflow(b->algebra))
-        fr_build_fail(b, FR_E_LIMIT, "a size is too large or too complicated");
+    fr_check_overflow(b);
     if (fr_failed(b)) return n;
     fr_node *placed = place(b, n);
     for (int i = 0; placed == n && i < n->n_in; i++)

@@ -8,6 +8,9 @@
 
 #include "ir/op.h"
 
+/* The most nodes that a model may have, or become. */
+enum { FR_MAX_NODES = 2000000 };
+
 struct fr_builder {
     fr_graph *graph;
     fr_arena *arena; /* the graph's */
@@ -16,6 +19,7 @@ struct fr_builder {
     const char *origin; /* given to new nodes, and put before messages; may be NULL */
     bool packing;       /* weights are being arranged for a kernel, so constants may grow */
     bool trusting;      /* the graph has all the checks that it needs, so fr_require adds none */
+    int added;          /* nodes, with those that folded or merged */
     fr_status status;
     fr_error *err;
     fr_val placeholder;
@@ -29,6 +33,9 @@ fr_builder *fr_builder_new(fr_graph *g, fr_arena *scratch, fr_error *err);
 /* Returns the placeholder. */
 fr_val fr_build_fail(fr_builder *b, fr_status status, const char *format, ...) FR_PRINTF(3);
 static inline bool fr_failed(const fr_builder *b) { return b->status != FR_OK; }
+
+/* Fails the build if the algebra has met a size that it cannot hold. */
+void fr_check_overflow(fr_builder *b);
 
 /* Forgets the failure: for a branch that cannot be typed and becomes an error at run time. */
 void fr_builder_recover(fr_builder *b);

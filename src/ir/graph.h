@@ -88,8 +88,9 @@ typedef struct fr_graph {
     FR_LIST(fr_property) info;     /* producer_name, graph_name, graph_description, domain, ... */
     FR_LIST(fr_property) metadata; /* the author's own keys */
     int value_count;
-    bool lowered;        /* it has been through the pipeline */
-    fr_map small_values; /* literals and sizes by content, so that equal ones are one value */
+    int64_t literal_elements; /* of all the large literals that it has been given */
+    bool lowered;             /* it has been through the pipeline */
+    fr_map small_values;      /* literals and sizes by content, so that equal ones are one value */
 } fr_graph;
 
 fr_graph *fr_graph_new(fr_arena *arena);

@@ -34,6 +34,7 @@ fr_val fr_literal(fr_builder *b, fr_type type, const void *data) {
     fr_val v = fr_value_new(b->graph, FR_LITERAL, type);
     v->constant = true;
     v->data = data;
+    b->graph->literal_elements += elements;
     return v;
 }
 

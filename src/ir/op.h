@@ -73,6 +73,9 @@ struct fr_op {
     /* Optional: whether evaluating the node, whose operands are constants, would fail. */
     bool (*fails)(fr_builder *b, const fr_node *n);
 
+    /* Optional: how many terms make one element of the result, for static operands. */
+    double (*terms)(const fr_node *n);
+
     /* Primitives only: the plain reference. */
     fr_status (*evaluate)(const fr_evaluation *e);
 

@@ -47,7 +47,8 @@ bool fr_scan_more(fr_scanner *s, int64_t count, const char *close) {
 }
 
 bool fr_scan_enter(fr_scanner *s) {
-    if (++s->depth > DEEPEST) fr_build_fail(s->b, FR_E_LIMIT, "the text nests too deeply");
+    if (++s->depth > DEEPEST)
+        fr_build_fail(s->b, FR_E_LIMIT, "the text nests more than %d deep", DEEPEST);
     return !fr_failed(s->b);
 }
 

@@ -119,7 +119,8 @@ static fr_shape uniform_shape(fr_builder *b, int rank, int64_t size) {
 }
 
 fr_val fr_along(fr_builder *b, fr_val v, int axis, int rank) {
-    if (rank > FR_MAX_RANK) return fr_build_fail(b, FR_E_LIMIT, "a tensor has too many axes");
+    if (rank > FR_MAX_RANK)
+        return fr_build_fail(b, FR_E_LIMIT, "a tensor has more than %d axes", FR_MAX_RANK);
     fr_shape shape = uniform_shape(b, rank, 1);
     shape.at[axis] = fr_elements(b, v);
     return fr_reshape(b, v, shape);

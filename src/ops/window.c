@@ -217,10 +217,16 @@ static void conv_expand(fr_builder *b, const fr_node *n, fr_val *out) {
     out[0] = fr_reshape(b, y, n->out[0]->type.shape);
 }
 
+static double conv_terms(const fr_node *n) {
+    double outputs = (double)fr_dim_value(fr_extent(n->in[1], -1));
+    return (double)fr_static_elements(&n->in[1]->type.shape) / (outputs ? outputs : 1);
+}
+
 const fr_op fr_op_conv = {
     .name = "conv",
     FR_ATTRS(fr_conv_attrs, WINDOW_FIELDS(fr_conv_attrs), FR_FIELD(fr_conv_attrs, groups, INT)),
     .infer = conv_infer,
+    .terms = conv_terms,
     .evaluate = conv_evaluate,
     .expand = conv_expand,
 };
@@ -240,6 +246,13 @@ static void pool_infer(fr_builder *b, fr_node *n) {
     if (fr_check_dtype(b, n, fr_dtype_of(x), a->kind == FR_MAX ? FR_COMPUTABLE : FR_NUMBERS) &&
         check_window(b, x, &a->taps, &a->window))
         add_image_result(b, n, &a->taps, &a->window, fr_extent(x, -1));
+}
+
+static double pool_terms(const fr_node *n) {
+    const fr_pool_attrs *a = n->attrs;
+    double terms = 1;
+    for (int k = 0; k < a->taps.count; k++) terms *= (double)a->taps.at[k];
+    return terms;
 }
 
 static fr_status pool_evaluate(const fr_evaluation *e) {
@@ -278,6 +291,7 @@ const fr_op fr_op_pool = {
     FR_ATTRS(fr_pool_attrs, WINDOW_FIELDS(fr_pool_attrs), FR_FIELD(fr_pool_attrs, taps, INTS),
              FR_ENUM_FIELD(fr_pool_attrs, kind, fr_reduction_names)),
     .infer = pool_infer,
+    .terms = pool_terms,
     .evaluate = pool_evaluate,
     .expand = pool_expand,
 };

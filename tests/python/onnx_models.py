@@ -38,6 +38,15 @@ def open_model(body, feed, outputs="y", opset=21, **constants):
     return model
 
 
+def field(number, payload):
+    """A length-delimited protobuf field."""
+    length, size = bytearray(), len(payload)
+    while size >= 128:
+        length.append(size % 128 + 128)
+        size //= 128
+    return bytes([number << 3 | 2, *length, size]) + payload
+
+
 def noise(*shape, dtype=np.float32):
     """Values that differ from each other, and are the same in every test run."""
     return (np.random.default_rng(shape).standard_normal(shape) * 3).astype(dtype)

@@ -107,6 +107,34 @@ def norm(g, x):
     g.like(x, *g.pick(("Div", deviation), ("Mul", g.node("Reciprocal", deviation))))
 
 
+def whole_norm(g, x):
+    if is_fixed(x.shape[-1]):
+        scales = [g.weight(x.shape[-1][0]) for _ in range(g.pick(1, 2))]
+        g.like(x, "LayerNormalization", *scales, epsilon=0.25)
+    elif len(x.shape) >= 3 and is_fixed(x.shape[1]) and min(product(x.shape[2:])) > 0:
+        g.like(
+            x, "InstanceNormalization", *(g.weight(x.shape[1][0]) for _ in range(2)), epsilon=0.25
+        )
+
+
+def recurrent(g, x):
+    if (
+        len(x.shape) != 3
+        or not is_fixed(x.shape[2])
+        or max(x.shape[0]) > 20
+        or min(x.shape[1]) == 0
+    ):
+        x = g.add_input([g.pick(LENGTH, fixed(3)), g.pick(LENGTH, fixed(1)), fixed(5)])
+    op, gates = g.pick(("RNN", 1), ("GRU", 3), ("LSTM", 4))
+    direction, sides = g.pick(("forward", 1), ("reverse", 1), ("bidirectional", 2))
+    hidden, width = g.pick(1, 4, 11), x.shape[2][0]
+    weights = [g.weight(sides, gates * hidden, terms, terms=4 * terms) for terms in (width, hidden)]
+    bias = [g.weight(sides, 2 * gates * hidden)] * g.pick(0, 1)
+    how = {"linear_before_reset": g.pick(0, 1)} if op == "GRU" else {}
+    shape = x.shape[0], fixed(sides), x.shape[1], fixed(hidden)
+    g.value(shape, op, x, *weights, *bias, hidden_size=hidden, direction=direction, **how)
+
+
 def gelu(g, x):
     curve = g.node("Erf", g.node("Div", x, g.constant(g.pick(2**0.5, 2**0.5, 1.5))))
     gate = g.node("Add", curve, g.constant(1))

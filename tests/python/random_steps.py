@@ -3,8 +3,19 @@
 Each step takes a value, and adds to the graph or declines.
 """
 
-from onnx import TensorProto
-from random_layers import attention, gelu, gram, linear, norm, requantize, upsample, window
+from onnx import TensorProto, helper
+from random_layers import (
+    attention,
+    gelu,
+    gram,
+    linear,
+    norm,
+    recurrent,
+    requantize,
+    upsample,
+    whole_norm,
+    window,
+)
 from random_onnx import (
     COUNT,
     FLAG,
@@ -86,6 +97,23 @@ def reduce(g, x):
         g.like(x, "Sub", y)
 
 
+def through_a_scalar(g, x):
+    total = g.node("ReduceSum", g.node("Tanh", x), keepdims=0)
+    mean = g.node("Div", total, g.constant(max(product(x.shape))))
+    y = g.recent()
+    g.value(y.shape, g.pick("Add", "Sub", "Mul", "Max"), *g.pick((y, mean), (mean, y)))
+
+
+def in_another_type(g, x):
+    """On quarters, whose sums and products no type rounds."""
+    if x.exact:
+        dtype = g.pick(TensorProto.FLOAT16, TensorProto.DOUBLE)
+        quarters = g.node("Floor", g.node("Clip", x, g.constant(-4), g.constant(4)))
+        y = g.node("Cast", g.node("Div", quarters, g.constant(4)), to=dtype)
+        y = g.node(g.pick("Add", "Mul", "Max"), y, g.node(g.pick("Abs", "Neg", "Relu"), y))
+        g.value(x.shape, "Cast", y, to=FLOAT, exact=True)
+
+
 def along_axis(g, x):
     axis = g.axis(x)
     if x.exact and min(x.shape[axis]) > 0 and g.chance(0.5):
@@ -151,6 +179,56 @@ def concat(g, x):
     size = each(lambda *sizes: sum(sizes), *(part.shape[axis] for part in parts))
     exact = all(part.exact for part in parts)
     g.value(with_size(x.shape, axis, size), "Concat", *parts, axis=axis, exact=exact)
+
+
+def split(g, x):
+    axis, first = g.axis(x), g.pick(1, 2)
+    if min(x.shape[axis]) >= first and max(x.shape[axis]) > first:
+        rest = g.node("Sub", g.size_of(x, axis), g.ints(first))
+        names = g.node(
+            "Split", x, g.node("Concat", g.ints([first]), rest, axis=0), results=2, axis=axis
+        )
+        sizes = fixed(first), each(lambda n: n - first, x.shape[axis])
+        for name, size in g.random.sample(list(zip(names, sizes, strict=True)), 2):
+            g.value(with_size(x.shape, axis, size), "Identity", name, exact=x.exact)
+
+
+def with_nothing(g, x):
+    """A part whose size is known to be 0, joined to x or summed into it."""
+    axis = g.axis(x)
+    none = g.node("Slice", x, g.ints([0]), g.ints([0]), g.ints([axis]))
+    none = g.node(g.pick("Identity", "Tanh"), none)
+    if g.chance(0.6):
+        g.value(x.shape, "Concat", *g.pick((x, none), (none, x, none)), axis=axis, exact=x.exact)
+    else:
+        g.like(x, "Add", g.node("ReduceSum", none, g.ints([axis])), exact=x.exact)
+
+
+def triangle(g, x):
+    if len(x.shape) >= 2:
+        g.like(
+            x, "Trilu", g.pick(g.ints(-1), g.ints(0), "count"), upper=g.pick(0, 1), exact=x.exact
+        )
+
+
+def compress(g, x):
+    """A size that depends on data."""
+    axis = g.axis(x)
+    keep = g.node("Less", g.positions(x, axis), "count")
+    shape = with_size(x.shape, axis, each(min, x.shape[axis], COUNT))
+    if g.chance(0.5):
+        g.value(shape, "Compress", x, keep, axis=axis, exact=x.exact)
+    else:
+        kept = g.node("Squeeze", g.node("NonZero", keep), g.ints([0]))
+        g.value(shape, "Gather", x, kept, axis=axis, exact=x.exact)
+
+
+def update_rows(g, x):
+    if min(x.shape[0]) >= 2:
+        rows = g.ints(g.pick([[1], [0]], [[-1], [0]]))
+        y = g.value(with_size(x.shape, 0, fixed(2)), "GatherND", x, rows, exact=x.exact)
+        how = g.pick("none", "add", "max")
+        g.like(x, "ScatterND", rows, g.node("Neg", y), reduction=how, exact=x.exact)
 
 
 def pad(g, x):
@@ -257,11 +335,33 @@ def loop(g, x):
         g.value(shape, "Identity", name)
 
 
+def scan(g, x):
+    """Along the first axis, from a state that is the mean of the rows."""
+    if g.depth > 1 or len(x.shape) < 2 or min(x.shape[0]) == 0 or max(x.shape[0]) > 20:
+        return
+    state, row = (Value(g.name(), x.shape[1:]) for _ in range(2))
+
+    def body():
+        y = g.like(g.like(grown_from(g, row), "Add", state), "Tanh")
+        return [(y, FLOAT), (g.pick(y, state, row), FLOAT)]
+
+    block = g.block([(value.name, FLOAT, None) for value in (state, row)], body)
+    for port in block.output:  # ONNX Runtime wants their ranks
+        port.CopyFrom(helper.make_tensor_value_info(port.name, FLOAT, [None] * len(state.shape)))
+    start = g.node("ReduceMean", x, g.ints([0]), keepdims=0)
+    how = {"num_scan_inputs": 1, "scan_input_directions": [g.pick(0, 1)], "body": block}
+    last, rows = g.node("Scan", start, x, results=2, **how)
+    g.value(state.shape, "Identity", last)
+    g.value(x.shape, "Identity", rows)
+
+
 STEPS = [
     *(unary, binary, binary, binary, scale, select, mask_by_position, size_arithmetic, casts),
     *(reduce, along_axis, transpose, transpose, transpose, reshape, reshape, narrow, narrow),
     *(expand, concat, concat, pad, gather, gather, requantize, linear, linear, gram),
     *(window, window, window, upsample, by_data, norm, gelu, attention, attention, branch, loop),
+    *(through_a_scalar, in_another_type, split, with_nothing, triangle, compress, update_rows),
+    *(whole_norm, recurrent, scan),
 ]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnx_models import assert_matches_peer, assert_same, noise, parse, run, session_of
+from onnx_models import assert_matches_peer, assert_same, field, noise, parse, run, session_of
 
 W, X = noise(20, 5), noise(2, 20)
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 9\n"
@@ -164,15 +164,6 @@ def test_typed_fields():
         model.graph.initializer.append(helper.make_tensor(f"w{k}", dtype, [5], value))
     assert not any(tensor.raw_data for tensor in model.graph.initializer)
     assert_same(run(model, {}), [value.astype(np.float64) for value in values])
-
-
-def field(number, payload):
-    """A length-delimited protobuf field."""
-    length, size = bytearray(), len(payload)
-    while size >= 128:
-        length.append(size % 128 + 128)
-        size //= 128
-    return bytes([number << 3 | 2, *length, size]) + payload
 
 
 def test_packed_sizes_and_values_in_several_runs():

@@ -17,6 +17,8 @@ from random_onnx import EMPTY_FEED, FEEDS, feed_of, model_of
 from random_steps import random_graph
 
 GRAPHS_IN_A_MODEL = 10
+GRAPHS_IN_A_SEARCH, OPTIMISED_EVERY = 40, 40
+QUICK_COMPILER = "clang -O0 -Dalways_inline=unused"
 
 
 def difference(got, wanted):
@@ -93,13 +95,22 @@ def test_random_graphs(first):
 
 
 def search(first, count):
+    """The C compiler takes most of the time: over ten times as much when it optimises. So it does for
+    one model in OPTIMISED_EVERY, unless FERRULE_CC is set."""
     failed = 0
-    for start in range(first, first + count, GRAPHS_IN_A_MODEL):
-        with tempfile.TemporaryDirectory() as cache:
-            os.environ["FERRULE_CACHE_DIR"] = cache
-            found = failures(range(start, start + GRAPHS_IN_A_MODEL))
+    for start in range(first, first + count, GRAPHS_IN_A_SEARCH):
+        is_optimised = start // GRAPHS_IN_A_SEARCH % OPTIMISED_EVERY == 0
+        compiler = os.environ.get("FERRULE_CC", "cc" if is_optimised else QUICK_COMPILER)
+        seeds = range(start, min(start + GRAPHS_IN_A_SEARCH, first + count))
+        with (
+            tempfile.TemporaryDirectory() as cache,
+            mock.patch.dict(os.environ, FERRULE_CACHE_DIR=cache, FERRULE_CC=compiler),
+        ):
+            found = failures(seeds)
         failed += len(found)
-        print(*found, f"{start + GRAPHS_IN_A_MODEL - first} graphs, {failed} failed", sep="\n")
+        summary = f"seeds {start} to {seeds[-1]} with {compiler}: {len(found)} failed"
+        print(*found, summary, sep="\n", flush=True)
+    print(f"{count} graphs, {failed} failed")
     return failed
 
 

@@ -38,6 +38,7 @@ static fr_status prepare(fr_onnx_importer *importer, fr_error *err) {
     }
     fr_onnx_index_operators(importer);
     FR_TRY(fr_onnx_check_operators(importer, err));
+    FR_TRY(fr_onnx_check_expansion(importer));
     return fr_onnx_declare_ports(importer, err);
 }
 

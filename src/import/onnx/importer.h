@@ -47,6 +47,9 @@ typedef struct fr_onnx_site {
     fr_item *in, *out;
 } fr_onnx_site;
 
+/* Refuses at once a model whose functions expand to too many nodes. */
+fr_status fr_onnx_check_expansion(fr_onnx_importer *importer);
+
 /* A walk at the start of a graph, in a new scope that holds its initializers. */
 fr_onnx_walk fr_onnx_begin(fr_onnx_importer *importer, const fr_onnx_scope *parent,
                            const fr_onnx_graph *graph);

@@ -2,8 +2,7 @@
 #include "base/integer.h"
 #include "import/onnx/importer.h"
 
-/* Calls and trial imports multiply, so a small file could otherwise ask for endless work. */
-enum { MAX_DEPTH = 100, MAX_STEPS = 2000000 };
+enum { MAX_DEPTH = 100 };
 
 /* An item, or an initializer; neither, for an argument that a call leaves out. */
 typedef struct binding {
@@ -58,6 +57,38 @@ static void define_results(fr_onnx_walk *walk, const fr_onnx_step *step, const f
             fr_build_fail(walk->importer->b, FR_E_FORMAT, "it has no result number %d", i);
         if (*name) fr_onnx_define(walk, name, results[i]);
     }
+}
+
+/* ---- Calls and trial imports multiply, so a small file could ask for endless work. */
+
+static void check_steps(fr_builder *b, int64_t steps) {
+    if (steps > FR_MAX_NODES)
+        fr_build_fail(b, FR_E_LIMIT, "the model expands to more than %d nodes", FR_MAX_NODES);
+}
+
+/* With its calls expanded. `counted` has the answer for each body so far. Recursion and deep
+ * nesting are left for the walk to refuse. */
+static int64_t count_steps(fr_onnx_importer *importer, const fr_onnx_function *within,
+                           const fr_onnx_graph *graph, fr_map *counted, int depth) {
+    int64_t *count = fr_map_get(counted, &graph, sizeof(void *));
+    if (count || depth > MAX_DEPTH) return count ? *count : 0;
+    count = FR_NEW(importer->scratch, int64_t, 1);
+    fr_map_put(counted, &graph, sizeof(void *), count);
+    int64_t sum = graph->steps.count;
+    FR_EACH (step, graph->steps) {
+        const fr_onnx_function *called = fr_onnx_resolve(importer, within, step).function;
+        if (called) sum += count_steps(importer, called, &called->body, counted, depth + 1);
+        FR_EACH (attribute, step->attributes)
+            if (attribute->graph)
+                sum += count_steps(importer, within, attribute->graph, counted, depth + 1);
+    }
+    return *count = fr_min_int(sum, FR_MAX_NODES + 1);
+}
+
+fr_status fr_onnx_check_expansion(fr_onnx_importer *importer) {
+    fr_map counted = {importer->scratch};
+    check_steps(importer->b, count_steps(importer, NULL, importer->model.graph, &counted, 0));
+    return importer->b->status;
 }
 
 /* ---- Steps. */
@@ -129,8 +160,7 @@ static void import_step(fr_onnx_walk *walk, const fr_onnx_step *step) {
     fr_builder *b = importer->b;
     b->origin =
         fr_format(b->arena, "%s (%.100s)", fr_onnx_step_label(importer->scratch, step), step->op);
-    if (++importer->steps > MAX_STEPS)
-        fr_build_fail(b, FR_E_LIMIT, "the model expands to more than %d nodes", MAX_STEPS);
+    check_steps(b, ++importer->steps);
     fr_onnx_callee callee = fr_onnx_resolve(importer, walk->scope->function, step);
     int room_in = (int)fr_max_int(step->inputs.count, callee.row ? callee.row->max_in : 0);
     fr_onnx_site site = {walk, step, FR_NEW(importer->scratch, fr_item, room_in),

@@ -40,7 +40,8 @@ static bool is_tensor(fr_onnx_node *n, int index) {
 static fr_item list_operand(fr_onnx_node *n, fr_item sequence) {
     if (!sequence || sequence->kind == FR_ITEM_LIST) return sequence;
     int64_t length = fr_onnx_constant_size(n, fr_sequence_length(n->b, sequence), "the length");
-    if (length > UINT16_MAX) fr_build_fail(n->b, FR_E_LIMIT, "the sequence is too long");
+    if (length > UINT16_MAX)
+        fr_build_fail(n->b, FR_E_LIMIT, "the sequence has more than %d tensors", UINT16_MAX);
     if (fr_failed(n->b)) return NULL;
     fr_item list = fr_item_new(n->b, FR_ITEM_LIST, 0, (int)length, NULL);
     for (int i = 0; i < list->count; i++)

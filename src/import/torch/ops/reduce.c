@@ -163,7 +163,8 @@ static fr_val differences(fr_torch_node *n) {
         if (given[i]) given[count++] = fr_cast(b, given[i], n->dtype);
     fr_val x = fr_concat(b, count, given, axis);
     int64_t order = fr_torch_int(n, "n", 1);
-    if (order > HIGHEST_ORDER) return fr_build_fail(b, FR_E_LIMIT, "the order is too high");
+    if (order > HIGHEST_ORDER)
+        return fr_build_fail(b, FR_E_LIMIT, "the order is above %d", HIGHEST_ORDER);
     for (int64_t i = 0; i < order; i++) {
         fr_dim size = fr_extent(x, axis), length = fr_dim_maxi(fr_dim_addi(size, -1), 0);
         x = fr_binary(b, n->dtype == FR_BOOL ? &fr_op_bit_xor : &fr_op_sub,
