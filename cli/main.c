@@ -64,7 +64,7 @@ static int run(const command *c, char **words) {
         status = fr_fail(&err, FR_E_IO, "cannot write to standard output");
     die_if_interrupted();
     if (status == FR_OK) return DONE;
-    (void)fprintf(stderr, "ferrule: %s\n", err.message);
+    show_message("ferrule: ", err.message);
     return call.wrong_usage ? WRONG_USAGE : FAILED;
 }
 
