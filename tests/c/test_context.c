@@ -233,6 +233,48 @@ ARENA_TEST(a_cancelled_context_can_run_again) {
     assert_ok(run(c, &err), &err);
 }
 
+static bool count_down(void *calls_left) {
+    volatile float smallest = FLT_MIN;
+    assert_true(smallest / 4 > 0); /* it has the caller's floating-point mode */
+    return --*(int *)calls_left > 0;
+}
+
+static int loop_forever(fr_run *r) {
+    while (!fr_must_stop(r))
+        assert_int_equal(fr_get_float_mode() & FR_RUN_FLOAT_MODE, FR_RUN_FLOAT_MODE);
+    return FR_E_CANCELLED;
+}
+
+ARENA_TEST(a_watcher_can_stop_a_run) {
+    fr_context *c = context_for(arena, loop_forever);
+    int calls_left = 2;
+    fr_context_set_watcher(c, count_down, &calls_left);
+    assert_int_equal(run(c, NULL), FR_E_CANCELLED);
+    assert_int_equal(calls_left, 0);
+}
+
+static void do_nothing(const void *args, fr_index begin, fr_index end, void *scratch) {}
+
+/* 1500 bytes of buffers, 200 of scratch and 12 of output. */
+static int take_memory(fr_run *r) {
+    return !r->buffer(r, 0, 400, 0) || !r->buffer(r, 0, 1000, 400) || !r->buffer(r, 1, 500, 0) ||
+           r->parallel(r, do_nothing, NULL, 1, 200, 0) || !r->buffer(r, 0, 10, 0) || subtract(r);
+}
+
+ARENA_TEST(the_memory_limit_counts_each_run_alone) {
+    fr_context *c = context_for(arena, take_memory);
+    fr_context_set_threads(c, 1);
+    fr_error err;
+    for (int turn = 0; turn < 3; turn++) {
+        fr_context_set_memory_limit(c, 1711);
+        assert_int_equal(run(c, &err), FR_E_LIMIT);
+        assert_contains(err.message,
+                        "at least 1712 bytes of memory, and the workspace limit is 1711");
+        fr_context_set_memory_limit(c, turn ? 1712 : 0);
+        assert_ok(run(c, &err), &err);
+    }
+}
+
 static int repeat_second_step(fr_run *r) {
     for (int i = 0; r->profile && i < 4; i++) {
         r->profile(r, i > 0);
@@ -263,6 +305,8 @@ int main(void) {
         cmocka_unit_test(denormals_are_flushed_inside_a_run_only),
         cmocka_unit_test(each_run_has_a_new_seed_from_a_repeatable_series),
         cmocka_unit_test(a_cancelled_context_can_run_again),
+        cmocka_unit_test(a_watcher_can_stop_a_run),
+        cmocka_unit_test(the_memory_limit_counts_each_run_alone),
         cmocka_unit_test(the_profile_counts_each_steps_calls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,13 +4,14 @@ import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import ferrule
 import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from onnx_models import noise, parse, session_of
+from onnx_models import noise, parse, session_of, session_with
 
 X = noise(2, 300)
 
@@ -74,7 +75,7 @@ def test_external_data_is_in_the_key(tmp_path, cache):
     assert_scales(ferrule.InferenceSession(path), 5)
 
 
-@pytest.mark.parametrize("harm", ["emptied", "truncated", "garbled", "shared", "swapped"])
+@pytest.mark.parametrize("harm", ["emptied", "truncated", "garbled", "weights", "shared", "swapped"])
 def test_a_doubtful_entry_is_rebuilt(cache, compiles, harm):
     session_of(scaling(2))
     (entry,) = cache.iterdir()
@@ -85,6 +86,7 @@ def test_a_doubtful_entry_is_rebuilt(cache, compiles, harm):
         "emptied": b"",
         "truncated": good[:-100],
         "garbled": good.replace(b"fr_main", b"fr_mine"),
+        "weights": good.replace(np.float32(598).tobytes(), np.float32(599).tobytes()),
         "swapped": other.read_bytes(),
     }
     entry.write_bytes(harmed.get(harm, good))
@@ -92,6 +94,40 @@ def test_a_doubtful_entry_is_rebuilt(cache, compiles, harm):
     for _ in range(2):
         assert_scales(session_of(scaling(2)), 2)
         assert compiles() == 3
+
+
+def bytes_read():
+    return int(Path("/proc/thread-self/io").read_text().split()[1])
+
+
+def test_a_large_entry_is_read_again_only_when_it_may_have_changed(cache, compiles):
+    w = noise(1_500_000)
+    model = parse("g (float[1] x) => (y) { y = Mul(x, w) }", w=w)
+
+    def is_read():
+        before = bytes_read()
+        assert_array_equal(session_of(model).run(None, {"x": [1]})[0], w)
+        return bytes_read() - before > w.nbytes
+
+    is_read()
+    (entry,) = cache.iterdir()
+    assert not is_read()
+    os.replace(shutil.copy2(entry, cache / "copy"), entry)
+    assert (is_read(), is_read(), compiles()) == (True, False, 1)
+    with open(entry, "r+b") as file:
+        file.seek(w.nbytes // 2)
+        file.write(b"harm")
+    assert (is_read(), is_read(), compiles()) == (True, False, 2)
+
+
+def test_a_link_in_the_cache_is_not_written_through(tmp_path, cache):
+    session_of(scaling(2))
+    (entry,) = cache.iterdir()
+    (tmp_path / "letter").write_text("precious")
+    entry.unlink()
+    entry.symlink_to(tmp_path / "letter")
+    assert_scales(session_of(scaling(2)), 2)
+    assert (tmp_path / "letter").read_text() == "precious"
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(cache):
@@ -147,25 +183,38 @@ def test_a_variant_for_each_value_that_decides_an_axis(compiles):
     assert_sums(session, 1)
 
 
-def test_variants_are_bounded(cache, compiles):
+RANKS = [(a, b) for a in range(5) for b in range(4)]
+
+
+def adder(**entries):
+    """It has a variant for each pair of ranks."""
     model = parse("g (float[?] x, float[?] z) => (y) { y = Add(x, z) }")
     for port in model.graph.input:
         port.type.tensor_type.ClearField("shape")
-    session = session_of(model)
+    session = session_with(model, **entries)
 
     def add(ranks):
         x, z = (noise(*[2] * rank) for rank in ranks)
         assert_array_equal(session.run(None, {"x": x, "z": z})[0], x + z)
 
-    forms = [(a, b) for a in range(5) for b in range(4)]
-    for ranks in forms:
+    return add
+
+
+def test_variants_are_bounded(cache, compiles):
+    add = adder()
+    for ranks in RANKS:
         add(ranks)
     shutil.rmtree(cache)
-    for ranks in forms[-16:]:
+    for ranks in RANKS[-16:]:
         add(ranks)
-    assert compiles() == len(forms)
-    add(forms[0])
-    assert compiles() == len(forms) + 1
+    assert compiles() == len(RANKS)
+    add(RANKS[0])
+    assert compiles() == len(RANKS) + 1
+
+
+def test_variants_are_dropped_while_other_threads_use_them():
+    with ThreadPoolExecutor(8) as callers:
+        list(callers.map(adder(target="reference"), RANKS * 50))
 
 
 def test_a_default_is_a_constant_until_it_is_fed(compiles):

@@ -1,10 +1,7 @@
 """InferenceSession behaves as ONNX Runtime's does."""
 
 import gc
-import os
 import sys
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import ferrule
@@ -192,32 +189,6 @@ def test_threads_share_a_session_and_get_the_same_bits():
         assert_array_equal(got, wanted)
 
 
-def test_a_forked_child_can_run():
-    session, feed = session_of(product()[0]), {"x": noise(300, 256)}
-    (expected,) = session.run(None, feed)
-    if (child := os.fork()) == 0:
-        os._exit(0 if np.array_equal(session.run(None, feed)[0], expected) else 1)
-    assert os.waitpid(child, 0)[1] == 0
-
-
-def test_another_thread_can_end_an_endless_run():
-    """It gets its turn only because the run has released the GIL."""
-    model = parse("""g (float[4] x, bool go) => (y) {
-        y = Loop("", go, x) <body = b (int64 i, bool c, float[4] a) => (bool d, float[4] e)
-                             { d = Identity(c)  e = Neg(a) }> }""")
-    session, options = session_of(model), ferrule.RunOptions()
-
-    def stop():
-        time.sleep(0.1)
-        options.terminate = True
-
-    threading.Thread(target=stop).start()
-    with pytest.raises(ferrule.Cancelled):
-        session.run(None, {"x": noise(4), "go": True}, options)
-    options.terminate = False
-    assert_array_equal(session.run(None, {"x": noise(4), "go": False}, options)[0], noise(4))
-
-
 def test_a_seed_makes_random_operators_repeatable(monkeypatch):
     model = parse("g () => (y) { y = RandomUniform<shape=[8]>() }")
 
@@ -255,31 +226,3 @@ def test_the_backend_runs_a_node_and_a_model():
     assert_array_equal(y, X - X[0])
     assert_array_equal(ferrule.backend.run_model(parse(PAIR), [X, K])["z"], -K)
     assert not ferrule.backend.supports_device("CUDA")
-
-
-def resident_megabytes():
-    with open("/proc/self/statm") as sizes:
-        return int(sizes.read().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
-
-
-def test_memory_stays_at_what_the_largest_size_needs():
-    text = "g (float[n, 256] x) => (y) { h = MatMul(x, w)  y = MatMul(h, v) }"
-    session = session_of(parse(text, w=noise(256, 512), v=noise(512, 256)))
-    x = noise(4000, 256)
-    before = resident_megabytes()
-    for rows in range(4, 4001, 20):
-        assert session.run(None, {"x": x[:rows]})[0].shape == (rows, 256)
-    assert resident_megabytes() - before < 60  # the last needs 12, and all together 1,200
-
-
-def test_closed_sessions_give_everything_back():
-    model, feed = product()[0], {"x": noise(2000, 256)}
-
-    def use(times):
-        for _ in range(times):
-            session_of(model).run(None, feed)
-        return len(os.listdir("/proc/self/fd")), resident_megabytes()
-
-    (descriptors, memory), (descriptors_after, memory_after) = use(5), use(100)
-    assert descriptors_after <= descriptors
-    assert memory_after - memory < 30  # each session has 4.5

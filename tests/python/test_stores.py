@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_array_equal
-from onnx_models import noise, parse, session_of
+from onnx_models import noise, parse, session_of, session_with
 
 X, W = noise(2, 300), noise(300)
 SCALING = parse("g (float[n, 300] x) => (y) { y = Mul(x, w) }", w=W)
@@ -28,13 +28,6 @@ def lose_compiler(monkeypatch, tmp_path):
     return lose
 
 
-def open_with(model, **entries):
-    options = ferrule.SessionOptions()
-    for key, value in entries.items():
-        options.add_session_config_entry(f"ferrule.{key}", value)
-    return ferrule.InferenceSession(model.SerializeToString(), options)
-
-
 def target_of(session):
     return {key: value for _, key, value in session._notes()}["targets"]
 
@@ -48,7 +41,7 @@ def test_listing_limiting_and_clearing(command, cache, tmp_path, monkeypatch):
     assert "list, clear or export" in command("cache", "export", status=2)
     onnx.save(SCALING, tmp_path / "m.onnx")
     ferrule.InferenceSession(tmp_path / "m.onnx")
-    open_with(SCALING, target="generic")
+    session_with(SCALING, target="generic")
     (cache / "notes.txt").touch()
     for _ in range(2):  # listing is no use of an entry
         newer, older = json.loads(command("cache", "--json"))
@@ -58,9 +51,9 @@ def test_listing_limiting_and_clearing(command, cache, tmp_path, monkeypatch):
 
     monkeypatch.setenv("FERRULE_CACHE_SIZE", "a lot")
     with pytest.raises(ferrule.InvalidArgument, match="FERRULE_CACHE_SIZE"):
-        open_with(SCALING, winograd="0")
+        session_with(SCALING, winograd="0")
     monkeypatch.setenv("FERRULE_CACHE_SIZE", f"{(newer['bytes'] + older['bytes']) // 1000 + 2}K")
-    open_with(SCALING, winograd="0")
+    session_with(SCALING, winograd="0")
     assert [os.path.exists(entry["path"]) for entry in (newer, older)] == [True, False]
     assert "2 artifacts removed" in command("cache", "clear")
     assert os.listdir(cache) == ["notes.txt"]
@@ -70,7 +63,7 @@ def test_a_store_is_found_by_content_options_and_cpu(
     command, cache, tmp_path, monkeypatch, lose_compiler
 ):
     best = target_of(session_of(SCALING))
-    open_with(SCALING, target="generic")
+    session_with(SCALING, target="generic")
     assert_maximum(session_of(SUMMING), 0)
     assert "3 artifacts exported" in command("cache", "export", "store")
     store = (tmp_path / "store").rename(tmp_path / "moved")
@@ -80,10 +73,10 @@ def test_a_store_is_found_by_content_options_and_cpu(
 
     assert_array_equal(session_of(SCALING).run(None, {"x": X})[0], X * W)
     assert target_of(session_of(SCALING)) == best
-    assert target_of(open_with(SCALING, target="generic")) == "generic"
+    assert target_of(session_with(SCALING, target="generic")) == "generic"
     assert_maximum(session_of(SUMMING), 0)
     for miss in [
-        lambda: open_with(SCALING, winograd="0"),
+        lambda: session_with(SCALING, winograd="0"),
         lambda: session_of(parse("g (float[n, 300] x) => (y) { y = Mul(x, w) }", w=-W)),
         lambda: assert_maximum(session_of(SUMMING), 1),
     ]:
@@ -95,7 +88,7 @@ def test_a_store_is_found_by_content_options_and_cpu(
 def test_a_store_for_another_cpu_is_passed_over(command, cache, monkeypatch, tmp_path):
     other = "x86-64" if os.uname().machine == "aarch64" else "aarch64"
     with pytest.raises(ferrule.Unsupported, match="architecture"):
-        open_with(SCALING, target=other)
+        session_with(SCALING, target=other)
     assert other in command("cache", "export", "store")
     monkeypatch.setenv("FERRULE_PREBUILT_DIR", str(tmp_path / "store"))
     assert_array_equal(session_of(SCALING).run(None, {"x": X})[0], X * W)
