@@ -75,7 +75,9 @@ def test_external_data_is_in_the_key(tmp_path, cache):
     assert_scales(ferrule.InferenceSession(path), 5)
 
 
-@pytest.mark.parametrize("harm", ["emptied", "truncated", "garbled", "weights", "shared", "swapped"])
+@pytest.mark.parametrize(
+    "harm", ["emptied", "truncated", "garbled", "weights", "shared", "swapped"]
+)
 def test_a_doubtful_entry_is_rebuilt(cache, compiles, harm):
     session_of(scaling(2))
     (entry,) = cache.iterdir()

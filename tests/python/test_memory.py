@@ -79,12 +79,18 @@ def test_the_limit_survives_pickling_and_covers_copies_of_inputs():
 @pytest.mark.parametrize("way", ["trim", "no arena", "shrinkage"])
 def test_the_workspace_can_be_given_back(way):
     """The run has 41 MB of workspace, and as much of output."""
-    model = parse("g (float[n, 512] x) => (y) { h = MatMul(x, v)  g = MatMul(h, w)  t = Softmax<axis = 0>(g)  y = Neg(t) }", w=W, v=V)
+    model = parse(
+        "g (float[n, 512] x) => (y) { h = MatMul(x, v)  g = MatMul(h, w)  t = Softmax<axis = 0>(g)  y = Neg(t) }",
+        w=W,
+        v=V,
+    )
     options, run_options = ferrule.SessionOptions(), ferrule.RunOptions()
     options.enable_cpu_mem_arena = way != "no arena"
     if way == "shrinkage":
         run_options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
-    session = pickle.loads(pickle.dumps(ferrule.InferenceSession(model.SerializeToString(), options)))
+    session = pickle.loads(
+        pickle.dumps(ferrule.InferenceSession(model.SerializeToString(), options))
+    )
     feed = {"x": np.ones((20000, 512), np.float32)}
     before = resident_megabytes()
     for _ in range(2):

@@ -55,7 +55,9 @@ def speech():
     x = m.input(12, "n", 96)
     w, r = m.weights(2, 1280, 96, scale=0.1), m.weights(2, 1280, 320, scale=0.05)
     m.node("LSTM", x, w, r, hidden_size=320, direction="bidirectional")
-    m.node("MatMulInteger", m.input("n", 60, 256, dtype=np.uint8), m.weights(256, 256, dtype=np.uint8))
+    m.node(
+        "MatMulInteger", m.input("n", 60, 256, dtype=np.uint8), m.weights(256, 256, dtype=np.uint8)
+    )
     return m
 
 
