@@ -79,11 +79,8 @@ def test_the_limit_survives_pickling_and_covers_copies_of_inputs():
 @pytest.mark.parametrize("way", ["trim", "no arena", "shrinkage"])
 def test_the_workspace_can_be_given_back(way):
     """The run has 41 MB of workspace, and as much of output."""
-    model = parse(
-        "g (float[n, 512] x) => (y) { h = MatMul(x, v)  g = MatMul(h, w)  t = Softmax<axis = 0>(g)  y = Neg(t) }",
-        w=W,
-        v=V,
-    )
+    body = "h = MatMul(x, v)  g = MatMul(h, w)  t = Softmax<axis = 0>(g)  y = Neg(t)"
+    model = parse(f"g (float[n, 512] x) => (y) {{ {body} }}", w=W, v=V)
     options, run_options = ferrule.SessionOptions(), ferrule.RunOptions()
     options.enable_cpu_mem_arena = way != "no arena"
     if way == "shrinkage":
