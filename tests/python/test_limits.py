@@ -37,7 +37,7 @@ def sizes(count, size=1):
         ("float[n] x", "t = Tile(x, s) u = Tile(t, s) y = Tile(u, s)", {"s": [2**30]}, "64 bits"),
         (
             "float[65536] x",
-            "all = SplitToSequence(x) rest = SequenceErase(all) y = ConcatFromSequence<axis=0>(rest)",
+            "s = SplitToSequence(x) t = SequenceErase(s) y = ConcatFromSequence<axis=0>(t)",
             {},
             "more than 65535 tensors",
         ),
@@ -65,8 +65,8 @@ def test_nested_graphs():
 def test_nested_graphs_of_an_export():
     graph = {"inputs": [], "outputs": [], "nodes": []}
     for _ in range(32):
-        given = {"as_bool": True}, {"as_graph": {"graph": graph}}
-        arguments = [{"name": "", "kind": 1, "arg": value} for value in given]
+        given = {"as_bool": True}, {"as_graph": {"name": "g", "graph": graph}}
+        arguments = [{"arg": value} for value in given]
         target = "torch.ops.higher_order.wrap_with_set_grad_enabled"
         graph = graph | {"nodes": [{"target": target, "inputs": arguments, "outputs": []}]}
     program = {"schema_version": {"major": 8}, "graph_module": {"graph": graph}}
@@ -81,12 +81,9 @@ def test_nested_graphs_of_an_export():
 
 def calling(depth, body):
     """Each function's body calls the next, as `f`."""
-    functions = [
-        f'<domain: "local", opset_import: ["" : 21, "local" : 1]> f{k} (x) => (y) {{ {statements} }}'
-        for k, statements in enumerate(
-            [body.replace("f(", f"local.f{k + 1}(") for k in range(depth)] + ["y = Neg(x)"]
-        )
-    ]
+    header = '<domain: "local", opset_import: ["" : 21, "local" : 1]>'
+    bodies = [body.replace("f(", f"local.f{k + 1}(") for k in range(depth)] + ["y = Neg(x)"]
+    functions = [f"{header} f{k} (x) => (y) {{ {text} }}" for k, text in enumerate(bodies)]
     return parse("g (float x) => (y) { y = local.f0(x) }" + " ".join(functions))
 
 

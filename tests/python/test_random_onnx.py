@@ -95,8 +95,8 @@ def test_random_graphs(first):
 
 
 def search(first, count):
-    """The C compiler takes most of the time: over ten times as much when it optimises. So it does for
-    one model in OPTIMISED_EVERY, unless FERRULE_CC is set."""
+    """The C compiler takes most of the time, and ten times as much when it optimises. So it does
+    that for one model in OPTIMISED_EVERY, unless FERRULE_CC is set."""
     failed = 0
     for start in range(first, first + count, GRAPHS_IN_A_SEARCH):
         is_optimised = start // GRAPHS_IN_A_SEARCH % OPTIMISED_EVERY == 0
