@@ -14,10 +14,6 @@ fr_status is_artifact(fr_arena *arena, const char *path, bool *answer, fr_error 
 fr_status open_model(fr_arena *arena, const arguments *args, bool reference, fr_model **model,
                      fr_error *err);
 
-static inline void free_with_arena(fr_arena *arena, fr_model *model) {
-    fr_free_model_with(arena, model);
-}
-
 fr_status new_context(fr_arena *arena, const arguments *args, const fr_model *model,
                       fr_context **context, fr_error *err);
 

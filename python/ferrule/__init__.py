@@ -8,6 +8,7 @@ The names are ONNX Runtime's, so `import ferrule as onnxruntime` serves most pro
 """
 
 from . import _native
+from ._bench import Implementation, bench_graph, bench_op
 from ._binding import IOBinding, OrtValue
 from ._compile import compile
 from ._errors import (
@@ -52,6 +53,7 @@ __all__ = [
     "FileError",
     "GraphOptimizationLevel",
     "IOBinding",
+    "Implementation",
     "InferenceSession",
     "InvalidArgument",
     "InvalidModel",
@@ -62,6 +64,8 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "Unsupported",
+    "bench_graph",
+    "bench_op",
     "compile",
     "disable_telemetry_events",
     "enable_telemetry_events",

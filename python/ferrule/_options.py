@@ -69,16 +69,19 @@ def _refuse(method: str, advice: str) -> NoReturn:
 
 @dataclass(kw_only=True, slots=True)
 class SessionOptions:
-    """How a session compiles and runs. The first two members and Ferrule's own entries count."""
+    """How a session compiles and runs. The first four members and Ferrule's own entries count."""
 
     intra_op_num_threads: int = 0
     """The most threads that a run uses; 0 for as many as the process has cores."""
     enable_cpu_mem_arena: bool = True
     """Whether the workspace is kept from one run to the next."""
+    enable_profiling: bool = False
+    """Whether each step of each run is timed, for `end_profiling` to write."""
+    profile_file_prefix: str = "onnxruntime_profile_"
+    """How the path of that file starts."""
 
     enable_mem_pattern: bool = True
     enable_mem_reuse: bool = True
-    enable_profiling: bool = False
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
     execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
@@ -87,7 +90,6 @@ class SessionOptions:
     log_verbosity_level: int = 0
     logid: str = ""
     optimized_model_filepath: str = ""
-    profile_file_prefix: str = "onnxruntime_profile_"
     use_deterministic_compute: bool = False
     use_per_session_threads: bool = True
     _config: dict[str, str] = field(default_factory=dict, init=False, repr=False)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import _native, _process
+from . import _native, _process, _profiling
 from ._binding import IOBinding, OrtValue
 from ._dtypes import TYPES
 from ._errors import InvalidArgument
@@ -79,6 +79,8 @@ class InferenceSession(_native.Session):
         self._settings = options._settings()
         super().__init__(*_read_source(path_or_bytes), self._settings)
         self._sess_options = options
+        if options.enable_profiling:
+            _profiling.start(self, options.profile_file_prefix)
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
         """The compiled code goes along, so that unpickling needs no C compiler."""
@@ -178,8 +180,8 @@ class InferenceSession(_native.Session):
         _check_providers(providers)
 
     def end_profiling(self) -> str:
-        """No file is written, so its name is empty. `ferrule bench --profile` times each step."""
-        return ""
+        """With `enable_profiling`, write a Chrome trace of the runs so far, and return its name."""
+        return _profiling.end(self)
 
     def enable_fallback(self) -> None:
         """Accepted for ONNX Runtime's sake."""

@@ -49,6 +49,8 @@ static PyObject *resize_pool(PyObject *module, PyObject *args) {
 static PyMethodDef functions[] = {
     {"resize_pool", resize_pool, METH_VARARGS, NULL},
     {"compile", fr_py_compile, METH_VARARGS, NULL},
+    {"contest", fr_py_contest, METH_VARARGS, NULL},
+    {"write_trace", fr_py_write_trace, METH_VARARGS, NULL},
     {0},
 };
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ferrule._native", NULL, -1,

@@ -115,7 +115,8 @@ struct fr_py_session {
     fr_py_running running;
     fr_py_shelf *shelf;
     fr_py_runner *idle;
-    int runs; /* under way */
+    int runs;        /* under way */
+    PyObject *trace; /* a capsule, while runs are traced */
 };
 
 PyObject *fr_py_session_type(void);
@@ -126,5 +127,16 @@ void fr_py_trim(fr_py_session *session);
 
 /* NULL, with an exception, if __init__ has not succeeded. */
 fr_py_session *fr_py_opened(PyObject *self);
+
+/* ---- analyze.c */
+
+PyObject *fr_py_start_trace(PyObject *self, PyObject *nothing);
+PyObject *fr_py_stop_trace(PyObject *self, PyObject *nothing);
+PyObject *fr_py_write_trace(PyObject *module, PyObject *args);
+PyObject *fr_py_contest(PyObject *module, PyObject *args);
+
+/* fr_context_run, without the GIL, and traced if the session is. */
+fr_status fr_py_run_context(const fr_py_session *s, fr_context *context, const fr_array *inputs,
+                            int count, fr_error *err);
 
 #endif

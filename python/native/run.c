@@ -138,13 +138,11 @@ static PyObject *array_for(fr_py_runner *r, int index) {
     return out->array = fr_py_make_array(fr_context_output(r->context, index), owner);
 }
 
-static bool compute(fr_py_runner *r, const int32_t *terminate) {
+static bool compute(const fr_py_session *s, fr_py_runner *r, const int32_t *terminate) {
     fr_error err;
     fr_context_set_cancel_flag(r->context, terminate);
     if (terminate) fr_py_terminate = terminate;
-    PyThreadState *thread = PyEval_SaveThread();
-    fr_status status = fr_context_run(r->context, r->inputs, r->input_count, &err);
-    PyEval_RestoreThread(thread);
+    fr_status status = fr_py_run_context(s, r->context, r->inputs, r->input_count, &err);
     if (terminate) fr_py_terminate = NULL;
     if (status != FR_OK) fr_py_raise(&err);
     return !PyErr_Occurred();
@@ -158,7 +156,8 @@ static PyObject *run_with(PyObject *self, fr_py_runner *r, PyObject *names, PyOb
         if (index < 0) return NULL;
         r->outputs[index].wanted = true;
     }
-    if (!take_inputs((fr_py_session *)self, r, feed) || !compute(r, terminate)) return NULL;
+    const fr_py_session *s = (fr_py_session *)self;
+    if (!take_inputs(s, r, feed) || !compute(s, r, terminate)) return NULL;
 
     PyObject *results = PyList_New(count);
     for (Py_ssize_t place = 0; results && place < count; place++) {

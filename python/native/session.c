@@ -81,6 +81,7 @@ PyObject *fr_py_compile(PyObject *module, PyObject *args) {
 
 static void dealloc(PyObject *self) {
     close_model((fr_py_session *)self);
+    Py_XDECREF(((fr_py_session *)self)->trace);
     PyTypeObject *type = Py_TYPE(self);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
@@ -160,6 +161,8 @@ static PyMethodDef methods[] = {
     {"run", (PyCFunction)(void (*)(void))fr_py_run, METH_FASTCALL | METH_KEYWORDS, run_doc},
     {"trim", trim, METH_NOARGS, trim_doc},
     {"_target", code_target, METH_NOARGS, NULL},
+    {"_start_trace", fr_py_start_trace, METH_NOARGS, NULL},
+    {"_stop_trace", fr_py_stop_trace, METH_NOARGS, NULL},
     {"_ports", ports, METH_VARARGS, NULL},
     {"_notes", notes, METH_NOARGS, NULL},
     {"_snapshot", fr_py_snapshot, METH_NOARGS, NULL},
