@@ -23,6 +23,16 @@ def contest(
 ) -> list[tuple[Any, ...]]: ...
 def write_trace(trace: object, path: bytes, /) -> None: ...
 def resize_pool(size: int, /) -> int: ...
+def tune(
+    source: bytes,
+    records: bytes | None,
+    settings: Settings,
+    inputs: tuple[tuple[bytes, int, bytes, bytes | None], ...],
+    budget: float,
+    workers: int,
+    listener: object,
+    /,
+) -> None: ...
 
 class Session:
     def __init__(self, source: bytes | _Snapshot, is_path: bool, settings: Settings, /) -> None: ...

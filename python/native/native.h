@@ -98,6 +98,10 @@ PyObject *fr_py_snapshot(PyObject *self, PyObject *nothing);
 /* Opens what fr_py_snapshot returned. NULL with an exception. */
 fr_model *fr_py_restore(PyObject *parts, const fr_options *options);
 
+/* ---- tune.c */
+
+PyObject *fr_py_tune(PyObject *module, PyObject *args);
+
 /* ---- session.c and run.c */
 
 typedef struct fr_py_runner fr_py_runner;

@@ -58,9 +58,10 @@ bool fr_py_read_options(PyObject *settings, fr_py_options *o) {
     *o = (fr_py_options){{sizeof o->options, .progress = on_progress, .warn = on_warning}};
     o->owner = fr_py_call("compile_options", "(O)", settings);
     int winograd;
+    Py_ssize_t length;
     PyObject *on_cpu;
     if (!o->owner ||
-        !PyArg_ParseTuple(o->owner, "zpzO!i", &o->target, &winograd, &o->options.tuning,
+        !PyArg_ParseTuple(o->owner, "zpz#O!i", &o->target, &winograd, &o->options.tuning, &length,
                           &PyTuple_Type, &on_cpu, &o->options.threads))
         return false;
     o->options.targets = &o->target;
