@@ -159,6 +159,7 @@ static side side_of(bool on_device) {
 
 /* Slot n starts at `slotn`, and the one past the last is the workspace's size. */
 static void lay_out_workspace(fr_host *h, fr_text *out, bool on_device) {
+    enum { INLINED_SLOTS = 16 };
     const fr_slots *slots = on_device ? &h->memory.device : &h->memory.host;
     side s = side_of(on_device);
     if (slots->fixed.count == 0) return;
@@ -168,8 +169,9 @@ static void lay_out_workspace(fr_host *h, fr_text *out, bool on_device) {
         if (on_device)
             bytes = fr_format(h->arena, "fr_plus(%s, %d) & -%d", bytes, FR_DEVICE_ALIGNMENT - 1,
                               FR_DEVICE_ALIGNMENT);
-        fr_printf(out, "    const fr_index %sslot%d = fr_slot_after(%sslot%d, %s);\n", s.prefix,
-                  (*slot)->number + 1, s.prefix, (*slot)->number, bytes);
+        int n = (*slot)->number;
+        fr_printf(out, "    const fr_index %sslot%d = fr_%sslot_after(%sslot%d, %s);\n", s.prefix,
+                  n + 1, n < INLINED_SLOTS ? "" : "later_", s.prefix, n, bytes);
     }
     fr_printf(out, "    %sconst %sworkspace = %s(run, 0, %sslot%d, 0);\n", s.type, s.prefix,
               s.allocator, s.prefix, slots->fixed.count);

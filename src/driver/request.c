@@ -148,9 +148,8 @@ fr_status fr_tensor_of_array(const fr_array *array, fr_tensor *tensor, fr_error 
     return FR_OK;
 }
 
-/* A target is a CPU, a device, or the two in either order with a comma between. */
-static fr_status split_target(fr_arena *arena, const char *text, const char **cpu,
-                              const char **device, fr_error *err) {
+fr_status fr_split_target(fr_arena *arena, const char *text, const char **cpu, const char **device,
+                          fr_error *err) {
     *cpu = *device = NULL;
     for (const char *part = text; part;) {
         const char *name = fr_copy_string(arena, part, strcspn(part, ","));
@@ -180,7 +179,7 @@ static fr_status add_device(fr_arena *arena, const fr_options *options, const ch
 fr_status fr_request_target(fr_arena *arena, const fr_request *request, int index,
                             fr_target *target, fr_error *err) {
     const char *cpu, *device;
-    FR_TRY(split_target(arena, request->options.targets[index], &cpu, &device, err));
+    FR_TRY(fr_split_target(arena, request->options.targets[index], &cpu, &device, err));
     FR_TRY(fr_cpu_target(arena, cpu, target, err));
     if (device) FR_TRY(add_device(arena, &request->options, device, target, err));
     if (request->options.no_winograd) target->winograd = false;

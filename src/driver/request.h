@@ -44,6 +44,11 @@ const fr_array *fr_find_pin(const fr_options *options, const char *name);
 /* FR_E_LIMIT if the array has more axes than the compiler handles. The data is not copied. */
 fr_status fr_tensor_of_array(const fr_array *array, fr_tensor *tensor, fr_error *err);
 
+/* A target is a CPU, a device, or the two in either order with a comma between. Without a CPU, that
+ * is native; without a device, that is NULL. */
+fr_status fr_split_target(fr_arena *arena, const char *text, const char **cpu, const char **device,
+                          fr_error *err);
+
 fr_status fr_request_target(fr_arena *arena, const fr_request *request, int index,
                             fr_target *target, fr_error *err);
 

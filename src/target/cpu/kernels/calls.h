@@ -34,6 +34,11 @@ FR_INLINE fr_index fr_slot_after(fr_index start, fr_index bytes) {
     return end == INT64_MAX ? end : end & -FR_ALIGNMENT;
 }
 
+/* For all but the first slots: hundreds of inlined branches take the C compiler quadratic time. */
+FR_SHARED fr_index fr_later_slot_after(fr_index start, fr_index bytes) {
+    return fr_slot_after(start, bytes);
+}
+
 /* A capacity that holds element `i`, and changes only when it doubles. */
 FR_INLINE fr_index fr_room_for(fr_index i) { return (fr_index)2 << (63 - __builtin_clzll(i | 1)); }
 
