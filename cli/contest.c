@@ -20,10 +20,10 @@ static double gflops_of(const fr_entrant *e) {
     return e->ms > 0 ? flops / (1e6 * e->ms) : 0;
 }
 
-/* What its steps are, in short. */
-static const char *steps_text(fr_arena *arena, const fr_entrant *e) {
+/* Its steps in short; or where several nodes have a choice, the one that it is for. */
+static const char *steps_text(fr_arena *arena, const fr_entrant *e, bool among_several) {
     enum { MOST = 6 };
-    if (*e->workload) return printable(arena, e->workload);
+    if (among_several && *e->workload) return printable(arena, e->workload);
     if (e->report->step_count > MOST) return fr_format(arena, "%d steps", e->report->step_count);
     fr_text out = fr_text_in(arena);
     for (int i = 0; i < e->report->step_count; i++)
@@ -37,13 +37,16 @@ static void print_standings(fr_arena *arena, const arguments *args, const fr_sta
     print_arrays(arena, s->outputs, s->output_count, "output");
     printf("\n%-10s %-18s %10s %10s %8s %8s  %s\n", "target", "implementation", "us", "kernel us",
            "GFLOP/s", "error", "steps");
+    bool among_several = false;
     for (int i = 0; i < s->entrant_count; i++) {
         const fr_entrant *e = s->entrants[i];
+        if (e->is_default) among_several = strcmp(e->implementation, "defaults") == 0;
         printf("%-10s %-18s", printable(arena, e->target),
                fr_format(arena, "%s%s", e->implementation, e->is_default ? " *" : ""));
         if (e->report)
             printf(" %10.2f %10.2f %8.1f %8.1e  %s%s\n", 1e3 * e->ms, 1e3 * e->kernel_ms,
-                   gflops_of(e), e->error, e->agrees ? "" : "DIFFERS  ", steps_text(arena, e));
+                   gflops_of(e), e->error, e->agrees ? "" : "DIFFERS  ",
+                   steps_text(arena, e, among_several));
         else
             printf(" failed: %s\n", printable(arena, e->failure));
     }

@@ -35,6 +35,13 @@ static int kernel_count(const fr_model *model) {
     return counts[0] + counts[1];
 }
 
+/* NULL if all steps are the CPU's. */
+static const char *device_of(const fr_report *report) {
+    for (int i = 0; i < report->step_count; i++)
+        if (is_on_device(report->steps[i]->info)) return report->steps[i]->info->device;
+    return NULL;
+}
+
 static void print_placement(fr_arena *arena, const fr_report *report, const char *device) {
     int on_device = 0, transfers = 0;
     for (int i = 0; i < report->step_count; i++) {
@@ -54,8 +61,9 @@ static void print_code(fr_arena *arena, const fr_report *report) {
     printf("  size: %s%s%d kernels\n", code->code_bytes ? bytes_text(arena, code->code_bytes) : "",
            code->code_bytes ? " in " : "", kernel_count(report->model));
     printf("  weights: %s\n", bytes_text(arena, code->weight_bytes));
-    printf("  workspace: %s bytes\n", printable(arena, code->workspace));
-    if (*code->device) print_placement(arena, report, code->device);
+    const char *device = device_of(report);
+    printf("  workspace: %s%s\n", printable(arena, code->workspace), device ? "" : " bytes");
+    if (device) print_placement(arena, report, device);
     if (report->step_count > 0) puts("steps");
     for (int i = 0; i < report->step_count; i++) print_step(arena, report, i);
 }

@@ -186,8 +186,8 @@ typedef struct fr_contest {
 
 typedef struct fr_entrant {
     const char *target;
-    const char *implementation; /* the strategy's name, or "loop" */
-    const char *workload;       /* that it was used for; "" unless there is a choice for several */
+    const char *implementation; /* a strategy's name, "loop", or for several "defaults" */
+    const char *workload;       /* that it was used for, as in tuning records; "" for the default */
     bool is_default;
     const char *failure; /* "" if it ran */
 

@@ -28,12 +28,13 @@ fr_status fr_plan_graph(fr_arena *arena, const fr_request *request, const fr_imp
     FR_TRY(fr_generate_part(part, imported->graph, err));
     fr_arena_release(work);
     const fr_target *target = &part->target;
-    fr_code_record record = {{.target = target->name,
-                              .architecture = target->architecture,
-                              .features = target->features,
-                              .workspace = part->program.workspace,
-                              .weight_bytes = part->program.weight_bytes,
-                              .device = target->device ? target->device->name : ""}};
+    fr_code_record record = {
+        {.target = target->name,
+         .architecture = target->architecture,
+         .features = target->features,
+         .workspace = part->program.workspace,
+         .weight_bytes = part->program.weight_bytes + part->program.device.weight_bytes,
+         .device = target->device ? target->device->name : ""}};
     fr_describe_code(&manifest, &record, &part->program);
     FR_TRY(fr_model_new(manifest.data, manifest.length, model, err));
     fr_free_model_with(arena, *model);

@@ -57,11 +57,16 @@ static const fr_choice *force(void *context, const fr_question *q) {
     return r->workload && strcmp(r->workload, q->workload.text) == 0 ? &r->choice : NULL;
 }
 
-static fr_entrant *enter(contest *c, const char *target, const char *workload, const char *name) {
+static void enter(contest *c, const char *target, const char *workload, const char *name) {
     fr_entrant *e = FR_NEW(c->own, fr_entrant, 1);
-    *e = (fr_entrant){fr_format(c->own, "%s", target), name, "", !workload, ""};
+    *e = (fr_entrant){fr_format(c->own, "%s", target), name,
+                      fr_format(c->own, "%s", workload ? workload : ""), !workload, ""};
     FR_PUSH(c->arena, c->runners, (runner){e, target, workload, {name}});
-    return e;
+}
+
+static const char *name_of_default(const decisions *seen) {
+    if (seen->list.count > 0) return seen->list.count > 1 ? "defaults" : seen->list.at[0].taken;
+    return seen->first_taken ? seen->first_taken : "loop";
 }
 
 static fr_status find_entrants(contest *c, const char *target, fr_error *err) {
@@ -74,18 +79,9 @@ static fr_status find_entrants(contest *c, const char *target, fr_error *err) {
     FR_TRY(fr_import_model(scratch, &request, &imported, err));
     FR_TRY(fr_plan_graph(scratch, &request, &imported, &(fr_part){0}, &plan, err));
     fr_arena_release(scratch);
-    int count = seen.list.count;
-    enter(c, target, NULL,
-          count > 1          ? "defaults"
-          : count            ? seen.list.at[0].taken
-          : seen.first_taken ? seen.first_taken
-                             : "loop");
-    FR_EACH (d, seen.list) {
-        FR_EACH (other, d->others) {
-            fr_entrant *e = enter(c, target, d->workload, *other);
-            if (count > 1) e->workload = fr_format(c->own, "%s", d->workload);
-        }
-    }
+    enter(c, target, NULL, name_of_default(&seen));
+    FR_EACH (d, seen.list)
+        FR_EACH (other, d->others) enter(c, target, d->workload, *other);
     return FR_OK;
 }
 
