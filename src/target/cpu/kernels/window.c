@@ -77,6 +77,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 }
 
 static int k_run(k_args *a) {
+    if (CHANNELS == 0) return 0; /* the other sizes of an empty tensor can be enormous */
     fr_index tasks = IMAGES * OUT_H * fr_ceil_div(OUT_W, PIXELS),
              vectors = fr_ceil_div(CHANNELS, FR_LANES);
     double cycles = (double)tasks * vectors * PIXELS * (TAPS_H * TAPS_W * GROUP + 2);
