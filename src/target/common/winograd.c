@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/integer.h"
+
 /* Besides 0 and infinity, the points come in pairs of opposite sign. For six points, these give
  * half the rounding error of the usual 1 and 2. All their products are exact in float32. */
 static double positive_point(int points, int pair) {
@@ -14,34 +16,50 @@ double fr_winograd_point(int points, int i) {
 }
 
 /* More points lose more to rounding, and each later layer magnifies the loss. Beside the direct
- * sum, 8 by 8 points lose ten times as much, and 6 by 6 or a single 8 about twice. */
-static bool is_accurate_enough(const fr_target *t, int planes) {
+ * sum, 8 by 8 points lose ten times as much, and 6 by 6 or a single 8 about twice. With 2 by 2 taps
+ * in phases, the longer tiles more than double that. */
+static bool is_accurate_enough(const fr_target *t, const fr_winograd_form *f) {
     enum { LAYERS_FOR_TENFOLD = 24, LAYERS_FOR_TWOFOLD = 56 };
+    int planes = f->planes;
+    if (planes >= 6 * 6 && f->taps[0] * f->taps[1] == 2 * 2 && f->phases[0] * f->phases[1] > 1)
+        return planes == 6 * 6 && t->layers_after <= LAYERS_FOR_TENFOLD;
     if (planes == 8 * 8) return t->layers_after <= LAYERS_FOR_TENFOLD;
     return (planes != 6 * 6 && planes != 8) || t->layers_after <= LAYERS_FOR_TWOFOLD;
 }
 
-bool fr_winograd_form_of(const fr_target *t, const fr_node *conv, int points, fr_winograd_form *f) {
+bool fr_strided_winograd_form_of(const fr_target *t, const fr_node *conv, int points,
+                                 fr_winograd_form *f) {
+    enum { MOST_STRIDE = 4 };
     const fr_conv_attrs *attrs = conv->attrs;
     fr_val w = conv->in[1], y = conv->out[0];
     fr_ints taps = fr_conv_taps(conv);
     if (!t->winograd || fr_dtype_of(y) != FR_F32 || taps.count > 2 || attrs->groups != 1 ||
         !w->constant || fr_static_elements(&w->type.shape) == 0)
         return false;
-    *f = (fr_winograd_form){{1, 1}, {1, 1}, {1, 1}, .planes = 1, .tiles = fr_extent(y, 0)};
+    *f = (fr_winograd_form){{1, 1}, {1, 1}, {1, 1}, {1, 1}, .planes = 1, .tiles = fr_extent(y, 0)};
     f->channels = fr_dim_value(fr_extent(w, -2));
     f->outputs = fr_dim_value(fr_extent(w, -1));
     for (int i = 0, axis = 2 - taps.count; i < taps.count; i++, axis++) {
-        if (taps.at[i] >= points || attrs->window.strides.at[i] != 1 ||
+        int64_t stride = attrs->window.strides.at[i];
+        if (stride > MOST_STRIDE || taps.at[i] > (points - 1) * stride ||
             attrs->window.dilations.at[i] != 1)
             return false;
-        f->taps[axis] = (int)taps.at[i];
-        f->points[axis] = taps.at[i] > 1 ? points : 1;
+        f->taps[axis] = (int)fr_ceil_div_int(taps.at[i], stride);
+        f->phases[axis] = (int)fr_min_int(taps.at[i], stride);
+        f->channels *= f->phases[axis];
+        f->points[axis] = f->taps[axis] > 1 ? points : 1;
         f->tile[axis] = f->points[axis] - f->taps[axis] + 1;
         f->planes *= f->points[axis];
         f->tiles = fr_dim_mul(f->tiles, fr_dim_ceil_divi(fr_extent(y, 1 + i), f->tile[axis]));
     }
-    return f->planes > 1 && is_accurate_enough(t, f->planes);
+    return f->planes > 1 && is_accurate_enough(t, f);
+}
+
+bool fr_winograd_form_of(const fr_target *t, const fr_node *conv, int points, fr_winograd_form *f) {
+    const fr_ints *strides = &((const fr_conv_attrs *)conv->attrs)->window.strides;
+    for (int i = 0; i < strides->count; i++)
+        if (strides->at[i] != 1) return false;
+    return fr_strided_winograd_form_of(t, conv, points, f);
 }
 
 fr_product_size fr_winograd_size(const fr_winograd_form *f) {

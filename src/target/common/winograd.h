@@ -8,14 +8,20 @@ enum { FR_WINOGRAD_PAIRS = 3 }; /* the most, of points of opposite sign */
 
 typedef struct fr_winograd_form {
     int taps[2], points[2], tile[2]; /* along the height and the width */
+    int phases[2];                   /* 1, or the taps within a stride */
     int planes;                      /* the points of a tile */
     int64_t channels, outputs;
     fr_dim tiles;
 } fr_winograd_form;
 
-/* With 4, 6 or 8 points along each axis that has more than one tap. False if that does not suit the
- * convolution, or if the target forbids its rounding error. */
+/* At stride 1, with 4, 6 or 8 points along each axis that has more than one tap. False if that does
+ * not suit the convolution, or if the target forbids its rounding error. */
 bool fr_winograd_form_of(const fr_target *t, const fr_node *conv, int points, fr_winograd_form *f);
+
+/* The same at any stride. The pixels within a stride are its phases, which count as more channels
+ * of a convolution at stride 1 with fewer taps. */
+bool fr_strided_winograd_form_of(const fr_target *t, const fr_node *conv, int points,
+                                 fr_winograd_form *f);
 
 /* The products between the transforms: one for each plane. */
 fr_product_size fr_winograd_size(const fr_winograd_form *f);
