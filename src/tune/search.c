@@ -16,7 +16,7 @@ static const double least_gain = 0.003;
 
 /* The surrogate takes gains to be as likely as losses, but near a good default most of what it does
  * not know is loss. So only this share of its doubt counts as hope. */
-static const double optimism = 0.6;
+static const double optimism = 0.8;
 
 /* ---- Judging by the trials. */
 

@@ -20,7 +20,7 @@ enum { MEMBERS = 16, SLOTS = 1 << 17, MOST_FEATURES = 256, SWEEPS = 60, FARTHEST
 static const double cost_of_a_change = 0.01, trust_in_estimates = 0.5;
 
 /* Weights start with a deviation of 1, so a feature's value is the change that it may well make. */
-static const float shared_effect = 0.008f, own_effect = 0.014f;
+static const float shared_effect = 0.011f, own_effect = 0.014f;
 
 typedef struct ensemble {
     float of[MEMBERS];

@@ -174,7 +174,7 @@ static fr_status search(tuner *t, fr_plan winners, fr_error *err) {
     double checking = lab->reference_seconds + lab->build_seconds;
     double racing = 3 * lab->race_seconds + share_for_final_race * t->options.budget;
     double end = t->start + t->options.budget - racing, seconds = end - fr_seconds();
-    if (seconds < checking + 3 * lab->race_seconds)
+    if (seconds < checking + 3 * lab->race_seconds && !t->report.resumed)
         fr_warn(&lab->subject, "the budget is too short to try anything on this model");
     int rounds = (int)fmax(fmin(seconds / checking / SEARCH_FOR_EACH_CHECK, MOST_ROUNDS), 1);
     for (; rounds > 0; rounds--) {
