@@ -41,6 +41,7 @@ from ._process import (
     set_seed,
 )
 from ._session import InferenceSession, ModelMetadata, NodeArg
+from ._tune import TuningReport, TuningWinner, tune
 
 __version__ = _native.version
 
@@ -63,6 +64,8 @@ __all__ = [
     "OrtValue",
     "RunOptions",
     "SessionOptions",
+    "TuningReport",
+    "TuningWinner",
     "Unsupported",
     "bench_graph",
     "bench_op",
@@ -77,4 +80,5 @@ __all__ = [
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "set_seed",
+    "tune",
 ]

@@ -51,6 +51,7 @@ static PyMethodDef functions[] = {
     {"compile", fr_py_compile, METH_VARARGS, NULL},
     {"contest", fr_py_contest, METH_VARARGS, NULL},
     {"write_trace", fr_py_write_trace, METH_VARARGS, NULL},
+    {"tune", fr_py_tune, METH_VARARGS, NULL},
     {0},
 };
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ferrule._native", NULL, -1,
