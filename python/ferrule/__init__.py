@@ -32,14 +32,12 @@ from ._patch import patch_onnxruntime
 from ._process import (
     disable_telemetry_events,
     enable_telemetry_events,
-    get_all_providers,
-    get_available_providers,
-    get_device,
     preload_dlls,
     set_default_logger_severity,
     set_default_logger_verbosity,
     set_seed,
 )
+from ._providers import get_all_providers, get_available_providers, get_device
 from ._session import InferenceSession, ModelMetadata, NodeArg
 from ._tune import TuningReport, TuningWinner, tune
 

@@ -1,19 +1,6 @@
 """What holds for the whole process."""
 
-CPU_PROVIDER = "CPUExecutionProvider"
 seed: int | None = None
-
-
-def get_available_providers() -> list[str]:
-    return [CPU_PROVIDER]
-
-
-def get_all_providers() -> list[str]:
-    return [CPU_PROVIDER]
-
-
-def get_device() -> str:
-    return "CPU"
 
 
 def set_seed(value: int) -> None:

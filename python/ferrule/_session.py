@@ -2,18 +2,17 @@
 
 import os
 import threading
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import _native, _process, _profiling
+from . import _native, _profiling, _providers
 from ._binding import IOBinding, OrtValue
 from ._dtypes import TYPES
-from ._errors import InvalidArgument
+from ._errors import CompilerError, InvalidArgument, Unsupported, warn
 from ._options import RunOptions, SessionOptions
+from ._providers import ProviderOptions, Providers
 
-Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 _INPUT, _OUTPUT, _DEFAULTED = range(3)  # fr_port_kind
@@ -39,14 +38,6 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
-def _check_providers(providers: Providers | None) -> None:
-    available = _process.get_available_providers()
-    for provider in [providers] if isinstance(providers, str) else providers or ():
-        name = provider if isinstance(provider, str) else provider[0]
-        if name not in available:
-            warnings.warn(f"{name} is not available; Ferrule has {available}", stacklevel=3)
-
-
 def _read_source(source: Source) -> tuple[bytes, bool]:
     """Return the path or the model as bytes, and whether it is the path."""
     if isinstance(source, bytes | bytearray | memoryview):
@@ -62,34 +53,57 @@ def _read_source(source: Source) -> tuple[bytes, bool]:
 class InferenceSession(_native.Session):
     """A model, compiled once and then cached. Any number of threads may call `run`."""
 
+    # Kept for `set_providers`, but not pickled.
+    _source: tuple[bytes, bool] | None = None
+    _falls_back = True
+
     def __init__(
         self,
         path_or_bytes: Source,
         sess_options: SessionOptions | None = None,
         providers: Providers | None = None,
-        provider_options: Sequence[Mapping[str, Any]] | None = None,
+        provider_options: ProviderOptions | None = None,
         **kwargs: Any,
     ) -> None:
         options = SessionOptions() if sess_options is None else sess_options
         if not isinstance(options, SessionOptions):
             raise TypeError(f"sess_options must be a ferrule.SessionOptions, not {options!r}")
-        _check_providers(providers)
         if options.optimized_model_filepath:
-            warnings.warn("Ferrule writes no optimised ONNX file: it caches code", stacklevel=2)
-        self._settings = options._settings()
-        super().__init__(*_read_source(path_or_bytes), self._settings)
-        self._sess_options = options
+            warn("Ferrule writes no optimised ONNX file: it caches code")
+        self._sess_options, self._settings = options, options._settings()
+        self._falls_back = int(kwargs.get("enable_fallback", 1)) == 1
+        source, is_path = _read_source(path_or_bytes)
+        self._open_on((source, is_path), _providers.choose_device(providers, provider_options))
+        self._source = os.path.abspath(source) if is_path else source, is_path
         if options.enable_profiling:
             _profiling.start(self, options.profile_file_prefix)
 
+    def _open(self, source: tuple[Any, bool], target: str | None) -> None:
+        settings = self._settings.copy()
+        settings["target"] = target
+        super().__init__(*source, settings)
+        self._settings = settings
+        self._providers = _providers.providers_of(self._target() or target)
+
+    def _open_on(self, source: tuple[bytes, bool], device: str | None) -> None:
+        own = self._sess_options._config.get("ferrule.target")
+        target = _providers.target_with(own, device)
+        try:
+            self._open(source, target)
+        except (Unsupported, CompilerError) as error:
+            if target == own or not self._falls_back:
+                raise
+            self._open(source, own)
+            warn(f"falling back to {_providers.CPU}: {error}")
+
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
         """The compiled code goes along, so that unpickling needs no C compiler."""
-        return self._snapshot(), vars(self)
+        return self._snapshot(), vars(self) | {"_source": None}
 
     def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
         snapshot, members = state
         vars(self).update(members)
-        super().__init__(snapshot, False, self._settings)
+        self._open((snapshot, False), self._settings["target"])
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
@@ -167,7 +181,7 @@ class InferenceSession(_native.Session):
         return self._sess_options
 
     def get_providers(self) -> list[str]:
-        return [_process.CPU_PROVIDER]
+        return list(self._providers)
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         return {name: {} for name in self.get_providers()}
@@ -175,16 +189,24 @@ class InferenceSession(_native.Session):
     def set_providers(
         self,
         providers: Providers | None = None,
-        provider_options: Sequence[Mapping[str, Any]] | None = None,
+        provider_options: ProviderOptions | None = None,
     ) -> None:
-        _check_providers(providers)
+        """Open the model again, if that takes it to another device."""
+        device = _providers.choose_device(providers, provider_options)
+        if device == _providers.DEVICES.get(self._providers[0]):
+            return
+        if self._source:
+            self._open_on(self._source, device)
+        else:
+            warn(f"a session that was unpickled stays with {self._providers}")
 
     def end_profiling(self) -> str:
         """With `enable_profiling`, write a Chrome trace of the runs so far, and return its name."""
         return _profiling.end(self)
 
     def enable_fallback(self) -> None:
-        """Accepted for ONNX Runtime's sake."""
+        self._falls_back = True
 
     def disable_fallback(self) -> None:
-        """Accepted for ONNX Runtime's sake."""
+        """Have `set_providers` raise an error where the model cannot be built for a device."""
+        self._falls_back = False

@@ -1,6 +1,7 @@
 #define FR_PY_DEFINES_NUMPY
 #include "native.h"
 
+#include "runtime/device.h"
 #include "runtime/pool.h"
 
 PyObject *fr_py_call(const char *function, const char *format, ...) {
@@ -38,6 +39,19 @@ PyObject *fr_py_utf8(PyObject *text, const char **bytes) {
     return encoded;
 }
 
+/* Returns whether it is a GPU, or raises the reason why there is none. */
+static PyObject *find_device(PyObject *module, PyObject *args) {
+    const char *kind;
+    if (!PyArg_ParseTuple(args, "s", &kind)) return NULL;
+    fr_error err;
+    fr_device_limits limits;
+    PyThreadState *thread = PyEval_SaveThread();
+    fr_status status = fr_device_find(kind, NULL, &err);
+    if (status == FR_OK) status = fr_device_limits_of(kind, &limits, &err);
+    PyEval_RestoreThread(thread);
+    return status == FR_OK ? PyBool_FromLong(limits.is_gpu) : fr_py_raise(&err);
+}
+
 /* For tests, while nothing runs: more threads than the machine has cores. Returns the old size. */
 static PyObject *resize_pool(PyObject *module, PyObject *args) {
     int size, before = fr_pool_size();
@@ -47,6 +61,7 @@ static PyObject *resize_pool(PyObject *module, PyObject *args) {
 }
 
 static PyMethodDef functions[] = {
+    {"find_device", find_device, METH_VARARGS, NULL},
     {"resize_pool", resize_pool, METH_VARARGS, NULL},
     {"compile", fr_py_compile, METH_VARARGS, NULL},
     {"contest", fr_py_contest, METH_VARARGS, NULL},

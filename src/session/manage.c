@@ -19,8 +19,6 @@ typedef struct call {
     const char *store;
 } call;
 
-static void free_model(void *model) { fr_model_free(model); }
-
 /* NULL if the entry is damaged, or may be another user's. Only a caller that wants the artifact
  * has its weights tested. Reading it does not count as a use. */
 static const fr_model *describe(fr_arena *arena, const fr_entry *entry, fr_bytes *artifact) {
@@ -35,7 +33,7 @@ static const fr_model *describe(fr_arena *arena, const fr_entry *entry, fr_bytes
         if (artifact) *artifact = (fr_bytes){bytes.data, bytes.size - FR_SEAL_SIZE};
     }
     futimens(fd, (struct timespec[]){before.st_atim, {.tv_nsec = UTIME_OMIT}});
-    fr_arena_defer(arena, free_model, model);
+    fr_give_model(arena, model);
     return model;
 }
 

@@ -7,7 +7,8 @@
 /* NULL if the variable is not set. */
 const char *fr_prebuilt_folder(void);
 
-/* The one for that content that makes most of this CPU, or NULL if it can run none. */
+/* The one for that content and those targets that makes most of this machine, or NULL if it can run
+ * none. */
 fr_model *fr_load_prebuilt(fr_arena *arena, const fr_request *request, const fr_digest *content);
 
 #endif

@@ -7,6 +7,7 @@
 #include "runtime/model.h"
 #include "session/recent.h"
 #include "session/snapshot.h"
+#include "session/store.h"
 #include "session/variant.h"
 
 typedef struct session {
@@ -69,8 +70,6 @@ static void free_session(void *state) {
     fr_arena_release(s->arena);
 }
 
-static void free_model(void *model) { fr_model_free(model); }
-
 /* The model lasts as long as the arena, unless it is retained. */
 static fr_status new_face(fr_arena *arena, const fr_source *source, const fr_text *manifest,
                           fr_model **face, fr_error *err) {
@@ -83,7 +82,7 @@ static fr_status new_face(fr_arena *arena, const fr_source *source, const fr_tex
     (*face)->state = s;
     (*face)->free_state = free_session;
     (*face)->choose = choose;
-    fr_arena_defer(arena, free_model, *face);
+    fr_give_model(arena, *face);
     return FR_OK;
 }
 

@@ -4,6 +4,7 @@ import copy
 import json
 import os
 import pickle
+import warnings
 
 import ferrule
 import numpy as np
@@ -122,3 +123,28 @@ def test_a_pickle_has_the_variants_so_far(tmp_path, monkeypatch, lose_compiler):
         assert_maximum(other, 1)
     monkeypatch.delenv("FERRULE_CC")
     assert_maximum(other, 1)
+
+
+def test_tuning_records_warn_and_survive_pickling(tmp_path, monkeypatch, cache):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ferrule.FileError, match="records"):
+        session_with(SUMMING, tuning="records")
+    (tmp_path / "records").write_text("damaged\n")
+    with pytest.warns(UserWarning, match="records") as caught:
+        session = session_with(SUMMING, tuning="records")
+    assert [warning.filename for warning in caught] == [session_with.__code__.co_filename]
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match="records"):
+        session_with(SCALING, tuning="records")
+    monkeypatch.chdir("/")
+    with pytest.warns(UserWarning, match="records"):
+        other = pickle.loads(pickle.dumps(session))
+    assert_maximum(other, 0)
+    (entry,) = cache.iterdir()
+    assert "tuning_records" in [key for _, key, _ in ferrule.InferenceSession(entry)._notes()]
+
+
+def test_an_entry_with_damaged_weights_is_not_exported(command, cache):
+    session_of(SCALING)
+    (entry,) = cache.iterdir()
+    entry.write_bytes(entry.read_bytes().replace(W.tobytes(), (-W).tobytes()))
+    assert "nothing to export" in command("cache", "export", "store", status=1)

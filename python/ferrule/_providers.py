@@ -1,0 +1,79 @@
+"""ONNX Runtime's execution providers, as Ferrule's targets."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from . import _native
+from ._errors import Unsupported, warn
+
+Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
+ProviderOptions = Sequence[Mapping[str, Any]]
+
+CPU = "CPUExecutionProvider"
+DEVICES = {"CUDAExecutionProvider": "cuda", "OpenCLExecutionProvider": "opencl"}
+
+
+def get_all_providers() -> list[str]:
+    return [*DEVICES, CPU]
+
+
+def get_available_providers() -> list[str]:
+    """The providers that this machine has, best first. Asking starts the devices' drivers."""
+    gpus, others = [], []
+    for name, kind in DEVICES.items():
+        try:
+            is_gpu = _native.find_device(kind)
+        except Unsupported:
+            continue
+        # Programs pass this list on, and OpenCL on a CPU is much slower than native code.
+        (gpus if is_gpu else others).append(name)
+    return [*gpus, CPU, *others]
+
+
+def get_device() -> str:
+    return "CPU" if get_available_providers()[0] == CPU else "GPU"
+
+
+def _is_usable(name: str, options: Mapping[str, Any]) -> bool:
+    try:
+        _native.find_device(DEVICES[name])
+    except Unsupported as error:
+        warn(f"{name} is not available: {error}")
+        return False
+    if str(options.get("device_id", 0)) != "0":
+        variable = f"FERRULE_{DEVICES[name].upper()}_DEVICE"
+        warn(f"device_id has no effect: {variable} picks the one device that a process uses")
+    return True
+
+
+def choose_device(providers: Providers | None, options: ProviderOptions | None) -> str | None:
+    """The device of the first provider that can be used, or None for the CPU."""
+    listed = [providers] if isinstance(providers, str) else list(providers or ())
+    pairs = [(entry, {}) if isinstance(entry, str) else entry for entry in listed]
+    for name, _ in pairs:
+        if name not in get_all_providers():
+            warn(f"{name} is not available; Ferrule has {get_all_providers()}")
+    for place, (name, own) in enumerate(pairs):
+        if name == CPU:
+            break
+        given = options[place] if options and place < len(options) else own
+        if name in DEVICES and _is_usable(name, given):
+            return DEVICES[name]
+    return None
+
+
+def _parts(target: str | None) -> list[str]:
+    return (target or os.environ.get("FERRULE_TARGET") or "native").split(",")
+
+
+def target_with(target: str | None, device: str | None) -> str | None:
+    """The target that the user has set, on that device too; unless it settles the matter itself."""
+    parts = _parts(target)
+    if not device or any(part in (*DEVICES.values(), "reference") for part in parts):
+        return target
+    return ",".join([device, *parts])
+
+
+def providers_of(target: str | None) -> list[str]:
+    return [*(name for name, kind in DEVICES.items() if kind in _parts(target)), CPU]
