@@ -22,6 +22,8 @@ typedef struct subject {
 #define RELU "\n%z = max %y, f32(0)\nreturn %z\n}"
 #define RETURN "\nreturn %y\n}"
 #define WINOGRAD(taps) IMAGE("f32", "$D") CONV(taps ", $D, $E", "[1, 1]", "2") " groups=1" RELU
+#define STRIDED(taps, strides)                                                                     \
+    IMAGE("f32", "$D") CONV(taps ", $D, $E", strides, "3") " groups=1" RELU
 #define BYTES(shape) "%w = mul i8[" shape "](random 1), i8(32)\n%q = mul %x, u8(31)\n"
 #define CELLS(results, directions, gates, attributes)                                              \
     "graph(%x: f32[$a, $b, 5]) {\n"                                                                \
@@ -59,6 +61,8 @@ static const subject subjects[] = {
     {"winograd_4", WINOGRAD("3, $F"), {6, {2, 30, 30, 24, 80, 3}}, 2e-4},
     {"winograd_6", WINOGRAD("$F, 3"), {6, {2, 40, 40, 24, 80, 5}}, 2e-4},
     {"winograd_8", WINOGRAD("3, 3"), {5, {2, 50, 50, 24, 80}}, 1e-3},
+    {"winograd_4", STRIDED("3, 4", "[$F, 3]"), {6, {2, 30, 30, 20, 40, 4}}, 2e-4},
+    {"winograd_6", STRIDED("7, 7", "[2, 2]"), {5, {2, 40, 40, 4, 40}}, 2e-4},
     {"depthwise",
      IMAGE("f32", "1$D") CONV("$E, 3, 1, 1$D", "[$F, $F]", "2") " groups=1$D" RELU,
      {6, {2, 20, 30, 12, 5, 2}},

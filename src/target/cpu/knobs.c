@@ -14,10 +14,13 @@ void fr_add_unroll(const fr_target *t, fr_kernel *k, int preferred, fr_ints choi
                      fr_format(k->b->arena, "%d", fr_knob(t, "unroll", preferred, choices)));
 }
 
-/* With words of 8-bit terms, any unrolling makes gcc spill the sums. */
+/* With AVX2 a term is only twelve multiply-adds, and the loop's own instructions show. With words
+ * of 8-bit terms, any unrolling makes gcc spill the sums. */
 void fr_add_tile_unroll(const fr_target *t, fr_kernel *k) {
-    bool words = fr_dtype_of(k->operands.at[0]) != FR_F32;
-    fr_add_unroll(t, k, words || t->lanes == 16 ? 1 : 2, words ? FR_INTS(1, 2) : FR_INTS(1, 2, 4));
+    if (fr_dtype_of(k->operands.at[0]) != FR_F32)
+        fr_add_unroll(t, k, 1, FR_INTS(2));
+    else
+        fr_add_unroll(t, k, fr_is_avx2(t) ? 4 : t->lanes == 16 ? 1 : 2, FR_INTS(1, 2, 4));
 }
 
 /* Only near the kernels' own threshold can the other choices win. */

@@ -15,6 +15,9 @@ extern const char fr_src_attention_c[], fr_src_conv_rows_c[], fr_src_layer_norm_
     fr_src_scan_c[], fr_src_scatter_c[], fr_src_softmax_c[], fr_src_top_k_c[], fr_src_window_c[],
     fr_src_winograd_c[], fr_src_words_c[], fr_src_extremes_c[];
 
+/* Some defaults were found by tuning with AVX2, and are not assumed to hold elsewhere. */
+static inline bool fr_is_avx2(const fr_target *t) { return t->lanes == 8; }
+
 /* ---- knobs.c: those that several kernels have. */
 
 /* A size of at most `limit`, beyond which all sizes would give the same kernel. */

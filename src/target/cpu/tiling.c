@@ -102,17 +102,31 @@ static int64_t block_rows(const fr_target *t, fr_tiling tiling, fr_product_size 
     return fr_round_up_int(rows, tiling.rows);
 }
 
+/* Small weights that serve very many rows are cold for too short a time to matter. */
+static bool stays_in_cache(const fr_target *t, fr_product_size size) {
+    enum { MANY_ROWS = 2048 };
+    double weights = (double)fr_dim_guess(size.depth) * (double)fr_dim_guess(size.columns);
+    return fr_dim_range(size.rows).low >= MANY_ROWS &&
+           weights * sizeof(float) <= t->cache_bytes / 4.0;
+}
+
+/* A result that leaves the cache is fetched while its tile is summed, if that takes long enough. */
+static bool is_worth_preparing(const fr_target *t, fr_product_size size) {
+    enum { FEW_TERMS = 32 };
+    if (fr_is_avx2(t) && fr_dim_range(size.depth).high <= FEW_TERMS) return false;
+    return fr_dim_guess(fr_dim_mul(size.rows, size.columns)) > t->cache_bytes / 16;
+}
+
 static void add_schedule(const fr_target *t, fr_kernel *k, fr_tiling tiling, fr_product_size size,
                          bool packed) {
     bool several_tiles = fr_dim_range(size.rows).high > tiling.rows;
     bool several_panels = fr_dim_range(size.columns).high > tiling.width;
-    bool large_result = fr_dim_guess(fr_dim_mul(size.rows, size.columns)) > t->cache_bytes / 16;
     fr_kernel_int(k, "BLOCK_ROWS", block_rows(t, tiling, size));
     fr_kernel_int(k, "BY_COLUMNS",
                   several_tiles && several_panels && fr_switch(t, "by_columns", false));
-    fr_kernel_int(k, "AHEAD", packed ? FR_KNOB(t, "ahead", 1, 0, 2) : 0);
-    fr_kernel_int(k, "TOUCH", packed && fr_switch(t, "touch", false));
-    fr_kernel_int(k, "PREPARE", several_tiles && fr_switch(t, "prepare", large_result));
+    fr_kernel_int(k, "AHEAD", packed ? FR_KNOB(t, "ahead", !stays_in_cache(t, size), 0, 1, 2) : 0);
+    fr_kernel_int(k, "PREPARE",
+                  several_tiles && fr_switch(t, "prepare", is_worth_preparing(t, size)));
     fr_add_tile_unroll(t, k);
     fr_add_spread(t, k, k->attrs.flops);
 }

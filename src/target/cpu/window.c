@@ -39,7 +39,9 @@ static void add_schedule(const fr_target *t, fr_kernel *k, fr_val x, fr_dim widt
         k, "PREFETCH",
         fr_switch(t, "prefetch", fr_guess_product(x, 0, fr_rank(x)) > t->cache_bytes / 8));
     bool small = taps.count == 2 && taps.at[0] * taps.at[1] <= MOST_UNROLLED_TAPS;
-    fr_add_unroll(t, k, 1, FR_INTS(small ? taps.at[0] : 1));
+    int rows = small ? (int)taps.at[0] : 1;
+    bool whole = fr_is_avx2(t) && k->operands.count > 1 && rows == 3 && window->strides.at[1] == 1;
+    fr_add_unroll(t, k, whole ? rows : 1, FR_INTS(1, rows));
     fr_add_spread(t, k, k->attrs.flops);
 }
 

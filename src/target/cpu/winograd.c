@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/integer.h"
-#include "ops/view.h"
+#include "ops/compose.h"
 #include "target/common/winograd.h"
 #include "target/cpu/strategies.h"
 
@@ -15,22 +15,21 @@ typedef struct plan {
 
 /* A block's transformed inputs and products should share the cache with the weights passing
  * through. Weights that do not stay there are read again for each block, which takes longer blocks
- * to hide. */
+ * to hide, and the longer the wider the vectors. */
 static int64_t block_tiles(const fr_target *t, const plan *p) {
-    enum { FEWEST = 12, ENOUGH_TO_HIDE_WEIGHTS = 60 };
-    int64_t tile_bytes =
-        p->form.planes * (p->form.channels + p->tiling.width) * (int64_t)sizeof(float);
-    int64_t weight_bytes =
-        p->form.planes * p->form.channels * p->form.outputs * (int64_t)sizeof(float);
-    int64_t tiles = fr_max_int(t->cache_bytes / 3 / tile_bytes, FEWEST);
-    if (weight_bytes > t->cache_bytes * 4L) tiles = ENOUGH_TO_HIDE_WEIGHTS;
-    tiles = fr_size_knob(t, "block_tiles", fr_min_int(tiles, ENOUGH_TO_HIDE_WEIGHTS),
+    const fr_winograd_form *f = &p->form;
+    int64_t fewest = fr_is_avx2(t) ? 18 : 12, enough = fr_is_avx2(t) ? 36 : 60;
+    int64_t tile_bytes = f->planes * (f->channels + p->tiling.width) * (int64_t)sizeof(float);
+    int64_t weight_bytes = f->planes * f->channels * f->outputs * (int64_t)sizeof(float);
+    int64_t tiles = fr_max_int(t->cache_bytes / 3 / tile_bytes, fewest);
+    if (weight_bytes > t->cache_bytes * 4L) tiles = enough;
+    tiles = fr_size_knob(t, "block_tiles", fr_min_int(tiles, enough),
                          FR_INTS(6, 12, 18, 24, 36, 48, 72, 108), fr_dim_range(p->form.tiles).high);
     return fr_round_up_int(tiles, p->tiling.rows);
 }
 
 static bool make_plan(const fr_target *t, const fr_node *n, int points, plan *p) {
-    if (!fr_winograd_form_of(t, n, points, &p->form)) return false;
+    if (!fr_strided_winograd_form_of(t, n, points, &p->form)) return false;
     fr_dim tiles = p->form.tiles;
     p->tiles = fr_max_int(fr_dim_guess(tiles), 1);
     fr_tiling tiling = fr_choose_tiling(t, fr_guess_rows(tiles), p->form.outputs, false);
@@ -46,16 +45,33 @@ static double cost(const fr_target *t, const fr_node *n, int points) {
     int64_t padded = fr_round_up_int(p.form.outputs, p.tiling.width);
     double products = fr_tile_cycles(t, p.tiling, p.tiles, padded) * p.form.planes *
                       (double)(p.form.channels + TERMS_TO_STORE_A_TILE);
-    double vectors =
-        ceil((double)p.form.channels / t->lanes) + ceil((double)p.form.outputs / t->lanes);
+    int phases = p.form.phases[0] * p.form.phases[1];
+    double vectors = phases * ceil((double)p.form.channels / phases / t->lanes) +
+                     ceil((double)p.form.outputs / t->lanes);
     double transforms = (double)p.tiles * p.form.planes * vectors * (1.5 + points / 4.0);
     double bytes = (double)(p.form.planes * p.form.channels * padded) * sizeof(float);
-    return fr_overlapped_cycles(t, products, bytes) + transforms;
+    /* In phases, the weights grow up to 16 times: that must buy more than a near thing. */
+    return (fr_overlapped_cycles(t, products, bytes) + transforms) * (phases > 1 ? 1.25 : 1);
+}
+
+/* With the taps within a stride among the channels, and zeros to fill the last stride. */
+static fr_val in_phases(fr_builder *b, fr_val w, const fr_winograd_form *f) {
+    w = fr_with_rank(b, w, 4);
+    for (int axis = 1; axis >= 0; axis--) {
+        fr_dim taps = fr_int(b, f->taps[axis]), phases = fr_int(b, f->phases[axis]);
+        b->packing = true;
+        w = fr_pad_axis(b, w, axis, fr_int(b, 0),
+                        fr_dim_sub(fr_dim_mul(taps, phases), fr_extent(w, axis)), 0);
+        b->packing = false;
+        w = fr_split_axis(b, w, axis, FR_SHAPE(taps, phases));
+    }
+    return fr_move_axis(b, w, 1, 2);
 }
 
 /* [taps..., channels, outputs] as [panels, planes, channels, width]. */
 static fr_val transform_weights(fr_builder *b, fr_val w, const plan *p) {
     int taps = p->form.taps[0] * p->form.taps[1];
+    if (p->form.phases[0] * p->form.phases[1] > 1) w = in_phases(b, w, &p->form);
     w = fr_pack_panels(b, fr_merge_axes(b, w, 0, fr_rank(w) - 1), p->tiling.width);
     w = fr_reshape(
         b, w,
@@ -67,7 +83,7 @@ static fr_val transform_weights(fr_builder *b, fr_val w, const plan *p) {
 }
 
 static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out, int points) {
-    enum { SLACK = 32 }; /* the most that the kernel adds to a step, to spread it over the cache */
+    enum { SLACK = 48 }; /* the most that the kernel adds to a step, to spread it over the cache */
     plan p;
     if (!make_plan(t, n, points, &p)) return;
     fr_val y = n->out[0];
@@ -78,7 +94,9 @@ static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *o
     fr_window_parameters(&k, "HW", n->in[0], y, fr_conv_taps(n),
                          &((const fr_conv_attrs *)n->attrs)->window);
     fr_kernel_size(&k, "IMAGES", fr_extent(y, 0));
-    fr_kernel_int(&k, "CHANNELS", p.form.channels);
+    fr_kernel_size(&k, "CHANNELS", fr_extent(n->in[1], -2));
+    fr_kernel_int(&k, "PHASES_H", p.form.phases[0]);
+    fr_kernel_int(&k, "PHASES_W", p.form.phases[1]);
     fr_kernel_int(&k, "N", p.form.outputs);
     fr_kernel_int(&k, "TILE_H", p.form.tile[0]);
     fr_kernel_int(&k, "TILE_W", p.form.tile[1]);
@@ -90,12 +108,10 @@ static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *o
     fr_kernel_int(&k, "ROWS", p.tiling.rows);
     fr_kernel_int(&k, "VECTORS", p.tiling.vectors);
     fr_kernel_int(&k, "BLOCK_TILES", p.block);
-    k.attrs.flops =
-        fr_dim_muli(fr_elements(b, y), 2 * p.form.channels * p.form.taps[0] * p.form.taps[1]);
+    k.attrs.flops = fr_product_flops(fr_conv_size(n));
     k.attrs.arithmetic = fr_product_flops(fr_winograd_size(&p.form));
     fr_kernel_int(&k, "SPLIT", fr_knob_between(t, "split", 0, 0, 3));
     fr_kernel_int(&k, "AHEAD", FR_KNOB(t, "ahead", 1, 0, 2, 4));
-    fr_kernel_int(&k, "TOUCH", fr_switch(t, "touch", false));
     fr_add_tile_unroll(t, &k);
     fr_add_spread(t, &k, k.attrs.flops);
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));

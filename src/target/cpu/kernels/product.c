@@ -136,7 +136,6 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
             p.y = k_weights(a, &p, scratch);
             fr_index depth = fr_least(p.end_segment * DEPTH, K) - p.first_segment * DEPTH;
             p.ahead = fr_look_ahead(p.y + AHEAD * depth * WIDTH, WIDTH, last - first);
-            if (TOUCH) fr_touch_pages(p.y + AHEAD * depth * WIDTH, depth * WIDTH);
             if (IS_WHOLE(p.column))
                 k_tiles(a, &p, VECTORS, 0);
             else

@@ -53,10 +53,6 @@ FR_INLINE fr_lookahead fr_look_ahead(const float *next, fr_index width, fr_index
     return (fr_lookahead){(uintptr_t)next, fr_least(fr_ceil_div(width * sizeof(float), tiles), 64)};
 }
 
-FR_INLINE void fr_touch_pages(const float *from, fr_index floats) {
-    for (fr_index i = 0; i < floats; i += 1024) __builtin_prefetch(from + i, 0, 2);
-}
-
 /* NEON multiplies by one lane, which spares a broadcast. Being volatile keeps gcc from loading the
  * factors of all rows first, for which there are no registers. */
 FR_INLINE fr_vec fr_add_scaled(fr_vec sum, fr_vec row, float factor) {

@@ -1,15 +1,17 @@
-/* Winograd's convolution, at stride 1: a tile of TILE results along an axis costs POINTS products
+/* Winograd's convolution: a tile of TILE results along an axis costs POINTS products
  * instead of TILE * taps. POINTS is 1, 4, 6 or 8: 0, infinity, and the first pairs of ±POINT_0
  * to 2.
  *
- * Needs IMAGES, CHANNELS, N, and IN, OUT, PAD, TILE and POINTS for _H and _W. The second operand is
- * the transformed weights, [panels, planes, CHANNELS, width]. A block of at most BLOCK_TILES tiles
+ * Needs IMAGES, CHANNELS, N, and IN, OUT, PAD, STRIDE, PHASES, TILE and POINTS for _H and _W. The
+ * PHASES pixels within a stride count as more channels, DEPTH in all. The second operand is
+ * the transformed weights, [panels, planes, DEPTH, width]. A block of at most BLOCK_TILES tiles
  * is transformed into one matrix for each plane; then, a panel at a time, each matrix is multiplied
  * by its weights, and the products are transformed back while they are in the cache. */
 
 #define WIDTH (VECTORS * FR_LANES)
 #define PANELS fr_ceil_div(N, WIDTH)
 #define PLANES (POINTS_H * POINTS_W)
+#define DEPTH (PHASES_H * PHASES_W * CHANNELS)
 #define TILES_H fr_ceil_div(OUT_H, TILE_H)
 #define TILES_W fr_ceil_div(OUT_W, TILE_W)
 #define TILES (IMAGES * TILES_H * TILES_W)
@@ -17,7 +19,7 @@
 /* Steps are odd numbers of cache lines, or a tile's planes would all fall in one set of the cache.
  */
 #define ODD_LINES(floats) ((((floats) + 15) / 16 | 1) * 16)
-#define INPUT_ROW ODD_LINES(CHANNELS)
+#define INPUT_ROW ODD_LINES(DEPTH - CHANNELS + fr_round_up(CHANNELS, FR_LANES))
 #define INPUT_PLANE ODD_LINES(BLOCK_TILES *INPUT_ROW)
 #define PRODUCT_PLANE ODD_LINES(BLOCK_TILES *WIDTH)
 
@@ -54,7 +56,7 @@ FR_INLINE fr_vec k_weigh(int pairs, int skipped, const fr_vec *d) {
 }
 
 /* Row i holds the coefficients of the polynomial whose roots are all the points but the i-th. */
-FR_INLINE void k_forward(int points, fr_vec *to, fr_index step, const fr_vec *d) {
+FR_INLINE void k_forward(int points, fr_loose_vec *to, fr_index step, const fr_vec *d) {
     int pairs = (points - 1) / 2;
     to[0] = k_weigh(pairs, -1, d);
     FR_UNROLLED (pair, pairs) {
@@ -96,31 +98,41 @@ FR_INLINE void k_transform_channels(const float *pixels[POINTS_W][POINTS_H], flo
 #pragma GCC unroll 1
     for (int w = 0; w < POINTS_W; w++) {
         FR_UNROLLED (h, POINTS_H) column[h] = fr_load_some(pixels[w][h] + channel, n);
-        k_forward(POINTS_H, &half[0][w], POINTS_W, column);
+        k_forward(POINTS_H, (fr_loose_vec *)&half[0][w], POINTS_W, column);
     }
 #pragma GCC unroll 1
     for (int h = 0; h < POINTS_H; h++) {
         FR_UNROLLED (w, POINTS_W) column[w] = half[h][w];
-        k_forward(POINTS_W, (fr_vec *)(to + h * POINTS_W * INPUT_PLANE + channel),
+        k_forward(POINTS_W, (fr_loose_vec *)(to + h * POINTS_W * INPUT_PLANE + channel),
                   INPUT_PLANE / FR_LANES, column);
     }
 }
 
-static void k_transform(const k_args *a, fr_index tile, float *to) {
-    k_corner at = k_corner_of(a, tile);
+/* `at` is the first pixel of the input. A last vector's spare lanes spill into the next phase. */
+FR_INLINE void k_transform_phase(const k_args *a, k_corner at, float *to) {
     const float *pixels[POINTS_W][POINTS_H];
     for (int h = 0; h < POINTS_H; h++) {
-        fr_index y = at.top + h - PAD_H, left = at.left - PAD_W;
-        fr_index start = ((at.image * IN_H + y) * IN_W + left) * CHANNELS;
+        fr_index y = at.top + h * STRIDE_H;
+        fr_index start = ((at.image * IN_H + y) * IN_W + at.left) * CHANNELS;
         uint64_t width = (uint64_t)y < (uint64_t)IN_H ? IN_W : 0;
         FR_UNROLLED (w, POINTS_W)
-            pixels[w][h] = (uint64_t)(left + w) < width
-                               ? (const float *)a->at[0] + (start + w * CHANNELS)
+            pixels[w][h] = (uint64_t)(at.left + w * STRIDE_W) < width
+                               ? (const float *)a->at[0] + (start + w * STRIDE_W * CHANNELS)
                                : k_zeros;
     }
     fr_index c = 0;
     for (; c + FR_LANES <= CHANNELS; c += FR_LANES) k_transform_channels(pixels, to, c, FR_LANES);
     if (CHANNELS % FR_LANES) k_transform_channels(pixels, to, c, CHANNELS % FR_LANES);
+}
+
+static void k_transform(const k_args *a, fr_index tile, float *to) {
+    k_corner at = k_corner_of(a, tile);
+#pragma GCC unroll 1
+    for (int phase = 0; phase < PHASES_H * PHASES_W; phase++)
+        k_transform_phase(a,
+                          (k_corner){at.image, at.top * STRIDE_H + phase / PHASES_W - PAD_H,
+                                     at.left * STRIDE_W + phase % PHASES_W - PAD_W},
+                          to + phase * CHANNELS);
 }
 
 FR_INLINE void k_finish_channels(const k_args *a, k_corner at, const float *products,
@@ -150,20 +162,19 @@ FR_INLINE void k_multiply(int rows, const float *x, const float *y, float *to, i
     const float *from[FR_TILE_ROWS];
     fr_tile_rows(from, rows, valid, x, INPUT_ROW);
     fr_tile_clear(sum, rows, VECTORS);
-    k_tile_add(sum, rows, VECTORS, from, 1, y, WIDTH, CHANNELS, AHEAD ? ahead : NULL);
+    k_tile_add(sum, rows, VECTORS, from, 1, y, WIDTH, DEPTH, AHEAD ? ahead : NULL);
     fr_tile_store(sum, rows, VECTORS, to, WIDTH);
 }
 
 static void k_panel(const k_args *shared, const float *inputs, fr_index first, fr_index count,
                     fr_index panel, float *products) {
     FR_LOCAL_ARGS(k_args, a, shared);
-    const float *y = (const float *)a->at[1] + panel * PLANES * CHANNELS * WIDTH;
+    const float *y = (const float *)a->at[1] + panel * PLANES * DEPTH * WIDTH;
     fr_lookahead ahead = fr_look_ahead(y, WIDTH, fr_ceil_div(count, ROWS));
-    for (int plane = 0; plane < PLANES; plane++, y += CHANNELS * WIDTH) {
+    for (int plane = 0; plane < PLANES; plane++, y += DEPTH * WIDTH) {
         const float *x = inputs + plane * INPUT_PLANE;
         float *to = products + plane * PRODUCT_PLANE;
-        ahead.address = (uintptr_t)(y + AHEAD * CHANNELS * WIDTH);
-        if (TOUCH) fr_touch_pages(y + AHEAD * CHANNELS * WIDTH, CHANNELS * WIDTH);
+        ahead.address = (uintptr_t)(y + AHEAD * DEPTH * WIDTH);
         fr_index t = 0;
         for (; t + ROWS <= count; t += ROWS)
             k_multiply(ROWS, x + t * INPUT_ROW, y, to + t * WIDTH, ROWS, &ahead);
@@ -224,7 +235,7 @@ enum { k_BY_SIZE, k_BLOCKS, k_TOGETHER, k_APART };
 static int k_run(k_args *a) {
     if (TILES == 0) return 0;
     fr_index groups = fr_ceil_div(TILES, ROWS), products = PLANES * PRODUCT_PLANE * sizeof(float);
-    double cycles = fr_bend((double)TILES * PLANES * CHANNELS * PANELS * VECTORS / 2, SPREAD);
+    double cycles = fr_bend((double)TILES * PLANES * DEPTH * PANELS * VECTORS / 2, SPREAD);
     int threads = fr_threads_for(a->run, cycles);
     k_job job = {*a, fr_ceil_div(groups, BLOCK_TILES / ROWS),
                  SPLIT == k_APART ? fr_least(threads, PANELS) : 1};
