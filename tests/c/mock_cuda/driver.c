@@ -1,0 +1,415 @@
+/* The calls of libcuda.so.1 that the runtime makes: see mock.h. */
+#include <dlfcn.h>
+#include <elf.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "mock.h"
+#include "runtime/cuda_api.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define DECLARE(result, name, ...) EXPORT result name(__VA_ARGS__);
+#define DEFINE(name, value) name = (value),
+
+FR_CUDA_CALLS(DECLARE)
+enum { FR_CUDA_CONSTANTS(DEFINE) CUDA_ERROR_INVALID_PTX = 218, CUDA_ERROR_NOT_FOUND = 500 };
+enum { PAGE = 4096, MOST_PARAMETERS = 512, MOST_QUEUED = 256 };
+
+EXPORT mock_controls mock_cuda = {.devices = 2, .max_threads = 1024, .memory = (size_t)1 << 30};
+
+typedef enum kind { MEMORY, MODULE, STREAM, EVENT } kind;
+
+typedef struct command {
+    enum { COPY, KERNEL, RECORD } kind;
+    char *to; /* or the event */
+    const char *from;
+    size_t bytes;
+    const mock_kernel *kernel;
+    long arguments[MOST_PARAMETERS];
+    unsigned blocks, threads;
+} command;
+
+/* Whatever a handle or a device pointer stands for. */
+typedef struct object {
+    struct object *next;
+    kind kind;
+    char *pages, *data; /* the data ends within 16 bytes of a page that cannot be touched */
+    size_t page_bytes, bytes;
+    void *library;
+    int fd;
+    command *commands;
+    int count; /* of a stream's commands; or the kernels before an event, plus 1 */
+} object;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pid_t initialised_in;
+static object *objects;
+static char primary_context;
+static _Thread_local int contexts_pushed;
+
+/* ---- Rules. */
+
+void mock_require(int kept, const char *rule) {
+    if (kept) return;
+    (void)fprintf(stderr, "mock CUDA: a rule is broken: %s\n", rule);
+    abort();
+}
+
+__attribute__((destructor)) static void check_at_exit(void) {
+    mock_require(!objects || getpid() != initialised_in, "everything is freed");
+    mock_require(contexts_pushed == 0, "the thread's own context is restored");
+}
+
+static void require_driver(void) {
+    mock_require(initialised_in == getpid(), "cuInit comes first, in this very process");
+}
+
+static int enter(void) {
+    require_driver();
+    mock_require(contexts_pushed > 0, "a context is current");
+    return pthread_mutex_lock(&lock);
+}
+
+static void leave(const int *entered) { pthread_mutex_unlock(&lock); }
+
+/* One of these starts each call that needs a context. Freeing never fails. */
+#define ENTER_TO_FREE() const int entered __attribute__((cleanup(leave), unused)) = enter()
+#define ENTER()                                                                                    \
+    ENTER_TO_FREE();                                                                               \
+    if (mock_cuda.fail_in && --mock_cuda.fail_in == 0) return CUDA_ERROR_OUT_OF_MEMORY
+
+/* ---- Objects. */
+
+static void *create(object model) {
+    object *o = malloc(sizeof *o);
+    mock_require(o != NULL, "the host has memory");
+    *o = model;
+    o->next = objects;
+    mock_cuda.objects++;
+    mock_cuda.creations++;
+    return objects = o;
+}
+
+static object **link_to(const void *handle, kind wanted) {
+    object **link = &objects;
+    while (*link && *link != handle) link = &(*link)->next;
+    mock_require(*link && (*link)->kind == wanted, "a handle is alive, and of the right kind");
+    return link;
+}
+
+static unsigned destroy(void *handle, kind wanted) {
+    object **link = link_to(handle, wanted);
+    *link = ((object *)handle)->next;
+    free(handle);
+    mock_cuda.objects--;
+    return 0;
+}
+
+static object *memory_at(CUdeviceptr pointer, size_t bytes) {
+    object *o = objects;
+    while (o && (o->kind != MEMORY || pointer < (uintptr_t)o->data ||
+                 pointer + bytes > (uintptr_t)o->data + o->bytes))
+        o = o->next;
+    mock_require(o != NULL, "a device pointer's bytes lie in one allocation");
+    return o;
+}
+
+static char *address_of(CUdeviceptr pointer, size_t bytes) {
+    char *data = memory_at(pointer, bytes)->data;
+    return data + (pointer - (uintptr_t)data);
+}
+
+/* ---- Devices and contexts. */
+
+unsigned cuInit(unsigned flags) {
+    mock_require(flags == 0, "cuInit has no flags");
+    if (!initialised_in) initialised_in = getpid();
+    require_driver();
+    return mock_cuda.devices ? 0 : CUDA_ERROR_NO_DEVICE;
+}
+
+unsigned cuGetErrorString(unsigned code, const char **text) {
+    *text = code == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory" : "mock failure";
+    return 0;
+}
+
+unsigned cuDeviceGetCount(int *count) {
+    require_driver();
+    *count = mock_cuda.devices;
+    return 0;
+}
+
+/* A device is not its ordinal. */
+enum { FIRST_DEVICE = 700 };
+
+static int ordinal_of(CUdevice device) {
+    require_driver();
+    mock_require(device >= FIRST_DEVICE && device < FIRST_DEVICE + mock_cuda.devices,
+                 "a device exists");
+    return device - FIRST_DEVICE;
+}
+
+unsigned cuDeviceGet(CUdevice *device, int ordinal) {
+    ordinal_of(*device = FIRST_DEVICE + ordinal);
+    return 0;
+}
+
+unsigned cuDeviceGetName(char *name, int length, CUdevice device) {
+    (void)snprintf(name, (size_t)length, "Mock %c100", 'A' + ordinal_of(device));
+    return 0;
+}
+
+unsigned cuDeviceGetAttribute(int *value, unsigned attribute, CUdevice device) {
+    ordinal_of(device);
+    switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = 1024; break;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: *value = 48 << 10; break;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 4; break;
+    default: mock_require(false, "the mock knows the attribute");
+    }
+    return 0;
+}
+
+unsigned cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    ordinal_of(device);
+    *context = (CUcontext)&primary_context;
+    return 0;
+}
+
+unsigned cuCtxPushCurrent_v2(CUcontext context) {
+    require_driver();
+    mock_require(context == (CUcontext)&primary_context, "a context exists");
+    mock_require(contexts_pushed++ == 0, "the thread's own context is restored");
+    return 0;
+}
+
+unsigned cuCtxPopCurrent_v2(CUcontext *context) {
+    mock_require(contexts_pushed-- > 0, "a context is current");
+    *context = (CUcontext)&primary_context;
+    return 0;
+}
+
+/* ---- Modules. */
+
+static void write_log(unsigned count, const unsigned *options, void **values) {
+    char *log = NULL;
+    size_t size = 0;
+    for (unsigned i = 0; i < count; i++) {
+        if (options[i] == CU_JIT_ERROR_LOG_BUFFER) log = values[i];
+        if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES) size = (uintptr_t)values[i];
+    }
+    (void)snprintf(log, size, "%s", mock_cuda.jit_error);
+}
+
+unsigned cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, unsigned *options,
+                            void **values) {
+    ENTER();
+    mock_require((uintptr_t)image % 8 == 0 && memcmp(image, ELFMAG, SELFMAG) == 0,
+                 "an image is aligned, and comes from nvcc");
+    if (mock_cuda.jit_error) {
+        write_log(count, options, values);
+        return CUDA_ERROR_INVALID_PTX;
+    }
+    const Elf64_Ehdr *header = image;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    int fd = memfd_create("module", MFD_CLOEXEC);
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    void *library = write(fd, image, size) == (ssize_t)size ? dlopen(path, RTLD_NOW) : NULL;
+    mock_require(library != NULL, "an image is whole");
+    *module = create((object){.kind = MODULE, .library = library, .fd = fd});
+    return 0;
+}
+
+unsigned cuModuleUnload(CUmodule module) {
+    ENTER_TO_FREE();
+    const object *o = *link_to(module, MODULE);
+    dlclose(o->library);
+    close(o->fd);
+    return destroy(module, MODULE);
+}
+
+unsigned cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+    ENTER();
+    void *library = (*link_to(module, MODULE))->library;
+    char symbol[128];
+    (void)snprintf(symbol, sizeof symbol, "mock_%s", name);
+    *function = dlsym(library, name) ? dlsym(library, symbol) : NULL;
+    return *function ? 0 : CUDA_ERROR_NOT_FOUND;
+}
+
+static unsigned max_threads_of(CUfunction function) {
+    unsigned bound = ((const mock_kernel *)function)->max_threads;
+    return bound < (unsigned)mock_cuda.max_threads ? bound : (unsigned)mock_cuda.max_threads;
+}
+
+unsigned cuFuncGetAttribute(int *value, unsigned attribute, CUfunction function) {
+    ENTER();
+    *value =
+        attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? (int)max_threads_of(function) : 0;
+    return 0;
+}
+
+/* ---- Memory. */
+
+/* New memory is full of NaN. */
+unsigned cuMemAlloc_v2(CUdeviceptr *pointer, size_t bytes) {
+    ENTER();
+    mock_require(bytes > 0, "an allocation is not empty");
+    if (mock_cuda.allocated + bytes > mock_cuda.memory) return CUDA_ERROR_OUT_OF_MEMORY;
+    size_t size = (bytes + PAGE - 1) / PAGE * PAGE;
+    char *pages =
+        mmap(NULL, size + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mock_require(pages != MAP_FAILED, "the host has memory");
+    memset(pages, 0xff, size);
+    mprotect(pages, size + PAGE, PROT_NONE);
+    char *data = pages + (size - bytes) / 16 * 16;
+    create(
+        (object){.kind = MEMORY, .pages = pages, .data = data, .page_bytes = size, .bytes = bytes});
+    mock_cuda.allocated += bytes;
+    *pointer = (uintptr_t)data;
+    return 0;
+}
+
+/* A command that still needs the memory will crash. */
+unsigned cuMemFree_v2(CUdeviceptr pointer) {
+    ENTER_TO_FREE();
+    object *o = memory_at(pointer, 1);
+    mock_require(pointer == (uintptr_t)o->data, "memory is freed by its start");
+    munmap(o->pages, o->page_bytes + PAGE);
+    mock_cuda.allocated -= o->bytes;
+    return destroy(o, MEMORY);
+}
+
+static void protect_memory(int access) {
+    for (const object *o = objects; o; o = o->next)
+        if (o->kind == MEMORY) mprotect(o->pages, o->page_bytes, access);
+}
+
+/* ---- Streams. */
+
+unsigned cuStreamCreate(CUstream *stream, unsigned flags) {
+    ENTER();
+    mock_require(flags == CU_STREAM_NON_BLOCKING, "a stream does not wait for the application's");
+    *stream = create((object){.kind = STREAM, .commands = calloc(MOST_QUEUED, sizeof(command))});
+    return 0;
+}
+
+unsigned cuStreamDestroy_v2(CUstream stream) {
+    ENTER_TO_FREE();
+    const object *o = *link_to(stream, STREAM);
+    mock_require(o->count == 0, "a stream is waited for before it is destroyed");
+    free(o->commands);
+    return destroy(stream, STREAM);
+}
+
+static command *enqueue(CUstream stream, command c) {
+    object *o = *link_to(stream, STREAM);
+    mock_require(o->count < MOST_QUEUED, "the host does not run ahead without bound");
+    o->commands[o->count++] = c;
+    return &o->commands[o->count - 1];
+}
+
+static void execute(const command *c) {
+    if (c->kind == COPY) memcpy(c->to, c->from, c->bytes);
+    if (c->kind == RECORD)
+        for (object *o = objects; o; o = o->next)
+            if ((char *)o == c->to && o->kind == EVENT) o->count = mock_cuda.kernels + 1;
+    if (c->kind != KERNEL) return;
+    mock_run_grid(c->kernel, c->arguments, c->blocks, c->threads);
+    mock_cuda.kernels++;
+    if (mock_cuda.after_kernel) mock_cuda.after_kernel();
+}
+
+/* If it fails, the commands have failed, and are gone. */
+unsigned cuStreamSynchronize(CUstream stream) {
+    ENTER_TO_FREE();
+    object *o = *link_to(stream, STREAM);
+    int count = o->count;
+    o->count = 0;
+    mock_cuda.waits++;
+    if (mock_cuda.fail_in && --mock_cuda.fail_in == 0) return CUDA_ERROR_OUT_OF_MEMORY;
+    protect_memory(PROT_READ | PROT_WRITE);
+    for (int i = 0; i < count; i++) execute(&o->commands[i]);
+    protect_memory(PROT_NONE);
+    return 0;
+}
+
+unsigned cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t bytes, CUstream stream) {
+    ENTER();
+    enqueue(stream, (command){COPY, address_of(to, bytes), from, bytes});
+    return 0;
+}
+
+unsigned cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    ENTER();
+    enqueue(stream, (command){COPY, to, address_of(from, bytes), bytes});
+    return 0;
+}
+
+unsigned cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    ENTER();
+    mock_require(to + bytes <= from || from + bytes <= to, "a copy does not overlap itself");
+    enqueue(stream, (command){COPY, address_of(to, bytes), address_of(from, bytes), bytes});
+    return 0;
+}
+
+static long read_argument(char parameter, const void *value) {
+    if (parameter == 'i') return *(const int *)value;
+    if (parameter == 'l') return *(const long *)value;
+    CUdeviceptr pointer = *(const CUdeviceptr *)value;
+    if (pointer) memory_at(pointer, 0);
+    return (long)pointer;
+}
+
+unsigned cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y, unsigned blocks_z,
+                        unsigned threads, unsigned threads_y, unsigned threads_z,
+                        unsigned shared_bytes, CUstream stream, void **arguments, void **extra) {
+    ENTER();
+    const mock_kernel *kernel = (const mock_kernel *)function;
+    mock_require(blocks >= 1 && blocks <= INT32_MAX && blocks_y == 1 && blocks_z == 1,
+                 "a grid has one axis, and is not empty");
+    mock_require(threads == max_threads_of(function) && threads_y == 1 && threads_z == 1,
+                 "a block has the threads that its kernel was built for");
+    mock_require(!shared_bytes && !extra && strlen(kernel->parameters) <= MOST_PARAMETERS,
+                 "a kernel takes plain parameters, within 4 KB");
+    command *c =
+        enqueue(stream, (command){KERNEL, .kernel = kernel, .blocks = blocks, .threads = threads});
+    for (int i = 0; kernel->parameters[i]; i++)
+        c->arguments[i] = read_argument(kernel->parameters[i], arguments[i]);
+    return 0;
+}
+
+/* ---- Events. */
+
+unsigned cuEventCreate(CUevent *event, unsigned flags) {
+    ENTER();
+    mock_require(flags == 0, "an event keeps its time");
+    *event = create((object){.kind = EVENT});
+    return 0;
+}
+
+unsigned cuEventRecord(CUevent event, CUstream stream) {
+    ENTER();
+    enqueue(stream, (command){RECORD, (char *)*link_to(event, EVENT)});
+    return 0;
+}
+
+unsigned cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+    ENTER();
+    int before = (*link_to(start, EVENT))->count, after = (*link_to(end, EVENT))->count;
+    mock_require(before && after, "an event has happened before its time is read");
+    *milliseconds = (float)(after - before) * MOCK_KERNEL_MILLISECONDS;
+    return 0;
+}
+
+unsigned cuEventDestroy_v2(CUevent event) {
+    ENTER_TO_FREE();
+    return destroy(event, EVENT);
+}

@@ -1,0 +1,47 @@
+/* A stand-in for CUDA, for machines without a GPU: `nvcc` here builds kernels for the CPU, and
+ * libcuda.so.1 runs them. The library aborts on any call that breaks the driver API's rules, and is
+ * as unforgiving as those allow: nothing runs until the host waits for it, the host cannot touch
+ * device memory, and whatever has not been freed at exit is a fault. */
+#ifndef FR_TESTS_MOCK_CUDA_H
+#define FR_TESTS_MOCK_CUDA_H
+
+#include <stddef.h>
+
+/* The library's symbol `mock_cuda`, through which a test sets the scene and sees what happened. */
+typedef struct mock_controls {
+    int devices, max_threads;
+    size_t memory;
+    int fail_in;           /* if not 0, the call that many from now fails, as if out of memory */
+    const char *jit_error; /* if not NULL, no module loads */
+    void (*after_kernel)(void);
+
+    size_t allocated;
+    int objects; /* allocations, modules, streams and events that exist */
+    int creations, waits, kernels;
+} mock_controls;
+
+/* What each time that an event measures comes to, for each kernel in it. */
+#define MOCK_KERNEL_MILLISECONDS 250
+
+/* ---- Between the library and the kernels. */
+
+typedef struct mock_place {
+    unsigned thread, block, blocks;
+    void (*barrier)(void);
+} mock_place;
+
+/* A module has one of these for each kernel, named after it with "mock_" in front. */
+typedef struct mock_kernel {
+    unsigned max_threads;
+    const char *parameters; /* a letter for each: pointer, int or long */
+    void (*call)(const long *arguments);
+    mock_place *place;
+} mock_kernel;
+
+void mock_run_grid(const mock_kernel *kernel, const long *arguments, unsigned blocks,
+                   unsigned threads);
+
+/* Unless the rule is kept, says so and aborts. */
+void mock_require(int kept, const char *rule);
+
+#endif
