@@ -118,7 +118,8 @@ FR_API fr_status fr_context_new(const fr_model *model, fr_context **context, fr_
 FR_API void fr_context_free(fr_context *context);
 
 /* Inputs are matched by name, or by position where the name is NULL. Once a context has run at some
- * sizes, further runs at those sizes allocate nothing and take no lock. */
+ * sizes, further runs at those sizes allocate nothing and take no lock, though a device's
+ * driver may. */
 FR_API fr_status fr_context_run(fr_context *context, const fr_array *inputs, int count,
                                 fr_error *err);
 

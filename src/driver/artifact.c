@@ -34,8 +34,8 @@ static fr_status start_building(writer *w, fr_part *p, const fr_toolchain *toolc
 
 /* The loader gathers them, so they may lie anywhere. */
 static fr_status put_device_weights(writer *w, const fr_part *p, fr_text *records, fr_error *err) {
-    fr_weights planned = p->program.device.weights, stored = {0};
-    FR_EACH (weight, planned) FR_PUSH(p->arena, stored, *weight);
+    fr_weights planned = p->program.device.weights, stored = planned;
+    stored.at = fr_copy(p->arena, planned.at, (size_t)planned.count * sizeof *planned.at);
     FR_TRY(fr_share_weights(&w->weights, stored, err));
     for (int i = 0; i < planned.count; i++) {
         fr_weight_record record = {planned.at[i].offset, w->weights.start + stored.at[i].offset,

@@ -63,6 +63,8 @@ fr_status fr_device_status(const fr_device *d, int code, const char *action, fr_
 
 /* ---- Finding. */
 
+/* Forks are not held off meanwhile, as they are for a model's code: a driver may fork as it loads.
+ */
 static fr_status open_library(slot *s, fr_error *err) {
     const fr_driver *driver = s->driver;
     void *library = NULL;
