@@ -33,3 +33,11 @@ int count_files(const char *folder) {
 void assert_contains(const char *text, const char *part) {
     if (!strstr(text, part)) fail_msg("\"%s\" is not in \"%s\"", part, text);
 }
+
+/* PoCL keeps what its compiler has made. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*)
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+    return "leak:libpocl\nleak:libLLVM\nleak:libclang\n";
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl*)
