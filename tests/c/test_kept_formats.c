@@ -66,11 +66,29 @@ static void put_port(fr_text *out, int kind, const char *name) {
            NUMBER(2), TEXT(""));
 }
 
+enum { WEIGHTS_AT = 4096, CODE_AT = 4160 };
+
+static fr_text assemble(int version, const float *weights, size_t weight_bytes, fr_bytes code,
+                        fr_text manifest) {
+    fr_text file = fr_text_in(manifest.arena);
+    fr_put(&file, "\211FRL\r\n\032\n");
+    put_word(&file, (uint64_t)version);
+    put_word(&file, CODE_AT + code.size + manifest.length);
+    put_word(&file, CODE_AT + code.size);
+    put_word(&file, manifest.length);
+    put_word(&file, checksum(manifest.data, manifest.length));
+    pad_to(&file, WEIGHTS_AT);
+    fr_put_bytes(&file, (const char *)weights, weight_bytes);
+    pad_to(&file, CODE_AT);
+    fr_put_bytes(&file, (const char *)code.data, code.size);
+    fr_put_bytes(&file, manifest.data, manifest.length);
+    return file;
+}
+
 static fr_text format_1(fr_arena *arena) {
-    enum { WEIGHTS_AT = 4096, CODE_AT = 4160 };
     static const float weights[] = {10, 100};
     fr_bytes code = built(arena, FR_SOURCE_DIR "/tests/c/kept/format1_code.c");
-    fr_text manifest = fr_text_in(arena), file = fr_text_in(arena);
+    fr_text manifest = fr_text_in(arena);
     put_port(&manifest, 0, "x");
     put_port(&manifest, 0, "z");
     put_port(&manifest, 1, "y");
@@ -81,19 +99,7 @@ static fr_text format_1(fr_arena *arena) {
            NUMBER(sizeof weights));
     RECORD(&manifest, 5, NUMBER(0), TEXT("loop"), TEXT("pow mul"), TEXT("a node"),
            TEXT("f32[rows, 2]"), NUMBER(0), NUMBER(0));
-
-    fr_put(&file, "\211FRL\r\n\032\n");
-    put_word(&file, 1);
-    put_word(&file, CODE_AT + code.size + manifest.length);
-    put_word(&file, CODE_AT + code.size);
-    put_word(&file, manifest.length);
-    put_word(&file, checksum(manifest.data, manifest.length));
-    pad_to(&file, WEIGHTS_AT);
-    fr_put_bytes(&file, (const char *)weights, sizeof weights);
-    pad_to(&file, CODE_AT);
-    fr_put_bytes(&file, (const char *)code.data, code.size);
-    fr_put_bytes(&file, manifest.data, manifest.length);
-    return file;
+    return assemble(1, weights, sizeof weights, code, manifest);
 }
 
 static fr_status run_on(fr_context *context, int x_rows, int z_rows, fr_error *err) {
@@ -124,7 +130,59 @@ ARENA_TEST(format_1_loads_and_runs) {
     fr_model_free(model);
 }
 
+/* The file has v before w, and the device has w before v. */
+static fr_text format_2(fr_arena *arena) {
+    static const float weights[] = {0.5F, 10, 20, 30};
+    fr_bytes host = built(arena, FR_SOURCE_DIR "/tests/c/kept/format2_code.c"), kernel;
+    assert_int_equal(
+        fr_map_file(arena, FR_SOURCE_DIR "/tests/c/kept/format2_kernel.cl", &kernel, NULL), FR_OK);
+    fr_text manifest = fr_text_in(arena), code = fr_text_in(arena);
+    fr_put_bytes(&code, host.data, host.size);
+    fr_put_bytes(&code, kernel.data, kernel.size);
+    RECORD(&manifest, 1, NUMBER(0), TEXT("ids"), NUMBER(6), NUMBER(1), NUMBER(-1), TEXT("n"));
+    RECORD(&manifest, 1, NUMBER(1), TEXT("y"), NUMBER(1), NUMBER(1), NUMBER(-1), TEXT("n"));
+    RECORD(&manifest, 4, TEXT("opencl,generic"), TEXT(""), TEXT(""), TEXT("0"), NUMBER(CODE_AT),
+           NUMBER(host.size), NUMBER(checksum(host.data, host.size)), NUMBER(WEIGHTS_AT),
+           NUMBER(sizeof weights), NUMBER(132), TEXT("opencl"), NUMBER(CODE_AT + host.size),
+           NUMBER(kernel.size), NUMBER(checksum(kernel.data, kernel.size)));
+    RECORD(&manifest, 5, NUMBER(0), TEXT("loop"), TEXT("gather mul"), TEXT("a node"),
+           TEXT("f32[n]"), NUMBER(0), NUMBER(0), TEXT("opencl"), TEXT(""));
+    RECORD(&manifest, 6, TEXT("look_up"), NUMBER(2));
+    RECORD(&manifest, 7, NUMBER(0), NUMBER(WEIGHTS_AT + 4), NUMBER(12));
+    RECORD(&manifest, 7, NUMBER(128), NUMBER(WEIGHTS_AT), NUMBER(4));
+    return assemble(2, weights, sizeof weights, (fr_bytes){(const uint8_t *)code.data, code.length},
+                    manifest);
+}
+
+static fr_status look_up(fr_context *context, int32_t last, fr_error *err) {
+    const fr_array ids = {"ids", FR_I32, 1, (int64_t[]){3}, (int32_t[]){2, 0, last}};
+    return fr_context_run(context, &ids, 1, err);
+}
+
+ARENA_TEST(format_2_loads_and_runs) {
+    static const float expected[] = {15, 5, 10};
+    fr_text file = format_2(arena);
+    fr_model *model;
+    fr_context *context;
+    fr_error err;
+    assert_ok(fr_model_load_memory(file.data, file.length, &model, &err), &err);
+    assert_string_equal(fr_model_code(model)->device, "opencl");
+    assert_string_equal(fr_model_step(model, 0)->device, "opencl");
+
+    assert_ok(fr_context_new(model, &context, &err), &err);
+    assert_int_equal(look_up(context, 3, &err), FR_E_INPUT);
+    assert_contains(err.message, "no such row");
+    fr_context_set_profiling(context, true);
+    assert_ok(look_up(context, 1, &err), &err);
+    assert_memory_equal(fr_context_output(context, 0)->data, expected, sizeof expected);
+    assert_int_equal(fr_context_step_time(context, 0)->calls, 1);
+    assert_true(fr_context_step_time(context, 0)->seconds > 0);
+    fr_context_free(context);
+    fr_model_free(model);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(format_1_loads_and_runs)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(format_1_loads_and_runs),
+                                       cmocka_unit_test(format_2_loads_and_runs)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,92 @@
+"""CUDA without a GPU: on the stand-in of tests/c/mock_cuda, and against the real toolkit."""
+
+import os
+import shutil
+import struct
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from devices import MOCK_CUDA, check_api, run_artifact
+from onnx_models import assert_same, tensors
+from test_onnx_cases import MODELS
+
+# Between them: convolution, pooling, attention, norms, recurrence, control flow, empty tensors,
+# 64-bit and 16-bit numbers, and nodes that stay on the CPU. FERRULE_TEST_LONG takes all.
+QUICK = {
+    "bert_fused_layer",
+    "conv_broadcast_constants_concat",
+    "empty_cache_first_step",
+    "float16_and_double_precision",
+    "gru_linear_before_reset",
+    "int64_div_mod",
+    "loop_carried_and_scan_outputs",
+}
+CASES = {model.parent.name: model for model in MODELS}
+NVCC = shutil.which("nvcc")
+needs_toolkit = pytest.mark.skipif(not NVCC, reason="there is no nvcc")
+
+
+@pytest.mark.parametrize("name", sorted(CASES if os.environ.get("FERRULE_TEST_LONG") else QUICK))
+def test_case_on_the_mock(name, command, tmp_path):
+    command("compile", CASES[name], "--target", "cuda", "-o", "m.frl", **MOCK_CUDA)
+    graph = onnx.load(CASES[name]).graph
+    weights = {tensor.name for tensor in graph.initializer}
+    names = [value.name for value in graph.input if value.name not in weights]
+    data_sets = sorted(CASES[name].parent.glob("test_data_set_*"))
+    assert data_sets
+    for data in data_sets:
+        feed = dict(zip(names, tensors(data, "input"), strict=True))
+        assert_same(run_artifact(command, tmp_path, feed, **MOCK_CUDA), tensors(data, "output"))
+
+
+def fatbin_contents(artifact):
+    """The kind (1 is PTX, 2 machine code) and the card of each entry."""
+    start = artifact.index(struct.pack("<I", 0xBA55ED50))
+    header, size = struct.unpack_from("<HQ", artifact, start + 6)
+    at, entries = start + header, set()
+    while at < start + header + size:
+        kind, _, length, payload, _, _, _, card = struct.unpack_from("<HHIQIIII", artifact, at)
+        entries.add((kind, card))
+        at += length + payload
+    return entries
+
+
+@needs_toolkit
+def test_nvcc_builds_for_two_cards_and_leaves_ptx_for_the_rest(command, tmp_path):
+    command("compile", CASES["bert_fused_layer"], "--target", "cuda", "-o", "m.frl")
+    entries = fatbin_contents((tmp_path / "m.frl").read_bytes())
+    assert {card for kind, card in entries if kind == 2} == {80, 90}
+    assert [card <= 75 for kind, card in entries if kind == 1] == [True]
+
+
+@needs_toolkit
+def test_the_declarations_are_those_of_the_toolkit(tmp_path):
+    toolkit = Path(NVCC).resolve().parents[1]
+    stubs = sorted(toolkit.glob("lib*/stubs/libcuda.so"))
+    check_api(tmp_path, "cuda", "cuda.h", f"-I{toolkit}/include", libraries=stubs[:1])
+
+
+def test_a_missing_or_failing_nvcc_is_named(command, tmp_path):
+    words = "compile", CASES["int64_div_mod"], "--target", "cuda", "-o", "m.frl"
+    message = command(*words, status=1, FERRULE_NVCC="/nowhere/nvcc")
+    assert 'cannot find the CUDA compiler "/nowhere/nvcc"' in message
+    script = tmp_path / "nvcc"
+    script.write_text('#!/bin/sh\necho "a remark"; echo "error: bad $*"; exit 3\n')
+    script.chmod(0o755)
+    message = command(*words, status=1, FERRULE_NVCC=f"{script} -arch=sm_86")
+    assert "failed with status 3:\nerror: bad --fatbin --fmad=false" in message
+    assert "sm_80" not in message
+    assert not (tmp_path / "m.frl").exists()
+
+
+def test_another_nvcc_means_another_cache_entry(command, cache, tmp_path):
+    model = CASES["loop_carried_and_scan_outputs"]
+    names = [value.name for value in onnx.load(model).graph.input]
+    inputs = tensors(model.parent / "test_data_set_0", "input")
+    np.savez(tmp_path / "in.npz", **dict(zip(names, inputs, strict=True)))
+    for flags, entries in [("", 1), ("", 1), (" -O1", 2)]:
+        settings = MOCK_CUDA | {"FERRULE_NVCC": MOCK_CUDA["FERRULE_NVCC"] + flags}
+        command("run", model, "--target", "cuda", "--inputs", "in.npz", **settings)
+        assert len(list(cache.rglob("*.frl"))) == entries
