@@ -2,6 +2,7 @@
  * same for every kind of device. */
 #include "codegen/host.h"
 #include "ir/polynomial.h"
+#include "ops/elementwise.h"
 
 fr_home fr_upload_sizes(fr_host *h, fr_dtype dtype, int count, const fr_dim *sizes) {
     int64_t bytes = (int64_t)count * fr_dtype_bits(dtype) / 8;
@@ -51,13 +52,12 @@ void fr_host_transfer(fr_host *h, const fr_node *n) {
     FR_PUSH(h->graph->arena, h->program->steps, describe_transfer(h, n, bytes));
 }
 
-static void limit_elements(fr_host *h, fr_val v) {
-    fr_dim count = fr_shape_elements(h->graph->algebra, &v->type.shape);
+static void limit_elements(fr_host *h, const fr_node *n, fr_dim count) {
     if (fr_dim_range(count).high <= FR_DEVICE_MAX_ELEMENTS ||
         fr_map_get(&h->limited, &count->id, sizeof count->id))
         return;
     /* What the graph's own block has checked stays true. */
-    if (v->node->block == &h->graph->body) fr_map_put(&h->limited, &count->id, sizeof count->id, v);
+    if (n->block == &h->graph->body) fr_map_put(&h->limited, &count->id, sizeof count->id, count);
     const char *text = fr_host_size(h, count);
     fr_host_line_of(h,
                     "if (%s > %d) return run->fail(run, %d, \"a tensor on the device would have {} "
@@ -68,5 +68,9 @@ static void limit_elements(fr_host *h, fr_val v) {
 
 void fr_host_limit_elements(fr_host *h, const fr_node *n) {
     for (int i = 0; i < n->n_out; i++)
-        if (n->out[i]->on_device) limit_elements(h, n->out[i]);
+        if (n->out[i]->on_device)
+            limit_elements(h, n, fr_shape_elements(h->graph->algebra, &n->out[i]->type.shape));
+    if (n->op == &fr_op_wrap_index &&
+        n->out[0]->on_device) /* into a tensor that may be the host's */
+        limit_elements(h, n, ((const fr_wrap_index_attrs *)n->attrs)->size);
 }

@@ -8,7 +8,7 @@
 #include "passes/sides.h"
 
 #include "base/integer.h"
-#include "ops/control.h"
+#include "ops/elementwise.h"
 #include "passes/cut.h"
 #include "passes/pinned.h"
 #include "strategy/kernel.h"
@@ -35,6 +35,9 @@ static bool becomes_a_loop(const fr_node *n) {
     const fr_op *op = n->op;
     if (op == &fr_op_cast) /* the prelude rounds from int64 */
         return fr_dtype_of(n->in[0]) != FR_U64 || !fr_is_half(fr_dtype_of(n->out[0]));
+    if (op == &fr_op_wrap_index)
+        return fr_dim_guess(((const fr_wrap_index_attrs *)n->attrs)->size) <=
+               FR_DEVICE_MAX_ELEMENTS;
     return op->flags & (FR_VIEW | FR_ELEMENTWISE) || op == &fr_op_reinterpret ||
            op == &fr_op_iota || op == &fr_op_concat || op == &fr_op_gather || op == &fr_op_reduce;
 }
