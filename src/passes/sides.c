@@ -17,7 +17,7 @@ enum { HOST = FR_SOURCE, DEVICE = FR_SINK };
 
 /* Rough times, in nanoseconds. */
 enum { COPY_LATENCY = 10000, BYTES_COPIED_IN_ONE = 8, ELEMENTS_COMPUTED_IN_ONE = 8 };
-enum { STEPS_IN_COMPOSITE = 8, GUESSED_TRIPS = 16 };
+enum { STEPS_IN_COMPOSITE = 4, GUESSED_TRIPS = 16 };
 
 /* ---- What a device can do. */
 
@@ -131,10 +131,11 @@ static bool follows_from_sizes(const chooser *c, const fr_node *n) {
 static double time_on_host(const chooser *c, const fr_node *n) {
     enum { LEAST = 4 };
     if (n->op->flags & FR_VIEW) return LEAST;
-    fr_val walked = n->op == &fr_op_reduce || n->op == &fr_op_pool ? n->in[0] : n->out[0];
+    bool reduces = n->op == &fr_op_reduce || n->op == &fr_op_pool;
+    fr_val walked = reduces ? n->in[0] : n->out[0];
     int64_t elements = fr_dim_guess(fr_shape_elements(c->algebra, &walked->type.shape));
-    return LEAST + (double)fr_max_int(elements, 0) * (n->op->expand ? STEPS_IN_COMPOSITE : 1) /
-                       ELEMENTS_COMPUTED_IN_ONE;
+    int steps = n->op->expand && !reduces ? STEPS_IN_COMPOSITE : 1;
+    return LEAST + (double)fr_max_int(elements, 0) * steps / ELEMENTS_COMPUTED_IN_ONE;
 }
 
 static int vertex_for(const chooser *c, const fr_node *n) {
