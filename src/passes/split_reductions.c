@@ -15,11 +15,13 @@
 enum { LONG = 4096, FEW_RESULTS_PER_UNIT = 16, FEWEST_PARTS = 16, MOST_PARTS = 1024 };
 
 static int longest_axis(fr_val x, fr_axes axes) {
-    int longest = __builtin_ctz(axes);
-    for (int axis = longest + 1; axis < fr_rank(x); axis++)
-        if (axes & FR_AXIS(axis) &&
-            fr_dim_guess(fr_extent(x, axis)) > fr_dim_guess(fr_extent(x, longest)))
-            longest = axis;
+    int longest = 0;
+    int64_t most = -1;
+    for (int axis = 0; axis < fr_rank(x); axis++) {
+        if (!(axes & FR_AXIS(axis)) || fr_dim_guess(fr_extent(x, axis)) <= most) continue;
+        longest = axis;
+        most = fr_dim_guess(fr_extent(x, axis));
+    }
     return longest;
 }
 
