@@ -1,38 +1,44 @@
 #!/usr/bin/env python3
 """Tune models with `ferrule tune`, and race each against its untuned self, as a Markdown table.
 
-The race is race.py's, and shares nothing with the tuner's own: each side has a process, and they
-take turns. A model with several sets of inputs is tuned on the middle one; the others get rows of
-their own, outside the mean. The error is the tuned model's, against ONNX Runtime.
+The race shares nothing with the tuner's own. The two artifacts are called from Python in turns of a
+few runs, and a speed-up is the median ratio of neighbouring turns. Both are compiled several times,
+since an artifact's pages can fall well or badly; the range is that of the builds. A model with
+several sets of inputs is tuned on the middle one; the others get rows of their own, outside the
+mean. The error is the tuned model's, against ONNX Runtime.
 The exit status is 1 if a search fails, or a tuned model is wrong.
 """
 
 import argparse
 import json
+import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Callable
 from pathlib import Path
 
 import ferrule
 import numpy as np
 import race
 
+BUILT = Path(ferrule.__file__).parents[2] / "ferrule"
+PROGRAM = str(BUILT if BUILT.is_file() else shutil.which("ferrule"))
 MODELS = ["resnet18", "resnet50", "mobilenet_v2", "inception_v3", "minilm", "gru_256"]
 HEADER = (
-    "| Model | Input | Search | Candidates | Kernels changed | Untuned | Tuned | Speed-up | Error |"
+    "Model | Input | Search | Candidates | Changed | Untuned | Tuned | Speed-up | Range | Error"
 )
+TURN_SECONDS = 0.02
+
+Run = Callable[[race.Feed], list[race.Array]]
 
 
 def command(*words: object) -> None:
     """What it prints goes to standard error, so that standard output is only the table."""
-    program = Path(ferrule.__file__).parents[2] / "ferrule"
-    found = program if program.is_file() else shutil.which("ferrule")
-    subprocess.run([str(found), *map(str, words)], stdout=sys.stderr, check=True)
+    subprocess.run([PROGRAM, *map(str, words)], stdout=sys.stderr, check=True)
 
 
 def counts(records: Path) -> str:
@@ -42,16 +48,35 @@ def counts(records: Path) -> str:
     return f"{len(tried)} | {sum(winners.values())} of {len({r['workload'] for r in lines})}"
 
 
-def compare(
-    untuned: race.Engine, tuned: race.Engine, feed: race.Feed, rounds: int
-) -> tuple[float, float, float]:
-    """The two latencies, and the speed-up. Each side goes first in half of the rounds."""
-    times = np.empty((rounds, 2))
-    for turn in range(rounds):
-        for side in (turn % 2, 1 - turn % 2):
-            times[turn, side] = (untuned, tuned)[side].burst(feed)[0]
-    before, after = np.median(times, axis=0)
-    return before, after, float(np.median(times[:, 0] / times[:, 1]))
+def take_turn(run: Run, feed: race.Feed) -> float:
+    """The first run only wins the caches back from the other side."""
+    run(feed)
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < TURN_SECONDS:
+        start = time.perf_counter()
+        run(feed)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def take_turns(untuned: Run, tuned: Run, feed: race.Feed, seconds: float) -> race.Array:
+    """Pairs of latencies. Each side goes first in half of them."""
+    pairs: list[tuple[float, float]] = []
+    end = time.monotonic() + seconds
+    while not pairs or time.monotonic() < end:
+        times = [take_turn(run, feed) for run in (untuned, tuned, tuned, untuned)]
+        pairs += [(times[0], times[1]), (times[3], times[2])]
+    return np.array(pairs)
+
+
+def build(model: Path, records: Path | str, artifact: Path, threads: int) -> Run:
+    command("compile", model, "-o", artifact, "--tuning", records)
+    os.sync()  # or the disk would be busy during the race
+    return race.open_model("ferrule", artifact, threads)
+
+
+def speedup_in(pairs: race.Array) -> float:
+    return float(np.median(pairs[:, 0] / pairs[:, 1]))
 
 
 def tune_and_race(folder: Path, work: Path, args: argparse.Namespace) -> tuple[float, bool]:
@@ -59,34 +84,40 @@ def tune_and_race(folder: Path, work: Path, args: argparse.Namespace) -> tuple[f
     model, records = folder / "model.onnx", args.records / f"{folder.name}.jsonl"
     sets = sorted(folder.glob("inputs_*.npz"))
     sets.insert(0, sets.pop(len(sets) // 2))
-    threads = ["--threads", args.threads]
+    flags = ["--budget", args.budget, "--inputs", sets[0], "--threads", args.threads]
     start = time.monotonic()
-    command("tune", model, "-o", records, "--budget", args.budget, "--inputs", sets[0], *threads)
+    command("tune", model, "-o", records, *flags)
     search = f"{time.monotonic() - start:.0f} s | {counts(records)}"
-    artifacts = [work / "untuned.frl", work / "tuned.frl"]
-    for artifact, tuning in zip(artifacts, ("", records), strict=True):
-        command("compile", model, "-o", artifact, "--tuning", tuning)
 
+    feeds = [dict(np.load(inputs)) for inputs in sets]
+    builds = []
+    for _ in range(args.builds):
+        untuned = build(model, "", work / "untuned.frl", args.threads)
+        tuned = build(model, records, work / "tuned.frl", args.threads)
+        shares = [1] + [0.25] * (len(feeds) - 1)
+        builds.append(
+            [
+                take_turns(untuned, tuned, feed, share * args.seconds / args.builds)
+                for feed, share in zip(feeds, shares, strict=True)
+            ]
+        )
+
+    peer = race.open_model(race.REFERENCE, model, 1)
     speedups: list[float] = []
     errors = []
-    with ExitStack() as stack:
-        untuned, tuned, peer = (
-            stack.enter_context(closing(race.Engine(engine, path, args.threads)))
-            for engine, path in [*(("ferrule", a) for a in artifacts), (race.REFERENCE, model)]
+    for feed, races in zip(feeds, zip(*builds, strict=True), strict=True):
+        got, expected = tuned(feed)[0], peer(feed)[0]
+        errors.append(np.linalg.norm(got - expected) / np.linalg.norm(expected))
+        pairs, each = np.concatenate(races), [speedup_in(pairs) for pairs in races]
+        before, after = np.median(pairs, axis=0) * 1e3
+        shape = "x".join(map(str, next(iter(feed.values())).shape))
+        print(
+            f"| {folder.name} | {shape} | {'not tuned for | |' if speedups else search} "
+            f"| {before:.3g} ms | {after:.3g} ms | {speedup_in(pairs):.3f}x "
+            f"| {min(each):.3f} to {max(each):.3f} | {errors[-1]:.0e} |",
+            flush=True,
         )
-        for inputs in sets:
-            feed = dict(np.load(inputs))
-            expected, _, got = (engine.burst(feed)[1] for engine in (peer, untuned, tuned))
-            errors.append(np.linalg.norm(got - expected) / np.linalg.norm(expected))
-            before, after, speedup = compare(untuned, tuned, feed, args.rounds)
-            shape = "x".join(map(str, next(iter(feed.values())).shape))
-            print(
-                f"| {folder.name} | {shape} | {'not tuned for | |' if speedups else search} "
-                f"| {before * 1e3:.3g} ms | {after * 1e3:.3g} ms | {speedup:.3f}x "
-                f"| {errors[-1]:.0e} |",
-                flush=True,
-            )
-            speedups.append(speedup)
+        speedups.append(speedup_in(pairs))
     return speedups[0], all(error <= race.TOLERANCE for error in errors)
 
 
@@ -96,10 +127,11 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", default=MODELS)
     parser.add_argument("--budget", type=float, default=300, help="in seconds, for each model")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=16)
+    parser.add_argument("--seconds", type=float, default=24, help="to race each model for")
+    parser.add_argument("--builds", type=int, default=3)
     parser.add_argument("--records", type=Path, help="a folder to keep them in, and resume from")
     args = parser.parse_intermixed_args()
-    print(f"{HEADER}\n|---|---|{'--:|' * 7}", flush=True)
+    print(f"| {HEADER} |\n|---|---|{'--:|' * 8}", flush=True)
     speedups, failed = [], []
     with tempfile.TemporaryDirectory() as work:
         args.records = args.records or Path(work)
@@ -107,7 +139,8 @@ def main() -> int:
         for name in args.names:
             try:
                 speedup, right = tune_and_race(args.store / name, Path(work), args)
-            except subprocess.CalledProcessError:
+            except (subprocess.CalledProcessError, ferrule.Error) as error:
+                print(error, file=sys.stderr)
                 speedup, right = np.nan, False
             if right:
                 speedups.append(speedup)

@@ -1,5 +1,6 @@
 #include "ferrule/tune.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -36,8 +37,9 @@ static bool show_report(void *user, const fr_tune_report *r) {
     char line[160];
     (void)snprintf(line, sizeof line, "%d candidates, about %.2fx so far; %s", r->candidates,
                    r->speedup, r->stage);
-    if (!isatty(STDERR_FILENO) && r->elapsed * LINES_IN_LOG > (d->lines + 1) * d->args->budget) {
-        d->lines = (int)(r->elapsed * LINES_IN_LOG / d->args->budget);
+    int lines = (int)(LINES_IN_LOG * fmin(r->elapsed / d->args->budget, 1));
+    if (!isatty(STDERR_FILENO) && lines > d->lines) {
+        d->lines = lines;
         printf("%5.1f s  %s\n", r->elapsed, line);
         (void)fflush(stdout);
     }
@@ -56,6 +58,9 @@ static void print_outcome(const display *d) {
     if (r->winner_count)
         printf("%.3fx, from %.4g to %.4g ms", r->speedup, 1e3 * r->untuned_seconds,
                1e3 * r->untuned_seconds / r->speedup);
+    else if (r->candidates + r->resumed == 0)
+        printf("no trial ended within the budget; untuned, it takes %.4g ms",
+               1e3 * r->untuned_seconds);
     else
         printf("nothing beats the defaults' %.4g ms", 1e3 * r->untuned_seconds);
     printf(" on %d thread%s; %d of %d kernel%s changed; %d candidate%s tried", r->threads,

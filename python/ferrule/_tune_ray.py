@@ -98,9 +98,10 @@ class Farm:
             contents = Path(os.fsdecode(path)).read_bytes()
         except OSError as error:
             raise FileError(f'cannot read "{os.fsdecode(path)}": {error.strerror}') from error
-        job = os.path.abspath(path), ray.put(contents), settings, ray.put(inputs)
+        # Kept, since a worker that is started again needs them again.
+        self.job = os.path.abspath(path), ray.put(contents), settings, ray.put(inputs)
         nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-        self.workers = [_start(node, *job) for node in nodes]
+        self.workers = [_start(node, *self.job) for node in nodes]
         starts = [worker.started.remote() for worker in self.workers]
         ready = self._gather(starts, START_SECONDS)
         for worker, call in zip(list(self.workers), starts, strict=False):
