@@ -48,13 +48,17 @@ static void turn(const fr_target *t, panel *p, int *setting, const char *name, d
     *setting = fr_power_knob(t, name, fr_power_for(wanted, most), *setting / 2);
 }
 
-/* Threads come first, then as many queries for each as leave a group for every unit. */
+/* A group takes as many queries as leave one for every unit; more, if the batch may be larger. They
+ * go first to each thread, which then loads less for each multiplication. */
 static panel choose_panel(const fr_target *t, const fr_node *n) {
+    enum { LARGER_BATCH = 4, FEWEST_THREADS = 64 };
     fr_val q = n->in[0];
-    double queries = fr_gpu_guess(fr_extent(q, 2));
-    double each = fmin(queries, (double)fr_guess_product(q, 0, 3) / t->device->units);
+    double all =
+        (double)fr_guess_product(q, 0, 3) * (fr_shape_is_static(&q->type.shape) ? 1 : LARGER_BATCH);
+    double queries = fr_gpu_guess(fr_extent(q, 2)), each = fmin(queries, all / t->device->units);
     panel p = least_panel(t, n);
-    turn(t, &p, &p.down, "down", fmin(queries, (double)fr_flat_threads(t) / p.across), MOST_DOWN);
+    double down = fmax(each / MOST_RUN, (double)FEWEST_THREADS / p.across);
+    turn(t, &p, &p.down, "down", fmin(queries, down), MOST_DOWN);
     turn(t, &p, &p.rows, "rows", each / p.down, MOST_RUN);
     turn(t, &p, &p.keys_each, "keys", fr_gpu_guess(fr_extent(n->in[1], 2)) / p.across, MOST_RUN);
     return p;

@@ -1,7 +1,10 @@
 #include "target/gpu/gpu.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/child.h"
+#include "runtime/device.h"
 #include "target/gpu/strategies.h"
 
 extern const char fr_src_opencl_h[], fr_src_cuda_h[], fr_src_grid_h[], fr_src_operators_h[],
@@ -30,6 +33,54 @@ static const fr_device_target *find(const char *name) {
 
 bool fr_is_gpu_target(const char *name) { return find(name) != NULL; }
 
+/* ---- The limits of the device at hand. */
+
+static fr_status ask_driver(fr_arena *arena, void *limits, fr_error *err) {
+    return fr_device_limits_of("opencl", limits, err);
+}
+
+/* In a child, since a process that has opened a driver cannot fork workers that use it. False if
+ * there is no device, which a compile does not need. */
+static bool probe(fr_arena *arena, fr_device_limits *limits) {
+    enum { SECONDS = 30 };
+    fr_error ignored;
+    fr_child child = {ask_driver, limits, limits, sizeof *limits, SECONDS};
+    return fr_run_child(arena, &child, &ignored) == FR_OK;
+}
+
+static fr_status read_limits(const char *text, fr_device_limits *limits, fr_error *err) {
+    enum { LEAST_BYTES = 1024, MOST_THREADS = 1 << 20 };
+    char *end;
+    int64_t threads = strtoll(text, &end, 10);
+    limits->local_bytes = *end == ',' ? strtoll(end + 1, &end, 10) : 0;
+    limits->max_threads = (int)fr_min_int(fr_max_int(threads, 0), MOST_THREADS);
+    if (!*end && threads > 0 && limits->local_bytes >= LEAST_BYTES) return FR_OK;
+    return fr_fail(err, FR_E_ARGUMENT,
+                   "FERRULE_DEVICE_LIMITS is \"%s\": give a work-group's threads and its bytes of "
+                   "local memory (at least %d), such as 64,16384",
+                   text, LEAST_BYTES);
+}
+
+/* Limits are never raised: that would gain little, and tie the artifact to one device. */
+static void respect(fr_device_target *t, const fr_device_limits *limits) {
+    enum { BYTES_A_THREAD = 16 }; /* what a reduction needs */
+    t->local_bytes = (int)fr_min_int(t->local_bytes, limits->local_bytes);
+    int threads = (int)fr_min_int(limits->max_threads, t->local_bytes / BYTES_A_THREAD);
+    t->max_threads = fr_power_for(t->max_threads, threads);
+    if (limits->is_gpu && limits->units > 0) t->units = limits->units;
+}
+
+static fr_status fit_to_device(fr_arena *arena, fr_device_target *t, fr_error *err) {
+    const char *given = getenv("FERRULE_DEVICE_LIMITS");
+    fr_device_limits limits = {0};
+    if (given && *given)
+        FR_TRY(read_limits(given, &limits, err));
+    else if (strcmp(t->name, "opencl") != 0 || !probe(arena, &limits))
+        return FR_OK;
+    respect(t, &limits);
+    return FR_OK;
+}
+
 fr_status fr_gpu_target(fr_arena *arena, const char *name, fr_device_target *target,
                         fr_error *err) {
     const fr_device_target *known = find(name);
@@ -38,5 +89,5 @@ fr_status fr_gpu_target(fr_arena *arena, const char *name, fr_device_target *tar
     *target = *known;
     target->prelude = fr_format(arena, "%s\n%s\n%s\n%s\n", known->prelude, fr_src_grid_h,
                                 fr_src_operators_h, fr_src_elements_h);
-    return FR_OK;
+    return fit_to_device(arena, target, err);
 }

@@ -11,7 +11,7 @@ enum {
     LANES = 64, /* that a unit runs in a cycle */
     MOST_RESIDENT_GROUPS = 16,
     THREADS_WITH_FULL_REGISTERS = 512,
-    USUAL_REGISTERS = 32,
+    USUAL_REGISTERS = 52,
     LAUNCH_CYCLES = 3000,
     WAIT_CYCLES = 400,
     CACHE_FLOATS_A_CYCLE = 8, /* for each unit */

@@ -21,7 +21,7 @@ static double transform_cycles(const fr_target *t, const fr_winograd_form *f, in
 /* The transformed tensors are larger than the node's, which are all that placement has seen. Where
  * their size is not known, they get a wide margin. */
 static bool can_be_indexed(const fr_winograd_form *f) {
-    enum { MARGIN = 64 };
+    enum { MARGIN = 16 };
     double elements =
         fr_gpu_guess(f->tiles) * f->planes * (double)fr_max_int(f->channels, f->outputs);
     return elements * (fr_dim_is_const(f->tiles) ? 1 : MARGIN) <= FR_DEVICE_MAX_ELEMENTS;

@@ -31,7 +31,7 @@ typedef struct {
 FR_INLINE void k_turn(FR_LOCAL float *to, const FR_GLOBAL void *from, fr_index start,
                       fr_index row_step, fr_index column_step, int width, int count,
                       fr_index present) {
-    FR_STRIDED (i, fr_thread(), count * width, FR_THREADS) {
+    FR_SPREAD (i, count * width) {
         fr_index row = i;
         const fr_index column = fr_next_digit(&row, width);
         to[column * FR_PITCH(count) + row] =
@@ -40,7 +40,7 @@ FR_INLINE void k_turn(FR_LOCAL float *to, const FR_GLOBAL void *from, fr_index s
 }
 
 FR_INLINE void k_take_values(const k_args *a, k_panel *p, fr_index start, fr_index present) {
-    FR_STRIDED (i, fr_thread(), BLOCK * VALUE_ROW, FR_THREADS) {
+    FR_SPREAD (i, BLOCK * VALUE_ROW) {
         fr_index row = i;
         const fr_index column = fr_next_digit(&row, VALUE_ROW);
         p->block[i] = fr_fetch_or(0, a->at[2], start + row * V_ROW_STEP + column * V_COLUMN_STEP,

@@ -149,7 +149,7 @@ FR_INLINE void k_set_down(float sum[ROWS][COLUMNS], int pass, FR_LOCAL float *ro
 
 FR_INLINE void k_finish(const k_args *a, const FR_LOCAL float *room, int pass, fr_index batch,
                         fr_index top, fr_index left) {
-    FR_STRIDED (i, fr_thread(), LAYER, FR_THREADS) {
+    FR_SPREAD (i, LAYER) {
         fr_index r = i;
         const fr_index column = left + fr_next_digit(&r, WIDTH), thread = fr_next_digit(&r, DOWN);
         const fr_index row = top + k_place(pass * ROWS_A_PASS + r, ROWS, thread, DOWN);

@@ -13,6 +13,13 @@ typedef int32_t fr_index;
 #define FR_STRIDED(i, begin, end, step)                                                            \
     _Pragma("unroll 4") for (fr_index i = (begin); i < (end); i += (step))
 
+/* Likewise for a constant `count` of items that a work-group's threads share out. Counting rounds
+ * lets the compiler see that all threads take as many. */
+#define FR_SPREAD(i, count)                                                                        \
+    _Pragma("unroll 4") for (fr_index done = 0, i = fr_thread();                                   \
+                             done < (count) && ((count) % FR_THREADS == 0 || i < (count));         \
+                             done += FR_THREADS, i += FR_THREADS)
+
 /* ---- Sizes and indices. */
 
 FR_INLINE fr_index fr_least(fr_index a, fr_index b) { return a < b ? a : b; }

@@ -1,6 +1,7 @@
 /* OpenCL C 1.2, in the words that generated code and the templates use: see strategy/device.h. */
 
 #pragma OPENCL FP_CONTRACT OFF
+#pragma clang diagnostic ignored "-Wconstant-logical-operand" /* parameters are constants */
 
 typedef char int8_t;
 typedef short int16_t;
