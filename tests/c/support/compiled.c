@@ -7,6 +7,7 @@
 #include "driver/artifact.h"
 
 static void remove_file(void *path) { unlink(path); }
+static void free_model(void *model) { fr_model_free(model); }
 static void free_context(void *context) { fr_context_free(context); }
 
 const char *temporary_path(fr_arena *arena) {
@@ -28,15 +29,24 @@ const char *write_artifact(fr_arena *arena, fr_graph *g, const char *target) {
     return path;
 }
 
-fr_context *open_artifact(fr_arena *arena, const char *path) {
+fr_model *load_artifact(fr_arena *arena, const char *path) {
     fr_error err;
     fr_model *model;
-    fr_context *context;
     assert_ok(fr_model_load(path, &model, &err), &err);
+    fr_arena_defer(arena, free_model, model);
+    return model;
+}
+
+fr_context *new_context(fr_arena *arena, fr_model *model) {
+    fr_error err;
+    fr_context *context;
     assert_ok(fr_context_new(model, &context, &err), &err);
-    fr_model_free(model);
     fr_arena_defer(arena, free_context, context);
     return context;
+}
+
+fr_context *open_artifact(fr_arena *arena, const char *path) {
+    return new_context(arena, load_artifact(arena, path));
 }
 
 fr_context *compile_graph(fr_arena *arena, fr_graph *g, const char *target) {

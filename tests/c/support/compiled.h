@@ -5,9 +5,11 @@
 #include "ferrule/runtime.h"
 #include "graphs.h"
 
-/* Files and contexts last as long as the arena. Compiling uses up the graph. */
+/* Files, models and contexts last as long as the arena. Compiling uses up the graph. */
 const char *temporary_path(fr_arena *arena);
 const char *write_artifact(fr_arena *arena, fr_graph *g, const char *target);
+fr_model *load_artifact(fr_arena *arena, const char *path);
+fr_context *new_context(fr_arena *arena, fr_model *model);
 fr_context *open_artifact(fr_arena *arena, const char *path);
 fr_context *compile_graph(fr_arena *arena, fr_graph *g, const char *target);
 

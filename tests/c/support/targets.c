@@ -14,7 +14,7 @@
 #include "runtime/cpu.h"
 #include "runtime/pool.h"
 #include "strategy/choose.h"
-#include "strategy/device.h"
+#include "target/gpu/gpu.h"
 
 static bool is_emulated(const char *target) {
     return strstr(target, "aarch64") && strcmp(fr_cpu_architecture(), "aarch64") != 0;
@@ -86,6 +86,7 @@ built build_graph(fr_arena *arena, const char *target, fr_graph *g, const char *
     if (is_emulated(target)) setenv("FERRULE_CC", FR_ARM_CC, 1);
     built b = {target, write_artifact(arena, g, target), parse_graph(arena, text)};
     setenv("FERRULE_CC", usual, 1);
+    if (!is_emulated(target)) b.model = load_artifact(arena, b.path);
     return b;
 }
 
@@ -139,7 +140,7 @@ static fr_tensor *run_natively(fr_arena *arena, const built *b, const fr_tensor 
                                int threads) {
     fr_error err;
     fr_pool_resize(threads); /* also past the number of cores */
-    fr_context *context = open_artifact(arena, b->path);
+    fr_context *context = new_context(arena, b->model);
     assert_int_equal(fr_context_set_threads(context, threads), threads);
     fr_context_set_allocator(context, fenced, arena);
     fr_array *arrays = FR_NEW(arena, fr_array, b->reference->inputs.count);
@@ -157,6 +158,7 @@ static fr_tensor *run_natively(fr_arena *arena, const built *b, const fr_tensor 
 fr_tensor *run_built(fr_arena *arena, const built *b, const fr_tensor *inputs) {
     if (is_emulated(b->target)) return run_emulated(arena, b, inputs);
     fr_tensor *alone = run_natively(arena, b, inputs, 1);
+    if (fr_is_gpu_target(b->target)) return alone;
     for (int threads = 2; threads <= 7; threads += 5) {
         const fr_tensor *shared = run_natively(arena, b, inputs, threads);
         for (int i = 0; i < b->reference->outputs.count; i++)
@@ -188,4 +190,7 @@ void assert_right_everywhere(fr_arena *arena, const char *text, const char *stra
                              const fr_ints *sizes, double tolerance) {
     for (const char *const *target = testable_targets(arena); *target; target++)
         assert_right_on(arena, *target, text, strategy, sizes, tolerance);
+    fr_target opencl = target_named(arena, "opencl");
+    if (strategy && !find_strategy(&opencl, strategy)) strategy = NULL;
+    assert_right_on(arena, "opencl", text, strategy, sizes, tolerance);
 }

@@ -2,6 +2,7 @@
 #ifndef FR_TESTS_TARGETS_H
 #define FR_TESTS_TARGETS_H
 
+#include "ferrule/runtime.h"
 #include "graphs.h"
 #include "strategy/target.h"
 
@@ -9,6 +10,7 @@
 typedef struct built {
     const char *target, *path;
     fr_graph *reference;
+    fr_model *model; /* NULL if the target is emulated */
 } built;
 
 /* The CPU targets that this machine runs, or can emulate; the last is NULL. */
