@@ -131,6 +131,11 @@ FR_INLINE fr_vec fr_floor(fr_vec x) {
 #endif
 }
 
+#ifdef __SANITIZE_ADDRESS__ /* gcc's sanitizer does not check masked moves */
+#undef FR_LOAD_PART
+#undef FR_STORE_PART
+#endif
+
 FR_INLINE fr_vec fr_load_part(const float *p, int n) {
 #ifdef FR_LOAD_PART
     return FR_LOAD_PART(p, n);
