@@ -87,21 +87,13 @@ static fr_val in_words(fr_builder *b, fr_val x, int axis) {
     return fr_reinterpret(b, fr_move_axis(b, x, axis + 1, fr_rank(x) - 1), type);
 }
 
-/* The node that makes `product` serves only to describe the work to `strategy`. */
-static fr_val lower_with(const fr_target *t, fr_builder *b, const fr_strategy *strategy,
-                         fr_val product) {
-    fr_val sums = b->placeholder;
-    if (!fr_failed(b)) strategy->lower(t, b, product->node, &sums);
-    return sums;
-}
-
 /* A product of pairs passes through a register of its own, which a wide tile does not leave. */
 static fr_val multiply_words(const fr_target *t, fr_builder *b, const fr_strategy *strategy,
                              fr_val product) {
     fr_target narrowed = *t;
     int terms = terms_in_word(fr_words_of(t).left);
     if (terms == 2) narrowed.tile_vectors = 2;
-    fr_val sums = lower_with(&narrowed, b, strategy, product);
+    fr_val sums = fr_lower_with(&narrowed, b, strategy, product);
     const fr_node *kernel = fr_producer(sums, &fr_op_kernel);
     fr_kernel_attrs *attrs = kernel ? kernel->attrs : NULL;
     if (attrs) attrs->flops = fr_dim_muli(attrs->flops, terms);
@@ -236,7 +228,7 @@ static void depthwise_lower(const fr_target *t, fr_builder *b, const fr_node *n,
     fr_val x = factor_as(b, n->in[0], n->in[2], FR_F32).q;
     fr_val w = factor_as(b, n->in[1], n->in[3], FR_F32).q;
     fr_val conv = fr_conv(b, x, w, *(const fr_conv_attrs *)n->attrs);
-    out[0] = wide(b, lower_with(t, b, &fr_cpu_depthwise, conv));
+    out[0] = wide(b, fr_lower_with(t, b, &fr_cpu_depthwise, conv));
 }
 
 const fr_strategy fr_cpu_integer_depthwise = {"integer_depthwise", &fr_op_integer_conv,

@@ -37,12 +37,15 @@ static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *o
     fr_shape whole = n->out[0]->type.shape;
     int across = whole.rank - 2;
     int64_t pixels = pixels_at_once(t, n);
-    pixels *= fr_knob_between(t, "vectors", 1, 1, 3);
+    pixels *= fr_knob_between(t, "widening", 1, 1, 3);
     fr_dim width = whole.at[across], *after = &attrs.window.after.at[across - 1];
     whole.at[across] = fr_dim_muli(fr_dim_ceil_divi(width, pixels), pixels);
     *after = fr_dim_add(*after, fr_dim_sub(whole.at[across], width));
     attrs.window.strides.at[across - 1] = pixels;
     fr_val y = fr_conv(b, n->in[0], widen_filter(b, n->in[1], pixels), attrs);
+    /* Left to a later choice, it would have lost its place in the model, and with that the limit on
+     * Winograd's rounding. */
+    y = fr_lower_with(t, b, &fr_cpu_direct, y);
     out[0] = fr_narrow(b, fr_reshape(b, y, whole), across, fr_int(b, 0), width);
 }
 

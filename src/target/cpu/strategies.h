@@ -18,6 +18,14 @@ extern const char fr_src_attention_c[], fr_src_conv_rows_c[], fr_src_layer_norm_
 /* Some defaults were found by tuning with AVX2, and are not assumed to hold elsewhere. */
 static inline bool fr_is_avx2(const fr_target *t) { return t->lanes == 8; }
 
+/* The node that makes `result` serves only to describe the work to `strategy`. */
+static inline fr_val fr_lower_with(const fr_target *t, fr_builder *b, const fr_strategy *strategy,
+                                   fr_val result) {
+    fr_val lowered = b->placeholder;
+    if (!fr_failed(b)) strategy->lower(t, b, result->node, &lowered);
+    return lowered;
+}
+
 /* ---- knobs.c: those that several kernels have. */
 
 /* A size of at most `limit`, beyond which all sizes would give the same kernel. */
