@@ -1,7 +1,7 @@
 """The steps of random_steps.py that are layers of a network."""
 
 import numpy as np
-from random_onnx import SYMBOLS, Value, each, fixed, is_fixed, product, with_size
+from random_onnx import EMPTY_FEED, SYMBOLS, Value, each, fixed, is_fixed, product, with_size
 
 BATCH, LENGTH = SYMBOLS
 
@@ -118,12 +118,8 @@ def whole_norm(g, x):
 
 
 def recurrent(g, x):
-    if (
-        len(x.shape) != 3
-        or not is_fixed(x.shape[2])
-        or max(x.shape[0]) > 20
-        or min(x.shape[1]) == 0
-    ):
+    is_empty = 0 in product(x.shape)[:EMPTY_FEED]  # ONNX Runtime would abort
+    if len(x.shape) != 3 or not is_fixed(x.shape[2]) or max(x.shape[0]) > 20 or is_empty:
         x = g.add_input([g.pick(LENGTH, fixed(3)), g.pick(LENGTH, fixed(1)), fixed(5)])
     op, gates = g.pick(("RNN", 1), ("GRU", 3), ("LSTM", 4))
     direction, sides = g.pick(("forward", 1), ("reverse", 1), ("bidirectional", 2))
