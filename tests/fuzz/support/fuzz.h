@@ -7,7 +7,8 @@
 
 fr_status parse(fr_arena *arena, fr_bytes input, fr_error *err);
 
-/* Imports the model, and does all the rest of a compile that needs no C compiler. */
+/* Imports the model, and does all the rest of a compile that needs no C compiler. An internal
+ * error counts as a crash. */
 fr_status compile_model(fr_arena *arena, fr_bytes model,
                         fr_status (*importer)(fr_import *, fr_graph *, fr_error *), fr_error *err);
 

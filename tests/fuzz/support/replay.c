@@ -15,7 +15,8 @@ static fr_status replay(fr_arena *arena, void *path, fr_error *err) {
 int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++) {
         fr_error err;
-        printf("%s: %s\n", argv[i], fr_with_arena(replay, argv[i], &err) ? err.message : "ok");
+        fr_status status = fr_with_arena(replay, argv[i], &err);
+        printf("%s: status %d %s\n", argv[i], status, status == FR_OK ? "" : err.message);
     }
     return 0;
 }
