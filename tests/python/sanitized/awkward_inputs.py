@@ -20,7 +20,7 @@ from onnx.backend.test.loader import load_model_tests
 from onnx_models import assert_same, open_model, run, tensors
 
 # These take positions, sizes or counts as floats.
-PLACING = "GridSample RoiAlign DeformConv Resize Upsample Range OneHot Cast".split()
+PLACING = ["GridSample", "RoiAlign", "DeformConv", "Resize", "Upsample", "Range", "OneHot", "Cast"]
 
 # To these, an integer is a number like any other.
 INDIFFERENT = "Add|Sub|Mul|Max|Min|Equal|Greater.*|Less.*|Bitwise.*|Where"
@@ -49,8 +49,23 @@ def case_of_each_operator():
 
 
 CASES = case_of_each_operator()
-STEERED = [op for op, (model, _) in CASES.items() if op in PLACING or (takes_integers(model) and not re.fullmatch(INDIFFERENT, op))]
-EMPTIED = "MaxPool LRN Softmax MatMul CumSum TopK ReduceSum Concat Transpose Pad".split()
+STEERED = [
+    op
+    for op, (model, _) in CASES.items()
+    if op in PLACING or (takes_integers(model) and not re.fullmatch(INDIFFERENT, op))
+]
+EMPTIED = [
+    "MaxPool",
+    "LRN",
+    "Softmax",
+    "MatMul",
+    "CumSum",
+    "TopK",
+    "ReduceSum",
+    "Concat",
+    "Transpose",
+    "Pad",
+]
 if os.environ.get("FERRULE_TEST_EVERY_OPERATOR"):
     EMPTIED = list(CASES)
 
@@ -97,7 +112,8 @@ def outcome(session, feed):
     except ferrule.Error as error:
         return str(error)
     except ValueError as error:  # even an empty array has a limit on its sizes
-        assert "array is too big" in str(error)
+        if "array is too big" not in str(error):
+            raise
         return str(error)
 
 

@@ -18,7 +18,7 @@ static _Thread_local struct guard {
     block inputs[MOST], outputs[MOST], buffers[2 * MOST]; /* the workspace's slots come first */
     void *destinations[MOST];
     fr_operand operands[MOST];
-} *guard;
+} * guard;
 
 static void *resize(block *b, size_t size, size_t keep) {
     if (b->data && b->size == size) return b->data;

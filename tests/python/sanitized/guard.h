@@ -12,4 +12,4 @@ __attribute__((weak, visibility("default"))) int fr_main(struct fr_run *run) {
 #ifndef SHORTFALL
 #define SHORTFALL 0 /* bytes, to plant an overrun */
 #endif
-#define FR_IN_SLOT(n, bytes) run->buffer(run, -1 - (n), (bytes) - SHORTFALL, 0)
+#define FR_IN_SLOT(n, bytes) run->buffer(run, -1 - (n), (bytes)-SHORTFALL, 0)
