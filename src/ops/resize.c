@@ -189,7 +189,22 @@ static fr_val filter_axis(fr_builder *b, fr_val x, const axis_map *map) {
     return sum ? sum : b->placeholder;
 }
 
+/* Along the last axis, each tap of a wide filter would be a scattered read. Along the one before,
+ * it is a row of vectors. */
+static fr_val filter_turned(fr_builder *b, fr_val x, axis_map map) {
+    int last = map.axis--;
+    return fr_move_axis(b, filter_axis(b, fr_move_axis(b, x, last, map.axis), &map), map.axis,
+                        last);
+}
+
 /* ---- The whole. */
+
+static bool widens_last_filter(fr_val x, const fr_resize_axis *axes, const fr_resize_options *o) {
+    fr_dim size = fr_rank(x) > 1 ? axes[fr_rank(x) - 1].size : NULL;
+    if (!size || !o->antialias || o->kind == FR_NEAREST) return false;
+    /* Where it is open, antialiasing is asked for because the image shrinks. */
+    return fr_dim_holds(fr_dim_le(fr_extent(x, -1), size)) != FR_YES;
+}
 
 static fr_val as_float(fr_builder *b, fr_val x) {
     fr_dtype dtype = fr_dtype_of(x);
@@ -200,8 +215,11 @@ static fr_val as_float(fr_builder *b, fr_val x) {
 fr_val fr_resize(fr_builder *b, fr_val x, const fr_resize_axis *axes, fr_resize_options options) {
     bool filters = options.kind != FR_NEAREST, crops = options.mapping == FR_CROP;
     fr_val y = filters ? as_float(b, x) : x, inside = NULL;
-    /* The last axis goes first: its reads are scattered, and most resizes enlarge. */
-    for (int axis = fr_rank(x) - 1; axis >= 0 && !fr_failed(b); axis--) {
+    /* The last axis is the dearest, so it goes where the image is smallest. Most resizes enlarge.
+     */
+    bool shrinks = widens_last_filter(x, axes, &options);
+    for (int i = 0, last = fr_rank(x) - 1; i <= last && !fr_failed(b); i++) {
+        int axis = shrinks ? i : last - i;
         const fr_resize_axis *a = &axes[axis];
         if (!a->size) continue;
         int64_t factor = whole_factor(fr_extent(y, axis), a);
@@ -211,7 +229,10 @@ fr_val fr_resize(fr_builder *b, fr_val x, const fr_resize_axis *axes, fr_resize_
             continue;
         }
         axis_map map = map_axis(b, y, axis, a, &options);
-        y = filters ? filter_axis(b, y, &map) : read_pixels(b, y, &map, nearest_pixel(b, &map));
+        if (filters)
+            y = shrinks && axis == last ? filter_turned(b, y, map) : filter_axis(b, y, &map);
+        else
+            y = read_pixels(b, y, &map, nearest_pixel(b, &map));
         if (!crops) continue;
         fr_val within = fr_along(b, is_inside(b, &map, map.at), axis, fr_rank(x));
         inside = inside ? fr_and(b, inside, within) : within;

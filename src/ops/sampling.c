@@ -18,11 +18,11 @@ fr_val fr_interpolation_weight(fr_builder *b, fr_interpolation kind, fr_val dist
     return fr_mul(b, rest, fr_select(b, fr_le(b, d, fr_scalar_like(b, d, 1)), near, far));
 }
 
-/* The pixels along one axis that each point takes. A weight or an `inside` may be NULL. */
+/* The pixels along one axis that each point takes, as [taps, points...]. `weight` and `inside` may
+ * be NULL. */
 typedef struct axis_taps {
     fr_dim size;
-    int count;
-    fr_val index[4], weight[4], inside[4];
+    fr_val index, weight, inside;
 } axis_taps;
 
 /* Folds coordinates into the range from `low` to size - 1 - low, as between two mirrors. */
@@ -37,19 +37,18 @@ static fr_val reflect(fr_builder *b, fr_val x, fr_dim size, double low) {
 static axis_taps taps_at(fr_builder *b, fr_val x, fr_dim size, fr_interpolation kind,
                          fr_border border, bool align_corners) {
     int radius = fr_interpolation_radius(kind);
-    axis_taps taps = {size, kind == FR_NEAREST ? 1 : 2 * radius};
     fr_val last = fr_size_as(b, fr_dim_addi(size, -1), fr_dtype_of(x));
     fr_val base = fr_unary(b, kind == FR_NEAREST ? &fr_op_round : &fr_op_floor, x);
-    for (int t = 0; t < taps.count; t++) {
-        fr_val pixel = fr_add_scalar(b, base, t + 1 - radius);
-        if (kind != FR_NEAREST)
-            taps.weight[t] = fr_interpolation_weight(b, kind, fr_sub(b, pixel, x), -0.75);
-        if (border == FR_BORDER_REFLECTION)
-            pixel = reflect(b, pixel, size, align_corners ? 0 : -0.5);
-        fr_val clamped = fr_max(b, fr_min(b, pixel, last), fr_scalar_like(b, x, 0));
-        if (border == FR_BORDER_ZEROS) taps.inside[t] = fr_eq(b, clamped, pixel);
-        taps.index[t] = fr_cast(b, clamped, FR_I64);
-    }
+    fr_val steps =
+        fr_positions(b, fr_int(b, kind == FR_NEAREST ? 1 : 2 * radius), 0, fr_rank(x) + 1);
+    fr_val pixel = fr_add(b, base, fr_add_scalar(b, fr_cast(b, steps, fr_dtype_of(x)), 1 - radius));
+    axis_taps taps = {size};
+    if (kind != FR_NEAREST)
+        taps.weight = fr_interpolation_weight(b, kind, fr_sub(b, pixel, x), -0.75);
+    if (border == FR_BORDER_REFLECTION) pixel = reflect(b, pixel, size, align_corners ? 0 : -0.5);
+    fr_val clamped = fr_max(b, fr_min(b, pixel, last), fr_scalar_like(b, x, 0));
+    if (border == FR_BORDER_ZEROS) taps.inside = fr_eq(b, clamped, pixel);
+    taps.index = fr_cast(b, clamped, FR_I64);
     return taps;
 }
 
@@ -57,21 +56,54 @@ static fr_val with_channel_axis(fr_builder *b, fr_val v) {
     return fr_unsqueeze(b, v, FR_AXIS(fr_rank(v)));
 }
 
-/* Combines the weighted taps of `axes` axes. `pixels` is [images * spatial..., channels], and
- * `outer` is each point's position along the axes before these. The result is [points...,
- * channels]. */
-static fr_val sample(fr_builder *b, fr_val pixels, fr_val outer, const axis_taps *taps, int axes,
-                     const fr_op *combine) {
-    if (axes == 0) return fr_gather(b, pixels, outer, 0);
-    fr_val result = NULL;
-    for (int t = 0; t < taps->count; t++) {
-        fr_val position = fr_scale_shift(b, outer, fr_from_size(b, taps->size), taps->index[t]);
-        fr_val term = sample(b, pixels, position, taps + 1, axes - 1, combine);
-        if (taps->weight[t]) term = fr_mul(b, term, with_channel_axis(b, taps->weight[t]));
-        if (taps->inside[t]) term = fr_select_or(b, with_channel_axis(b, taps->inside[t]), term, 0);
-        result = result ? fr_binary(b, combine, result, term) : term;
+/* The weighted pixels, as [taps of each of `axes` axes..., points..., channels]. `pixels` is
+ * [images * spatial..., channels], and `image` is each point's. */
+static fr_val weighted_taps(fr_builder *b, fr_val pixels, fr_val image, const axis_taps *taps,
+                            int axes) {
+    fr_val position = image, weight = NULL, inside = NULL;
+    for (int i = 0; i < axes; i++) {
+        fr_axes others = fr_axis_range(0, axes) & ~FR_AXIS(i);
+        position = fr_scale_shift(b, position, fr_from_size(b, taps[i].size),
+                                  fr_unsqueeze(b, taps[i].index, others));
+        if (taps[i].weight)
+            weight = fr_scale_shift(b, fr_unsqueeze(b, taps[i].weight, others), weight, NULL);
+        if (!taps[i].inside) continue;
+        fr_val own = fr_unsqueeze(b, taps[i].inside, others);
+        inside = inside ? fr_and(b, inside, own) : own;
     }
-    return result;
+    fr_val terms = fr_gather(b, pixels, position, 0);
+    if (weight) terms = fr_mul(b, terms, with_channel_axis(b, weight));
+    return inside ? fr_select_or(b, with_channel_axis(b, inside), terms, 0) : terms;
+}
+
+static fr_val tap_of(fr_builder *b, fr_val v, int64_t t) { return fr_pick(b, v, 0, fr_int(b, t)); }
+
+/* Their sum, a term at a time. `outer` is each point's position along the axes before these. */
+static fr_val unrolled_sum(fr_builder *b, fr_val pixels, fr_val outer, const axis_taps *taps,
+                           int axes) {
+    if (axes == 0) return fr_gather(b, pixels, outer, 0);
+    fr_val sum = NULL;
+    for (int64_t t = 0; !fr_failed(b) && t < fr_dim_value(fr_extent(taps->index, 0)); t++) {
+        fr_val position =
+            fr_scale_shift(b, outer, fr_from_size(b, taps->size), tap_of(b, taps->index, t));
+        fr_val term = unrolled_sum(b, pixels, position, taps + 1, axes - 1);
+        if (taps->weight) term = fr_mul(b, term, with_channel_axis(b, tap_of(b, taps->weight, t)));
+        if (taps->inside)
+            term = fr_select_or(b, with_channel_axis(b, tap_of(b, taps->inside, t)), term, 0);
+        sum = fr_scale_shift(b, term, NULL, sum);
+    }
+    return sum ? sum : b->placeholder;
+}
+
+/* The same, as [points..., channels]. A reduction keeps the channels in the inner loop, where each
+ * tap is a row of vectors, whatever order the result is wanted in. A few colours fill no vector. */
+static fr_val sample(fr_builder *b, fr_val pixels, fr_val image, const axis_taps *taps, int axes) {
+    enum { FEWEST_CHANNELS = 4 };
+    if (!taps->weight || fr_dim_guess(fr_extent(pixels, 1)) < FEWEST_CHANNELS)
+        return unrolled_sum(b, pixels, image, taps, axes);
+    fr_axes all = fr_axis_range(0, axes);
+    return fr_squeeze(b, fr_reduce(b, FR_SUM, weighted_taps(b, pixels, image, taps, axes), all),
+                      all);
 }
 
 static fr_val pixels_of(fr_builder *b, fr_val x) {
@@ -93,7 +125,7 @@ fr_val fr_grid_sample(fr_builder *b, fr_val x, fr_val grid, fr_interpolation kin
     if (kind != FR_NEAREST && !fr_is_float(fr_dtype_of(x))) pixels = fr_cast(b, pixels, FR_F64);
     grid = kind == FR_NEAREST ? fr_widen(b, grid) : fr_cast(b, grid, fr_dtype_of(pixels));
 
-    axis_taps taps[FR_MAX_SPATIAL];
+    axis_taps taps[FR_MAX_SPATIAL] = {0};
     for (int i = 0; i < axes; i++) {
         fr_dim size = fr_extent(x, i + 2);
         fr_val unit = fr_add_scalar(b, fr_pick(b, grid, axes + 1, fr_int(b, axes - 1 - i)), 1);
@@ -102,7 +134,7 @@ fr_val fr_grid_sample(fr_builder *b, fr_val x, fr_val grid, fr_interpolation kin
         fr_val at = fr_mul_scalar(b, align_corners ? twice : fr_add_scalar(b, twice, -1), 0.5);
         taps[i] = taps_at(b, at, size, kind, border, align_corners);
     }
-    fr_val y = sample(b, pixels, fr_positions(b, batch, 0, axes + 1), taps, axes, &fr_op_add);
+    fr_val y = sample(b, pixels, fr_positions(b, batch, 0, axes + 1), taps, axes);
     return fr_channels_first(b, fr_cast(b, y, fr_dtype_of(x)));
 }
 
@@ -170,7 +202,7 @@ static fr_val deformed_columns(fr_builder *b, fr_val x, fr_val w, const fr_shape
                  fr_shape_elements(b->algebra, counts));
     fr_val offsets = per_tap(b, d.offsets, "the offsets", points, axes, counts);
     fr_ints filter = fr_filter_taps(b, w);
-    axis_taps taps[FR_MAX_SPATIAL];
+    axis_taps taps[FR_MAX_SPATIAL] = {0};
     for (int i = 0; i < axes; i++) {
         fr_val usual =
             fr_cast(b, tap_coordinates(b, i, filter, counts, window), fr_dtype_of(offsets));
@@ -182,7 +214,7 @@ static fr_val deformed_columns(fr_builder *b, fr_val x, fr_val w, const fr_shape
     images.at[0] = fr_dim_mul(batch, groups);
     images.at[1] = fr_divide_evenly(b, fr_extent(x, 1), groups, "the number of channels");
     fr_val image = fr_reshape(b, fr_iota(b, images.at[0]), FR_SHAPE(batch, groups, one, one));
-    fr_val y = sample(b, pixels_of(b, fr_reshape(b, x, images)), image, taps, axes, &fr_op_add);
+    fr_val y = sample(b, pixels_of(b, fr_reshape(b, x, images)), image, taps, axes);
     if (d.mask)
         y = fr_mul(b, y, fr_move_axis(b, per_tap(b, d.mask, "the mask", points, 1, counts), 3, 4));
     return fr_move_axis(b, y, 4, 2);
@@ -214,6 +246,7 @@ fr_val fr_convolve_deformed(fr_builder *b, fr_val x, fr_val w, fr_val bias, fr_c
 
 typedef struct region {
     fr_val x;       /* [batch, height, width, channels] */
+    fr_val pixels;  /* the same as [batch * height * width, channels] */
     fr_val image;   /* an int64 scalar, in range */
     fr_val corners; /* (x1, y1, x2, y2), in pixels */
     const fr_region_options *options;
@@ -228,7 +261,8 @@ static fr_val each_region(fr_builder *b, fr_val x, fr_val regions, fr_val images
         !fr_expect(b, options->height > 0 && options->width > 0 && options->samples >= 0,
                    "the result's size or the sampling ratio is out of range"))
         return b->placeholder;
-    region r = {.x = fr_channels_last(b, fr_widen(b, x)), .options = options};
+    region r = {
+        .x = fr_channels_last(b, fr_widen(b, x)), .pixels = pixels_of(b, x), .options = options};
     fr_val corners = fr_mul_scalar(b, fr_cast(b, regions, fr_dtype_of(r.x)), options->scale);
     fr_val checked = fr_checked_index(b, images, fr_extent(x, 0));
     if (fr_failed(b)) return b->placeholder;
@@ -277,8 +311,8 @@ static axis_taps aligned_taps(fr_builder *b, const region *r, int axis, fr_dim *
     fr_val end = fr_size_as(b, size, dtype);
     fr_val clamped = fr_max(b, fr_min(b, at, fr_add_scalar(b, end, -1)), fr_scalar(b, dtype, 0));
     axis_taps taps = taps_at(b, clamped, size, FR_LINEAR, FR_BORDER_EDGE, false);
-    taps.inside[0] = taps.inside[1] =
-        fr_and(b, fr_le(b, fr_scalar(b, dtype, -1), at), fr_le(b, at, end));
+    fr_val inside = fr_and(b, fr_le(b, fr_scalar(b, dtype, -1), at), fr_le(b, at, end));
+    taps.inside = fr_unsqueeze(b, inside, FR_AXIS(0));
     return taps;
 }
 
@@ -287,9 +321,8 @@ static fr_val align_region(fr_builder *b, const region *r) {
     axis_taps taps[2];
     for (int axis = 0; axis < 2; axis++) taps[axis] = aligned_taps(b, r, axis, &samples[axis]);
     bool maximum = r->options->maximum;
-    fr_axes within = FR_AXIS(1) | FR_AXIS(3);
-    fr_val y = sample(b, fr_merge_axes(b, r->x, 0, 3), r->image, taps, 2,
-                      maximum ? &fr_op_max : &fr_op_add);
+    fr_axes within = FR_AXIS(0) | FR_AXIS(1) | FR_AXIS(3) | FR_AXIS(5); /* taps and samples */
+    fr_val y = weighted_taps(b, r->pixels, r->image, taps, 2);
     y = fr_squeeze(b, fr_reduce(b, maximum ? FR_MAX : FR_SUM, y, within), within);
     fr_val count = fr_size_as(b, fr_dim_mul(samples[0], samples[1]), fr_dtype_of(y));
     return fr_select_or(b, fr_lt(b, fr_scalar_like(b, y, 0), count),

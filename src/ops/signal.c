@@ -27,8 +27,38 @@ static rotation angles(fr_builder *b, fr_dim rows, fr_dim columns, fr_dim period
     return (rotation){fr_unary(b, &fr_op_cos, angle), fr_unary(b, &fr_op_sin, angle)};
 }
 
+/* A product of this size costs more to set up than to compute. */
+enum { MOST_UNROLLED = 5 };
+
+/* The sum over j of re[j] * of_re[j] + im[j] * of_im[j], where `parts` is re and then im. */
+static fr_val combination(fr_builder *b, fr_val parts, fr_val of_re, fr_val of_im) {
+    fr_val sum = NULL;
+    for (int64_t j = 0; !fr_failed(b) && j < fr_dim_value(fr_extent(of_re, 0)); j++) {
+        for (int part = 0; part < 2; part++) {
+            fr_val term = fr_pick(b, fr_pick(b, parts, 0, fr_int(b, part)), 0, fr_int(b, j));
+            sum = fr_scale_shift(b, term, fr_pick(b, part ? of_im : of_re, 0, fr_int(b, j)), sum);
+        }
+    }
+    return sum ? fr_unsqueeze(b, sum, FR_AXIS(0)) : b->placeholder;
+}
+
+/* A stage in one pass. Its twiddles and its butterfly multiply to one rotation for each term:
+ * y[i, k] is the sum over j of x[j, i], turned by k (j * inner + i) / length. */
+static fr_val unrolled_stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radix, bool inverse) {
+    fr_dim inner = fr_dim_div(length, radix), rest = fr_dim_div(fr_extent(x, 1), length),
+           one = fr_int(b, 1);
+    rotation r = angles(b, length, radix, length, inverse);
+    fr_val c = fr_reshape(b, r.cos, FR_SHAPE(radix, inner, radix, one)),
+           s = fr_reshape(b, r.sin, c->type.shape);
+    fr_val parts = fr_reshape(b, x, FR_SHAPE(fr_int(b, 2), radix, inner, one, rest));
+    fr_val re = combination(b, parts, c, fr_unary(b, &fr_op_neg, s));
+    return fr_reshape(b, join(b, re, combination(b, parts, s, c), 0), x->type.shape);
+}
+
 /* Turns transforms of `length` into `radix` times as many of length / radix. */
 static fr_val stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radix, bool inverse) {
+    if (fr_dim_is_const(radix) && fr_dim_value(radix) <= MOST_UNROLLED)
+        return unrolled_stage(b, x, length, radix, inverse);
     fr_dim one = fr_int(b, 1), total = fr_extent(x, 1), inner = fr_dim_div(length, radix);
     fr_dim rest = fr_dim_div(total, length);
     rotation f = angles(b, radix, radix, radix, inverse);
@@ -48,16 +78,16 @@ static fr_val stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radix, bool i
     return fr_reshape(b, fr_move_axis(b, y, 1, 2), x->type.shape);
 }
 
-/* The largest factor of up to 16, which suits a product; or else the least that there is. */
+/* Two factors of 2 cost no more together than one after the other, and take one pass. */
 static int64_t fixed_radix(int64_t length) {
-    for (int64_t radix = 16; radix > 1; radix--)
-        if (length % radix == 0) return radix;
-    for (int64_t radix = 17; radix <= length / radix; radix++)
+    if (length % 4 == 0) return 4;
+    for (int64_t radix = 2; radix <= length / radix; radix++)
         if (length % radix == 0) return radix;
     return length;
 }
 
-/* The same choice, made by the run. */
+/* For a length that only the run knows: its largest factor of up to 16, which suits a product; or
+ * else the least that there is. */
 static fr_dim late_radix(fr_builder *b, fr_dim length) {
     fr_val radix = fr_add_scalar(b, fr_iota(b, length), 1), whole = fr_from_size(b, length);
     fr_val divides = fr_eq(b, fr_binary(b, &fr_op_rem, whole, radix), fr_scalar_like(b, radix, 0));

@@ -122,6 +122,15 @@ def test_tuning_records_decide_the_step_that_is_blamed(verify, command):
     assert steps_in(verify(NO_RELU, "--tuning", "records")[0])[0][1] == tuned
 
 
+def test_a_fault_between_steps_on_a_device(verify):
+    text = """g (float[n, 9] x) => (y)
+              { a = MatMul(x, w)  [host] b = Sigmoid(a)  y = MatMul(b, w) }"""
+    onnx.save(parse(text, w=noise(9, 9) / 9), "m.onnx")
+    report, message = verify(WRONG_SIGMOID, "--target", "opencl,native", "--on-cpu", "host")
+    assert 'part at node "host" (Sigmoid)' in message
+    assert steps_in(report) == [["2", "opencl"], ["3", "loop"]]  # the download is in doubt too
+
+
 def test_an_artifact_is_verified_against_its_source(verify, command):
     command("compile", "m.onnx", FERRULE_CC="cc -O0")
     assert command("verify", "m.frl").startswith("against m.onnx\ny: ")

@@ -87,6 +87,22 @@ def test_grids():
     m.check(*SIZES, atol=1e-4)
 
 
+def test_grids_over_many_channels():
+    """An infinity at the edge must not leak to the points that lie outside."""
+
+    def with_infinity(shape, _):
+        image = m.random(shape)
+        image[0, 0, 0, 0] = np.inf
+        return image
+
+    m = Model(20)
+    x, grid = m.input("n", 11, "h", "w"), m.input("n", "w", 4, 2, scale=1.5)
+    m.node("GridSample", m.input("n", 11, "h", "w", make=with_infinity), grid)
+    m.node("GridSample", x, grid, mode="cubic", padding_mode="reflection")
+    m.node("GridSample", m.input("n", 9, 3, "h", "w"), m.input("n", 2, 3, 4, 3))
+    m.check(*SIZES, atol=1e-4)
+
+
 def test_regions():
     def corners(shape, _):
         start = m.rng.uniform(-6, 14, (shape[0], 2))
@@ -96,7 +112,7 @@ def test_regions():
         return np.hstack([m.rng.integers(0, sizes["n"], (shape[0], 1)), corners(shape, sizes)])
 
     m = Model(16)
-    x = m.input("n", 3, "h", "w")
+    x = m.input("n", 11, "h", "w")
     operands = (x, m.input("r", 4, make=corners), m.integers("r", high="n"))
     size = {"output_height": 2, "output_width": 3, "spatial_scale": 0.5}
     m.node("RoiAlign", *operands, **size)
@@ -130,3 +146,23 @@ def test_non_max_suppression():
     )
     m.node("NonMaxSuppression", boxes, scores, m.constant([5]), m.floats([0.5]), m.floats([99]))
     m.check({"n": 2, "boxes": 60}, {"n": 1, "boxes": 1}, {"n": 1, "boxes": 0})
+
+
+def test_suppression_looks_further_down_where_the_best_boxes_overlap():
+    """The first class ranks 300 copies of one box above all others, and the second below."""
+
+    def boxes(shape, _):
+        start = m.rng.uniform(0, 50, (*shape[:2], 2))
+        start[:, :300] = 7
+        return np.concatenate([start, start + 3], -1)
+
+    def scores(shape, _):
+        values = m.rng.uniform(0, 1, shape)
+        values[:, :, :300] += np.array([[1], [-1]])
+        return values
+
+    m = Model()
+    operands = m.input("n", "boxes", 4, make=boxes), m.input("n", 2, "boxes", make=scores)
+    m.node("NonMaxSuppression", *operands, m.constant([6]), m.floats([0.3]))
+    m.node("NonMaxSuppression", *operands, m.integers(1, low=-1, high=1), m.floats([0.3]))
+    m.check({"n": 2, "boxes": 400}, {"n": 1, "boxes": 302})
