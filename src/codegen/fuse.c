@@ -149,11 +149,27 @@ static void visit_elementwise(fuser *z, const fr_node *n) {
     }
 }
 
+/* Rows that lie behind a transpose would be read an element at a time. Turning them first pays if
+ * the gather reads about as much as there is, or runs in a loop. */
+static bool wants_rows_turned(const fuser *z, const fr_node *gather) {
+    enum { SHORTEST_ROW = 4 };
+    fr_val v = gather->in[0];
+    if (((const fr_axis_attrs *)gather->attrs)->axis == fr_rank(v) - 1) return false;
+    if (fr_dim_guess(fr_extent(v, -1)) < SHORTEST_ROW) return false;
+    while (fr_producer(v, &fr_op_reshape)) v = v->node->in[0];
+    if (!fr_producer(v, &fr_op_transpose)) return false;
+    if (fr_dim_is(fr_view_of(z->algebra, v->node).strides.at[fr_rank(v) - 1], 1)) return false;
+    return v->node->block != gather->block ||
+           fr_dim_guess(fr_shape_elements(z->algebra, &gather->out[0]->type.shape)) >=
+               fr_dim_guess(fr_shape_elements(z->algebra, &v->type.shape)) / 2;
+}
+
 static void visit_gather(fuser *z, const fr_node *n) {
     const fr_axis_attrs *attrs = n->attrs;
     fr_group *group = place_expression(z, n).group;
     /* An index serves a whole row at no cost, but is asked for again for each outer position. */
     fr_dim outer = fr_shape_product(z->algebra, &n->in[0]->type.shape, 0, attrs->axis);
+    if (wants_rows_turned(z, n)) need_in_memory(z, n->in[0]);
     reach(z, n->in[0], (route){group, &n->in[0], .repeats = true});
     reach(z, n->in[1], (route){group, &n->in[1], .repeats = !fr_dim_is(outer, 1)});
 }

@@ -9,6 +9,15 @@ FR_INLINE int k_better(const TYPE *x, int64_t i, int64_t j) {
     return k_above(x[j], x[i]) ? !LARGEST : i < j;
 }
 
+/* The first from `i` on that beats an earlier element, `worst`; or `end`. */
+FR_INLINE fr_index k_next_better(const TYPE *x, fr_index i, fr_index end, TYPE worst) {
+    for (; i < end; i++) {
+        if (LARGEST ? x[i] <= worst : x[i] >= worst) continue;
+        if (LARGEST ? k_above(x[i], worst) : k_above(worst, x[i])) break;
+    }
+    return i;
+}
+
 /* Puts `item` at `hole` or below it. */
 static void k_sink(const TYPE *x, int64_t *heap, fr_index size, fr_index hole, int64_t item) {
     for (fr_index child; (child = 2 * hole + 1) < size; hole = child) {
@@ -25,8 +34,9 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
         const TYPE *x = (const TYPE *)a->at[0] + row * LENGTH;
         int64_t *heap = (int64_t *)a->at[1] + row * K;
         for (fr_index i = K - 1; i >= 0; i--) k_sink(x, heap, K, i, i);
-        for (fr_index i = K; i < LENGTH; i++)
-            if (k_better(x, i, heap[0])) k_sink(x, heap, K, 0, i);
+        for (fr_index i = k_next_better(x, K, LENGTH, x[heap[0]]); i < LENGTH;
+             i = k_next_better(x, i + 1, LENGTH, x[heap[0]]))
+            k_sink(x, heap, K, 0, i);
         for (fr_index size = K - 1; size > 0; size--) {
             int64_t worst = heap[0];
             k_sink(x, heap, size, 0, heap[size]);
