@@ -20,7 +20,8 @@ def get_all_providers() -> list[str]:
 
 def get_available_providers() -> list[str]:
     """The providers that this machine has, best first. Asking starts the devices' drivers."""
-    gpus, others = [], []
+    gpus: list[str] = []
+    others: list[str] = []
     for name, kind in DEVICES.items():
         try:
             is_gpu = _native.find_device(kind)

@@ -92,11 +92,11 @@ static bool has_defaults(const fr_import *report) {
     return false;
 }
 
-fr_status fr_open_source(fr_arena *arena, const fr_source *source, fr_model **model,
-                         fr_error *err) {
+fr_status fr_open_source(fr_arena *arena, fr_source *source, fr_model **model, fr_error *err) {
     fr_imported imported;
     fr_status status = fr_import_model(arena, &source->request, &imported, err);
     if (status != FR_OK && status != FR_E_SPECIALIZE) return status;
+    fr_source_stamp(arena, source, &imported.report);
     bool graph_decides_ports = status == FR_OK && !has_defaults(&imported.report);
     if (graph_decides_ports && fr_find_ties(arena, imported.graph).count == 0)
         return fr_first_variant(arena, NULL, source, &imported, model, err);

@@ -6,6 +6,6 @@
 #include "session/source.h"
 
 /* The source's request has its bytes. */
-fr_status fr_open_source(fr_arena *arena, const fr_source *source, fr_model **model, fr_error *err);
+fr_status fr_open_source(fr_arena *arena, fr_source *source, fr_model **model, fr_error *err);
 
 #endif
