@@ -1,10 +1,11 @@
 #include "tune/lab.h"
 
 #include <math.h>
+#include <unistd.h>
 
 #include "driver/artifact.h"
 
-enum { HEATS_IN_TRIAL = 4, HEATS_IN_FINAL = 9 };
+enum { HEATS_IN_TRIAL = 5, HEATS_IN_FINAL = 12 };
 
 /* ---- Building. */
 
@@ -27,6 +28,7 @@ static fr_status build(fr_arena *arena, const fr_lab *lab, fr_request request,
     request.options.progress = keep_building;
     request.options.progress_user = &w;
     request.splitter = fr_objects_splitter(lab->objects);
+    unlink(path); /* a file that is renamed over another is sent to the disk at once */
     fr_outfile *file;
     FR_TRY(fr_outfile_open(arena, path, FR_PRIVATE_FILE, &file, err));
     fr_status status = fr_write_artifact(arena, &request, imported, file, err);

@@ -10,9 +10,9 @@
 #include "session/compare.h"
 
 enum { UNTUNED, TUNED, SIDES };
-enum { MOST_HEATS = 200, LAPS = 3 };
+enum { MOST_HEATS = 200 };
 
-static const double shortest_lap = 0.5e-3, long_run = 0.25;
+static const double shortest_lap = 0.5e-3, short_run = 0.02, long_run = 0.25;
 
 typedef struct job {
     const fr_race *race;
@@ -107,16 +107,16 @@ static fr_status run_lap(runner *r, int runs, fr_error *err) {
     return FR_OK;
 }
 
-/* The first lap only wins the caches back from the other side. Of the rest, each space's quickest
- * counts, since whatever else the machine does can only add time. */
+/* Each space's quickest lap counts: the first must win the caches back from the other side, and
+ * whatever else the machine does can only add time. */
 static fr_status run_heat(runner *r, int heat, double run_seconds, fr_error *err) {
     int row = r->race->spaces + 1, runs = (int)ceil(shortest_lap / fmax(run_seconds, 1e-8));
-    int first = run_seconds < long_run ? 0 : LAPS;
+    int laps = run_seconds < short_run ? 4 : run_seconds < long_run ? 2 : 1;
     double *best = &r->heats[heat * row];
     for (int i = 0; i < row; i++) best[i] = INFINITY;
-    for (int lap = first; lap <= LAPS; lap++) {
+    for (int lap = 0; lap < laps; lap++) {
         FR_TRY(run_lap(r, runs, err));
-        for (int i = 0; lap > 0 && i < row; i++) best[i] = fmin(best[i], r->lap[i]);
+        for (int i = 0; i < row; i++) best[i] = fmin(best[i], r->lap[i]);
     }
     return FR_OK;
 }

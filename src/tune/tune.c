@@ -11,7 +11,7 @@
 #include "tune/search.h"
 #include "tune/trials.h"
 
-enum { MOST_ROUNDS = 4, SEARCH_FOR_EACH_CHECK = 15 };
+enum { MOST_ROUNDS = 4, SEARCH_FOR_EACH_CHECK = 15, MOST_FINAL_RACES = 4 };
 
 static const double share_for_exploring = 0.82, share_for_final_race = 0.01;
 static const double seconds_between_reports = 0.1;
@@ -153,15 +153,33 @@ static fr_status record_winners(tuner *t, fr_plan winners, fr_error *err) {
     return FR_OK;
 }
 
+/* A close race is run again with new builds, while the budget lasts. */
+static fr_status race_until_sure(tuner *t, fr_plan winners, double *change, fr_error *err) {
+    double budget = t->options.budget, now = fr_seconds();
+    fr_candidate whole = {0};
+    for (;;) {
+        fr_race_result *result;
+        FR_TRY(
+            fr_race_plan(t->arena, &t->lab, winners, share_for_final_race * budget, &result, err));
+        fr_add_timing(&whole, result->whole);
+        fr_belief belief = fr_average(&whole);
+        double last = fr_seconds() - now;
+        now += last;
+        *change = belief.mean;
+        if (fabs(belief.mean) > 2 * belief.deviation || whole.trials == MOST_FINAL_RACES ||
+            now + last > t->start + budget)
+            return FR_OK;
+    }
+}
+
 /* The speed-up is 1 if the winners are wrong together, or no faster. */
 static fr_status race_winners(tuner *t, fr_plan winners, double *speedup, fr_error *err) {
     *speedup = 1;
     if (fr_plan_size(&t->lab.spaces, winners) == 0) return FR_OK;
     FR_TRY(begin(t, "racing the untuned model", err));
-    fr_race_result *result;
-    fr_status status = fr_race_plan(t->arena, &t->lab, winners,
-                                    share_for_final_race * t->options.budget, &result, err);
-    if (status == FR_OK) *speedup = fmax(exp(-result->whole.change), 1);
+    double change;
+    fr_status status = race_until_sure(t, winners, &change, err);
+    if (status == FR_OK) *speedup = fmax(exp(-change), 1);
     if (!fr_blames_candidates(status)) return status;
     fr_warn(&t->lab.subject, fr_format(t->arena, "dropped the tuned model: %s", err->message));
     return FR_OK;
@@ -172,7 +190,7 @@ static fr_status race_winners(tuner *t, fr_plan winners, double *speedup, fr_err
 static fr_status search(tuner *t, fr_plan winners, fr_error *err) {
     const fr_lab *lab = &t->lab;
     double checking = lab->reference_seconds + lab->build_seconds;
-    double racing = 3 * lab->race_seconds + share_for_final_race * t->options.budget;
+    double racing = 3 * lab->race_seconds + 2 * share_for_final_race * t->options.budget;
     double end = t->start + t->options.budget - racing, seconds = end - fr_seconds();
     if (seconds < checking + 3 * lab->race_seconds && !t->report.resumed)
         fr_warn(&lab->subject, "the budget is too short to try anything on this model");

@@ -133,17 +133,17 @@ ARENA_TEST(a_child_answers_fails_crashes_hangs_or_is_stopped) {
 
 /* ---- The public functions. */
 
+static const char model[] = FR_SOURCE_DIR "/examples/digits/digits.onnx";
+static const fr_array image = {"image", .rank = 4, .shape = (const int64_t[]){2, -1, -1, -1}};
+
 static bool until_a_candidate(void *user, const fr_tune_report *report) {
     *(fr_tune_report *)user = *report;
     return report->candidates == 0;
 }
 
 ARENA_TEST(a_search_stops_and_resumes_without_an_error_to_fill) {
-    const char *model = FR_SOURCE_DIR "/examples/digits/digits.onnx";
     const char *records = scratch_path(arena, "records.jsonl");
-    setenv("FERRULE_CC", "cc -O0", 1);
     fr_tune_report last;
-    fr_array image = {"image", .rank = 4, .shape = (int64_t[]){2, -1, -1, -1}};
     fr_tune_options options = {sizeof options, 1e4, &image, 0, until_a_candidate, &last};
     assert_int_equal(fr_tune(model, records, NULL, &options, NULL), FR_E_INPUT);
     options.input_count = 1;
@@ -157,6 +157,33 @@ ARENA_TEST(a_search_stops_and_resumes_without_an_error_to_fill) {
     assert_int_equal(fr_tune(model, records, NULL, &options, NULL), FR_E_ARGUMENT);
 }
 
+static void lose_trials(void *user, const char *const *trials, const char **results, int count,
+                        double seconds) {
+    assert_contains(trials[count - 1], "\"workload\"");
+}
+
+static void note_warning(void *user, const char *message) { fr_put(user, message); }
+
+static const char *foreign_trial(void *user, const char *result) {
+    return "{\"version\":1,\"kind\":\"trial\",\"target\":\"generic\",\"cpu\":\"abacus\","
+           "\"threads\":1,\"workload\":\"matmul\"}";
+}
+
+ARENA_TEST(a_worker_refuses_another_processor_s_trial_and_the_search_goes_on_alone) {
+    fr_tune_report last;
+    fr_tune_options options = {sizeof options, 1e4, &image, 1, NULL, &last, 2, lose_trials};
+    fr_error err;
+    assert_int_equal(fr_tune_serve(model, NULL, &options, foreign_trial, &err), FR_E_TARGET);
+    assert_contains(err.message, "abacus");
+    fr_text warnings = fr_text_in(arena);
+    fr_options compiling = {sizeof compiling, .progress_user = &warnings, .warn = note_warning};
+    options.progress = until_a_candidate;
+    assert_int_equal(fr_tune(model, scratch_path(arena, "records"), &compiling, &options, &err),
+                     FR_E_CANCELLED);
+    assert_contains(warnings.data, "no worker answers");
+    assert_true(last.candidates > 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_few_noisy_trials_find_the_best_of_hundreds),
@@ -164,6 +191,8 @@ int main(void) {
         cmocka_unit_test(luck_makes_no_winner),
         cmocka_unit_test(a_child_answers_fails_crashes_hangs_or_is_stopped),
         cmocka_unit_test(a_search_stops_and_resumes_without_an_error_to_fill),
+        cmocka_unit_test(a_worker_refuses_another_processor_s_trial_and_the_search_goes_on_alone),
     };
+    setenv("FERRULE_CC", "cc -O0", 1);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -35,6 +36,10 @@ def save(tmp_path):
 
 def assert_right(session, path, feed):
     assert_same(session.run(None, feed), peer_of(onnx.load(path)).run(None, feed))
+
+
+def targets_in(records):
+    return {line["target"] for line in rig.lines(records, "trial")} if records.exists() else set()
 
 
 def search_until(done, model, records):
@@ -137,6 +142,27 @@ def test_static_tuning_serves_a_compile_with_the_same_shapes(program, command, s
             break
     assert "f32[30, " in rig.lines(records, "winner")[0]["workload"]
     assert "ok" in command("verify", *words, "--tuning", records, FERRULE_CC="cc -O0")
+
+
+def test_a_device_and_its_host_are_tuned_and_checked(program, command, save, records):
+    model = save(TWO_PRODUCTS.replace("MatMul", "Gemm", 1))
+    words = ["tune", model, "-o", records, "--shape", "x=30x24", "--target", "opencl,native"]
+    words += ["--on-cpu", "Gemm"]
+    with subprocess.Popen([program, *words, "--budget", "10000"]) as search:
+        while search.poll() is None and len(targets_in(records)) < 2:
+            time.sleep(0.05)
+        search.terminate()
+    assert "opencl" in targets_in(records)
+    assert all(line["seconds"] > 0 for line in rig.lines(records, "trial"))
+
+    # As if each had halved its time, twice. A failed check would be a warning, and a line.
+    gains = [
+        line | {"seconds": 1, "default_seconds": 2, "noise": 0}
+        for line in rig.lines(records, "trial")
+    ]
+    records.write_text("".join(f"{json.dumps(line)}\n" for line in gains * 2))
+    command(*words, "--budget", "0.001")
+    assert rig.lines(records, "trial") == gains * 2
 
 
 def test_mistakes_are_named(command, save, records, tmp_path):
