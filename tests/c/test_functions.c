@@ -14,13 +14,13 @@ static double gelu(double x) { return x == -INFINITY ? 0 : x * erfc(-x * M_SQRT1
 static const struct function {
     const char *name;
     double (*exact)(double);
-    double ulps;
-    double floor; /* an error this small always passes; denormals are flushed */
+    double ulps, device_ulps; /* a device has its own library, which may be less exact */
+    double floor;             /* an error this small always passes; denormals are flushed */
 } functions[] = {
-    {"exp", exp, 1.5, 2 * FLT_MIN}, {"log", log, 1.5, 0},
-    {"log1p", log1p, 2, FLT_MIN},   {"tanh", tanh, 2, FLT_MIN},
-    {"erf", erf, 2.5, FLT_MIN},     {"sigmoid", sigmoid, 3, 2 * FLT_MIN},
-    {"gelu", gelu, 4, 1e-7},
+    {"exp", exp, 1.5, 3, 2 * FLT_MIN}, {"log", log, 1.5, 3, 0},
+    {"log1p", log1p, 2, 2, FLT_MIN},   {"tanh", tanh, 2, 5, FLT_MIN},
+    {"erf", erf, 2.5, 16, FLT_MIN},    {"sigmoid", sigmoid, 3, 6, 2 * FLT_MIN},
+    {"gelu", gelu, 4, 16, 1e-7},
 };
 
 static const char *graph_of_all(fr_arena *arena) {
@@ -49,20 +49,25 @@ static void check(const char *target, const struct function *f, double x, double
     double exact = f->exact(x), rounded = (float)exact;
     if (actual == rounded || (isnan(actual) && isnan(exact))) return;
     double ulp = isfinite(rounded) && rounded != 0 ? ldexp(FLT_EPSILON, ilogb(rounded)) : 0;
-    if (!(fabs(actual - exact) <= fmax(f->ulps * ulp, f->floor)))
+    double ulps = strcmp(target, "opencl") == 0 ? f->device_ulps : f->ulps;
+    if (!(fabs(actual - exact) <= fmax(ulps * ulp, f->floor)))
         fail_msg("%s: %s(%.9g) is %.9g, not %.9g", target, f->name, x, actual, exact);
 }
 
-ARENA_TEST(errors_are_within_bounds) {
+static void check_all(fr_arena *arena, const char *target) {
     fr_tensor x = samples(arena);
-    for (const char *const *target = testable_targets(arena); *target; target++) {
-        built b = build_for(arena, *target, graph_of_all(arena), NULL);
-        const fr_tensor *y = run_built(arena, &b, &x);
-        for (int f = 0; f < FR_COUNT(functions); f++)
-            for (int i = 0; i < SAMPLES; i++)
-                check(*target, &functions[f], fr_get_float(FR_F32, x.data, i),
-                      fr_get_float(FR_F32, y[f].data, i));
-    }
+    built b = build_for(arena, target, graph_of_all(arena), NULL);
+    const fr_tensor *y = run_built(arena, &b, &x);
+    for (int f = 0; f < FR_COUNT(functions); f++)
+        for (int i = 0; i < SAMPLES; i++)
+            check(target, &functions[f], fr_get_float(FR_F32, x.data, i),
+                  fr_get_float(FR_F32, y[f].data, i));
+}
+
+ARENA_TEST(errors_are_within_bounds) {
+    for (const char *const *target = testable_targets(arena); *target; target++)
+        check_all(arena, *target);
+    check_all(arena, "opencl");
 }
 
 int main(void) {

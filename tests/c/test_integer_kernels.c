@@ -4,8 +4,7 @@
 
 ARENA_TEST(products) {
     const fr_ints sizes[] = {FR_INTS(1, 1), FR_INTS(5, 2), FR_INTS(13, 7), {0}};
-    assert_right_everywhere(
-        arena,
+    const char *text =
         "graph(%small: u8[1, h, w, 7]) {\n"
         "  %x = mul %small, u8(223)\n"
         "  %y = mul i8[7, 37](random 1), i8(32)\n"
@@ -17,8 +16,9 @@ ARENA_TEST(products) {
         "  %bytes = quantize %real, f32(1), i8(-3)\n"
         "  %ends = extremes %real\n"
         "  return %rows, %windows, %bytes, %ends\n"
-        "}",
-        NULL, sizes, 0);
+        "}";
+    assert_right_everywhere(arena, text, NULL, sizes, 0);
+    assert_right_on(arena, "aarch64+dotprod", text, NULL, sizes, 0);
 }
 
 int main(void) {
