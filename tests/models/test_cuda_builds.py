@@ -1,5 +1,6 @@
-"""Each network builds for CUDA, and no kernel needs more than its registers."""
+"""Each network builds for sm_80 and sm_90, and no kernel needs more than its registers."""
 
+import re
 import shutil
 
 import pytest
@@ -8,12 +9,18 @@ from stored import compile_to
 
 pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
 
-STRICT = "-Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error"
+USAGE = re.compile(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads")
 
 
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("name", zoo.MODELS)
-def test_no_kernel_spills(name, architecture, tmp_path, monkeypatch):
-    monkeypatch.setenv("FERRULE_NVCC", f"nvcc -arch={architecture} {STRICT}")
+def test_no_kernel_spills(name, tmp_path, monkeypatch):
+    nvcc, report = tmp_path / "nvcc", tmp_path / "report"
+    nvcc.write_text(f'#!/bin/sh\nexec nvcc -Xptxas=-v "$@" 2>> "{report}"\n')
+    nvcc.chmod(0o755)
+    monkeypatch.setenv("FERRULE_NVCC", str(nvcc))
     compile_to(tmp_path / "model.frl", name, "--target", "cuda", "--dump", tmp_path)
-    assert "FR_KERNEL(FR_THREADS)" in (tmp_path / "device.cu").read_text()
+
+    kernels = (tmp_path / "device.cu").read_text().count("FR_KERNEL(FR_THREADS)")
+    text = report.read_text()
+    assert text.count("for 'sm_80'") == text.count("for 'sm_90'") == kernels > 0
+    assert USAGE.findall(text) == [("0", "0", "0")] * (2 * kernels)

@@ -1,6 +1,5 @@
-/* The device as the estimates see it. The figures are round ones for an A100, from its
- * documentation; none has been measured. They only have to rank the ways of running one operator.
- */
+/* The device as the estimates see it. The figures are round guesses for a card like the A100, and
+ * none has been measured. They only have to rank the ways of running one operator. */
 #include <math.h>
 
 #include "strategy/knob.h"
