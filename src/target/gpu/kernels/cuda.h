@@ -16,8 +16,10 @@ typedef unsigned long uint64_t;
 #define FR_INLINE static __device__ __forceinline__
 #define FR_GLOBAL
 #define FR_LOCAL
-#define FR_KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
 #define FR_LOCAL_ARRAY(name, floats) __shared__ __align__(16) float name[floats]
+
+/* Without the 1, ptxas spills where that lets another group share the unit. */
+#define FR_KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, 1)
 
 #define fr_thread() ((int32_t)threadIdx.x)
 #define fr_group() ((int32_t)blockIdx.x)
