@@ -9,11 +9,18 @@ typedef fr_status (*test_fn)(fr_arena *arena, fr_trials *t, fr_plan plan, fr_err
 
 static bool is_untried(const fr_candidate *c) { return c && !c->trials && !c->fault; }
 
+/* The first timing of the untuned model may have fallen in a bad second. */
+static void keep_least(double *seconds, fr_timing timing) {
+    if (timing.untuned > 0 && timing.untuned < *seconds) *seconds = timing.untuned;
+}
+
 static fr_status note_timings(fr_arena *arena, fr_trials *t, fr_plan plan,
                               const fr_race_result *result, fr_error *err) {
+    keep_least(&t->lab->run_seconds, result->whole);
     FR_EACH (space, t->lab->spaces.all) {
         fr_candidate *c = plan[(*space)->number];
         fr_timing timing = result->spaces[(*space)->number];
+        keep_least(&(*space)->seconds, timing);
         if (!c || timing.untuned <= 0) continue;
         fr_record record = fr_record_of(arena, &t->lab->spaces, *space, FR_TRIAL, c);
         fr_set_times(&record, *space, timing);

@@ -57,7 +57,7 @@ static double tuned_seconds(const fr_space *space, const fr_candidate *c) {
 }
 
 static void estimate_speedup(tuner *t) {
-    double seconds = t->lab.run_seconds;
+    double seconds = t->report.untuned_seconds = t->lab.run_seconds;
     FR_EACH (space, t->lab.spaces.all)
         seconds += tuned_seconds(*space, fr_winner(*space)) - (*space)->seconds;
     t->report.speedup = seconds > 0 ? t->lab.run_seconds / seconds : 1;
@@ -162,6 +162,7 @@ static fr_status race_until_sure(tuner *t, fr_plan winners, double *change, fr_e
         FR_TRY(
             fr_race_plan(t->arena, &t->lab, winners, share_for_final_race * budget, &result, err));
         fr_add_timing(&whole, result->whole);
+        t->report.untuned_seconds = result->whole.untuned;
         fr_belief belief = fr_average(&whole);
         double last = fr_seconds() - now;
         now += last;
@@ -207,7 +208,6 @@ static fr_status search(tuner *t, fr_plan winners, fr_error *err) {
 static fr_status prepare(tuner *t, fr_error *err) {
     FR_TRY(begin(t, "timing the untuned model", err));
     FR_TRY(fr_prepare_lab(&t->lab, err));
-    t->report.untuned_seconds = t->lab.run_seconds;
     t->surrogate = fr_surrogate_new(t->arena, &t->lab.spaces);
     estimate_speedup(t);
     if (t->lab.departs)
