@@ -139,8 +139,12 @@ FR_INLINE fr_vec fr_floor(fr_vec x) {
 FR_INLINE fr_vec fr_load_part(const float *p, int n) {
 #ifdef FR_LOAD_PART
     return FR_LOAD_PART(p, n);
-#else
+#elif FR_LANES == 4
     return (fr_vec){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, n > 3 ? p[3] : 0};
+#else
+    fr_vec v = {0};
+    for (int l = 0; l < n; l++) v[l] = p[l];
+    return v;
 #endif
 }
 
