@@ -19,6 +19,7 @@ from onnx import numpy_helper
 
 SIZES = [(3, 224), (16, 112), (64, 56), (128, 28), (256, 14)]  # channels, and the image's side
 LAYERS = 3
+ROUNDS = 2  # the two ways take turns, and each keeps its best
 
 
 def window_indices(side: int) -> NDArray[np.int64]:
@@ -61,7 +62,7 @@ def milliseconds(results: list[ferrule.Implementation]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=0.3, help="for each figure")
+    parser.add_argument("--seconds", type=float, default=0.15, help="for each figure")
     args = parser.parse_args()
     options = ferrule.SessionOptions(intra_op_num_threads=args.threads)
 
@@ -94,7 +95,10 @@ def main() -> None:
     for channels, side in SIZES:
         cells = [f"{channels}x{side}x{side}"]
         for measure in (alone, whole):
-            gathered, copied = (measure(channels, side, fed) for fed in (True, False))
+            rounds = [
+                [measure(channels, side, fed) for fed in (True, False)] for _ in range(ROUNDS)
+            ]
+            gathered, copied = np.min(rounds, axis=0)
             cells += [f"{gathered:.2f} ms", f"{copied:.2f} ms", f"{gathered / copied:.2f}x"]
         print(f"| {' | '.join(cells)} |", flush=True)
 
