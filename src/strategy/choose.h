@@ -1,7 +1,7 @@
 /* Choosing how a heavy node is run: by the estimates, unless an adviser or a record knows better.
  *
  * Where several strategies apply, their names end the workload's text. So nodes with one text have
- * one default and one space, although the accuracy rule goes by a node's depth in its model.
+ * the same to choose from, although the accuracy rule goes by a node's depth in its model.
  *
  * Some strategies only rewrite their node, and leave another to be chosen for: `pointwise` and
  * `recurrent` each make a matmul, which is a workload of its own. */

@@ -23,6 +23,8 @@ void fr_add_tile_unroll(const fr_target *t, fr_kernel *k) {
         fr_add_unroll(t, k, fr_is_avx2(t) ? 4 : t->lanes == 16 ? 1 : 2, FR_INTS(1, 2, 4));
 }
 
+int fr_split_knob(const fr_target *t) { return fr_knob_between(t, "split", 0, 0, 3); }
+
 /* Only near the kernels' own threshold can the other choices win. */
 void fr_add_spread(const fr_target *t, fr_kernel *k, fr_dim flops) {
     enum { NEVER, BY_SIZE, ALWAYS, SURELY_WORTH_IT = 4 << 20 };

@@ -73,7 +73,7 @@ static void add_tiling(const fr_target *t, fr_kernel *k, fr_dim batch, grouping 
     fr_kernel_int(k, "GROUP", g.vectors);
     fr_kernel_int(k, "ROWS", fr_min_int(tiling.rows, rows));
     fr_kernel_int(k, "VECTORS", tiling.vectors);
-    fr_kernel_int(k, "SPLIT", fr_knob_between(t, "split", 0, 0, 3));
+    fr_kernel_int(k, "SPLIT", fr_split_knob(t));
     fr_kernel_int(k, "AHEAD", FR_KNOB(t, "ahead", 0, 2, 4, 8, 16));
     fr_add_unroll(t, k, 2, FR_INTS(1, 4));
 }

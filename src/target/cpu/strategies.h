@@ -38,6 +38,9 @@ void fr_add_unroll(const fr_target *t, fr_kernel *k, int preferred, fr_ints choi
 /* The same for a register tile's loop. */
 void fr_add_tile_unroll(const fr_target *t, fr_kernel *k);
 
+/* For SPLIT: 0 goes by size, and 1 to 3 are ways to share the work that the kernel names. */
+int fr_split_knob(const fr_target *t);
+
 /* SPREAD, for fr_bend. */
 void fr_add_spread(const fr_target *t, fr_kernel *k, fr_dim flops);
 

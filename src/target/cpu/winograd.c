@@ -15,7 +15,7 @@ typedef struct plan {
 
 /* A block's transformed inputs and products should share the cache with the weights passing
  * through. Weights that do not stay there are read again for each block, which takes longer blocks
- * to hide, and the longer the wider the vectors. */
+ * to hide. */
 static int64_t block_tiles(const fr_target *t, const plan *p) {
     const fr_winograd_form *f = &p->form;
     int64_t fewest = fr_is_avx2(t) ? 18 : 12, enough = fr_is_avx2(t) ? 36 : 60;
@@ -50,8 +50,10 @@ static double cost(const fr_target *t, const fr_node *n, int points) {
                      ceil((double)p.form.outputs / t->lanes);
     double transforms = (double)p.tiles * p.form.planes * vectors * (1.5 + points / 4.0);
     double bytes = (double)(p.form.planes * p.form.channels * padded) * sizeof(float);
-    /* In phases, the weights grow up to 16 times: that must buy more than a near thing. */
-    return (fr_overlapped_cycles(t, products, bytes) + transforms) * (phases > 1 ? 1.25 : 1);
+    /* In phases, the weights grow up to 16 times. That must buy more than a near thing, and more
+     * still if the image may turn out smaller than is guessed. */
+    double caution = phases == 1 ? 1 : fr_dim_is_const(p.form.tiles) ? 1.25 : 1.5;
+    return (fr_overlapped_cycles(t, products, bytes) + transforms) * caution;
 }
 
 /* With the taps within a stride among the channels, and zeros to fill the last stride. */
@@ -82,6 +84,29 @@ static fr_val transform_weights(fr_builder *b, fr_val w, const plan *p) {
     return w;
 }
 
+static void add_form(fr_kernel *k, const fr_winograd_form *f, int points) {
+    fr_arena *arena = k->b->arena;
+    fr_kernel_int(k, "N", f->outputs);
+    for (int axis = 0; axis < 2; axis++) {
+        fr_kernel_int(k, fr_format(arena, "PHASES_%c", "HW"[axis]), f->phases[axis]);
+        fr_kernel_int(k, fr_format(arena, "TILE_%c", "HW"[axis]), f->tile[axis]);
+        fr_kernel_int(k, fr_format(arena, "POINTS_%c", "HW"[axis]), f->points[axis]);
+    }
+    for (int pair = 0; pair < FR_WINOGRAD_PAIRS; pair++)
+        fr_kernel_float(k, fr_format(arena, "POINT_%d", pair),
+                        fr_winograd_point(points, 2 * pair + 1));
+}
+
+static void add_schedule(const fr_target *t, fr_kernel *k, const plan *p) {
+    fr_kernel_int(k, "ROWS", p->tiling.rows);
+    fr_kernel_int(k, "VECTORS", p->tiling.vectors);
+    fr_kernel_int(k, "BLOCK_TILES", p->block);
+    fr_kernel_int(k, "SPLIT", fr_split_knob(t));
+    fr_kernel_int(k, "AHEAD", FR_KNOB(t, "ahead", 1, 0, 2, 4));
+    fr_add_tile_unroll(t, k);
+    fr_add_spread(t, k, k->attrs.flops);
+}
+
 static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out, int points) {
     enum { SLACK = 48 }; /* the most that the kernel adds to a step, to spread it over the cache */
     plan p;
@@ -95,25 +120,10 @@ static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *o
                          &((const fr_conv_attrs *)n->attrs)->window);
     fr_kernel_size(&k, "IMAGES", fr_extent(y, 0));
     fr_kernel_size(&k, "CHANNELS", fr_extent(n->in[1], -2));
-    fr_kernel_int(&k, "PHASES_H", p.form.phases[0]);
-    fr_kernel_int(&k, "PHASES_W", p.form.phases[1]);
-    fr_kernel_int(&k, "N", p.form.outputs);
-    fr_kernel_int(&k, "TILE_H", p.form.tile[0]);
-    fr_kernel_int(&k, "TILE_W", p.form.tile[1]);
-    fr_kernel_int(&k, "POINTS_H", p.form.points[0]);
-    fr_kernel_int(&k, "POINTS_W", p.form.points[1]);
-    for (int pair = 0; pair < FR_WINOGRAD_PAIRS; pair++)
-        fr_kernel_float(&k, fr_format(b->arena, "POINT_%d", pair),
-                        fr_winograd_point(points, 2 * pair + 1));
-    fr_kernel_int(&k, "ROWS", p.tiling.rows);
-    fr_kernel_int(&k, "VECTORS", p.tiling.vectors);
-    fr_kernel_int(&k, "BLOCK_TILES", p.block);
+    add_form(&k, &p.form, points);
     k.attrs.flops = fr_product_flops(fr_conv_size(n));
     k.attrs.arithmetic = fr_product_flops(fr_winograd_size(&p.form));
-    fr_kernel_int(&k, "SPLIT", fr_knob_between(t, "split", 0, 0, 3));
-    fr_kernel_int(&k, "AHEAD", FR_KNOB(t, "ahead", 1, 0, 2, 4));
-    fr_add_tile_unroll(t, &k);
-    fr_add_spread(t, &k, k.attrs.flops);
+    add_schedule(t, &k, &p);
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));
     fr_dim shared = fr_int(b, p.form.planes * (p.block * (p.form.channels + SLACK) + SLACK));
     fr_kernel_result(&k, (fr_type){FR_F32, FR_SHAPE(shared)});

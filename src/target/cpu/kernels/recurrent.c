@@ -4,7 +4,7 @@
  * strides of the first states. The hidden units are in GROUPS groups of GROUP vectors, and all the
  * gates of a group lie together, so that they are finished while their sums are hot. A single row
  * of the batch takes a group's weights in one stream; a tile of ROWS rows takes VECTORS at a time.
- */
+ * That stream is prefetched AHEAD rows early, unless that is 0. */
 
 #define UNITS (GROUP * FR_LANES)
 #define PADDED (GROUPS * UNITS)

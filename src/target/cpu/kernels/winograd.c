@@ -1,12 +1,12 @@
-/* Winograd's convolution: a tile of TILE results along an axis costs POINTS products
- * instead of TILE * taps. POINTS is 1, 4, 6 or 8: 0, infinity, and the first pairs of ±POINT_0
- * to 2.
+/* Winograd's convolution: a tile of TILE results along an axis costs POINTS products instead of
+ * TILE * taps. POINTS is 1, 4, 6 or 8: 0, infinity, and the first pairs of ±POINT_0 to 2.
  *
  * Needs IMAGES, CHANNELS, N, and IN, OUT, PAD, STRIDE, PHASES, TILE and POINTS for _H and _W. The
- * PHASES pixels within a stride count as more channels, DEPTH in all. The second operand is
- * the transformed weights, [panels, planes, DEPTH, width]. A block of at most BLOCK_TILES tiles
- * is transformed into one matrix for each plane; then, a panel at a time, each matrix is multiplied
- * by its weights, and the products are transformed back while they are in the cache. */
+ * PHASES pixels within a stride count as more channels, DEPTH in all. The second operand is the
+ * transformed weights, [panels, planes, DEPTH, width], prefetched AHEAD planes early. A block of at
+ * most BLOCK_TILES tiles is transformed into one matrix for each plane; then, a panel at a time,
+ * each matrix is multiplied by its weights, and the products are transformed back while they are in
+ * the cache. */
 
 #define WIDTH (VECTORS * FR_LANES)
 #define PANELS fr_ceil_div(N, WIDTH)
