@@ -70,8 +70,10 @@ FR_NARROW_TYPE(u16, uint16_t, "vpmovzxwd", "vpmovdw")
     FR_INLINE vector fr_load_every##suffix(const type *p, fr_index step, int n) {                  \
         vector v = {0};                                                                            \
         if (step == 1) return fr_load_some##suffix(p, n);                                          \
-        if (step == 0) return (__typeof__(v[0]))*p - v;                                            \
-        for (int l = 0; l < n; l++) v[l] = p[l * step];                                            \
+        if (step == 0)                                                                             \
+            FR_FILL(v, (__typeof__(v[0]))*p);                                                      \
+        else                                                                                       \
+            for (int l = 0; l < n; l++) v[l] = p[l * step];                                        \
         return v;                                                                                  \
     }
 

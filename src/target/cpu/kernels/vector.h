@@ -17,8 +17,21 @@ typedef float fr_loose_vec __attribute__((vector_size(4 * FR_LANES), aligned(1),
 #define FR_UNROLLED(i, count) _Pragma("GCC unroll 32") for (int i = 0; i < (count); i++)
 #endif
 
-/* Subtracting 0 keeps the sign of a zero, so compilers drop it. */
-FR_INLINE fr_vec fr_splat(float x) { return x - (fr_vec){0}; }
+/* Subtracting 0 keeps the sign of a zero, so compilers drop it. Without optimising they do not, and
+ * it would flush a word of 8-bit terms that looks like a denormal. */
+#ifdef __OPTIMIZE__
+#define FR_FILL(zeros, x) ((zeros) = (x) - (zeros))
+#else
+#define FR_FILL(zeros, x)                                                                          \
+    FR_EACH_LANE (l) (zeros)[l] = (x)
+#endif
+
+FR_INLINE fr_vec fr_splat(float x) {
+    fr_vec all = {0};
+    FR_FILL(all, x);
+    return all;
+}
+
 FR_INLINE fr_ivec fr_splat_int(int32_t x) { return x - (fr_ivec){0}; }
 FR_INLINE fr_vec fr_load(const float *p) { return *(const fr_loose_vec *)p; }
 FR_INLINE void fr_store(float *p, fr_vec v) { *(fr_loose_vec *)p = v; }
