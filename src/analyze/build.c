@@ -49,10 +49,8 @@ typedef struct call {
 
 static fr_status plan_file(fr_arena *arena, void *context, fr_error *err) {
     const call *c = context;
-    fr_request request = {.path = c->path};
-    FR_TRY(fr_read_options(arena, c->options, &request.options, err));
-    FR_TRY(fr_read_tuning(arena, &request, err));
-    FR_TRY(fr_map_file(arena, c->path, &request.model, err));
+    fr_request request;
+    FR_TRY(fr_request_file(arena, c->path, c->options, &request, err));
     fr_imported imported;
     FR_TRY(fr_import_model(arena, &request, &imported, err));
     fr_part part;

@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/process.h"
+
 enum { TICK_MILLISECONDS = 100 };
 
 typedef struct mailbox {
@@ -52,11 +54,8 @@ static _Noreturn void live(const fr_child *child, mailbox *mail, pid_t parent) {
 }
 
 static void reap(offspring *o, int options) {
-    int status = 0;
-    pid_t ended;
-    do ended = waitpid(o->id, &status, options);
-    while (ended < 0 && errno == EINTR);
-    if (ended == 0) return;
+    int status;
+    if (!fr_has_ended(o->id, options, &status)) return;
     o->id = 0;
     o->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 }

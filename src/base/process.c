@@ -48,13 +48,17 @@ const char *fr_find_program(fr_arena *arena, const char *name) {
     return NULL;
 }
 
-/* If the program ignores SIGCHLD, the status is lost and counts as success. */
-static void reap(fr_process *p, int options) {
-    int status = 0;
+bool fr_has_ended(int id, int options, int *status) {
+    *status = 0;
     pid_t ended;
-    do ended = waitpid(p->id, &status, options);
+    do ended = waitpid(id, status, options);
     while (ended < 0 && errno == EINTR);
-    if (ended == 0) return;
+    return ended != 0;
+}
+
+static void reap(fr_process *p, int options) {
+    int status;
+    if (!fr_has_ended(p->id, options, &status)) return;
     p->id = 0;
     p->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
     p->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;

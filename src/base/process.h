@@ -26,4 +26,7 @@ int fr_process_start(fr_arena *arena, fr_words words, fr_process **process);
 /* Waits about that long at most, and returns whether the process has ended. */
 bool fr_process_wait(fr_process *process, int milliseconds);
 
+/* waitpid, through any signals. If the program ignores SIGCHLD, the status is lost, and is 0. */
+bool fr_has_ended(int id, int options, int *status);
+
 #endif

@@ -29,10 +29,8 @@ static fr_status ask_for_pins(fr_arena *arena, const fr_import *report, fr_error
 
 static fr_status compile_file(fr_arena *arena, void *context, fr_error *err) {
     const call *c = context;
-    fr_request request = {.path = c->path};
-    FR_TRY(fr_read_options(arena, c->options, &request.options, err));
-    FR_TRY(fr_read_tuning(arena, &request, err));
-    FR_TRY(fr_map_file(arena, c->path, &request.model, err));
+    fr_request request;
+    FR_TRY(fr_request_file(arena, c->path, c->options, &request, err));
 
     fr_imported imported;
     fr_status status = fr_import_model(arena, &request, &imported, err);

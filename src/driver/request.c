@@ -139,6 +139,14 @@ fr_status fr_read_tuning(fr_arena *arena, fr_request *request, fr_error *err) {
     return FR_OK;
 }
 
+fr_status fr_request_file(fr_arena *arena, const char *path, const fr_options *options,
+                          fr_request *request, fr_error *err) {
+    *request = (fr_request){.path = path};
+    FR_TRY(fr_read_options(arena, options, &request->options, err));
+    FR_TRY(fr_read_tuning(arena, request, err));
+    return fr_map_file(arena, path, &request->model, err);
+}
+
 fr_status fr_tensor_of_array(const fr_array *array, fr_tensor *tensor, fr_error *err) {
     if (array->rank > FR_MAX_RANK)
         return fr_fail(err, FR_E_LIMIT, "input \"%s\" has %d axes; the limit is %d", array->name,

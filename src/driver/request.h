@@ -35,6 +35,10 @@ fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *
 /* Takes the winners from the file that the options name, if they name one. */
 fr_status fr_read_tuning(fr_arena *arena, fr_request *request, fr_error *err);
 
+/* The options, their tuning records and the mapped model; all but its digest. */
+fr_status fr_request_file(fr_arena *arena, const char *path, const fr_options *options,
+                          fr_request *request, fr_error *err);
+
 /* A deep copy, with the data if there is any. */
 fr_array fr_copy_array(fr_arena *arena, const fr_array *array);
 
