@@ -132,7 +132,7 @@ static fr_status race(contest *c, fr_error *err) {
         FR_EACH (r, c->runners) {
             if (!r->context) continue;
             fr_report *report = FR_NEW(c->own, fr_report, 1);
-            fr_subject subject = {r->context, c->reference.inputs, c->reference.input_count};
+            fr_timed_run subject = {r->context, c->reference.inputs, c->reference.input_count};
             FR_TRY(fr_time_steps(c->own, subject, effort, report, err));
             keep_if_best(r->entrant, report);
         }

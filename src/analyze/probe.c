@@ -124,19 +124,6 @@ static fr_status run(fr_probe *p, fr_arena *arena, fr_vals results, fr_context *
     return fr_context_run(*context, s->reference->inputs, s->reference->input_count, err);
 }
 
-static const int64_t *entry_symbols(const fr_probe *p, fr_arena *arena) {
-    const fr_graph *g = p->lowered.imported.graph;
-    int64_t *symbols = FR_NEW(arena, int64_t, fr_symbol_count(g->algebra));
-    for (int i = 0; i < g->inputs.count; i++) {
-        const fr_array *input = &p->search->reference->inputs[i];
-        for (int axis = 0; axis < input->rank; axis++) {
-            const fr_symbol *symbol = fr_dim_as_symbol(g->inputs.at[i].declared.shape.at[axis]);
-            if (symbol) symbols[symbol->id] = input->shape[axis];
-        }
-    }
-    return symbols;
-}
-
 /* Turns the contents of `base` into those of `v`, a view of it. */
 static fr_status take_views(fr_arena *arena, fr_val v, fr_val base, const int64_t *symbols,
                             fr_tensor *t, fr_error *err) {
@@ -156,7 +143,9 @@ static fr_status measure(const fr_probe *p, fr_tap *tap, const fr_array *output,
     fr_arena *scratch = fr_arena_child(p->arena);
     fr_tensor t;
     FR_TRY(fr_tensor_of_array(output, &t, err));
-    FR_TRY(take_views(scratch, tap->seen, tap->value, entry_symbols(p, scratch), &t, err));
+    const int64_t *symbols =
+        fr_bind_symbols(scratch, p->lowered.imported.graph, p->search->reference->inputs);
+    FR_TRY(take_views(scratch, tap->seen, tap->value, symbols, &t, err));
     fr_array got = array_of(&t), wanted = array_of(expected);
     /* Quantising turns a rounding error into a whole step here and there, and that is no fault. */
     bool quantised = got.dtype == FR_U8 || got.dtype == FR_I8;

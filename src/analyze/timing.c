@@ -5,6 +5,7 @@
 
 #include "analyze/peak.h"
 #include "analyze/report.h"
+#include "base/sort.h"
 #include "runtime/clock.h"
 #include "runtime/context.h"
 
@@ -12,12 +13,7 @@ enum { LEAST_RUNS = 3, MOST_RUNS = 1 << 22, MOST_PROFILED_RUNS = 501 };
 
 typedef FR_LIST(double) samples;
 
-static int ascending(const void *a, const void *b) {
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-static void sort(samples *s) { qsort(s->at, (size_t)s->count, sizeof *s->at, ascending); }
+static void sort(samples *s) { fr_sort_doubles(s->at, s->count); }
 
 static double percentile(const samples *sorted, int percent) {
     return sorted->at[(int64_t)(sorted->count - 1) * percent / 100];
@@ -28,7 +24,7 @@ static bool is_enough(int runs, double spent_ms, fr_effort effort) {
     return runs >= MOST_RUNS || (runs >= LEAST_RUNS && spent_ms >= 1e3 * effort.seconds);
 }
 
-static fr_status time_run(fr_subject s, double *ms, fr_error *err) {
+static fr_status time_run(fr_timed_run s, double *ms, fr_error *err) {
     int64_t start = fr_nanoseconds();
     FR_TRY(fr_context_run(s.context, s.inputs, s.input_count, err));
     *ms = 1e-6 * (double)(fr_nanoseconds() - start);
@@ -36,7 +32,7 @@ static fr_status time_run(fr_subject s, double *ms, fr_error *err) {
 }
 
 /* The first run may compile a variant, so its time does not count. */
-static fr_status warm_up(fr_subject s, fr_effort effort, fr_error *err) {
+static fr_status warm_up(fr_timed_run s, fr_effort effort, fr_error *err) {
     double ms, spent = 0;
     FR_TRY(time_run(s, &ms, err));
     for (int runs = 1; effort.runs <= 0 && !is_enough(runs, 10 * spent, effort); runs++) {
@@ -47,7 +43,7 @@ static fr_status warm_up(fr_subject s, fr_effort effort, fr_error *err) {
 }
 
 typedef struct call {
-    fr_subject subject;
+    fr_timed_run subject;
     fr_effort effort;
     const fr_latency **latency;
     const fr_report **report;
@@ -85,7 +81,7 @@ fr_status fr_measure_latency(fr_context *context, const fr_array *inputs, int co
 
 static void stop_profiling(void *context) { fr_context_set_profiling(context, false); }
 
-fr_status fr_time_steps(fr_arena *arena, fr_subject subject, fr_effort effort, fr_report *report,
+fr_status fr_time_steps(fr_arena *arena, fr_timed_run subject, fr_effort effort, fr_report *report,
                         fr_error *err) {
     fr_context *context = subject.context;
     FR_TRY(warm_up(subject, effort, err));

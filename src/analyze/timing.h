@@ -5,14 +5,14 @@
 #include "analyze/result.h"
 
 /* A context, and what to run it on. */
-typedef struct fr_subject {
+typedef struct fr_timed_run {
     fr_context *context;
     const fr_array *inputs;
     int input_count;
-} fr_subject;
+} fr_timed_run;
 
 /* A profile without the peak. It lives in `arena`. */
-fr_status fr_time_steps(fr_arena *arena, fr_subject subject, fr_effort effort, fr_report *report,
+fr_status fr_time_steps(fr_arena *arena, fr_timed_run subject, fr_effort effort, fr_report *report,
                         fr_error *err);
 
 #endif

@@ -104,16 +104,24 @@ static fr_status copy_targets(fr_arena *arena, fr_options *options, fr_error *er
 
 static bool is_list(const void *items, int count) { return count == 0 || (count > 0 && items); }
 
-fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *options,
-                          fr_error *err) {
-    *options = (fr_options){sizeof *options};
-    if (given && given->size < offsetof(fr_options, progress_user) + sizeof given->progress_user)
-        return fr_fail(err, FR_E_ARGUMENT, "the options' size must be sizeof(fr_options)");
-    for (size_t i = sizeof *options; given && i < given->size; i++)
+fr_status fr_read_sized(const void *given, size_t first_size, void *copy, size_t size,
+                        const char *type, fr_error *err) {
+    memset(copy, 0, size);
+    size_t given_size = given ? *(const size_t *)given : 0;
+    if (given && given_size < first_size)
+        return fr_fail(err, FR_E_ARGUMENT, "the options' size must be sizeof(%s)", type);
+    for (size_t i = size; i < given_size; i++)
         if (((const char *)given)[i])
             return fr_fail(err, FR_E_ARGUMENT, "an option is too new for Ferrule %s", FR_VERSION);
-    if (given)
-        memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
+    if (given) memcpy(copy, given, given_size < size ? given_size : size);
+    *(size_t *)copy = size;
+    return FR_OK;
+}
+
+fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *options,
+                          fr_error *err) {
+    size_t first_size = offsetof(fr_options, progress_user) + sizeof given->progress_user;
+    FR_TRY(fr_read_sized(given, first_size, options, sizeof *options, "fr_options", err));
     if (!is_list(options->pins, options->pin_count) ||
         !is_list(options->targets, options->target_count) ||
         !is_list(options->on_cpu, options->on_cpu_count))
@@ -145,6 +153,19 @@ fr_status fr_request_file(fr_arena *arena, const char *path, const fr_options *o
     FR_TRY(fr_read_options(arena, options, &request->options, err));
     FR_TRY(fr_read_tuning(arena, request, err));
     return fr_map_file(arena, path, &request->model, err);
+}
+
+int64_t *fr_bind_symbols(fr_arena *arena, const fr_graph *g, const fr_array *inputs) {
+    int count = fr_symbol_count(g->algebra);
+    int64_t *symbols = FR_NEW(arena, int64_t, count);
+    for (int id = 0; id < count; id++) symbols[id] = -1;
+    for (int i = 0; i < g->inputs.count; i++) {
+        for (int axis = 0; axis < inputs[i].rank; axis++) {
+            const fr_symbol *symbol = fr_dim_as_symbol(g->inputs.at[i].declared.shape.at[axis]);
+            if (symbol && inputs[i].shape[axis] >= 0) symbols[symbol->id] = inputs[i].shape[axis];
+        }
+    }
+    return symbols;
 }
 
 fr_status fr_tensor_of_array(const fr_array *array, fr_tensor *tensor, fr_error *err) {

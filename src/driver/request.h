@@ -27,6 +27,11 @@ typedef struct fr_imported {
     fr_graph *graph;
 } fr_imported;
 
+/* Copies a public structure that starts with its size, which was `first_size` when it was first
+ * released. `given` may be NULL; what it lacks is zero. */
+fr_status fr_read_sized(const void *given, size_t first_size, void *copy, size_t size,
+                        const char *type, fr_error *err);
+
 /* Checks a caller's options, which may be NULL or of an earlier release, and copies all that they
  * point to. The result has at least one target, and its `tuning` is not NULL. */
 fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *options,
@@ -44,6 +49,10 @@ fr_array fr_copy_array(fr_arena *arena, const fr_array *array);
 
 /* The pin on that input, or NULL. */
 const fr_array *fr_find_pin(const fr_options *options, const char *name);
+
+/* The symbols' values, by id; -1 for one that no input gives. There is an array for each of the
+ * graph's inputs, in order: one that is not known is zeroed. */
+int64_t *fr_bind_symbols(fr_arena *arena, const fr_graph *g, const fr_array *inputs);
 
 /* FR_E_LIMIT if the array has more axes than the compiler handles. The data is not copied. */
 fr_status fr_tensor_of_array(const fr_array *array, fr_tensor *tensor, fr_error *err);

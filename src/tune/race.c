@@ -3,10 +3,10 @@
 #include "tune/race.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/child.h"
+#include "base/sort.h"
 #include "session/compare.h"
 
 enum { UNTUNED, TUNED, SIDES };
@@ -121,13 +121,8 @@ static fr_status run_heat(runner *r, int heat, double run_seconds, fr_error *err
     return FR_OK;
 }
 
-static int rising(const void *a, const void *b) {
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
 static double median(double *values, int count) {
-    qsort(values, (size_t)count, sizeof *values, rising);
+    fr_sort_doubles(values, count);
     return (values[count / 2] + values[(count - 1) / 2]) / 2;
 }
 

@@ -12,13 +12,7 @@ enum { USUAL_BUDGET = 300 };
 
 fr_status fr_read_tune_options(const fr_tune_options *given, fr_tune_options *options,
                                fr_error *err) {
-    *options = (fr_tune_options){sizeof *options};
-    if (given && given->size < sizeof *options)
-        return fr_fail(err, FR_E_ARGUMENT, "the options' size must be sizeof(fr_tune_options)");
-    for (size_t i = sizeof *options; given && i < given->size; i++)
-        if (((const char *)given)[i])
-            return fr_fail(err, FR_E_ARGUMENT, "an option is too new for Ferrule %s", FR_VERSION);
-    if (given) *options = *given;
+    FR_TRY(fr_read_sized(given, sizeof *options, options, sizeof *options, "fr_tune_options", err));
     if (!isfinite(options->budget) || options->budget < 0)
         return fr_fail(err, FR_E_ARGUMENT, "the budget must be a positive number of seconds");
     if (options->input_count < 0 || (options->input_count > 0 && !options->inputs))
@@ -65,26 +59,10 @@ fr_status fr_evaluate_sample(fr_arena *arena, const fr_graph *g, fr_sample *samp
 
 /* ---- Sizes. */
 
-/* By symbol; -1 for one that none of the arrays gives. They are in the order of the graph's inputs,
- * and those without a name are absent. */
-static int64_t *bind_symbols(fr_arena *arena, const fr_graph *g, fr_arrays arrays) {
-    int count = fr_symbol_count(g->algebra);
-    int64_t *symbols = FR_NEW(arena, int64_t, count);
-    for (int id = 0; id < count; id++) symbols[id] = -1;
-    for (int i = 0; i < arrays.count; i++) {
-        const fr_array *array = &arrays.at[i];
-        for (int axis = 0; array->name && axis < array->rank; axis++) {
-            const fr_symbol *symbol = fr_dim_as_symbol(g->inputs.at[i].declared.shape.at[axis]);
-            if (symbol && array->shape[axis] >= 0) symbols[symbol->id] = array->shape[axis];
-        }
-    }
-    return symbols;
-}
-
 int64_t fr_size_in_run(const fr_subject *s, fr_dim size) {
     if (fr_dim_uses_kind(size, FR_SYMBOL_LATE)) return fr_dim_guess(size);
     fr_arena *scratch = fr_arena_child(s->arena);
-    int64_t value = fr_dim_evaluate(size, bind_symbols(scratch, s->graph, s->inputs));
+    int64_t value = fr_dim_evaluate(size, fr_bind_symbols(scratch, s->graph, s->inputs.at));
     fr_arena_release(scratch);
     return value;
 }
@@ -129,7 +107,7 @@ static fr_status make_inputs(fr_subject *s, const fr_options *given, fr_error *e
     const fr_graph *g = s->graph;
     for (int i = 0; i < g->inputs.count; i++) FR_PUSH(s->arena, s->inputs, (fr_array){0});
     for (int i = 0; i < given->pin_count; i++) FR_TRY(place_input(s, &given->pins[i], err));
-    const int64_t *symbols = bind_symbols(s->arena, g, s->inputs);
+    const int64_t *symbols = fr_bind_symbols(s->arena, g, s->inputs.at);
     for (int i = 0; i < s->inputs.count; i++)
         FR_TRY(complete_input(s, &g->inputs.at[i], symbols, &s->inputs.at[i], err));
     return FR_OK;
