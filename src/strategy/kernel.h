@@ -34,8 +34,8 @@ typedef struct fr_kernel_attrs {
     const char *parameters; /* their names, each followed by a space */
     const char *defines;    /* preprocessor lines */
     const char *source;
-    fr_dim columns;  /* NULL unless the kernel streams: the length of a row of the first result */
-    bool reads_rows; /* the first operand, float32 like the result, comes through k_row */
+    fr_dim columns;    /* NULL unless the kernel streams: the length of a row of the first result */
+    bool reads_rows;   /* the first operand, float32 like the result, comes through k_row */
     fr_dim flops;      /* as the operator's definition counts them */
     fr_dim arithmetic; /* the operations that are really done, if they are fewer; or NULL */
 
