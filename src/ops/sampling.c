@@ -81,7 +81,7 @@ static fr_val tap_of(fr_builder *b, fr_val v, int64_t t) { return fr_pick(b, v, 
 /* Their sum, a term at a time. `outer` is each point's position along the axes before these. */
 static fr_val unrolled_sum(fr_builder *b, fr_val pixels, fr_val outer, const axis_taps *taps,
                            int axes) {
-    if (axes == 0) return fr_gather(b, pixels, outer, 0);
+    if (axes <= 0) return fr_gather(b, pixels, outer, 0);
     fr_val sum = NULL;
     for (int64_t t = 0; !fr_failed(b) && t < fr_dim_value(fr_extent(taps->index, 0)); t++) {
         fr_val position =
