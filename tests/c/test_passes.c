@@ -52,7 +52,7 @@ static void run_passes(fr_arena *arena, char *names, fr_graph *g) {
     for (char *name = strtok_r(names, " ", &rest); name; name = strtok_r(NULL, " ", &rest)) {
         const fr_pass *pass = fr_pass_named(name);
         if (!pass) fail_msg("there is no pass named %s", name);
-        target.device = pass->needs_device ? &device : NULL;
+        target.device = pass && pass->needs_device ? &device : NULL;
         assert_ok(fr_pass_run(pass, g, &target, &err), &err);
     }
 }
