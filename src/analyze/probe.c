@@ -143,8 +143,9 @@ static fr_status measure(const fr_probe *p, fr_tap *tap, const fr_array *output,
     fr_arena *scratch = fr_arena_child(p->arena);
     fr_tensor t;
     FR_TRY(fr_tensor_of_array(output, &t, err));
-    const int64_t *symbols =
-        fr_bind_symbols(scratch, p->lowered.imported.graph, p->search->reference->inputs);
+    const fr_reference_run *reference = p->search->reference;
+    const int64_t *symbols = fr_bind_symbols(scratch, p->lowered.imported.graph, reference->inputs,
+                                             reference->input_count);
     FR_TRY(take_views(scratch, tap->seen, tap->value, symbols, &t, err));
     fr_array got = array_of(&t), wanted = array_of(expected);
     /* Quantising turns a rounding error into a whole step here and there, and that is no fault. */

@@ -155,11 +155,12 @@ fr_status fr_request_file(fr_arena *arena, const char *path, const fr_options *o
     return fr_map_file(arena, path, &request->model, err);
 }
 
-int64_t *fr_bind_symbols(fr_arena *arena, const fr_graph *g, const fr_array *inputs) {
+int64_t *fr_bind_symbols(fr_arena *arena, const fr_graph *g, const fr_array *inputs,
+                         int input_count) {
     int count = fr_symbol_count(g->algebra);
     int64_t *symbols = FR_NEW(arena, int64_t, count);
     for (int id = 0; id < count; id++) symbols[id] = -1;
-    for (int i = 0; i < g->inputs.count; i++) {
+    for (int i = 0; i < input_count; i++) {
         for (int axis = 0; axis < inputs[i].rank; axis++) {
             const fr_symbol *symbol = fr_dim_as_symbol(g->inputs.at[i].declared.shape.at[axis]);
             if (symbol && inputs[i].shape[axis] >= 0) symbols[symbol->id] = inputs[i].shape[axis];

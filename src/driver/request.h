@@ -50,9 +50,10 @@ fr_array fr_copy_array(fr_arena *arena, const fr_array *array);
 /* The pin on that input, or NULL. */
 const fr_array *fr_find_pin(const fr_options *options, const char *name);
 
-/* The symbols' values, by id; -1 for one that no input gives. There is an array for each of the
- * graph's inputs, in order: one that is not known is zeroed. */
-int64_t *fr_bind_symbols(fr_arena *arena, const fr_graph *g, const fr_array *inputs);
+/* The symbols' values, by id; -1 for one that no input gives. The arrays are in the order of the
+ * graph's inputs, and one that is not known is zeroed. */
+int64_t *fr_bind_symbols(fr_arena *arena, const fr_graph *g, const fr_array *inputs,
+                         int input_count);
 
 /* FR_E_LIMIT if the array has more axes than the compiler handles. The data is not copied. */
 fr_status fr_tensor_of_array(const fr_array *array, fr_tensor *tensor, fr_error *err);

@@ -62,7 +62,8 @@ fr_status fr_evaluate_sample(fr_arena *arena, const fr_graph *g, fr_sample *samp
 int64_t fr_size_in_run(const fr_subject *s, fr_dim size) {
     if (fr_dim_uses_kind(size, FR_SYMBOL_LATE)) return fr_dim_guess(size);
     fr_arena *scratch = fr_arena_child(s->arena);
-    int64_t value = fr_dim_evaluate(size, fr_bind_symbols(scratch, s->graph, s->inputs.at));
+    int64_t value =
+        fr_dim_evaluate(size, fr_bind_symbols(scratch, s->graph, s->inputs.at, s->inputs.count));
     fr_arena_release(scratch);
     return value;
 }
@@ -107,7 +108,7 @@ static fr_status make_inputs(fr_subject *s, const fr_options *given, fr_error *e
     const fr_graph *g = s->graph;
     for (int i = 0; i < g->inputs.count; i++) FR_PUSH(s->arena, s->inputs, (fr_array){0});
     for (int i = 0; i < given->pin_count; i++) FR_TRY(place_input(s, &given->pins[i], err));
-    const int64_t *symbols = fr_bind_symbols(s->arena, g, s->inputs.at);
+    const int64_t *symbols = fr_bind_symbols(s->arena, g, s->inputs.at, s->inputs.count);
     for (int i = 0; i < s->inputs.count; i++)
         FR_TRY(complete_input(s, &g->inputs.at[i], symbols, &s->inputs.at[i], err));
     return FR_OK;
