@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analyze/operands.h"
+#include "base/protobuf.h"
 #include "import/onnx/importer.h"
 
 typedef struct attribute {
@@ -20,44 +21,21 @@ typedef struct node {
     int results;
 } node;
 
-/* ---- The wire format. The numbers of fields are those of onnx.proto. */
-
-static void put_varint(fr_text *out, uint64_t value) {
-    for (; value >= 0x80; value >>= 7) fr_put_bytes(out, &(uint8_t){value | 0x80}, 1);
-    fr_put_bytes(out, &(uint8_t){value}, 1);
-}
-
-static void put_integer(fr_text *out, int field, int64_t value) {
-    put_varint(out, (uint64_t)field << 3);
-    put_varint(out, (uint64_t)value);
-}
-
-static void put_bytes(fr_text *out, int field, const void *bytes, size_t size) {
-    put_varint(out, (uint64_t)field << 3 | 2);
-    put_varint(out, size);
-    fr_put_bytes(out, bytes, size);
-}
-
-static void put_string(fr_text *out, int field, const char *text) {
-    put_bytes(out, field, text, strlen(text));
-}
-
-static void put_message(fr_text *out, int field, fr_text message) {
-    put_bytes(out, field, message.data, message.length);
-}
+/* ---- The messages. The numbers of fields are those of onnx.proto. */
 
 /* In every form that it can be read in. Without a type, the importer takes the one that it wants.
  */
 static fr_text attribute_message(fr_arena *arena, const attribute *a) {
     enum { NAME = 1, FLOATS = 7, INTS = 8, STRINGS = 9, TYPE = 20 };
     fr_text out = fr_text_in(arena);
-    put_string(&out, NAME, a->name);
-    FR_EACH (number, a->items.numbers) put_bytes(&out, FLOATS, &(float){*number}, sizeof(float));
+    fr_put_field_string(&out, NAME, a->name);
+    FR_EACH (number, a->items.numbers)
+        fr_put_field_bytes(&out, FLOATS, &(float){*number}, sizeof(float));
     FR_EACH (word, a->items.words) {
-        put_string(&out, STRINGS, *word);
-        if (a->items.whole) put_integer(&out, INTS, strtoll(*word, NULL, 10));
+        fr_put_field_string(&out, STRINGS, *word);
+        if (a->items.whole) fr_put_field_integer(&out, INTS, strtoll(*word, NULL, 10));
     }
-    put_integer(&out, TYPE, a->type);
+    fr_put_field_integer(&out, TYPE, a->type);
     return out;
 }
 
@@ -68,12 +46,13 @@ static const char *result_name(fr_arena *arena, const node *n, int index) {
 static fr_text node_message(fr_arena *arena, const node *n) {
     enum { INPUT = 1, OUTPUT = 2, NAME = 3, OP_TYPE = 4, ATTRIBUTE = 5, DOMAIN = 7 };
     fr_text out = fr_text_in(arena);
-    FR_EACH (operand, n->operands) put_string(&out, INPUT, operand->array.name);
-    for (int i = 0; i < n->results; i++) put_string(&out, OUTPUT, result_name(arena, n, i));
-    put_string(&out, NAME, n->op);
-    put_string(&out, OP_TYPE, n->op);
-    FR_EACH (a, n->attributes) put_message(&out, ATTRIBUTE, attribute_message(arena, a));
-    put_string(&out, DOMAIN, n->domain);
+    FR_EACH (operand, n->operands) fr_put_field_string(&out, INPUT, operand->array.name);
+    for (int i = 0; i < n->results; i++)
+        fr_put_field_string(&out, OUTPUT, result_name(arena, n, i));
+    fr_put_field_string(&out, NAME, n->op);
+    fr_put_field_string(&out, OP_TYPE, n->op);
+    FR_EACH (a, n->attributes) fr_put_field_message(&out, ATTRIBUTE, attribute_message(arena, a));
+    fr_put_field_string(&out, DOMAIN, n->domain);
     return out;
 }
 
@@ -82,17 +61,17 @@ static fr_text port_message(fr_arena *arena, const fr_array *array) {
     enum { NAME = 1, TYPE = 2, TENSOR_TYPE = 1, ELEMENT_TYPE = 1, SHAPE = 2, DIM = 1, VALUE = 1 };
     fr_text out = fr_text_in(arena), type = fr_text_in(arena), tensor = fr_text_in(arena),
             shape = fr_text_in(arena);
-    put_string(&out, NAME, array->name);
+    fr_put_field_string(&out, NAME, array->name);
     if (!array->dtype) return out;
     for (int axis = 0; axis < array->rank; axis++) {
         fr_text size = fr_text_in(arena);
-        put_integer(&size, VALUE, array->shape[axis]);
-        put_message(&shape, DIM, size);
+        fr_put_field_integer(&size, VALUE, array->shape[axis]);
+        fr_put_field_message(&shape, DIM, size);
     }
-    put_integer(&tensor, ELEMENT_TYPE, array->dtype);
-    put_message(&tensor, SHAPE, shape);
-    put_message(&type, TENSOR_TYPE, tensor);
-    put_message(&out, TYPE, type);
+    fr_put_field_integer(&tensor, ELEMENT_TYPE, array->dtype);
+    fr_put_field_message(&tensor, SHAPE, shape);
+    fr_put_field_message(&type, TENSOR_TYPE, tensor);
+    fr_put_field_message(&out, TYPE, type);
     return out;
 }
 
@@ -100,16 +79,18 @@ static fr_bytes model_message(fr_arena *arena, const node *n) {
     enum { IR_VERSION = 1, GRAPH = 7, OPSET = 8, NODE = 1, INPUT = 11, OUTPUT = 12 };
     enum { DOMAIN = 1, VERSION = 2, THIS_IR_VERSION = 10 };
     fr_text out = fr_text_in(arena), graph = fr_text_in(arena), opset = fr_text_in(arena);
-    put_message(&graph, NODE, node_message(arena, n));
+    fr_put_field_message(&graph, NODE, node_message(arena, n));
     FR_EACH (operand, n->operands)
-        if (*operand->array.name) put_message(&graph, INPUT, port_message(arena, &operand->array));
+        if (*operand->array.name)
+            fr_put_field_message(&graph, INPUT, port_message(arena, &operand->array));
     for (int i = 0; i < n->results; i++)
-        put_message(&graph, OUTPUT, port_message(arena, &(fr_array){result_name(arena, n, i)}));
-    put_string(&opset, DOMAIN, n->domain);
-    put_integer(&opset, VERSION, n->version);
-    put_integer(&out, IR_VERSION, THIS_IR_VERSION);
-    put_message(&out, GRAPH, graph);
-    put_message(&out, OPSET, opset);
+        fr_put_field_message(&graph, OUTPUT,
+                             port_message(arena, &(fr_array){result_name(arena, n, i)}));
+    fr_put_field_string(&opset, DOMAIN, n->domain);
+    fr_put_field_integer(&opset, VERSION, n->version);
+    fr_put_field_integer(&out, IR_VERSION, THIS_IR_VERSION);
+    fr_put_field_message(&out, GRAPH, graph);
+    fr_put_field_message(&out, OPSET, opset);
     return (fr_bytes){(const uint8_t *)out.data, out.length};
 }
 

@@ -4,56 +4,33 @@
 #include <string.h>
 
 #include "base/outfile.h"
+#include "base/protobuf.h"
 #include "base/text.h"
 #include "testing.h"
 
-/* ---- Protocol buffers. The numbers of the fields are those of onnx.proto. */
-
-static void put_varint(fr_text *out, uint64_t value) {
-    for (; value >= 0x80; value >>= 7) fr_put_bytes(out, &(uint8_t){(uint8_t)(value | 0x80)}, 1);
-    fr_put_bytes(out, &(uint8_t){(uint8_t)value}, 1);
-}
-
-static void put_number(fr_text *out, uint64_t field, int value) {
-    put_varint(out, field << 3);
-    put_varint(out, (uint64_t)value);
-}
-
-static void put_bytes(fr_text *out, uint64_t field, const void *bytes, size_t size) {
-    put_varint(out, field << 3 | 2);
-    put_varint(out, size);
-    fr_put_bytes(out, bytes, size);
-}
-
-static void put_string(fr_text *out, uint64_t field, const char *text) {
-    put_bytes(out, field, text, strlen(text));
-}
-
-static void put_message(fr_text *out, uint64_t field, fr_text message) {
-    put_bytes(out, field, message.data, message.length);
-}
+/* ---- The messages. The numbers of the fields are those of onnx.proto. */
 
 static fr_text port(fr_arena *arena, const char *name, int width) {
     fr_text rows = fr_text_in(arena), columns = fr_text_in(arena), shape = fr_text_in(arena);
     fr_text tensor = fr_text_in(arena), type = fr_text_in(arena), info = fr_text_in(arena);
-    put_string(&rows, 2, "rows");
-    put_number(&columns, 1, width);
-    put_message(&shape, 1, rows);
-    put_message(&shape, 1, columns);
-    put_number(&tensor, 1, FR_F32);
-    put_message(&tensor, 2, shape);
-    put_message(&type, 1, tensor);
-    put_string(&info, 1, name);
-    put_message(&info, 2, type);
+    fr_put_field_string(&rows, 2, "rows");
+    fr_put_field_integer(&columns, 1, width);
+    fr_put_field_message(&shape, 1, rows);
+    fr_put_field_message(&shape, 1, columns);
+    fr_put_field_integer(&tensor, 1, FR_F32);
+    fr_put_field_message(&tensor, 2, shape);
+    fr_put_field_message(&type, 1, tensor);
+    fr_put_field_string(&info, 1, name);
+    fr_put_field_message(&info, 2, type);
     return info;
 }
 
 static fr_text node(fr_arena *arena, const char *op, const char *a, const char *b, const char *y) {
     fr_text n = fr_text_in(arena);
-    put_string(&n, 1, a);
-    put_string(&n, 1, b);
-    put_string(&n, 2, y);
-    put_string(&n, 4, op);
+    fr_put_field_string(&n, 1, a);
+    fr_put_field_string(&n, 1, b);
+    fr_put_field_string(&n, 2, y);
+    fr_put_field_string(&n, 4, op);
     return n;
 }
 
@@ -61,26 +38,26 @@ static fr_text weight(fr_arena *arena, sample s) {
     float *values = FR_NEW(arena, float, s.width);
     for (int k = 0; k < s.width; k++) values[k] = s.factor + (float)k;
     fr_text tensor = fr_text_in(arena);
-    put_number(&tensor, 1, s.width);
-    put_number(&tensor, 2, FR_F32);
-    put_string(&tensor, 8, "w");
-    put_bytes(&tensor, 9, values, (size_t)s.width * sizeof *values);
+    fr_put_field_integer(&tensor, 1, s.width);
+    fr_put_field_integer(&tensor, 2, FR_F32);
+    fr_put_field_string(&tensor, 8, "w");
+    fr_put_field_bytes(&tensor, 9, values, (size_t)s.width * sizeof *values);
     return tensor;
 }
 
 fr_bytes sample_onnx(fr_arena *arena, sample s) {
     fr_text graph = fr_text_in(arena), opset = fr_text_in(arena), model = fr_text_in(arena);
-    put_message(&graph, 1, node(arena, "Add", "x", "z", "sum"));
-    put_message(&graph, 1, node(arena, "Mul", "sum", "w", "y"));
-    put_string(&graph, 2, "sample");
-    put_message(&graph, 5, weight(arena, s));
-    put_message(&graph, 11, port(arena, "x", s.width));
-    put_message(&graph, 11, port(arena, "z", s.width));
-    put_message(&graph, 12, port(arena, "y", s.width));
-    put_number(&opset, 2, 17);
-    put_number(&model, 1, 8);
-    put_message(&model, 7, graph);
-    put_message(&model, 8, opset);
+    fr_put_field_message(&graph, 1, node(arena, "Add", "x", "z", "sum"));
+    fr_put_field_message(&graph, 1, node(arena, "Mul", "sum", "w", "y"));
+    fr_put_field_string(&graph, 2, "sample");
+    fr_put_field_message(&graph, 5, weight(arena, s));
+    fr_put_field_message(&graph, 11, port(arena, "x", s.width));
+    fr_put_field_message(&graph, 11, port(arena, "z", s.width));
+    fr_put_field_message(&graph, 12, port(arena, "y", s.width));
+    fr_put_field_integer(&opset, 2, 17);
+    fr_put_field_integer(&model, 1, 8);
+    fr_put_field_message(&model, 7, graph);
+    fr_put_field_message(&model, 8, opset);
     return (fr_bytes){(const uint8_t *)model.data, model.length};
 }
 
