@@ -41,7 +41,7 @@ ferrule_embed(embedded_sources src/runtime/abi.h src/runtime/float_mode.h ${kern
               ${templates})
 ferrule_build_id(build_id_source ${all_sources})
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM compiler_sources ${runtime_sources} ${kernel_sources})
 

@@ -1,8 +1,8 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "bench_op.h"
 #include "commands.h"
-#include "contest.h"
 #include "profile.h"
 #include "setup.h"
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "commands.h"
-#include "runtime/clock.h"
+#include "runtime/os/clock.h"
 #include "setup.h"
 #include "terminal.h"
 

@@ -2,8 +2,8 @@
 #ifndef FR_CLI_SETUP_H
 #define FR_CLI_SETUP_H
 
-#include "analyze/result.h"
 #include "arguments.h"
+#include "measure/result.h"
 
 /* The options for compiling, with the constants read from their files. */
 fr_status read_options(fr_arena *arena, const arguments *args, fr_options *options, fr_error *err);

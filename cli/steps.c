@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analyze/report.h"
+#include "profile/report.h"
 
 static void free_analysis(void *result) { fr_analysis_free(result); }
 

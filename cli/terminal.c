@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/quote.h"
-#include "runtime/clock.h"
+#include "runtime/os/clock.h"
 
 static volatile sig_atomic_t compiling, interrupted;
 

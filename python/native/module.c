@@ -1,8 +1,8 @@
 #define FR_PY_DEFINES_NUMPY
 #include "native.h"
 
-#include "runtime/device.h"
-#include "runtime/pool.h"
+#include "runtime/device/device.h"
+#include "runtime/os/pool.h"
 
 PyObject *fr_py_call(const char *function, const char *format, ...) {
     va_list values;

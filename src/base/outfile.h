@@ -16,7 +16,7 @@ typedef struct fr_outfile {
     const char *path;
     char *temporary; /* its name until it is committed, if `named` */
     bool named;
-    bool sealed; /* set it to have the file committed with a checksum (base/seal.h) */
+    bool sealed; /* set it to have the file committed with a checksum (cache/checksum.h) */
     char *pending;
     size_t pending_size;
 } fr_outfile;

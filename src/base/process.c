@@ -14,7 +14,7 @@
 
 enum { KEPT_OUTPUT = 64 << 10 };
 
-void fr_add_words(fr_arena *arena, fr_words *words, const char *line) {
+void fr_add_words(fr_arena *arena, fr_strings *words, const char *line) {
     for (;;) {
         while (isspace((unsigned char)*line)) line++;
         if (!*line) return;
@@ -96,7 +96,7 @@ static int spawn(char *const *argv, int output, pid_t *id) {
     return fault;
 }
 
-int fr_process_start(fr_arena *arena, fr_words words, fr_process **process) {
+int fr_process_start(fr_arena *arena, fr_strings words, fr_process **process) {
     char **argv = FR_NEW(arena, char *, words.count + 1);
     for (int i = 0; i < words.count; i++) argv[i] = (char *)words.at[i];
     fr_process *p = *process = FR_NEW(arena, fr_process, 1);

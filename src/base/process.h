@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-typedef FR_LIST(const char *) fr_words;
+typedef FR_LIST(const char *) fr_strings;
 
 /* One that is still running when its arena is freed is stopped, with its own children. */
 typedef struct fr_process {
@@ -15,13 +15,13 @@ typedef struct fr_process {
 } fr_process;
 
 /* Splits at white space outside single or double quotes. */
-void fr_add_words(fr_arena *arena, fr_words *words, const char *line);
+void fr_add_words(fr_arena *arena, fr_strings *words, const char *line);
 
 /* Where PATH leads for a command; NULL if nothing there can be run. */
 const char *fr_find_program(fr_arena *arena, const char *name);
 
 /* Returns 0, or an errno. The first word is the program's path. */
-int fr_process_start(fr_arena *arena, fr_words words, fr_process **process);
+int fr_process_start(fr_arena *arena, fr_strings words, fr_process **process);
 
 /* Waits about that long at most, and returns whether the process has ended. */
 bool fr_process_wait(fr_process *process, int milliseconds);

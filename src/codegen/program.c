@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "codegen/host.h"
+#include "codegen/host/host.h"
 #include "ops/transfer.h"
-#include "passes/sides.h"
+#include "passes/placement.h"
 
 static bool known_on_entry(fr_val v) { return fr_known_on_entry(fr_rank(v), v->type.shape.at); }
 

@@ -1,6 +1,6 @@
 /* Compiling ahead of time: a model's file to an artifact's, or to C sources. */
-#include "driver/artifact.h"
 #include "driver/standalone/standalone.h"
+#include "driver/write_artifact.h"
 
 typedef struct call {
     const char *path, *output;

@@ -3,10 +3,11 @@
 #define FR_DRIVER_REQUEST_H
 
 #include "base/digest.h"
-#include "driver/units.h"
+#include "base/options.h"
 #include "ferrule/compile.h"
 #include "import/import.h"
 #include "strategy/records.h"
+#include "toolchain/units.h"
 
 typedef struct fr_request {
     fr_bytes model;
@@ -15,27 +16,12 @@ typedef struct fr_request {
     fr_options options; /* as fr_read_options leaves them */
     bool distinct_sizes;
     FR_LIST(fr_bytes) prebuilt;    /* artifacts that may make compiling needless */
-    const char *key, *content_key; /* as in session/key.h; NULL outside the cache */
+    const char *key, *content_key; /* as in cache/key.h; NULL outside the cache */
     fr_records winners;            /* from fr_read_tuning */
     fr_adviser adviser;            /* for each target; may be empty */
     fr_observer observer;          /* likewise */
     fr_splitter splitter;          /* likewise */
 } fr_request;
-
-typedef struct fr_imported {
-    fr_import report;
-    fr_graph *graph;
-} fr_imported;
-
-/* Copies a public structure that starts with its size, which was `first_size` when it was first
- * released. `given` may be NULL; what it lacks is zero. */
-fr_status fr_read_sized(const void *given, size_t first_size, void *copy, size_t size,
-                        const char *type, fr_error *err);
-
-/* Checks a caller's options, which may be NULL or of an earlier release, and copies all that they
- * point to. The result has at least one target, and its `tuning` is not NULL. */
-fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *options,
-                          fr_error *err);
 
 /* Takes the winners from the file that the options name, if they name one. */
 fr_status fr_read_tuning(fr_arena *arena, fr_request *request, fr_error *err);
@@ -43,12 +29,6 @@ fr_status fr_read_tuning(fr_arena *arena, fr_request *request, fr_error *err);
 /* The options, their tuning records and the mapped model; all but its digest. */
 fr_status fr_request_file(fr_arena *arena, const char *path, const fr_options *options,
                           fr_request *request, fr_error *err);
-
-/* A deep copy, with the data if there is any. */
-fr_array fr_copy_array(fr_arena *arena, const fr_array *array);
-
-/* The pin on that input, or NULL. */
-const fr_array *fr_find_pin(const fr_options *options, const char *name);
 
 /* The symbols' values, by id; -1 for one that no input gives. The arrays are in the order of the
  * graph's inputs, and one that is not known is zeroed. */
@@ -69,9 +49,5 @@ fr_status fr_request_target(fr_arena *arena, const fr_request *request, int inde
 /* Picks the importer by the content. The report is filled on FR_E_SPECIALIZE too. */
 fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_imported *imported,
                           fr_error *err);
-
-/* Tells the caller how far the work is. FR_E_CANCELLED if it wants no more. */
-fr_status fr_report_progress(const fr_options *options, const char *stage, int64_t done,
-                             int64_t total, fr_error *err);
 
 #endif

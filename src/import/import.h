@@ -44,6 +44,11 @@ typedef struct fr_import {
     FR_LIST(const char *) files; /* the external data that was mapped */
 } fr_import;
 
+typedef struct fr_imported {
+    fr_import report;
+    fr_graph *graph;
+} fr_imported;
+
 /* Fills an empty graph. Its `info` and `metadata` are filled also on FR_E_SPECIALIZE. */
 fr_status fr_import_onnx(fr_import *import, fr_graph *g, fr_error *err);
 

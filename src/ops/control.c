@@ -1,6 +1,6 @@
 #include "ops/control.h"
 
-#include "ops/evaluate.h"
+#include "ops/eval/evaluate.h"
 #include "ops/indexing.h"
 #include "ops/operands.h"
 

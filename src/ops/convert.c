@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "ops/elementwise.h"
+#include "ops/eval/batches.h"
 #include "ops/fold.h"
 #include "ops/operands.h"
-#include "ops/pointwise.h"
 
 /* ---- select */
 

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "ops/elementwise.h"
+#include "ops/eval/batches.h"
 #include "ops/operands.h"
-#include "ops/pointwise.h"
 
 static void infer(fr_builder *b, fr_node *n, int count, unsigned allowed, bool compares) {
     if (!fr_check_operands(b, n, count)) return;

@@ -1,7 +1,7 @@
 #include "ops/fold.h"
 
-#include "ops/evaluate.h"
-#include "ops/number.h"
+#include "ops/eval/evaluate.h"
+#include "ops/eval/number.h"
 
 bool fr_may_fold_sizes(const fr_node *n) {
     const fr_type *type = &n->out[0]->type;

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "ops/eval/number.h"
 #include "ops/fold.h"
-#include "ops/number.h"
 #include "ops/operands.h"
 #include "ops/view.h"
 

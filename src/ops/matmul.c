@@ -1,6 +1,6 @@
 #include "base/integer.h"
 #include "ops/elementwise.h"
-#include "ops/multiply.h"
+#include "ops/eval/multiply.h"
 #include "ops/operands.h"
 #include "ops/product.h"
 #include "ops/view.h"

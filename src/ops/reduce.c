@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/integer.h"
+#include "ops/eval/number.h"
 #include "ops/fold.h"
-#include "ops/number.h"
 #include "ops/operands.h"
 
 const char *const fr_reduction_names[] = {"sum",    "product", "max",  "min",

@@ -1,8 +1,8 @@
 
 #include "ops/transfer.h"
 
+#include "ops/eval/batches.h"
 #include "ops/operands.h"
-#include "ops/pointwise.h"
 
 static void transfer_infer(fr_builder *b, fr_node *n) {
     if (fr_check_operands(b, n, 1)) fr_add_result(b, n, n->in[0]->type);

@@ -1,8 +1,8 @@
 #include "ops/view.h"
 
+#include "ops/eval/batches.h"
 #include "ops/fold.h"
 #include "ops/operands.h"
-#include "ops/pointwise.h"
 
 static bool check_operand(fr_builder *b, const fr_node *n) {
     return fr_check_operands(b, n, 1) && fr_check_dtype(b, n, fr_dtype_of(n->in[0]), FR_MOVABLE);

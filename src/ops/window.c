@@ -3,8 +3,8 @@
 
 #include "base/integer.h"
 #include "ops/elementwise.h"
+#include "ops/eval/multiply.h"
 #include "ops/indexing.h"
-#include "ops/multiply.h"
 #include "ops/operands.h"
 #include "ops/product.h"
 #include "ops/view.h"

@@ -4,7 +4,7 @@
  *   y = gather x, rows, axis=2
  */
 #include "ops/addressing.h"
-#include "ops/evaluate.h"
+#include "ops/eval/evaluate.h"
 #include "ops/indexing.h"
 #include "passes/rewrite.h"
 

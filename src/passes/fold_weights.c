@@ -7,7 +7,7 @@
 #include <math.h>
 
 #include "ops/elementwise.h"
-#include "ops/evaluate.h"
+#include "ops/eval/evaluate.h"
 #include "ops/indexing.h"
 #include "ops/product.h"
 #include "ops/view.h"

@@ -119,7 +119,8 @@ static bool same_in_memory(const fr_shape *shape, fr_ints x, fr_ints y) {
     }
 }
 
-/* A transpose on the way in costs a little more, since it keeps the region out of a kernel's tail.
+/* A transpose on the way in costs a little more, since it keeps the region out of a kernel's
+ * epilogue.
  */
 static double cost_of(const region *r, fr_ints order) {
     double cost = 0;

@@ -8,8 +8,8 @@
  */
 #include "base/integer.h"
 #include "ops/compose.h"
+#include "passes/placement.h"
 #include "passes/rewrite.h"
-#include "passes/sides.h"
 #include "strategy/choose.h"
 
 typedef struct lowering {
@@ -82,7 +82,7 @@ static void count_layers(const fr_block *block, int following, int *after) {
 }
 
 static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
-    if (target->device) fr_choose_sides(g, target);
+    if (target->device) fr_choose_placement(g, target);
     lowering l = {target, FR_NEW(g->arena, int, g->value_count), g->value_count};
     count_layers(&g->body, 0, l.after);
     return fr_rewrite_fully(g, lower_node, &l, err);

@@ -1,6 +1,6 @@
 /* Makes one product of those that give an attention its queries, keys and values. The kernel then
  * reads each from its own columns. Other products with one operand stay apart: merged, they would
- * lose their tails.
+ * lose their epilogues.
  *
  *   q = views (x wq + bq)            all = x [wq wk wv] + [bq bk bv]
  *   k = views (x wk)         =>      q = views (slice all)

@@ -1,4 +1,4 @@
-/* Splits a lowered graph between the host and a device (passes/sides.h), and adds the copies.
+/* Splits a lowered graph between the host and a device (passes/placement.h), and adds the copies.
  *
  *   p = exp x                        u = upload x
  *   s = kernel "scan" p       =>     p = exp u
@@ -11,7 +11,7 @@
 
 #include "ops/transfer.h"
 #include "passes/passes.h"
-#include "passes/sides.h"
+#include "passes/placement.h"
 
 typedef struct copier {
     fr_builder *b;
@@ -40,7 +40,7 @@ static fr_val make_copy(copier *c, fr_val v) {
 
 static void bring(copier *c, fr_val *use, fr_val receiver) {
     fr_val v = *use;
-    if (!fr_has_side(v) || v->on_device == (receiver && receiver->on_device)) return;
+    if (!fr_is_placed(v) || v->on_device == (receiver && receiver->on_device)) return;
     if (!c->copies[v->id]) c->copies[v->id] = make_copy(c, v);
     *use = c->copies[v->id];
 }
@@ -72,7 +72,7 @@ fr_status fr_insert_copies(fr_graph *g, fr_error *err) {
 }
 
 static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
-    fr_choose_sides(g, target);
+    fr_choose_placement(g, target);
     return fr_insert_copies(g, err);
 }
 

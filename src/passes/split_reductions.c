@@ -9,8 +9,8 @@
 #include "base/integer.h"
 #include "ops/reduce.h"
 #include "ops/view.h"
+#include "passes/placement.h"
 #include "passes/rewrite.h"
-#include "passes/sides.h"
 
 enum { LONG = 4096, FEW_RESULTS_PER_UNIT = 16, FEWEST_PARTS = 16, MOST_PARTS = 1024 };
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "runtime/clock.h"
 #include "runtime/inputs.h"
+#include "runtime/os/clock.h"
 
 static int output_count(const fr_context *c) {
     return c->model->manifest.port_count[FR_PORT_OUTPUT];

@@ -2,10 +2,10 @@
 #ifndef FR_RUNTIME_CONTEXT_H
 #define FR_RUNTIME_CONTEXT_H
 
-#include "runtime/device_run.h"
+#include "runtime/device/run.h"
 #include "runtime/model.h"
-#include "runtime/pool.h"
-#include "runtime/watch.h"
+#include "runtime/os/pool.h"
+#include "runtime/os/watch.h"
 
 typedef struct fr_output_slot {
     fr_array array; /* its data is NULL until the program asks where to write */

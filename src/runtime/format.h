@@ -19,7 +19,7 @@
  *           the offset and size of the span that holds its weights; and, unless left out: their
  *           own size; its device or ""; the device's code's offset, size and checksum
  *     STEP  kernel, implementation, operators, origin, result, flops, bytes; the device, which
- *           is "cpu" if left out; details (driver/details.h): of the CODE before it
+ *           is "cpu" if left out; details (artifact/step_metadata.h): of the CODE before it
  *     KERNEL  name, threads in a work-group: on the device of the CODE before it
  *     WEIGHT  its offset among that device's weights, which rises; its offset in the file; its size
  *

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/forks.h"
 #include "runtime/model.h"
+#include "runtime/os/forks.h"
 
 /* Weights up to this size are copied, which is quick and leaves nothing tied to the file. */
 enum { COPIED_WEIGHTS = 1 << 20 };

@@ -8,7 +8,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "runtime/cpu.h"
+#include "runtime/os/cpu.h"
 
 bool fr_is_artifact(const void *bytes, size_t size) {
     return size >= FR_MAGIC_SIZE && memcmp(bytes, FR_MAGIC, FR_MAGIC_SIZE) == 0;

@@ -7,9 +7,9 @@
 #include <stdatomic.h>
 
 #include "runtime/abi.h"
-#include "runtime/buffer.h"
-#include "runtime/device_code.h"
+#include "runtime/device/code.h"
 #include "runtime/manifest.h"
+#include "runtime/os/buffer.h"
 
 /* `fed` has a slot for each input and then for each defaulted input, NULL if that was left out.
  * `*chosen` is the caller's previous choice, or NULL. Leaves it alone if it still fits, and

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/clock.h"
 #include "runtime/context.h"
 #include "runtime/float_mode.h"
+#include "runtime/os/clock.h"
 
 /* Threads' scratch areas are whole pages, so that no prefetcher pulls in a neighbour's lines. */
 enum { SCRATCH_UNIT = 4096 };

@@ -10,12 +10,13 @@ typedef struct fr_dropped {
     fr_model *model;
 } dropped;
 
-fr_model *fr_recent_find(fr_recent *recent, const fr_model *face, const fr_array *const *fed) {
+fr_model *fr_recent_find(fr_recent *recent, const fr_model *dispatcher,
+                         const fr_array *const *fed) {
     fr_model *found = NULL;
     recent->lookers++;
     for (int i = 0; i < FR_MAX_VARIANTS && !found; i++) {
         const fr_model *variant = recent->models[i];
-        if (!variant || !fr_variant_fits(variant, face, fed)) continue;
+        if (!variant || !fr_variant_fits(variant, dispatcher, fed)) continue;
         found = fr_model_retain(variant);
         recent->used[i] = ++recent->clock;
     }

@@ -19,7 +19,7 @@ typedef struct fr_recent {
 } fr_recent;
 
 /* A new reference to a variant that fits those inputs (session/variant.h), or NULL. */
-fr_model *fr_recent_find(fr_recent *recent, const fr_model *face, const fr_array *const *fed);
+fr_model *fr_recent_find(fr_recent *recent, const fr_model *dispatcher, const fr_array *const *fed);
 
 /* A new reference to each, and NULL in the other places. */
 void fr_recent_hold(fr_recent *recent, fr_model *held[FR_MAX_VARIANTS]);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "driver/describe.h"
-#include "ops/evaluate.h"
+#include "artifact/manifest_writer.h"
+#include "ops/eval/evaluate.h"
 #include "runtime/context.h"
 
 bool fr_wants_reference(const fr_options *options) {
@@ -55,7 +55,7 @@ fr_status fr_reference_model(fr_arena *arena, fr_arena *kept, const fr_source *s
     fr_source *copy = FR_NEW(kept, fr_source, 1);
     FR_TRY(fr_source_copy(kept, source, copy, err));
     fr_text manifest = fr_text_in(arena);
-    fr_describe_graph(&manifest, &source->request, imported);
+    fr_describe_graph(&manifest, &source->request.options, imported);
     fr_describe_properties(&manifest, imported->graph);
     FR_TRY(fr_model_new(manifest.data, manifest.length, model, err));
     (*model)->entry = entry;

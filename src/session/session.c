@@ -3,11 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "driver/describe.h"
+#include "artifact/manifest_writer.h"
+#include "base/progress.h"
+#include "cache/store.h"
 #include "runtime/model.h"
 #include "session/recent.h"
 #include "session/snapshot.h"
-#include "session/store.h"
 #include "session/variant.h"
 
 typedef struct session {
@@ -34,26 +35,26 @@ static fr_status await_turn(session *s, fr_error *err) {
 }
 
 typedef struct order {
-    const fr_model *face;
+    const fr_model *dispatcher;
     const fr_array *const *fed;
     fr_model *variant;
 } order;
 
 static fr_status fill_order(fr_arena *arena, void *context, fr_error *err) {
     order *o = context;
-    session *s = o->face->state;
-    o->variant = fr_recent_find(&s->variants, o->face, o->fed);
+    session *s = o->dispatcher->state;
+    o->variant = fr_recent_find(&s->variants, o->dispatcher, o->fed);
     if (o->variant) return FR_OK;
-    FR_TRY(fr_variant_for(arena, o->face, &s->source, o->fed, &o->variant, err));
+    FR_TRY(fr_variant_for(arena, o->dispatcher, &s->source, o->fed, &o->variant, err));
     fr_recent_add(&s->variants, o->variant);
     return FR_OK;
 }
 
-static fr_status choose(const fr_model *face, const fr_array *const *fed, fr_model **chosen,
+static fr_status choose(const fr_model *dispatcher, const fr_array *const *fed, fr_model **chosen,
                         fr_error *err) {
-    if (*chosen && fr_variant_fits(*chosen, face, fed)) return FR_OK;
-    session *s = face->state;
-    order o = {face, fed, fr_recent_find(&s->variants, face, fed)};
+    if (*chosen && fr_variant_fits(*chosen, dispatcher, fed)) return FR_OK;
+    session *s = dispatcher->state;
+    order o = {dispatcher, fed, fr_recent_find(&s->variants, dispatcher, fed)};
     if (!o.variant) {
         FR_TRY(await_turn(s, err));
         fr_status status = fr_with_arena(fill_order, &o, err);
@@ -71,18 +72,18 @@ static void free_session(void *state) {
 }
 
 /* The model lasts as long as the arena, unless it is retained. */
-static fr_status new_face(fr_arena *arena, const fr_source *source, const fr_text *manifest,
-                          fr_model **face, fr_error *err) {
+static fr_status new_dispatcher(fr_arena *arena, const fr_source *source, const fr_text *manifest,
+                                fr_model **dispatcher, fr_error *err) {
     fr_arena *own = fr_arena_child(arena);
     session *s = FR_NEW(own, session, 1);
     s->arena = own;
     FR_TRY(fr_source_copy(own, source, &s->source, err));
-    FR_TRY(fr_model_new(manifest->data, manifest->length, face, err));
+    FR_TRY(fr_model_new(manifest->data, manifest->length, dispatcher, err));
     fr_arena_detach(own);
-    (*face)->state = s;
-    (*face)->free_state = free_session;
-    (*face)->choose = choose;
-    fr_give_model(arena, *face);
+    (*dispatcher)->state = s;
+    (*dispatcher)->free_state = free_session;
+    (*dispatcher)->choose = choose;
+    fr_give_model(arena, *dispatcher);
     return FR_OK;
 }
 
@@ -103,19 +104,19 @@ fr_status fr_open_source(fr_arena *arena, fr_source *source, fr_model **model, f
 
     fr_text manifest = fr_text_in(arena);
     if (graph_decides_ports)
-        fr_describe_graph(&manifest, &source->request, &imported);
+        fr_describe_graph(&manifest, &source->request.options, &imported);
     else
-        fr_describe_declarations(&manifest, &source->request, &imported);
+        fr_describe_declarations(&manifest, &source->request.options, &imported);
     fr_describe_properties(&manifest, imported.graph);
-    fr_model *face = NULL;
-    FR_TRY(new_face(arena, source, &manifest, &face, err));
+    fr_model *dispatcher = NULL;
+    FR_TRY(new_dispatcher(arena, source, &manifest, &dispatcher, err));
     if (status == FR_OK) {
         fr_model *first = NULL;
-        FR_TRY(fr_first_variant(arena, face, source, &imported, &first, err));
-        fr_recent_add(&((session *)face->state)->variants, first);
+        FR_TRY(fr_first_variant(arena, dispatcher, source, &imported, &first, err));
+        fr_recent_add(&((session *)dispatcher->state)->variants, first);
         fr_model_free(first);
     }
-    *model = fr_model_retain(face);
+    *model = fr_model_retain(dispatcher);
     return FR_OK;
 }
 

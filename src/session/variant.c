@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "driver/describe.h"
+#include "artifact/manifest_writer.h"
+#include "cache/cache.h"
 #include "runtime/inputs.h"
-#include "session/cache.h"
 #include "session/reference.h"
 
 typedef struct fixed_size {
@@ -40,37 +40,39 @@ static bool meets_sizes(const fr_array *const *fed, const assumptions *a) {
     return true;
 }
 
-bool fr_variant_fits(const fr_model *variant, const fr_model *face, const fr_array *const *fed) {
+bool fr_variant_fits(const fr_model *variant, const fr_model *dispatcher,
+                     const fr_array *const *fed) {
     const assumptions *a = variant->state;
-    int required = fr_model_port_count(face, FR_PORT_INPUT), slots = fr_slot_count(face);
+    int required = fr_model_port_count(dispatcher, FR_PORT_INPUT),
+        slots = fr_slot_count(dispatcher);
     for (int slot = 0; slot < slots; slot++) {
         const fr_array *pin = a->pins[slot].name ? &a->pins[slot] : NULL;
         if (slot >= required && !pin != !fed[slot]) return false;
-        if (pin && !meets_pin(fed[slot], pin, fr_slot_port(face, slot))) return false;
+        if (pin && !meets_pin(fed[slot], pin, fr_slot_port(dispatcher, slot))) return false;
     }
     return meets_sizes(fed, a);
 }
 
 /* ---- Making one. */
 
-static assumptions *new_assumptions(fr_arena *parent, const fr_model *face) {
+static assumptions *new_assumptions(fr_arena *parent, const fr_model *dispatcher) {
     fr_arena *arena = fr_arena_child(parent);
     assumptions *a = FR_NEW(arena, assumptions, 1);
-    *a = (assumptions){arena, FR_NEW(arena, fr_array, face ? fr_slot_count(face) : 0)};
+    *a = (assumptions){arena, FR_NEW(arena, fr_array, dispatcher ? fr_slot_count(dispatcher) : 0)};
     return a;
 }
 
 static void free_assumptions(void *state) { fr_arena_release(((assumptions *)state)->arena); }
 
-static void assume_sizes(assumptions *a, const fr_model *face, const fr_graph *g) {
+static void assume_sizes(assumptions *a, const fr_model *dispatcher, const fr_graph *g) {
     a->ties = fr_find_ties(a->arena, g);
     FR_EACH (tie, a->ties)
         for (int side = 0; side < 2; side++)
-            tie->input[side] = fr_find_slot(face, g->inputs.at[tie->input[side]].name);
+            tie->input[side] = fr_find_slot(dispatcher, g->inputs.at[tie->input[side]].name);
     a->sizes.count = 0;
     FR_EACH (input, g->inputs) {
-        int slot = fr_find_slot(face, input->name);
-        const fr_port_info *port = fr_slot_port(face, slot);
+        int slot = fr_find_slot(dispatcher, input->name);
+        const fr_port_info *port = fr_slot_port(dispatcher, slot);
         for (int axis = 0; axis < port->rank; axis++) {
             fr_dim size = input->declared.shape.at[axis];
             if (port->shape[axis] < 0 && fr_dim_is_const(size))
@@ -91,17 +93,17 @@ static fr_status realise(fr_arena *arena, assumptions *a, const fr_source *sourc
     return FR_OK;
 }
 
-fr_status fr_first_variant(fr_arena *arena, const fr_model *face, const fr_source *source,
+fr_status fr_first_variant(fr_arena *arena, const fr_model *dispatcher, const fr_source *source,
                            const fr_imported *imported, fr_model **variant, fr_error *err) {
-    assumptions *a = new_assumptions(arena, face);
-    if (face) assume_sizes(a, face, imported->graph);
+    assumptions *a = new_assumptions(arena, dispatcher);
+    if (dispatcher) assume_sizes(a, dispatcher, imported->graph);
     return realise(arena, a, source, imported, variant, err);
 }
 
 /* Returns whether that is more than was assumed. */
-static bool assume(assumptions *a, const fr_model *face, const fr_array *const *fed, int slot,
+static bool assume(assumptions *a, const fr_model *dispatcher, const fr_array *const *fed, int slot,
                    fr_need_kind kind) {
-    const fr_port_info *port = fr_slot_port(face, slot);
+    const fr_port_info *port = fr_slot_port(dispatcher, slot);
     fr_array *old = &a->pins[slot], pin = *fed[slot];
     if (old->data || (old->name && kind == FR_NEEDS_RANK)) return false;
     pin.name = port->name;
@@ -118,12 +120,12 @@ static bool assume(assumptions *a, const fr_model *face, const fr_array *const *
     return news;
 }
 
-static bool meet_needs(assumptions *a, const fr_model *face, const fr_array *const *fed,
+static bool meet_needs(assumptions *a, const fr_model *dispatcher, const fr_array *const *fed,
                        const fr_import *report) {
     bool news = false;
     FR_EACH (need, report->needs) {
-        int slot = fr_find_slot(face, need->name);
-        if (slot >= 0 && fed[slot]) news |= assume(a, face, fed, slot, need->kind);
+        int slot = fr_find_slot(dispatcher, need->name);
+        if (slot >= 0 && fed[slot]) news |= assume(a, dispatcher, fed, slot, need->kind);
     }
     return news;
 }
@@ -140,15 +142,15 @@ static void set_pins(fr_arena *arena, fr_options *options, const fr_options *use
         if (!fr_find_pin(options, users->pins[i].name)) pins[options->pin_count++] = users->pins[i];
 }
 
-fr_status fr_variant_for(fr_arena *arena, const fr_model *face, const fr_source *source,
+fr_status fr_variant_for(fr_arena *arena, const fr_model *dispatcher, const fr_source *source,
                          const fr_array *const *fed, fr_model **variant, fr_error *err) {
     fr_source special = *source;
     fr_request *request = &special.request;
     FR_TRY(fr_source_read(arena, source, request, err));
-    assumptions *a = new_assumptions(arena, face);
-    int slots = fr_slot_count(face);
-    for (int slot = fr_model_port_count(face, FR_PORT_INPUT); slot < slots; slot++)
-        if (fed[slot]) assume(a, face, fed, slot, FR_NEEDS_RANK);
+    assumptions *a = new_assumptions(arena, dispatcher);
+    int slots = fr_slot_count(dispatcher);
+    for (int slot = fr_model_port_count(dispatcher, FR_PORT_INPUT); slot < slots; slot++)
+        if (fed[slot]) assume(a, dispatcher, fed, slot, FR_NEEDS_RANK);
 
     /* Each turn assumes more about some input, or gives up the ties, so this ends. */
     for (;;) {
@@ -157,12 +159,12 @@ fr_status fr_variant_for(fr_arena *arena, const fr_model *face, const fr_source 
         fr_imported imported;
         fr_status status = fr_import_model(attempt, request, &imported, err);
         if (status == FR_OK) {
-            assume_sizes(a, face, imported.graph);
+            assume_sizes(a, dispatcher, imported.graph);
             if (meets_sizes(fed, a)) return realise(attempt, a, &special, &imported, variant, err);
             if (request->distinct_sizes)
                 return fr_fail(err, FR_E_INTERNAL, "the importer fixed a size that is open");
             request->distinct_sizes = true;
-        } else if (status != FR_E_SPECIALIZE || !meet_needs(a, face, fed, &imported.report)) {
+        } else if (status != FR_E_SPECIALIZE || !meet_needs(a, dispatcher, fed, &imported.report)) {
             return status;
         }
         fr_arena_release(attempt);

@@ -11,11 +11,12 @@
  *     that address as an FR_GLOBAL void *.
  *   - fr_fetch(p), which reads global memory that the kernel does not write.
  *   - fr_thread(), fr_group(), fr_groups() and fr_barrier(). Grids and groups have one axis.
- *   - fr_least, fr_most, fr_plain_div, fr_ceil_div, fr_floor_div and fr_next_digit, on fr_index.
+ *   - fr_min_index, fr_max_index, fr_plain_div, fr_ceil_div, fr_floor_div and fr_next_digit, on
+ * fr_index.
  *   - fr_fault, a structure of `FR_GLOBAL int32_t *at` and `int32_t code`; and
  *     fr_index fr_look_up(int64_t i, fr_index size, fr_fault fault). For an index out of range it
  *     returns 0, and atomically sets *at to the code if it is still 0.
- *   - the scalar functions and macros that codegen/dialect.c names for devices. */
+ *   - the scalar functions and macros that codegen/loops/dialect.c names for devices. */
 #ifndef FR_STRATEGY_DEVICE_H
 #define FR_STRATEGY_DEVICE_H
 

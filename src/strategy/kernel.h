@@ -4,12 +4,13 @@
  *
  *   - a macro for each parameter. One whose value is not constant reads `a`.
  *   - k_args, with `run`, and `at`: the operands' addresses, then the results'.
- *   - k_emit(a, row, column, vector, count), if the kernel streams. It runs the fused tail on
+ *   - k_emit(a, row, column, vector, count), if the kernel streams. It runs the fused epilogue on
  *     `count` neighbours in a row of the first result and stores them; `at` has no address for that
- *     result. The macro FR_LIGHT_TAIL says whether the tail is short enough to be worth unrolling.
+ *     result. The macro FR_LIGHT_EPILOGUE says whether the epilogue is short enough to be worth
+ * unrolling.
  *   - k_prepare(a, row, column), likewise, which prefetches what k_emit will touch there.
  *   - k_row(a, row, room), if the kernel reads rows: the address of a row of the first operand.
- *     With FR_FUSED_HEAD, it is computed into `room`, which has whole vectors.
+ *     With FR_FUSED_PROLOGUE, it is computed into `room`, which has whole vectors.
  *   - fr_look_up(index, limit, a->fault), which fails the run for an index out of range.
  *
  * A template for a device (strategy/device.h) defines instead
@@ -20,7 +21,7 @@
  *   - k_args, with `at` and `fault`. Addresses are FR_GLOBAL, and aligned to 16 bytes.
  *   - k_emit(a, row, column, value), if it streams, for one element.
  *   - k_read(a, row, column), if it reads rows: an element of the first operand. With
- *     FR_FUSED_HEAD it is computed, so it is worth keeping.
+ *     FR_FUSED_PROLOGUE it is computed, so it is worth keeping.
  *
  * Names that start with `k_` are made unique for each instance, and macros end with it. */
 #ifndef FR_STRATEGY_KERNEL_H

@@ -42,7 +42,7 @@ typedef struct fr_observer {
 struct fr_target {
     const char *name;         /* "x86-64-v3"; for `native`, the name that it resolved to */
     const char *architecture; /* "x86_64", "aarch64", or "" for whatever the compiler builds for */
-    const char *features;     /* what the CPU must have, as in runtime/cpu.h: "avx2 fma f16c" */
+    const char *features;     /* what the CPU must have, as in runtime/os/cpu.h: "avx2 fma f16c" */
     const char *flags;        /* for the C compiler, separated by spaces */
     const char *prelude;      /* the start of every generated source */
     int lanes;                /* of float32 in a vector */

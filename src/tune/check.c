@@ -2,14 +2,14 @@
  */
 #include "tune/check.h"
 
-#include "ops/evaluate.h"
+#include "ops/eval/evaluate.h"
 #include "strategy/device.h"
 
 /* The operator's name in the origin of a node that must stay off the target's device. */
 static const char *const host_side = "Host";
 
 typedef struct copier {
-    const fr_subject *subject;
+    const fr_workload_model *subject;
     fr_builder *b;
     fr_map sizes;     /* the copy of each size that is not constant */
     fr_arrays inputs; /* without data */
@@ -69,9 +69,10 @@ static void copy_node(copier *c, const fr_space *space) {
                       fr_result(b, added, i));
 }
 
-static copier copy_nodes(fr_arena *arena, const fr_lab *lab, fr_plan plan, fr_error *err) {
-    copier c = {&lab->subject, fr_builder_new(fr_graph_new(arena), arena, err), {arena}};
-    FR_EACH (space, lab->spaces.all)
+static copier copy_nodes(fr_arena *arena, const fr_trial_runner *runner, fr_plan plan,
+                         fr_error *err) {
+    copier c = {&runner->subject, fr_builder_new(fr_graph_new(arena), arena, err), {arena}};
+    FR_EACH (space, runner->spaces.all)
         if (plan[(*space)->number]) copy_node(&c, *space);
     return c;
 }
@@ -88,22 +89,22 @@ static const fr_choice *enforce(void *context, const fr_question *q) {
     return &c->choice;
 }
 
-fr_status fr_check_plan(fr_arena *arena, fr_lab *lab, fr_plan plan, fr_error *err) {
-    copier plain = copy_nodes(arena, lab, plan, err);
+fr_status fr_check_plan(fr_arena *arena, fr_trial_runner *runner, fr_plan plan, fr_error *err) {
+    copier plain = copy_nodes(arena, runner, plan, err);
     FR_TRY(plain.b->status);
     fr_sample sample = {plain.inputs};
-    FR_EACH (input, sample.inputs) fr_invent_data(arena, &lab->subject, input);
+    FR_EACH (input, sample.inputs) fr_invent_data(arena, &runner->subject, input);
     FR_TRY(fr_evaluate_sample(arena, plain.b->graph, &sample, err));
 
-    copier compiled = copy_nodes(arena, lab, plan, err);
+    copier compiled = copy_nodes(arena, runner, plan, err);
     FR_TRY(compiled.b->status);
-    fr_plan waiting = fr_copy_plan(arena, &lab->spaces, plan);
-    fr_request request = lab->subject.request;
+    fr_plan waiting = fr_copy_plan(arena, &runner->spaces, plan);
+    fr_request request = runner->subject.request;
     request.adviser = (fr_adviser){enforce, (void *)waiting};
     request.options.pin_count = 0;
     request.options.on_cpu = &host_side;
     request.options.on_cpu_count = compiled.pins_to_host;
-    FR_TRY(fr_try_graph(arena, lab, &request, compiled.b->graph, &sample, err));
-    if (fr_plan_size(&lab->spaces, waiting) == 0) return FR_OK;
+    FR_TRY(fr_try_graph(arena, runner, &request, compiled.b->graph, &sample, err));
+    if (fr_plan_size(&runner->spaces, waiting) == 0) return FR_OK;
     return fr_fail(err, FR_E_UNSUPPORTED, "it cannot be checked apart from its model");
 }

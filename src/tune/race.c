@@ -7,7 +7,7 @@
 
 #include "base/child.h"
 #include "base/sort.h"
-#include "session/compare.h"
+#include "measure/compare.h"
 
 enum { UNTUNED, TUNED, SIDES };
 enum { MOST_HEATS = 200 };

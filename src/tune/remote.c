@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "runtime/cpu.h"
-#include "tune/ledger.h"
+#include "runtime/os/cpu.h"
+#include "tune/records_io.h"
 
 static fr_records parse(fr_arena *arena, const char *text) {
     return fr_parse_records(arena, (fr_bytes){(const uint8_t *)text, strlen(text)}, "",
@@ -39,12 +39,13 @@ fr_status fr_read_result(fr_arena *arena, const fr_spaces *spaces, const char *t
 
 /* ---- The worker's. */
 
-static fr_status read_plan(fr_lab *lab, fr_records records, fr_plan plan, fr_error *err) {
-    fr_subject *s = &lab->subject;
+static fr_status read_plan(fr_trial_runner *runner, fr_records records, fr_plan plan,
+                           fr_error *err) {
+    fr_workload_model *s = &runner->subject;
     FR_EACH (record, records) {
         s->request.options.threads = (int)fr_min_int(record->threads, fr_cpu_count());
-        fr_space *space = fr_space_of(&lab->spaces, record);
-        if (space) plan[space->number] = fr_candidate_for(&lab->spaces, space, &record->choice);
+        fr_space *space = fr_space_of(&runner->spaces, record);
+        if (space) plan[space->number] = fr_candidate_for(&runner->spaces, space, &record->choice);
         if (space && plan[space->number]) continue;
         return fr_fail(err, FR_E_TARGET,
                        "this worker (%s, %d threads) cannot time %s for %s (%s, %d threads)",
@@ -55,20 +56,20 @@ static fr_status read_plan(fr_lab *lab, fr_records records, fr_plan plan, fr_err
 }
 
 /* The result lives in the arena. */
-static fr_status serve_trial(fr_arena *arena, fr_lab *lab, const char *trial, const char **answer,
-                             fr_error *err) {
+static fr_status serve_trial(fr_arena *arena, fr_trial_runner *runner, const char *trial,
+                             const char **answer, fr_error *err) {
     fr_records records = parse(arena, trial);
-    fr_plan plan = fr_new_plan(arena, &lab->spaces);
-    FR_TRY(read_plan(lab, records, plan, err));
-    if (lab->race_seconds == 0) FR_TRY(fr_prepare_lab(lab, err));
+    fr_plan plan = fr_new_plan(arena, &runner->spaces);
+    FR_TRY(read_plan(runner, records, plan, err));
+    if (runner->race_seconds == 0) FR_TRY(fr_prepare_trial_runner(runner, err));
     fr_race_result *result = NULL;
     fr_error fault;
-    fr_status status = fr_try_plan(arena, lab, plan, &result, &fault);
+    fr_status status = fr_try_plan(arena, runner, plan, &result, &fault);
     if (status != FR_OK && !fr_blames_candidates(status))
         return fr_fail(err, status, "%s", fault.message);
     fr_text lines = fr_text_in(arena);
     FR_EACH (record, records) {
-        const fr_space *space = fr_space_of(&lab->spaces, record);
+        const fr_space *space = fr_space_of(&runner->spaces, record);
         if (status == FR_OK)
             fr_set_times(record, space, result->spaces[space->number]);
         else
@@ -94,13 +95,13 @@ static bool go_on(void *user) {
 static fr_status serve(fr_arena *arena, void *context, fr_error *err) {
     const call *c = context;
     fr_tune_options *options = FR_NEW(arena, fr_tune_options, 1);
-    fr_lab *lab = FR_NEW(arena, fr_lab, 1);
+    fr_trial_runner *runner = FR_NEW(arena, fr_trial_runner, 1);
     FR_TRY(fr_read_tune_options(c->tune_options, options, err));
     fr_arena_watch(arena, go_on, options);
-    FR_TRY(fr_open_lab(arena, c->path, c->options, options, lab, err));
+    FR_TRY(fr_open_trial_runner(arena, c->path, c->options, options, runner, err));
     for (const char *trial = c->exchange(options->user, NULL), *result = NULL; trial;) {
         fr_arena *scratch = fr_arena_child(arena);
-        FR_TRY(serve_trial(scratch, lab, trial, &result, err));
+        FR_TRY(serve_trial(scratch, runner, trial, &result, err));
         trial = c->exchange(options->user, result);
         fr_arena_release(scratch);
     }

@@ -3,7 +3,7 @@
 #ifndef FR_TUNE_REMOTE_H
 #define FR_TUNE_REMOTE_H
 
-#include "tune/lab.h"
+#include "tune/trial_runner.h"
 
 fr_status fr_write_trial(fr_arena *arena, const fr_spaces *spaces, fr_plan plan, const char **text,
                          fr_error *err);

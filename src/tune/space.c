@@ -51,7 +51,7 @@ static fr_candidate *add_candidate(fr_arena *arena, fr_space *space, const fr_an
 }
 
 fr_candidate *fr_candidate_for(const fr_spaces *spaces, fr_space *space, const fr_choice *choice) {
-    const fr_subject *s = spaces->subject;
+    const fr_workload_model *s = spaces->subject;
     const fr_strategy *strategy = fr_chosen_strategy(&space->question, choice);
     if (!strategy) return NULL;
     const char *name = fr_choice_name(s->arena, strategy->name, choice->settings);
@@ -155,7 +155,7 @@ static void open_space(const fr_spaces *spaces, fr_space *space) {
     space->tunable = space->candidates.count > 1 || usual->knobs.asked.count > 0;
 }
 
-fr_status fr_survey(fr_subject *s, fr_spaces *spaces, fr_error *err) {
+fr_status fr_survey(fr_workload_model *s, fr_spaces *spaces, fr_error *err) {
     *spaces = (fr_spaces){s, .by_key = {s->arena}};
     fr_request request = s->request;
     request.adviser = (fr_adviser){note_question, spaces};

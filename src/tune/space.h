@@ -3,7 +3,7 @@
 #ifndef FR_TUNE_SPACE_H
 #define FR_TUNE_SPACE_H
 
-#include "tune/subject.h"
+#include "tune/workload_model.h"
 
 /* A measurement beside the untuned model. */
 typedef struct fr_timing {
@@ -42,7 +42,7 @@ typedef struct fr_space {
 } fr_space;
 
 typedef struct fr_spaces {
-    fr_subject *subject;
+    fr_workload_model *subject;
     FR_LIST(fr_space *) all;
     fr_map by_key;
 } fr_spaces;
@@ -51,7 +51,7 @@ typedef struct fr_spaces {
 typedef fr_candidate **fr_plan;
 
 /* Lowers the subject's graph, to see what its strategies are asked. */
-fr_status fr_survey(fr_subject *s, fr_spaces *spaces, fr_error *err);
+fr_status fr_survey(fr_workload_model *s, fr_spaces *spaces, fr_error *err);
 
 fr_space *fr_find_space(const fr_spaces *spaces, const char *target_key, const char *workload);
 

@@ -134,14 +134,14 @@ static void describe(const fr_surrogate *m, const fr_space *space, const fr_cand
         add(d, mix_text(shared[i], usual->strategy->name), 3 * shared_effect);
 }
 
-static int64_t log_size(const fr_subject *s, fr_val v, int begin, int end) {
+static int64_t log_size(const fr_workload_model *s, fr_val v, int begin, int end) {
     double product = 1;
     for (int axis = begin < 0 ? 0 : begin; axis < end; axis++)
         product *= fmax((double)fr_size_in_run(s, fr_extent(v, axis)), 1);
     return lround(log2(product));
 }
 
-static profile profile_of(const fr_subject *s, const fr_node *n) {
+static profile profile_of(const fr_workload_model *s, const fr_node *n) {
     fr_val x = n->in[0], y = n->out[0];
     return (profile){log_size(s, y, 0, fr_rank(y) - 1), log_size(s, y, fr_rank(y) - 1, fr_rank(y)),
                      log_size(s, x, fr_rank(x) - 1, fr_rank(x))};

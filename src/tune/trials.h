@@ -3,10 +3,10 @@
 #ifndef FR_TUNE_TRIALS_H
 #define FR_TUNE_TRIALS_H
 
-#include "tune/lab.h"
+#include "tune/trial_runner.h"
 
 typedef struct fr_trials {
-    fr_lab *lab;
+    fr_trial_runner *runner;
     const char *records; /* their path */
     fr_tune_options *options;
     fr_tune_report *report; /* whose counts of candidates are kept up */

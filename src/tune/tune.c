@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-#include "tune/ledger.h"
+#include "tune/records_io.h"
 #include "tune/search.h"
 #include "tune/trials.h"
 
@@ -22,7 +22,7 @@ typedef struct tuner {
     fr_tune_options options;
     fr_tune_report report;
     fr_arena *arena;
-    fr_lab lab;
+    fr_trial_runner runner;
     fr_trials trials;
     fr_surrogate *surrogate;
     double start, last_report;
@@ -57,15 +57,15 @@ static double tuned_seconds(const fr_space *space, const fr_candidate *c) {
 }
 
 static void estimate_speedup(tuner *t) {
-    double seconds = t->report.untuned_seconds = t->lab.run_seconds;
-    FR_EACH (space, t->lab.spaces.all)
+    double seconds = t->report.untuned_seconds = t->runner.run_seconds;
+    FR_EACH (space, t->runner.spaces.all)
         seconds += tuned_seconds(*space, fr_winner(*space)) - (*space)->seconds;
-    t->report.speedup = seconds > 0 ? t->lab.run_seconds / seconds : 1;
+    t->report.speedup = seconds > 0 ? t->runner.run_seconds / seconds : 1;
 }
 
 static void report_outcome(tuner *t, fr_plan winners, double speedup) {
     FR_LIST(fr_tune_winner) list = {0};
-    FR_EACH (space, t->lab.spaces.all) {
+    FR_EACH (space, t->runner.spaces.all) {
         const fr_candidate *c = winners[(*space)->number];
         if (!c) continue;
         FR_PUSH(t->arena, list,
@@ -85,8 +85,8 @@ static fr_status try_next(tuner *t, bool exploring, int *count, fr_error *err) {
     fr_arena *arena = fr_arena_child(t->arena);
     fr_plan *plans = FR_NEW(arena, fr_plan, most);
     for (*count = 0; *count < most; ++*count) {
-        plans[*count] = exploring ? fr_plan_exploring(arena, &t->lab.spaces, t->surrogate)
-                                  : fr_plan_confirming(arena, &t->lab.spaces);
+        plans[*count] = exploring ? fr_plan_exploring(arena, &t->runner.spaces, t->surrogate)
+                                  : fr_plan_confirming(arena, &t->runner.spaces);
         if (!plans[*count]) break;
     }
     fr_status status =
@@ -100,7 +100,7 @@ static fr_status try_next(tuner *t, bool exploring, int *count, fr_error *err) {
 /* Starts no trial that would end after `until`, going by the last. */
 static fr_status try_until(tuner *t, bool exploring, double until, fr_error *err) {
     FR_TRY(begin(t, exploring ? "searching" : "confirming", err));
-    double now = fr_seconds(), last = t->lab.race_seconds;
+    double now = fr_seconds(), last = t->runner.race_seconds;
     for (int count = 1; count > 0 && now + last < until; now += last) {
         FR_TRY(try_next(t, exploring, &count, err));
         last = fr_seconds() - now;
@@ -111,8 +111,8 @@ static fr_status try_until(tuner *t, bool exploring, double until, fr_error *err
 /* However short the search, its finds get the second trial without which none can win. */
 static fr_status search_until(tuner *t, double until, fr_error *err) {
     double seconds = until - fr_seconds();
-    double confirming = fmax((1 - share_for_exploring) * seconds, 2 * t->lab.race_seconds);
-    t->cutoff = until + t->lab.race_seconds;
+    double confirming = fmax((1 - share_for_exploring) * seconds, 2 * t->runner.race_seconds);
+    t->cutoff = until + t->runner.race_seconds;
     fr_status status = try_until(t, true, until - confirming, err);
     if (status == FR_OK) status = try_until(t, false, until, err);
     t->cutoff = 0;
@@ -123,7 +123,7 @@ static fr_status search_until(tuner *t, double until, fr_error *err) {
 
 /* One that fails its check makes way for the next best. */
 static fr_status find_winners(tuner *t, fr_plan winners, fr_error *err) {
-    const fr_spaces *spaces = &t->lab.spaces;
+    const fr_spaces *spaces = &t->runner.spaces;
     fr_plan unchecked = fr_new_plan(t->arena, spaces);
     FR_TRY(begin(t, "checking", err));
     do {
@@ -137,11 +137,11 @@ static fr_status find_winners(tuner *t, fr_plan winners, fr_error *err) {
 }
 
 static fr_status record_winners(tuner *t, fr_plan winners, fr_error *err) {
-    FR_EACH (item, t->lab.spaces.all) {
+    FR_EACH (item, t->runner.spaces.all) {
         fr_space *space = *item;
         fr_candidate *c = winners[space->number];
         if (c == space->recorded) continue;
-        fr_record record = fr_record_of(t->arena, &t->lab.spaces, space, FR_WINNER, c);
+        fr_record record = fr_record_of(t->arena, &t->runner.spaces, space, FR_WINNER, c);
         if (c) {
             fr_belief belief = fr_measured(c);
             fr_set_times(&record, space,
@@ -159,8 +159,8 @@ static fr_status race_until_sure(tuner *t, fr_plan winners, double *change, fr_e
     fr_candidate whole = {0};
     for (;;) {
         fr_race_result *result;
-        FR_TRY(
-            fr_race_plan(t->arena, &t->lab, winners, share_for_final_race * budget, &result, err));
+        FR_TRY(fr_race_plan(t->arena, &t->runner, winners, share_for_final_race * budget, &result,
+                            err));
         fr_add_timing(&whole, result->whole);
         t->report.untuned_seconds = result->whole.untuned;
         fr_belief belief = fr_average(&whole);
@@ -176,25 +176,25 @@ static fr_status race_until_sure(tuner *t, fr_plan winners, double *change, fr_e
 /* The speed-up is 1 if the winners are wrong together, or no faster. */
 static fr_status race_winners(tuner *t, fr_plan winners, double *speedup, fr_error *err) {
     *speedup = 1;
-    if (fr_plan_size(&t->lab.spaces, winners) == 0) return FR_OK;
+    if (fr_plan_size(&t->runner.spaces, winners) == 0) return FR_OK;
     FR_TRY(begin(t, "racing the untuned model", err));
     double change;
     fr_status status = race_until_sure(t, winners, &change, err);
     if (status == FR_OK) *speedup = fmax(exp(-change), 1);
     if (!fr_blames_candidates(status)) return status;
-    fr_warn(&t->lab.subject, fr_format(t->arena, "dropped the tuned model: %s", err->message));
+    fr_warn(&t->runner.subject, fr_format(t->arena, "dropped the tuned model: %s", err->message));
     return FR_OK;
 }
 
 /* ---- The whole. */
 
 static fr_status search(tuner *t, fr_plan winners, fr_error *err) {
-    const fr_lab *lab = &t->lab;
-    double checking = lab->reference_seconds + lab->build_seconds;
-    double racing = 3 * lab->race_seconds + 2 * share_for_final_race * t->options.budget;
+    const fr_trial_runner *runner = &t->runner;
+    double checking = runner->reference_seconds + runner->build_seconds;
+    double racing = 3 * runner->race_seconds + 2 * share_for_final_race * t->options.budget;
     double end = t->start + t->options.budget - racing, seconds = end - fr_seconds();
-    if (seconds < checking + 3 * lab->race_seconds && !t->report.resumed)
-        fr_warn(&lab->subject, "the budget is too short to try anything on this model");
+    if (seconds < checking + 3 * runner->race_seconds && !t->report.resumed)
+        fr_warn(&runner->subject, "the budget is too short to try anything on this model");
     int rounds = (int)fmax(fmin(seconds / checking / SEARCH_FOR_EACH_CHECK, MOST_ROUNDS), 1);
     for (; rounds > 0; rounds--) {
         double now = fr_seconds();
@@ -207,24 +207,25 @@ static fr_status search(tuner *t, fr_plan winners, fr_error *err) {
 
 static fr_status prepare(tuner *t, fr_error *err) {
     FR_TRY(begin(t, "timing the untuned model", err));
-    FR_TRY(fr_prepare_lab(&t->lab, err));
-    t->surrogate = fr_surrogate_new(t->arena, &t->lab.spaces);
+    FR_TRY(fr_prepare_trial_runner(&t->runner, err));
+    t->surrogate = fr_surrogate_new(t->arena, &t->runner.spaces);
     estimate_speedup(t);
-    if (t->lab.departs)
-        fr_warn(&t->lab.subject, "the untuned model's outputs are not the reference evaluator's, "
-                                 "so the tuned model must give the untuned one's");
+    if (t->runner.departs)
+        fr_warn(&t->runner.subject,
+                "the untuned model's outputs are not the reference evaluator's, "
+                "so the tuned model must give the untuned one's");
     return FR_OK;
 }
 
 static fr_status tune(fr_arena *arena, void *context, fr_error *err) {
     tuner *t = context;
-    const fr_spaces *spaces = &t->lab.spaces;
+    const fr_spaces *spaces = &t->runner.spaces;
     t->arena = arena;
     fr_arena_watch(arena, go_on, t);
     FR_TRY(begin(t, "reading the model", err));
-    FR_TRY(fr_open_lab(arena, t->path, t->compile_options, &t->options, &t->lab, err));
+    FR_TRY(fr_open_trial_runner(arena, t->path, t->compile_options, &t->options, &t->runner, err));
     FR_TRY(fr_resume(spaces, t->trials.records, &t->report.resumed, err));
-    t->report.threads = t->lab.subject.request.options.threads;
+    t->report.threads = t->runner.subject.request.options.threads;
     FR_EACH (space, spaces->all) t->report.workloads += (*space)->tunable;
 
     fr_plan winners = fr_new_plan(arena, spaces);
@@ -245,7 +246,7 @@ fr_status fr_tune(const char *path, const char *records, const fr_options *optio
     if (!path || !records) return fr_fail(err, FR_E_ARGUMENT, "a path is NULL");
     tuner t = {path, options, .report = {.speedup = 1}, .start = fr_seconds()};
     FR_TRY(fr_read_tune_options(tune_options, &t.options, err));
-    t.trials = (fr_trials){&t.lab, records, &t.options, &t.report};
+    t.trials = (fr_trials){&t.runner, records, &t.options, &t.report};
     fr_error fault; /* rejections are made of messages, so there must be room for one */
     fr_status status = fr_with_arena(tune, &t, &fault);
     if (status == FR_OK) return FR_OK;

@@ -26,7 +26,8 @@ endforeach()
 # The tests of threads run under ThreadSanitizer too. Only the code that threads share is built
 # again; the rest comes from the library. setarch, because the sanitizer needs a fixed address space.
 if(NOT FERRULE_SANITIZE)
-  file(GLOB session_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/session/*.c")
+  file(GLOB session_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/session/*.c"
+       "${PROJECT_SOURCE_DIR}/src/cache/*.c")
   add_library(race_objects OBJECT ${runtime_sources} ${session_sources})
   target_compile_options(race_objects PUBLIC -O1 -g -fsanitize=thread)
   target_link_options(race_objects PUBLIC -fsanitize=thread)

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyze/probe.h"
 #include "ir/parse.h"
 #include "runtime/model.h"
 #include "support/sample.h"
 #include "support/testing.h"
+#include "verify/probe.h"
 
 static const char *case_path(fr_arena *arena, const char *name) {
     return fr_format(arena, FR_SOURCE_DIR "/tests/cases/%s/model.onnx", name);

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "artifact/manifest_writer.h"
 #include "base/outfile.h"
-#include "driver/describe.h"
-#include "runtime/cpu.h"
 #include "runtime/model.h"
+#include "runtime/os/cpu.h"
 #include "support/sample.h"
 #include "support/testing.h"
 

@@ -1,6 +1,6 @@
 /* The forms of composites that no ONNX operator reaches. */
 #include "ir/verify.h"
-#include "ops/convolution.h"
+#include "oplib/convolution.h"
 #include "support/graphs.h"
 
 static fr_builder *builder_with(fr_arena *arena, const char *input, fr_val *x) {

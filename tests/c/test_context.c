@@ -2,7 +2,7 @@
 #include <float.h>
 #include <string.h>
 
-#include "driver/describe.h"
+#include "artifact/manifest_writer.h"
 #include "ir/builder.h"
 #include "runtime/float_mode.h"
 #include "runtime/model.h"
@@ -19,7 +19,7 @@ static fr_context *context_for(fr_arena *arena, fr_entry_fn entry) {
     fr_add_input(b, "a", (fr_type){FR_F32, FR_SHAPE(n, fr_int(b, 2))});
     fr_add_output(b, "y", fr_add_input(b, "b", (fr_type){FR_F32, FR_SHAPE(n)}));
     fr_text manifest = fr_text_in(arena);
-    fr_describe_graph(&manifest, &(fr_request){0}, &imported);
+    fr_describe_graph(&manifest, &(fr_options){0}, &imported);
     fr_program program = {0};
     for (int i = 0; i < 2; i++) FR_PUSH(arena, program.steps, (fr_step){i});
     fr_describe_code(&manifest, &(fr_code_record){0}, &program);

@@ -10,10 +10,10 @@
 
 /* A test that ran on the CPU would pass, and show nothing. */
 static fr_context *compile_for_device(fr_arena *arena, const char *text) {
-    fr_context *context = compile_graph(arena, parse_graph(arena, text), "opencl");
+    fr_context *context = compile_graph(arena, parse_graph(arena, text), tested_device());
     const fr_step_info *step;
     for (int i = 0; (step = fr_model_step(fr_context_model(context), i)); i++)
-        assert_string_equal(step->device, "opencl");
+        assert_string_equal(step->device, tested_device());
     return context;
 }
 

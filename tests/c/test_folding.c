@@ -2,7 +2,7 @@
 
 #include "ops/control.h"
 #include "ops/elementwise.h"
-#include "ops/evaluate.h"
+#include "ops/eval/evaluate.h"
 #include "ops/indexing.h"
 #include "ops/view.h"
 #include "support/graphs.h"

@@ -49,7 +49,7 @@ static void check(const char *target, const struct function *f, double x, double
     double exact = f->exact(x), rounded = (float)exact;
     if (actual == rounded || (isnan(actual) && isnan(exact))) return;
     double ulp = isfinite(rounded) && rounded != 0 ? ldexp(FLT_EPSILON, ilogb(rounded)) : 0;
-    double ulps = strcmp(target, "opencl") == 0 ? f->device_ulps : f->ulps;
+    double ulps = strcmp(target, tested_device()) == 0 ? f->device_ulps : f->ulps;
     if (!(fabs(actual - exact) <= fmax(ulps * ulp, f->floor)))
         fail_msg("%s: %s(%.9g) is %.9g, not %.9g", target, f->name, x, actual, exact);
 }
@@ -67,7 +67,7 @@ static void check_all(fr_arena *arena, const char *target) {
 ARENA_TEST(errors_are_within_bounds) {
     for (const char *const *target = testable_targets(arena); *target; target++)
         check_all(arena, *target);
-    check_all(arena, "opencl");
+    check_all(arena, tested_device());
 }
 
 int main(void) {

@@ -33,7 +33,7 @@ static void assert_steps(fr_arena *arena, const char *pattern, const char *expec
     }
 }
 
-ARENA_TEST(tails_write_into_a_concat) {
+ARENA_TEST(epilogues_write_into_a_concat) {
     assert_steps(arena,
                  "graph(%x: f32[2, N, 8]) {\n"
                  "  %a = conv %x, f32[1, 8, 5](random 1) " POINTWISE
@@ -103,7 +103,7 @@ ARENA_TEST(a_chain_reuses_two_buffers_and_one_kernel) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(tails_write_into_a_concat),
+        cmocka_unit_test(epilogues_write_into_a_concat),
         cmocka_unit_test(a_norm_takes_a_lookup_and_leaves_a_residual_to_the_product),
         cmocka_unit_test(nothing_is_computed_twice),
         cmocka_unit_test(a_split_axis_leaves_no_division),

@@ -13,7 +13,7 @@
 
 static fr_bytes built(fr_arena *arena, const char *source) {
     const char *library = scratch_path(arena, "code.so");
-    fr_words words = {0};
+    fr_strings words = {0};
     FR_PUSH(arena, words, fr_find_program(arena, "cc"));
     fr_add_words(arena, &words, "-shared -fPIC -nostdlib -fno-stack-protector -o");
     FR_PUSH(arena, words, library);

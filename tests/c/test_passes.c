@@ -11,7 +11,7 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "ops/evaluate.h"
+#include "ops/eval/evaluate.h"
 #include "passes/passes.h"
 #include "support/graphs.h"
 #include "target/cpu/cpu.h"

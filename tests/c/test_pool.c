@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "runtime/float_mode.h"
-#include "runtime/pool.h"
+#include "runtime/os/pool.h"
 #include "support/testing.h"
 
 enum { POOL = 5, MOST_TASKS = 1000 };

@@ -1,7 +1,7 @@
 /* Each primitive against results worked out by hand: evaluated, folded and compiled. */
 
 #include "ir/print.h"
-#include "ops/evaluate.h"
+#include "ops/eval/evaluate.h"
 #include "support/compiled.h"
 
 typedef struct example {

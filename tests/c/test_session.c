@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/outfile.h"
+#include "cache/store.h"
 #include "session/session.h"
-#include "session/store.h"
 #include "support/sample.h"
 #include "support/testing.h"
 

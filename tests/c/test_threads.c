@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "driver/request.h"
-#include "runtime/pool.h"
+#include "runtime/os/pool.h"
 #include "support/compiled.h"
 #include "support/sample.h"
 

@@ -21,8 +21,8 @@ static int compare_words(const void *x, const void *y) {
     return strcmp(*(const char *const *)x, *(const char *const *)y);
 }
 
-static fr_words names_in(fr_arena *arena, const fr_torch_table *table) {
-    fr_words names = {0};
+static fr_strings names_in(fr_arena *arena, const fr_torch_table *table) {
+    fr_strings names = {0};
     for (int i = 0; i < table->count; i++) fr_add_words(arena, &names, table->rows[i].names);
     if (names.at) qsort(names.at, (size_t)names.count, sizeof *names.at, compare_words);
     return names;
@@ -34,7 +34,7 @@ static fr_text make_page(fr_arena *arena) {
     fr_put(&page, introduction);
     for (const fr_torch_table *const *table = fr_torch_tables; *table; table++) {
         fr_printf(&page, "\n## %s\n", (*table)->title);
-        fr_words names = names_in(arena, *table);
+        fr_strings names = names_in(arena, *table);
         size_t column = WIDTH;
         FR_EACH (name, names) {
             size_t length = strlen(*name) + 3;
@@ -50,7 +50,7 @@ static fr_text make_page(fr_arena *arena) {
 ARENA_TEST(no_operator_has_two_rows) {
     fr_map seen = {arena};
     for (const fr_torch_table *const *table = fr_torch_tables; *table; table++) {
-        fr_words names = names_in(arena, *table);
+        fr_strings names = names_in(arena, *table);
         FR_EACH (name, names) {
             if (fr_map_find(&seen, *name)) fail_msg("%s has two rows", *name);
             fr_map_set(&seen, *name, *name);

@@ -21,7 +21,7 @@ static const char four_products[] =
     "  return %w, %x, %y, %z\n}";
 
 typedef struct simulation {
-    fr_subject subject;
+    fr_workload_model subject;
     fr_spaces spaces;
     fr_surrogate *surrogate;
 } simulation;
@@ -31,7 +31,7 @@ static simulation *simulate(fr_arena *arena, const double *seconds) {
     const char *target = "x86-64-v3";
     fr_options options = {sizeof options, &target, 1};
     fr_error err;
-    s->subject = (fr_subject){arena, .graph = parse_graph(arena, four_products)};
+    s->subject = (fr_workload_model){arena, .graph = parse_graph(arena, four_products)};
     assert_ok(fr_read_options(arena, &options, &s->subject.request.options, &err), &err);
     assert_ok(fr_survey(&s->subject, &s->spaces, &err), &err);
     assert_int_equal(s->spaces.all.count, 4);

@@ -151,11 +151,11 @@ TARGETS = {
     "onnx": (onnx_seeds, ["src/import/onnx/**/*.c"]),
     "torch": (torch_seeds, ["src/import/torch/**/*.c"]),
     "torch_sizes": (torch_sizes_seeds, ["src/import/torch/sizes.c"]),
-    "text": (text_seeds, ["src/ir/*.c", "src/ops/*.c"]),
+    "text": (text_seeds, ["src/ir/*.c", "src/ops/**/*.c"]),
     "records": (records_seeds, ["src/strategy/records.c"]),
     "npy": (npy_seeds, ["cli/npy.c"]),
     "npz": (npz_seeds, ["cli/npz.c"]),
-    "artifact": (artifact_seeds, ["src/runtime/cpu.c"]),
+    "artifact": (artifact_seeds, ["src/runtime/os/cpu.c"]),
 }
 
 

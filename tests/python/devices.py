@@ -14,7 +14,7 @@ MOCK_CUDA = {
 
 API_CHECK = """
 #include <{header}>
-#include "runtime/{kind}_api.h"
+#include "runtime/device/{kind}_api.h"
 
 #define SAME_VALUE(name, value) _Static_assert((name) == (value), #name);
 #define SAME_TYPE(result, name, ...) \\

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "codegen/program.h"
-#include "driver/standalone/blanks.h"
+#include "driver/standalone/placeholders.h"
 #include "strategy/kernel.h"
 
 typedef struct open_size {
@@ -13,7 +13,7 @@ typedef struct open_size {
 
 typedef struct interface {
     fr_arena *arena;
-    fr_map *blanks, taken;
+    fr_map *placeholders, taken;
     const char *name;
     FR_LIST(open_size) sizes;
 } interface;
@@ -21,7 +21,7 @@ typedef struct interface {
 static FR_PRINTF(3) void add(interface *f, const char *key, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    fr_vprintf(fr_blank(f->blanks, key), format, args);
+    fr_vprintf(fr_placeholder(f->placeholders, key), format, args);
     va_end(args);
 }
 
@@ -124,7 +124,7 @@ static void describe_input(interface *f, int index, const char *name, const fr_t
 
 static void describe_late_output(interface *f, int index, const char *name, const fr_type *type) {
     const char *element = fr_c_type(type->dtype);
-    if (fr_blank(f->blanks, "LATE_OUTPUTS")->length == 0)
+    if (fr_placeholder(f->placeholders, "LATE_OUTPUTS")->length == 0)
         add(f, "LATE_OUTPUTS",
             " The run allocates each output whose shape depends on data:\n"
             " * pass it to free().");
@@ -157,8 +157,8 @@ static void describe_output(interface *f, int index, const char *name, const fr_
         f->name, f->sizes.count ? "&sizes, " : "", index, name, bits);
 }
 
-void fr_describe_interface(fr_map *blanks, const char *name, const fr_graph *g) {
-    interface f = {blanks->arena, blanks, {blanks->arena}, name};
+void fr_describe_interface(fr_map *placeholders, const char *name, const fr_graph *g) {
+    interface f = {placeholders->arena, placeholders, {placeholders->arena}, name};
     find_sizes(&f, g);
     describe_sizes(&f);
     for (int i = 0; i < g->inputs.count; i++)

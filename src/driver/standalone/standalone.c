@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "driver/part.h"
-#include "driver/standalone/blanks.h"
-#include "driver/toolchain.h"
+#include "driver/standalone/placeholders.h"
+#include "driver/target_build.h"
 #include "runtime/abi.h"
 #include "strategy/device.h"
+#include "toolchain/toolchain.h"
 
 extern const char fr_src_model_h_in[], fr_src_run_c_in[], fr_src_weights_c_in[],
     fr_src_Makefile_in[], fr_src_example_c_in[], fr_src_prelude_h_in[], fr_src_float_mode_h[];
@@ -24,9 +24,9 @@ static const int64_t most_linked_bytes = (int64_t)3 << 29;
 static const char include_prelude[] = "#include \"prelude.h\"\n";
 
 typedef struct project {
-    fr_part part;
+    fr_target_build part;
     const char *folder, *name;
-    fr_map blanks;
+    fr_map placeholders;
 } project;
 
 /* ---- The name. */
@@ -59,7 +59,7 @@ static void list_math(project *p) {
     static const char *const functions[] = {
         "exp",  "expm1", "log",  "log1p", "sin",   "cos",   "tan", "asin", "acos", "atan",
         "sinh", "cosh",  "tanh", "asinh", "acosh", "atanh", "erf", "pow",  "fmod"};
-    fr_text *text = fr_blank(&p->blanks, "MATH");
+    fr_text *text = fr_placeholder(&p->placeholders, "MATH");
     for (int i = 0; i < FR_COUNT(functions); i++)
         if (calls(&p->part.program, functions[i], p->part.arena))
             fr_printf(text, "%s.%s = %s", text->length ? ", " : "", functions[i], functions[i]);
@@ -67,22 +67,24 @@ static void list_math(project *p) {
 }
 
 static void describe_project(project *p, int64_t weight_bytes) {
-    fr_map *blanks = &p->blanks;
+    fr_map *placeholders = &p->placeholders;
     const fr_program *program = &p->part.program;
-    fr_put(fr_blank(blanks, "name"), p->name);
+    fr_put(fr_placeholder(placeholders, "name"), p->name);
     for (const char *c = p->name; *c; c++)
-        fr_printf(fr_blank(blanks, "NAME"), "%c", *c >= 'a' ? *c - 'a' + 'A' : *c);
-    fr_put(fr_blank(blanks, "VERSION"), FR_VERSION);
-    fr_put(fr_blank(blanks, "TARGET"), p->part.target.name);
-    fr_printf(fr_blank(blanks, "FLAGS"), "%s %s", FR_ARITHMETIC_FLAGS, p->part.target.flags);
-    fr_printf(fr_blank(blanks, "WEIGHT_BYTES"), "%" PRId64, weight_bytes);
-    fr_put(fr_blank(blanks, "WEIGHTS"), weight_bytes > most_linked_bytes ? "pointer" : "linked");
-    fr_printf(fr_blank(blanks, "USES_HEAP"), "%d", program->has_late_sizes);
-    fr_printf(fr_blank(blanks, "GROWING_BUFFERS"), "%d", program->growing_buffers);
-    fr_put(fr_blank(blanks, "PRELUDE"), program->prelude);
+        fr_printf(fr_placeholder(placeholders, "NAME"), "%c", *c >= 'a' ? *c - 'a' + 'A' : *c);
+    fr_put(fr_placeholder(placeholders, "VERSION"), FR_VERSION);
+    fr_put(fr_placeholder(placeholders, "TARGET"), p->part.target.name);
+    fr_printf(fr_placeholder(placeholders, "FLAGS"), "%s %s", FR_ARITHMETIC_FLAGS,
+              p->part.target.flags);
+    fr_printf(fr_placeholder(placeholders, "WEIGHT_BYTES"), "%" PRId64, weight_bytes);
+    fr_put(fr_placeholder(placeholders, "WEIGHTS"),
+           weight_bytes > most_linked_bytes ? "pointer" : "linked");
+    fr_printf(fr_placeholder(placeholders, "USES_HEAP"), "%d", program->has_late_sizes);
+    fr_printf(fr_placeholder(placeholders, "GROWING_BUFFERS"), "%d", program->growing_buffers);
+    fr_put(fr_placeholder(placeholders, "PRELUDE"), program->prelude);
     for (int k = 0; k < program->kernels.count; k++)
-        fr_printf(fr_blank(blanks, "KERNEL_NAMES"), "#define k%d_entry %s_kernel%d\n", k, p->name,
-                  k);
+        fr_printf(fr_placeholder(placeholders, "KERNEL_NAMES"), "#define k%d_entry %s_kernel%d\n",
+                  k, p->name, k);
     list_math(p);
 }
 
@@ -97,7 +99,7 @@ static fr_status put_text(const project *p, const char *file, const char *text, 
 }
 
 static fr_status put_source(project *p, const char *stem, const char *text, fr_error *err) {
-    fr_text *objects = fr_blank(&p->blanks, "OBJECTS");
+    fr_text *objects = fr_placeholder(&p->placeholders, "OBJECTS");
     fr_printf(objects, "%ssrc/%s.o", objects->length ? " " : "", stem);
     return put_text(p, fr_format(p->part.arena, "src/%s.c", stem), text, err);
 }
@@ -121,8 +123,9 @@ static fr_status put_sources(project *p, fr_error *err) {
     FR_EACH (unit, units) FR_TRY(put_source(p, unit->name, unit->text.data, err));
     FR_TRY(put_source(p, "measure", fr_format(arena, "%s\n%s", include_prelude, program.measure),
                       err));
-    FR_TRY(put_source(p, "run", fr_fill_blanks(&p->blanks, fr_src_run_c_in), err));
-    FR_TRY(put_source(p, "weights", fr_fill_blanks(&p->blanks, fr_src_weights_c_in), err));
+    FR_TRY(put_source(p, "run", fr_fill_placeholders(&p->placeholders, fr_src_run_c_in), err));
+    FR_TRY(
+        put_source(p, "weights", fr_fill_placeholders(&p->placeholders, fr_src_weights_c_in), err));
 
     const char *const files[][2] = {{"src/prelude.h", fr_src_prelude_h_in},
                                     {"src/float_mode.h", fr_src_float_mode_h},
@@ -130,7 +133,7 @@ static fr_status put_sources(project *p, fr_error *err) {
                                     {"example.c", fr_src_example_c_in},
                                     {"Makefile", fr_src_Makefile_in}};
     for (int i = 0; i < FR_COUNT(files); i++)
-        FR_TRY(put_text(p, files[i][0], fr_fill_blanks(&p->blanks, files[i][1]), err));
+        FR_TRY(put_text(p, files[i][0], fr_fill_placeholders(&p->placeholders, files[i][1]), err));
     return FR_OK;
 }
 
@@ -176,13 +179,13 @@ fr_status fr_write_standalone(fr_arena *arena, const fr_request *request, fr_gra
                        "C sources are for a CPU: %s needs the runtime, so compile to an artifact",
                        p.part.target.device->name);
     fr_end_progress_with(arena, &request->options);
-    FR_TRY(fr_generate_part(&p.part, g, err));
+    FR_TRY(fr_generate_for_target(&p.part, g, err));
     FR_TRY(claim_folder(&p, err));
     if (!name) p.name = name_of_folder(arena, folder);
 
     int64_t weight_bytes;
     FR_TRY(put_weights(&p, &weight_bytes, err));
     describe_project(&p, weight_bytes);
-    fr_describe_interface(&p.blanks, p.name, g);
+    fr_describe_interface(&p.placeholders, p.name, g);
     return put_sources(&p, err);
 }

@@ -126,8 +126,8 @@ fr_onnx_sizes fr_onnx_moved_sizes(fr_onnx_node *n, const char *name, int index, 
 /* An operand of one element, with rank 0. */
 fr_val fr_onnx_scalar(fr_onnx_node *n, fr_val v);
 
-/* For ops/random.h: from the attribute `seed`, or else of this node and run. It differs between the
- * iterations of a loop. */
+/* For oplib/random.h: from the attribute `seed`, or else of this node and run. It differs between
+ * the iterations of a loop. */
 fr_val fr_onnx_seed(fr_onnx_node *n);
 
 #endif

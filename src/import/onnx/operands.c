@@ -2,12 +2,12 @@
 #include <string.h>
 
 #include "import/onnx/importer.h"
+#include "oplib/fraction.h"
+#include "oplib/random.h"
+#include "oplib/slicing.h"
 #include "ops/control.h"
 #include "ops/elementwise.h"
-#include "ops/evaluate.h"
-#include "ops/fraction.h"
-#include "ops/random.h"
-#include "ops/slicing.h"
+#include "ops/eval/evaluate.h"
 #include "ops/view.h"
 
 enum { MAX_LIST = 1 << 20, MAX_ARITHMETIC_DEPTH = 4 };

@@ -7,8 +7,8 @@
  * A view remembers the node that made it. A write goes back through those nodes to the tensor that
  * owns the memory, and a view that has missed a write is made again when it is next read. */
 #include "import/torch/importer.h"
-#include "ops/gathering.h"
-#include "ops/slicing.h"
+#include "oplib/gathering.h"
+#include "oplib/slicing.h"
 
 static fr_torch_value *owner_of(fr_torch_value *tensor) {
     while (tensor->base) tensor = tensor->base;

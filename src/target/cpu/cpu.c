@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/cpu.h"
+#include "runtime/os/cpu.h"
 #include "target/cpu/strategies.h"
 
 extern const char fr_src_abi_h[], fr_src_calls_h[], fr_src_operators_h[], fr_src_scalar_h[],

@@ -1,6 +1,7 @@
 /* Exact 8-bit products. Neighbouring terms are packed into words of 32 bits, and the strategies for
  * floats then tile those words (see kernels/words.c). All the rest is ordinary nodes, which fuse:
- * changing x's type goes into the kernel that makes x, and the zero points into this one's tail.
+ * changing x's type goes into the kernel that makes x, and the zero points into this one's
+ * epilogue.
  *
  *   sum (x - a)(y - b)  =  sum x y  -  a sum (y - b)  -  b sum x
  */
@@ -10,13 +11,13 @@
 #include "ops/compose.h"
 #include "target/cpu/strategies.h"
 
-fr_words fr_words_of(const fr_target *t) {
+fr_dot_format fr_dot_format_of(const fr_target *t) {
     if (t->lanes == 16 && strstr(t->features, "avx512vnni"))
-        return (fr_words){"VNNI", FR_U8, FR_I8};
+        return (fr_dot_format){"VNNI", FR_U8, FR_I8};
     if (t->lanes == 8 && strstr(t->features, "avxvnni"))
-        return (fr_words){"VEX_VNNI", FR_U8, FR_I8};
-    if (strstr(t->features, "dotprod")) return (fr_words){"DOTPROD", FR_I8, FR_I8};
-    return (fr_words){"PAIRS", FR_I16, FR_I16};
+        return (fr_dot_format){"VEX_VNNI", FR_U8, FR_I8};
+    if (strstr(t->features, "dotprod")) return (fr_dot_format){"DOTPROD", FR_I8, FR_I8};
+    return (fr_dot_format){"PAIRS", FR_I16, FR_I16};
 }
 
 /* ---- Factors. */
@@ -91,7 +92,7 @@ static fr_val in_words(fr_builder *b, fr_val x, int axis) {
 static fr_val multiply_words(const fr_target *t, fr_builder *b, const fr_strategy *strategy,
                              fr_val product) {
     fr_target narrowed = *t;
-    int terms = terms_in_word(fr_words_of(t).left);
+    int terms = terms_in_word(fr_dot_format_of(t).left);
     if (terms == 2) narrowed.tile_vectors = 2;
     fr_val sums = fr_lower_with(&narrowed, b, strategy, product);
     const fr_node *kernel = fr_producer(sums, &fr_op_kernel);
@@ -136,12 +137,12 @@ static fr_val matrix_sums(const fr_target *t, fr_builder *b, fr_val x, fr_val y)
 }
 
 static void matmul_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
-    fr_words words = fr_words_of(t);
+    fr_dot_format words = fr_dot_format_of(t);
     factor x = factor_as(b, n->in[0], n->in[2], words.left);
     factor y = factor_as(b, n->in[1], n->in[3], words.right);
     fr_val correction = NULL;
     fr_target plain = without_knobs(t);
-    /* First, because of two kernels that feed one expression, the later gets it as its tail. */
+    /* First, because of two kernels that feed one expression, the later gets it as its epilogue. */
     if (y.zero && x.q->constant) {
         correction = fr_reduce(b, FR_SUM, wide(b, x.q), FR_AXIS(fr_rank(x.q) - 1));
     } else if (y.zero) {
@@ -201,7 +202,7 @@ static double conv_cost(const fr_target *t, const fr_node *n) {
 
 static void conv_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_conv_attrs attrs = *(const fr_conv_attrs *)n->attrs;
-    fr_words words = fr_words_of(t);
+    fr_dot_format words = fr_dot_format_of(t);
     factor x = factor_as(b, n->in[0], n->in[2], words.left);
     factor w = factor_as(b, n->in[1], n->in[3], words.right);
     fr_val image = image_words(b, x, &attrs);

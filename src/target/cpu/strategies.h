@@ -41,7 +41,7 @@ void fr_add_tile_unroll(const fr_target *t, fr_kernel *k);
 /* For SPLIT: 0 goes by size, and 1 to 3 are ways to share the work that the kernel names. */
 int fr_split_knob(const fr_target *t);
 
-/* SPREAD, for fr_bend. */
+/* SPREAD, for fr_override_cost. */
 void fr_add_spread(const fr_target *t, fr_kernel *k, fr_dim flops);
 
 /* ---- tiling.c */
@@ -91,11 +91,11 @@ bool fr_is_depthwise(const fr_node *conv);
 /* ---- integer.c */
 
 /* What the target's 8-bit instructions take in a word of 32 bits. */
-typedef struct fr_words {
+typedef struct fr_dot_format {
     const char *name; /* in kernels/words.c */
     fr_dtype left, right;
-} fr_words;
+} fr_dot_format;
 
-fr_words fr_words_of(const fr_target *t);
+fr_dot_format fr_dot_format_of(const fr_target *t);
 
 #endif

@@ -138,7 +138,7 @@ fr_kernel fr_begin_product(const fr_target *t, fr_builder *b, const char *name, 
     fr_kernel k =
         fr_kernel_begin(b, fr_format(b->arena, "integer_%s", name),
                         fr_format(b->arena, "%s%s%s", fr_src_words_c, rows, fr_src_product_c));
-    fr_kernel_define(&k, "WORDS", fr_words_of(t).name);
+    fr_kernel_define(&k, "WORDS", fr_dot_format_of(t).name);
     return k;
 }
 

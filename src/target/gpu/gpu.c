@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/child.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 #include "target/gpu/strategies.h"
 
 extern const char fr_src_opencl_h[], fr_src_cuda_h[], fr_src_grid_h[], fr_src_operators_h[],

@@ -1,5 +1,5 @@
 /* Winograd's convolution, in three launches: the input's transform, a batched product with a matrix
- * for each plane, and the transform back, which has the tail. */
+ * for each plane, and the transform back, which has the epilogue. */
 #include "target/common/winograd.h"
 
 #include <math.h>

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "mock.h"
-#include "runtime/cuda_api.h"
+#include "runtime/device/cuda_api.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define DECLARE(result, name, ...) EXPORT result name(__VA_ARGS__);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "driver/artifact.h"
+#include "driver/write_artifact.h"
 
 static void remove_file(void *path) { unlink(path); }
 static void free_model(void *model) { fr_model_free(model); }

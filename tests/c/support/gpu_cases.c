@@ -6,7 +6,7 @@
 
 #include "draws.h"
 
-/* Packed weights, in whole stages and not; a tail that reads; an operand at an odd address. */
+/* Packed weights, in whole stages and not; an epilogue that reads; an operand at an odd address. */
 static const char with_weights[] = "graph(%x: f32[m, 64], %skip: f32[m, 35]) {\n"
                                    "  %whole = matmul %x, f32[64, 35](random 1)\n"
                                    "  %sum = add %whole, %skip\n"
@@ -154,10 +154,10 @@ static const gpu_case cases[] = {
 };
 
 built build_gpu_case(fr_arena *arena, const gpu_case *c, uint64_t seed) {
-    built b = seed ? build_drawn(arena, "opencl", c->text, c->strategy, seed)
-                   : build_for(arena, "opencl", c->text, c->strategy);
+    built b = seed ? build_drawn(arena, tested_device(), c->text, c->strategy, seed)
+                   : build_for(arena, tested_device(), c->text, c->strategy);
     for (int i = 0; i < fr_model_code(b.model)->step_count; i++)
-        assert_string_equal(fr_model_step(b.model, i)->device, "opencl");
+        assert_string_equal(fr_model_step(b.model, i)->device, tested_device());
     return b;
 }
 

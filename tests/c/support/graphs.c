@@ -6,7 +6,7 @@
 #include "ir/parse.h"
 #include "ir/print.h"
 #include "ir/verify.h"
-#include "ops/evaluate.h"
+#include "ops/eval/evaluate.h"
 
 fr_graph *parse_graph(fr_arena *arena, const char *text) {
     fr_graph *g;

@@ -9,10 +9,10 @@
 #include "base/file.h"
 #include "base/integer.h"
 #include "compiled.h"
-#include "driver/artifact.h"
+#include "driver/write_artifact.h"
 #include "passes/passes.h"
-#include "runtime/cpu.h"
-#include "runtime/pool.h"
+#include "runtime/os/cpu.h"
+#include "runtime/os/pool.h"
 #include "strategy/choose.h"
 #include "target/gpu/gpu.h"
 
@@ -180,6 +180,11 @@ void assert_built_right(fr_arena *arena, const built *b, const fr_ints *sizes, d
     }
 }
 
+const char *tested_device(void) {
+    const char *device = getenv("FERRULE_TEST_DEVICE");
+    return device ? device : "opencl";
+}
+
 void assert_right_on(fr_arena *arena, const char *target, const char *text, const char *strategy,
                      const fr_ints *sizes, double tolerance) {
     built b = build_for(arena, target, text, strategy);
@@ -190,7 +195,7 @@ void assert_right_everywhere(fr_arena *arena, const char *text, const char *stra
                              const fr_ints *sizes, double tolerance) {
     for (const char *const *target = testable_targets(arena); *target; target++)
         assert_right_on(arena, *target, text, strategy, sizes, tolerance);
-    fr_target opencl = target_named(arena, "opencl");
-    if (strategy && !find_strategy(&opencl, strategy)) strategy = NULL;
-    assert_right_on(arena, "opencl", text, strategy, sizes, tolerance);
+    fr_target device = target_named(arena, tested_device());
+    if (strategy && !find_strategy(&device, strategy)) strategy = NULL;
+    assert_right_on(arena, tested_device(), text, strategy, sizes, tolerance);
 }

@@ -16,6 +16,9 @@ typedef struct built {
 /* The CPU targets that this machine runs, or can emulate; the last is NULL. */
 const char *const *testable_targets(fr_arena *arena);
 
+/* The device target of the kernel tests: FERRULE_TEST_DEVICE, or else "opencl". */
+const char *tested_device(void);
+
 fr_target target_named(fr_arena *arena, const char *name);
 
 /* If `strategy` is not NULL, it must take each node of its operator: on the device, if there is

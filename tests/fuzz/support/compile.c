@@ -5,7 +5,7 @@
 #include "driver/pipeline.h"
 #include "fuzz.h"
 #include "ir/verify.h"
-#include "ops/evaluate.h"
+#include "ops/eval/evaluate.h"
 #include "target/cpu/cpu.h"
 
 static fr_status compile_graph(fr_arena *arena, fr_graph *g, fr_error *err) {

@@ -5,8 +5,9 @@
 #include <math.h>
 
 #include "import/onnx/importer.h"
+#include "oplib/linear_attention.h"
+#include "oplib/rotary.h"
 #include "ops/compose.h"
-#include "ops/tokens.h"
 
 double fr_onnx_attention_scale(fr_onnx_node *n, fr_val q) {
     double scale = fr_onnx_float(n, "scale", 0);

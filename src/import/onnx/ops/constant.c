@@ -1,8 +1,8 @@
 /* Operators that make a tensor from nothing but sizes: constants, ranges, random numbers. */
 #include "import/onnx/importer.h"
-#include "ops/numeric.h"
-#include "ops/random.h"
-#include "ops/slicing.h"
+#include "oplib/math.h"
+#include "oplib/random.h"
+#include "oplib/slicing.h"
 
 static fr_val float_list(fr_builder *b, fr_onnx_reals reals) {
     float *values = FR_NEW(b->arena, float, reals.count);

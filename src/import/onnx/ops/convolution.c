@@ -1,9 +1,9 @@
 /* Convolutions, and the operators that rearrange windows and blocks. */
 #include "import/onnx/ops/window.h"
 
+#include "oplib/sampling.h"
 #include "ops/activation.h"
 #include "ops/compose.h"
-#include "ops/sampling.h"
 
 typedef enum auto_pad { NOT_SET, SAME_UPPER, SAME_LOWER, VALID } auto_pad;
 
@@ -94,7 +94,8 @@ static void conv_transpose(fr_onnx_node *n) {
         fr_onnx_invalid(n, "output_shape must have a size for each spatial axis");
     for (int i = 0; i < sizes.rank && !fr_failed(b); i++) {
         fr_dim strided = fr_dim_muli(sizes.at[i], window->strides.at[i]);
-        int64_t rest = fr_span(taps.at[i], window->dilations.at[i]) - window->strides.at[i];
+        int64_t rest =
+            fr_window_extent(taps.at[i], window->dilations.at[i]) - window->strides.at[i];
         fr_dim full = fr_dim_addi(fr_dim_addi(strided, rest), extra.at[i]);
         if (stated.count || is_same(mode)) {
             sizes.at[i] =

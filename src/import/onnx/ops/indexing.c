@@ -1,9 +1,9 @@
 /* Operators that index by data, or give indices. */
 #include "base/integer.h"
 #include "import/onnx/importer.h"
-#include "ops/gathering.h"
-#include "ops/numeric.h"
-#include "ops/slicing.h"
+#include "oplib/gathering.h"
+#include "oplib/math.h"
+#include "oplib/slicing.h"
 
 static int axis_of(fr_onnx_node *n, int64_t fallback) {
     return fr_onnx_axis(n, fr_onnx_int(n, "axis", fallback), fr_rank(n->in[0]));

@@ -1,5 +1,5 @@
 /* Gemm and Det. */
-#include "ops/linear.h"
+#include "oplib/linear.h"
 
 #include "import/onnx/node.h"
 

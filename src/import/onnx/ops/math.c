@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "import/onnx/importer.h"
-#include "ops/einsum.h"
-#include "ops/fraction.h"
-#include "ops/numeric.h"
+#include "oplib/einsum.h"
+#include "oplib/fraction.h"
+#include "oplib/math.h"
 #include "ops/storage.h"
 
 /* The primitives that are ONNX operators as they stand. A row's variant is a place in the list. */

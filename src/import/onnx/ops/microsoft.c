@@ -1,11 +1,11 @@
 /* The fused layers that ONNX Runtime's optimiser writes, but for attention. */
 #include "import/onnx/importer.h"
 
+#include "oplib/einsum.h"
+#include "oplib/linear.h"
+#include "oplib/normalization.h"
 #include "ops/activation.h"
 #include "ops/compose.h"
-#include "ops/einsum.h"
-#include "ops/linear.h"
-#include "ops/normalization.h"
 #include "ops/quantized.h"
 
 /* x plus a bias for its last axis, which may be NULL. */

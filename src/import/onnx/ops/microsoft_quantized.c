@@ -6,9 +6,9 @@
 #include "import/onnx/ops/attention.h"
 #include "import/onnx/ops/recurrent.h"
 #include "import/onnx/ops/window.h"
+#include "oplib/linear.h"
 #include "ops/activation.h"
 #include "ops/compose.h"
-#include "ops/linear.h"
 
 /* The tensor that is operand `first`, under the scale and the zero that follow it. */
 static fr_val real_operand(fr_onnx_node *n, int first) {

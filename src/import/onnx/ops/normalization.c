@@ -1,9 +1,9 @@
 /* Normalisations. */
 #include "import/onnx/node.h"
 
+#include "oplib/normalization.h"
+#include "oplib/pooling.h"
 #include "ops/compose.h"
-#include "ops/normalization.h"
-#include "ops/pooling.h"
 
 static double epsilon_of(fr_onnx_node *n) { return fr_onnx_float(n, "epsilon", 1e-5F); }
 

@@ -2,8 +2,8 @@
 #include <strings.h>
 
 #include "import/onnx/ops/recurrent.h"
+#include "oplib/linear.h"
 #include "ops/compose.h"
-#include "ops/linear.h"
 
 static const struct {
     const char *name;

@@ -1,8 +1,8 @@
 /* Reductions, running sums, and selection by rank. */
 #include "import/onnx/importer.h"
-#include "ops/gathering.h"
-#include "ops/numeric.h"
-#include "ops/slicing.h"
+#include "oplib/gathering.h"
+#include "oplib/math.h"
+#include "oplib/slicing.h"
 
 /* Continues fr_reduction. */
 enum { MEAN = FR_LAST + 1, L1, L2, SUM_SQUARE, LOG_SUM, LOG_SUM_EXP };

@@ -1,5 +1,5 @@
 /* Resize, and the Upsample that it grew from. */
-#include "ops/resize.h"
+#include "oplib/resize.h"
 
 #include "import/onnx/importer.h"
 #include "ops/compose.h"

@@ -1,6 +1,6 @@
 /* Sequences and optionals: see item.h for what they become. */
 #include "import/onnx/importer.h"
-#include "ops/slicing.h"
+#include "oplib/slicing.h"
 
 /* A longer split stays one tensor, so that a loop over it is compiled once. */
 enum { MAX_LISTED_PIECES = 64 };

@@ -1,7 +1,7 @@
 /* Operators that read a shape, or give the same elements another. */
 #include "base/integer.h"
 #include "import/onnx/importer.h"
-#include "ops/slicing.h"
+#include "oplib/slicing.h"
 
 static int clamp_to_rank(int64_t axis, int rank) {
     return (int)fr_max_int(0, fr_min_int(axis < 0 ? axis + rank : axis, rank));

@@ -1,5 +1,5 @@
 /* Fourier transforms, windows and mel filters. */
-#include "ops/signal.h"
+#include "oplib/signal.h"
 
 #include "import/onnx/importer.h"
 #include "ops/compose.h"

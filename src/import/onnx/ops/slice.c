@@ -1,6 +1,6 @@
 /* Operators that cut or pad a tensor. */
 #include "import/onnx/importer.h"
-#include "ops/slicing.h"
+#include "oplib/slicing.h"
 
 /* The listed axes, in order; without a list, the first `count`. */
 static fr_ints chosen_axes(fr_onnx_node *n, fr_onnx_integers listed, int count) {

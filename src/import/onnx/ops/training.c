@@ -1,10 +1,10 @@
 /* Dropout and the losses: what a training graph leaves behind. */
 #include "import/onnx/importer.h"
 
+#include "oplib/loss.h"
+#include "oplib/random.h"
 #include "ops/compose.h"
 #include "ops/layers.h"
-#include "ops/loss.h"
-#include "ops/random.h"
 
 static void drop_at_random(fr_onnx_node *n, fr_val ratio) {
     fr_builder *b = n->b;

@@ -1,9 +1,9 @@
 /* Sampling by grids and regions, and the suppression of boxes. */
 #include "import/onnx/importer.h"
 
+#include "oplib/sampling.h"
+#include "oplib/suppression.h"
 #include "ops/compose.h"
-#include "ops/sampling.h"
-#include "ops/suppression.h"
 
 static void grid_sample(fr_onnx_node *n) {
     static const char *const modes[] = {"linear", "bilinear", "nearest", "cubic", "bicubic", NULL};

@@ -3,7 +3,7 @@
 #define FR_IMPORT_ONNX_OPS_WINDOW_H
 
 #include "import/onnx/node.h"
-#include "ops/pooling.h"
+#include "oplib/pooling.h"
 
 /* Strides, dilations and pads, for a number of axes from 1 to FR_MAX_SPATIAL. */
 fr_window fr_onnx_window(fr_onnx_node *n, int axes);

@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "import/torch/node.h"
-#include "ops/fraction.h"
-#include "ops/numeric.h"
+#include "oplib/fraction.h"
+#include "oplib/math.h"
 
 static fr_val operand(const fr_torch_node *n, int i) { return fr_torch_working(n, n->in[i]); }
 

@@ -4,10 +4,10 @@
 #include <math.h>
 
 #include "import/torch/node.h"
+#include "oplib/einsum.h"
+#include "oplib/linear.h"
+#include "oplib/normalization.h"
 #include "ops/activation.h"
-#include "ops/einsum.h"
-#include "ops/linear.h"
-#include "ops/normalization.h"
 
 /* As [batch, heads, rows, columns], where the batch is all of `leading`, broadcast. */
 static fr_val with_one_batch_axis(fr_builder *b, fr_val x, const fr_shape *leading) {

@@ -1,8 +1,8 @@
 /* Complex tensors, each kept as two real ones, and the Fourier transforms. */
 #include "import/torch/importer.h"
-#include "ops/numeric.h"
-#include "ops/signal.h"
-#include "ops/slicing.h"
+#include "oplib/math.h"
+#include "oplib/signal.h"
+#include "oplib/slicing.h"
 
 typedef struct parts {
     fr_val real, imaginary; /* the second is NULL for a real operand */
@@ -25,7 +25,7 @@ static fr_val give(fr_torch_node *n, fr_val real, fr_val imaginary) {
     return fr_broadcast(n->b, real, shape);
 }
 
-/* Between that form and the one of ops/signal.h, with the parts along a last axis. */
+/* Between that form and the one of oplib/signal.h, with the parts along a last axis. */
 static fr_val paired(fr_builder *b, parts z) {
     return fr_stack(b, z.imaginary ? 2 : 1, (fr_val[]){z.real, z.imaginary}, fr_rank(z.real));
 }

@@ -1,9 +1,9 @@
 /* Convolution, pooling, and windows as columns. */
 #include "import/torch/node.h"
-#include "ops/adaptive.h"
-#include "ops/gathering.h"
-#include "ops/pooling.h"
-#include "ops/slicing.h"
+#include "oplib/adaptive.h"
+#include "oplib/gathering.h"
+#include "oplib/pooling.h"
+#include "oplib/slicing.h"
 
 /* Without `padding`, for a caller that has its own. */
 static fr_window read_steps(fr_torch_node *n, int axes) {
@@ -32,7 +32,7 @@ static fr_val convolve_transposed(fr_torch_node *n, fr_val x, fr_val bias, fr_co
     fr_shape sizes = {taps.count};
     for (int i = 0; i < taps.count; i++) {
         fr_dim size = fr_dim_muli(fr_dim_addi(fr_extent(x, i + 2), -1), window->strides.at[i]);
-        size = fr_dim_addi(fr_dim_addi(size, fr_span(taps.at[i], window->dilations.at[i])),
+        size = fr_dim_addi(fr_dim_addi(size, fr_window_extent(taps.at[i], window->dilations.at[i])),
                            extra.at[i]);
         sizes.at[i] = fr_as_extent(b, fr_dim_sub(size, fr_dim_muli(window->before.at[i], 2)));
     }

@@ -1,10 +1,10 @@
 /* New tensors, and copies. Uninitialised ones hold zeros. */
 #include "import/torch/node.h"
+#include "oplib/math.h"
+#include "oplib/random.h"
+#include "oplib/signal.h"
+#include "oplib/slicing.h"
 #include "ops/control.h"
-#include "ops/numeric.h"
-#include "ops/random.h"
-#include "ops/signal.h"
-#include "ops/slicing.h"
 #include "ops/storage.h"
 
 static fr_val convert(fr_torch_node *n) {

@@ -1,8 +1,8 @@
 /* Joining, padding, repeating and rearranging. */
 #include "import/torch/node.h"
-#include "ops/convolution.h"
-#include "ops/gathering.h"
-#include "ops/slicing.h"
+#include "oplib/convolution.h"
+#include "oplib/gathering.h"
+#include "oplib/slicing.h"
 
 static fr_vals promoted_parts(fr_torch_node *n) {
     fr_vals parts = fr_torch_tensors(n, "tensors", false);

@@ -1,8 +1,8 @@
 /* Products of matrices. */
-#include "ops/linear.h"
+#include "oplib/linear.h"
 
 #include "import/torch/node.h"
-#include "ops/einsum.h"
+#include "oplib/einsum.h"
 
 static fr_val operand(const fr_torch_node *n, int i) { return fr_cast(n->b, n->in[i], n->dtype); }
 

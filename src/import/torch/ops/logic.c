@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "import/torch/node.h"
-#include "ops/numeric.h"
+#include "oplib/math.h"
 
 enum { SWAPPED = 1, NEGATED = 2 };
 

@@ -1,12 +1,12 @@
 /* Normalisations, and the losses that evaluation uses. */
-#include "ops/normalization.h"
+#include "oplib/normalization.h"
 
 #include <float.h>
 
 #include "import/torch/node.h"
-#include "ops/loss.h"
-#include "ops/pooling.h"
-#include "ops/slicing.h"
+#include "oplib/loss.h"
+#include "oplib/pooling.h"
+#include "oplib/slicing.h"
 
 static fr_affine affine_of(fr_torch_node *n) {
     return (fr_affine){fr_torch_optional(n, "weight"), fr_torch_optional(n, "bias")};

@@ -2,8 +2,8 @@
 #include "ops/recurrent.h"
 
 #include "import/torch/importer.h"
-#include "ops/linear.h"
-#include "ops/slicing.h"
+#include "oplib/linear.h"
+#include "oplib/slicing.h"
 
 enum { RELU_RNN = FR_LSTM + 1 }; /* continues fr_cell */
 

@@ -2,10 +2,10 @@
 #include <math.h>
 
 #include "import/torch/node.h"
-#include "ops/gathering.h"
-#include "ops/numeric.h"
-#include "ops/pooling.h"
-#include "ops/slicing.h"
+#include "oplib/gathering.h"
+#include "oplib/math.h"
+#include "oplib/pooling.h"
+#include "oplib/slicing.h"
 
 static fr_axes axes_of(fr_torch_node *n) { return fr_torch_axes(n, "dim", fr_rank(n->in[0])); }
 

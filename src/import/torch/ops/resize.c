@@ -1,10 +1,10 @@
 /* Resizing and sampling images. */
-#include "ops/resize.h"
+#include "oplib/resize.h"
 
 #include <math.h>
 
 #include "import/torch/node.h"
-#include "ops/slicing.h"
+#include "oplib/slicing.h"
 
 enum { NEAREST, NEAREST_EXACT, LINEAR, CUBIC, SMOOTH_LINEAR, SMOOTH_CUBIC };
 

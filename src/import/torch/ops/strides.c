@@ -1,6 +1,6 @@
 /* Views that are given by strides, under the rules of view.c; and sizes and strides as numbers. */
 #include "import/torch/importer.h"
-#include "ops/slicing.h"
+#include "oplib/slicing.h"
 
 static fr_view whole_view(fr_builder *b, fr_val x) {
     return (fr_view){x->type.shape, fr_dense_strides(b->algebra, &x->type.shape), fr_int(b, 0)};

@@ -1,8 +1,8 @@
 /* Views. Each function here is run again on another first operand when that is written to, so it
  * takes nothing else from that operand's value, and uses only view primitives. */
 #include "import/torch/importer.h"
+#include "oplib/slicing.h"
 #include "ops/fold.h"
-#include "ops/slicing.h"
 
 static fr_val same(fr_torch_node *n) { return n->in[0]; }
 

@@ -24,16 +24,17 @@ typedef struct {
 } k_panel;
 
 FR_INLINE fr_vec k_biased(const k_args *a, const k_panel *p, fr_vec score, fr_index key, int v) {
-    fr_index query = fr_least(v * FR_LANES, p->count - 1);
+    fr_index query = fr_min_index(v * FR_LANES, p->count - 1);
     score *= SCALE;
     if (HAS_BIAS) {
         const float *bias = p->bias + key * BIAS_ROW_STEP + query * BIAS_COLUMN_STEP;
-        int count = (int)fr_least(p->count - query, FR_LANES);
+        int count = (int)fr_min_index(p->count - query, FR_LANES);
         fr_vec added = BIAS_COLUMN_STEP ? fr_load_some(bias, count) : fr_splat(*bias);
         score = BIAS_HIDES ? fr_blend(added <= HIDING_BIAS, added, score + added) : score + added;
     }
     if (!CAUSAL) return score;
-    fr_index blind = fr_least(fr_most(key - REACH - p->first_query - v * FR_LANES, 0), FR_LANES);
+    fr_index blind =
+        fr_min_index(fr_max_index(key - REACH - p->first_query - v * FR_LANES, 0), FR_LANES);
     return fr_blend(fr_lane_numbers() < (int32_t)blind, fr_splat(-__builtin_inff()), score);
 }
 
@@ -41,7 +42,7 @@ FR_INLINE void k_score(const k_args *a, k_panel *p, fr_index keys, int vectors) 
     for (fr_index t = 0; t < keys; t += ROWS) {
         fr_tile sum;
         const float *x[FR_TILE_ROWS];
-        fr_tile_rows(x, ROWS, (int)fr_least(keys - t, ROWS),
+        fr_tile_rows(x, ROWS, (int)fr_min_index(keys - t, ROWS),
                      p->keys + (p->first_key + t) * K_ROW_STEP, K_ROW_STEP);
         fr_tile_clear(sum, ROWS, vectors);
         k_tile_add(sum, ROWS, vectors, x, K_COLUMN_STEP, p->queries, WIDTH, KEY_WIDTH, NULL);
@@ -108,12 +109,12 @@ FR_INLINE void k_mix(const k_args *a, k_panel *p, fr_index keys) {
 }
 
 FR_INLINE void k_attend(const k_args *a, k_panel *p) {
-    fr_index seen = CAUSAL ? fr_least(KEYS, p->first_query + p->count + REACH) : KEYS;
+    fr_index seen = CAUSAL ? fr_min_index(KEYS, p->first_query + p->count + REACH) : KEYS;
     int vectors = (int)fr_ceil_div(p->count, FR_LANES);
     FR_UNROLLED (v, VECTORS) p->most[v] = fr_splat(-__builtin_inff()), p->sum[v] = fr_splat(0);
     p->first_key = 0;
     do {
-        fr_index keys = fr_least(fr_most(seen, 0) - p->first_key, KEY_BLOCK);
+        fr_index keys = fr_min_index(fr_max_index(seen, 0) - p->first_key, KEY_BLOCK);
         FR_UNROLLED (v, VECTORS) {
             if (v + 1 != (QUERIES % WIDTH == 0 ? VECTORS : vectors)) continue;
             k_score(a, p, keys, v + 1);
@@ -142,7 +143,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
     for (fr_index task = begin; task < end; task++) {
         fr_index batch = task, first = fr_next_digit(&batch, fr_ceil_div(QUERIES, WIDTH)) * WIDTH;
         fr_index head = fr_next_digit(&batch, HEADS),
-                 key_head = fr_plain_div(head, fr_most(GROUP, 1));
+                 key_head = fr_plain_div(head, fr_max_index(GROUP, 1));
         k_panel p;
         p.keys = (const float *)a->at[1] + START(K, batch, key_head);
         p.values = (const float *)a->at[2] + START(V, batch, key_head);
@@ -153,12 +154,12 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
         p.queries = p.scores + (KEY_BLOCK + ROWS) * WIDTH;
         p.results = p.queries + KEY_WIDTH * WIDTH;
         p.first_query = first;
-        p.count = fr_least(QUERIES - first, WIDTH);
+        p.count = fr_min_index(QUERIES - first, WIDTH);
         for (fr_index j = 0; j < p.count; j += FR_LANES)
             fr_pack_vector(
                 p.queries + j, WIDTH,
                 (const float *)a->at[0] + START(Q, batch, head) + (first + j) * Q_ROW_STEP,
-                Q_COLUMN_STEP, Q_ROW_STEP, KEY_WIDTH, (int)fr_least(p.count - j, FR_LANES));
+                Q_COLUMN_STEP, Q_ROW_STEP, KEY_WIDTH, (int)fr_min_index(p.count - j, FR_LANES));
         k_attend(a, &p);
         k_finish(a, &p, batch, head);
     }
@@ -169,5 +170,6 @@ static int k_run(k_args *a) {
     fr_index floats = (KEY_BLOCK + ROWS + KEY_WIDTH + VALUE_ROW) * WIDTH;
     double cycles =
         (double)BATCHES * HEADS * fr_ceil_div(QUERIES, FR_LANES) * (KEYS + 8) * (KEY_WIDTH + 16);
-    return fr_parallel(a->run, k_tasks, a, tasks, floats * sizeof(float), fr_bend(cycles, SPREAD));
+    return fr_parallel(a->run, k_tasks, a, tasks, floats * sizeof(float),
+                       fr_override_cost(cycles, SPREAD));
 }

@@ -6,8 +6,8 @@
 
 /* ---- Sizes and indices. */
 
-FR_INLINE fr_index fr_least(fr_index a, fr_index b) { return a < b ? a : b; }
-FR_INLINE fr_index fr_most(fr_index a, fr_index b) { return a > b ? a : b; }
+FR_INLINE fr_index fr_min_index(fr_index a, fr_index b) { return a < b ? a : b; }
+FR_INLINE fr_index fr_max_index(fr_index a, fr_index b) { return a > b ? a : b; }
 FR_INLINE fr_index fr_plain_div(fr_index a, fr_index b) { return (uint64_t)a / (uint64_t)b; }
 FR_INLINE fr_index fr_ceil_div(fr_index a, fr_index b) { return fr_plain_div(a + b - 1, b); }
 FR_INLINE fr_index fr_round_up(fr_index a, fr_index b) { return fr_ceil_div(a, b) * b; }
@@ -55,7 +55,7 @@ FR_INLINE fr_index fr_look_up(fr_index i, fr_index size, int32_t *fault) {
 /* Takes the fastest digit off a task's number. */
 FR_INLINE fr_index fr_next_digit(fr_index *rest, fr_index base) {
     if (*rest == 0) return 0;
-    fr_index above = fr_plain_div(*rest, fr_most(base, 1)), digit = *rest - above * base;
+    fr_index above = fr_plain_div(*rest, fr_max_index(base, 1)), digit = *rest - above * base;
     *rest = above;
     return digit;
 }
@@ -69,7 +69,7 @@ FR_INLINE int fr_count_on(fr_index *digit, fr_index base) {
 
 /* Where part `i` starts, when `total` is cut into `parts` that differ by at most 1. */
 FR_INLINE fr_index fr_share(fr_index total, fr_index parts, fr_index i) {
-    return fr_plain_div(total * i, fr_most(parts, 1));
+    return fr_plain_div(total * i, fr_max_index(parts, 1));
 }
 
 /* Below this many cycles, sharing the work costs more than it saves. */
@@ -80,7 +80,7 @@ FR_INLINE int fr_threads_for(const fr_run *run, double cycles) {
 }
 
 /* An estimate as the knob `spread` bends it: 0 keeps the work on one thread, and 2 spreads any. */
-FR_INLINE double fr_bend(double cycles, fr_index spread) {
+FR_INLINE double fr_override_cost(double cycles, fr_index spread) {
     return spread == 1 ? cycles : spread == 0 ? 0 : FR_WORTH_SPREADING;
 }
 
@@ -141,8 +141,8 @@ FR_SHARED int fr_cancelled(fr_run *run) {
 }
 
 /* `fault` is the message for an index out of range. */
-FR_SHARED int fr_step(fr_run *run, int32_t step, fr_kernel *kernel, void *const *at,
-                      const fr_index *size, const char *fault) {
+FR_SHARED int fr_run_step(fr_run *run, int32_t step, fr_kernel *kernel, void *const *at,
+                          const fr_index *size, const char *fault) {
     if (fr_must_stop(run)) return fr_cancelled(run);
     if (run->profile) run->profile(run, step);
     int status = kernel(run, at, size);

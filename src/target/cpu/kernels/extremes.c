@@ -32,8 +32,8 @@ FR_INLINE int k_scan(const float *x, fr_index count, k_pair *found, int careful)
 static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     FR_LOCAL_ARGS(k_args, a, shared);
     const fr_index vectors = fr_ceil_div(COUNT, FR_LANES);
-    const fr_index start = fr_least(fr_share(vectors, PARTS, begin) * FR_LANES, COUNT);
-    const fr_index count = fr_least(fr_share(vectors, PARTS, end) * FR_LANES, COUNT) - start;
+    const fr_index start = fr_min_index(fr_share(vectors, PARTS, begin) * FR_LANES, COUNT);
+    const fr_index count = fr_min_index(fr_share(vectors, PARTS, end) * FR_LANES, COUNT) - start;
     const float *x = (const float *)a->at[0] + start;
     k_pair *pairs = a->at[2];
     if (!k_scan(x, count, &pairs[begin], 0)) k_scan(x, count, &pairs[begin], 1);

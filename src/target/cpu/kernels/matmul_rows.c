@@ -3,7 +3,7 @@
  * Needs K, X_ROW_STEP, X_DEPTH_STEP, and for the three batch axes BATCH_1, BATCH_2, X_STEP_0 to 2
  * and Y_STEP_0 to 2. Each segment is a run of DEPTH of the K terms. */
 
-#define SEGMENTS fr_most(fr_ceil_div(K, DEPTH), 1)
+#define SEGMENTS fr_max_index(fr_ceil_div(K, DEPTH), 1)
 #define SEGMENTS_PER_PASS 1
 #define BATCH_OFFSET(batch, x)                                                                     \
     ((batch) / (BATCH_1 * BATCH_2) * x##_STEP_0 + (batch) / BATCH_2 % BATCH_1 * x##_STEP_1 +       \

@@ -6,7 +6,8 @@
  * scratch between passes, so the order of the terms is the same however the work is cut.
  *
  * Neighbouring tasks, which one thread tends to get, share their block; or if BY_COLUMNS, their
- * panel. Weights are prefetched AHEAD passes early, and if PREPARE, so is what the tail touches. */
+ * panel. Weights are prefetched AHEAD passes early, and if PREPARE, so is what the epilogue
+ * touches. */
 
 /* words.c, if it comes before, has put integer arithmetic in place of these. */
 #ifndef ADD_SCALED
@@ -41,14 +42,15 @@ typedef struct {
 FR_INLINE void k_emit_row(const k_args *a, fr_index batch, fr_index row, fr_index column,
                           const fr_vec *sum, int vectors, int ragged) {
     FR_UNROLLED (v, vectors) {
-        fr_index n = ragged ? fr_least(N % WIDTH - v * FR_LANES, FR_LANES) : FR_LANES;
+        fr_index n = ragged ? fr_min_index(N % WIDTH - v * FR_LANES, FR_LANES) : FR_LANES;
         if (n > 0)
             k_emit(a, RESULT_ROW(batch, row), RESULT_COLUMN(batch, column + v * FR_LANES),
                    (SUMS)sum[v], (int)n);
     }
 }
 
-/* Out of line, or the compiler keeps a long tail's constants in the registers that the tile needs.
+/* Out of line, or the compiler keeps a long epilogue's constants in the registers that the tile
+ * needs.
  */
 FR_SHARED void k_emit_rows(const k_args *shared, fr_index batch, fr_index row, fr_index column,
                            int rows, fr_tile sum) {
@@ -82,12 +84,12 @@ FR_INLINE void k_tile(int rows, const k_args *a, k_pass *p, fr_index row, int va
     for (fr_index s = p->first_segment; s < p->end_segment; s++) {
         const float *x[FR_TILE_ROWS], *y = p->y + (s - p->first_segment) * DEPTH * WIDTH;
         k_point(a, x, &found, s, rows, valid);
-        fr_index depth = K > 0 && K % DEPTH == 0 ? DEPTH : fr_least(DEPTH, K - s * DEPTH);
+        fr_index depth = K > 0 && K % DEPTH == 0 ? DEPTH : fr_min_index(DEPTH, K - s * DEPTH);
         k_tile_add(sum, rows, vectors, x, X_DEPTH_STEP, y, WIDTH, depth, AHEAD ? &p->ahead : NULL);
     }
     if (!ONE_PASS && p->end_segment < SEGMENTS) {
         fr_tile_store(sum, rows, vectors, waiting, WIDTH);
-    } else if (FR_LIGHT_TAIL && rows == ROWS) {
+    } else if (FR_LIGHT_EPILOGUE && rows == ROWS) {
         FR_UNROLLED (r, rows) k_emit_row(a, p->batch, row + r, p->column, sum[r], vectors, ragged);
     } else {
         fr_tile spilled;
@@ -111,8 +113,8 @@ FR_INLINE const float *k_weights(const k_args *a, const k_pass *p, float *room) 
     return y + p->column * K + first * WIDTH;
 #else
     fr_pack_panel(room, WIDTH, y + Y_OFFSET + first * Y_ROW_STEP + p->column * Y_COLUMN_STEP,
-                  Y_ROW_STEP, Y_COLUMN_STEP, fr_least(DEPTH, K - first),
-                  fr_least(WIDTH, N - p->column));
+                  Y_ROW_STEP, Y_COLUMN_STEP, fr_min_index(DEPTH, K - first),
+                  fr_min_index(WIDTH, N - p->column));
     return room;
 #endif
 }
@@ -128,13 +130,13 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
     for (fr_index task = begin; task < end; task++) {
         fr_index first = fr_share(TILES, blocks, block), last = fr_share(TILES, blocks, block + 1);
         k_pass p = {shared, BATCHES == 1 ? 0 : batch, panel * WIDTH, first * ROWS,
-                    fr_least(last * ROWS, M)};
+                    fr_min_index(last * ROWS, M)};
         p.sums = (float *)scratch + (PACKED ? 0 : PASS_FLOATS);
         for (fr_index s = 0; s < SEGMENTS; s += SEGMENTS_PER_PASS) {
             p.first_segment = ONE_PASS ? 0 : s;
-            p.end_segment = fr_least(p.first_segment + SEGMENTS_PER_PASS, SEGMENTS);
+            p.end_segment = fr_min_index(p.first_segment + SEGMENTS_PER_PASS, SEGMENTS);
             p.y = k_weights(a, &p, scratch);
-            fr_index depth = fr_least(p.end_segment * DEPTH, K) - p.first_segment * DEPTH;
+            fr_index depth = fr_min_index(p.end_segment * DEPTH, K) - p.first_segment * DEPTH;
             p.ahead = fr_look_ahead(p.y + AHEAD * depth * WIDTH, WIDTH, last - first);
             if (IS_WHOLE(p.column))
                 k_tiles(a, &p, VECTORS, 0);
@@ -146,8 +148,8 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 }
 
 static int k_run(k_args *a) {
-    double cycles =
-        fr_bend((double)BATCHES * fr_most(M, 4) * PANELS * VECTORS * (K + 4) / 2, SPREAD);
+    double cycles = fr_override_cost(
+        (double)BATCHES * fr_max_index(M, 4) * PANELS * VECTORS * (K + 4) / 2, SPREAD);
     int threads = fr_threads_for(a->run, cycles);
     fr_index others = BATCHES * PANELS;
     if (others == 0 || M == 0) return 0;

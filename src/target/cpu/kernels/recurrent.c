@@ -176,7 +176,7 @@ static void k_advance(const k_args *shared, const k_part *part) {
                                (p.direction * GROUPS + group) * GATES * UNITS * HIDDEN;
         for (fr_index row = first_row; row < end_row; row += ROWS) {
             fr_vec sums[ROWS * MOST_VECTORS];
-            int valid = (int)fr_least(end_row - row, ROWS);
+            int valid = (int)fr_min_index(end_row - row, ROWS);
             for (int r = 0; r < valid && !TINY; r++)
                 for (size_t at = 0; at < MOST_VECTORS * sizeof(fr_vec); at += FR_ALIGNMENT)
                     __builtin_prefetch((const char *)k_inputs(a, &p, row + r, group) + at);
@@ -232,7 +232,7 @@ FR_INLINE void k_interleave(const k_args *a) {
 
 /* The threads meet after each step. They take `together` directions at a time. */
 static int k_split_units(const k_args *a, fr_index together, fr_index parts, double cycles) {
-    k_job job = {*a, fr_most(fr_least(parts, GROUPS), 1)};
+    k_job job = {*a, fr_max_index(fr_min_index(parts, GROUPS), 1)};
     for (; job.first_direction < DIRECTIONS; job.first_direction += together) {
         for (job.step = 0; job.step < STEPS; job.step++) {
             for (job.phase = 0; job.phase < PHASES; job.phase++) {
@@ -257,20 +257,20 @@ FR_INLINE int k_split(const k_args *a, int threads, double step_cycles) {
 }
 
 static int k_steps(const k_args *a) {
-    const double step_cycles =
-        (double)DIRECTIONS * GROUPS * MOST_VECTORS * (HIDDEN * fr_most(BATCH, 2) / 2 + 16 * BATCH);
-    const double cycles = fr_bend(step_cycles * STEPS, SPREAD);
+    const double step_cycles = (double)DIRECTIONS * GROUPS * MOST_VECTORS *
+                               (HIDDEN * fr_max_index(BATCH, 2) / 2 + 16 * BATCH);
+    const double cycles = fr_override_cost(step_cycles * STEPS, SPREAD);
     const int threads = fr_threads_for(a->run, cycles), split = k_split(a, threads, step_cycles);
     if (threads == 1 && TINY) {
         k_interleave(a);
         return 0;
     }
     if (split == k_SEQUENCES) {
-        k_job job = {*a, fr_least(fr_ceil_div(threads, DIRECTIONS), BATCH)};
+        k_job job = {*a, fr_min_index(fr_ceil_div(threads, DIRECTIONS), BATCH)};
         return fr_parallel(a->run, k_sequences, &job, DIRECTIONS * job.parts, 0, cycles);
     }
     fr_index together = split == k_UNITS ? DIRECTIONS : 1, parts = fr_ceil_div(threads, together);
-    if (SPLIT == k_BY_SIZE) parts = fr_least(parts, (fr_index)(2 * step_cycles / SPLIT_CYCLES));
+    if (SPLIT == k_BY_SIZE) parts = fr_min_index(parts, (fr_index)(2 * step_cycles / SPLIT_CYCLES));
     return k_split_units(a, together, parts, cycles);
 }
 

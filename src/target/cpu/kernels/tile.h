@@ -6,8 +6,8 @@
 /* With `rows` and `vectors` constant at each call, a tile lives in registers. */
 typedef fr_vec fr_tile[FR_TILE_ROWS][FR_TILE_VECTORS];
 
-/* Compilers lift a tail's constants out of the loop over tiles, and then spill the tile to keep
- * them. Nothing can stay in a vector register across this. */
+/* Compilers lift an epilogue's constants out of the loop over tiles, and then spill the tile to
+ * keep them. Nothing can stay in a vector register across this. */
 #define FR_EIGHT(prefix, a, b, c, d, e, f, g, h)                                                   \
     prefix #a, prefix #b, prefix #c, prefix #d, prefix #e, prefix #f, prefix #g, prefix #h
 #define FR_LOW_REGISTERS(prefix)                                                                   \
@@ -50,7 +50,8 @@ typedef struct fr_lookahead {
 
 /* Spreads the `depth` rows of `width` floats at `next` over that many steps of each of `tiles`. */
 FR_INLINE fr_lookahead fr_look_ahead(const float *next, fr_index width, fr_index tiles) {
-    return (fr_lookahead){(uintptr_t)next, fr_least(fr_ceil_div(width * sizeof(float), tiles), 64)};
+    return (fr_lookahead){(uintptr_t)next,
+                          fr_min_index(fr_ceil_div(width * sizeof(float), tiles), 64)};
 }
 
 /* NEON multiplies by one lane, which spares a broadcast. Being volatile keeps gcc from loading the
@@ -90,7 +91,7 @@ FR_INLINE fr_vec fr_add_scaled(fr_vec sum, fr_vec row, float factor) {
 /* Points at `rows` rows, of which only `valid` exist: the others repeat the last. */
 FR_INLINE void fr_tile_rows(const float **x, int rows, int valid, const float *first,
                             fr_index step) {
-    FR_UNROLLED (r, rows) x[r] = first + fr_least(r, valid - 1) * step;
+    FR_UNROLLED (r, rows) x[r] = first + fr_min_index(r, valid - 1) * step;
 }
 
 /* Calls `tile(rows, ...)` for the last `valid` rows, fewer than `full`. `rows` is a constant: the
@@ -142,10 +143,10 @@ FR_INLINE void fr_transpose(fr_vec square[FR_LANES]) {
 FR_SHARED void fr_transpose_band(float *to, fr_index to_step, const float *from, fr_index from_step,
                                  int rows, fr_index columns) {
     for (fr_index c = 0; c < columns; c += FR_LANES) {
-        int n = (int)fr_least(columns - c, FR_LANES);
+        int n = (int)fr_min_index(columns - c, FR_LANES);
         fr_vec square[FR_LANES];
         FR_UNROLLED (l, FR_LANES)
-            square[l] = fr_load_some(from + (c + fr_least(l, n - 1)) * from_step, rows);
+            square[l] = fr_load_some(from + (c + fr_min_index(l, n - 1)) * from_step, rows);
         fr_transpose(square);
         FR_UNROLLED (r, FR_LANES)
             if (r < rows) fr_store_some(to + r * to_step + c, square[r], n);
@@ -163,7 +164,7 @@ FR_INLINE void fr_pack_vector(float *to, fr_index width, const float *from, fr_i
     for (fr_index k = 0; n < FR_LANES && k < depth; k++) fr_store(to + k * width, fr_splat(0));
     for (fr_index k = 0; k < depth; k += FR_LANES)
         fr_transpose_band(to + k * width, width, from + k, column_step,
-                          (int)fr_least(depth - k, FR_LANES), n);
+                          (int)fr_min_index(depth - k, FR_LANES), n);
 }
 
 /* The same for rows of `columns` elements. The rest of each row of `width` gets filler. */
@@ -171,8 +172,8 @@ FR_INLINE void fr_pack_panel(float *to, fr_index width, const float *from, fr_in
                              fr_index column_step, fr_index depth, fr_index columns) {
 #pragma GCC unroll 1
     for (fr_index j = 0; j < width; j += FR_LANES) {
-        fr_index first = fr_least(j, columns - 1);
+        fr_index first = fr_min_index(j, columns - 1);
         fr_pack_vector(to + j, width, from + first * column_step, row_step, column_step, depth,
-                       (int)fr_least(columns - first, FR_LANES));
+                       (int)fr_min_index(columns - first, FR_LANES));
     }
 }

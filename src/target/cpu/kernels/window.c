@@ -31,8 +31,8 @@ FR_INLINE void k_channels(const k_args *a, k_table table, fr_index pixel, int va
     fr_vec total[PIXELS];
     FR_UNROLLED (p, PIXELS) total[p] = fr_splat(FILL);
     if (PREFETCH) { /* the rows that no earlier window has read, for the next run */
-        FR_UNROLLED (h, fr_least(STRIDE_H, TAPS_H))
-            FR_UNROLLED (w, fr_least(PIXELS * STRIDE_W, SPAN))
+        FR_UNROLLED (h, fr_min_index(STRIDE_H, TAPS_H))
+            FR_UNROLLED (w, fr_min_index(PIXELS * STRIDE_W, SPAN))
                 __builtin_prefetch(table[TAPS_H - 1 - h][SPAN - 1 - w] + channel +
                                    PIXELS * STRIDE_W * CHANNELS);
     }
@@ -67,7 +67,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
     for (fr_index task = begin; task < end; task++) {
         k_table table;
         fr_index x = run * PIXELS, pixel = (image * OUT_H + y) * OUT_W + x, c = 0;
-        int valid = (int)fr_least(OUT_W - x, PIXELS);
+        int valid = (int)fr_min_index(OUT_W - x, PIXELS);
         k_point(a, table, scratch, image, y * STRIDE_H - PAD_H, x * STRIDE_W - PAD_W);
         for (; c + FR_LANES <= CHANNELS; c += FR_LANES)
             k_channels(a, table, pixel, valid, c, FR_LANES);
@@ -82,5 +82,5 @@ static int k_run(k_args *a) {
              vectors = fr_ceil_div(CHANNELS, FR_LANES);
     double cycles = (double)tasks * vectors * PIXELS * (TAPS_H * TAPS_W * GROUP + 2);
     return fr_parallel(a->run, k_tasks, a, tasks, (vectors + 1) * sizeof(fr_vec),
-                       fr_bend(cycles, SPREAD));
+                       fr_override_cost(cycles, SPREAD));
 }

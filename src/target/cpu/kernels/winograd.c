@@ -143,7 +143,7 @@ FR_INLINE void k_finish_channels(const k_args *a, k_corner at, const float *prod
         FR_UNROLLED (h, POINTS_H) m[h] = fr_load(products + (h * POINTS_W + w) * PRODUCT_PLANE);
         FR_UNROLLED (h, TILE_H) half[h][w] = k_backward(POINTS_H, TILE_H, h, m);
     }
-    fr_index rows = fr_least(OUT_H - at.top, TILE_H), columns = OUT_W - at.left;
+    fr_index rows = fr_min_index(OUT_H - at.top, TILE_H), columns = OUT_W - at.left;
 #pragma GCC unroll 1
     for (fr_index h = 0; h < rows; h++) {
         fr_index pixel = (at.image * OUT_H + at.top + h) * OUT_W + at.left;
@@ -184,17 +184,17 @@ static void k_panel(const k_args *shared, const float *inputs, fr_index first, f
     }
     for (fr_index t = 0; t < count; t++) {
         k_corner at = k_corner_of(a, first + t);
-        const fr_index column = panel * WIDTH, width = fr_least(WIDTH, N - column);
+        const fr_index column = panel * WIDTH, width = fr_min_index(WIDTH, N - column);
 #pragma GCC unroll 1
         for (fr_index j = 0; j < width; j += FR_LANES) {
-            int n = N % FR_LANES ? (int)fr_least(N - column - j, FR_LANES) : FR_LANES;
+            int n = N % FR_LANES ? (int)fr_min_index(N - column - j, FR_LANES) : FR_LANES;
             k_finish_channels(a, at, products + t * WIDTH + j, column + j, n);
         }
     }
 }
 
 FR_INLINE fr_index k_block_start(const k_args *a, fr_index blocks, fr_index block) {
-    return fr_least(fr_share(fr_ceil_div(TILES, ROWS), blocks, block) * ROWS, TILES);
+    return fr_min_index(fr_share(fr_ceil_div(TILES, ROWS), blocks, block) * ROWS, TILES);
 }
 
 /* ---- With many blocks, each thread takes its own. */
@@ -235,10 +235,10 @@ enum { k_BY_SIZE, k_BLOCKS, k_TOGETHER, k_APART };
 static int k_run(k_args *a) {
     if (TILES == 0) return 0;
     fr_index groups = fr_ceil_div(TILES, ROWS), products = PLANES * PRODUCT_PLANE * sizeof(float);
-    double cycles = fr_bend((double)TILES * PLANES * DEPTH * PANELS * VECTORS / 2, SPREAD);
+    double cycles = fr_override_cost((double)TILES * PLANES * DEPTH * PANELS * VECTORS / 2, SPREAD);
     int threads = fr_threads_for(a->run, cycles);
     k_job job = {*a, fr_ceil_div(groups, BLOCK_TILES / ROWS),
-                 SPLIT == k_APART ? fr_least(threads, PANELS) : 1};
+                 SPLIT == k_APART ? fr_min_index(threads, PANELS) : 1};
     int many = job.blocks % threads == 0 || job.blocks > 2 * threads;
     if (threads == 1 || PANELS < threads || (SPLIT == k_BY_SIZE ? many : SPLIT != k_TOGETHER)) {
         job.blocks = fr_blocks_for(groups, BLOCK_TILES / ROWS, job.parts, threads);

@@ -145,7 +145,7 @@ FR_INLINE void k_run(const k_args *a, FR_LOCAL float *room) {
     fr_index batch = fr_group();
     const fr_index top = fr_next_digit(&batch, fr_ceil_div(QUERIES, HEIGHT)) * HEIGHT;
     const fr_index head = fr_next_digit(&batch, HEADS);
-    const fr_index key_head = fr_plain_div(head, fr_most(GROUP, 1));
+    const fr_index key_head = fr_plain_div(head, fr_max_index(GROUP, 1));
     k_panel p;
     p.queries = room;
     p.weights = p.queries + KEY_WIDTH * FR_PITCH(HEIGHT);
@@ -161,7 +161,7 @@ FR_INLINE void k_run(const k_args *a, FR_LOCAL float *room) {
     k_turn(p.queries, a->at[0], START(Q, batch, head) + top * Q_ROW_STEP, Q_ROW_STEP, Q_COLUMN_STEP,
            KEY_WIDTH, HEIGHT, QUERIES - top);
 
-    const fr_index seen = CAUSAL ? fr_least(KEYS, top + HEIGHT + REACH) : KEYS;
+    const fr_index seen = CAUSAL ? fr_min_index(KEYS, top + HEIGHT + REACH) : KEYS;
     FR_ROLLED (first, 0, seen, BLOCK) {
         float scores[KEYS_EACH][ROWS];
         k_turn(p.block, a->at[1], START(K, batch, key_head) + first * K_ROW_STEP, K_ROW_STEP,

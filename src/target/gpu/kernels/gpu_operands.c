@@ -19,7 +19,7 @@ FR_INLINE fr_index k_column_start(const k_args *a, fr_index batch, fr_index pane
                                   fr_index column) {
     const fr_index last = Y_COLUMNS - panel * WIDTH - (Y_DEEP ? 1 : Y_RUN);
     return Y_START + k_batch_start(a, batch, Y_STEP_0, Y_STEP_1, Y_STEP_2) + panel * Y_PANEL_STEP +
-           fr_least(column, last) * Y_COLUMN_STEP;
+           fr_min_index(column, last) * Y_COLUMN_STEP;
 }
 
 FR_INLINE void k_fetch_right(const k_args *a, float *to, fr_index start, fr_index k, int present) {

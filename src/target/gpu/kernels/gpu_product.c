@@ -6,7 +6,8 @@
  * With 2 BUFFERS, a stage takes one barrier. All these sizes are powers of two.
  *
  * The sums leave through local memory too, ROWS_A_PASS of each thread's rows at a time. That adds
- * up the layers, gives neighbouring threads neighbouring elements, and needs one copy of the tail.
+ * up the layers, gives neighbouring threads neighbouring elements, and needs one copy of the
+ * epilogue.
  */
 
 #define HEIGHT (ROWS * DOWN)
@@ -169,7 +170,7 @@ FR_INLINE void k_run(const k_args *a, FR_LOCAL float *room) {
     k_share share;
     const fr_index last_row = M - (X_DEEP ? 1 : X_RUN);
     FR_UNROLLED (i, X_SHARE)
-        share.lines[i] = k_line_of(a, batch, fr_least(top + X_SPOT(i).side, last_row));
+        share.lines[i] = k_line_of(a, batch, fr_min_index(top + X_SPOT(i).side, last_row));
     FR_UNROLLED (i, Y_SHARE) share.starts[i] = k_column_start(a, batch, panel, Y_SPOT(i).side);
 
     float sum[ROWS][COLUMNS];

@@ -15,7 +15,7 @@ FR_INLINE void k_run(const k_args *a, FR_LOCAL float *room) {
     k_line lines[ROWS];
     float sum[ROWS][COLUMNS];
     FR_UNROLLED (r, ROWS) {
-        lines[r] = k_line_of(a, batch, fr_least(top + r, M - 1));
+        lines[r] = k_line_of(a, batch, fr_min_index(top + r, M - 1));
         FR_UNROLLED (c, COLUMNS) sum[r][c] = 0;
     }
     FR_STRIDED (k, slice, K, SLICES) {

@@ -22,8 +22,8 @@ typedef int32_t fr_index;
 
 /* ---- Sizes and indices. */
 
-FR_INLINE fr_index fr_least(fr_index a, fr_index b) { return a < b ? a : b; }
-FR_INLINE fr_index fr_most(fr_index a, fr_index b) { return a > b ? a : b; }
+FR_INLINE fr_index fr_min_index(fr_index a, fr_index b) { return a < b ? a : b; }
+FR_INLINE fr_index fr_max_index(fr_index a, fr_index b) { return a > b ? a : b; }
 FR_INLINE fr_index fr_plain_div(fr_index a, fr_index b) { return (uint32_t)a / (uint32_t)b; }
 FR_INLINE fr_index fr_ceil_div(fr_index a, fr_index b) { return fr_plain_div(a + b - 1, b); }
 FR_INLINE int fr_within(fr_index i, fr_index size) { return (uint32_t)i < (uint32_t)size; }
@@ -35,7 +35,7 @@ FR_INLINE fr_index fr_floor_div(fr_index a, fr_index b) {
 
 /* Takes the fastest digit off a number. */
 FR_INLINE fr_index fr_next_digit(fr_index *rest, fr_index base) {
-    const fr_index above = fr_plain_div(*rest, fr_most(base, 1)), digit = *rest - above * base;
+    const fr_index above = fr_plain_div(*rest, fr_max_index(base, 1)), digit = *rest - above * base;
     *rest = above;
     return digit;
 }

@@ -1,9 +1,0 @@
-/* `ferrule bench --op`. */
-#ifndef FR_CLI_CONTEST_H
-#define FR_CLI_CONTEST_H
-
-#include "arguments.h"
-
-fr_status contest_command(fr_arena *arena, const arguments *args, fr_error *err);
-
-#endif

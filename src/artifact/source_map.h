@@ -1,0 +1,52 @@
+/* What has become of the nodes of a model's file.
+ *
+ * A pass never edits a value: it points the old one at an equal replacement, and dead nodes stay in
+ * the graph's arena. So a record of the graph as imported is enough to find any of its values again
+ * after all the passes, and the passes need keep no books. */
+#ifndef FR_ARTIFACT_SOURCE_MAP_H
+#define FR_ARTIFACT_SOURCE_MAP_H
+
+#include "codegen/program.h"
+
+/* A node of the model's file. */
+typedef struct fr_file_node {
+    const char *origin;
+    int number;    /* rises in the order in which they run */
+    bool computes; /* it is more than a view */
+    FR_LIST(const struct fr_file_node *) feeders;
+} fr_file_node;
+
+/* One of the nodes that an importer made of it, other than constants. */
+typedef struct fr_ancestor {
+    const fr_node *node;
+    const fr_val *in; /* its operands at that time */
+    const fr_file_node *source;
+    bool nested; /* in a branch or a loop */
+} fr_ancestor;
+
+typedef struct fr_source_map {
+    fr_arena *arena;
+    FR_LIST(fr_ancestor) ancestors; /* in order; a block's come before the node that has it */
+    FR_LIST(const fr_file_node *) sources;
+    fr_map by_origin;
+} fr_source_map;
+
+/* For a graph as imported. */
+fr_source_map fr_source_map_of(fr_arena *arena, const fr_graph *g);
+
+/* The value that stands for `v` now. It is dead if it has no uses. */
+fr_val fr_descendant(fr_val v);
+
+/* The descendant of what `v` is a view of; or NULL if it is no view. */
+fr_val fr_viewed(fr_val v);
+
+/* By value id: the step that computes it, or -1. */
+int *fr_steps_of_values(fr_arena *arena, const fr_graph *g, const fr_program *program);
+
+typedef FR_LIST(const fr_file_node *) fr_file_nodes;
+
+/* For each step, the nodes of the file whose work it does, in order. */
+fr_file_nodes *fr_sources_of_steps(const fr_source_map *source_map, const fr_graph *g,
+                                   const fr_program *program);
+
+#endif

@@ -1,0 +1,272 @@
+#include "artifact/step_metadata.h"
+
+#include "base/quote.h"
+#include "passes/transposes.h"
+#include "strategy/kernel.h"
+
+typedef FR_LIST(int) numbers;
+
+typedef struct detailer {
+    fr_arena *arena;
+    const fr_graph *graph;
+    const fr_program *program;
+    fr_dims symbols, names; /* the inputs' open sizes, and what details call them */
+    int *writer;            /* by value id: 1 + the latest step to have written it, or 0 */
+    int *visit, visits;     /* by value id: the search that last came by */
+} detailer;
+
+const char *fr_input_size_name(fr_arena *arena, int input, int axis) {
+    return fr_format(arena, "in%d_%d", input, axis);
+}
+
+/* ---- What a step reads from. */
+
+typedef struct feeders {
+    numbers steps, inputs;
+} feeders;
+
+static void add_number(fr_arena *arena, numbers *list, int number) {
+    FR_EACH (known, *list)
+        if (*known == number) return;
+    FR_PUSH(arena, *list, number);
+}
+
+/* Goes back through what has no step of its own: aliases, concats, branches and loops. */
+static void find_feeders(detailer *d, fr_val start, feeders *found) {
+    const fr_vals *inputs = &d->graph->body.parameters;
+    fr_vals pending = {0};
+    FR_PUSH(d->arena, pending, start);
+    for (d->visits++; pending.count > 0;) {
+        fr_val v = pending.at[--pending.count];
+        if (!v || v->constant || d->visit[v->id] == d->visits) continue;
+        d->visit[v->id] = d->visits;
+        if (d->writer[v->id]) {
+            add_number(d->arena, &found->steps, d->writer[v->id] - 1);
+            continue;
+        }
+        for (int i = 0; !v->node && i < inputs->count; i++)
+            if (inputs->at[i] == v) add_number(d->arena, &found->inputs, i);
+        for (int i = 0; v->node && i < v->node->n_in; i++)
+            FR_PUSH(d->arena, pending, v->node->in[i]);
+        for (int k = 0; v->node && k < v->node->n_blocks; k++)
+            FR_EACH (result, v->node->blocks[k]->results) FR_PUSH(d->arena, pending, *result);
+    }
+}
+
+static const fr_node *kernel_of(const fr_step *step) {
+    FR_EACH (n, step->nodes)
+        if ((*n)->op == &fr_op_kernel) return *n;
+    return NULL;
+}
+
+static feeders read_and_write(detailer *d, int index) {
+    const fr_step *step = &d->program->steps.at[index];
+    const fr_node *kernel = kernel_of(step);
+    feeders found = {0};
+    FR_EACH (v, step->operands)
+        if (!kernel || (*v)->node != kernel) find_feeders(d, *v, &found);
+    for (int i = 0; kernel && i < kernel->n_out; i++) d->writer[kernel->out[i]->id] = 1 + index;
+    d->writer[step->value->id] = 1 + index;
+    return found;
+}
+
+static void put_numbers(fr_text *out, const char *key, numbers list) {
+    for (int i = 0; i < list.count; i++)
+        fr_printf(out, "%s%d", i ? "," : fr_format(out->arena, ",\"%s\":[", key), list.at[i]);
+    if (list.count) fr_put(out, "]");
+}
+
+/* ---- Its work. */
+
+typedef struct work {
+    fr_dim flops, arithmetic, bytes;
+    bool integer;
+} work;
+
+static bool selects_from(const fr_node *n, fr_val v) {
+    return (n->op == &fr_op_gather || n->op->flags & FR_VIEW) && n->in[0] == v;
+}
+
+/* A lookup or a slice touches only what it takes. */
+static fr_dim bytes_touched(fr_algebra *algebra, const fr_step *step, fr_val v) {
+    fr_dim whole = fr_type_bytes(algebra, &v->type), taken = NULL;
+    FR_EACH (item, step->nodes) {
+        const fr_node *n = *item;
+        for (int i = selects_from(n, v); i < n->n_in; i++)
+            if (n->in[i] == v) return whole;
+        if (!selects_from(n, v)) continue;
+        fr_dim part = fr_type_bytes(algebra, &n->out[0]->type);
+        taken = taken ? fr_dim_add(taken, part) : part;
+    }
+    return taken ? fr_dim_min(whole, taken) : whole;
+}
+
+/* A loop does one operation for each element of each float node, whatever its function. */
+static fr_dim loop_flops(fr_algebra *algebra, const fr_step *step) {
+    fr_dim flops = fr_dim_const(algebra, 0);
+    FR_EACH (item, step->nodes) {
+        const fr_node *n = *item;
+        fr_val v = n->op == &fr_op_reduce ? n->in[0] : n->out[0];
+        bool counts =
+            n->op == &fr_op_reduce || (n->op->flags & FR_ELEMENTWISE && n->op != &fr_op_cast);
+        if (counts && fr_is_float(fr_dtype_of(v)))
+            flops = fr_dim_add(flops, fr_shape_elements(algebra, &v->type.shape));
+    }
+    return flops;
+}
+
+static work work_of(fr_algebra *algebra, const fr_step *step) {
+    const fr_node *kernel = kernel_of(step);
+    const fr_kernel_attrs *attrs = kernel ? kernel->attrs : NULL;
+    work w = {attrs ? attrs->flops : loop_flops(algebra, step), attrs ? attrs->arithmetic : NULL,
+              fr_dim_const(algebra, 0), kernel && !fr_is_float(fr_dtype_of(kernel->out[0]))};
+    w.bytes = fr_type_bytes(algebra, &step->value->type);
+    if (step->kernel < 0) return w; /* a transfer moves its bytes once */
+    FR_EACH (v, step->operands) {
+        bool is_result = kernel && (*v)->node == kernel;
+        if (is_result && (*v == step->value || (*v)->uses == 0)) continue;
+        w.bytes = fr_dim_add(w.bytes, bytes_touched(algebra, step, *v));
+    }
+    return w;
+}
+
+static void name_input_sizes(detailer *d) {
+    const fr_graph *g = d->graph;
+    for (int input = 0; input < g->inputs.count; input++) {
+        const fr_shape *shape = &g->inputs.at[input].declared.shape;
+        for (int axis = 0; axis < shape->rank; axis++) {
+            if (!fr_dim_as_symbol(shape->at[axis])) continue;
+            FR_PUSH(d->arena, d->symbols, shape->at[axis]);
+            FR_PUSH(d->arena, d->names,
+                    fr_dim_symbol(g->algebra, FR_SYMBOL_ENTRY,
+                                  fr_input_size_name(g->arena, input, axis),
+                                  fr_dim_range(shape->at[axis])));
+        }
+    }
+}
+
+/* Returns whether it is exact. */
+static bool put_size(const detailer *d, fr_text *out, const char *key, fr_dim size) {
+    if (!size) return true;
+    bool exact = !fr_dim_uses_kind(size, FR_SYMBOL_LATE);
+    if (!exact) size = fr_dim_const(d->graph->algebra, fr_dim_guess(size));
+    for (int i = 0; i < d->symbols.count; i++)
+        if (fr_dim_uses(size, d->symbols.at[i]))
+            size = fr_dim_substitute(size, d->symbols.at[i], d->names.at[i]);
+    fr_printf(out, ",\"%s\":\"%s\"", key, fr_dim_str(size));
+    return exact;
+}
+
+static void put_work(const detailer *d, fr_text *out, const fr_step *step) {
+    work w = work_of(d->graph->algebra, step);
+    fr_text text = fr_text_in(d->arena);
+    bool exact = put_size(d, &text, "flops", w.flops);
+    exact &= put_size(d, &text, "arithmetic", w.arithmetic);
+    exact &= put_size(d, &text, "bytes", w.bytes);
+    if (!exact) fr_put(&text, ",\"guessed\":true");
+    if (!fr_algebra_take_overflow(d->graph->algebra)) fr_put(out, text.data);
+    if (w.integer) fr_put(out, ",\"integer\":true");
+}
+
+/* ---- Its layout: the transposes that lie between its result and the file's. */
+
+static const char *layout_name(fr_arena *arena, fr_ints order) {
+    static const char *const channels_last[] = {[3] = "NWC", "NHWC", "NDHWC"};
+    bool is_channels_last = order.count >= 3 && order.count < FR_COUNT(channels_last);
+    fr_text axes = fr_text_in(arena);
+    for (int i = 0; i < order.count; i++) {
+        is_channels_last &= order.at[i] == (i == 0 ? 0 : i == order.count - 1 ? 1 : i + 1);
+        fr_printf(&axes, "%s%d", i ? "," : "axes ", (int)order.at[i]);
+    }
+    if (fr_perm_is_identity(order)) return NULL;
+    return is_channels_last ? channels_last[order.count] : axes.data;
+}
+
+/* By value id. */
+static const char **layouts_of(const detailer *d, const fr_source_map *source_map) {
+    const char **layouts = FR_NEW(d->arena, const char *, d->graph->value_count);
+    for (int k = 0, count = source_map->ancestors.count; k < count; k++) {
+        const fr_ancestor *ancestor = &source_map->ancestors.at[k];
+        if (!ancestor->source->computes) continue;
+        fr_val v = fr_descendant(ancestor->node->out[0]);
+        if (k < count - 1 && ancestor[1].source == ancestor->source) { /* not the node's result */
+            bool is_first = k == 0 || ancestor[-1].source != ancestor->source;
+            bool turns_operand = is_first && ancestor->node->op == &fr_op_transpose;
+            if (turns_operand && fr_producer(v, &fr_op_transpose))
+                layouts[v->id] = layout_name(d->arena, fr_perm_of(ancestor->node));
+            continue;
+        }
+        for (fr_ints perm = fr_perm_identity(fr_rank(v));; v = fr_viewed(v)) {
+            layouts[v->id] = layout_name(d->arena, fr_perm_inverse(perm));
+            if (!fr_producer(v, &fr_op_transpose)) break;
+            perm = fr_perm_compose(fr_perm_of(v->node), perm);
+        }
+    }
+    return layouts;
+}
+
+static const char *layout_of(const char **layouts, const fr_step *step) {
+    bool is_transfer = step->kernel < 0;
+    return layouts[(is_transfer ? step->operands.at[0] : step->value)->id];
+}
+
+/* ---- The whole. */
+
+static numbers *outputs_of_steps(detailer *d) {
+    numbers *outputs = FR_NEW(d->arena, numbers, d->program->steps.count);
+    for (int i = 0; i < d->graph->body.results.count; i++) {
+        feeders found = {0};
+        find_feeders(d, d->graph->body.results.at[i], &found);
+        FR_EACH (step, found.steps) FR_PUSH(d->arena, outputs[*step], i);
+    }
+    return outputs;
+}
+
+static numbers links_among(fr_arena *arena, fr_file_nodes sources) {
+    numbers links = {0};
+    for (int to = 0; to < sources.count; to++) {
+        numbers from = {0};
+        FR_EACH (feeder, sources.at[to]->feeders)
+            for (int i = 0; i < to; i++)
+                if (sources.at[i] == *feeder) add_number(arena, &from, i);
+        FR_EACH (place, from) {
+            FR_PUSH(arena, links, *place);
+            FR_PUSH(arena, links, to);
+        }
+    }
+    return links;
+}
+
+static void put_sources(fr_text *out, fr_file_nodes sources) {
+    fr_put(out, "\"sources\":[");
+    for (int i = 0; i < sources.count; i++) {
+        if (i) fr_put(out, ",");
+        fr_put_json(out, sources.at[i]->origin);
+    }
+    fr_put(out, "]");
+    put_numbers(out, "links", links_among(out->arena, sources));
+}
+
+void fr_add_step_metadata(const fr_source_map *source_map, const fr_graph *g, fr_program *program) {
+    fr_arena *arena = fr_arena_child(source_map->arena);
+    detailer d = {arena, g, program, .writer = FR_NEW(arena, int, g->value_count),
+                  .visit = FR_NEW(arena, int, g->value_count)};
+    name_input_sizes(&d);
+    feeders *reads = FR_NEW(arena, feeders, program->steps.count);
+    for (int k = 0; k < program->steps.count; k++) reads[k] = read_and_write(&d, k);
+    const numbers *outputs = outputs_of_steps(&d);
+    const fr_file_nodes *sources = fr_sources_of_steps(source_map, g, program);
+    const char **layouts = layouts_of(&d, source_map);
+    for (int k = 0; k < program->steps.count; k++) {
+        fr_text out = fr_text_in(arena);
+        put_sources(&out, sources[k]);
+        put_numbers(&out, "steps", reads[k].steps);
+        put_numbers(&out, "inputs", reads[k].inputs);
+        put_numbers(&out, "outputs", outputs[k]);
+        const char *layout = layout_of(layouts, &program->steps.at[k]);
+        if (layout) fr_printf(&out, ",\"layout\":\"%s\"", layout);
+        put_work(&d, &out, &program->steps.at[k]);
+        program->steps.at[k].details = fr_format(g->arena, "{%s}", out.data);
+    }
+    fr_arena_release(arena);
+}

@@ -1,0 +1,24 @@
+/* What an artifact says of each step for the tools of ferrule/analyze.h. It is a JSON object, so
+ * that the runtime need only carry it. A reader must allow for any member to be missing.
+ *
+ *   sources          the nodes of the model's file whose work it does
+ *   links            pairs of places among those, of which the first feeds the second
+ *   steps, inputs    the numbers of those that it reads from
+ *   outputs          the numbers of those that come from it
+ *   layout           the order of its result's axes, where that is not the file's
+ *   flops, bytes     as sizes (ir/dim.h), in which `in0_2` is axis 2 of input 0
+ *   arithmetic       likewise: the operations that are really done, if they are fewer than `flops`
+ *   guessed          true if those depend on data, so that they are only guesses
+ *   integer          true if the operations are not floating-point */
+#ifndef FR_ARTIFACT_STEP_METADATA_H
+#define FR_ARTIFACT_STEP_METADATA_H
+
+#include "artifact/source_map.h"
+
+/* Sets each step's `details`. */
+void fr_add_step_metadata(const fr_source_map *source_map, const fr_graph *g, fr_program *program);
+
+/* The name that those sizes have for an axis of an input. */
+const char *fr_input_size_name(fr_arena *arena, int input, int axis);
+
+#endif

@@ -1,0 +1,26 @@
+/* Writes weights, one at a time, so that only one is ever in memory. */
+#ifndef FR_ARTIFACT_WEIGHTS_H
+#define FR_ARTIFACT_WEIGHTS_H
+
+#include "base/map.h"
+#include "base/outfile.h"
+#include "codegen/program.h"
+#include "ferrule/compile.h"
+
+/* The weights in one file. Their offsets count from `start`. */
+typedef struct fr_weight_store {
+    fr_outfile *file;
+    const fr_options *options;
+    int64_t start;
+    fr_map *known; /* digests to offsets; NULL if the file holds only one program */
+} fr_weight_store;
+
+/* Writes each at the offset that it has, so the store must be empty. */
+fr_status fr_put_weights(fr_weight_store *store, fr_weights weights, fr_error *err);
+
+/* Adds those whose bytes the store lacks, and sets each one's offset to where it is. */
+fr_status fr_share_weights(fr_weight_store *store, fr_weights weights, fr_error *err);
+
+int64_t fr_weight_bytes(const fr_weight *weight);
+
+#endif

@@ -1,0 +1,99 @@
+#include "cache/cache.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cache/checksum.h"
+#include "cache/key.h"
+#include "cache/prebuilt.h"
+#include "cache/store.h"
+#include "driver/write_artifact.h"
+#include "runtime/model.h"
+
+static void mark_used(int fd) {
+    futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}});
+}
+
+static fr_model *load_entry(fr_arena *arena, const char *path, const char *key) {
+    int fd;
+    fr_model *model;
+    if (!fr_open_private(arena, path, &fd) || !fr_checksum_matches(arena, fd) ||
+        fr_model_load_fd(fd, &model, NULL) != FR_OK)
+        return NULL;
+    const char *made_for = fr_model_find_note(model, "build", "cache_key");
+    if (!made_for || strcmp(made_for, key) != 0) {
+        fr_model_free(model);
+        return NULL;
+    }
+    mark_used(fd);
+    return model;
+}
+
+/* Listing thousands of entries takes longer than compiling a small model. So an entry that is tiny
+ * beside the limit has them listed only once in 256 times. */
+static bool is_time_to_trim(const fr_outfile *file, const char *key, int64_t limit) {
+    return file->size > limit / 8192 || strncmp(key, "00", 2) == 0;
+}
+
+static fr_status compile_in_memory(fr_arena *arena, const fr_request *request,
+                                   const fr_imported *imported, fr_model **model, fr_error *err) {
+    fr_outfile *file = NULL;
+    FR_TRY(fr_outfile_open(arena, NULL, FR_PRIVATE_FILE, &file, err));
+    FR_TRY(fr_write_artifact(arena, request, imported, file, err));
+    return fr_model_load_fd(file->fd, model, err);
+}
+
+/* The request has its keys. */
+static fr_status use_cache(fr_arena *arena, const fr_request *request, const fr_imported *imported,
+                           fr_model **model, fr_error *err) {
+    const char *folder = fr_cache_folder(arena), *key = request->key;
+    const char *path = folder ? fr_format(arena, "%s/%s" FR_ENTRY_EXTENSION, folder, key) : NULL;
+    *model = path && !request->options.dump_dir ? load_entry(arena, path, key) : NULL;
+    if (*model) return FR_OK;
+
+    int64_t limit = 0;
+    FR_TRY(fr_cache_limit(&limit, err));
+    fr_arena *attempt = fr_arena_child(arena);
+    fr_outfile *file = NULL;
+    if (!path || fr_make_folder(arena, folder, 0700, NULL) != FR_OK ||
+        fr_outfile_open(attempt, path, FR_PRIVATE_FILE, &file, NULL) != FR_OK)
+        return compile_in_memory(arena, request, imported, model, err);
+    file->sealed = true;
+    fr_status status = fr_write_artifact(attempt, request, imported, file, err);
+    if (status == FR_OK) {
+        mark_used(file->fd);
+        if (is_time_to_trim(file, key, limit)) fr_cache_trim(arena, folder, limit);
+        return fr_model_load_fd(file->fd, model, err);
+    }
+    if (!file->fault) return status;
+
+    /* The disk is full, perhaps for the C compiler too until the attempt is gone. */
+    fr_arena_release(attempt);
+    fr_imported again;
+    FR_TRY(fr_import_model(arena, request, &again, err));
+    return compile_in_memory(arena, request, &again, model, err);
+}
+
+/* Whoever brings artifacts along expects to need no compiler. */
+static fr_status explain_miss(const fr_request *request, fr_error *err) {
+    const char *folder = fr_prebuilt_folder();
+    if (!err || (!folder && request->prebuilt.count == 0)) return FR_E_COMPILER;
+    return fr_fail(err, FR_E_COMPILER,
+                   "%s has no artifact for this model, its options and this CPU; %s",
+                   folder ? folder : "the pickled session", err->message);
+}
+
+fr_status fr_load_or_compile(fr_arena *arena, const fr_request *request,
+                             const fr_imported *imported, fr_model **model, fr_error *err) {
+    fr_digest content, key;
+    FR_TRY(fr_content_key(arena, request, &imported->report, &content, err));
+    *model = request->options.dump_dir ? NULL : fr_load_prebuilt(arena, request, &content);
+    if (*model) return FR_OK;
+
+    fr_request keyed = *request;
+    keyed.key = key.text;
+    keyed.content_key = content.text;
+    fr_status status = fr_cache_key(arena, request, &content, &key, err);
+    if (status == FR_OK) status = use_cache(arena, &keyed, imported, model, err);
+    return status == FR_E_COMPILER ? explain_miss(request, err) : status;
+}

@@ -1,0 +1,12 @@
+/* The user's private store of artifacts, each named by a digest of all that went into it. */
+#ifndef FR_CACHE_CACHE_H
+#define FR_CACHE_CACHE_H
+
+#include "driver/request.h"
+
+/* Loads the request's artifact, prebuilt or cached, compiling the graph first if there is none or
+ * it is damaged. Where the cache cannot be written, the artifact is kept in memory. */
+fr_status fr_load_or_compile(fr_arena *arena, const fr_request *request,
+                             const fr_imported *imported, fr_model **model, fr_error *err);
+
+#endif

@@ -1,0 +1,102 @@
+#include "cache/key.h"
+
+#include <string.h>
+
+#include "driver/write_artifact.h"
+#include "strategy/device.h"
+#include "toolchain/toolchain.h"
+
+/* With its length, so that no two lists of parts run together into the same bytes. */
+static void add_bytes(fr_text *key, const void *bytes, size_t size) {
+    fr_printf(key, "%zu:", size);
+    fr_put_bytes(key, bytes, size);
+}
+
+static void add_text(fr_text *key, const char *text) { add_bytes(key, text, strlen(text)); }
+
+static void add_device(fr_text *key, const fr_device_target *device) {
+    fr_printf(key, "device %d %d %d %d ", device->max_threads, device->local_bytes, device->units,
+              device->registers);
+    add_text(key, device->name);
+}
+
+static fr_status add_targets(fr_text *key, const fr_request *request, fr_error *err) {
+    for (int i = 0; i < request->options.target_count; i++) {
+        fr_target target;
+        fr_toolchain toolchain;
+        FR_TRY(fr_request_target(key->arena, request, i, &target, err));
+        FR_TRY(fr_find_toolchain(key->arena, &target, &toolchain, err));
+        fr_printf(key, "target %d %d ", target.lanes, target.registers);
+        add_text(key, target.name);
+        add_text(key, target.features);
+        add_text(key, target.flags);
+        add_text(key, toolchain.identity);
+        if (target.device) add_device(key, target.device);
+    }
+    return FR_OK;
+}
+
+static void add_pins(fr_text *key, const fr_options *options) {
+    for (int i = 0; i < options->pin_count; i++) {
+        const fr_array *pin = &options->pins[i];
+        fr_printf(key, "pin %d ", pin->data ? (int)pin->dtype : 0);
+        add_text(key, pin->name);
+        add_bytes(key, pin->shape, (size_t)pin->rank * sizeof *pin->shape);
+        if (pin->data) add_text(key, fr_digest_of(pin->data, (size_t)fr_array_bytes(pin)).text);
+    }
+}
+
+/* Only what can change the code: a file that gains trials, or is moved, keeps its entries. */
+static void add_tuning(fr_text *key, const fr_request *request) {
+    fr_printf(key, "tuned %d ", *request->options.tuning != 0);
+    FR_EACH (winner, request->winners) {
+        fr_put(key, "winner ");
+        add_text(key, winner->target);
+        add_text(key, winner->workload);
+        add_text(key, winner->choice.strategy ? winner->choice.strategy : "");
+        FR_EACH (setting, winner->choice.settings) {
+            add_text(key, setting->name);
+            add_bytes(key, &setting->value, sizeof setting->value);
+        }
+    }
+}
+
+static void add_placement(fr_text *key, const fr_options *options) {
+    for (int i = 0; i < options->on_cpu_count; i++) {
+        fr_put(key, "on_cpu ");
+        add_text(key, options->on_cpu[i]);
+    }
+}
+
+static fr_status add_files(fr_text *key, const fr_import *report, fr_error *err) {
+    FR_EACH (path, report->files) {
+        fr_arena *mapping = fr_arena_child(key->arena);
+        fr_bytes bytes;
+        FR_TRY(fr_map_file(mapping, *path, &bytes, err));
+        fr_printf(key, "file %s ", fr_digest_of(bytes.data, bytes.size).text);
+        fr_arena_release(mapping);
+    }
+    return FR_OK;
+}
+
+fr_status fr_content_key(fr_arena *arena, const fr_request *request, const fr_import *report,
+                         fr_digest *digest, fr_error *err) {
+    fr_text key = fr_text_in(arena);
+    fr_printf(&key, "%s %d %d ", request->digest.text, request->distinct_sizes,
+              request->options.no_winograd);
+    add_pins(&key, &request->options);
+    FR_TRY(add_files(&key, report, err));
+    *digest = fr_digest_of(key.data, key.length);
+    return FR_OK;
+}
+
+fr_status fr_cache_key(fr_arena *arena, const fr_request *request, const fr_digest *content,
+                       fr_digest *digest, fr_error *err) {
+    fr_text key = fr_text_in(arena);
+    fr_printf(&key, "%s %s ", fr_build_id, content->text);
+    FR_TRY(add_targets(&key, request, err));
+    add_placement(&key, &request->options);
+    add_tuning(&key, request);
+    *digest = fr_digest_of(key.data, key.length);
+    return FR_OK;
+}

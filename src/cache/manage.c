@@ -1,0 +1,118 @@
+/* The public ways to look after the cache. */
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/map.h"
+#include "base/outfile.h"
+#include "base/tempfile.h"
+#include "cache/checksum.h"
+#include "cache/store.h"
+#include "runtime/model.h"
+
+enum { READ_ONLY = 0444 };
+
+typedef struct call {
+    fr_cache_visitor visit;
+    void *user;
+    const char *store;
+} call;
+
+/* NULL if the entry is damaged, or may be another user's. Only a caller that wants the artifact
+ * has its weights tested. Reading it does not count as a use. */
+static const fr_model *describe(fr_arena *arena, const fr_entry *entry, fr_bytes *artifact) {
+    int fd;
+    struct stat before;
+    fr_model *model = NULL;
+    if (!fr_open_private(arena, entry->path, &fd) || fstat(fd, &before) != 0) return NULL;
+    fr_bytes bytes;
+    if ((!artifact || fr_checksum_matches(arena, fd)) &&
+        fr_map_descriptor(arena, fd, entry->path, &bytes, NULL) == FR_OK) {
+        fr_model_inspect_memory(bytes.data, bytes.size, &model, NULL);
+        if (artifact) *artifact = (fr_bytes){bytes.data, bytes.size - FR_CHECKSUM_SIZE};
+    }
+    futimens(fd, (struct timespec[]){before.st_atim, {.tv_nsec = UTIME_OMIT}});
+    fr_give_model(arena, model);
+    return model;
+}
+
+static const char *build_note(const fr_model *model, const char *key) {
+    const char *value = model ? fr_model_find_note(model, "build", key) : NULL;
+    return value ? value : "";
+}
+
+static void report(const call *c, const char *path, const fr_entry *entry, const fr_model *model) {
+    fr_cache_entry shown = {path, build_note(model, "source_name"), build_note(model, "targets"),
+                            entry->size, (int64_t)entry->used};
+    if (c->visit) c->visit(c->user, &shown);
+}
+
+static fr_status list_entries(fr_arena *arena, void *context, fr_error *err) {
+    fr_entries entries = fr_list_entries(arena, fr_cache_folder(arena), NULL);
+    FR_EACH (entry, entries) {
+        fr_arena *scratch = fr_arena_child(arena);
+        report(context, entry->path, entry, describe(scratch, entry, NULL));
+        fr_arena_release(scratch);
+    }
+    return FR_OK;
+}
+
+static fr_status clear_entries(fr_arena *arena, void *context, fr_error *err) {
+    FR_TRY(list_entries(arena, context, err));
+    const char *folder = fr_cache_folder(arena);
+    if (folder) fr_sweep_temporaries(arena, folder);
+    fr_entries entries = fr_list_entries(arena, folder, NULL);
+    FR_EACH (entry, entries)
+        if (unlink(entry->path) != 0 && errno != ENOENT)
+            return fr_fail(err, FR_E_IO, "cannot remove \"%s\": %s", entry->path, strerror(errno));
+    return FR_OK;
+}
+
+/* Entries that differ only in what built them get one name, and the latest used is kept. */
+static fr_status export_entry(fr_arena *arena, const call *c, const fr_entry *entry, fr_map *names,
+                              fr_error *err) {
+    fr_bytes bytes = {0};
+    const fr_model *model = describe(arena, entry, &bytes);
+    const char *key = build_note(model, "content_key");
+    if (strspn(key, "0123456789abcdef") != FR_DIGEST_LENGTH || key[FR_DIGEST_LENGTH]) return FR_OK;
+    const char *cpus =
+        fr_format(arena, "%s %s", build_note(model, "targets"), fr_model_code(model)->features);
+    char *path = fr_format(names->arena, "%s/%s-%.8s" FR_ENTRY_EXTENSION, c->store, key,
+                           fr_digest_of(cpus, strlen(cpus)).text);
+    if (fr_map_find(names, path)) return FR_OK;
+    fr_map_set(names, path, path);
+
+    fr_outfile *file;
+    FR_TRY(fr_make_folder(arena, c->store, 0777, err));
+    FR_TRY(fr_outfile_open(arena, path, READ_ONLY, &file, err));
+    fr_outfile_put(file, bytes.data, bytes.size);
+    FR_TRY(fr_outfile_commit(file, err));
+    report(c, path, entry, model);
+    return FR_OK;
+}
+
+static fr_status export_entries(fr_arena *arena, void *context, fr_error *err) {
+    fr_entries entries = fr_list_entries(arena, fr_cache_folder(arena), NULL);
+    fr_map names = {arena};
+    FR_EACH (entry, entries) {
+        fr_arena *scratch = fr_arena_child(arena);
+        FR_TRY(export_entry(scratch, context, entry, &names, err));
+        fr_arena_release(scratch);
+    }
+    if (names.count > 0) return FR_OK;
+    return fr_fail(err, FR_E_ARGUMENT, "the cache has nothing to export: run the models first");
+}
+
+fr_status fr_cache_list(fr_cache_visitor visit, void *user, fr_error *err) {
+    return fr_with_arena(list_entries, &(call){visit, user}, err);
+}
+
+fr_status fr_cache_clear(fr_cache_visitor visit, void *user, fr_error *err) {
+    return fr_with_arena(clear_entries, &(call){visit, user}, err);
+}
+
+fr_status fr_cache_export(const char *store, fr_cache_visitor visit, void *user, fr_error *err) {
+    if (!store || !*store) return fr_fail(err, FR_E_ARGUMENT, "the store has no path");
+    return fr_with_arena(export_entries, &(call){visit, user, store}, err);
+}

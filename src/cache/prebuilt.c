@@ -1,0 +1,84 @@
+#include "cache/prebuilt.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cache/store.h"
+#include "runtime/model.h"
+
+const char *fr_prebuilt_folder(void) {
+    const char *folder = getenv("FERRULE_PREBUILT_DIR");
+    return folder && *folder ? folder : NULL;
+}
+
+/* `native` stands for any CPU, but a device is taken only if it is asked for, and then always. */
+static bool serves(fr_arena *arena, const fr_code_info *code, const char *target) {
+    const char *cpu, *device, *own_cpu, *own_device;
+    if (fr_split_target(arena, target, &cpu, &device, NULL) != FR_OK ||
+        fr_split_target(arena, code->target, &own_cpu, &own_device, NULL) != FR_OK)
+        return false;
+    return strcmp(code->device, device ? device : "") == 0 &&
+           (strcmp(cpu, "native") == 0 || strcmp(cpu, own_cpu) == 0);
+}
+
+static bool is_wanted(fr_arena *arena, const fr_code_info *code, const fr_options *options) {
+    for (int i = 0; i < options->target_count; i++)
+        if (serves(arena, code, options->targets[i])) return true;
+    return false;
+}
+
+/* The code, if the artifact is for that content; it lasts as long as the arena. */
+static const fr_code_info *code_for(fr_arena *arena, fr_model *description,
+                                    const fr_digest *content) {
+    fr_give_model(arena, description);
+    const char *key = description ? fr_model_find_note(description, "build", "content_key") : NULL;
+    return key && strcmp(key, content->text) == 0 ? fr_model_code(description) : NULL;
+}
+
+static fr_model *load_brought(fr_arena *arena, const fr_request *request,
+                              const fr_digest *content) {
+    FR_EACH (artifact, request->prebuilt) {
+        fr_model *model;
+        fr_model_inspect_memory(artifact->data, artifact->size, &model, NULL);
+        if (code_for(arena, model, content) &&
+            fr_model_load_memory(artifact->data, artifact->size, &model, NULL) == FR_OK)
+            return model;
+    }
+    return NULL;
+}
+
+typedef struct candidate {
+    const char *path;
+    const fr_code_info *code;
+} candidate;
+
+/* A device before none, and then more features before fewer. */
+static int best_first(const void *a, const void *b) {
+    const candidate *x = a, *y = b;
+    int order = !*x->code->device - !*y->code->device;
+    if (!order) order = (int)strlen(y->code->features) - (int)strlen(x->code->features);
+    return order ? order : strcmp(x->path, y->path);
+}
+
+/* Only loading tells whether a device takes the kernels, so each is tried in turn. */
+static fr_model *load_stored(fr_arena *arena, const fr_options *options, const fr_digest *content) {
+    fr_entries entries = fr_list_entries(arena, fr_prebuilt_folder(), content->text);
+    FR_LIST(candidate) candidates = {0};
+    fr_model *model;
+    FR_EACH (entry, entries) {
+        fr_model_inspect(entry->path, &model, NULL);
+        const fr_code_info *code = code_for(arena, model, content);
+        if (code && is_wanted(arena, code, options))
+            FR_PUSH(arena, candidates, (candidate){entry->path, code});
+    }
+    if (candidates.count > 1)
+        qsort(candidates.at, (size_t)candidates.count, sizeof(candidate), best_first);
+    FR_EACH (c, candidates)
+        if (fr_model_load(c->path, &model, NULL) == FR_OK) return model;
+    return NULL;
+}
+
+fr_model *fr_load_prebuilt(fr_arena *arena, const fr_request *request, const fr_digest *content) {
+    fr_model *model = load_brought(arena, request, content);
+    return model ? model : load_stored(arena, &request->options, content);
+}

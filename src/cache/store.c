@@ -1,0 +1,86 @@
+#include "cache/store.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/tempfile.h"
+#include "base/text.h"
+
+static int latest_first(const void *a, const void *b) {
+    const fr_entry *x = a, *y = b;
+    return x->used != y->used ? (x->used < y->used) - (x->used > y->used)
+                              : strcmp(x->path, y->path);
+}
+
+static bool is_entry_name(const char *name, const char *key) {
+    if (strspn(name, "0123456789abcdef") != FR_DIGEST_LENGTH) return false;
+    const char *rest = name + FR_DIGEST_LENGTH, *dot = strrchr(rest, '.');
+    if (!dot || strcmp(dot, FR_ENTRY_EXTENSION) != 0) return false;
+    return key ? *rest == '-' && strncmp(name, key, FR_DIGEST_LENGTH) == 0 : rest == dot;
+}
+
+static void close_listing(void *listing) { closedir(listing); }
+
+fr_entries fr_list_entries(fr_arena *arena, const char *folder, const char *key) {
+    fr_entries entries = {0};
+    DIR *listing = folder ? opendir(folder) : NULL;
+    if (!listing) return entries;
+    fr_arena_defer(arena, close_listing, listing);
+    struct stat info;
+    for (const struct dirent *file; (file = readdir(listing));)
+        if (is_entry_name(file->d_name, key) && !fstatat(dirfd(listing), file->d_name, &info, 0))
+            FR_PUSH(arena, entries,
+                    (fr_entry){fr_format(arena, "%s/%s", folder, file->d_name), info.st_size,
+                               (double)info.st_atim.tv_sec + 1e-9 * (double)info.st_atim.tv_nsec});
+    if (entries.count > 1)
+        qsort(entries.at, (size_t)entries.count, sizeof *entries.at, latest_first);
+    return entries;
+}
+
+static void free_model(void *model) { fr_model_free(model); }
+
+void fr_give_model(fr_arena *arena, fr_model *model) { fr_arena_defer(arena, free_model, model); }
+
+bool fr_open_private(fr_arena *arena, const char *path, int *fd) {
+    struct stat info;
+    if (fr_open_file(arena, path, fd, NULL) != FR_OK || fstat(*fd, &info) != 0) return false;
+    return info.st_uid == geteuid() && !(info.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+const char *fr_cache_folder(fr_arena *arena) {
+    static const char *const places[][2] = {
+        {"FERRULE_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/ferrule"}, {"HOME", "/.cache/ferrule"}};
+    for (int i = 0; i < FR_COUNT(places); i++) {
+        const char *value = getenv(places[i][0]);
+        if (value && *value) return fr_format(arena, "%s%s", value, places[i][1]);
+    }
+    return NULL;
+}
+
+fr_status fr_cache_limit(int64_t *limit, fr_error *err) {
+    static const char units[] = "KMGT";
+    const char *text = getenv("FERRULE_CACHE_SIZE");
+    if (!text || !*text) text = "8G";
+    size_t digits = strspn(text, "0123456789");
+    const char *unit = text[digits] ? strchr(units, text[digits]) : NULL;
+    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+    if (digits == 0 || text[digits + (unit != NULL)])
+        return fr_fail(err, FR_E_ARGUMENT,
+                       "FERRULE_CACHE_SIZE must be a size such as 500M or 20G, not \"%s\"", text);
+    int64_t count = strtoll(text, NULL, 10);
+    *limit = count > INT64_MAX >> shift ? INT64_MAX : count << shift;
+    return FR_OK;
+}
+
+void fr_cache_trim(fr_arena *arena, const char *folder, int64_t limit) {
+    fr_sweep_temporaries(arena, folder);
+    fr_entries entries = fr_list_entries(arena, folder, NULL);
+    FR_EACH (e, entries) {
+        limit -= e->size;
+        if (limit < 0 && e != entries.at) unlink(e->path);
+    }
+}

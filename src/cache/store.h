@@ -1,0 +1,36 @@
+/* Folders of artifacts: the cache, and the stores that are exported from it. */
+#ifndef FR_CACHE_STORE_H
+#define FR_CACHE_STORE_H
+
+#include "driver/request.h"
+
+#define FR_ENTRY_EXTENSION ".frl"
+
+typedef struct fr_entry {
+    const char *path;
+    int64_t size;
+    double used; /* in seconds since 1970 */
+} fr_entry;
+
+typedef FR_LIST(fr_entry) fr_entries;
+
+/* The files named DIGEST.frl, the latest used first; or with a key, those named KEY-*.frl. The
+ * folder may hold other things too, or be missing. */
+fr_entries fr_list_entries(fr_arena *arena, const char *folder, const char *key);
+
+/* Has the arena free a model, which may be NULL. */
+void fr_give_model(fr_arena *arena, fr_model *model);
+
+/* An entry of the cache is a program, so it counts only if no other user can have written it. */
+bool fr_open_private(fr_arena *arena, const char *path, int *fd);
+
+/* NULL if the user has no place for one. */
+const char *fr_cache_folder(fr_arena *arena);
+
+/* From FERRULE_CACHE_SIZE. */
+fr_status fr_cache_limit(int64_t *limit, fr_error *err);
+
+/* Removes the entries that were used longest ago until the rest fit, but never the latest. */
+void fr_cache_trim(fr_arena *arena, const char *folder, int64_t limit);
+
+#endif

@@ -1,0 +1,225 @@
+#include "codegen/loops/dialect.h"
+
+#include <math.h>
+
+#include "ops/elementwise.h"
+#include "strategy/kernel.h"
+
+/* Where float32 has no scalar spelling for the CPU or for a device, it takes that of float64. */
+typedef struct spellings {
+    const fr_op *op;
+    const char *f64, *f32, *f32_vector, *integer, *integer_vector, *device;
+} spellings;
+
+#define INFIX(op, text)                                                                            \
+    { &fr_op_##op, text, NULL, text, text, text }
+#define BITWISE(op, text)                                                                          \
+    { &fr_op_##op, .integer = (text), .integer_vector = (text) }
+#define COMPARISON(op, sign)                                                                       \
+    {                                                                                              \
+        &fr_op_##op, "$0 " sign " $1", NULL, "($0 " sign " $1) & 1", "$0 " sign " $1",             \
+            "($0 " sign " $1) & 1"                                                                 \
+    }
+#define LIBRARY(op)                                                                                \
+    {                                                                                              \
+        &fr_op_##op, "a->run->math->" #op "($0)", NULL, "fr_by_lane(a->run->math->" #op ", $0)",   \
+            .device = #op "($0)"                                                                   \
+    }
+#define OURS(op, f64)                                                                              \
+    {                                                                                              \
+        &fr_op_##op, f64, "fr_" #op "(fr_splat($0))[0]", "fr_" #op "($0)",                         \
+            .device = "fr_" #op "($0)"                                                             \
+    }
+
+static const spellings table[] = {
+    INFIX(neg, "-$0"),
+    INFIX(add, "$0 + $1"),
+    INFIX(sub, "$0 - $1"),
+    INFIX(mul, "$0 * $1"),
+    {&fr_op_abs, "__builtin_fabs($0)", NULL, "fr_abs($0)", "$0 > 0 ? $0 : -$0",
+     .device = "fr_abs($0)"},
+    {&fr_op_div, "$0 / $1", NULL, "$0 / $1", "FR_QUOTIENT($0, $1)"},
+    {&fr_op_rem, "a->run->math->fmod($0, $1)", NULL, NULL, "FR_REMAINDER($0, $1)",
+     .device = "fmod($0, $1)"},
+    {&fr_op_pow, "a->run->math->pow($0, $1)", NULL, "fr_by_lanes(a->run->math->pow, $0, $1)",
+     .device = "pow($0, $1)"},
+    {&fr_op_min, "FR_LESSER($0, $1)", NULL, "fr_min($0, $1)", "FR_LESSER($0, $1)",
+     "fr_blend_int($0 < $1, $0, $1)"},
+    {&fr_op_max, "FR_GREATER($0, $1)", NULL, "fr_max($0, $1)", "FR_GREATER($0, $1)",
+     "fr_blend_int($0 > $1, $0, $1)"},
+    OURS(floor, "fr_floor_f64($0)"),
+    OURS(ceil, "-fr_floor_f64(-$0)"),
+    OURS(round, "fr_round_f64($0)"),
+    OURS(sqrt, "__builtin_sqrt($0)"),
+    OURS(exp, "a->run->math->exp($0)"),
+    OURS(log, "a->run->math->log($0)"),
+    OURS(log1p, "a->run->math->log1p($0)"),
+    OURS(tanh, "a->run->math->tanh($0)"),
+    OURS(erf, "a->run->math->erf($0)"),
+    OURS(sigmoid, "1 / (1 + a->run->math->exp(-$0))"),
+    OURS(gelu, NULL),
+    LIBRARY(expm1),
+    LIBRARY(sin),
+    LIBRARY(cos),
+    LIBRARY(tan),
+    LIBRARY(asin),
+    LIBRARY(acos),
+    LIBRARY(atan),
+    LIBRARY(sinh),
+    LIBRARY(cosh),
+    LIBRARY(asinh),
+    LIBRARY(acosh),
+    LIBRARY(atanh),
+    BITWISE(invert, "~$0"),
+    BITWISE(bit_and, "$0 & $1"),
+    BITWISE(bit_or, "$0 | $1"),
+    BITWISE(bit_xor, "$0 ^ $1"),
+    {&fr_op_shl, .integer = "FR_SHIFT_LEFT($0, $1)"},
+    {&fr_op_shr, .integer = "FR_SHIFT_RIGHT($0, $1)"},
+    COMPARISON(eq, "=="),
+    COMPARISON(lt, "<"),
+    COMPARISON(le, "<="),
+};
+
+bool fr_has_vector_type(fr_dtype dtype) {
+    return dtype == FR_F32 || dtype == FR_I32 || fr_dtype_bits(dtype) <= 16;
+}
+
+const char *fr_vector_suffix(fr_dtype dtype) {
+    switch (dtype) {
+    case FR_F32: return "";
+    case FR_I32: return "_i32";
+    case FR_I16: return "_i16";
+    case FR_I8: return "_i8";
+    default: return fr_dtype_bits(dtype) == 16 ? "_u16" : "_u8";
+    }
+}
+
+/* Makes the lanes of an integer vector wrap as the narrower type does. */
+static const char *wrapped(fr_arena *arena, const char *lanes, fr_dtype dtype) {
+    int bits = fr_dtype_bits(dtype);
+    if (!lanes || bits == 32) return lanes;
+    if (fr_is_signed(dtype)) return fr_format(arena, "fr_sign_extend(%s, %d)", lanes, bits);
+    return fr_format(arena, "(%s) & %d", lanes, (1 << bits) - 1);
+}
+
+static const char *half_name(fr_dtype dtype) { return dtype == FR_F16 ? "f16" : "bf16"; }
+
+/* Of the scalar `x`, to any type but a 16-bit float. */
+static const char *cast_of(fr_arena *arena, const char *x, fr_dtype from, fr_dtype to) {
+    if (to == FR_BOOL) return fr_format(arena, "%s != 0", x);
+    if (!fr_is_float(from) || fr_is_float(to)) return x;
+    return fr_format(arena, "fr_to_%s(%s, %d)", fr_is_signed(to) ? "signed" : "unsigned", x,
+                     fr_dtype_bits(to));
+}
+
+static const char *scalar_cast(fr_arena *arena, fr_dtype from, fr_dtype to) {
+    const char *x = "$0";
+    if (fr_is_half(from)) x = fr_format(arena, "fr_from_%s(fr_splat_int($0))[0]", half_name(from));
+    if (!fr_is_half(to)) return cast_of(arena, x, from, to);
+    return fr_format(arena, "fr_to_%s(fr_splat(fr_round_to_odd(%s)))[0]", half_name(to), x);
+}
+
+static const char *vector_cast(fr_arena *arena, fr_dtype from, fr_dtype to) {
+    if (!fr_has_vector_type(from) || (from == FR_I32 && to == FR_BF16)) return NULL;
+    const char *x = fr_is_half(from) ? fr_format(arena, "fr_from_%s($0)", half_name(from)) : "$0";
+    if (to == FR_BOOL) return fr_format(arena, "(%s != 0) & 1", x);
+    if (!fr_is_float(from) && !fr_is_float(to)) return wrapped(arena, x, to);
+    if (!fr_is_float(from)) x = "fr_to_float($0)";
+    if (fr_is_half(to)) return fr_format(arena, "fr_to_%s(%s)", half_name(to), x);
+    if (to == FR_F32) return x;
+    if (to == FR_I32) return fr_format(arena, "fr_to_i32(%s)", x);
+    int high = (1 << (fr_dtype_bits(to) - fr_is_signed(to))) - 1;
+    return fr_format(arena, "fr_to_narrow(%s, %d, %d)", x, fr_is_signed(to) ? -high - 1 : 0, high);
+}
+
+static const char *bitcast(fr_arena *arena, fr_dtype from, fr_dtype to, bool vector) {
+    if (!vector) return fr_format(arena, "FR_BITS_AS(%s, %s, $0)", fr_c_type(to), fr_c_type(from));
+    if (!fr_has_vector_type(from)) return NULL;
+    return to == FR_F32 ? "(fr_vec)$0" : wrapped(arena, "(fr_ivec)$0", to);
+}
+
+/* Against a number, one instruction keeps a NaN, where the general case needs three. */
+static const char *bound_by_number(const fr_node *n) {
+    double bound;
+    if ((n->op != &fr_op_min && n->op != &fr_op_max) || !fr_is_scalar_literal(n->in[1], &bound) ||
+        isnan(bound))
+        return NULL;
+    return n->op == &fr_op_min ? "fr_at_most($0, $1)" : "fr_at_least($0, $1)";
+}
+
+static const char *from_table(fr_arena *arena, const spellings *s, const fr_node *n, bool vector) {
+    fr_dtype dtype = fr_dtype_of(n->in[0]), result = fr_dtype_of(n->out[0]);
+    if (fr_is_half(dtype) || (vector && !fr_has_vector_type(dtype))) return NULL;
+    if (!fr_is_float(dtype) && !vector) return s->integer;
+    if (!fr_is_float(dtype))
+        return result == FR_BOOL ? s->integer_vector : wrapped(arena, s->integer_vector, result);
+    if (!vector) return dtype == FR_F32 && s->f32 ? s->f32 : s->f64;
+    const char *shorter = bound_by_number(n);
+    return shorter ? shorter : s->f32_vector;
+}
+
+static const spellings *row_of(const fr_op *op) {
+    for (const spellings *s = table; s < table + FR_COUNT(table); s++)
+        if (s->op == op) return s;
+    return NULL;
+}
+
+const char *fr_spelling(fr_arena *arena, const fr_node *n, bool vector) {
+    fr_dtype from = fr_dtype_of(n->in[0]), to = fr_dtype_of(n->out[0]);
+    if (n->op == &fr_op_cast)
+        return vector ? vector_cast(arena, from, to) : scalar_cast(arena, from, to);
+    if (n->op == &fr_op_bitcast) return bitcast(arena, from, to, vector);
+    if (n->op == &fr_op_invert && to == FR_BOOL) return "$0 ^ 1";
+    if (n->op == &fr_op_select && !vector) return "$0 ? $1 : $2";
+    if (n->op == &fr_op_select)
+        return to == FR_F32 ? "fr_blend($0 != 0, $1, $2)" : "fr_blend_int($0 != 0, $1, $2)";
+    const spellings *row = row_of(n->op);
+    return row ? from_table(arena, row, n, vector) : NULL;
+}
+
+const char *fr_identity_text(fr_arena *arena, fr_reduction kind, fr_dtype dtype) {
+    bool lowest = kind == FR_MAX || kind == FR_ARGMAX;
+    if (kind == FR_SUM || kind == FR_PRODUCT) return kind == FR_SUM ? "0" : "1";
+    if (fr_is_float(dtype)) return lowest ? "-__builtin_inff()" : "__builtin_inff()";
+    if (!fr_is_signed(dtype)) return lowest ? "0" : dtype == FR_BOOL ? "1" : "-1";
+    return fr_format(arena, "INT%d_%s", fr_dtype_bits(dtype), lowest ? "MIN" : "MAX");
+}
+
+/* ---- Devices. */
+
+/* Their compilers have no -fwrapv, so what may overflow is computed without a sign. */
+static const char *wrapping_cast(fr_dtype dtype) {
+    if (!fr_is_integer(dtype)) return "";
+    return fr_dtype_bits(dtype) == 64 ? "(uint64_t)" : "(uint32_t)";
+}
+
+static const char *device_integer(fr_arena *arena, const spellings *s, fr_dtype dtype) {
+    const char *cast = wrapping_cast(dtype);
+    if (s->op == &fr_op_neg) return fr_format(arena, "0 - %s$0", cast);
+    if (s->op == &fr_op_abs) return fr_format(arena, "$0 > 0 ? $0 : 0 - %s$0", cast);
+    bool overflows = s->op == &fr_op_add || s->op == &fr_op_sub || s->op == &fr_op_mul;
+    return overflows ? fr_format(arena, "%s%s", cast, s->integer) : s->integer;
+}
+
+static const char *device_cast(fr_arena *arena, fr_dtype from, fr_dtype to) {
+    const char *x = fr_is_half(from) ? fr_format(arena, "fr_from_%s($0)", half_name(from)) : "$0";
+    if (!fr_is_half(to)) return cast_of(arena, x, from, to);
+    return fr_format(arena, "fr_to_%s(%s)", half_name(to),
+                     fr_is_float(from) ? x : "fr_round_to_odd($0)");
+}
+
+const char *fr_device_spelling(fr_arena *arena, const fr_node *n) {
+    fr_dtype from = fr_dtype_of(n->in[0]);
+    if (n->op == &fr_op_cast) return device_cast(arena, from, fr_dtype_of(n->out[0]));
+    const spellings *row = row_of(n->op);
+    if (!row || from == FR_BOOL || fr_is_half(from)) return fr_spelling(arena, n, false);
+    if (from != FR_F32) return device_integer(arena, row, from);
+    return row->device ? row->device : row->f64;
+}
+
+const char *fr_device_step(fr_arena *arena, fr_reduction kind, fr_dtype dtype, const char *x) {
+    if (kind == FR_MAX || kind == FR_MIN)
+        return fr_format(arena, "FR_%s(total, %s)", kind == FR_MAX ? "GREATER" : "LESSER", x);
+    return fr_format(arena, "%stotal %s %s", wrapping_cast(dtype), kind == FR_SUM ? "+" : "*", x);
+}

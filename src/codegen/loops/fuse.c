@@ -1,0 +1,290 @@
+/* Nodes are visited last first, so that all uses of a value are known when its fate is decided. */
+#include "codegen/loops/fuse.h"
+
+#include "codegen/loops/body.h"
+#include "ops/addressing.h"
+#include "ops/control.h"
+#include "ops/indexing.h"
+#include "passes/placement.h"
+
+/* Larger groups run out of registers, and take the C compiler long. */
+enum { MAX_GROUP_SIZE = 96 };
+
+/* On a device, each buffer is a parameter of the kernel, and those are limited. So there a group's
+ * size counts the operands that it may come to load, and a prologue and an epilogue must fit
+ * together. */
+enum { MAX_DEVICE_GROUP_SIZE = 48, DEVICE_ALIGNMENT = 16 };
+
+/* How a group reaches a value. */
+typedef struct route {
+    fr_group *group;
+    const void *map; /* differs between routes that may ask for different elements at once */
+    bool in_order;   /* the value's elements line up one to one with the root's */
+    bool repeats;    /* elements may be asked for more than once */
+} route;
+
+typedef struct demand {
+    route route;
+    bool in_memory; /* some user needs it there */
+    bool shared;    /* it is reached by different routes */
+} demand;
+
+typedef struct fuser {
+    fr_fusion *f;
+    fr_algebra *algebra;
+    demand *demands; /* by value id */
+    FR_LIST(const fr_node *) streaming;
+} fuser;
+
+static void need_in_memory(fuser *z, fr_val v) {
+    if (v) z->demands[v->id].in_memory = true;
+}
+
+static void reach(fuser *z, fr_val v, route r) {
+    demand *d = &z->demands[v->id];
+    if (d->route.group) {
+        d->shared |= d->route.map != r.map;
+        r.repeats |= d->route.repeats;
+    }
+    d->route = r;
+}
+
+static route start_route(fuser *z, fr_val root, const fr_block *block, const fr_shape *strides) {
+    fr_group *group = FR_NEW(z->f->arena, fr_group, 1);
+    *group = (fr_group){.root = root, .block = block};
+    group->strides = strides ? *strides : fr_dense_strides(z->algebra, &root->type.shape);
+    return (route){group, group, .in_order = true};
+}
+
+static route store(fuser *z, fr_val v) {
+    route r = start_route(z, v, v->node->block, NULL);
+    r.group->owns_root = true;
+    r.group->on_device = v->on_device;
+    z->f->groups[v->id] = r.group;
+    return r;
+}
+
+static route inline_value(fuser *z, fr_val v) {
+    z->f->fate[v->id] = FR_INLINED;
+    fr_group *group = z->demands[v->id].route.group;
+    group->size += group->on_device && v->node->n_in > 1 ? 2 * (v->node->n_in - 1) : 1;
+    return z->demands[v->id].route;
+}
+
+static bool has_room(const fr_group *group) {
+    return group->size < (group->on_device ? MAX_DEVICE_GROUP_SIZE : MAX_GROUP_SIZE);
+}
+
+/* The place is on the side of `receiver`, or without one on the host. */
+static fr_group *deliver(fuser *z, const fr_val *use, fr_val receiver, const fr_block *block,
+                         const fr_shape *strides) {
+    route r = start_route(z, *use, block, strides);
+    r.group->on_device = receiver && receiver->on_device;
+    fr_map_put(&z->f->deliveries, &use, sizeof use, r.group);
+    reach(z, *use, r);
+    return r.group;
+}
+
+const fr_group *fr_delivery(const fr_fusion *f, const fr_val *use) {
+    return fr_map_get(&f->deliveries, &use, sizeof use);
+}
+
+static bool is_wanted_once(const fuser *z, fr_val v) {
+    const demand *d = &z->demands[v->id];
+    return d->route.group && !d->in_memory && !d->shared && !d->route.repeats &&
+           d->route.group->block == v->node->block;
+}
+
+static bool same_count(const fuser *z, fr_val x, fr_val y) {
+    return fr_dim_equal(fr_shape_elements(z->algebra, &x->type.shape),
+                        fr_shape_elements(z->algebra, &y->type.shape)) == FR_YES;
+}
+
+static void make_alias(fuser *z, const fr_node *n) {
+    z->f->fate[n->out[0]->id] = FR_ALIAS;
+    need_in_memory(z, n->in[0]);
+}
+
+static bool can_alias(const fr_view *view, fr_val v) {
+    if (!fr_view_is_dense(view)) return false;
+    if (!v->on_device) return true;
+    fr_dim bits = fr_dim_muli(view->offset, fr_dtype_bits(fr_dtype_of(v)));
+    return fr_dim_is(fr_dim_mod(bits, fr_dim_const(fr_algebra_of(bits), 8 * DEVICE_ALIGNMENT)), 0);
+}
+
+static void visit_view(fuser *z, const fr_node *n) {
+    fr_val v = n->out[0];
+    const demand *d = &z->demands[v->id];
+    bool stored = d->in_memory || !d->route.group || !has_room(d->route.group);
+    fr_view view = fr_view_of(z->algebra, n);
+    if (stored && can_alias(&view, v)) {
+        make_alias(z, n);
+        return;
+    }
+    route r = stored ? store(z, v) : inline_value(z, v);
+    r.map = n;
+    r.in_order &= n->op == &fr_op_reshape;
+    r.repeats |= n->op == &fr_op_broadcast || n->op == &fr_op_strided || (!stored && d->shared);
+    reach(z, n->in[0], r);
+}
+
+/* These cost no more to compute than to load. */
+static bool is_free(const fr_node *n) {
+    return n->op == &fr_op_iota || (n->op == &fr_op_cast && n->in[0]->kind == FR_SIZES);
+}
+
+static route place_expression(fuser *z, const fr_node *n) {
+    fr_val v = n->out[0];
+    const demand *d = &z->demands[v->id];
+    if (is_free(n) && !d->in_memory && d->route.group) return inline_value(z, v);
+    bool fits = is_wanted_once(z, v) && has_room(d->route.group);
+    return fits ? inline_value(z, v) : store(z, v);
+}
+
+static void visit_elementwise(fuser *z, const fr_node *n) {
+    route r = place_expression(z, n);
+    for (int i = 0; i < n->n_in; i++) {
+        route operand = r;
+        operand.repeats |= !same_count(z, n->in[i], n->out[0]);
+        reach(z, n->in[i], operand);
+    }
+}
+
+/* Rows that lie behind a transpose would be read an element at a time. Turning them first pays if
+ * the gather reads about as much as there is, or runs in a loop. */
+static bool wants_rows_turned(const fuser *z, const fr_node *gather) {
+    enum { SHORTEST_ROW = 4 };
+    fr_val v = gather->in[0];
+    if (((const fr_axis_attrs *)gather->attrs)->axis == fr_rank(v) - 1) return false;
+    if (fr_dim_guess(fr_extent(v, -1)) < SHORTEST_ROW) return false;
+    while (fr_producer(v, &fr_op_reshape)) v = v->node->in[0];
+    if (!fr_producer(v, &fr_op_transpose)) return false;
+    if (fr_dim_is(fr_view_of(z->algebra, v->node).strides.at[fr_rank(v) - 1], 1)) return false;
+    return v->node->block != gather->block ||
+           fr_dim_guess(fr_shape_elements(z->algebra, &gather->out[0]->type.shape)) >=
+               fr_dim_guess(fr_shape_elements(z->algebra, &v->type.shape)) / 2;
+}
+
+static void visit_gather(fuser *z, const fr_node *n) {
+    const fr_axis_attrs *attrs = n->attrs;
+    fr_group *group = place_expression(z, n).group;
+    /* An index serves a whole row at no cost, but is asked for again for each outer position. */
+    fr_dim outer = fr_shape_product(z->algebra, &n->in[0]->type.shape, 0, attrs->axis);
+    if (wants_rows_turned(z, n)) need_in_memory(z, n->in[0]);
+    reach(z, n->in[0], (route){group, &n->in[0], .repeats = true});
+    reach(z, n->in[1], (route){group, &n->in[1], .repeats = !fr_dim_is(outer, 1)});
+}
+
+/* For a node that shapes the loops, and so can only be the root of a group. */
+static fr_group *place_root(fuser *z, const fr_node *n) {
+    fr_val v = n->out[0];
+    const fr_group *group = z->demands[v->id].route.group;
+    bool sent = is_wanted_once(z, v) && group->root == v && !group->is_prologue;
+    return (sent ? inline_value(z, v) : store(z, v)).group;
+}
+
+static void visit_block(fuser *z, const fr_block *block, const fr_node *owner);
+
+static void visit_loop(fuser *z, const fr_node *n) {
+    visit_block(z, n->blocks[0], n);
+    need_in_memory(z, n->in[0]);
+    for (int i = 1; i < n->n_in; i++)
+        deliver(z, &n->in[i], fr_operand_receiver(n, i), n->block, NULL);
+}
+
+/* Whether an expression that nothing else uses starts from a kernel, whose epilogue it can then be.
+ */
+static bool follows_kernel(fr_val v, int depth) {
+    enum { MAX_DEPTH = 16 };
+    const fr_node *n = v->node;
+    if (!n || v->uses > 1 || depth == MAX_DEPTH) return false;
+    for (int i = 0; (n->op->flags & FR_ELEMENTWISE || n->op == &fr_op_reshape) && i < n->n_in; i++)
+        if (follows_kernel(n->in[i], depth + 1)) return true;
+    return n->op == &fr_op_kernel;
+}
+
+static bool makes_a_prologue(fr_val v) {
+    if (!v->node || v->constant || v->uses > 1 || follows_kernel(v, 0)) return false;
+    return v->node->op == &fr_op_gather || v->node->op == &fr_op_add;
+}
+
+static void visit_kernel(fuser *z, const fr_node *n) {
+    const fr_kernel_attrs *attrs = n->attrs;
+    bool has_prologue = attrs->reads_rows && makes_a_prologue(n->in[0]);
+    if (has_prologue) deliver(z, &n->in[0], n->out[0], n->block, NULL)->is_prologue = true;
+    for (int i = has_prologue; i < n->n_in; i++) need_in_memory(z, n->in[i]);
+    if (attrs->columns) FR_PUSH(z->f->arena, z->streaming, n);
+}
+
+static void visit_opaque(fuser *z, const fr_node *n) {
+    for (int k = 0; k < n->n_blocks; k++) visit_block(z, n->blocks[k], n);
+    for (int i = 0; i < n->n_in; i++) need_in_memory(z, n->in[i]);
+}
+
+static void visit_node(fuser *z, const fr_node *n) {
+    if (n->n_out > 0 && n->out[0]->constant) return;
+    if (n->op->flags & FR_VIEW) {
+        visit_view(z, n);
+    } else if (n->op->flags & FR_ELEMENTWISE || n->op == &fr_op_iota) {
+        visit_elementwise(z, n);
+    } else if (n->op == &fr_op_gather) {
+        visit_gather(z, n);
+    } else if (n->op == &fr_op_reduce) {
+        reach(z, n->in[0], (route){place_root(z, n), n});
+    } else if (n->op == &fr_op_concat) {
+        const fr_group *whole = place_root(z, n);
+        for (int i = 0; i < n->n_in; i++)
+            deliver(z, &n->in[i], n->out[0], n->block, &whole->strides);
+    } else if (n->op == &fr_op_reinterpret) {
+        make_alias(z, n);
+    } else if (n->op == &fr_op_kernel) {
+        visit_kernel(z, n);
+    } else if (n->op == &fr_op_loop) {
+        visit_loop(z, n);
+    } else {
+        visit_opaque(z, n);
+    }
+}
+
+static void visit_block(fuser *z, const fr_block *block, const fr_node *owner) {
+    for (int i = 0; i < block->results.count; i++) {
+        if (i == 0 && owner && owner->op == &fr_op_loop)
+            need_in_memory(z, block->results.at[i]);
+        else
+            deliver(z, &block->results.at[i], fr_result_receiver(owner, i), block, NULL);
+    }
+    for (int i = block->nodes.count - 1; i >= 0; i--) visit_node(z, block->nodes.at[i]);
+}
+
+/* Comes after the other decisions, because it takes the whole group to tell whether it can be a
+ * epilogue. Of several kernels that feed one group, the last gets it. */
+static bool take_as_epilogue(fuser *z, const fr_node *kernel) {
+    fr_val v = kernel->out[0];
+    route r = z->demands[v->id].route;
+    if (!is_wanted_once(z, v) || !r.in_order || r.group->anchor || r.group->is_prologue)
+        return false;
+    for (int i = 1; i < kernel->n_out; i++)
+        if (kernel->out[i]->uses > 0) return false; /* the kernel moves down to the group's root */
+    r.group->anchor = kernel;
+    if (r.group->on_device) return true; /* which needs no vectors */
+    fr_arena *scratch = fr_arena_child(z->f->arena);
+    if (!fr_row_body(z->f, r.group, kernel, scratch)->vectorized) r.group->anchor = NULL;
+    fr_arena_release(scratch);
+    return r.group->anchor != NULL;
+}
+
+fr_fusion *fr_fuse(fr_graph *g, fr_arena *arena) {
+    fr_fusion *f = FR_NEW(arena, fr_fusion, 1);
+    *f = (fr_fusion){g, arena, FR_NEW(arena, fr_fate, g->value_count),
+                     FR_NEW(arena, fr_group *, g->value_count), .deliveries = {arena}};
+    fuser z = {f, g->algebra, FR_NEW(arena, demand, g->value_count)};
+    visit_block(&z, &g->body, NULL);
+    FR_EACH (kernel, z.streaming) {
+        fr_val v = (*kernel)->out[0];
+        if (take_as_epilogue(&z, *kernel))
+            f->fate[v->id] = FR_INLINED;
+        else
+            store(&z, v).group->anchor = *kernel;
+    }
+    return f;
+}

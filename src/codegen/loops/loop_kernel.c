@@ -1,0 +1,225 @@
+/* A generated loop nest as a kernel. A task is one piece of the inner loop at one position of the
+ * outer loops; loops that reduce run whole within it. */
+#include "codegen/loops/dialect.h"
+#include "codegen/loops/printer.h"
+
+/* Elements in a piece. A narrow one keeps the cache lines that a transpose crosses in the cache. */
+enum { WIDE_PIECE = 2048, NARROW_PIECE = 64 };
+
+typedef struct loop_kernel {
+    fr_printer p;
+    const fr_body *body;
+    const fr_nest_loop *inner;
+    int inner_number, lanes;
+    int64_t piece;
+    int squared;      /* the outer loop that a plain transpose takes a vector at a time, or -1 */
+    fr_digits digits; /* of the task number */
+} loop_kernel;
+
+static bool is_plain_transpose(const loop_kernel *k, int across) {
+    const fr_body *body = k->body;
+    if (across < 0 || body->reduction || body->statements.count != 1) return false;
+    const fr_nest_loop *outer = &body->loops.at[across];
+    fr_dim step = fr_dim_slope(body->destination, k->inner->counter);
+    return fr_dtype_bits(body->statements.at[0].dtype) == 32 && step && fr_dim_is(step, 1) &&
+           fr_dim_slope(body->destination, outer->counter) &&
+           fr_dim_guess(outer->extent) > k->lanes / 4;
+}
+
+static void add_loop_digit(loop_kernel *k, int i) {
+    if (!k->body->loops.at[i].reduces) FR_PUSH(k->p.arena, k->digits, fr_loop_digit(&k->p, i));
+}
+
+static void plan_tasks(loop_kernel *k) {
+    int fastest = fr_transposed_loop(k->body, k->lanes);
+    k->piece = fastest >= 0 || k->body->reduction ? NARROW_PIECE : WIDE_PIECE;
+    for (int i = 0; i < k->inner_number; i++)
+        if (i != fastest) add_loop_digit(k, i);
+    if (!k->inner->reduces)
+        FR_PUSH(k->p.arena, k->digits,
+                (fr_digit){"piece", fr_dim_ceil_divi(k->inner->extent, k->piece)});
+    k->squared = is_plain_transpose(k, fastest) ? fastest : -1;
+    if (k->squared >= 0)
+        FR_PUSH(k->p.arena, k->digits,
+                (fr_digit){"band", fr_dim_ceil_divi(k->body->loops.at[fastest].extent, k->lanes)});
+    else if (fastest >= 0)
+        add_loop_digit(k, fastest);
+}
+
+/* ---- Reductions. */
+
+static const char *identity_text(const loop_kernel *k) {
+    return fr_identity_text(k->p.arena, fr_reduction_of(k->body),
+                            fr_dtype_of(k->body->reduction->in[0]));
+}
+
+static void start_reduction(loop_kernel *k) {
+    fr_dtype dtype = fr_dtype_of(k->body->reduction->in[0]);
+    if (k->body->vectorized)
+        fr_print_line(&k->p, "fr_vec total = fr_splat(%s);", identity_text(k));
+    else
+        fr_print_line(&k->p, "%s total = %s;", fr_c_type(fr_is_float(dtype) ? FR_F64 : dtype),
+                      identity_text(k));
+    if (fr_reduction_of(k->body) > FR_MIN) fr_print_line(&k->p, "int64_t seen = 0, best = 0;");
+}
+
+static void accumulate(loop_kernel *k) {
+    static const char *const vector_steps[] = {"fr_sum", "fr_product", "fr_max", "fr_min"};
+    static const char *const scalar_steps[] = {"FR_SUM", "FR_PRODUCT", "FR_GREATER", "FR_LESSER"};
+    fr_printer *p = &k->p;
+    const char *x = fr_result_text(p);
+    fr_reduction kind = fr_reduction_of(k->body);
+    if (kind > FR_MIN) {
+        fr_print_line(p, "if (total == total && !(%s %s total)) total = %s, best = seen;", x,
+                      kind == FR_ARGMAX ? "<=" : ">=", x);
+        fr_print_line(p, "seen++;");
+        return;
+    }
+    if (k->body->vectorized && k->inner->reduces)
+        x = fr_format(p->arena, "fr_first(%s, n, %s)", x, identity_text(k));
+    fr_print_line(p, "total = %s(total, %s);",
+                  (k->body->vectorized ? vector_steps : scalar_steps)[kind], x);
+}
+
+static void finish_reduction(loop_kernel *k) {
+    static const char *const across[] = {"fr_lane_sum(total)", "fr_lane_product(total)",
+                                         "fr_lane_max(total)", "fr_lane_min(total)"};
+    const char *value = fr_reduction_of(k->body) > FR_MIN ? "best" : "total";
+    if (k->body->vectorized && k->inner->reduces) value = across[fr_reduction_of(k->body)];
+    fr_print_store(&k->p, fr_dtype_of(k->body->reduction->out[0]), value,
+                   k->body->vectorized && !k->inner->reduces);
+}
+
+/* Runs the outer loops that reduce around what `inside` prints. */
+static void print_reduction(loop_kernel *k, void (*inside)(loop_kernel *)) {
+    start_reduction(k);
+    int depth = k->p.depth;
+    for (int i = 0; i < k->inner_number; i++)
+        if (k->body->loops.at[i].reduces)
+            fr_print_line(&k->p, "for (fr_index i%d = 0; i%d < %s; i%d++) {", i, i,
+                          fr_index_text(&k->p, k->body->loops.at[i].extent), i);
+    inside(k);
+    while (k->p.depth > depth) fr_print_line(&k->p, "}");
+    finish_reduction(k);
+}
+
+/* ---- The inner loop. */
+
+static void print_inner_loop(loop_kernel *k, void (*step)(loop_kernel *)) {
+    fr_printer *p = &k->p;
+    int i = k->inner_number, lanes = k->body->vectorized ? k->lanes : 1;
+    const char *extent = fr_index_text(p, k->inner->extent);
+    if (k->inner->reduces || fr_dim_range(k->inner->extent).high <= k->piece)
+        fr_print_line(p, "fr_index i%d = 0, stop = %s;", i, extent);
+    else
+        fr_print_line(p, "fr_index i%d = piece * %d, stop = fr_min_index(i%d + %d, %s);", i,
+                      (int)k->piece, i, (int)k->piece, extent);
+    fr_print_line(p, "for (; i%d + %d <= stop; i%d += %d) {", i, lanes, i, lanes);
+    if (lanes > 1) fr_print_line(p, "const int n = %d;", lanes);
+    step(k);
+    fr_print_line(p, "}");
+    if (fr_dim_is(
+            fr_dim_mod(k->inner->extent, fr_dim_const(fr_algebra_of(k->inner->extent), lanes)), 0))
+        return;
+    fr_print_line(p, "if (i%d < stop) {", i);
+    fr_print_line(p, "const int n = (int)(stop - i%d);", i);
+    step(k);
+    fr_print_line(p, "}");
+}
+
+static void store_step(loop_kernel *k) {
+    fr_print_statements(&k->p, true);
+    fr_print_store(&k->p, k->body->statements.at[k->body->result].dtype, fr_result_text(&k->p),
+                   k->body->vectorized);
+}
+
+static void accumulate_step(loop_kernel *k) {
+    fr_print_statements(&k->p, true);
+    accumulate(k);
+}
+
+static void accumulate_along_inner(loop_kernel *k) {
+    fr_print_line(&k->p, "if (%s > 0) {", fr_index_text(&k->p, k->inner->extent));
+    fr_print_statements(&k->p, false);
+    print_inner_loop(k, accumulate_step);
+}
+
+static void accumulate_across_inner(loop_kernel *k) {
+    fr_print_statements(&k->p, false);
+    accumulate_step(k);
+}
+
+static void reduce_step(loop_kernel *k) { print_reduction(k, accumulate_across_inner); }
+
+static void print_squares(loop_kernel *k) {
+    fr_printer *p = &k->p;
+    const fr_nest_loop *outer = &k->body->loops.at[k->squared];
+    fr_dim from = k->body->statements.at[0].index, to = k->body->destination;
+    fr_print_line(p, "const fr_index i%d = band * %d, i%d = piece * %d;", k->squared, k->lanes,
+                  k->inner_number, (int)k->piece);
+    const char *rows = fr_index_text(p, outer->extent),
+               *columns = fr_index_text(p, k->inner->extent);
+    const char *target = fr_index_text(p, to), *source = fr_index_text(p, from);
+    const char *target_step = fr_index_text(p, fr_dim_slope(to, outer->counter));
+    fr_print_line(
+        p,
+        "fr_transpose_band((float *)a->at[1] + (%s), %s, (const float *)a->at[0] + (%s), %s, "
+        "fr_min_index(%s - i%d, %d), fr_min_index(%s - i%d, %d));",
+        target, target_step, source, fr_index_text(p, fr_dim_slope(from, k->inner->counter)), rows,
+        k->squared, k->lanes, columns, k->inner_number, (int)k->piece);
+}
+
+static void print_task(loop_kernel *k) {
+    if (k->squared >= 0) {
+        print_squares(k);
+    } else if (k->inner->reduces) {
+        print_reduction(k, accumulate_along_inner);
+    } else if (k->body->reduction) {
+        print_inner_loop(k, reduce_step);
+    } else {
+        fr_print_statements(&k->p, false);
+        print_inner_loop(k, store_step);
+    }
+}
+
+static void print_tasks(loop_kernel *k) {
+    fr_printer *p = &k->p;
+    fr_print_line(p, "static void k_tasks(const void *shared, fr_index begin, fr_index end, "
+                     "void *scratch) {");
+    fr_print_line(p, "FR_LOCAL_ARGS(k_args, a, shared);");
+    fr_print_line(p, "fr_index rest = begin;");
+    for (int d = k->digits.count - 1; d >= 0; d--)
+        fr_print_line(p, "fr_index %s = fr_next_digit(&rest, %s);", k->digits.at[d].name,
+                      fr_index_text(p, k->digits.at[d].extent));
+    fr_print_line(p, "for (fr_index task = begin; task < end; task++) {");
+    print_task(k);
+    for (int d = k->digits.count - 1; d >= 0; d--)
+        fr_print_line(p, "if (fr_count_on(&%s, %s)) continue;", k->digits.at[d].name,
+                      fr_index_text(p, k->digits.at[d].extent));
+    fr_print_line(p, "}");
+    fr_print_line(p, "}");
+}
+
+static void print_run(loop_kernel *k) {
+    fr_printer *p = &k->p;
+    fr_dim tasks = fr_dim_const(fr_algebra_of(k->inner->extent), 1), elements = tasks;
+    FR_EACH (d, k->digits) tasks = fr_dim_mul(tasks, d->extent);
+    FR_EACH (loop, k->body->loops) elements = fr_dim_mul(elements, loop->extent);
+    fr_print_line(p, "static int k_run(k_args *a) {");
+    fr_print_line(p, "return fr_parallel(a->run, k_tasks, a, %s, 0, (double)%s * %d / %d);",
+                  fr_index_text(p, tasks), fr_index_text(p, elements),
+                  k->body->statements.count + 2, k->body->vectorized ? k->lanes : 2);
+    fr_print_line(p, "}");
+}
+
+fr_call fr_loop_call(const fr_fusion *f, const fr_group *group, int lanes, fr_arena *arena) {
+    const fr_body *body = fr_loop_body(f, group, arena);
+    loop_kernel k = {fr_printer_in(arena, false), body, fr_inner_loop(body), body->loops.count - 1,
+                     lanes};
+    fr_take_body(&k.p, body);
+    fr_take_destination(&k.p);
+    plan_tasks(&k);
+    print_tasks(&k);
+    print_run(&k);
+    return fr_finish_call(&k.p);
+}

@@ -1,0 +1,193 @@
+/* Shaping the loops around a body. There is first a loop for each axis. A loop whose counter gets
+ * divided is split, so that the division cancels; neighbours that step through every buffer as one
+ * loop would are merged. */
+#include "codegen/loops/body.h"
+#include "codegen/loops/dialect.h"
+#include "ir/polynomial.h"
+#include "ops/addressing.h"
+
+enum { MAX_LOOPS = 2 * FR_MAX_RANK, FEWEST_LANES = 4 };
+
+typedef struct nest {
+    fr_nest_loop loop[MAX_LOOPS];
+    int count;
+    fr_shape index;
+} nest;
+
+static fr_nest_loop new_loop(fr_dim extent, bool reduces) {
+    return (fr_nest_loop){fr_dim_counter(FR_SYMBOL_INDEX, extent), extent, reduces};
+}
+
+static nest loop_per_axis(const fr_fusion *f, const fr_group *group) {
+    fr_val v = group->root;
+    const fr_node *reduction = fr_computes(f, group, v) ? fr_producer(v, &fr_op_reduce) : NULL;
+    fr_axes reduced = reduction ? ((const fr_reduce_attrs *)reduction->attrs)->axes : 0;
+    const fr_shape *shape = &(reduction ? reduction->in[0] : v)->type.shape;
+    nest n = {.index = fr_counters(shape)};
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (!fr_dim_is(shape->at[axis], 1))
+            n.loop[n.count++] =
+                (fr_nest_loop){n.index.at[axis], shape->at[axis], reduced & FR_AXIS(axis)};
+    if (n.count == 0) n.loop[n.count++] = new_loop(fr_dim_const(f->graph->algebra, 1), false);
+    return n;
+}
+
+/* ---- Splitting. */
+
+/* The step at which the loop's counter moves a quotient, if that cuts the loop into whole parts. */
+static fr_dim period_in(const fr_atom *quotient, const fr_nest_loop *loop) {
+    fr_dim slope = fr_dim_slope(quotient->arg[0], loop->counter);
+    fr_dim period = slope ? fr_dim_exact_div(quotient->arg[1], slope) : NULL;
+    if (!period || fr_dim_uses_kind(period, FR_SYMBOL_INDEX) || fr_dim_range(period).low < 0)
+        return NULL;
+    fr_dim parts = fr_dim_exact_div(loop->extent, period);
+    return parts && !fr_dim_is(parts, 1) && !fr_dim_is(period, 1) ? period : NULL;
+}
+
+static fr_dim find_period(fr_dim a, const fr_nest_loop *loop) {
+    for (const fr_term *t = a->term; t < a->term + a->count; t++) {
+        for (int i = 0; i < t->degree; i++) {
+            const fr_atom *atom = t->factor[i];
+            if (atom->kind != FR_ATOM_DIV || !fr_dim_uses(atom->dim, loop->counter)) continue;
+            fr_dim period = find_period(atom->arg[0], loop);
+            if (!period) period = period_in(atom, loop);
+            if (period) return period;
+        }
+    }
+    return NULL;
+}
+
+static void split(nest *n, int k, fr_dim period) {
+    fr_nest_loop old = n->loop[k];
+    for (int i = n->count++; i > k; i--) n->loop[i] = n->loop[i - 1];
+    n->loop[k] = new_loop(fr_dim_exact_div(old.extent, period), old.reduces);
+    n->loop[k + 1] = new_loop(period, old.reduces);
+    fr_dim both = fr_dim_add(fr_dim_mul(n->loop[k].counter, period), n->loop[k + 1].counter);
+    for (int axis = 0; axis < n->index.rank; axis++)
+        n->index.at[axis] = fr_dim_substitute(n->index.at[axis], old.counter, both);
+}
+
+static bool split_one(nest *n, const fr_body *body) {
+    for (int k = n->count - 1; k >= 0 && n->count < MAX_LOOPS; k--) {
+        FR_EACH (s, body->statements) {
+            fr_dim period = s->index ? find_period(s->index, &n->loop[k]) : NULL;
+            if (!period) continue;
+            split(n, k, period);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* ---- Merging. */
+
+static bool steps_as_one(fr_dim a, const fr_nest_loop *outer, const fr_nest_loop *inner) {
+    fr_dim slow = fr_dim_slope(a, outer->counter), fast = fr_dim_slope(a, inner->counter);
+    return slow && fast && slow == fr_dim_mul(fast, inner->extent);
+}
+
+static bool merge(fr_body *body, const fr_nest_loop *outer, fr_nest_loop *inner) {
+    if (outer->reduces != inner->reduces || !steps_as_one(body->destination, outer, inner))
+        return false;
+    FR_EACH (s, body->statements)
+        if (s->index && !steps_as_one(s->index, outer, inner)) return false;
+    fr_long_divide(body->destination, outer->counter, &body->destination);
+    FR_EACH (s, body->statements)
+        if (s->index) fr_long_divide(s->index, outer->counter, &s->index);
+    inner->extent = fr_dim_mul(outer->extent, inner->extent);
+    return true;
+}
+
+/* ---- The inner loop. */
+
+static bool index_varies(const fr_body *body, const fr_statement *s) {
+    if (fr_dim_uses(s->index, fr_inner_loop(body)->counter)) return true;
+    for (const fr_statement *earlier = body->statements.at; earlier < s; earlier++)
+        if (earlier->kind == FR_LOOK_UP && earlier->varies && fr_dim_uses(s->index, earlier->index))
+            return true;
+    return false;
+}
+
+static bool has_vector_form(const fr_body *body, const fr_statement *s) {
+    if (!fr_has_vector_type(s->dtype) || s->kind == FR_INDEX) return false;
+    if (s->kind == FR_LOAD) return fr_dim_slope(s->index, fr_inner_loop(body)->counter) != NULL;
+    return s->kind != FR_COMPUTE || fr_spelling(body->arena, s->value->node, true) != NULL;
+}
+
+static void classify(fr_body *body) {
+    body->vectorized = fr_has_vector_type(body->statements.at[body->result].dtype);
+    FR_EACH (s, body->statements) {
+        s->varies = s->kind == FR_STREAMED || (s->index && index_varies(body, s));
+        for (int i = 0; i < s->n_args; i++) s->varies |= body->statements.at[s->args[i]].varies;
+        if (s->varies && !has_vector_form(body, s)) body->vectorized = false;
+    }
+    const fr_nest_loop *inner = fr_inner_loop(body);
+    fr_dim step = fr_dim_slope(body->destination, inner->counter);
+    if (!inner->reduces && !(step && fr_dim_is(step, 1))) body->vectorized = false;
+}
+
+/* Vectors gain nothing on a handful of elements, or on ones that are only moved one by one. */
+static bool vectors_pay(const fr_body *body) {
+    const fr_nest_loop *inner = fr_inner_loop(body);
+    if (fr_dim_range(inner->extent).high < FEWEST_LANES) return false;
+    if (body->reduction)
+        return fr_dtype_of(body->reduction->in[0]) == FR_F32 && fr_reduction_of(body) <= FR_MIN;
+    const fr_statement *result = &body->statements.at[body->result];
+    if (result->kind != FR_LOAD) return true;
+    fr_range step = fr_dim_range(fr_dim_slope(result->index, inner->counter));
+    return step.low >= 0 && step.high <= 1;
+}
+
+/* An inner loop over three colours would spend its time starting and stopping. */
+static void lengthen_inner_loop(fr_body *body) {
+    if (body->loops.count < 2 || body->reduction) return;
+    fr_nest_loop *last = &body->loops.at[body->loops.count - 1], inner = *last;
+    if (fr_dim_range(inner.extent).high >= FEWEST_LANES ||
+        fr_dim_guess(last[-1].extent) < FEWEST_LANES)
+        return;
+    last[0] = last[-1];
+    last[-1] = inner;
+}
+
+int fr_transposed_loop(const fr_body *body, int least_step) {
+    FR_EACH (s, body->statements) {
+        fr_dim step =
+            s->kind == FR_LOAD ? fr_dim_slope(s->index, fr_inner_loop(body)->counter) : NULL;
+        if (!step || fr_dim_guess(step) < least_step) continue;
+        for (int i = 0; i < body->loops.count - 1; i++) {
+            fr_dim outer_step = fr_dim_slope(s->index, body->loops.at[i].counter);
+            if (outer_step && fr_dim_is(outer_step, 1) && !body->loops.at[i].reduces) return i;
+        }
+    }
+    return -1;
+}
+
+fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena) {
+    nest n = loop_per_axis(f, group);
+    fr_body *body;
+    do body = fr_body_at(f, group, &n.index, arena);
+    while (split_one(&n, body));
+    for (int k = 0; k < n.count; k++)
+        if (k == n.count - 1 || !merge(body, &n.loop[k], &n.loop[k + 1]))
+            FR_PUSH(arena, body->loops, n.loop[k]);
+    if (group->on_device) return body;
+    lengthen_inner_loop(body);
+    classify(body);
+    body->vectorized = body->vectorized && vectors_pay(body);
+    return body;
+}
+
+fr_body *fr_row_body(const fr_fusion *f, const fr_group *group, const fr_node *kernel,
+                     fr_arena *arena) {
+    const fr_shape *shape = &group->root->type.shape;
+    fr_dim columns = ((const fr_kernel_attrs *)kernel->attrs)->columns;
+    fr_dim rows = fr_dim_div(fr_shape_elements(f->graph->algebra, shape), columns);
+    fr_nest_loop row = new_loop(rows, false), column = new_loop(columns, false);
+    fr_dim flat = fr_dim_add(fr_dim_mul(row.counter, columns), column.counter);
+    fr_shape index = fr_unflatten(flat, shape);
+    fr_body *body = fr_body_at(f, group, &index, arena);
+    FR_PUSH(arena, body->loops, row);
+    FR_PUSH(arena, body->loops, column);
+    if (!group->on_device) classify(body);
+    return body;
+}

@@ -1,0 +1,155 @@
+/* A hand-written template as a kernel: its prologue and epilogue, its parameters, and then its own
+ * text. */
+#include <string.h>
+
+#include "codegen/loops/printer.h"
+#include "ops/table.h"
+
+static void define_parameters(fr_printer *p, const fr_node *kernel) {
+    const fr_kernel_attrs *attrs = kernel->attrs;
+    fr_val values = kernel->in[kernel->n_in - 1];
+    const char *name = attrs->parameters;
+    for (int i = 0; *name; i++) {
+        int length = (int)strcspn(name, " ");
+        const char *value = values->sizes
+                                ? fr_index_text(p, values->sizes[i])
+                                : fr_c_integer(p->arena, fr_get_int(FR_I64, values->data, i));
+        fr_print_line(p, "#define %.*s ((fr_index)%s)", length, name, value);
+        name += length + 1;
+    }
+    fr_put(&p->out, attrs->defines);
+}
+
+/* An epilogue that is unrolled over a register tile is copied some twenty times. */
+static bool is_light(const fr_body *body) {
+    enum { MOST_STATEMENTS = 14 };
+    static const fr_op *const cheap[] = {&fr_op_add, &fr_op_sub, &fr_op_mul, &fr_op_min,
+                                         &fr_op_max};
+    FR_EACH (s, body->statements) {
+        bool found = s->kind != FR_COMPUTE;
+        for (int i = 0; i < FR_COUNT(cheap) && !found; i++) found = s->value->node->op == cheap[i];
+        if (!found) return false;
+    }
+    return body->statements.count <= MOST_STATEMENTS;
+}
+
+/* Only what changes from row to row, and can be found without computing anything. */
+static void print_prefetches(fr_printer *p, const fr_group *group, const fr_body *body) {
+    fr_print_line(p, "FR_INLINE void k_prepare(const k_args *a, fr_index i0, fr_index i1) {");
+    const char *format = "__builtin_prefetch((const %s *)a->at[%d] + (%s));";
+    FR_EACH (s, body->statements) {
+        if (s->kind == FR_LOOK_UP) break;
+        if (s->kind == FR_LOAD && s->varies && fr_dim_uses(s->index, body->loops.at[0].counter))
+            fr_print_line(p, format, fr_c_type(s->dtype), p->first_buffer + s->buffer,
+                          fr_index_text(p, s->index));
+    }
+    fr_print_line(p, format, fr_c_type(fr_dtype_of(group->root)), p->call.destination,
+                  fr_index_text(p, body->destination));
+    fr_print_line(p, "}");
+}
+
+static void print_epilogue(fr_printer *p, const fr_group *group, const fr_body *body) {
+    fr_take_body(p, body);
+    fr_take_destination(p);
+    print_prefetches(p, group, body);
+    fr_print_line(p, "#define FR_LIGHT_EPILOGUE %d", is_light(body));
+    fr_print_line(p,
+                  "FR_INLINE void k_emit(const k_args *a, fr_index i0, fr_index i1, %s streamed, "
+                  "int n) {",
+                  fr_dtype_of(group->anchor->out[0]) == FR_F32 ? "fr_vec" : "fr_ivec");
+    fr_print_all_statements(p);
+    fr_print_store(p, fr_dtype_of(group->root), fr_result_text(p), true);
+    fr_print_line(p, "}");
+}
+
+static void print_prologue_loop(fr_printer *p, const fr_body *prologue, const char *columns) {
+    p->call.prologue = prologue;
+    fr_take_body(p, prologue);
+    fr_print_statements(p, false);
+    fr_print_line(p, "for (fr_index i1 = 0; i1 < %s; i1 += %s) {", columns,
+                  prologue->vectorized ? "FR_LANES" : "1");
+    if (prologue->vectorized)
+        fr_print_line(p, "const int n = (int)fr_min_index(%s - i1, FR_LANES);", columns);
+    fr_print_statements(p, true);
+    fr_print_line(p, prologue->vectorized ? "fr_store_some(room + i1, %s, n);" : "room[i1] = %s;",
+                  fr_result_text(p));
+    fr_print_line(p, "}");
+    fr_print_line(p, "return room;");
+}
+
+/* `prologue` is NULL if the operand is in memory. */
+static void print_row_reader(fr_printer *p, const fr_body *prologue, fr_dim columns) {
+    fr_print_line(p, "#define FR_FUSED_PROLOGUE %d", prologue != NULL);
+    fr_print_line(p, "FR_INLINE const float *k_row(const k_args *a, fr_index i0, float *room) {");
+    if (prologue)
+        print_prologue_loop(p, prologue, fr_index_text(p, columns));
+    else
+        fr_print_line(p, "return (const float *)a->at[0] + i0 * %s;", fr_index_text(p, columns));
+    fr_print_line(p, "}");
+}
+
+/* ---- On a device, a prologue and an epilogue work on one element. */
+
+static void print_device_epilogue(fr_printer *p, const fr_group *group, const fr_body *body) {
+    fr_take_body(p, body);
+    fr_take_destination(p);
+    fr_print_line(p, "#define FR_LIGHT_EPILOGUE %d", is_light(body));
+    fr_print_line(p,
+                  "FR_INLINE void k_emit(const k_args *a, fr_index i0, fr_index i1, %s streamed) {",
+                  fr_c_type(fr_dtype_of(group->anchor->out[0])));
+    fr_print_all_statements(p);
+    fr_print_store(p, fr_dtype_of(group->root), fr_result_text(p), false);
+    fr_print_line(p, "}");
+}
+
+static void print_element_reader(fr_printer *p, const fr_body *prologue, fr_dim columns) {
+    fr_print_line(p, "#define FR_FUSED_PROLOGUE %d", prologue != NULL);
+    fr_print_line(p, "FR_INLINE float k_read(const k_args *a, fr_index i0, fr_index i1) {");
+    if (prologue) {
+        p->call.prologue = prologue;
+        fr_take_body(p, prologue);
+        fr_print_all_statements(p);
+        fr_print_line(p, "return %s;", fr_result_text(p));
+    } else {
+        fr_print_line(p, "return fr_fetch((const FR_GLOBAL float *)a->at[0] + (i0 * %s + i1));",
+                      fr_index_text(p, columns));
+    }
+    fr_print_line(p, "}");
+}
+
+/* ---- The whole. */
+
+/* Several kernels share a translation unit. */
+static void undefine_macros(fr_printer *p) {
+    static const char directive[] = "#define ";
+    const char *text = fr_copy_string(p->arena, p->out.data, p->out.length);
+    while ((text = strstr(text, directive))) {
+        text += strlen(directive);
+        fr_print_line(p, "#undef %.*s", (int)strcspn(text, " (\n"), text);
+    }
+}
+
+fr_call fr_template_call(const fr_fusion *f, const fr_node *kernel, const fr_group *group,
+                         fr_arena *arena) {
+    const fr_kernel_attrs *attrs = kernel->attrs;
+    bool on_device = attrs->groups != NULL;
+    fr_printer p = fr_printer_in(arena, on_device);
+    p.call.groups = attrs->groups;
+    p.call.threads = attrs->threads;
+    p.call.local_floats = attrs->local_floats;
+    const fr_group *prologue = fr_delivery(f, &kernel->in[0]);
+    for (int i = 0; i < kernel->n_in - 1; i++)
+        FR_PUSH(arena, p.call.buffers, prologue && i == 0 ? NULL : kernel->in[i]);
+    for (int i = group ? 1 : 0; i < kernel->n_out; i++)
+        FR_PUSH(arena, p.call.buffers, kernel->out[i]);
+    if (attrs->reads_rows)
+        (on_device ? print_element_reader : print_row_reader)(
+            &p, prologue ? fr_row_body(f, prologue, kernel, arena) : NULL, attrs->columns);
+    if (group)
+        (on_device ? print_device_epilogue : print_epilogue)(&p, group,
+                                                             fr_row_body(f, group, kernel, arena));
+    define_parameters(&p, kernel);
+    fr_put(&p.out, attrs->source);
+    undefine_macros(&p);
+    return fr_finish_call(&p);
+}

@@ -1,0 +1,147 @@
+#include "driver/write_artifact.h"
+
+#include "artifact/manifest_writer.h"
+#include "artifact/weights.h"
+#include "base/integer.h"
+#include "driver/target_build.h"
+#include "runtime/abi.h"
+#include "strategy/tuning.h"
+#include "toolchain/toolchain.h"
+
+typedef struct writer {
+    fr_outfile *file;
+    fr_text *manifest;
+    fr_weight_store weights;
+    bool has_device;
+} writer;
+
+static fr_section put_section(fr_outfile *file, fr_bytes bytes) {
+    fr_section section = {file->size, (int64_t)bytes.size, fr_checksum(bytes.data, bytes.size)};
+    fr_outfile_put(file, bytes.data, bytes.size);
+    return section;
+}
+
+/* The first target's weights go where its code expects them, so they are written while that is
+ * being compiled. A later target's code must wait to learn which of its weights are there. */
+static fr_status start_building(writer *w, fr_target_build *p, const fr_toolchain *toolchain,
+                                fr_cc_job **job, fr_error *err) {
+    bool is_first = w->file->size == w->weights.start;
+    if (!is_first) FR_TRY(fr_share_weights(&w->weights, p->program.weights, err));
+    FR_TRY(fr_generate_units(p, err));
+    FR_TRY(fr_cc_start(p->arena, toolchain, p->units, &p->program.device, job, err));
+    return is_first ? fr_put_weights(&w->weights, p->program.weights, err) : FR_OK;
+}
+
+/* The loader gathers them, so they may lie anywhere. */
+static fr_status put_device_weights(writer *w, const fr_target_build *p, fr_text *records,
+                                    fr_error *err) {
+    fr_weights planned = p->program.device.weights, stored = planned;
+    stored.at = fr_copy(p->arena, planned.at, (size_t)planned.count * sizeof *planned.at);
+    FR_TRY(fr_share_weights(&w->weights, stored, err));
+    for (int i = 0; i < planned.count; i++) {
+        fr_weight_record record = {planned.at[i].offset, w->weights.start + stored.at[i].offset,
+                                   fr_weight_bytes(&planned.at[i])};
+        fr_describe_device_weight(records, &record);
+    }
+    return FR_OK;
+}
+
+static void put_code(writer *w, const fr_target_build *p, const fr_code *code) {
+    const fr_program *program = &p->program;
+    fr_section host = put_section(w->file, code->bytes);
+    fr_code_record record = {
+        .info = {.target = p->target.name,
+                 .architecture = code->architecture,
+                 .features = p->target.features,
+                 .workspace = program->workspace,
+                 .code_bytes = host.bytes,
+                 .weight_bytes = program->weight_bytes + program->device.weight_bytes},
+        .code_offset = host.offset,
+        .checksum = host.checksum,
+        .weight_offset = w->weights.start,
+        .weight_span = host.offset - w->weights.start};
+    if (p->target.device) {
+        fr_outfile_pad_to(w->file, fr_round_up_int(w->file->size, FR_ALIGNMENT));
+        record.device_code = put_section(w->file, code->device_bytes);
+        w->has_device = true;
+    }
+    fr_describe_code(w->manifest, &record, program);
+}
+
+static fr_status write_part(writer *w, fr_target_build *p, fr_graph *g, const char **compiler,
+                            fr_error *err) {
+    fr_toolchain toolchain;
+    fr_cc_job *job;
+    fr_code code;
+    fr_text device_weights = fr_text_in(p->arena);
+    FR_TRY(fr_find_toolchain(p->arena, &p->target, &toolchain, err));
+    FR_TRY(fr_generate_program(p, g, err));
+    FR_TRY(start_building(w, p, &toolchain, &job, err));
+    FR_TRY(put_device_weights(w, p, &device_weights, err));
+    FR_TRY(fr_cc_finish(job, p->options, &code, err));
+    put_code(w, p, &code);
+    fr_put_bytes(w->manifest, device_weights.data, device_weights.length);
+    *compiler = code.compiler;
+    return FR_OK;
+}
+
+static fr_status write_parts(fr_arena *arena, const fr_request *request, fr_imported imported,
+                             writer *w, fr_error *err) {
+    fr_text *manifest = w->manifest, targets = fr_text_in(arena), compilers = fr_text_in(arena);
+    int records_used = 0;
+    for (int i = 0; i < request->options.target_count; i++) {
+        fr_target_build p = {fr_arena_child(arena), &request->options,
+                             .splitter = request->splitter};
+        const char *compiler;
+        FR_TRY(fr_request_target(p.arena, request, i, &p.target, err));
+        if (i > 0) FR_TRY(fr_import_model(p.arena, request, &imported, err));
+        FR_TRY(write_part(w, &p, imported.graph, &compiler, err));
+        fr_printf(&targets, "%s%s", i ? ", " : "", p.target.name);
+        fr_printf(&compilers, "%s%s", i ? ", " : "", compiler);
+        records_used += fr_records_used(p.target.tuning);
+        fr_arena_release(p.arena);
+    }
+    fr_describe_note(manifest, "build", "targets", targets.data);
+    fr_describe_note(manifest, "build", "compiler", compilers.data);
+    if (*request->options.tuning)
+        fr_describe_note(manifest, "build", "tuning_records", fr_format(arena, "%d", records_used));
+    return FR_OK;
+}
+
+static void describe_build(fr_text *manifest, const fr_request *request) {
+    fr_describe_note(manifest, "build", "version", FR_VERSION);
+    fr_describe_note(manifest, "build", "build_id", fr_build_id);
+    fr_describe_note(manifest, "build", "source_hash", request->digest.text);
+    if (request->options.no_winograd) fr_describe_note(manifest, "build", "winograd", "off");
+    if (!request->key) return;
+    fr_describe_note(manifest, "build", "cache_key", request->key);
+    fr_describe_note(manifest, "build", "content_key", request->content_key);
+    if (request->path) fr_describe_note(manifest, "build", "source_name", request->path);
+}
+
+fr_status fr_write_artifact(fr_arena *arena, const fr_request *request, const fr_imported *imported,
+                            fr_outfile *file, fr_error *err) {
+    fr_text manifest = fr_text_in(arena);
+    fr_describe_graph(&manifest, &request->options, imported);
+    fr_describe_properties(&manifest, imported->graph);
+    describe_build(&manifest, request);
+
+    fr_outfile_pad_to(file, FR_FORMAT_PAGE);
+    fr_arena *work = fr_arena_child(arena);
+    writer w = {file, &manifest, {file, &request->options, file->size}};
+    fr_map known = {work};
+    if (request->options.target_count > 1) w.weights.known = &known;
+    fr_end_progress_with(work, &request->options);
+    fr_status status = write_parts(work, request, *imported, &w, err);
+    fr_arena_release(work);
+    FR_TRY(status);
+
+    fr_header header = {FR_MAGIC, w.has_device ? FR_FORMAT_VERSION : FR_FORMAT_WITHOUT_DEVICES};
+    header.manifest_offset = (uint64_t)file->size;
+    header.manifest_size = manifest.length;
+    header.manifest_checksum = fr_checksum(manifest.data, manifest.length);
+    fr_outfile_put(file, manifest.data, manifest.length);
+    header.file_size = (uint64_t)file->size;
+    fr_outfile_patch(file, 0, &header, sizeof header);
+    return fr_outfile_commit(file, err);
+}

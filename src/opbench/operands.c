@@ -1,0 +1,230 @@
+#include "opbench/operands.h"
+
+#include <ctype.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver/request.h"
+#include "runtime/abi.h"
+
+/* A letter for each operand, as a real model has them: `w` is a weight, which is a constant, `s` is
+ * one that is positive, such as a scale, and `z` is one that is 0. */
+static const struct {
+    const char *op, *roles;
+} weights[] = {
+    {"BatchNormalization", ".wwws"},
+    {"Conv", ".ww"},
+    {"ConvInteger", ".wzz"},
+    {"ConvTranspose", ".ww"},
+    {"DeformConv", ".w.w"},
+    {"DequantizeLinear", ".sz"},
+    {"BiasGelu", ".w"},
+    {"FastGelu", ".w"},
+    {"FusedConv", ".ww"},
+    {"Gemm", ".ww"},
+    {"GroupNormalization", ".ww"},
+    {"GRU", ".www"},
+    {"InstanceNormalization", ".ww"},
+    {"LayerNormalization", ".ww"},
+    {"LSTM", ".www...w"},
+    {"MatMul", ".w"},
+    {"MatMulInteger", ".wzz"},
+    {"MatMulNBits", ".wsw"},
+    {"PRelu", ".w"},
+    {"QLinearConv", ".szwszszw"},
+    {"QLinearMatMul", ".szwszsz"},
+    {"QuantizeLinear", ".sz"},
+    {"RMSNormalization", ".w"},
+    {"RNN", ".www"},
+    {"SkipLayerNormalization", "..www"},
+    {"STFT", "..w"},
+};
+
+static char role_of(const char *op, int index, int rank) {
+    if (strcmp(op, "MatMul") == 0 && rank > 2) return '.'; /* as in attention */
+    for (int i = 0; i < FR_COUNT(weights); i++)
+        if (strcmp(weights[i].op, op) == 0 && (size_t)index < strlen(weights[i].roles))
+            return weights[i].roles[index];
+    return '.';
+}
+
+/* ---- Words. */
+
+static bool take(const char **text, const char *prefix) {
+    bool found = strncmp(*text, prefix, strlen(prefix)) == 0;
+    if (found) *text += strlen(prefix);
+    return found;
+}
+
+/* Whatever the process's locale is. */
+static bool is_number(const char *text, double *number) {
+    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
+    if (!plain) return false;
+    char *end;
+    *number = strtod_l(text, &end, plain);
+    freelocale(plain);
+    return end != text && !*end;
+}
+
+/* The text up to a comma or a space that is not in brackets. NULL at the end. */
+static const char *next_item(fr_arena *arena, const char **text) {
+    const char *start = *text + strspn(*text, ", "), *end = start;
+    for (int depth = 0; *end && (depth > 0 || !strchr(", ", *end)); end++)
+        depth += (*end == '[') - (*end == ']');
+    *text = end;
+    return end > start ? fr_copy_string(arena, start, (size_t)(end - start)) : NULL;
+}
+
+fr_items fr_read_items(fr_arena *arena, const char *text) {
+    size_t length = strlen(text);
+    if (*text == '[' && text[length - 1] == ']') text = fr_copy_string(arena, text + 1, length - 2);
+    fr_items items = {.whole = true};
+    for (const char *word; (word = next_item(arena, &text));) {
+        double number;
+        FR_PUSH(arena, items.words, word);
+        if (is_number(word, &number)) FR_PUSH(arena, items.numbers, number);
+        items.whole &= !word[strspn(word, "+-0123456789")];
+    }
+    if (items.numbers.count < items.words.count) items.numbers.count = 0;
+    return items;
+}
+
+static fr_dtype take_dtype(fr_arena *arena, const char **text) {
+    for (fr_dtype dtype = FR_F32; dtype <= FR_I2; dtype++)
+        if (fr_dtype_name(dtype) && take(text, fr_format(arena, "%s:", fr_dtype_name(dtype))))
+            return dtype;
+    return FR_NO_DTYPE;
+}
+
+static bool take_shape(const char **text, fr_ints *shape) {
+    if (take(text, "scalar")) return true;
+    do {
+        if (!isdigit((unsigned char)**text) || shape->count == FR_MAX_RANK) return false;
+        char *end;
+        int64_t size = shape->at[shape->count++] = strtoll(*text, &end, 10);
+        if (size > FR_MAX_EXTENT) return false;
+        *text = end;
+    } while (take(text, "x"));
+    return true;
+}
+
+/* ---- One operand. */
+
+typedef struct description {
+    bool says_constant, says_input;
+    fr_tensor tensor;
+    fr_items values; /* one for all elements, or one for each */
+    bool has_range;
+    double low, high;
+} description;
+
+static bool read_contents(fr_arena *arena, const char *text, description *d) {
+    const char *dots = strstr(text, "..");
+    d->has_range = dots != NULL;
+    if (dots)
+        return is_number(fr_copy_string(arena, text, (size_t)(dots - text)), &d->low) &&
+               is_number(dots + 2, &d->high) && d->low <= d->high;
+    d->values = fr_read_items(arena, text);
+    return d->values.numbers.count > 0;
+}
+
+static bool describe(fr_arena *arena, const char *text, description *d) {
+    *d = (description){.says_constant = take(&text, "const:")};
+    d->says_input = !d->says_constant && take(&text, "input:");
+    d->tensor.dtype = take_dtype(arena, &text);
+    bool is_list = *text == '[';
+    if (!is_list && !take_shape(&text, &d->tensor.shape)) return false;
+    if ((is_list || take(&text, "=")) ? !read_contents(arena, text, d) : *text != '\0')
+        return false;
+    int count = d->values.numbers.count;
+    if (is_list) d->tensor.shape = FR_INTS(count);
+    if (!d->tensor.dtype) d->tensor.dtype = count > 0 && d->values.whole ? FR_I64 : FR_F32;
+    return !is_list || count > 0;
+}
+
+/* Bytes take all their values. Wider integers are mostly indices, which 0 is valid as. */
+static void choose_range(description *d, char role) {
+    fr_dtype dtype = d->tensor.dtype;
+    if (d->has_range || role == 'z') return;
+    if (fr_is_float(dtype)) {
+        d->low = role == 's' ? 0.5 : -1;
+        d->high = 1;
+    } else if (fr_dtype_bits(dtype) <= 8) {
+        d->low = dtype == FR_I8 ? INT8_MIN : 0;
+        d->high = dtype == FR_BOOL ? 1 : d->low + UINT8_MAX;
+    }
+}
+
+static void fill(const description *d, int index) {
+    const fr_tensor *t = &d->tensor;
+    unsigned short state[3] = {1, 2, (unsigned short)(3 + index)};
+    bool is_packed = fr_is_storage(t->dtype);
+    int64_t count = is_packed ? (int64_t)fr_tensor_bytes(t) : fr_tensor_elements(t);
+    for (int64_t i = 0; i < count; i++) {
+        double value = d->values.numbers.count ? d->values.numbers.at[i % d->values.numbers.count]
+                       : fr_is_float(t->dtype)
+                           ? d->low + (d->high - d->low) * erand48(state)
+                           : floor(d->low + (d->high - d->low + 1) * erand48(state));
+        fr_set_float(is_packed ? FR_U8 : t->dtype, t->data, i, value);
+    }
+}
+
+static const fr_array *find_given(const fr_contest *contest, const char *name) {
+    for (int i = 0; i < contest->input_count; i++)
+        if (contest->inputs[i].name && strcmp(contest->inputs[i].name, name) == 0)
+            return &contest->inputs[i];
+    return NULL;
+}
+
+static fr_status read_operand(fr_arena *arena, const char *op, const char *text, int index,
+                              const fr_array *given, fr_given_operand *operand, fr_error *err) {
+    description d;
+    if (!describe(arena, text, &d))
+        return fr_fail(err, FR_E_ARGUMENT,
+                       "operand %d is \"%s\", and should be like 1x3x8x8, const:float16:8, "
+                       "int64:4x4=0..9, scalar=0.5, [2,-1] or _",
+                       index, text);
+    fr_tensor *t = fr_copy(arena, &d.tensor, sizeof *t);
+    fr_array *array = &operand->array;
+    *array = (fr_array){array->name, t->dtype, t->shape.count, t->shape.at};
+    int64_t bytes = fr_array_bytes(array);
+    int values = d.values.numbers.count;
+    if (bytes < 0) return fr_fail(err, FR_E_LIMIT, "operand %d, \"%s\", is too large", index, text);
+    if (values > 1 && values != fr_tensor_elements(t))
+        return fr_fail(err, FR_E_ARGUMENT,
+                       "operand %d, \"%s\", has %d values, which do not fit its shape", index, text,
+                       values);
+    char role = role_of(op, index, array->rank);
+    operand->constant =
+        d.says_constant || (!d.says_input && (role != '.' || (index > 0 && values > 0)));
+    if (given) {
+        *array = *given;
+        return FR_OK;
+    }
+    array->data = d.tensor.data = fr_alloc(arena, (size_t)bytes, 1);
+    choose_range(&d, role);
+    fill(&d, index);
+    return FR_OK;
+}
+
+fr_status fr_read_operands(fr_arena *arena, const char *op, const fr_contest *contest,
+                           fr_given_operands *operands, fr_error *err) {
+    *operands = (fr_given_operands){0};
+    const char *rest = contest->operands ? contest->operands : "";
+    int found = 0;
+    for (const char *text; (text = next_item(arena, &rest));) {
+        bool absent = strcmp(text, "_") == 0;
+        fr_given_operand operand = {{absent ? "" : fr_format(arena, "x%d", operands->count)}};
+        const fr_array *given = absent ? NULL : find_given(contest, operand.array.name);
+        found += given != NULL;
+        if (!absent) FR_TRY(read_operand(arena, op, text, operands->count, given, &operand, err));
+        FR_PUSH(arena, *operands, operand);
+    }
+    if (operands->count == 0)
+        return fr_fail(err, FR_E_ARGUMENT, "the shapes of the operator's inputs are not given");
+    if (found == contest->input_count) return FR_OK;
+    return fr_fail(err, FR_E_ARGUMENT, "an input is given that is none of the operands, x0 to x%d",
+                   operands->count - 1);
+}

@@ -1,0 +1,13 @@
+/* Pooling to given spatial sizes. Along an axis of n, result i of m covers the inputs from
+ * floor(i n / m) up to ceil((i + 1) n / m). Images are [batch, channels, spatial...]. */
+#ifndef FR_OPLIB_ADAPTIVE_H
+#define FR_OPLIB_ADAPTIVE_H
+
+#include "ops/table.h"
+
+fr_val fr_adaptive_average(fr_builder *b, fr_val x, fr_shape sizes);
+
+/* `positions` gets what fr_max_pool_positions gives. */
+fr_val fr_adaptive_max(fr_builder *b, fr_val x, fr_shape sizes, fr_val *positions);
+
+#endif

@@ -1,0 +1,295 @@
+#include "oplib/convolution.h"
+
+#include "base/integer.h"
+#include "ops/compose.h"
+
+/* ---- Windows. */
+
+bool fr_expect_image(fr_builder *b, fr_val x) {
+    return fr_expect_ranks(b, x, "the input", 3, FR_MAX_SPATIAL + 2);
+}
+
+static bool is_sane(int64_t value) { return value >= 1 && value <= INT32_MAX; }
+
+bool fr_expect_window(fr_builder *b, int axes, fr_ints taps, const fr_window *window) {
+    if (!fr_expect(b,
+                   axes >= 1 && axes <= FR_MAX_SPATIAL && taps.count == axes &&
+                       window->strides.count == axes && window->dilations.count == axes &&
+                       window->before.rank == axes && window->after.rank == axes,
+                   "the kernel and the input have different numbers of spatial axes"))
+        return false;
+    for (int i = 0; i < axes; i++) {
+        fr_expect(b, is_sane(taps.at[i]), "a kernel size is out of range");
+        fr_expect(b, is_sane(window->strides.at[i]), "a stride is out of range");
+        fr_expect(b, is_sane(window->dilations.at[i]), "a dilation is out of range");
+        fr_expect(b, fr_dim_range(fr_dim_min(window->before.at[i], window->after.at[i])).high >= 0,
+                  "padding must not be negative");
+    }
+    return !fr_failed(b);
+}
+
+static void append(fr_shape *shape, fr_dim size) { shape->at[shape->rank++] = size; }
+static void append_int(fr_ints *list, int64_t value) { list->at[list->count++] = value; }
+
+fr_shape fr_spatial_sizes(fr_val x) {
+    fr_shape sizes = {0};
+    for (int axis = 2; axis < fr_rank(x); axis++) append(&sizes, fr_extent(x, axis));
+    return sizes;
+}
+
+fr_ints fr_filter_taps(fr_builder *b, fr_val w) {
+    fr_ints taps = {0};
+    if (!fr_expect(b, fr_shape_is_static(&w->type.shape), "the weights must have a fixed shape"))
+        return taps;
+    for (int axis = 2; axis < fr_rank(w); axis++)
+        append_int(&taps, fr_dim_value(fr_extent(w, axis)));
+    return taps;
+}
+
+fr_shape fr_window_counts(fr_builder *b, const fr_shape *sizes, fr_ints taps,
+                          const fr_window *window) {
+    fr_shape counts = *sizes;
+    for (int i = 0; i < sizes->rank; i++) {
+        fr_dim padded =
+            fr_dim_add(sizes->at[i], fr_dim_add(window->before.at[i], window->after.at[i]));
+        fr_dim span = fr_int(b, fr_window_extent(taps.at[i], window->dilations.at[i]));
+        fr_require(b, fr_dim_le(span, padded), "a window of {} does not fit in a padded size of {}",
+                   FR_SHAPE(span, padded));
+        counts.at[i] = fr_dim_addi(fr_dim_divi(fr_dim_sub(padded, span), window->strides.at[i]), 1);
+    }
+    return counts;
+}
+
+void fr_share_padding(fr_window *window, int axis, fr_dim total, bool odd_before) {
+    fr_dim less = fr_dim_divi(total, 2), more = fr_dim_sub(total, less);
+    window->before.at[axis] = odd_before ? more : less;
+    window->after.at[axis] = odd_before ? less : more;
+}
+
+void fr_pad_to_same(fr_builder *b, fr_val x, fr_ints taps, bool odd_before, fr_window *window) {
+    if (!fr_expect_window(b, fr_rank(x) - 2, taps, window)) return;
+    for (int i = 0; i < taps.count; i++) {
+        int64_t stride = window->strides.at[i],
+                span = fr_window_extent(taps.at[i], window->dilations.at[i]);
+        fr_dim size = fr_extent(x, i + 2);
+        fr_dim last_start = fr_dim_muli(fr_dim_addi(fr_dim_ceil_divi(size, stride), -1), stride);
+        fr_dim total = fr_dim_sub(fr_dim_addi(last_start, span), size);
+        fr_share_padding(window, i, span < stride ? fr_dim_maxi(total, 0) : total, odd_before);
+    }
+}
+
+/* ---- Convolutions. */
+
+fr_val fr_filter_last(fr_builder *b, fr_val w) {
+    fr_ints perm = {0};
+    for (int axis = 2; axis < fr_rank(w); axis++) append_int(&perm, axis);
+    append_int(&perm, 1);
+    append_int(&perm, 0);
+    return fr_transpose(b, w, perm);
+}
+
+/* Takes a channels-last result. */
+static fr_val finish(fr_builder *b, fr_val y, fr_val bias) {
+    if (bias && !fr_failed(b)) fr_expect_shape(b, bias, "the bias", FR_SHAPE(fr_extent(y, -1)));
+    return fr_channels_first(b, fr_scale_shift(b, y, NULL, bias));
+}
+
+static bool expect_filter(fr_builder *b, fr_val x, fr_val w, const fr_conv_attrs *attrs) {
+    return fr_expect_image(b, x) && fr_expect_rank(b, w, "the weights", fr_rank(x)) &&
+           fr_expect_window(b, fr_rank(x) - 2, fr_filter_taps(b, w), &attrs->window) &&
+           fr_expect(b, attrs->groups > 0, "the number of groups must be positive");
+}
+
+fr_val fr_convolve(fr_builder *b, fr_val x, fr_val w, fr_val bias, fr_conv_attrs attrs) {
+    if (!expect_filter(b, x, w, &attrs)) return b->placeholder;
+    return finish(b, fr_conv(b, fr_channels_last(b, x), fr_filter_last(b, w), attrs), bias);
+}
+
+/* Turns a static axis of taps into two, [shifts, stride]: tap k goes to k * dilation, counted
+ * along both, and zeros fill the rest. */
+static fr_val split_phases(fr_builder *b, fr_val x, int axis, int64_t taps, int64_t stride,
+                           int64_t dilation) {
+    fr_dim zero = fr_int(b, 0);
+    int64_t span = fr_window_extent(taps, dilation), shifts = fr_ceil_div_int(span, stride);
+    if (dilation > 1) {
+        x = fr_pad_axis(b, fr_unsqueeze(b, x, FR_AXIS(axis + 1)), axis + 1, zero,
+                        fr_int(b, dilation - 1), 0);
+        x = fr_narrow(b, fr_merge_axes(b, x, axis, axis + 2), axis, zero, fr_int(b, span));
+    }
+    x = fr_pad_axis(b, x, axis, zero, fr_int(b, shifts * stride - span), 0);
+    return fr_split_axis(b, x, axis, FR_SHAPE(fr_int(b, shifts), fr_int(b, stride)));
+}
+
+/* The weights of the plain convolution, as [shifts..., input channels / groups, groups,
+ * strides..., output channels / groups]. An axis of stride 1 keeps its dilation in `plain`. */
+static fr_val phase_weights(fr_builder *b, fr_val w, const fr_conv_attrs *attrs, fr_window *plain) {
+    fr_ints taps = fr_filter_taps(b, w), perm = {0};
+    fr_dim groups = fr_int(b, attrs->groups);
+    fr_dim inputs = fr_divide_evenly(b, fr_extent(w, 0), groups, "the number of input channels");
+    w = fr_split_axis(b, w, 0, FR_SHAPE(groups, inputs));
+    for (int i = 0; i < taps.count; i++) {
+        int64_t stride = attrs->window.strides.at[i], dilation = attrs->window.dilations.at[i];
+        plain->strides.at[i] = 1;
+        plain->dilations.at[i] = stride == 1 ? dilation : 1;
+        w = split_phases(b, w, 3 + 2 * i, taps.at[i], stride, stride == 1 ? 1 : dilation);
+        w = fr_flip(b, w, 3 + 2 * i);
+        append_int(&perm, 3 + 2 * i);
+    }
+    append_int(&perm, 1);
+    append_int(&perm, 0);
+    for (int i = 0; i < taps.count; i++) append_int(&perm, 4 + 2 * i);
+    append_int(&perm, 2);
+    return fr_transpose(b, w, perm);
+}
+
+/* From [batch, spatial..., groups, strides..., channels] to [batch, spatial * strides..., groups *
+ * channels]. */
+static fr_val interleave_phases(fr_builder *b, fr_val y, int axes) {
+    fr_ints perm = FR_INTS(0);
+    for (int i = 0; i < axes; i++) {
+        append_int(&perm, 1 + i);
+        append_int(&perm, axes + 2 + i);
+    }
+    append_int(&perm, axes + 1);
+    append_int(&perm, 2 * axes + 2);
+    y = fr_transpose(b, y, perm);
+    for (int axis = 1; axis <= axes + 1; axis++) y = fr_merge_axes(b, y, axis, axis + 2);
+    return y;
+}
+
+/* The results at m * stride + p, for one phase p, are a plain convolution over m with every
+ * stride-th tap. So one convolution makes all phases as channels, and multiplies no stuffed zero.
+ */
+fr_val fr_convolve_transposed(fr_builder *b, fr_val x, fr_val w, fr_val bias, fr_conv_attrs attrs,
+                              fr_shape sizes) {
+    if (!expect_filter(b, x, w, &attrs)) return b->placeholder;
+    int axes = fr_rank(x) - 2;
+    fr_conv_attrs plain = attrs;
+    w = phase_weights(b, w, &attrs, &plain.window);
+    if (fr_failed(b)) return b->placeholder;
+
+    fr_shape starts = sizes, channels = {0};
+    for (int i = 0; i < axes; i++) {
+        int64_t stride = attrs.window.strides.at[i];
+        int64_t reach =
+            fr_window_extent(fr_dim_value(fr_extent(w, i)), plain.window.dilations.at[i]) - 1;
+        fr_dim crop = attrs.window.before.at[i];
+        fr_require(b, fr_dim_gei(sizes.at[i], 0), "the result would have a size of {}",
+                   FR_SHAPE(sizes.at[i]));
+        fr_dim first = fr_dim_mini(fr_dim_divi(crop, stride), reach);
+        fr_dim end = fr_dim_ceil_divi(fr_dim_add(crop, sizes.at[i]), stride);
+        plain.window.before.at[i] = fr_dim_sub(fr_int(b, reach), first);
+        plain.window.after.at[i] = fr_dim_maxi(fr_dim_sub(end, fr_extent(x, i + 2)), 0);
+        starts.at[i] = fr_dim_sub(crop, fr_dim_muli(first, stride));
+    }
+    for (int axis = axes + 1; axis < fr_rank(w); axis++) append(&channels, fr_extent(w, axis));
+    fr_val y = fr_conv(b, fr_channels_last(b, x), fr_merge_axes(b, w, axes + 1, fr_rank(w)), plain);
+    y = interleave_phases(b, fr_split_axis(b, y, axes + 1, channels), axes);
+    for (int i = 0; i < axes; i++) y = fr_narrow(b, y, i + 1, starts.at[i], sizes.at[i]);
+    return finish(b, y, bias);
+}
+
+/* ---- Columns. */
+
+fr_val fr_im2col(fr_builder *b, fr_val x, fr_ints taps, const fr_window *window) {
+    int axes = fr_rank(x) - 2;
+    if (!fr_expect_window(b, axes, taps, window)) return b->placeholder;
+    fr_shape sizes = fr_spatial_sizes(x), counts = fr_window_counts(b, &sizes, taps, window);
+    fr_shape before = FR_SHAPE(fr_int(b, 0), fr_int(b, 0)), after = before;
+    for (int i = 0; i < axes; i++) {
+        append(&before, window->before.at[i]);
+        append(&after, window->after.at[i]);
+    }
+    x = fr_pad(b, x, fr_scalar_like(b, x, 0), before, after);
+    if (fr_failed(b)) return b->placeholder;
+    fr_shape steps = fr_dense_strides(b->algebra, &x->type.shape);
+    fr_view view = {FR_SHAPE(fr_extent(x, 0), fr_extent(x, 1)), FR_SHAPE(steps.at[0], steps.at[1]),
+                    fr_int(b, 0)};
+    for (int i = 0; i < axes; i++) {
+        append(&view.shape, fr_int(b, taps.at[i]));
+        append(&view.strides, fr_dim_muli(steps.at[i + 2], window->dilations.at[i]));
+    }
+    for (int i = 0; i < axes; i++) {
+        append(&view.shape, counts.at[i]);
+        append(&view.strides, fr_dim_muli(steps.at[i + 2], window->strides.at[i]));
+    }
+    fr_val windows = fr_merge_axes(b, fr_strided(b, x, view), axes + 2, 2 * axes + 2);
+    return fr_merge_axes(b, windows, 1, axes + 2);
+}
+
+/* Sums [..., taps, ..., windows, ...] into [..., ..., size, ...]. Taps less than a stride apart
+ * never meet, so each stride's worth of them is one shifted term. */
+static fr_val overlap_add(fr_builder *b, fr_val x, int tap_axis, int window_axis, int64_t taps,
+                          int64_t stride, int64_t dilation) {
+    int64_t last = (taps - 1) * dilation / stride;
+    x = split_phases(b, x, tap_axis, taps, stride, dilation);
+    fr_val sum = NULL;
+    for (int64_t tap = 0; tap < taps && !fr_failed(b);) {
+        int64_t shift = tap * dilation / stride;
+        fr_val term = fr_pick(b, x, tap_axis, fr_int(b, shift));
+        term = fr_pad_axis(b, term, window_axis, fr_int(b, shift), fr_int(b, last - shift), 0);
+        sum = sum ? fr_add(b, sum, term) : term;
+        tap = fr_ceil_div_int((shift + 1) * stride, dilation);
+    }
+    if (fr_failed(b)) return b->placeholder;
+    return fr_merge_axes(b, fr_move_axis(b, sum, tap_axis, window_axis), window_axis - 1,
+                         window_axis + 1);
+}
+
+fr_val fr_col2im(fr_builder *b, fr_val columns, fr_shape sizes, fr_ints taps,
+                 const fr_window *window) {
+    int axes = sizes.rank;
+    if (!fr_expect_rank(b, columns, "the columns", 3) || !fr_expect_window(b, axes, taps, window))
+        return b->placeholder;
+    fr_shape counts = fr_window_counts(b, &sizes, taps, window), rows = FR_SHAPE(fr_int(b, 1));
+    for (int i = 0; i < axes; i++) append(&rows, fr_int(b, taps.at[i]));
+    rows.at[0] = fr_divide_evenly(b, fr_extent(columns, 1), fr_shape_elements(b->algebra, &rows),
+                                  "the length of a column");
+    fr_require_equal(b, fr_extent(columns, 2), fr_shape_elements(b->algebra, &counts),
+                     "the numbers of columns and of windows");
+    fr_val x = fr_split_axis(b, fr_split_axis(b, columns, 2, counts), 1, rows);
+    for (int i = 0; i < axes && !fr_failed(b); i++) {
+        int axis = axes + 1; /* each round removes an axis of taps and finishes one of windows */
+        x = overlap_add(b, x, 2, axis + 1, taps.at[i], window->strides.at[i],
+                        window->dilations.at[i]);
+        if (fr_failed(b)) break;
+        fr_dim end = fr_dim_add(window->before.at[i], sizes.at[i]);
+        x = fr_pad_axis(b, x, axis, fr_int(b, 0),
+                        fr_dim_maxi(fr_dim_sub(end, fr_extent(x, axis)), 0), 0);
+        x = fr_narrow(b, x, axis, window->before.at[i], sizes.at[i]);
+    }
+    return x;
+}
+
+/* ---- Blocks. */
+
+/* From the split channels and the image to [batch, channels, h, block, w, block]. */
+static fr_ints blocks_to_image(bool channels_outer) {
+    return channels_outer ? FR_INTS(0, 1, 4, 2, 5, 3) : FR_INTS(0, 3, 4, 1, 5, 2);
+}
+
+static bool expect_blocks(fr_builder *b, fr_val x, int64_t block) {
+    return fr_expect_rank(b, x, "the input", 4) &&
+           fr_expect(b, is_sane(block), "the block size is out of range");
+}
+
+fr_val fr_depth_to_space(fr_builder *b, fr_val x, int64_t block, bool channels_outer) {
+    if (!expect_blocks(b, x, block)) return b->placeholder;
+    fr_dim side = fr_int(b, block);
+    fr_dim channels =
+        fr_divide_evenly(b, fr_extent(x, 1), fr_dim_mul(side, side), "the number of channels");
+    x = fr_split_axis(
+        b, x, 1, channels_outer ? FR_SHAPE(channels, side, side) : FR_SHAPE(side, side, channels));
+    x = fr_transpose(b, x, blocks_to_image(channels_outer));
+    return fr_merge_axes(b, fr_merge_axes(b, x, 4, 6), 2, 4);
+}
+
+fr_val fr_space_to_depth(fr_builder *b, fr_val x, int64_t block, bool channels_outer) {
+    if (!expect_blocks(b, x, block)) return b->placeholder;
+    fr_dim side = fr_int(b, block);
+    fr_dim rows = fr_divide_evenly(b, fr_extent(x, 2), side, "the height");
+    fr_dim columns = fr_divide_evenly(b, fr_extent(x, 3), side, "the width");
+    x = fr_reshape(b, x, FR_SHAPE(fr_extent(x, 0), fr_extent(x, 1), rows, side, columns, side));
+    return fr_merge_axes(b, fr_transpose(b, x, fr_perm_inverse(blocks_to_image(channels_outer))), 1,
+                         4);
+}

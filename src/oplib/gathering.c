@@ -1,0 +1,181 @@
+#include "oplib/gathering.h"
+
+#include "ops/control.h"
+
+/* ---- An index for each element. */
+
+/* offset * size + index, where `offset` is NULL for 0. */
+static fr_val nest(fr_builder *b, fr_val offset, fr_dim size, fr_val index) {
+    return offset ? fr_add(b, fr_mul(b, offset, fr_from_size(b, size)), index) : index;
+}
+
+static fr_val element_positions(fr_builder *b, fr_val x, fr_val indices, int axis) {
+    int rank = fr_rank(x);
+    if (!fr_expect_rank(b, indices, "the indices", rank)) return b->placeholder;
+    fr_val position = NULL;
+    for (int i = 0; i < rank; i++) {
+        fr_dim size = fr_extent(x, i), used = fr_extent(indices, i);
+        if (i != axis)
+            fr_require(b, fr_dim_le(used, size), "the indices have a size of {}, the data only {}",
+                       FR_SHAPE(used, size));
+        fr_val index = i == axis ? fr_wrap_index(b, indices, size) : fr_positions(b, used, i, rank);
+        position = nest(b, position, size, index);
+    }
+    return position;
+}
+
+fr_val fr_gather_elements(fr_builder *b, fr_val x, fr_val indices, int axis) {
+    return fr_gather(b, fr_flattened(b, x), element_positions(b, x, indices, axis), 0);
+}
+
+/* The first `axes` axes of x number its rows. */
+static fr_val scatter_rows(fr_builder *b, fr_val x, int axes, fr_val rows, fr_val updates,
+                           fr_reduction kind) {
+    if (fr_failed(b)) return b->placeholder;
+    fr_shape shape = x->type.shape;
+    fr_dim height = fr_shape_product(b->algebra, &shape, 0, axes);
+    fr_dim width = fr_shape_product(b->algebra, &shape, axes, shape.rank);
+    updates = fr_reshape(b, updates, FR_SHAPE(fr_elements(b, rows), width));
+    x = fr_reshape(b, x, FR_SHAPE(height, width));
+    return fr_reshape(b, fr_scatter(b, x, fr_flattened(b, rows), updates, kind), shape);
+}
+
+fr_val fr_scatter_elements(fr_builder *b, fr_val x, fr_val indices, fr_val updates, int axis,
+                           fr_reduction kind) {
+    fr_expect_shape(b, updates, "the updates", indices->type.shape);
+    return scatter_rows(b, x, fr_rank(x), element_positions(b, x, indices, axis), updates, kind);
+}
+
+/* ---- A tuple of indices for each slice. */
+
+/* The number of axes of x that are indexed, batch axes included; -1 if the build fails. */
+static int indexed_axes(fr_builder *b, fr_val x, fr_val indices, int batch_axes) {
+    if (!fr_expect(b, batch_axes >= 0 && batch_axes < fr_rank(indices),
+                   "the indices have too few axes"))
+        return -1;
+    fr_dim length = fr_dim_refresh(fr_extent(indices, -1));
+    bool fits = fr_dim_is_const(length) && fr_dim_value(length) <= fr_rank(x) - batch_axes;
+    if (!fr_expect(b, fits, "the indices name more axes than the data has")) return -1;
+    return batch_axes + (int)fr_dim_value(length);
+}
+
+static fr_val row_numbers(fr_builder *b, fr_val x, fr_val indices, int batch_axes, int axes) {
+    int rank = fr_rank(indices) - 1;
+    fr_val row = NULL;
+    for (int axis = 0; axis < axes; axis++) {
+        fr_dim size = fr_extent(x, axis);
+        fr_val index;
+        if (axis < batch_axes) {
+            size = fr_require_equal(b, size, fr_extent(indices, axis), "the batch sizes");
+            index = fr_positions(b, size, axis, rank);
+        } else {
+            index = fr_wrap_index(b, fr_pick(b, indices, rank, fr_int(b, axis - batch_axes)), size);
+        }
+        row = nest(b, row, size, index);
+    }
+    fr_shape shape = indices->type.shape;
+    shape.rank = rank;
+    return fr_broadcast(b, row ? row : fr_scalar_int(b, FR_I64, 0), shape);
+}
+
+fr_val fr_gather_nd(fr_builder *b, fr_val x, fr_val indices, int batch_axes) {
+    int axes = indexed_axes(b, x, indices, batch_axes);
+    if (axes < 0) return b->placeholder;
+    fr_val rows = row_numbers(b, x, indices, batch_axes, axes);
+    return fr_gather(b, fr_merge_axes(b, x, 0, axes), rows, 0);
+}
+
+fr_val fr_scatter_nd(fr_builder *b, fr_val x, fr_val indices, fr_val updates, fr_reduction kind) {
+    int axes = indexed_axes(b, x, indices, 0);
+    if (axes < 0) return b->placeholder;
+    return scatter_rows(b, x, axes, row_numbers(b, x, indices, 0, axes), updates, kind);
+}
+
+/* ---- Positions as results. */
+
+fr_val fr_nonzero_coordinates(fr_builder *b, fr_val x) {
+    fr_val rest = fr_nonzero(b, fr_flattened(b, fr_cast(b, x, FR_BOOL)));
+    if (fr_rank(x) == 0) return fr_full(b, FR_I64, FR_SHAPE(fr_int(b, 0), fr_extent(rest, 0)), 0);
+    rest = fr_unsqueeze(b, rest, FR_AXIS(0));
+    fr_val rows[FR_MAX_RANK];
+    for (int axis = fr_rank(x) - 1; axis > 0; axis--) {
+        fr_val size = fr_from_size(b, fr_extent(x, axis));
+        rows[axis] = fr_binary(b, &fr_op_rem, rest, size);
+        rest = fr_div(b, rest, size);
+    }
+    rows[0] = rest;
+    return fr_concat(b, fr_rank(x), rows, 0);
+}
+
+fr_val fr_one_hot(fr_builder *b, fr_val indices, fr_dim depth, int axis) {
+    indices = fr_unsqueeze(b, fr_cast(b, indices, FR_I64), FR_AXIS(axis));
+    if (fr_failed(b)) return b->placeholder;
+    return fr_eq(b, indices, fr_positions(b, depth, axis, fr_rank(indices)));
+}
+
+fr_val fr_top_k_along(fr_builder *b, fr_val x, int axis, fr_dim k, bool largest) {
+    int last = fr_rank(x) - 1;
+    return fr_move_axis(b, fr_top_k(b, fr_move_axis(b, x, axis, last), k, largest), last, axis);
+}
+
+/* ---- Distinct values. */
+
+static fr_val sort_order(fr_builder *b, fr_val keys) {
+    return fr_top_k(b, keys, fr_extent(keys, 0), false);
+}
+
+/* A stable sort by each column in turn, from the last. */
+static fr_val order_rows(fr_builder *b, fr_val rows) {
+    fr_dim width = fr_extent(rows, 1);
+    if (fr_dim_is(width, 1)) return sort_order(b, fr_flattened(b, rows));
+    fr_val unsorted = fr_iota(b, fr_extent(rows, 0));
+    fr_loop loop = fr_loop_begin(b, width);
+    fr_val order = fr_loop_carry(b, &loop, unsorted, 0);
+    fr_val column = fr_pick(b, rows, 1, fr_dim_sub(fr_dim_addi(width, -1), loop.attrs.index));
+    order = fr_gather(b, order, sort_order(b, fr_gather(b, column, order, 0)), 0);
+    return fr_result(b, fr_loop_end(b, &loop, NULL, NULL, 1, &order), 0);
+}
+
+/* result[at[i]] = values[i] */
+static fr_val place_values(fr_builder *b, fr_dim count, fr_val at, fr_val values,
+                           fr_reduction kind) {
+    return scatter_rows(b, fr_full(b, FR_I64, FR_SHAPE(count), 0), 1, at, values, kind);
+}
+
+fr_val fr_segment_numbers(fr_builder *b, fr_val cuts, fr_dim length) {
+    fr_dim places = fr_dim_addi(length, 1);
+    fr_val marks = place_values(b, places, fr_checked_index(b, cuts, places),
+                                fr_full(b, FR_I64, cuts->type.shape, 1), FR_SUM);
+    return fr_narrow(b, fr_scan(b, FR_SUM, marks, 0), 0, fr_int(b, 0), length);
+}
+
+/* Whether each of the sorted rows differs from the one before. */
+static fr_val starts_of_runs(fr_builder *b, fr_val sorted) {
+    fr_val at = fr_iota(b, fr_extent(sorted, 0)), zero = fr_scalar_like(b, at, 0);
+    fr_val previous = fr_gather(b, sorted, fr_max(b, fr_add_scalar(b, at, -1), zero), 0);
+    fr_val same = fr_reduce(b, FR_MIN, fr_eq(b, sorted, previous), FR_AXIS(1));
+    return fr_or(b, fr_eq(b, at, zero), fr_not(b, fr_flattened(b, same)));
+}
+
+fr_distinct fr_unique(fr_builder *b, fr_val x, int axis, bool sorted) {
+    fr_dim length = fr_extent(x, axis);
+    fr_val rows = fr_merge_axes(b, fr_move_axis(b, x, axis, 0), 1, fr_rank(x));
+    if (fr_dtype_of(rows) == FR_BOOL) rows = fr_cast(b, rows, FR_U8);
+    fr_val order = order_rows(b, rows);
+    fr_val starts = starts_of_runs(b, fr_gather(b, rows, order, 0));
+    fr_val first = fr_gather(b, order, fr_nonzero(b, starts), 0);
+    fr_val numbers = fr_add_scalar(b, fr_scan(b, FR_SUM, fr_cast(b, starts, FR_I64), 0), -1);
+    fr_dim count = fr_extent(first, 0);
+    if (!sorted) {
+        fr_val by_place = sort_order(b, first);
+        first = fr_gather(b, first, by_place, 0);
+        fr_val renumbering = place_values(b, count, by_place, fr_iota(b, count), FR_LAST);
+        numbers = fr_gather(b, renumbering, numbers, 0);
+    }
+    return (fr_distinct){
+        .values = fr_gather(b, x, first, axis),
+        .first = first,
+        .inverse = place_values(b, length, order, numbers, FR_LAST),
+        .counts = place_values(b, count, numbers, fr_full(b, FR_I64, FR_SHAPE(length), 1), FR_SUM),
+    };
+}

@@ -1,0 +1,16 @@
+/* Linear algebra beyond the plain product. */
+#ifndef FR_OPLIB_LINEAR_H
+#define FR_OPLIB_LINEAR_H
+
+#include "ops/table.h"
+
+/* Swaps the last two axes. */
+fr_val fr_transpose_matrices(fr_builder *b, fr_val x);
+
+/* alpha x y + beta c, for matrices. `c` is NULL or broadcasts to the product. */
+fr_val fr_gemm(fr_builder *b, fr_val x, fr_val y, fr_val c, double alpha, double beta);
+
+/* Of each matrix in x[..., n, n]. */
+fr_val fr_determinant(fr_builder *b, fr_val x);
+
+#endif

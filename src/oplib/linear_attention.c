@@ -1,0 +1,49 @@
+#include "oplib/linear_attention.h"
+
+#include "ops/attention.h"
+#include "ops/compose.h"
+#include "ops/control.h"
+#include "ops/product.h"
+
+static fr_val token(fr_builder *b, fr_val x, fr_dim t) {
+    return fr_narrow(b, fr_widen(b, x), 2, t, fr_int(b, 1));
+}
+
+static fr_val updated_state(fr_builder *b, const fr_linear_attention_operands *in, fr_val state,
+                            fr_dim t) {
+    fr_val k = token(b, in->k, t), u = token(b, in->v, t);
+    if (in->decay)
+        state = fr_mul(b, state,
+                       fr_move_axis(b, fr_unary(b, &fr_op_exp, token(b, in->decay, t)), 2, 3));
+    if (in->rate) u = fr_mul(b, token(b, in->rate, t), fr_sub(b, u, fr_matmul(b, k, state)));
+    return fr_scale_shift(b, fr_move_axis(b, k, 2, 3), u, state);
+}
+
+fr_val fr_linear_attention(fr_builder *b, fr_linear_attention_operands in, double scale,
+                           fr_val *state) {
+    *state = b->placeholder;
+    if (!fr_expect_float(b, in.q, "the query") || !fr_expect_rank(b, in.q, "the query", 4) ||
+        !fr_expect_rank(b, in.v, "the value", 4))
+        return b->placeholder;
+    fr_dim batch = fr_extent(in.q, 0), tokens = fr_extent(in.q, 2), heads = fr_extent(in.v, 1);
+    fr_shape keys = FR_SHAPE(batch, heads, tokens, fr_extent(in.q, 3));
+    fr_shape states = FR_SHAPE(batch, heads, keys.at[3], fr_extent(in.v, 3));
+    fr_shape rates = FR_SHAPE(batch, heads, tokens, fr_int(b, 1));
+    fr_expect_shape(b, in.k, "the key", keys);
+    fr_expect_shape(b, in.v, "the value", FR_SHAPE(batch, heads, tokens, states.at[3]));
+    if (in.decay && fr_expect_broadcast(b, in.decay, "the decay", keys))
+        in.decay = fr_broadcast(b, in.decay, keys);
+    if (in.rate && fr_expect_broadcast(b, in.rate, "the rate", rates))
+        in.rate = fr_broadcast(b, in.rate, rates);
+    if (!in.state) in.state = fr_full(b, fr_dtype_of(in.q), states, 0);
+    fr_val s = fr_widen(b, in.state);
+    if (!fr_expect_shape(b, s, "the state", states)) return b->placeholder;
+
+    fr_loop loop = fr_loop_begin(b, tokens);
+    s = updated_state(b, &in, fr_loop_carry(b, &loop, s, 0), loop.attrs.index);
+    fr_val y = fr_mul_scalar(b, fr_attention_mix(b, token(b, in.q, loop.attrs.index), s), scale);
+    fr_node *node =
+        fr_loop_end(b, &loop, NULL, NULL, 2, (fr_val[]){s, fr_squeeze(b, y, FR_AXIS(2))});
+    *state = fr_cast(b, fr_result(b, node, 0), fr_dtype_of(in.state));
+    return fr_cast(b, fr_move_axis(b, fr_result(b, node, 1), 0, 2), fr_dtype_of(in.q));
+}

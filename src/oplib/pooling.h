@@ -1,0 +1,29 @@
+/* Pooling as files have it: images are [batch, channels, spatial...]. */
+#ifndef FR_OPLIB_POOLING_H
+#define FR_OPLIB_POOLING_H
+
+#include "oplib/convolution.h"
+
+typedef struct fr_pooling {
+    fr_window window;
+    fr_ints taps;
+    /* A last window may overhang the padding, unless it would start beyond the image. */
+    bool ceil_mode;
+} fr_pooling;
+
+fr_val fr_max_pool(fr_builder *b, fr_val x, fr_pooling p);
+
+/* Where each maximum first occurs, as an int64 row-major position within its channel's plane. */
+fr_val fr_max_pool_positions(fr_builder *b, fr_val x, fr_pooling p);
+
+fr_val fr_sum_pool(fr_builder *b, fr_val x, fr_pooling p);
+
+/* An overhang is never counted. */
+fr_val fr_average_pool(fr_builder *b, fr_val x, fr_pooling p, bool count_padding);
+
+fr_val fr_lp_pool(fr_builder *b, fr_val x, fr_pooling p, double order);
+
+/* The p-norm over `axes`, which stay with size 1. */
+fr_val fr_lp_norm(fr_builder *b, fr_val x, fr_axes axes, double order);
+
+#endif

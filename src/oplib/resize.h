@@ -1,0 +1,49 @@
+/* Resizing, one axis at a time. */
+#ifndef FR_OPLIB_RESIZE_H
+#define FR_OPLIB_RESIZE_H
+
+#include "oplib/sampling.h"
+
+/* Where result i lies in the input, with n the input's size and m the result's. */
+typedef enum fr_resize_mapping {
+    FR_HALF_PIXEL,           /* (i + 1/2) / scale - 1/2 */
+    FR_HALF_PIXEL_SYMMETRIC, /* the same, centred when m is less than n * scale */
+    FR_PYTORCH_HALF_PIXEL,   /* the same as the first, but 0 if m is 1 */
+    FR_ALIGN_CORNERS,        /* i (n - 1) / (m - 1) */
+    FR_ASYMMETRIC,           /* i / scale */
+    FR_PIXEL_CENTRE,         /* (i + 1/2) / scale */
+    FR_CROP                  /* FR_ALIGN_CORNERS within a part of the input */
+} fr_resize_mapping;
+
+typedef enum fr_nearest_rule {
+    FR_TIES_DOWN,
+    FR_TIES_UP,
+    FR_ALWAYS_DOWN,
+    FR_ALWAYS_UP,
+    FR_UP_IF_SHRINKING /* and otherwise down */
+} fr_nearest_rule;
+
+typedef struct fr_resize_options {
+    fr_interpolation kind;
+    fr_resize_mapping mapping;
+    fr_nearest_rule nearest;
+    double cubic_a;
+    double outside;         /* FR_CROP: the value beyond the input */
+    bool exclude_outside;   /* pixels beyond the edge have no weight, and do not repeat it */
+    bool antialias;         /* shrinking widens the filter */
+    bool fractional_corner; /* FR_ALIGN_CORNERS: m is n * scale, not rounded */
+} fr_resize_options;
+
+typedef struct fr_resize_axis {
+    fr_dim size;       /* of the result; NULL leaves the axis alone */
+    fr_val scale;      /* a float scalar; NULL for m / n */
+    fr_val start, end; /* FR_CROP: float scalars, as fractions of the input */
+} fr_resize_axis;
+
+/* `axes` has an entry for each axis of x. Interpolated integers are rounded. */
+fr_val fr_resize(fr_builder *b, fr_val x, const fr_resize_axis *axes, fr_resize_options options);
+
+/* floor(size * scale) for a float32 scalar. If that is a literal, the result is an expression. */
+fr_dim fr_scaled_size(fr_builder *b, fr_dim size, fr_val scale);
+
+#endif

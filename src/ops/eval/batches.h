@@ -1,0 +1,30 @@
+/* What the elementwise primitives share: broadcasting their operands, to evaluate and to fold. */
+#ifndef FR_OPS_EVAL_BATCHES_H
+#define FR_OPS_EVAL_BATCHES_H
+
+#include "ops/eval/number.h"
+
+/* Corresponding elements of a node's operands. Results overwrite `x`. */
+typedef struct fr_batch {
+    int64_t count;
+    fr_domain domain; /* of the first operand */
+    int bits;         /* likewise; 1 for bool */
+    fr_number x[FR_BATCH], y[FR_BATCH];
+} fr_batch;
+
+/* Evaluates a node of one or two operands, a batch at a time. */
+fr_status fr_evaluate_batches(const fr_evaluation *e, void (*compute)(fr_batch *batch));
+
+/* Gives a result from one size of each operand, or NULL to decline. */
+typedef fr_dim (*fr_size_rule)(fr_builder *b, const fr_node *n, const fr_dim *in);
+
+/* Folds a node of up to three operands that hold sizes. */
+fr_val fr_fold_pointwise(fr_builder *b, const fr_node *n, fr_size_rule rule);
+
+/* Adds the result, with the shape that the operands broadcast to. */
+void fr_add_broadcast_result(fr_builder *b, fr_node *n, fr_dtype dtype);
+
+/* Evaluates a node whose result has the bytes of its operand. */
+fr_status fr_evaluate_same_bytes(const fr_evaluation *e);
+
+#endif

@@ -1,0 +1,20 @@
+/* The reference evaluator. It runs primitives plainly, accumulating in double, and composites
+ * through their expansions. It shares no kernel with generated code. */
+#ifndef FR_OPS_EVAL_EVALUATE_H
+#define FR_OPS_EVAL_EVALUATE_H
+
+#include "ops/table.h"
+
+/* Runs the graph on one tensor for each input. The outputs live in `arena`. */
+fr_status fr_evaluate_graph(const fr_graph *g, const fr_tensor *inputs, uint64_t seed,
+                            fr_arena *arena, fr_tensor *outputs, fr_error *err);
+
+/* The contents of a value that is `constant`. They live in `arena` or in the graph; what was
+ * needed on the way is freed. */
+fr_status fr_evaluate_constant(fr_val v, fr_arena *arena, fr_tensor *result, fr_error *err);
+
+/* A constant as a literal, computed now and kept with the graph; NULL if `v` is not constant or the
+ * build fails. For operands whose values decide structure, not for weights. */
+fr_val fr_as_literal(fr_builder *b, fr_val v);
+
+#endif

@@ -1,0 +1,49 @@
+/* The evaluator's state: the contents of the values that are alive, and of the symbols. */
+#ifndef FR_OPS_EVAL_INTERPRETER_H
+#define FR_OPS_EVAL_INTERPRETER_H
+
+#include "ops/table.h"
+
+/* A tensor, and a share in its memory. */
+typedef struct fr_held {
+    fr_tensor tensor;
+    struct fr_memory *memory; /* NULL for a literal's or an input's */
+} fr_held;
+
+typedef struct fr_interpreter {
+    fr_arena *arena;   /* the parent of all tensors' memory */
+    fr_arena *scratch; /* lasts as long as the interpreter */
+    fr_error *err;
+    int64_t *symbols;
+    uint64_t seed;
+    fr_map slots; /* by value */
+} fr_interpreter;
+
+fr_interpreter fr_interpreter_new(fr_arena *arena, fr_error *err);
+
+fr_held fr_held_new(fr_interpreter *m, fr_dtype dtype, fr_ints shape);
+fr_held fr_held_share(fr_held held);
+void fr_held_drop(fr_held held);
+
+/* Counts the uses of the values of a block and those within it. Once, before it runs. */
+void fr_interpreter_prepare(fr_interpreter *m, const fr_block *block);
+
+/* Takes over the shares in `in`, and gives one for each result. */
+fr_status fr_interpret_block(fr_interpreter *m, const fr_block *block, const fr_held *in,
+                             fr_held *out);
+
+/* ---- Running one node. `in` is borrowed, and each result in `out` is a new share. */
+
+typedef struct fr_node_run {
+    fr_interpreter *interpreter;
+    const fr_node *node;
+    const fr_held *in;
+    fr_held *out;
+    fr_arena *scratch; /* lasts for the step */
+} fr_node_run;
+
+fr_status fr_interpret_node(const fr_node_run *s);
+
+fr_status fr_run_check(const fr_interpreter *m, const fr_check *check);
+
+#endif

@@ -1,0 +1,72 @@
+/* Two passes that stand around those which recognise and merge layers. Without them, a pinned
+ * softmax would vanish into an attention that runs on the device.
+ *
+ *   s = matmul q, k                  s = matmul q, k
+ *   p = softmax s  (pinned)    =>    p = softmax (fence s)
+ *   y = matmul p, v                  y = matmul (fence p), v
+ */
+#include "passes/keep_on_cpu.h"
+
+#include <string.h>
+
+#include "ops/transfer.h"
+#include "passes/rewrite.h"
+
+/* `rest` is what follows the name in an origin, and `ends` lists what may. */
+static bool starts_with(const char *rest, const char *name, const char *ends) {
+    size_t length = strlen(name);
+    return strncmp(rest, name, length) == 0 && rest[length] && strchr(ends, rest[length]);
+}
+
+/* An origin reads `node "name" (Operator)`. PyTorch's operators may be given without their
+ * overload: aten.add for aten.add.Tensor. */
+static bool is_named(const char *origin, const char *name) {
+    const char *quote = strchr(origin, '"'), *bracket = strrchr(origin, '(');
+    return (quote && starts_with(quote + 1, name, "\"")) ||
+           (bracket && starts_with(bracket + 1, name, ".)"));
+}
+
+bool fr_is_kept_on_cpu(const fr_device_target *device, const fr_node *n) {
+    for (int i = 0; n->origin && i < device->on_cpu_count; i++)
+        if (is_named(n->origin, device->on_cpu[i])) return true;
+    return false;
+}
+
+static bool has_node_named(const fr_block *block, const char *name) {
+    FR_EACH (n, block->nodes) {
+        if ((*n)->origin && is_named((*n)->origin, name)) return true;
+        for (int k = 0; k < (*n)->n_blocks; k++)
+            if (has_node_named((*n)->blocks[k], name)) return true;
+    }
+    return false;
+}
+
+static void fence_operands(fr_builder *b, const fr_node *n, fr_val *out, const void *device) {
+    bool pinned = fr_is_kept_on_cpu(device, n);
+    for (int i = 0; i < n->n_in; i++) {
+        fr_val v = n->in[i];
+        if (v && v->node && !v->constant && fr_is_kept_on_cpu(device, v->node) != pinned)
+            n->in[i] = FR_APPLY(b, &fr_op_fence, NULL, v);
+    }
+}
+
+static fr_status fence(fr_graph *g, const fr_target *target, fr_error *err) {
+    const fr_device_target *device = target->device;
+    for (int i = 0; i < device->on_cpu_count; i++)
+        if (!has_node_named(&g->body, device->on_cpu[i]))
+            return fr_fail(err, FR_E_ARGUMENT,
+                           "cannot keep \"%s\" on the CPU: no node that computes a tensor has that "
+                           "name or operator",
+                           device->on_cpu[i]);
+    return device->on_cpu_count ? fr_rewrite(g, fence_operands, device, NULL, err) : FR_OK;
+}
+
+static fr_val pass_through(fr_builder *b, const fr_node *n) { return n->in[0]; }
+
+static fr_status unfence(fr_graph *g, const fr_target *target, fr_error *err) {
+    static const fr_rule rules[] = {{&fr_op_fence, pass_through}, {0}};
+    return fr_apply_rules(g, rules, err);
+}
+
+const fr_pass fr_pass_fence = {"fence", fence, .needs_device = true};
+const fr_pass fr_pass_unfence = {"unfence", unfence, .needs_device = true};

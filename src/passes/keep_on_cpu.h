@@ -1,0 +1,10 @@
+/* The nodes that the user keeps on the CPU. They are known by their origins, which rewrites keep.
+ */
+#ifndef FR_PASSES_KEEP_ON_CPU_H
+#define FR_PASSES_KEEP_ON_CPU_H
+
+#include "strategy/device.h"
+
+bool fr_is_kept_on_cpu(const fr_device_target *device, const fr_node *n);
+
+#endif

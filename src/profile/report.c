@@ -1,0 +1,140 @@
+/* An artifact may be damaged or of another release, so nothing in its details is trusted. */
+#include "profile/report.h"
+
+#include <jansson.h>
+#include <string.h>
+
+#include "artifact/step_metadata.h"
+#include "ir/scanner.h"
+#include "runtime/model.h"
+
+typedef struct reader {
+    fr_arena *arena, *scratch;
+    const fr_model *model;
+    fr_builder *builder;
+    fr_map sizes; /* the inputs' by name, if they are known */
+    const json_t *details;
+} reader;
+
+static void name_sizes(reader *r, const fr_operand *inputs) {
+    const fr_port_info *port;
+    for (int i = 0; inputs && (port = fr_model_port(r->model, FR_PORT_INPUT, i)); i++)
+        for (int axis = 0; axis < port->rank; axis++)
+            fr_map_set(&r->sizes, fr_input_size_name(r->scratch, i, axis),
+                       fr_int(r->builder, inputs[i].shape[axis]));
+}
+
+/* Returns whether there is one, and it could be evaluated. */
+static bool read_size(reader *r, const char *key, double *value) {
+    const char *text = json_string_value(json_object_get(r->details, key));
+    if (!text) return false;
+    fr_dim size = fr_scan_size(&(fr_scanner){r->builder, text, .symbols = r->sizes});
+    bool overflowed = fr_algebra_take_overflow(r->builder->algebra);
+    bool known = !overflowed && !fr_failed(r->builder) && fr_dim_is_const(size);
+    fr_builder_recover(r->builder);
+    if (known) *value = (double)fr_dim_value(size);
+    return known;
+}
+
+/* Empty unless all are below the limit. */
+static fr_numbers read_numbers(const reader *r, const char *key, int limit) {
+    const json_t *list = json_object_get(r->details, key);
+    int count = (int)json_array_size(list), *numbers = FR_NEW(r->arena, int, count);
+    for (int i = 0; i < count; i++) {
+        json_int_t number = json_integer_value(json_array_get(list, (size_t)i));
+        if (number < 0 || number >= limit) return (fr_numbers){numbers, 0};
+        numbers[i] = (int)number;
+    }
+    return (fr_numbers){numbers, count};
+}
+
+static const char *read_text(const reader *r, const json_t *value) {
+    return fr_format(r->arena, "%s", json_is_string(value) ? json_string_value(value) : "");
+}
+
+static fr_names read_sources(const reader *r, const fr_step_info *info) {
+    const json_t *list = json_object_get(r->details, "sources");
+    if (!list) return (fr_names){&info->origin, *info->origin != '\0'};
+    int count = (int)json_array_size(list);
+    const char **names = FR_NEW(r->arena, const char *, count);
+    for (int i = 0; i < count; i++) names[i] = read_text(r, json_array_get(list, (size_t)i));
+    return (fr_names){names, count};
+}
+
+static void read_work(reader *r, fr_step_report *step) {
+    step->flops = step->info->flops;
+    step->bytes = step->info->bytes;
+    bool exact = read_size(r, "flops", &step->flops);
+    exact &= read_size(r, "bytes", &step->bytes);
+    /* An older artifact does not say how much less Winograd's convolution does. */
+    bool does_less = json_object_get(r->details, "arithmetic") ||
+                     (!r->details && strstr(step->info->implementation, "winograd"));
+    step->arithmetic = does_less ? 0 : step->flops;
+    read_size(r, "arithmetic", &step->arithmetic);
+    step->guessed = !exact || json_is_true(json_object_get(r->details, "guessed"));
+    step->integer = json_is_true(json_object_get(r->details, "integer"));
+}
+
+static void release_json(void *value) { json_decref(value); }
+
+static const fr_step_report *read_step(reader *r, const fr_step_info *info, int step_count) {
+    json_t *details = json_loads(info->details, 0, NULL);
+    fr_arena_defer(r->scratch, release_json, details);
+    r->details = details;
+    fr_step_report *step = FR_NEW(r->arena, fr_step_report, 1);
+    *step = (fr_step_report){
+        info,
+        read_sources(r, info),
+        .steps = read_numbers(r, "steps", step_count),
+        .inputs = read_numbers(r, "inputs", fr_model_port_count(r->model, FR_PORT_INPUT)),
+        .outputs = read_numbers(r, "outputs", fr_model_port_count(r->model, FR_PORT_OUTPUT)),
+        .layout = read_text(r, json_object_get(details, "layout")),
+        .transfer = info->kernel < 0,
+        .peak_kind = ""};
+    step->links = read_numbers(r, "links", step->sources.count);
+    step->links.count -= step->links.count % 2;
+    read_work(r, step);
+    return step;
+}
+
+void fr_fill_report(fr_arena *arena, const fr_model *model, const fr_operand *inputs,
+                    fr_report *report) {
+    fr_free_model_with(arena, fr_model_retain(model));
+    fr_arena *scratch = fr_arena_child(arena);
+    reader r = {
+        arena, scratch, model, fr_builder_new(fr_graph_new(scratch), scratch, NULL), {scratch}};
+    name_sizes(&r, inputs);
+    int count = fr_model_code(model) ? fr_model_code(model)->step_count : 0;
+    const fr_step_report **steps = FR_NEW(arena, const fr_step_report *, count);
+    for (int i = 0; i < count; i++) steps[i] = read_step(&r, fr_model_step(model, i), count);
+    *report = (fr_report){model, steps, count};
+    fr_arena_release(scratch);
+}
+
+typedef struct call {
+    const fr_model *model;
+    const fr_report **report;
+} call;
+
+static fr_status make_report(fr_arena *arena, void *context, fr_error *err) {
+    const call *c = context;
+    fr_arena *own;
+    fr_report *report = fr_analysis_new(arena, sizeof *report, &own);
+    fr_fill_report(own, c->model, NULL, report);
+    *c->report = fr_hand_over(report);
+    return FR_OK;
+}
+
+fr_status fr_model_report(const fr_model *model, const fr_report **report, fr_error *err) {
+    if (!model || !report) return fr_fail(err, FR_E_ARGUMENT, "the model or the result is NULL");
+    *report = NULL;
+    return fr_with_arena(make_report, &(call){model, report}, err);
+}
+
+fr_origin_parts fr_split_origin(fr_arena *arena, const char *origin) {
+    const char *first = strchr(origin, '"'), *last = NULL, *end = origin + strlen(origin);
+    for (const char *c = first; c && (c = strstr(c + 1, "\" ("));) last = c;
+    if (!last || end[-1] != ')') return (fr_origin_parts){origin, ""};
+    return (fr_origin_parts){fr_copy_string(arena, first + 1, (size_t)(last - first - 1)),
+                             fr_copy_string(arena, last + 3, (size_t)(end - last - 4))};
+}

@@ -1,0 +1,204 @@
+/* The driver calls for CUDA. */
+#include <stdlib.h>
+
+#include "runtime/abi.h"
+#include "runtime/device/cuda_api.h"
+#include "runtime/device/driver.h"
+
+enum { FR_CUDA_CONSTANTS(FR_API_CONSTANT) };
+enum { LOG_BYTES = 4096 };
+
+static struct { FR_CUDA_CALLS(FR_API_POINTER) } cu;
+
+static int leave(unsigned code) {
+    CUcontext ours;
+    cu.cuCtxPopCurrent_v2(&ours);
+    return (int)code;
+}
+
+/* The current context belongs to the thread, and so to the application, which may use CUDA too,
+ * even in a callback during a run. So ours is current for one call at a time. */
+#define IN_CONTEXT(d, call)                                                                        \
+    __extension__({                                                                                \
+        int entered = (int)cu.cuCtxPushCurrent_v2((d)->context);                                   \
+        entered ? entered : leave(call);                                                           \
+    })
+
+static const char *explain(int code) {
+    const char *text = NULL;
+    cu.cuGetErrorString((unsigned)code, &text);
+    return text;
+}
+
+static bool is_out_of_memory(int code) { return code == FR_CUDA_ERROR_OUT_OF_MEMORY; }
+
+/* ---- Devices. */
+
+static unsigned describe(int ordinal, fr_device *d) {
+    int local_bytes = 0;
+    *d = (fr_device){.limits = {.buffer_bytes = INT64_MAX, .is_gpu = true}};
+    CUdevice *id = &d->id.number;
+    unsigned code = cu.cuDeviceGet(id, ordinal);
+    if (!code) code = cu.cuDeviceGetName(d->name, sizeof d->name - 1, *id);
+    if (!code)
+        code = cu.cuDeviceGetAttribute(&d->limits.max_threads,
+                                       FR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, *id);
+    if (!code)
+        code = cu.cuDeviceGetAttribute(&d->limits.units,
+                                       FR_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, *id);
+    if (!code)
+        code = cu.cuDeviceGetAttribute(&local_bytes,
+                                       FR_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, *id);
+    d->limits.local_bytes = local_bytes;
+    return code;
+}
+
+static int list(fr_device *devices, int *count) {
+    int found = 0;
+    unsigned code = cu.cuInit(0);
+    if (!code) code = cu.cuDeviceGetCount(&found);
+    if (found < *count) *count = found;
+    for (int i = 0; i < *count && !code; i++) code = describe(i, &devices[i]);
+    return code == FR_CUDA_ERROR_NO_DEVICE ? 0 : (int)code;
+}
+
+/* The primary context is the one that CUDA's runtime, and so PyTorch, uses as well. */
+static int connect_to(fr_device *d) {
+    CUcontext context = NULL;
+    unsigned code = cu.cuDevicePrimaryCtxRetain(&context, d->id.number);
+    d->context = context;
+    return (int)code;
+}
+
+/* ---- Code. */
+
+/* The log is that of compiling the PTX, on a card for which there is no machine code. */
+static int load(const fr_device *d, const char *image, size_t size, void **module, char **log) {
+    *log = calloc(LOG_BYTES + 1, 1);
+    unsigned options[] = {FR_CU_JIT_ERROR_LOG_BUFFER, FR_CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {*log, (void *)LOG_BYTES}; /* NOLINT(performance-no-int-to-ptr): its way */
+    CUmodule loaded = NULL;
+    int code = IN_CONTEXT(d, cu.cuModuleLoadDataEx(&loaded, image, *log ? 2 : 0, options, values));
+    if (!code) *module = loaded;
+    return code;
+}
+
+static void unload(const fr_device *d, void *module) { IN_CONTEXT(d, cu.cuModuleUnload(module)); }
+
+static int open_kernel(const fr_device *d, void *module, const char *name, void **kernel) {
+    CUfunction function = NULL;
+    int code = IN_CONTEXT(d, cu.cuModuleGetFunction(&function, module, name));
+    *kernel = function;
+    return code;
+}
+
+static int measure_kernel(const fr_device *d, void *kernel, fr_device_limits *limits) {
+    int threads = 0, local = 0;
+    int code = IN_CONTEXT(
+        d, cu.cuFuncGetAttribute(&threads, FR_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel));
+    if (!code)
+        code = IN_CONTEXT(
+            d, cu.cuFuncGetAttribute(&local, FR_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel));
+    *limits = (fr_device_limits){.max_threads = threads, .local_bytes = local};
+    return code;
+}
+
+/* A function is its module's. */
+static void close_kernel(void *kernel) {}
+
+/* ---- Memory and streams. */
+
+static int allocate(const fr_device *d, size_t bytes, fr_device_memory *memory) {
+    return IN_CONTEXT(d, cu.cuMemAlloc_v2(&memory->pointer, bytes));
+}
+
+static void release(const fr_device *d, fr_device_memory memory) {
+    IN_CONTEXT(d, cu.cuMemFree_v2(memory.pointer));
+}
+
+static int open_queue(fr_queue *q, bool timed) {
+    CUstream stream = NULL;
+    int code = IN_CONTEXT(q->device, cu.cuStreamCreate(&stream, FR_CU_STREAM_NON_BLOCKING));
+    q->handle = stream;
+    return code;
+}
+
+static void close_queue(const fr_queue *q) {
+    IN_CONTEXT(q->device, cu.cuStreamDestroy_v2(q->handle));
+}
+
+static CUdeviceptr pointer_to(fr_device_place place) {
+    return place.memory.pointer + (CUdeviceptr)place.offset;
+}
+
+static int write_to(const fr_queue *q, fr_device_place to, const void *from, size_t bytes) {
+    return IN_CONTEXT(q->device, cu.cuMemcpyHtoDAsync_v2(pointer_to(to), from, bytes, q->handle));
+}
+
+static int read_from(const fr_queue *q, void *to, fr_device_place from, size_t bytes) {
+    return IN_CONTEXT(q->device, cu.cuMemcpyDtoHAsync_v2(to, pointer_to(from), bytes, q->handle));
+}
+
+static int copy(const fr_queue *q, fr_device_place to, fr_device_place from, size_t bytes) {
+    return IN_CONTEXT(q->device,
+                      cu.cuMemcpyDtoDAsync_v2(pointer_to(to), pointer_to(from), bytes, q->handle));
+}
+
+static int wait_for(const fr_queue *q) {
+    return IN_CONTEXT(q->device, cu.cuStreamSynchronize(q->handle));
+}
+
+static unsigned enqueue(CUstream stream, const fr_kernel_call *call) {
+    void *values[FR_MAX_DEVICE_ARGUMENTS + 2];
+    for (int i = 0; i < call->argument_count; i++) values[i] = (void *)call->arguments[i].value;
+    return cu.cuLaunchKernel(call->kernel, (unsigned)call->groups, 1, 1, (unsigned)call->threads, 1,
+                             1, 0, stream, values, NULL);
+}
+
+static unsigned enqueue_timed(CUstream stream, const fr_kernel_call *call, int64_t *nanoseconds) {
+    CUevent start = NULL, end = NULL;
+    float milliseconds = 0;
+    unsigned code = cu.cuEventCreate(&start, 0);
+    if (!code) code = cu.cuEventCreate(&end, 0);
+    if (!code) code = cu.cuEventRecord(start, stream);
+    if (!code) code = enqueue(stream, call);
+    if (!code) code = cu.cuEventRecord(end, stream);
+    if (!code) code = cu.cuStreamSynchronize(stream);
+    if (!code) code = cu.cuEventElapsedTime(&milliseconds, start, end);
+    if (start) cu.cuEventDestroy_v2(start);
+    if (end) cu.cuEventDestroy_v2(end);
+    *nanoseconds = (int64_t)(1e6 * milliseconds);
+    return code;
+}
+
+static int launch(const fr_queue *q, const fr_kernel_call *call, int64_t *nanoseconds) {
+    return IN_CONTEXT(q->device, nanoseconds ? enqueue_timed(q->handle, call, nanoseconds)
+                                             : enqueue(q->handle, call));
+}
+
+const fr_driver fr_cuda_driver = {
+    .kind = "cuda",
+    .title = "CUDA",
+    .variable = "FERRULE_CUDA_DEVICE",
+    .libraries = (const char *const[]){"libcuda.so.1", NULL},
+    .symbols = (const char *const[]){FR_CUDA_CALLS(FR_API_SYMBOL) NULL},
+    .functions = &cu,
+    .explain = explain,
+    .is_out_of_memory = is_out_of_memory,
+    .list = list,
+    .connect = connect_to,
+    .load = load,
+    .unload = unload,
+    .open_kernel = open_kernel,
+    .measure_kernel = measure_kernel,
+    .close_kernel = close_kernel,
+    .allocate = allocate,
+    .release = release,
+    .open_queue = open_queue,
+    .close_queue = close_queue,
+    .write = write_to,
+    .read = read_from,
+    .copy = copy,
+    .launch = launch,
+    .wait = wait_for,
+};

@@ -1,0 +1,109 @@
+/* What differs between OpenCL and CUDA: a table of calls, each a thin cover for the driver's own.
+ * Everything else about devices is shared: see device.h, device_code.h and device_run.h. */
+#ifndef FR_RUNTIME_DEVICE_DRIVER_H
+#define FR_RUNTIME_DEVICE_DRIVER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Of a device, or of one kernel on it. */
+typedef struct fr_device_limits {
+    int max_threads;      /* in a work-group */
+    int units;            /* that run work-groups side by side */
+    int64_t local_bytes;  /* for a work-group; of a kernel, what it uses */
+    int64_t buffer_bytes; /* in one allocation */
+    bool is_gpu;
+} fr_device_limits;
+
+typedef struct fr_driver fr_driver;
+
+typedef struct fr_device {
+    const fr_driver *driver;
+    char name[256];
+    fr_device_limits limits;
+    union {
+        void *object;
+        int number;
+    } id;
+    void *context;
+} fr_device;
+
+/* A cl_mem, or a CUdeviceptr. A kernel takes it as an argument of a pointer's size. Zeroed, it is
+ * none. */
+typedef union fr_device_memory {
+    void *object;
+    unsigned long long pointer;
+} fr_device_memory;
+
+typedef struct fr_device_place {
+    fr_device_memory memory;
+    int64_t offset;
+} fr_device_place;
+
+typedef struct fr_argument {
+    const void *value;
+    size_t size;
+} fr_argument;
+
+typedef struct fr_kernel_call {
+    void *kernel;
+    int64_t groups;
+    int threads, argument_count;
+    const fr_argument *arguments;
+} fr_kernel_call;
+
+typedef struct fr_queue {
+    const fr_device *device;
+    void *handle;
+} fr_queue;
+
+/* Calls return 0, or the driver's code for what went wrong. Any thread may make them, but a queue
+ * or a kernel serves one at a time. */
+struct fr_driver {
+    const char *kind, *title; /* "opencl", "OpenCL" */
+    const char *variable;     /* of the environment, which picks a device */
+
+    /* The library's names, and the functions that go from it to `functions`. Both end with NULL. */
+    const char *const *libraries, *const *symbols;
+    void *functions;
+
+    const char *(*explain)(int code); /* NULL if there are no words for it */
+    bool (*is_out_of_memory)(int code);
+
+    /* Describes up to `*count` devices that can be used, and sets it to how many there were. */
+    int (*list)(fr_device *devices, int *count);
+    int (*connect)(fr_device *d); /* makes the context, which lasts as long as the process */
+
+    /* `*log` may be set to the compiler's output, for the caller to free. */
+    int (*load)(const fr_device *d, const char *code, size_t size, void **module, char **log);
+    void (*unload)(const fr_device *d, void *module);
+    int (*open_kernel)(const fr_device *d, void *module, const char *name, void **kernel);
+    int (*measure_kernel)(const fr_device *d, void *kernel, fr_device_limits *limits);
+    void (*close_kernel)(void *kernel);
+
+    int (*allocate)(const fr_device *d, size_t bytes, fr_device_memory *memory);
+    void (*release)(const fr_device *d, fr_device_memory memory); /* no queue may still need it */
+
+    int (*open_queue)(fr_queue *q, bool timed);
+    void (*close_queue)(const fr_queue *q);
+
+    /* These only enqueue, so the host's memory is in use until `wait` returns. */
+    int (*write)(const fr_queue *q, fr_device_place to, const void *from, size_t bytes);
+    int (*read)(const fr_queue *q, void *to, fr_device_place from, size_t bytes);
+    int (*copy)(const fr_queue *q, fr_device_place to, fr_device_place from, size_t bytes);
+
+    /* Unless `nanoseconds` is NULL, the queue must be timed, and this waits for the kernel. */
+    int (*launch)(const fr_queue *q, const fr_kernel_call *call, int64_t *nanoseconds);
+    int (*wait)(const fr_queue *q);
+};
+
+extern const fr_driver fr_opencl_driver, fr_cuda_driver;
+
+/* For the lists in opencl_api.h and cuda_api.h. */
+#define FR_API_CONSTANT(name, value) FR_##name = (value),
+#define FR_API_SYMBOL(result, name, ...) #name,
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator */
+#define FR_API_POINTER(result, name, ...) result (*name)(__VA_ARGS__);
+
+#endif

@@ -1,0 +1,126 @@
+#include "runtime/os/cpu.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A feature is one bit of one of the words that the processor reports. */
+typedef struct feature_bit {
+    char name[12];
+    uint8_t word, bit;
+    uint8_t state; /* the bits of XCR0 for the registers that the system must save */
+} feature_bit;
+
+enum { WORD_COUNT = 5 };
+static uint32_t words[WORD_COUNT], saved_state;
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+#define ARCHITECTURE "x86_64"
+enum { LEAF1_ECX, LEAF7_EBX, LEAF7_ECX, LEAF7_1_EAX, EXTENDED_ECX };
+enum { YMM = 0x06, ZMM = 0xe6, OSXSAVE = 27 };
+
+static const feature_bit features[] = {
+    {"sse3", LEAF1_ECX, 0},           {"ssse3", LEAF1_ECX, 9},
+    {"sse4.1", LEAF1_ECX, 19},        {"sse4.2", LEAF1_ECX, 20},
+    {"movbe", LEAF1_ECX, 22},         {"popcnt", LEAF1_ECX, 23},
+    {"lzcnt", EXTENDED_ECX, 5},       {"bmi", LEAF7_EBX, 3},
+    {"bmi2", LEAF7_EBX, 8},           {"fma", LEAF1_ECX, 12, YMM},
+    {"avx", LEAF1_ECX, 28, YMM},      {"f16c", LEAF1_ECX, 29, YMM},
+    {"avx2", LEAF7_EBX, 5, YMM},      {"avxvnni", LEAF7_1_EAX, 4, YMM},
+    {"avx512f", LEAF7_EBX, 16, ZMM},  {"avx512dq", LEAF7_EBX, 17, ZMM},
+    {"avx512cd", LEAF7_EBX, 28, ZMM}, {"avx512bw", LEAF7_EBX, 30, ZMM},
+    {"avx512vl", LEAF7_EBX, 31, ZMM}, {"avx512vnni", LEAF7_ECX, 11, ZMM},
+};
+static const char baseline[] = "sse2";
+
+static void read_words(void) {
+    unsigned a, b, c, d;
+    if (__get_cpuid(1, &a, &b, &c, &d)) words[LEAF1_ECX] = c;
+    if (__get_cpuid(0x80000001, &a, &b, &c, &d)) words[EXTENDED_ECX] = c;
+    if (__get_cpuid_count(7, 0, &a, &b, &c, &d)) {
+        words[LEAF7_EBX] = b;
+        words[LEAF7_ECX] = c;
+        if (a >= 1 && __get_cpuid_count(7, 1, &a, &b, &c, &d)) words[LEAF7_1_EAX] = a;
+    }
+    if (words[LEAF1_ECX] >> OSXSAVE & 1) __asm__("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
+}
+
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+#define ARCHITECTURE "aarch64"
+static const feature_bit features[] = {{"dotprod", 0, 20}};
+static const char baseline[] = "neon";
+
+static void read_words(void) { words[0] = (uint32_t)getauxval(AT_HWCAP); }
+
+#else
+#define ARCHITECTURE ""
+static const feature_bit features[] = {{""}};
+static const char baseline[] = "";
+
+static void read_words(void) {}
+#endif
+
+const char *fr_cpu_architecture(void) { return ARCHITECTURE; }
+
+bool fr_cpu_has(const char *feature) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT; /* cpuid traps in a virtual machine */
+    pthread_once(&once, read_words);
+    for (size_t i = 0; i < sizeof features / sizeof *features; i++) {
+        const feature_bit *f = &features[i];
+        if (strcmp(f->name, feature) == 0)
+            return (words[f->word] >> f->bit & 1) && (saved_state & f->state) == f->state;
+    }
+    return *feature && strcmp(feature, baseline) == 0;
+}
+
+/* The first line of a small file, or "". */
+static char *read_line(const char *path, char *line, int size) {
+    FILE *file = fopen(path, "re");
+    if (!file || !fgets(line, size, file)) line[0] = '\0';
+    if (file) (void)fclose(file);
+    return line;
+}
+
+/* "max" and -1 mean that there is no quota. */
+static long within_quota(long count, const char *quota_text, const char *period_text) {
+    long quota = strtol(quota_text, NULL, 10), period = strtol(period_text, NULL, 10);
+    if (quota <= 0 || period <= 0) return count;
+    long allowed = (quota + period - 1) / period;
+    return allowed < count ? allowed : count;
+}
+
+/* In version 2 of cgroups, each group from the process's own up to the root may set a quota. */
+static long within_cgroups(long count) {
+    char own[512], path[600], line[64], period[64];
+    read_line("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", line, sizeof line);
+    read_line("/sys/fs/cgroup/cpu/cpu.cfs_period_us", period, sizeof period);
+    count = within_quota(count, line, period);
+
+    read_line("/proc/self/cgroup", own, sizeof own);
+    own[strcspn(own, "\n")] = '\0';
+    char *group = strncmp(own, "0::", 3) == 0 ? own + 3 : own + strlen(own);
+    for (;;) {
+        (void)snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group);
+        const char *space = strchr(read_line(path, line, sizeof line), ' ');
+        if (space) count = within_quota(count, line, space);
+        char *slash = strrchr(group, '/');
+        if (!slash) return count;
+        *slash = '\0';
+    }
+}
+
+int fr_cpu_count(void) {
+    cpu_set_t set;
+    long count = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set)
+                                                             : sysconf(_SC_NPROCESSORS_ONLN);
+    count = within_cgroups(count);
+    return count < 1 ? 1 : (int)count;
+}

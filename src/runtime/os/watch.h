@@ -1,0 +1,38 @@
+/* Lets a caller look in on a long run from its own thread, as Python must to see a signal. */
+#ifndef FR_RUNTIME_OS_WATCH_H
+#define FR_RUNTIME_OS_WATCH_H
+
+#include <stdbool.h>
+#include <time.h>
+
+#include "runtime/float_mode.h"
+
+typedef struct fr_watch {
+    bool (*go_on)(void *user);
+    void *user;
+    fr_float_mode callers_mode;
+    unsigned polls; /* in this run */
+    int64_t due;    /* in milliseconds; 0 until the run has read the clock */
+} fr_watch;
+
+static inline void fr_watch_start(fr_watch *watch, fr_float_mode callers_mode) {
+    *watch = (fr_watch){watch->go_on, watch->user, callers_mode};
+}
+
+/* Whether the run may go on. A step can take mere nanoseconds, so most calls only count. */
+static inline bool fr_watch_poll(fr_watch *watch) {
+    enum { POLLS_PER_LOOK = 8, PERIOD_MILLISECONDS = 100 };
+    if (++watch->polls % POLLS_PER_LOOK != 0) return true;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    int64_t now = (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+    if (!watch->due) watch->due = now + PERIOD_MILLISECONDS;
+    if (now < watch->due) return true;
+    watch->due = 0;
+    fr_set_float_mode(watch->callers_mode);
+    bool go_on = watch->go_on(watch->user);
+    fr_set_float_mode(FR_RUN_FLOAT_MODE);
+    return go_on;
+}
+
+#endif

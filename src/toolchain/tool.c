@@ -1,0 +1,63 @@
+#include "toolchain/tool.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+const char *fr_tool_setting(fr_arena *arena, const char *variable) {
+    const char *value = getenv(variable);
+    return value && value[strspn(value, " \t\n\v\f\r")] ? fr_format(arena, "%s", value) : NULL;
+}
+
+/* Asking for its version would cost more than the rest of opening a small cached model. */
+static const char *identify(fr_arena *arena, const fr_tool *tool) {
+    fr_text identity = fr_text_in(arena);
+    fr_put(&identity, tool->setting);
+    FR_EACH (word, tool->command) {
+        const char *path = fr_find_program(arena, *word);
+        struct stat info;
+        if (path && stat(path, &info) == 0)
+            fr_printf(&identity, " %lld:%lld.%ld", (long long)info.st_size,
+                      (long long)info.st_mtim.tv_sec, info.st_mtim.tv_nsec);
+    }
+    return identity.data;
+}
+
+fr_status fr_find_tool(fr_arena *arena, fr_tool *tool, const char *advice, fr_error *err) {
+    fr_strings words = {0};
+    fr_add_words(arena, &words, tool->setting);
+    const char *path = fr_find_program(arena, words.at[0]);
+    if (!path)
+        return fr_fail(err, FR_E_COMPILER, "cannot find %s \"%s\": %s", tool->title, words.at[0],
+                       advice);
+    FR_PUSH(arena, tool->command, path);
+    int i = 1;
+    for (; i < words.count && words.at[i][0] != '-'; i++)
+        FR_PUSH(arena, tool->command, words.at[i]);
+    for (; i < words.count; i++) FR_PUSH(arena, tool->user_flags, words.at[i]);
+    tool->identity = identify(arena, tool);
+    return FR_OK;
+}
+
+fr_status fr_start_tool(fr_arena *arena, const fr_tool *tool, fr_strings arguments,
+                        fr_process **process, fr_error *err) {
+    fr_strings words = {0};
+    FR_EACH (word, tool->command) FR_PUSH(arena, words, *word);
+    FR_EACH (word, arguments) FR_PUSH(arena, words, *word);
+    FR_EACH (word, tool->user_flags) FR_PUSH(arena, words, *word);
+    int fault = fr_process_start(arena, words, process);
+    if (!fault) return FR_OK;
+    return fr_fail(err, FR_E_COMPILER, "cannot run %s \"%s\": %s", tool->title, tool->setting,
+                   strerror(fault));
+}
+
+fr_status fr_check_tool(const fr_tool *tool, const fr_process *process, fr_error *err) {
+    if (process->exit_status == 0) return FR_OK;
+    const char *output = fr_first_error_in(process->output.data);
+    int length = (int)strlen(output);
+    while (length > 0 && output[length - 1] == '\n') length--;
+    return fr_fail(err, FR_E_COMPILER, "%s \"%s\" %s %d%s%.*s", tool->title, tool->setting,
+                   process->signal ? "was killed by signal" : "failed with status",
+                   process->signal ? process->signal : process->exit_status, length ? ":\n" : "",
+                   length, output);
+}

@@ -1,0 +1,28 @@
+/* A compiler that the user has named or installed. */
+#ifndef FR_TOOLCHAIN_TOOL_H
+#define FR_TOOLCHAIN_TOOL_H
+
+#include "base/process.h"
+
+typedef struct fr_tool {
+    const char *title;     /* for messages: "the C compiler" */
+    const char *setting;   /* as the user wrote it */
+    fr_strings command;    /* its words before the first flag: `ccache gcc` has two */
+    fr_strings user_flags; /* the rest */
+    const char *identity;  /* changes when the compiler or its flags do */
+} fr_tool;
+
+/* The variable's value, or NULL if it is unset or blank. */
+const char *fr_tool_setting(fr_arena *arena, const char *variable);
+
+/* Fills in the rest from the first two members. `advice` ends the message if it is not there. */
+fr_status fr_find_tool(fr_arena *arena, fr_tool *tool, const char *advice, fr_error *err);
+
+/* The user's flags follow the arguments, and so have the last word. */
+fr_status fr_start_tool(fr_arena *arena, const fr_tool *tool, fr_strings arguments,
+                        fr_process **process, fr_error *err);
+
+/* For a process that has ended. */
+fr_status fr_check_tool(const fr_tool *tool, const fr_process *process, fr_error *err);
+
+#endif

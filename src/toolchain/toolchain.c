@@ -1,0 +1,167 @@
+#include "toolchain/toolchain.h"
+
+#include <elf.h>
+#include <string.h>
+
+#include "base/outfile.h"
+#include "base/progress.h"
+#include "runtime/os/cpu.h"
+#include "strategy/device.h"
+#include "toolchain/nvcc.h"
+
+static const char code_flags[] =
+    "-std=c11 -pipe -fPIC " FR_ARITHMETIC_FLAGS " -fno-stack-protector -fvisibility=hidden";
+
+enum { POLL_MILLISECONDS = 100 };
+
+struct fr_cc_job {
+    fr_arena *arena;
+    const fr_toolchain *toolchain;
+    const char *folder, *library;
+    FR_LIST(fr_process *) processes;
+    fr_strings objects; /* none if one call does everything */
+    const char *device_source, *fatbin;
+    fr_process *nvcc;
+};
+
+static bool is_foreign(const fr_target *target, const char *architecture) {
+    return *target->architecture && strcmp(target->architecture, architecture) != 0;
+}
+
+static const char *compiler_setting(fr_arena *arena, const fr_target *target) {
+    const char *setting = fr_tool_setting(arena, "FERRULE_CC");
+    if (!setting) setting = fr_tool_setting(arena, "CC");
+    if (setting) return setting;
+    if (!is_foreign(target, fr_cpu_architecture())) return "cc";
+    return fr_format(arena, "%s-linux-gnu-gcc", target->architecture);
+}
+
+fr_status fr_find_toolchain(fr_arena *arena, const fr_target *target, fr_toolchain *toolchain,
+                            fr_error *err) {
+    *toolchain = (fr_toolchain){target, {"the C compiler", compiler_setting(arena, target)}};
+    FR_TRY(fr_find_tool(arena, &toolchain->cc, "install gcc or clang, or name one in FERRULE_CC",
+                        err));
+    toolchain->identity = toolchain->cc.identity;
+    if (!target->device || strcmp(target->device->name, "cuda") != 0) return FR_OK;
+    FR_TRY(fr_find_nvcc(arena, &toolchain->nvcc, err));
+    toolchain->identity = fr_format(arena, "%s\n%s", toolchain->identity, toolchain->nvcc.identity);
+    return FR_OK;
+}
+
+/* Makes `output` of `inputs`: the library, or else an object. */
+static fr_status start_compiler(fr_cc_job *job, const char *level, fr_strings inputs,
+                                const char *output, fr_error *err) {
+    fr_arena *arena = job->arena;
+    const fr_toolchain *toolchain = job->toolchain;
+    bool links = output == job->library;
+    fr_strings words = {0};
+    FR_PUSH(arena, words, level);
+    fr_add_words(arena, &words, code_flags);
+    fr_add_words(arena, &words, toolchain->target->flags);
+    FR_EACH (input, inputs) FR_PUSH(arena, words, *input);
+    fr_add_words(arena, &words, links ? "-shared -nostdlib -lgcc -o" : "-c -o");
+    FR_PUSH(arena, words, output);
+
+    fr_process *process;
+    FR_TRY(fr_start_tool(arena, &toolchain->cc, words, &process, err));
+    FR_PUSH(arena, job->processes, process);
+    return FR_OK;
+}
+
+/* OpenCL's drivers take the source itself. */
+static fr_status start_device_code(fr_cc_job *job, const fr_device_program *device, fr_error *err) {
+    job->device_source = device->kernels.count > 0 ? device->source : "";
+    if (!job->toolchain->nvcc.setting || !*job->device_source) return FR_OK;
+    const char *source = fr_format(job->arena, "%s/device.cu", job->folder);
+    job->fatbin = fr_format(job->arena, "%s/device.fatbin", job->folder);
+    FR_TRY(fr_write_file(job->arena, source, device->source, strlen(device->source), err));
+    return fr_start_nvcc(job->arena, &job->toolchain->nvcc, source, job->fatbin, &job->nvcc, err);
+}
+
+fr_status fr_cc_start(fr_arena *arena, const fr_toolchain *toolchain, fr_units units,
+                      const fr_device_program *device, fr_cc_job **job, fr_error *err) {
+    fr_cc_job *j = *job = FR_NEW(arena, fr_cc_job, 1);
+    *j = (fr_cc_job){arena, toolchain};
+    FR_TRY(fr_temporary_folder(arena, &j->folder, err));
+    j->library = fr_format(arena, "%s/model.so", j->folder);
+    FR_EACH (unit, units) {
+        const char *source = fr_format(arena, "%s/%s.c", j->folder, unit->name);
+        const char *output = j->library;
+        if (units.count > 1) {
+            output = fr_format(arena, "%s/%s.o", j->folder, unit->name);
+            if (unit->object) output = unit->object;
+            FR_PUSH(arena, j->objects, output);
+        }
+        if (unit->text.length == 0) continue;
+        FR_TRY(fr_write_file(arena, source, unit->text.data, unit->text.length, err));
+        FR_TRY(start_compiler(j, unit->level, (fr_strings){&source, 1, 1}, output, err));
+    }
+    return start_device_code(j, device, err);
+}
+
+static fr_status await_compilers(fr_cc_job *job, const char *stage, const fr_options *options,
+                                 fr_error *err) {
+    for (int i = 0; i < job->processes.count; i++) {
+        do FR_TRY(fr_report_progress(options, stage, i, job->processes.count, err));
+        while (!fr_process_wait(job->processes.at[i], POLL_MILLISECONDS));
+        FR_TRY(fr_check_tool(&job->toolchain->cc, job->processes.at[i], err));
+    }
+    job->processes.count = 0;
+    return FR_OK;
+}
+
+static fr_status finish_device_code(fr_cc_job *job, const fr_options *options, fr_bytes *bytes,
+                                    fr_error *err) {
+    *bytes = (fr_bytes){(const uint8_t *)job->device_source, strlen(job->device_source)};
+    if (!job->nvcc) return FR_OK;
+    do FR_TRY(fr_report_progress(options, "compiling for CUDA", 0, 1, err));
+    while (!fr_process_wait(job->nvcc, POLL_MILLISECONDS));
+    const fr_tool *nvcc = &job->toolchain->nvcc;
+    FR_TRY(fr_check_tool(nvcc, job->nvcc, err));
+    fr_status status = fr_map_file(job->arena, job->fatbin, bytes, err);
+    if (status == FR_E_MEMORY || (status == FR_OK && bytes->size > 0)) return status;
+    return fr_fail(err, FR_E_COMPILER, "%s \"%s\" made no fatbin", nvcc->title, nvcc->setting);
+}
+
+/* NULL if the bytes are no shared object. */
+static const char *architecture_of(fr_bytes library) {
+    Elf64_Ehdr header;
+    if (library.size < sizeof header || memcmp(library.data, ELFMAG, SELFMAG) != 0) return NULL;
+    memcpy(&header, library.data, sizeof header);
+    if (header.e_machine == EM_X86_64) return "x86_64";
+    return header.e_machine == EM_AARCH64 ? "aarch64" : "";
+}
+
+/* Compilers sign what they build. */
+static const char *signature_in(fr_arena *arena, fr_bytes library, const char *otherwise) {
+    static const char *const marks[] = {"clang version ", "GCC: ("};
+    const char *start = (const char *)library.data;
+    for (int i = 0; i < FR_COUNT(marks); i++) {
+        const char *at = memmem(start, library.size, marks[i], strlen(marks[i]));
+        if (at) return fr_copy_string(arena, at, strnlen(at, library.size - (size_t)(at - start)));
+    }
+    return otherwise;
+}
+
+fr_status fr_cc_finish(fr_cc_job *job, const fr_options *options, fr_code *code, fr_error *err) {
+    const fr_toolchain *toolchain = job->toolchain;
+    FR_TRY(await_compilers(job, "compiling", options, err));
+    if (job->objects.count > 0) {
+        FR_TRY(start_compiler(job, "-O2", job->objects, job->library, err));
+        FR_TRY(await_compilers(job, "linking", options, err));
+    }
+    *code = (fr_code){0};
+    fr_status status = fr_map_file(job->arena, job->library, &code->bytes, err);
+    if (status == FR_E_MEMORY) return status;
+    if (status == FR_OK) code->architecture = architecture_of(code->bytes);
+    if (!code->architecture)
+        return fr_fail(err, FR_E_COMPILER, "the C compiler \"%s\" made no shared object",
+                       toolchain->cc.setting);
+    if (is_foreign(toolchain->target, code->architecture))
+        return fr_fail(err, FR_E_COMPILER,
+                       "the C compiler \"%s\" does not build for %s: name one that does in "
+                       "FERRULE_CC",
+                       toolchain->cc.setting, toolchain->target->architecture);
+    code->compiler = signature_in(job->arena, code->bytes, toolchain->cc.setting);
+    return finish_device_code(job, options, &code->device_bytes, err);
+}

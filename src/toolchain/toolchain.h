@@ -1,0 +1,38 @@
+/* Has the user's C compiler turn a program into a shared object, and nvcc build its CUDA kernels.
+ */
+#ifndef FR_TOOLCHAIN_TOOLCHAIN_H
+#define FR_TOOLCHAIN_TOOLCHAIN_H
+
+#include "base/file.h"
+#include "ferrule/compile.h"
+#include "toolchain/tool.h"
+#include "toolchain/units.h"
+
+/* Each multiply-add that should be fused is written so; sizes and integers wrap. */
+#define FR_ARITHMETIC_FLAGS "-ffp-contract=off -fno-math-errno -fno-strict-aliasing -fwrapv"
+
+typedef struct fr_toolchain {
+    const fr_target *target;
+    fr_tool cc, nvcc;     /* the second only for CUDA */
+    const char *identity; /* changes when a compiler or its flags do */
+} fr_toolchain;
+
+fr_status fr_find_toolchain(fr_arena *arena, const fr_target *target, fr_toolchain *toolchain,
+                            fr_error *err);
+
+typedef struct fr_code {
+    fr_bytes bytes;
+    const char *architecture;
+    const char *compiler;  /* its name and version */
+    fr_bytes device_bytes; /* what the device's driver loads */
+} fr_code;
+
+/* Compilers at work, so that the caller can do something else meanwhile. They are stopped, and
+ * their files removed, when the arena is freed. */
+typedef struct fr_cc_job fr_cc_job;
+
+fr_status fr_cc_start(fr_arena *arena, const fr_toolchain *toolchain, fr_units units,
+                      const fr_device_program *device, fr_cc_job **job, fr_error *err);
+fr_status fr_cc_finish(fr_cc_job *job, const fr_options *options, fr_code *code, fr_error *err);
+
+#endif

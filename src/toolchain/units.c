@@ -1,0 +1,70 @@
+#include "toolchain/units.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/integer.h"
+
+/* Each unit costs a process and a parse of the prelude, and several need a separate link. */
+enum { FEW_KERNELS = 3, SHORT_HOST = 32 << 10, MAX_KERNEL_UNITS = 16 };
+
+/* The host program is one function, and optimising it takes more than linear time. It only calls
+ * kernels, so a long one, of some thousand steps, loses little without. */
+enum { LONG_HOST = 256 << 10 };
+
+typedef struct piece {
+    size_t length;
+    int kernel;
+} piece;
+
+static int longest_first(const void *a, const void *b) {
+    const piece *x = a, *y = b;
+    if (x->length != y->length) return x->length > y->length ? -1 : 1;
+    return x->kernel - y->kernel;
+}
+
+static fr_unit new_unit(fr_arena *arena, const fr_program *program, const char *name,
+                        const char *level) {
+    fr_unit unit = {name, fr_text_in(arena), level};
+    fr_put(&unit.text, program->prelude);
+    return unit;
+}
+
+static void add_source(fr_unit *unit, const char *source) {
+    fr_put(&unit->text, "\n");
+    fr_put(&unit->text, source);
+}
+
+/* Kernels of one template are about equally long, so this shares out each kind evenly. */
+static void deal_kernels(fr_arena *arena, const fr_program *program, fr_units units) {
+    int count = program->kernels.count;
+    piece *pieces = FR_NEW(arena, piece, count);
+    for (int k = 0; k < count; k++) pieces[k] = (piece){strlen(program->kernels.at[k]), k};
+    qsort(pieces, (size_t)count, sizeof *pieces, longest_first);
+    for (int k = 0; k < count; k++) {
+        fr_unit *shortest = units.at;
+        FR_EACH (unit, units)
+            if (unit->text.length < shortest->text.length) shortest = unit;
+        add_source(shortest, program->kernels.at[pieces[k].kernel]);
+    }
+}
+
+fr_units fr_split_program(fr_arena *arena, const fr_program *program, int cores) {
+    fr_units units = {0};
+    if (program->kernels.count <= FEW_KERNELS && strlen(program->host) <= SHORT_HOST) {
+        FR_PUSH(arena, units, new_unit(arena, program, "model", "-O2"));
+        FR_EACH (kernel, program->kernels) add_source(units.at, *kernel);
+    } else {
+        int64_t count = fr_min_int(fr_ceil_div_int(program->kernels.count, FEW_KERNELS),
+                                   fr_min_int(cores, MAX_KERNEL_UNITS));
+        for (int k = 0; k < count; k++)
+            FR_PUSH(arena, units,
+                    new_unit(arena, program, fr_format(arena, "kernels%d", k), "-O2"));
+        deal_kernels(arena, program, units);
+        FR_PUSH(
+            arena, units,
+            new_unit(arena, program, "host", strlen(program->host) > LONG_HOST ? "-O0" : "-O1"));
+    }
+    add_source(&units.at[units.count - 1], fr_host_source(arena, program));
+    return units;
+}

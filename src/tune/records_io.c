@@ -1,0 +1,95 @@
+#include "tune/records_io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+fr_record fr_record_of(fr_arena *arena, const fr_spaces *spaces, const fr_space *space,
+                       fr_record_kind kind, const fr_candidate *c) {
+    const fr_workload_model *s = spaces->subject;
+    const fr_workload *workload = &space->question.workload;
+    fr_record record = {kind, space->target_key, s->cpu, s->request.options.threads,
+                        workload->text};
+    FR_EACH (size, workload->open) FR_PUSH(arena, record.sizes, fr_size_in_run(s, *size));
+    if (c) record.choice = c->choice;
+    return record;
+}
+
+void fr_set_times(fr_record *record, const fr_space *space, fr_timing timing) {
+    record->default_seconds = timing.untuned / space->nodes;
+    record->seconds = record->default_seconds * exp(timing.change);
+    record->noise = timing.noise;
+}
+
+fr_timing fr_timing_in(const fr_record *record, const fr_space *space) {
+    double change = log(record->seconds) - log(record->default_seconds);
+    if (!isfinite(change)) return (fr_timing){0};
+    return (fr_timing){record->default_seconds * space->nodes, change,
+                       fmin(fabs(record->noise), 1)};
+}
+
+const char *fr_fault_text(fr_arena *arena, const fr_error *err) {
+    char *text = fr_format(arena, "%.300s", err->message);
+    for (char *c = text; *c; c++)
+        if (*c < ' ' || *c > '~') *c = *c == '\n' ? ' ' : '?';
+    return text;
+}
+
+fr_space *fr_space_of(const fr_spaces *spaces, const fr_record *record) {
+    const fr_workload_model *s = spaces->subject;
+    if (record->threads != s->request.options.threads || strcmp(record->cpu, s->cpu) != 0)
+        return NULL;
+    return fr_find_space(spaces, record->target, record->workload);
+}
+
+static bool has_our_sizes(const fr_spaces *spaces, const fr_space *space, const fr_record *record) {
+    const fr_dims *open = &space->question.workload.open;
+    bool same = record->sizes.count == open->count;
+    for (int i = 0; same && i < open->count; i++)
+        same = record->sizes.at[i] == fr_size_in_run(spaces->subject, open->at[i]);
+    return same;
+}
+
+/* Returns whether it tells of a candidate that had not been tried. */
+static bool take_in(const fr_spaces *spaces, const fr_record *record) {
+    fr_space *space = fr_space_of(spaces, record);
+    if (!space || !space->tunable) return false;
+    if (record->kind == FR_TRIAL && !has_our_sizes(spaces, space, record)) return false;
+    fr_candidate *c = fr_candidate_for(spaces, space, &record->choice);
+    if (!c) return false;
+    bool is_default = c == space->candidates.at[0], is_new = !c->proposed;
+    if (record->kind == FR_WINNER) space->recorded = is_default ? NULL : c;
+    if (record->kind == FR_WINNER || is_default) return false;
+    fr_timing timing = fr_timing_in(record, space);
+    if (record->fault) c->fault = fr_format(spaces->subject->arena, "%s", record->fault);
+    if (timing.untuned > 0) fr_add_timing(c, timing);
+    c->proposed = true;
+    return is_new;
+}
+
+/* Lines are about to be added, which would ruin a file that was named by mistake. */
+static fr_status check_contents(fr_bytes text, const char *path, fr_error *err) {
+    static const char member[] = "\"workload\"";
+    bool is_text = text.size == 0 || !memchr(text.data, 0, text.size);
+    bool is_records = text.size == 0 || memmem(text.data, text.size, member, strlen(member)) ||
+                      !memchr(text.data, '\n', text.size - 1);
+    if (is_text && is_records) return FR_OK;
+    return fr_fail(err, FR_E_ARGUMENT, "\"%s\" exists, and does not hold tuning records", path);
+}
+
+fr_status fr_resume(const fr_spaces *spaces, const char *path, int *resumed, fr_error *err) {
+    const fr_workload_model *s = spaces->subject;
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (fd < 0) return fr_fail(err, FR_E_IO, "cannot write \"%s\": %s", path, strerror(errno));
+    close(fd);
+    fr_arena *scratch = fr_arena_child(s->arena);
+    fr_bytes text;
+    FR_TRY(fr_map_file(scratch, path, &text, err));
+    FR_TRY(check_contents(text, path, err));
+    fr_records records = fr_parse_records(s->arena, text, path, s->warner);
+    fr_arena_release(scratch);
+    FR_EACH (record, records) *resumed += take_in(spaces, record);
+    return FR_OK;
+}

@@ -1,0 +1,179 @@
+#include "tune/workload_model.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ops/eval/evaluate.h"
+#include "runtime/os/cpu.h"
+#include "session/reference.h"
+
+enum { USUAL_BUDGET = 300 };
+
+fr_status fr_read_tune_options(const fr_tune_options *given, fr_tune_options *options,
+                               fr_error *err) {
+    FR_TRY(fr_read_sized(given, sizeof *options, options, sizeof *options, "fr_tune_options", err));
+    if (!isfinite(options->budget) || options->budget < 0)
+        return fr_fail(err, FR_E_ARGUMENT, "the budget must be a positive number of seconds");
+    if (options->input_count < 0 || (options->input_count > 0 && !options->inputs))
+        return fr_fail(err, FR_E_ARGUMENT, "the list of inputs does not match its count");
+    if (options->workers < 0 || (options->workers > 0 && !options->delegate))
+        return fr_fail(err, FR_E_ARGUMENT, "workers need a `delegate` function");
+    if (options->budget == 0) options->budget = USUAL_BUDGET;
+    return FR_OK;
+}
+
+void fr_warn(const fr_workload_model *s, const char *message) {
+    if (s->warner.warn) s->warner.warn(s->warner.user, message);
+}
+
+/* ---- Data. */
+
+void fr_invent_data(fr_arena *arena, fr_workload_model *s, fr_array *array) {
+    fr_dtype dtype = array->dtype;
+    int64_t bytes = fr_array_bytes(array);
+    void *data = fr_alloc(arena, (size_t)bytes, 1);
+    array->data = data;
+    if (fr_is_storage(dtype)) return;
+    for (int64_t i = 0; i < bytes / (fr_dtype_bits(dtype) / 8); i++) {
+        if (fr_is_float(dtype))
+            fr_set_float(dtype, data, i, 2 * erand48(s->random_state) - 1);
+        else
+            fr_set_int(dtype, data, i,
+                       dtype == FR_I8 || dtype == FR_U8 ? nrand48(s->random_state) >> 8 : 1);
+    }
+}
+
+fr_status fr_evaluate_sample(fr_arena *arena, const fr_graph *g, fr_sample *sample, fr_error *err) {
+    fr_tensor *in = FR_NEW(arena, fr_tensor, g->inputs.count);
+    fr_tensor *out = FR_NEW(arena, fr_tensor, g->outputs.count);
+    for (int i = 0; i < g->inputs.count; i++)
+        FR_TRY(fr_tensor_of_array(&sample->inputs.at[i], &in[i], err));
+    FR_TRY(fr_evaluate_graph(g, in, 0, arena, out, err));
+    for (int i = 0; i < g->outputs.count; i++) {
+        fr_array output = {NULL, out[i].dtype, out[i].shape.count, out[i].shape.at, out[i].data};
+        FR_PUSH(arena, sample->outputs, output);
+    }
+    return FR_OK;
+}
+
+/* ---- Sizes. */
+
+int64_t fr_size_in_run(const fr_workload_model *s, fr_dim size) {
+    if (fr_dim_uses_kind(size, FR_SYMBOL_LATE)) return fr_dim_guess(size);
+    fr_arena *scratch = fr_arena_child(s->arena);
+    int64_t value =
+        fr_dim_evaluate(size, fr_bind_symbols(scratch, s->graph, s->inputs.at, s->inputs.count));
+    fr_arena_release(scratch);
+    return value;
+}
+
+/* ---- Inputs. */
+
+static fr_status complete_input(fr_workload_model *s, const fr_port *port, const int64_t *symbols,
+                                fr_array *input, fr_error *err) {
+    const fr_shape *declared = &port->declared.shape;
+    int64_t *shape = FR_NEW(s->arena, int64_t, declared->rank);
+    for (int axis = 0; axis < declared->rank; axis++) {
+        bool is_given = input->name && input->shape[axis] >= 0;
+        shape[axis] = is_given ? input->shape[axis] : fr_dim_evaluate(declared->at[axis], symbols);
+        if (shape[axis] < 0)
+            return fr_fail(err, FR_E_INPUT,
+                           "input \"%s\" is %s, and tuning needs its sizes: give --shape %s=SIZES, "
+                           "or --inputs",
+                           port->name, fr_type_str(s->arena, &port->declared), port->name);
+    }
+    if (input->data) return FR_OK;
+    *input = (fr_array){port->name, port->declared.dtype, declared->rank, shape};
+    if (fr_array_bytes(input) < 0)
+        return fr_fail(err, FR_E_LIMIT, "input \"%s\" is too large", port->name);
+    fr_invent_data(s->arena, s, input);
+    return FR_OK;
+}
+
+static fr_status place_input(fr_workload_model *s, const fr_array *given, fr_error *err) {
+    for (int i = 0; i < s->inputs.count; i++) {
+        const fr_port *port = &s->graph->inputs.at[i];
+        if (strcmp(port->name, given->name) != 0) continue;
+        s->inputs.at[i] = *given;
+        if (given->rank == port->declared.shape.rank) return FR_OK;
+        return fr_fail(err, FR_E_INPUT, "input \"%s\" must be %s, and has %d axes", port->name,
+                       fr_type_str(s->arena, &port->declared), given->rank);
+    }
+    if (fr_find_pin(&s->request.options, given->name)) return FR_OK; /* it became a constant */
+    return fr_fail(err, FR_E_INPUT, "the model has no input \"%s\"", given->name);
+}
+
+static fr_status make_inputs(fr_workload_model *s, const fr_options *given, fr_error *err) {
+    const fr_graph *g = s->graph;
+    for (int i = 0; i < g->inputs.count; i++) FR_PUSH(s->arena, s->inputs, (fr_array){0});
+    for (int i = 0; i < given->pin_count; i++) FR_TRY(place_input(s, &given->pins[i], err));
+    const int64_t *symbols = fr_bind_symbols(s->arena, g, s->inputs.at, s->inputs.count);
+    for (int i = 0; i < s->inputs.count; i++)
+        FR_TRY(complete_input(s, &g->inputs.at[i], symbols, &s->inputs.at[i], err));
+    return FR_OK;
+}
+
+/* ---- Importing. */
+
+/* Pins what the model's structure depends on, as a session does for a variant. Returns whether
+ * anything more could be pinned. */
+static bool meet_needs(fr_workload_model *s, const fr_import *report, const fr_options *given) {
+    fr_options *options = &s->request.options;
+    fr_arrays pins = {0};
+    for (int i = 0; i < options->pin_count; i++) FR_PUSH(s->arena, pins, options->pins[i]);
+    bool news = false;
+    FR_EACH (need, report->needs) {
+        const fr_array *input = fr_find_pin(given, need->name);
+        if (!input || fr_find_pin(options, need->name)) continue;
+        fr_array pin = *input;
+        if (need->kind != FR_NEEDS_VALUE) pin.data = NULL;
+        FR_PUSH(s->arena, pins, pin);
+        options->pins = pins.at;
+        options->pin_count = pins.count;
+        news = true;
+    }
+    return news;
+}
+
+static fr_status import(fr_workload_model *s, const fr_options *given, fr_error *err) {
+    fr_imported imported;
+    fr_status status;
+    do status = fr_import_model(s->arena, &s->request, &imported, err);
+    while (status == FR_E_SPECIALIZE && meet_needs(s, &imported.report, given));
+    s->graph = imported.graph;
+    if (status != FR_E_SPECIALIZE || !err) return status;
+    return fr_fail(err, status, "%s; give it with --inputs", err->message);
+}
+
+static fr_status settle_options(fr_workload_model *s, const fr_options *given, fr_error *err) {
+    fr_options *options = &s->request.options;
+    FR_TRY(fr_read_options(s->arena, given, options, err));
+    if (options->target_count > 1 || fr_wants_reference(options))
+        return fr_fail(err, FR_E_ARGUMENT, "tuning takes one target, which must run code here");
+    s->warner = (fr_warner){options->warn, options->progress_user};
+    options->warn = NULL;
+    options->progress = NULL;
+    options->dump_dir = NULL;
+    options->tuning = "";
+    if (options->threads <= 0 || options->threads > fr_cpu_count())
+        options->threads = fr_cpu_count();
+    return FR_OK;
+}
+
+fr_status fr_open_workload_model(fr_arena *arena, const char *path, const fr_options *options,
+                                 const fr_tune_options *tune_options, fr_workload_model *s,
+                                 fr_error *err) {
+    int64_t now = fr_nanoseconds();
+    *s = (fr_workload_model){arena, {.path = path}, .cpu = fr_cpu_model(arena)};
+    memcpy(s->random_state, &now, sizeof s->random_state);
+    FR_TRY(settle_options(s, options, err));
+    FR_TRY(fr_map_file(arena, path, &s->request.model, err));
+
+    /* Inputs are described as pins are, and so are checked and looked up as pins. */
+    fr_options given, listed = {sizeof listed, .pins = tune_options->inputs,
+                                .pin_count = tune_options->input_count};
+    FR_TRY(fr_read_options(arena, &listed, &given, err));
+    FR_TRY(import(s, &given, err));
+    return make_inputs(s, &given, err);
+}

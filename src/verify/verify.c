@@ -1,0 +1,147 @@
+/* Compiled code against the reference evaluator. */
+#include <string.h>
+
+#include "measure/compare.h"
+#include "runtime/context.h"
+#include "verify/locate.h"
+
+typedef struct call {
+    fr_context *context;
+    const fr_array *inputs;
+    int count;
+    const fr_verification *verification;
+    const fr_verdict **verdict;
+} call;
+
+/* Returns the tolerance of the outputs that differ, or 0 if none does. */
+static double compare_outputs(fr_arena *own, const call *c, const fr_context *reference,
+                              fr_verdict *verdict) {
+    FR_LIST(const fr_output_error *) outputs = {0};
+    double exceeded = 0, given = c->verification->tolerance;
+    const fr_array *got, *expected;
+    for (int i = 0;
+         (got = fr_context_output(c->context, i)) && (expected = fr_context_output(reference, i));
+         i++) {
+        fr_output_error *output = FR_NEW(own, fr_output_error, 1);
+        *output = (fr_output_error){fr_without_data(own, got), fr_relative_error(got, expected),
+                                    given > 0 ? given : fr_tolerance_for(got->dtype)};
+        if (output->error > output->tolerance && (exceeded == 0 || output->tolerance < exceeded))
+            exceeded = output->tolerance;
+        FR_PUSH(own, outputs, output);
+    }
+    verdict->outputs = outputs.at;
+    verdict->output_count = outputs.count;
+    return exceeded;
+}
+
+/* The request that gives this code. A target that is asked for may be `native`, or one of many. */
+static fr_request request_of_code(fr_arena *arena, const fr_request *request,
+                                  const fr_model *model) {
+    const char *name = fr_model_code(model)->target;
+    for (int i = 0; i < request->options.target_count; i++) {
+        fr_target target;
+        if (fr_request_target(arena, request, i, &target, NULL) != FR_OK) continue;
+        if (strcmp(target.name, name) != 0) continue;
+        name = request->options.targets[i];
+        break;
+    }
+    fr_request single = fr_request_for(arena, request, name);
+    single.options.no_winograd |= fr_model_find_note(model, "build", "winograd") != NULL;
+    return single;
+}
+
+static bool is_source_of(const fr_model *model, fr_bytes file) {
+    const char *hash = fr_model_find_note(model, "build", "source_hash");
+    return !hash || strcmp(hash, fr_digest_of(file.data, file.size).text) == 0;
+}
+
+static fr_status verify(fr_arena *arena, void *context, fr_error *err) {
+    const call *c = context;
+    const fr_verification *v = c->verification;
+    fr_request request = {.path = v->path};
+    FR_TRY(fr_read_options(arena, v->options, &request.options, err));
+    request.options.warn = NULL; /* compiling the code has told of all that there is */
+    FR_TRY(fr_read_tuning(arena, &request, err));
+    FR_TRY(fr_map_file(arena, v->path, &request.model, err));
+    fr_context_set_seed(c->context, v->seed);
+    FR_TRY(fr_context_run(c->context, c->inputs, c->count, err));
+    const fr_model *model = fr_context_model(c->context);
+    if (!is_source_of(model, request.model))
+        return fr_fail(err, FR_E_ARGUMENT, "the code was not compiled from \"%s\"", v->path);
+    fr_reference_run reference;
+    FR_TRY(fr_run_reference(arena, &request, c->inputs, c->count, v->seed, &reference, err));
+
+    fr_arena *own;
+    fr_verdict *verdict = fr_analysis_new(arena, sizeof *verdict, &own);
+    double tolerance = compare_outputs(own, c, reference.context, verdict);
+    if (tolerance > 0 && fr_model_code(model)) {
+        request = request_of_code(arena, &reference.request, model);
+        fr_search search = {&request, &reference, v->seed, c->context->run.threads, tolerance};
+        fr_error fault;
+        fr_status status = fr_find_parting(arena, &search, own, verdict, &fault);
+        if (status == FR_E_CANCELLED) return fr_fail(err, status, "%s", fault.message);
+        if (status != FR_OK) verdict->finding = FR_NOT_LOCATED;
+        if (status != FR_OK) verdict->failure = fr_format(own, "%s", fault.message);
+    }
+    *c->verdict = fr_hand_over(verdict);
+    return FR_OK;
+}
+
+fr_status fr_verify_context(fr_context *context, const fr_array *inputs, int count,
+                            const fr_verification *verification, const fr_verdict **verdict,
+                            fr_error *err) {
+    if (!context || !verification || !verdict)
+        return fr_fail(err, FR_E_ARGUMENT, "the context, the verification or the result is NULL");
+    *verdict = NULL;
+    if (verification->size < sizeof *verification || !verification->path)
+        return fr_fail(err, FR_E_ARGUMENT, "the verification needs its size and a path");
+    return fr_with_arena(verify, &(call){context, inputs, count, verification, verdict}, err);
+}
+
+/* ---- An artifact's source. */
+
+typedef struct inquiry {
+    const char *artifact, **path;
+} inquiry;
+
+static const char *with_extension(fr_arena *arena, const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    size_t stem = dot && !strchr(dot, '/') ? (size_t)(dot - path) : strlen(path);
+    return fr_format(arena, "%.*s%s", (int)stem, path, extension);
+}
+
+static fr_status find_source(fr_arena *arena, void *context, fr_error *err) {
+    const inquiry *q = context;
+    fr_model *model;
+    FR_TRY(fr_model_inspect(q->artifact, &model, err));
+    fr_free_model_with(arena, model);
+    const char *places[] = {with_extension(arena, q->artifact, ".onnx"),
+                            with_extension(arena, q->artifact, ".pt2"),
+                            fr_model_find_note(model, "build", "source_name")};
+    const char *changed = NULL;
+    for (int i = 0; i < FR_COUNT(places) && places[i]; i++) {
+        fr_bytes file;
+        if (fr_map_file(arena, places[i], &file, NULL) != FR_OK) continue;
+        changed = places[i];
+        if (!is_source_of(model, file)) continue;
+        fr_arena *own;
+        size_t size = strlen(places[i]) + 1;
+        *q->path = fr_hand_over(memcpy(fr_analysis_new(arena, size, &own), places[i], size));
+        return FR_OK;
+    }
+    if (changed)
+        return fr_fail(err, FR_E_ARGUMENT,
+                       "an artifact has no graph to evaluate, and \"%s\" is not the model that it "
+                       "came from, or has changed since",
+                       changed);
+    return fr_fail(err, FR_E_ARGUMENT,
+                   "an artifact has no graph to evaluate: verify the model that it came from, or "
+                   "put that beside it as \"%s\" or \"%s\"",
+                   places[0], places[1]);
+}
+
+fr_status fr_find_source(const char *artifact, const char **path, fr_error *err) {
+    if (!artifact || !path) return fr_fail(err, FR_E_ARGUMENT, "the path or the result is NULL");
+    *path = NULL;
+    return fr_with_arena(find_source, &(inquiry){artifact, path}, err);
+}
