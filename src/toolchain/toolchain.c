@@ -12,6 +12,10 @@
 static const char code_flags[] =
     "-std=c11 -pipe -fPIC " FR_ARITHMETIC_FLAGS " -fno-stack-protector -fvisibility=hidden";
 
+/* Linking the C library would record this system's symbol versions. The calls of memcpy and its
+ * kin that a compiler emits stay undefined, and the loader finds them in the process. */
+static const char link_flags[] = "-shared -nostdlib -lgcc -o";
+
 enum { POLL_MILLISECONDS = 100 };
 
 struct fr_cc_job {
@@ -59,7 +63,7 @@ static fr_status start_compiler(fr_cc_job *job, const char *level, fr_strings in
     fr_add_words(arena, &words, code_flags);
     fr_add_words(arena, &words, toolchain->target->flags);
     FR_EACH (input, inputs) FR_PUSH(arena, words, *input);
-    fr_add_words(arena, &words, links ? "-shared -nostdlib -lgcc -o" : "-c -o");
+    fr_add_words(arena, &words, links ? link_flags : "-c -o");
     FR_PUSH(arena, words, output);
 
     fr_process *process;
