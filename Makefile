@@ -9,7 +9,7 @@
 # make dist          a wheel and a source distribution, in dist/
 # make bench         speed beside ONNX Runtime, OpenVINO and PyTorch; likewise.
 #                    NAMES="resnet18 piper" picks
-# make lint          formatters, linters and the type checker
+# make lint          formatters, linters, the type checker, and the layers of docs/architecture.md
 #
 # Each installs what it needs: Debian packages, and Python packages in .venv.
 
@@ -88,6 +88,7 @@ lint: configure-tests .venv/lint.installed
 	$(VENV)/ruff format --check .
 	$(VENV)/ruff check .
 	$(VENV)/mypy
+	$(VENV)/python scripts/check_layers.py
 	@echo clang-tidy; printf '%s\n' $(filter %.c,$(SOURCES)) | grep -v -e /kernels/ -e /vad/ | \
 	    xargs -n 4 -P $(JOBS) clang-tidy -p $(BUILD) --quiet --extra-arg=-fno-caret-diagnostics
 
