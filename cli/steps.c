@@ -3,20 +3,16 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "profile/report.h"
-
 static void free_analysis(void *result) { fr_analysis_free(result); }
 
 void free_analysis_with(fr_arena *arena, const void *result) {
     fr_arena_defer(arena, free_analysis, (void *)result);
 }
 
-const char *nodes_text(fr_arena *arena, fr_names nodes) {
+const char *nodes_text(fr_arena *arena, const fr_node_name *nodes, int count) {
     fr_text out = fr_text_in(arena);
-    for (int i = 0; i < nodes.count; i++) {
-        fr_origin_parts node = fr_split_origin(arena, nodes.at[i]);
-        fr_printf(&out, "%s%s \"%s\"", i ? ", " : "", node.op, node.name);
-    }
+    for (int i = 0; i < count; i++)
+        fr_printf(&out, "%s%s \"%s\"", i ? ", " : "", nodes[i].op, nodes[i].name);
     return printable(arena, out.data);
 }
 
@@ -32,7 +28,7 @@ const char *step_text(fr_arena *arena, const fr_step_report *step) {
     return printable(arena, fr_format(arena, "%s%s%s  %.*s%s  %s", step->info->result,
                                       *step->layout ? " " : "", step->layout, LONGEST, operators,
                                       strlen(operators) > LONGEST ? "..." : "",
-                                      nodes_text(arena, step->sources)));
+                                      nodes_text(arena, step->nodes, step->sources.count)));
 }
 
 void print_step(fr_arena *arena, const fr_report *report, int index) {

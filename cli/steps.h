@@ -9,7 +9,7 @@
 void free_analysis_with(fr_arena *arena, const void *result);
 
 /* `Conv "conv1", Relu "relu1"` */
-const char *nodes_text(fr_arena *arena, fr_names nodes);
+const char *nodes_text(fr_arena *arena, const fr_node_name *nodes, int count);
 
 /* Its implementation, with the device before it if that is not the CPU: "opencl matmul". */
 const char *implementation_text(fr_arena *arena, const fr_step_info *step);

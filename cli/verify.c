@@ -12,11 +12,11 @@ static void print_parting(fr_arena *arena, const fr_verdict *v) {
     for (int i = 0; i < v->steps.count; i++) print_step(arena, v->report, v->steps.at[i]);
     if (v->folded.count > 0)
         printf("The fault may as well lie in these, which have no value apart from it: %s.\n",
-               nodes_text(arena, v->folded));
+               nodes_text(arena, v->folded_nodes, v->folded.count));
     if (v->fused.count > 0)
         printf("These agree when the fused group ends with them, but that is another kernel, so "
                "the fault may lie anywhere in the group: %s.\n",
-               nodes_text(arena, v->fused));
+               nodes_text(arena, v->fused_nodes, v->fused.count));
 }
 
 /* For the message of the failure. */

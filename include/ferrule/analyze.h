@@ -32,6 +32,11 @@ typedef struct fr_names {
     int count;
 } fr_names;
 
+/* A node of the model's file. One without a name goes by that of its first result. */
+typedef struct fr_node_name {
+    const char *name, *op;
+} fr_node_name;
+
 typedef struct fr_step_report {
     const fr_step_info *info;
     fr_names sources;         /* the nodes of the model's file: `node "conv1" (Conv)` */
@@ -53,6 +58,9 @@ typedef struct fr_step_report {
      * "memory". It is 0 and "" where the CPU's peak says nothing of the step. */
     double peak_share;
     const char *peak_kind;
+
+    const fr_node_name *nodes; /* one for each of `sources` */
+    fr_node_name main_node;    /* that of `info->origin`; both parts are "" if there is none */
 } fr_step_report;
 
 /* What this machine's CPU was measured to do. */
@@ -154,6 +162,7 @@ typedef struct fr_verdict {
     fr_names fused;
     const fr_report *report; /* of the whole model */
     fr_numbers steps;        /* that compute the node from values that agree */
+    const fr_node_name *folded_nodes, *fused_nodes; /* one for each of `folded` and of `fused` */
 } fr_verdict;
 
 /* Runs the context and the reference evaluator on the inputs. If an output differs, that is no

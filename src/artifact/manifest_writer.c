@@ -168,7 +168,7 @@ static void put_step(fr_text *out, const fr_step *step) {
     put_int(out, step->kernel);
     put_text(out, step->implementation);
     put_text(out, step->operators);
-    put_text(out, step->origin);
+    put_text(out, fr_origin_label(step->origin, ""));
     put_text(out, step->result);
     fr_put_bytes(out, &step->flops, sizeof step->flops);
     fr_put_bytes(out, &step->bytes, sizeof step->bytes);

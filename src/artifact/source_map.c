@@ -4,15 +4,14 @@
 
 #include "ops/table.h"
 
-/* Importers give each node of the file a string of its own, so the address tells them apart. */
-static fr_file_node *find_source(const fr_source_map *l, const char *origin) {
-    return fr_map_get(&l->by_origin, &origin, sizeof origin);
+static fr_file_node *find_source(const fr_source_map *l, const fr_origin *origin) {
+    return fr_map_get(&l->by_origin, (const void *)&origin, sizeof origin);
 }
 
-static fr_file_node *add_source(fr_source_map *l, const char *origin) {
+static fr_file_node *add_source(fr_source_map *l, const fr_origin *origin) {
     fr_file_node *source = FR_NEW(l->arena, fr_file_node, 1);
     *source = (fr_file_node){origin, l->sources.count};
-    fr_map_put(&l->by_origin, &origin, sizeof origin, source);
+    fr_map_put(&l->by_origin, (const void *)&origin, sizeof origin, source);
     FR_PUSH(l->arena, l->sources, source);
     return source;
 }

@@ -10,7 +10,7 @@
 
 /* A node of the model's file. */
 typedef struct fr_file_node {
-    const char *origin;
+    const fr_origin *origin;
     int number;    /* rises in the order in which they run */
     bool computes; /* it is more than a view */
     FR_LIST(const struct fr_file_node *) feeders;

@@ -1,5 +1,8 @@
 #include "artifact/step_metadata.h"
 
+#include <string.h>
+
+#include "base/json.h"
 #include "base/quote.h"
 #include "passes/transposes.h"
 #include "strategy/kernel.h"
@@ -237,12 +240,27 @@ static numbers links_among(fr_arena *arena, fr_file_nodes sources) {
     return links;
 }
 
+static void put_node(fr_text *out, const char *before, const fr_origin *origin) {
+    fr_printf(out, "%s[", before);
+    fr_put_json(out, origin->name);
+    fr_put(out, ",");
+    fr_put_json(out, origin->op);
+    fr_put(out, "]");
+}
+
+static void put_main_node(fr_text *out, const fr_origin *origin) {
+    if (origin) put_node(out, ",\"node\":", origin);
+    if (origin && origin->tag) fr_printf(out, ",\"tag\":%d", origin->tag->number);
+}
+
 static void put_sources(fr_text *out, fr_file_nodes sources) {
     fr_put(out, "\"sources\":[");
     for (int i = 0; i < sources.count; i++) {
         if (i) fr_put(out, ",");
-        fr_put_json(out, sources.at[i]->origin);
+        fr_put_json(out, fr_origin_label(sources.at[i]->origin, ""));
     }
+    fr_put(out, "],\"nodes\":[");
+    for (int i = 0; i < sources.count; i++) put_node(out, i ? "," : "", sources.at[i]->origin);
     fr_put(out, "]");
     put_numbers(out, "links", links_among(out->arena, sources));
 }
@@ -260,6 +278,7 @@ void fr_add_step_metadata(const fr_source_map *source_map, const fr_graph *g, fr
     for (int k = 0; k < program->steps.count; k++) {
         fr_text out = fr_text_in(arena);
         put_sources(&out, sources[k]);
+        put_main_node(&out, program->steps.at[k].origin);
         put_numbers(&out, "steps", reads[k].steps);
         put_numbers(&out, "inputs", reads[k].inputs);
         put_numbers(&out, "outputs", outputs[k]);
@@ -269,4 +288,10 @@ void fr_add_step_metadata(const fr_source_map *source_map, const fr_graph *g, fr
         program->steps.at[k].details = fr_format(g->arena, "{%s}", out.data);
     }
     fr_arena_release(arena);
+}
+
+int fr_step_tag(fr_arena *arena, const fr_step_info *step) {
+    fr_bytes text = {(const uint8_t *)step->details, strlen(step->details)};
+    const json_t *tag = json_object_get(fr_json_load(arena, text, 0, NULL), "tag");
+    return tag ? (int)json_integer_value(tag) : -1;
 }

@@ -1,7 +1,9 @@
 /* What an artifact says of each step for the tools of ferrule/analyze.h. It is a JSON object, so
  * that the runtime need only carry it. A reader must allow for any member to be missing.
  *
- *   sources          the nodes of the model's file whose work it does
+ *   sources          the labels of the nodes of the model's file whose work it does
+ *   nodes            the same nodes, each as [name, operator]
+ *   node, tag        its main node in that form, and that node's latest tag (ir/origin.h)
  *   links            pairs of places among those, of which the first feeds the second
  *   steps, inputs    the numbers of those that it reads from
  *   outputs          the numbers of those that come from it
@@ -14,11 +16,15 @@
 #define FR_ARTIFACT_STEP_METADATA_H
 
 #include "artifact/source_map.h"
+#include "ferrule/runtime.h"
 
 /* Sets each step's `details`. */
 void fr_add_step_metadata(const fr_source_map *source_map, const fr_graph *g, fr_program *program);
 
 /* The name that those sizes have for an axis of an input. */
 const char *fr_input_size_name(fr_arena *arena, int input, int axis);
+
+/* The tag of a loaded step's main node, or -1. */
+int fr_step_tag(fr_arena *arena, const fr_step_info *step);
 
 #endif

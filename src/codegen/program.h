@@ -17,7 +17,7 @@ typedef struct fr_step {
     int kernel; /* a device's are counted after the host's; -1 for a copy between the two */
     const char *implementation; /* a strategy's name, or "loop" */
     const char *operators;      /* what is fused in it: "conv add max" */
-    const char *origin;         /* of its main node; the model's text */
+    const fr_origin *origin;    /* of its main node, or NULL */
     const char *result;         /* its type */
     double flops, bytes;        /* with guesses for dynamic sizes */
     const char *device;         /* where it runs: "cpu", or the device's name */

@@ -32,7 +32,8 @@ fr_builder *fr_builder_new(fr_graph *g, fr_arena *scratch, fr_error *err) {
 fr_val fr_build_fail(fr_builder *b, fr_status status, const char *format, ...) {
     if (fr_failed(b)) return b->placeholder;
     fr_text message = fr_text_in(b->arena);
-    if (b->origin) fr_printf(&message, "%s: ", b->origin);
+    const char *label = fr_origin_label(b->origin, NULL);
+    if (label) fr_printf(&message, "%s: ", label);
     va_list args;
     va_start(args, format);
     fr_vprintf(&message, format, args);

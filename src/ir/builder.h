@@ -15,11 +15,11 @@ struct fr_builder {
     fr_graph *graph;
     fr_arena *arena; /* the graph's */
     fr_algebra *algebra;
-    fr_block *block;    /* where nodes go */
-    const char *origin; /* given to new nodes, and put before messages; may be NULL */
-    bool packing;       /* weights are being arranged for a kernel, so constants may grow */
-    bool trusting;      /* the graph has all the checks that it needs, so fr_require adds none */
-    int added;          /* nodes, with those that folded or merged */
+    fr_block *block;         /* where nodes go */
+    const fr_origin *origin; /* given to new nodes, and put before messages; may be NULL */
+    bool packing;            /* weights are being arranged for a kernel, so constants may grow */
+    bool trusting; /* the graph has all the checks that it needs, so fr_require adds none */
+    int added;     /* nodes, with those that folded or merged */
     fr_status status;
     fr_error *err;
     fr_val placeholder;

@@ -4,6 +4,7 @@
 #define FR_IR_GRAPH_H
 
 #include "base/map.h"
+#include "ir/origin.h"
 #include "ir/type.h"
 
 typedef struct fr_node fr_node;
@@ -56,9 +57,9 @@ struct fr_node {
     fr_val *in; /* an optional operand that is absent is NULL */
     fr_val *out;
     fr_block *blocks[2];
-    fr_dims bound;      /* the late symbols that this node gives values to */
-    fr_block *block;    /* where it stands */
-    const char *origin; /* for messages: `node "blk3/qk" (MatMul)`. The model's text */
+    fr_dims bound;           /* the late symbols that this node gives values to */
+    fr_block *block;         /* where it stands */
+    const fr_origin *origin; /* NULL for a node that the compiler added */
 };
 
 /* A truth that the run depends on. Each "{}" in the message stands for the next of `shown`. */

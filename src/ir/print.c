@@ -207,9 +207,10 @@ static void print_node(printer *p, const fr_node *n, int indent) {
         fr_print_type(p->out, &n->out[i]->type);
     }
     for (int i = 0; i < n->n_blocks; i++) print_nested(p, n->blocks[i], indent);
-    if (n->origin) {
+    const char *label = fr_origin_label(n->origin, NULL);
+    if (label) {
         fr_put(p->out, " ; ");
-        for (const char *c = n->origin; *c; c++)
+        for (const char *c = label; *c; c++)
             fr_put_bytes(p->out, *c >= ' ' && *c <= '~' ? c : "?", 1);
     }
     fr_put(p->out, "\n");

@@ -38,11 +38,12 @@ static bool known_on_entry(const fr_check *check) {
 /* A name in the origin must not be taken for a place to show a value. */
 static const char *with_origin(fr_builder *b, const char *message) {
     fr_text text = fr_text_in(b->arena);
-    for (const char *c = b->origin; c && *c; c++) {
+    const char *label = fr_origin_label(b->origin, "");
+    for (const char *c = label; *c; c++) {
         fr_put_bytes(&text, c, 1);
         if (c[0] == '{' && c[1] == '}') fr_put(&text, " ");
     }
-    fr_printf(&text, "%s%s", b->origin ? ": " : "", message);
+    fr_printf(&text, "%s%s", *label ? ": " : "", message);
     return text.data;
 }
 

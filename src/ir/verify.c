@@ -97,9 +97,10 @@ static void infer_again(verifier *v, const fr_node *n) {
 static void verify_block(verifier *v, const fr_block *block);
 
 static void verify_node(verifier *v, const fr_node *n) {
-    const char *outer = v->b->origin;
-    v->b->origin =
-        n->origin ? fr_format(v->b->arena, "%s of %s", n->op->name, n->origin) : n->op->name;
+    const fr_origin *outer = v->b->origin;
+    const char *label = fr_origin_label(n->origin, NULL);
+    label = label ? fr_format(v->b->arena, "%s of %s", n->op->name, label) : n->op->name;
+    v->b->origin = fr_origin_new(v->b->arena, "", n->op->name, label);
     v->has_checks |= n->op == &fr_op_check;
     for (int i = 0; i < n->n_in; i++) {
         if (!n->in[i]) continue;

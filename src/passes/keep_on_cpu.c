@@ -7,34 +7,18 @@
  */
 #include "passes/keep_on_cpu.h"
 
-#include <string.h>
-
 #include "ops/transfer.h"
 #include "passes/rewrite.h"
 
-/* `rest` is what follows the name in an origin, and `ends` lists what may. */
-static bool starts_with(const char *rest, const char *name, const char *ends) {
-    size_t length = strlen(name);
-    return strncmp(rest, name, length) == 0 && rest[length] && strchr(ends, rest[length]);
-}
-
-/* An origin reads `node "name" (Operator)`. PyTorch's operators may be given without their
- * overload: aten.add for aten.add.Tensor. */
-static bool is_named(const char *origin, const char *name) {
-    const char *quote = strchr(origin, '"'), *bracket = strrchr(origin, '(');
-    return (quote && starts_with(quote + 1, name, "\"")) ||
-           (bracket && starts_with(bracket + 1, name, ".)"));
-}
-
 bool fr_is_kept_on_cpu(const fr_device_target *device, const fr_node *n) {
-    for (int i = 0; n->origin && i < device->on_cpu_count; i++)
-        if (is_named(n->origin, device->on_cpu[i])) return true;
+    for (int i = 0; i < device->on_cpu_count; i++)
+        if (fr_origin_matches(n->origin, device->on_cpu[i])) return true;
     return false;
 }
 
 static bool has_node_named(const fr_block *block, const char *name) {
     FR_EACH (n, block->nodes) {
-        if ((*n)->origin && is_named((*n)->origin, name)) return true;
+        if (fr_origin_matches((*n)->origin, name)) return true;
         for (int k = 0; k < (*n)->n_blocks; k++)
             if (has_node_named((*n)->blocks[k], name)) return true;
     }

@@ -45,7 +45,7 @@ static int box_count(const fr_step_report *step) {
 
 static const char *box_label(const drawing *d, const fr_step_report *step, int box) {
     if (step->sources.count == 0) return escaped(d->arena, step->info->operators);
-    fr_origin_parts node = fr_split_origin(d->arena, step->sources.at[box]);
+    fr_node_name node = step->nodes[box];
     return fr_format(d->arena, "%s\\n%s", escaped(d->arena, node.op), escaped(d->arena, node.name));
 }
 

@@ -61,6 +61,30 @@ static fr_names read_sources(const reader *r, const fr_step_info *info) {
     return (fr_names){names, count};
 }
 
+/* An older artifact stores only a node's label, `node "conv1" (Conv)`. */
+static fr_node_name node_of_label(fr_arena *arena, const char *label) {
+    const char *first = strchr(label, '"'), *last = NULL, *end = label + strlen(label);
+    for (const char *c = first; c && (c = strstr(c + 1, "\" ("));) last = c;
+    if (!last || end[-1] != ')') return (fr_node_name){label, ""};
+    return (fr_node_name){fr_copy_string(arena, first + 1, (size_t)(last - first - 1)),
+                          fr_copy_string(arena, last + 3, (size_t)(end - last - 4))};
+}
+
+static fr_node_name read_node(const reader *r, const json_t *pair, const char *label) {
+    if (!pair) return node_of_label(r->arena, label);
+    return (fr_node_name){read_text(r, json_array_get(pair, 0)),
+                          read_text(r, json_array_get(pair, 1))};
+}
+
+static void read_nodes(const reader *r, fr_step_report *step) {
+    const json_t *list = json_object_get(r->details, "nodes");
+    fr_node_name *nodes = FR_NEW(r->arena, fr_node_name, step->sources.count);
+    for (int i = 0; i < step->sources.count; i++)
+        nodes[i] = read_node(r, json_array_get(list, (size_t)i), step->sources.at[i]);
+    step->nodes = nodes;
+    step->main_node = read_node(r, json_object_get(r->details, "node"), step->info->origin);
+}
+
 static void read_work(reader *r, fr_step_report *step) {
     step->flops = step->info->flops;
     step->bytes = step->info->bytes;
@@ -93,6 +117,7 @@ static const fr_step_report *read_step(reader *r, const fr_step_info *info, int 
         .peak_kind = ""};
     step->links = read_numbers(r, "links", step->sources.count);
     step->links.count -= step->links.count % 2;
+    read_nodes(r, step);
     read_work(r, step);
     return step;
 }
@@ -129,12 +154,4 @@ fr_status fr_model_report(const fr_model *model, const fr_report **report, fr_er
     if (!model || !report) return fr_fail(err, FR_E_ARGUMENT, "the model or the result is NULL");
     *report = NULL;
     return fr_with_arena(make_report, &(call){model, report}, err);
-}
-
-fr_origin_parts fr_split_origin(fr_arena *arena, const char *origin) {
-    const char *first = strchr(origin, '"'), *last = NULL, *end = origin + strlen(origin);
-    for (const char *c = first; c && (c = strstr(c + 1, "\" ("));) last = c;
-    if (!last || end[-1] != ')') return (fr_origin_parts){origin, ""};
-    return (fr_origin_parts){fr_copy_string(arena, first + 1, (size_t)(last - first - 1)),
-                             fr_copy_string(arena, last + 3, (size_t)(end - last - 4))};
 }

@@ -10,11 +10,4 @@
 void fr_fill_report(fr_arena *arena, const fr_model *model, const fr_operand *inputs,
                     fr_report *report);
 
-/* `node "conv1" (Conv)`, taken apart. */
-typedef struct fr_origin_parts {
-    const char *name, *op;
-} fr_origin_parts;
-
-fr_origin_parts fr_split_origin(fr_arena *arena, const char *origin);
-
 #endif

@@ -115,7 +115,7 @@ typedef struct writer {
 
 static const char *label_of(fr_arena *arena, const fr_step_report *step, int index) {
     const fr_step_info *info = step->info;
-    fr_origin_parts main = fr_split_origin(arena, info->origin);
+    fr_node_name main = step->main_node;
     const struct {
         const char *key, *value;
     } texts[] = {{"op_name", main.op},

@@ -5,7 +5,7 @@
 #include "ops/eval/evaluate.h"
 #include "strategy/device.h"
 
-/* The operator's name in the origin of a node that must stay off the target's device. */
+/* The name of each copied node that is kept on the CPU. */
 static const char *const host_side = "Host";
 
 typedef struct copier {
@@ -62,7 +62,8 @@ static void copy_node(copier *c, const fr_space *space) {
     const fr_device_target *device = space->target.device;
     bool pinned = device && space->target.strategies != device->strategies;
     c->pins_to_host |= pinned;
-    b->origin = fr_marked(b->arena, space, fr_format(b->arena, "(%s)", pinned ? host_side : ""));
+    b->origin =
+        fr_origin_tagged(b->arena, &(fr_origin){pinned ? host_side : "", ""}, space->number);
     const fr_node *added = fr_add_node(b, fr_node_new(b, n->op, copy.attrs, n->n_in, in));
     for (int i = 0; i < n->n_out; i++)
         fr_add_output(b, fr_format(b->arena, "result%d", b->graph->outputs.count),
@@ -81,8 +82,8 @@ static copier copy_nodes(fr_arena *arena, const fr_trial_runner *runner, fr_plan
 
 static const fr_choice *enforce(void *context, const fr_question *q) {
     fr_plan waiting = context; /* those that have not been taken yet */
-    const char *origin = q->node->origin;
-    int number = fr_next_mark(&origin);
+    const fr_origin *origin = q->node->origin;
+    int number = origin && origin->tag ? origin->tag->number : -1;
     const fr_candidate *c = number >= 0 ? waiting[number] : NULL;
     if (!c || fr_chosen_strategy(q, &c->choice) != c->option->strategy) return NULL;
     waiting[number] = NULL;

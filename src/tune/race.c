@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "artifact/step_metadata.h"
 #include "base/child.h"
 #include "base/sort.h"
 #include "measure/compare.h"
@@ -32,8 +33,7 @@ static void assign_steps(fr_arena *arena, runner *r, const fr_model *model) {
     r->step_count = r->race->spaces ? fr_model_code(model)->step_count : 0;
     r->space_of_step = FR_NEW(arena, int, r->step_count);
     for (int i = 0, last = -1; i < r->step_count; i++) {
-        const char *origin = fr_model_step(model, i)->origin;
-        int space = fr_next_mark(&origin);
+        int space = fr_step_tag(arena, fr_model_step(model, i));
         r->space_of_step[i] = last = space >= 0 ? space : last;
     }
 }

@@ -10,22 +10,8 @@
 /* A strategy whose estimate is this many times the default's is not worth a build. */
 static const double hopeless_cost = 2.0;
 
-/* ---- Marks. Origins from a model start with a word, so none looks like a mark. */
-
-const char *fr_marked(fr_arena *arena, const fr_space *space, const char *origin) {
-    return fr_format(arena, "#%d %s", space->number, origin ? origin : "");
-}
-
-void fr_mark(const fr_question *q, const fr_space *space) {
-    q->builder->origin = fr_marked(q->builder->arena, space, q->node->origin);
-}
-
-int fr_next_mark(const char **origin) {
-    if (!*origin || **origin != '#') return -1;
-    char *end;
-    int number = (int)strtol(*origin + 1, &end, 10);
-    *origin = end + (*end == ' ');
-    return number;
+void fr_tag_answer(const fr_question *q, const fr_space *space) {
+    q->builder->origin = fr_origin_tagged(q->builder->arena, q->node->origin, space->number);
 }
 
 /* ---- Candidates. */
@@ -132,15 +118,16 @@ static fr_space *add_space(fr_spaces *spaces, const char *target_key, const fr_q
 static const fr_choice *note_question(void *context, const fr_question *q) {
     fr_spaces *spaces = context;
     fr_arena *arena = spaces->subject->arena;
-    const char *target_key = fr_target_key(arena, q->target), *marks = q->node->origin;
+    const char *target_key = fr_target_key(arena, q->target);
     fr_space *space = fr_find_space(spaces, target_key, q->workload.text);
     if (!space) space = add_space(spaces, target_key, q);
     space->nodes++;
-    for (int outer; (outer = fr_next_mark(&marks)) >= 0;) {
-        FR_PUSH(arena, space->relatives, spaces->all.at[outer]);
-        FR_PUSH(arena, spaces->all.at[outer]->relatives, space);
+    for (const fr_tag *tag = q->node->origin ? q->node->origin->tag : NULL; tag;
+         tag = tag->earlier) {
+        FR_PUSH(arena, space->relatives, spaces->all.at[tag->number]);
+        FR_PUSH(arena, spaces->all.at[tag->number]->relatives, space);
     }
-    fr_mark(q, space);
+    fr_tag_answer(q, space);
     return NULL;
 }
 

@@ -78,15 +78,8 @@ fr_belief fr_average(const fr_candidate *c);
 /* The same, drawn towards a small loss: large gains are rarer than lucky measurements. */
 fr_belief fr_measured(const fr_candidate *c);
 
-/* ---- Marks. A node's origin reaches the steps that come of it, so it can name their spaces. */
-
-/* The origin, which may be NULL, with the space's mark before it. */
-const char *fr_marked(fr_arena *arena, const fr_space *space, const char *origin);
-
-/* Has the nodes that answer the question marked as the space's. */
-void fr_mark(const fr_question *q, const fr_space *space);
-
-/* The number in the first mark of `*origin`, which is then passed; or -1. */
-int fr_next_mark(const char **origin);
+/* Tags the nodes that will answer the question with the space's number. The tag reaches the steps
+ * that are made of them, so that their time can be credited to the space. */
+void fr_tag_answer(const fr_question *q, const fr_space *space);
 
 #endif

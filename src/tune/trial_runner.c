@@ -43,13 +43,13 @@ typedef struct follower {
     fr_plan plan; /* or NULL */
 } follower;
 
-/* A workload that only this plan makes is part of the candidate that made it, and has its mark. */
+/* A workload that only this plan makes is part of the candidate that made it, and has its tag. */
 static const fr_choice *follow_plan(void *context, const fr_question *q) {
     const follower *f = context;
     const fr_space *space =
         fr_find_space(f->spaces, fr_target_key(q->builder->arena, q->target), q->workload.text);
     if (!space) return NULL;
-    fr_mark(q, space);
+    fr_tag_answer(q, space);
     return f->plan && f->plan[space->number] ? &f->plan[space->number]->choice : NULL;
 }
 

@@ -117,13 +117,21 @@ static role *find_roles(const locator *l, fr_numbers steps) {
     return roles;
 }
 
-static fr_names earlier_nodes(const locator *l, fr_arena *own, const role *roles, role wanted) {
-    FR_LIST(const char *) names = {0};
-    for (int i = 0; i < l->found->source->number; i++)
-        if (roles[i] == wanted)
-            FR_PUSH(own, names,
-                    fr_format(own, "%s", l->probe.lowered.source_map.sources.at[i]->origin));
-    return (fr_names){names.at, names.count};
+/* Returns their labels, and gives their names and operators in `parts`. */
+static fr_names earlier_nodes(const locator *l, fr_arena *own, const role *roles, role wanted,
+                              const fr_node_name **parts) {
+    FR_LIST(const char *) labels = {0};
+    FR_LIST(fr_node_name) nodes = {0};
+    for (int i = 0; i < l->found->source->number; i++) {
+        if (roles[i] != wanted) continue;
+        const fr_origin *origin = l->probe.lowered.source_map.sources.at[i]->origin;
+        FR_PUSH(own, labels, fr_format(own, "%s", origin->label));
+        FR_PUSH(
+            own, nodes,
+            (fr_node_name){fr_format(own, "%s", origin->name), fr_format(own, "%s", origin->op)});
+    }
+    *parts = nodes.at;
+    return (fr_names){labels.at, labels.count};
 }
 
 static void explain(const locator *l, fr_arena *own, fr_verdict *verdict) {
@@ -138,13 +146,13 @@ static void explain(const locator *l, fr_arena *own, fr_verdict *verdict) {
     fr_report *report = FR_NEW(own, fr_report, 1);
     fr_fill_report(own, l->probe.plan, NULL, report);
     verdict->finding = FR_PARTS_AT_NODE;
-    verdict->node = fr_format(own, "%s", l->found->source->origin);
+    verdict->node = fr_format(own, "%s", l->found->source->origin->label);
     verdict->error = l->found->error;
     verdict->report = report;
     verdict->steps = (fr_numbers){steps.at, steps.count};
     const role *roles = find_roles(l, verdict->steps);
-    verdict->folded = earlier_nodes(l, own, roles, FOLDED);
-    verdict->fused = earlier_nodes(l, own, roles, FUSED);
+    verdict->folded = earlier_nodes(l, own, roles, FOLDED, &verdict->folded_nodes);
+    verdict->fused = earlier_nodes(l, own, roles, FUSED, &verdict->fused_nodes);
 }
 
 fr_status fr_find_parting(fr_arena *arena, const fr_search *search, fr_arena *own,

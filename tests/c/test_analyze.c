@@ -58,7 +58,7 @@ static void assert_all_taps_agree(fr_arena *arena, const char *path) {
     assert_false(outputs_differ);
     FR_EACH (tap, probe.taps)
         if (fr_tap_differs(&probe, *tap))
-            fail_msg("%s: %s is off by %g", path, (*tap)->source->origin, (*tap)->error);
+            fail_msg("%s: %s is off by %g", path, (*tap)->source->origin->label, (*tap)->error);
 }
 
 ARENA_TEST(values_are_found_again_after_the_passes) {

@@ -32,7 +32,7 @@ static fr_step describe_transfer(const fr_host *h, const fr_node *n, fr_dim byte
     fr_step step = {.kernel = -1,
                     .implementation = n->op->name,
                     .operators = n->op->name,
-                    .origin = n->origin ? n->origin : "",
+                    .origin = n->origin,
                     .result = fr_type_str(arena, &n->out[0]->type),
                     .bytes = (double)fr_dim_guess(bytes),
                     .device = h->target->device->name,

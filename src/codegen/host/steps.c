@@ -76,7 +76,7 @@ static fr_step describe(const fr_host *h, const fr_call *call, const fr_node *ke
     const fr_kernel_attrs *attrs = kernel ? kernel->attrs : NULL;
     const fr_node *main = kernel ? kernel : result->node;
     fr_step step = {.implementation = attrs ? attrs->name : "loop",
-                    .origin = main && main->origin ? main->origin : "",
+                    .origin = main ? main->origin : NULL,
                     .result = fr_type_str(arena, &result->type),
                     .flops = attrs ? (double)fr_dim_guess(attrs->flops) : 0,
                     .bytes = call->destination >= 0 ? guess_bytes(h, result) : 0,
@@ -108,7 +108,7 @@ static const fr_node *suspect(const fr_call *call, const fr_node *kernel) {
 static const char *fault_message(fr_host *h, const fr_node *n) {
     if (!n) return "NULL";
     return fr_host_string(h, fr_format(h->arena, "%s: an index is out of range",
-                                       n->origin ? n->origin : n->op->name));
+                                       fr_origin_label(n->origin, n->op->name)));
 }
 
 static fr_homes homes_for(fr_host *h, const fr_call *call, fr_home place) {

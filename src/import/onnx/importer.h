@@ -85,6 +85,9 @@ fr_status fr_onnx_check_operators(fr_onnx_importer *importer, fr_error *err);
 /* `node "name"`, or `the node that makes "output"`. */
 const char *fr_onnx_step_label(fr_arena *arena, const fr_onnx_step *step);
 
+/* The node's name or, if it has none, that of its first result; or "". */
+const char *fr_onnx_step_name(const fr_onnx_step *step);
+
 /* Every table, and then NULL. */
 extern const fr_onnx_table *const fr_onnx_tables[];
 

@@ -62,11 +62,17 @@ fr_onnx_callee fr_onnx_resolve(fr_onnx_importer *importer, const fr_onnx_functio
     return callee;
 }
 
-const char *fr_onnx_step_label(fr_arena *arena, const fr_onnx_step *step) {
-    if (*step->name) return fr_format(arena, "node \"%.200s\"", step->name);
+const char *fr_onnx_step_name(const fr_onnx_step *step) {
+    if (*step->name) return step->name;
     FR_EACH (name, step->outputs)
-        if (**name) return fr_format(arena, "the node that makes \"%.200s\"", *name);
-    return "a node without a name";
+        if (**name) return *name;
+    return "";
+}
+
+const char *fr_onnx_step_label(fr_arena *arena, const fr_onnx_step *step) {
+    const char *name = fr_onnx_step_name(step);
+    if (!*name) return "a node without a name";
+    return fr_format(arena, "%s \"%.200s\"", *step->name ? "node" : "the node that makes", name);
 }
 
 /* ---- Unsupported operators. */

@@ -155,11 +155,17 @@ static void call_row(fr_onnx_site *site, fr_onnx_callee callee, int room_in) {
         if (!site->out[i] && n.out[i]) site->out[i] = fr_item_of(n.b, n.out[i]);
 }
 
+static const fr_origin *origin_of(const fr_onnx_importer *importer, const fr_onnx_step *step) {
+    fr_arena *arena = importer->b->arena;
+    const char *label = fr_onnx_step_label(importer->scratch, step);
+    return fr_origin_new(arena, fr_onnx_step_name(step), step->op,
+                         fr_format(arena, "%s (%.100s)", label, step->op));
+}
+
 static void import_step(fr_onnx_walk *walk, const fr_onnx_step *step) {
     fr_onnx_importer *importer = walk->importer;
     fr_builder *b = importer->b;
-    b->origin =
-        fr_format(b->arena, "%s (%.100s)", fr_onnx_step_label(importer->scratch, step), step->op);
+    b->origin = origin_of(importer, step);
     check_steps(b, ++importer->steps);
     fr_onnx_callee callee = fr_onnx_resolve(importer, walk->scope->function, step);
     int room_in = (int)fr_max_int(step->inputs.count, callee.row ? callee.row->max_in : 0);
@@ -192,7 +198,7 @@ static fr_item *collect_outputs(fr_onnx_walk *walk) {
 
 fr_item *fr_onnx_finish(fr_onnx_walk *walk) {
     fr_builder *b = walk->importer->b;
-    const char *origin = b->origin;
+    const fr_origin *origin = b->origin;
     if (++walk->importer->depth > MAX_DEPTH)
         fr_build_fail(b, FR_E_LIMIT, "functions and graphs are nested more than %d deep",
                       MAX_DEPTH);

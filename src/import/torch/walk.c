@@ -190,12 +190,12 @@ static void rename_operand(scope *s, const json_t *node, const fr_torch_value *v
 
 /* ---- Nodes and graphs. */
 
-static const char *origin_of(fr_arena *arena, const json_t *node, const result_list *results) {
+static const fr_origin *origin_of(fr_arena *arena, const json_t *node, const result_list *results) {
     const char *name =
         results->count && results->at[0].name ? results->at[0].name : fr_json_text(node, "name");
     const char *target = fr_json_text(node, "target");
     if (strncmp(target, "torch.ops.", 10) == 0) target += 10;
-    return fr_format(arena, "node \"%s\" (%s)", name, target);
+    return fr_origin_new(arena, name, target, fr_format(arena, "node \"%s\" (%s)", name, target));
 }
 
 static fr_torch_node *read_node(scope *s, const json_t *node, const result_list *results) {
@@ -271,7 +271,7 @@ fr_torch_values fr_torch_walk(fr_torch_importer *importer, const json_t *graph,
                               fr_torch_values inputs) {
     fr_builder *b = importer->b;
     scope s = {importer, graph, {importer->scratch}};
-    const char *origin = b->origin;
+    const fr_origin *origin = b->origin;
     if (++importer->depth > MAX_DEPTH)
         fr_build_fail(b, FR_E_LIMIT, "graphs are nested more than %d deep", MAX_DEPTH);
     bind_inputs(&s, inputs);

@@ -29,8 +29,9 @@ static bool is_true(const fr_held *condition) {
 
 static fr_status blame(const fr_node_run *s, fr_status status) {
     fr_error *err = s->interpreter->err;
-    if (status == FR_OK || !err || !s->node->origin) return status;
-    return fr_fail(err, status, "%s: %s", s->node->origin, err->message);
+    const char *label = fr_origin_label(s->node->origin, NULL);
+    if (status == FR_OK || !err || !label) return status;
+    return fr_fail(err, status, "%s: %s", label, err->message);
 }
 
 fr_status fr_run_check(const fr_interpreter *m, const fr_check *check) {
