@@ -69,7 +69,7 @@ static json_t *report_json(const bench *b) {
 }
 
 fr_status bench_command(fr_arena *arena, const arguments *args, fr_error *err) {
-    if (args->op) return contest_command(arena, args, err);
+    if (args->op) return bench_op_command(arena, args, err);
     if (args->input_shapes.count || args->attributes.count)
         return fr_fail(err, FR_E_ARGUMENT,
                        "--input-shapes and --attr need --op; a model takes --shape");

@@ -4,6 +4,6 @@
 
 #include "arguments.h"
 
-fr_status contest_command(fr_arena *arena, const arguments *args, fr_error *err);
+fr_status bench_op_command(fr_arena *arena, const arguments *args, fr_error *err);
 
 #endif

@@ -1,8 +1,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "commands.h"
-#include "runtime/os/clock.h"
 #include "setup.h"
 #include "terminal.h"
 
@@ -26,7 +26,7 @@ static fr_status emit_c(fr_arena *arena, const arguments *args, fr_error *err) {
 fr_status compile_command(fr_arena *arena, const arguments *args, fr_error *err) {
     if (args->emit_c) return emit_c(arena, args, err);
     const char *output = args->output ? args->output : default_output(arena, args->model);
-    int64_t start = fr_nanoseconds();
+    double start = fr_seconds();
     fr_options options;
     FR_TRY(read_options(arena, args, &options, err));
     FR_TRY(fr_compile(args->model, output, &options, err));
@@ -38,6 +38,6 @@ fr_status compile_command(fr_arena *arena, const arguments *args, fr_error *err)
     printf("%s: %d step%s for %s, %s of code, %s of weights, in %.1f s\n", printable(arena, output),
            code->step_count, code->step_count == 1 ? "" : "s", code->target,
            bytes_text(arena, code->code_bytes), bytes_text(arena, code->weight_bytes),
-           1e-9 * (double)(fr_nanoseconds() - start));
+           fr_seconds() - start);
     return FR_OK;
 }

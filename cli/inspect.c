@@ -23,8 +23,6 @@ static const fr_note *next_note(const fr_model *model, const char *section, int 
     return note;
 }
 
-static bool is_on_device(const fr_step_info *step) { return strcmp(step->device, "cpu") != 0; }
-
 /* The host's and the device's are numbered apart. */
 static int kernel_count(const fr_model *model) {
     int counts[2] = {0};

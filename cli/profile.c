@@ -66,7 +66,7 @@ static void print_notes(const fr_report *profile) {
         const fr_step_report *step = profile->steps[i];
         does_less |= step->arithmetic < step->flops;
         integer |= step->integer && step->flops > 0;
-        on_device |= strcmp(step->info->device, "cpu") != 0;
+        on_device |= is_on_device(step->info);
         guessed |= step->guessed;
     }
     const fr_peak *peak = profile->peak;

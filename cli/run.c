@@ -1,10 +1,8 @@
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/outfile.h"
 #include "commands.h"
-#include "ir/tensor.h"
 #include "npy.h"
 #include "npz.h"
 #include "setup.h"
@@ -13,17 +11,10 @@
 static void print_output(fr_arena *arena, const fr_array *output) {
     enum { SHOWN = 10 };
     printf("%s: %s", printable(arena, output->name), array_type_text(arena, output));
-    fr_dtype dtype = output->dtype;
-    int64_t count = fr_is_storage(dtype) ? 0 : fr_array_bytes(output) / (fr_dtype_bits(dtype) / 8);
-    for (int64_t i = 0; i < count && i < SHOWN; i++) {
-        if (fr_is_float(dtype))
-            printf(" %g", fr_get_float(dtype, output->data, i));
-        else if (fr_is_unsigned(dtype))
-            printf(" %" PRIu64, (uint64_t)fr_get_int(dtype, output->data, i));
-        else
-            printf(" %" PRId64, fr_get_int(dtype, output->data, i));
-    }
-    puts(count > SHOWN ? " ..." : "");
+    char text[FR_ELEMENT_TEXT_SIZE];
+    for (int i = 0; i <= SHOWN && fr_element_text(output, i, text); i++)
+        printf(" %s", i < SHOWN ? text : "...");
+    putchar('\n');
 }
 
 static fr_status save_outputs(fr_arena *arena, const fr_context *context, const char *path,

@@ -6,7 +6,6 @@
 #include "ir/tensor.h"
 #include "npy.h"
 #include "npz.h"
-#include "runtime/format.h"
 #include "runtime/inputs.h"
 #include "terminal.h"
 

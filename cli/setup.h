@@ -3,7 +3,9 @@
 #define FR_CLI_SETUP_H
 
 #include "arguments.h"
-#include "measure/result.h"
+#include "base/file.h"
+#include "base/handles.h"
+#include "ferrule/analyze.h"
 
 /* The options for compiling, with the constants read from their files. */
 fr_status read_options(fr_arena *arena, const arguments *args, fr_options *options, fr_error *err);

@@ -16,10 +16,11 @@ const char *nodes_text(fr_arena *arena, const fr_node_name *nodes, int count) {
     return printable(arena, out.data);
 }
 
+bool is_on_device(const fr_step_info *step) { return strcmp(step->device, "cpu") != 0; }
+
 const char *implementation_text(fr_arena *arena, const fr_step_info *step) {
-    bool on_cpu = strcmp(step->device, "cpu") == 0;
-    return printable(arena, on_cpu ? step->implementation
-                                   : fr_format(arena, "%s %s", step->device, step->implementation));
+    if (!is_on_device(step)) return printable(arena, step->implementation);
+    return printable(arena, fr_format(arena, "%s %s", step->device, step->implementation));
 }
 
 const char *step_text(fr_arena *arena, const fr_step_report *step) {

@@ -11,6 +11,8 @@ void free_analysis_with(fr_arena *arena, const void *result);
 /* `Conv "conv1", Relu "relu1"` */
 const char *nodes_text(fr_arena *arena, const fr_node_name *nodes, int count);
 
+bool is_on_device(const fr_step_info *step);
+
 /* Its implementation, with the device before it if that is not the CPU: "opencl matmul". */
 const char *implementation_text(fr_arena *arena, const fr_step_info *step);
 

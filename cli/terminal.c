@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/quote.h"
-#include "runtime/os/clock.h"
 
 static volatile sig_atomic_t compiling, interrupted;
 
@@ -31,13 +31,12 @@ void die_if_interrupted(void) {
 }
 
 bool show_progress(void *user, const char *stage, int64_t done, int64_t total) {
-    static int64_t start;
-    if (!compiling) start = fr_nanoseconds();
+    static double start;
+    if (!compiling) start = fr_seconds();
     compiling = stage != NULL;
     if (isatty(STDERR_FILENO)) {
         (void)fputs("\r\033[K", stderr);
-        if (stage)
-            (void)fprintf(stderr, "%5.1f s  %s", 1e-9 * (double)(fr_nanoseconds() - start), stage);
+        if (stage) (void)fprintf(stderr, "%5.1f s  %s", fr_seconds() - start, stage);
         if (stage && total > 1) (void)fprintf(stderr, " %" PRId64 "%%", 100 * done / total);
     }
     return !interrupted;

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/options.h"
 #include "commands.h"
-#include "driver/request.h"
 #include "setup.h"
 #include "terminal.h"
 

@@ -5,8 +5,8 @@
 #include "setup.h"
 #include "steps.h"
 
-static void print_parting(fr_arena *arena, const fr_verdict *v) {
-    printf("\nThey first part at %s: relative error %.1e, from operands within %.1e.\n",
+static void print_divergence(fr_arena *arena, const fr_verdict *v) {
+    printf("\nThey first diverge at %s: relative error %.1e, from operands within %.1e.\n",
            printable(arena, v->node), v->error, v->error_before);
     if (v->steps.count > 0) puts("It is computed by");
     for (int i = 0; i < v->steps.count; i++) print_step(arena, v->report, v->steps.at[i]);
@@ -22,9 +22,9 @@ static void print_parting(fr_arena *arena, const fr_verdict *v) {
 /* For the message of the failure. */
 static const char *finding_text(fr_arena *arena, const fr_verdict *v) {
     switch (v->finding) {
-    case FR_PARTS_AT_NODE:
-        return fr_format(arena, "they first part at %s", printable(arena, v->node));
-    case FR_PARTS_AT_OUTPUT: return "every node agrees, so the fault lies in writing the output";
+    case FR_DIVERGES_AT_NODE:
+        return fr_format(arena, "they first diverge at %s", printable(arena, v->node));
+    case FR_DIVERGES_AT_OUTPUT: return "every node agrees, so the fault lies in writing the output";
     case FR_NOT_REPRODUCED:
         return "compiled anew, with each step's result kept apart, the model agrees: so the "
                "artifact is damaged or was built otherwise, or a step overwrites another's memory";
@@ -44,7 +44,7 @@ static fr_status print_verdict(fr_arena *arena, const fr_verdict *verdict, fr_er
         if (!agrees && !wrong) wrong = o;
     }
     if (!wrong) return FR_OK;
-    if (verdict->finding == FR_PARTS_AT_NODE) print_parting(arena, verdict);
+    if (verdict->finding == FR_DIVERGES_AT_NODE) print_divergence(arena, verdict);
     return fr_fail(err, FR_E_INTERNAL,
                    "output \"%s\" differs from the reference by %.1e; the tolerance is %g; %s",
                    printable(arena, wrong->output.name), wrong->error, wrong->tolerance,

@@ -15,6 +15,11 @@ extern "C" {
 /* NULL is ignored. */
 FR_API void fr_analysis_free(const void *result);
 
+/* Writes element `index` of an array, counted in row-major order: an integer with all its digits, a
+ * float with six. False past the end, and for the 8-bit floats and narrower types. */
+enum { FR_ELEMENT_TEXT_SIZE = 32 };
+FR_API bool fr_element_text(const fr_array *array, int64_t index, char text[FR_ELEMENT_TEXT_SIZE]);
+
 /* ---- What the compiler made of a model. None of this needs a C compiler. */
 
 /* Takes a model's file as far as the C sources, for the first of the targets. The result is as
@@ -141,10 +146,10 @@ typedef struct fr_output_error {
 
 typedef enum fr_finding {
     FR_AGREES = 0,
-    FR_PARTS_AT_NODE = 1,
-    FR_PARTS_AT_OUTPUT = 2, /* every node agrees, and yet an output does not */
-    FR_NOT_REPRODUCED = 3,  /* compiled anew, with each step's result kept apart, it all agrees */
-    FR_NOT_LOCATED = 4      /* the search failed */
+    FR_DIVERGES_AT_NODE = 1,
+    FR_DIVERGES_AT_OUTPUT = 2, /* every node agrees, and yet an output does not */
+    FR_NOT_REPRODUCED = 3, /* compiled anew, with each step's result kept apart, it all agrees */
+    FR_NOT_LOCATED = 4     /* the search failed */
 } fr_finding;
 
 typedef struct fr_verdict {
@@ -153,7 +158,7 @@ typedef struct fr_verdict {
     fr_finding finding;
     const char *failure; /* with FR_NOT_LOCATED: why */
 
-    /* With FR_PARTS_AT_NODE: the first node whose value differs by more than the tolerance. */
+    /* With FR_DIVERGES_AT_NODE: the first node whose value differs by more than the tolerance. */
     const char *node;
     double error, error_before; /* the latter is the largest among the values that it starts from */
     fr_names folded;            /* earlier nodes that have no value apart from it, to be checked */
@@ -177,8 +182,8 @@ FR_API fr_status fr_find_source(const char *artifact, const char **path, fr_erro
 
 /* ---- One operator, or a small graph, with each of its implementations. */
 
-/* Start from {sizeof(fr_contest)}. The forms of the texts are in docs/profiling.md. */
-typedef struct fr_contest {
+/* Start from {sizeof(fr_op_benchmark)}. The forms of the texts are in docs/profiling.md. */
+typedef struct fr_op_benchmark {
     size_t size;
     const char *op;       /* "Conv", "com.microsoft.Gelu", "Resize@11" */
     const char *operands; /* "1x64x56x56,64x64x3x3". They are named x0, x1, ... */
@@ -189,11 +194,11 @@ typedef struct fr_contest {
     const fr_array *inputs;
     int input_count;
 
-    const fr_options *options; /* each target competes; `threads` is how many run */
+    const fr_options *options; /* each target is measured, on `threads` threads */
     fr_effort effort;          /* for each implementation */
-} fr_contest;
+} fr_op_benchmark;
 
-typedef struct fr_entrant {
+typedef struct fr_op_candidate {
     const char *target;
     const char *implementation; /* a strategy's name, "loop", or for several "defaults" */
     const char *workload;       /* that it was used for, as in tuning records; "" for the default */
@@ -205,21 +210,23 @@ typedef struct fr_entrant {
     double error;     /* the largest of the outputs' */
     bool agrees;
     const fr_report *report; /* a profile without the peak; NULL after a failure */
-} fr_entrant;
+} fr_op_candidate;
 
-typedef struct fr_standings {
+typedef struct fr_op_results {
     const fr_array *inputs, *constants, *outputs; /* without their data */
     int input_count, constant_count, output_count;
     int threads;
-    const fr_entrant *const *entrants;
-    int entrant_count;
-} fr_standings;
+    const fr_op_candidate *const *candidates;
+    int candidate_count;
+} fr_op_results;
 
-FR_API fr_status fr_run_contest(const fr_contest *contest, const fr_standings **standings,
-                                fr_error *err);
+FR_API fr_status fr_run_op_benchmark(const fr_op_benchmark *benchmark,
+                                     const fr_op_results **results, fr_error *err);
 
 #ifdef __cplusplus
 }
 #endif
+
+#include "ferrule/renamed.h"
 
 #endif

@@ -74,6 +74,36 @@ FR_API fr_status fr_model_open(const char *path, const fr_options *options, fr_m
 FR_API fr_status fr_model_open_memory(const void *bytes, size_t size, const fr_options *options,
                                       fr_model **model, fr_error *err);
 
+/* ---- Snapshots: an open model as bytes, from which another process opens it without compiling.
+ * Python pickles a session this way. */
+
+typedef struct fr_blob {
+    const void *data;
+    size_t size;
+} fr_blob;
+
+/* To fill one in from stored parts, start from {sizeof(fr_snapshot)}. */
+typedef struct fr_snapshot {
+    size_t size;
+    fr_blob model;    /* an artifact, if one serves all inputs; otherwise the model's file */
+    const char *path; /* of that file, beside which its external data is looked for; or NULL */
+    const fr_blob *variants; /* the artifacts that have been compiled from that file so far */
+    int variant_count;
+} fr_snapshot;
+
+/* The snapshot stays valid until fr_snapshot_free, even if the model is freed first. A model on the
+ * reference evaluator has no code to save, and gives FR_E_UNSUPPORTED. */
+FR_API fr_status fr_model_snapshot(const fr_model *model, const fr_snapshot **snapshot,
+                                   fr_error *err);
+
+/* Only for a result of fr_model_snapshot. NULL is ignored. */
+FR_API void fr_snapshot_free(const fr_snapshot *snapshot);
+
+/* Give the options that the model was opened with. The snapshot may be freed at once. It holds
+ * artifacts, so opening one runs its code. */
+FR_API fr_status fr_model_open_snapshot(const fr_snapshot *snapshot, const fr_options *options,
+                                        fr_model **model, fr_error *err);
+
 /* ---- The cache. Each function tells `visit`, unless that is NULL, of the entries that it deals
  * with, the latest used first. */
 

@@ -26,7 +26,22 @@ FR_API const char *fr_version(void);
  * uses. This starts the driver, which a child that is forked later cannot use. */
 FR_API fr_status fr_device_find(const char *kind, const char **name, fr_error *err);
 
+/* As fr_device_find, and tells whether that device is a GPU: an OpenCL device may be a CPU. */
+FR_API fr_status fr_device_is_gpu(const char *kind, bool *is_gpu, fr_error *err);
+
+/* The size of the thread pool that all models share, counting the thread that calls a run. At
+ * first it is the number of cores that the process's affinity and its cgroup's quota allow. */
+FR_API int fr_pool_size(void);
+
+/* Sets that size, up to 256; 0 restores the default. A context can use more threads than before
+ * only after its next fr_context_set_threads. */
+FR_API void fr_pool_resize(int threads);
+
 /* ---- Loading. An artifact is a program: loading one runs its code. */
+
+/* Whether a file that starts with these bytes is an artifact, and not a model to be compiled. Eight
+ * bytes are enough. */
+FR_API bool fr_is_artifact(const void *bytes, size_t size);
 
 /* Writes no file. The weights are mapped, so replace an open artifact by renaming another over it,
  * as `ferrule compile` does, and not by writing into it. */

@@ -97,7 +97,7 @@ def bench_op(
     words = tuple(_attribute_text(*item) for item in (attributes or {}).items())
     settings = (sess_options or SessionOptions())._settings()
     return _results(
-        _native.contest(op, " ".join(texts), words, b"", tuple(given), settings, runs, seconds)
+        _native.benchmark(op, " ".join(texts), words, b"", tuple(given), settings, runs, seconds)
     )
 
 
@@ -115,5 +115,5 @@ def bench_graph(
     given = tuple(_pack(*item) for item in input_feed.items())
     settings = (sess_options or SessionOptions())._settings()
     return _results(
-        _native.contest(None, None, (), os.fsencode(path), given, settings, runs, seconds)
+        _native.benchmark(None, None, (), os.fsencode(path), given, settings, runs, seconds)
     )

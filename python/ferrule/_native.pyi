@@ -10,7 +10,7 @@ _Snapshot: TypeAlias = tuple[bytes, bytes | None, tuple[bytes, ...]]
 version: str
 
 def compile(source: bytes, output: bytes, settings: Settings, /) -> None: ...
-def contest(
+def benchmark(
     op: str | None,
     operands: str | None,
     attributes: tuple[bytes, ...],

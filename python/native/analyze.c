@@ -1,4 +1,4 @@
-/* Traces, and the contest between an operator's implementations. */
+/* Traces, and benchmarks of an operator's implementations. */
 #include "ferrule/analyze.h"
 #include "native.h"
 
@@ -53,7 +53,7 @@ PyObject *fr_py_write_trace(PyObject *module, PyObject *args) {
     return status == FR_OK ? Py_NewRef(Py_None) : fr_py_raise(&err);
 }
 
-/* ---- Contests. */
+/* ---- Operator benchmarks. */
 
 /* Each item is a name, a dtype, the shape as int64 and the contents. */
 static bool read_inputs(PyObject *items, fr_array *inputs) {
@@ -75,40 +75,40 @@ static bool read_texts(PyObject *items, const char **texts) {
     return true;
 }
 
-static PyObject *describe_entrant(const fr_entrant *e) {
-    int count = e->report ? e->report->step_count : 0;
+static PyObject *describe_candidate(const fr_op_candidate *c) {
+    int count = c->report ? c->report->step_count : 0;
     PyObject *steps = PyTuple_New(count);
     for (int i = 0; steps && i < count; i++) {
-        const fr_step_report *step = e->report->steps[i];
+        const fr_step_report *step = c->report->steps[i];
         PyObject *item =
             Py_BuildValue("(ssd)", step->info->implementation, step->info->operators, step->ms);
         if (!item || PyTuple_SetItem(steps, i, item) < 0) Py_CLEAR(steps);
     }
-    return Py_BuildValue("(sNNNdddNNN)", e->implementation, fr_py_text(e->target),
-                         fr_py_text(e->workload), PyBool_FromLong(e->is_default), e->ms,
-                         e->kernel_ms, e->error, PyBool_FromLong(e->agrees), fr_py_text(e->failure),
+    return Py_BuildValue("(sNNNdddNNN)", c->implementation, fr_py_text(c->target),
+                         fr_py_text(c->workload), PyBool_FromLong(c->is_default), c->ms,
+                         c->kernel_ms, c->error, PyBool_FromLong(c->agrees), fr_py_text(c->failure),
                          steps);
 }
 
-static PyObject *hold_contest(const fr_contest *contest) {
-    const fr_standings *standings;
+static PyObject *run_benchmark(const fr_op_benchmark *benchmark) {
+    const fr_op_results *results;
     fr_error err;
     PyThreadState *thread = PyEval_SaveThread();
-    fr_status status = fr_run_contest(contest, &standings, &err);
+    fr_status status = fr_run_op_benchmark(benchmark, &results, &err);
     PyEval_RestoreThread(thread);
     if (status != FR_OK) return fr_py_raise(&err);
-    PyObject *list = PyErr_Occurred() ? NULL : PyList_New(standings->entrant_count);
-    for (int i = 0; list && i < standings->entrant_count; i++) {
-        PyObject *item = describe_entrant(standings->entrants[i]);
+    PyObject *list = PyErr_Occurred() ? NULL : PyList_New(results->candidate_count);
+    for (int i = 0; list && i < results->candidate_count; i++) {
+        PyObject *item = describe_candidate(results->candidates[i]);
         if (!item || PyList_SetItem(list, i, item) < 0) Py_CLEAR(list);
     }
-    fr_analysis_free(standings);
+    fr_analysis_free(results);
     return list;
 }
 
-PyObject *fr_py_contest(PyObject *module, PyObject *args) {
+PyObject *fr_py_benchmark(PyObject *module, PyObject *args) {
     fr_py_options o;
-    fr_contest c = {sizeof c, .options = &o.options};
+    fr_op_benchmark c = {sizeof c, .options = &o.options};
     PyObject *attributes, *given, *settings, *result = NULL;
     if (!PyArg_ParseTuple(args, "zzO!yO!Oid", &c.op, &c.operands, &PyTuple_Type, &attributes,
                           &c.path, &PyTuple_Type, &given, &settings, &c.effort.runs,
@@ -125,7 +125,7 @@ PyObject *fr_py_contest(PyObject *module, PyObject *args) {
         if (!texts || !inputs)
             PyErr_NoMemory();
         else if (read_texts(attributes, texts) && read_inputs(given, inputs))
-            result = hold_contest(&c);
+            result = run_benchmark(&c);
     }
     fr_py_release_options(&o);
     free((void *)texts);

@@ -1,9 +1,6 @@
 #define FR_PY_DEFINES_NUMPY
 #include "native.h"
 
-#include "runtime/device/device.h"
-#include "runtime/os/pool.h"
-
 PyObject *fr_py_call(const char *function, const char *format, ...) {
     va_list values;
     va_start(values, format);
@@ -44,19 +41,18 @@ static PyObject *find_device(PyObject *module, PyObject *args) {
     const char *kind;
     if (!PyArg_ParseTuple(args, "s", &kind)) return NULL;
     fr_error err;
-    fr_device_limits limits;
+    bool is_gpu;
     PyThreadState *thread = PyEval_SaveThread();
-    fr_status status = fr_device_find(kind, NULL, &err);
-    if (status == FR_OK) status = fr_device_limits_of(kind, &limits, &err);
+    fr_status status = fr_device_is_gpu(kind, &is_gpu, &err);
     PyEval_RestoreThread(thread);
-    return status == FR_OK ? PyBool_FromLong(limits.is_gpu) : fr_py_raise(&err);
+    return status == FR_OK ? PyBool_FromLong(is_gpu) : fr_py_raise(&err);
 }
 
 /* For tests, while nothing runs: more threads than the machine has cores. Returns the old size. */
 static PyObject *resize_pool(PyObject *module, PyObject *args) {
     int size, before = fr_pool_size();
     if (!PyArg_ParseTuple(args, "i", &size)) return NULL;
-    fr_pool_resize(size < 1 ? 1 : size);
+    fr_pool_resize(size);
     return PyLong_FromLong(before);
 }
 
@@ -64,7 +60,7 @@ static PyMethodDef functions[] = {
     {"find_device", find_device, METH_VARARGS, NULL},
     {"resize_pool", resize_pool, METH_VARARGS, NULL},
     {"compile", fr_py_compile, METH_VARARGS, NULL},
-    {"contest", fr_py_contest, METH_VARARGS, NULL},
+    {"benchmark", fr_py_benchmark, METH_VARARGS, NULL},
     {"write_trace", fr_py_write_trace, METH_VARARGS, NULL},
     {"tune", fr_py_tune, METH_VARARGS, NULL},
     {0},

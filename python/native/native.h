@@ -137,7 +137,7 @@ fr_py_session *fr_py_opened(PyObject *self);
 PyObject *fr_py_start_trace(PyObject *self, PyObject *nothing);
 PyObject *fr_py_stop_trace(PyObject *self, PyObject *nothing);
 PyObject *fr_py_write_trace(PyObject *module, PyObject *args);
-PyObject *fr_py_contest(PyObject *module, PyObject *args);
+PyObject *fr_py_benchmark(PyObject *module, PyObject *args);
 
 /* fr_context_run, without the GIL, and traced if the session is. */
 fr_status fr_py_run_context(const fr_py_session *s, fr_context *context, const fr_array *inputs,

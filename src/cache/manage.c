@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/handles.h"
 #include "base/map.h"
 #include "base/outfile.h"
 #include "base/tempfile.h"
@@ -33,7 +34,7 @@ static const fr_model *describe(fr_arena *arena, const fr_entry *entry, fr_bytes
         if (artifact) *artifact = (fr_bytes){bytes.data, bytes.size - FR_CHECKSUM_SIZE};
     }
     futimens(fd, (struct timespec[]){before.st_atim, {.tv_nsec = UTIME_OMIT}});
-    fr_give_model(arena, model);
+    fr_free_model_with(arena, model);
     return model;
 }
 

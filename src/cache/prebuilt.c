@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/handles.h"
 #include "cache/store.h"
 #include "runtime/model.h"
 
@@ -30,7 +31,7 @@ static bool is_wanted(fr_arena *arena, const fr_code_info *code, const fr_option
 /* The code, if the artifact is for that content; it lasts as long as the arena. */
 static const fr_code_info *code_for(fr_arena *arena, fr_model *description,
                                     const fr_digest *content) {
-    fr_give_model(arena, description);
+    fr_free_model_with(arena, description);
     const char *key = description ? fr_model_find_note(description, "build", "content_key") : NULL;
     return key && strcmp(key, content->text) == 0 ? fr_model_code(description) : NULL;
 }

@@ -41,10 +41,6 @@ fr_entries fr_list_entries(fr_arena *arena, const char *folder, const char *key)
     return entries;
 }
 
-static void free_model(void *model) { fr_model_free(model); }
-
-void fr_give_model(fr_arena *arena, fr_model *model) { fr_arena_defer(arena, free_model, model); }
-
 bool fr_open_private(fr_arena *arena, const char *path, int *fd) {
     struct stat info;
     if (fr_open_file(arena, path, fd, NULL) != FR_OK || fstat(*fd, &info) != 0) return false;

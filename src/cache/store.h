@@ -18,9 +18,6 @@ typedef FR_LIST(fr_entry) fr_entries;
  * folder may hold other things too, or be missing. */
 fr_entries fr_list_entries(fr_arena *arena, const char *folder, const char *key);
 
-/* Has the arena free a model, which may be NULL. */
-void fr_give_model(fr_arena *arena, fr_model *model);
-
 /* An entry of the cache is a program, so it counts only if no other user can have written it. */
 bool fr_open_private(fr_arena *arena, const char *path, int *fd);
 

@@ -188,12 +188,12 @@ static void divide_operands(fr_arena *arena, const node *n, fr_options *options,
     options->pin_count = pins.count;
 }
 
-fr_status fr_write_one_node(fr_arena *arena, const fr_contest *contest, fr_request *request,
+fr_status fr_write_one_node(fr_arena *arena, const fr_op_benchmark *benchmark, fr_request *request,
                             fr_arrays *inputs, fr_error *err) {
     node n = {0};
-    FR_TRY(read_name(arena, contest->op, &n, err));
-    FR_TRY(fr_read_operands(arena, n.op, contest, &n.operands, err));
-    FR_TRY(read_attributes(arena, contest->attributes, &n, err));
+    FR_TRY(read_name(arena, benchmark->op, &n, err));
+    FR_TRY(fr_read_operands(arena, n.op, benchmark, &n.operands, err));
+    FR_TRY(read_attributes(arena, benchmark->attributes, &n, err));
     n.results = count_results(&n);
     divide_operands(arena, &n, &request->options, inputs);
     if (inputs->count == 0)

@@ -171,10 +171,10 @@ static void fill(const description *d, int index) {
     }
 }
 
-static const fr_array *find_given(const fr_contest *contest, const char *name) {
-    for (int i = 0; i < contest->input_count; i++)
-        if (contest->inputs[i].name && strcmp(contest->inputs[i].name, name) == 0)
-            return &contest->inputs[i];
+static const fr_array *find_given(const fr_op_benchmark *benchmark, const char *name) {
+    for (int i = 0; i < benchmark->input_count; i++)
+        if (benchmark->inputs[i].name && strcmp(benchmark->inputs[i].name, name) == 0)
+            return &benchmark->inputs[i];
     return NULL;
 }
 
@@ -209,22 +209,22 @@ static fr_status read_operand(fr_arena *arena, const char *op, const char *text,
     return FR_OK;
 }
 
-fr_status fr_read_operands(fr_arena *arena, const char *op, const fr_contest *contest,
+fr_status fr_read_operands(fr_arena *arena, const char *op, const fr_op_benchmark *benchmark,
                            fr_given_operands *operands, fr_error *err) {
     *operands = (fr_given_operands){0};
-    const char *rest = contest->operands ? contest->operands : "";
+    const char *rest = benchmark->operands ? benchmark->operands : "";
     int found = 0;
     for (const char *text; (text = next_item(arena, &rest));) {
         bool absent = strcmp(text, "_") == 0;
         fr_given_operand operand = {{absent ? "" : fr_format(arena, "x%d", operands->count)}};
-        const fr_array *given = absent ? NULL : find_given(contest, operand.array.name);
+        const fr_array *given = absent ? NULL : find_given(benchmark, operand.array.name);
         found += given != NULL;
         if (!absent) FR_TRY(read_operand(arena, op, text, operands->count, given, &operand, err));
         FR_PUSH(arena, *operands, operand);
     }
     if (operands->count == 0)
         return fr_fail(err, FR_E_ARGUMENT, "the shapes of the operator's inputs are not given");
-    if (found == contest->input_count) return FR_OK;
+    if (found == benchmark->input_count) return FR_OK;
     return fr_fail(err, FR_E_ARGUMENT, "an input is given that is none of the operands, x0 to x%d",
                    operands->count - 1);
 }

@@ -12,7 +12,7 @@ typedef struct fr_given_operand {
 typedef FR_LIST(fr_given_operand) fr_given_operands;
 
 /* `op` is without its domain and version. Contents that are not given are random. */
-fr_status fr_read_operands(fr_arena *arena, const char *op, const fr_contest *contest,
+fr_status fr_read_operands(fr_arena *arena, const char *op, const fr_op_benchmark *benchmark,
                            fr_given_operands *operands, fr_error *err);
 
 /* Items with commas between them, perhaps in brackets. */

@@ -29,7 +29,6 @@
 #ifndef FR_RUNTIME_FORMAT_H
 #define FR_RUNTIME_FORMAT_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -56,7 +55,6 @@ typedef enum fr_record_tag {
     FR_RECORD_TAGS
 } fr_record_tag;
 
-bool fr_is_artifact(const void *bytes, size_t size);
 uint64_t fr_checksum(const void *bytes, size_t size) __attribute__((nonnull));
 
 #endif

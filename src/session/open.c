@@ -1,7 +1,5 @@
 /* The ways to open a model. */
-#include "runtime/format.h"
 #include "session/session.h"
-#include "session/snapshot.h"
 
 typedef struct call {
     const char *path;
@@ -10,6 +8,8 @@ typedef struct call {
     fr_model **model;
     const fr_snapshot *snapshot; /* that the bytes are from, or NULL */
 } call;
+
+static fr_bytes bytes_of(fr_blob blob) { return (fr_bytes){blob.data, blob.size}; }
 
 static fr_status open_model(fr_arena *arena, void *context, fr_error *err) {
     const call *c = context;
@@ -25,7 +25,8 @@ static fr_status open_model(fr_arena *arena, void *context, fr_error *err) {
                        : fr_model_load_memory(c->bytes.data, c->bytes.size, c->model, err);
     if (c->snapshot) {
         request->path = c->snapshot->path;
-        FR_EACH (variant, c->snapshot->variants) FR_PUSH(arena, request->prebuilt, *variant);
+        for (int i = 0; i < c->snapshot->variant_count; i++)
+            FR_PUSH(arena, request->prebuilt, bytes_of(c->snapshot->variants[i]));
     }
     /* A snapshot brings its artifacts along, perhaps to a machine without the records. */
     fr_status status = fr_read_tuning(arena, request, err);
@@ -48,8 +49,21 @@ fr_status fr_model_open_memory(const void *bytes, size_t size, const fr_options 
     return fr_with_arena(open_model, &(call){NULL, {bytes, size}, options, model}, err);
 }
 
-fr_status fr_open_snapshot(const fr_snapshot *snapshot, const fr_options *options, fr_model **model,
-                           fr_error *err) {
+static bool is_complete(const fr_snapshot *s) {
+    if (!s->model.data || s->variant_count < 0 || (s->variant_count && !s->variants)) return false;
+    for (int i = 0; i < s->variant_count; i++)
+        if (!s->variants[i].data) return false;
+    return true;
+}
+
+fr_status fr_model_open_snapshot(const fr_snapshot *snapshot, const fr_options *options,
+                                 fr_model **model, fr_error *err) {
+    if (!snapshot || !model)
+        return fr_fail(err, FR_E_ARGUMENT, "the snapshot or the result is NULL");
     *model = NULL;
-    return fr_with_arena(open_model, &(call){NULL, snapshot->model, options, model, snapshot}, err);
+    fr_snapshot s;
+    size_t first_size = offsetof(fr_snapshot, variant_count) + sizeof s.variant_count;
+    FR_TRY(fr_read_sized(snapshot, first_size, &s, sizeof s, "fr_snapshot", err));
+    if (!is_complete(&s)) return fr_fail(err, FR_E_ARGUMENT, "a part of the snapshot is NULL");
+    return fr_with_arena(open_model, &(call){NULL, bytes_of(s.model), options, model, &s}, err);
 }

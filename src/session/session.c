@@ -1,26 +1,16 @@
 #include "session/session.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #include "artifact/manifest_writer.h"
+#include "base/handles.h"
 #include "base/progress.h"
-#include "cache/store.h"
 #include "runtime/model.h"
-#include "session/recent.h"
-#include "session/snapshot.h"
 #include "session/variant.h"
-
-typedef struct session {
-    fr_arena *arena; /* its own */
-    fr_source source;
-    fr_recent variants;
-    atomic_int compiler; /* the process in which a thread is compiling a variant, or 0 */
-} session;
 
 /* So that threads do not compile one variant side by side. A mutex would stay locked in the child
  * of a fork, and could not be interrupted. */
-static fr_status await_turn(session *s, fr_error *err) {
+static fr_status await_turn(fr_session *s, fr_error *err) {
     enum { NAP_MICROSECONDS = 2000, NAPS_PER_REPORT = 50 };
     const fr_options *options = &s->source.request.options;
     fr_status status = FR_OK;
@@ -42,7 +32,7 @@ typedef struct order {
 
 static fr_status fill_order(fr_arena *arena, void *context, fr_error *err) {
     order *o = context;
-    session *s = o->dispatcher->state;
+    fr_session *s = o->dispatcher->state;
     o->variant = fr_recent_find(&s->variants, o->dispatcher, o->fed);
     if (o->variant) return FR_OK;
     FR_TRY(fr_variant_for(arena, o->dispatcher, &s->source, o->fed, &o->variant, err));
@@ -53,7 +43,7 @@ static fr_status fill_order(fr_arena *arena, void *context, fr_error *err) {
 static fr_status choose(const fr_model *dispatcher, const fr_array *const *fed, fr_model **chosen,
                         fr_error *err) {
     if (*chosen && fr_variant_fits(*chosen, dispatcher, fed)) return FR_OK;
-    session *s = dispatcher->state;
+    fr_session *s = dispatcher->state;
     order o = {dispatcher, fed, fr_recent_find(&s->variants, dispatcher, fed)};
     if (!o.variant) {
         FR_TRY(await_turn(s, err));
@@ -66,7 +56,7 @@ static fr_status choose(const fr_model *dispatcher, const fr_array *const *fed, 
 }
 
 static void free_session(void *state) {
-    session *s = state;
+    fr_session *s = state;
     fr_recent_free(&s->variants);
     fr_arena_release(s->arena);
 }
@@ -75,7 +65,7 @@ static void free_session(void *state) {
 static fr_status new_dispatcher(fr_arena *arena, const fr_source *source, const fr_text *manifest,
                                 fr_model **dispatcher, fr_error *err) {
     fr_arena *own = fr_arena_child(arena);
-    session *s = FR_NEW(own, session, 1);
+    fr_session *s = FR_NEW(own, fr_session, 1);
     s->arena = own;
     FR_TRY(fr_source_copy(own, source, &s->source, err));
     FR_TRY(fr_model_new(manifest->data, manifest->length, dispatcher, err));
@@ -83,7 +73,7 @@ static fr_status new_dispatcher(fr_arena *arena, const fr_source *source, const 
     (*dispatcher)->state = s;
     (*dispatcher)->free_state = free_session;
     (*dispatcher)->choose = choose;
-    fr_give_model(arena, *dispatcher);
+    fr_free_model_with(arena, *dispatcher);
     return FR_OK;
 }
 
@@ -113,47 +103,9 @@ fr_status fr_open_source(fr_arena *arena, fr_source *source, fr_model **model, f
     if (status == FR_OK) {
         fr_model *first = NULL;
         FR_TRY(fr_first_variant(arena, dispatcher, source, &imported, &first, err));
-        fr_recent_add(&((session *)dispatcher->state)->variants, first);
+        fr_recent_add(&((fr_session *)dispatcher->state)->variants, first);
         fr_model_free(first);
     }
     *model = fr_model_retain(dispatcher);
-    return FR_OK;
-}
-
-/* ---- Snapshots. */
-
-static fr_bytes image_of(const fr_model *model) {
-    return (fr_bytes){(const uint8_t *)model->image, model->image_size};
-}
-
-static void add_artifact(fr_arena *arena, fr_snapshot *snapshot, fr_bytes artifact) {
-    FR_EACH (known, snapshot->variants)
-        if (known->size == artifact.size && memcmp(known->data, artifact.data, known->size) == 0)
-            return;
-    FR_PUSH(arena, snapshot->variants, artifact);
-}
-
-static void free_variants(void *variants) {
-    for (int i = 0; i < FR_MAX_VARIANTS; i++) fr_model_free(((fr_model **)variants)[i]);
-}
-
-fr_status fr_take_snapshot(fr_arena *arena, const fr_model *model, fr_snapshot *snapshot,
-                           fr_error *err) {
-    *snapshot = (fr_snapshot){image_of(model)};
-    if (model->image) return FR_OK;
-    if (!model->choose)
-        return fr_fail(err, FR_E_UNSUPPORTED,
-                       "a model on the reference evaluator has no code to save");
-    session *s = model->state;
-    fr_request request;
-    FR_TRY(fr_source_read(arena, &s->source, &request, err));
-    *snapshot = (fr_snapshot){request.model, request.path};
-
-    fr_model **held = FR_NEW(arena, fr_model *, FR_MAX_VARIANTS);
-    fr_arena_defer(arena, free_variants, (void *)held);
-    fr_recent_hold(&s->variants, held);
-    for (int i = 0; i < FR_MAX_VARIANTS && held[i] && held[i]->image; i++)
-        add_artifact(arena, snapshot, image_of(held[i]));
-    FR_EACH (artifact, request.prebuilt) add_artifact(arena, snapshot, *artifact);
     return FR_OK;
 }

@@ -2,9 +2,9 @@
 #ifndef FR_TUNE_WORKLOAD_MODEL_H
 #define FR_TUNE_WORKLOAD_MODEL_H
 
+#include "base/clock.h"
 #include "driver/request.h"
 #include "ferrule/tune.h"
-#include "runtime/os/clock.h"
 
 typedef FR_LIST(fr_array) fr_arrays;
 
@@ -22,8 +22,6 @@ typedef struct fr_workload_model {
     fr_arrays inputs; /* in the graph's order */
     unsigned short random_state[3];
 } fr_workload_model;
-
-static inline double fr_seconds(void) { return 1e-9 * (double)fr_nanoseconds(); }
 
 /* Checks a caller's options, which may be NULL or of an earlier release. */
 fr_status fr_read_tune_options(const fr_tune_options *given, fr_tune_options *options,

@@ -145,7 +145,7 @@ static void explain(const locator *l, fr_arena *own, fr_verdict *verdict) {
             verdict->error_before = fmax(verdict->error_before, (*tap)->error);
     fr_report *report = FR_NEW(own, fr_report, 1);
     fr_fill_report(own, l->probe.plan, NULL, report);
-    verdict->finding = FR_PARTS_AT_NODE;
+    verdict->finding = FR_DIVERGES_AT_NODE;
     verdict->node = fr_format(own, "%s", l->found->source->origin->label);
     verdict->error = l->found->error;
     verdict->report = report;
@@ -166,7 +166,7 @@ fr_status fr_find_parting(fr_arena *arena, const fr_search *search, fr_arena *ow
     bool outputs_differ;
     FR_TRY(fr_probe_look(&l.probe, stored, &outputs_differ, err));
     l.found = outputs_differ ? first_that_differs(&l, stored) : NULL;
-    verdict->finding = outputs_differ ? FR_PARTS_AT_OUTPUT : FR_NOT_REPRODUCED;
+    verdict->finding = outputs_differ ? FR_DIVERGES_AT_OUTPUT : FR_NOT_REPRODUCED;
     if (!l.found) return FR_OK;
     FR_TRY(bisect(&l, err));
     explain(&l, own, verdict);

@@ -121,23 +121,23 @@ ARENA_TEST(a_report_outlives_its_model_and_context) {
     fr_analysis_free(profile);
 }
 
-static void a_contest_takes_its_operands_as_given(void **state) {
+static void a_benchmark_takes_its_operands_as_given(void **state) {
     const char *attributes[] = {"transB=1"};
-    fr_contest contest = {sizeof contest,
-                          "Gemm",
-                          "3x5 float32:7x5=-2..2 [1,2,3,4,5,6,7.5]",
-                          {attributes, 1},
-                          .effort = {1}};
-    const fr_standings *s;
+    fr_op_benchmark benchmark = {sizeof benchmark,
+                                 "Gemm",
+                                 "3x5 float32:7x5=-2..2 [1,2,3,4,5,6,7.5]",
+                                 {attributes, 1},
+                                 .effort = {1}};
+    const fr_op_results *s;
     fr_error err;
-    assert_ok(fr_run_contest(&contest, &s, &err), &err);
+    assert_ok(fr_run_op_benchmark(&benchmark, &s, &err), &err);
     assert_int_equal(s->constant_count, 2);
     assert_int_equal(s->outputs[0].shape[1], 7);
-    assert_string_equal(s->entrants[0]->implementation, "matmul");
-    assert_true(s->entrants[0]->agrees);
+    assert_string_equal(s->candidates[0]->implementation, "matmul");
+    assert_true(s->candidates[0]->agrees);
     fr_analysis_free(s);
-    contest.path = "model.onnx";
-    assert_int_equal(fr_run_contest(&contest, &s, NULL), FR_E_ARGUMENT);
+    benchmark.path = "model.onnx";
+    assert_int_equal(fr_run_op_benchmark(&benchmark, &s, NULL), FR_E_ARGUMENT);
 }
 
 int main(void) {
@@ -145,7 +145,7 @@ int main(void) {
         cmocka_unit_test(values_are_found_again_after_the_passes),
         cmocka_unit_test(damaged_details_are_left_out),
         cmocka_unit_test(a_report_outlives_its_model_and_context),
-        cmocka_unit_test(a_contest_takes_its_operands_as_given),
+        cmocka_unit_test(a_benchmark_takes_its_operands_as_given),
     };
     setenv("FERRULE_CC", "cc -O0", 0);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -33,14 +33,14 @@ def test_each_convolution_runs_its_own_kernel(bench):
     report = bench("Conv", "1x16x9x9,16x16x3x3,16", "--attr", "pads=1,0,1,0")
     assert list(shapes(report["constants"])) == ["x1", "x2"]
     assert shapes(report["outputs"]) == {"y": ("float32", [1, 16, 9, 7])}
-    entrants = {entrant["implementation"]: entrant for entrant in report["implementations"]}
+    candidates = {candidate["implementation"]: candidate for candidate in report["implementations"]}
     kernels = {"direct": "direct", "winograd_4": "winograd_2x2", "winograd_6": "winograd_4x4"}
     for name, kernel in kernels.items():
-        entrant = entrants[name]
-        assert kernel in [step["implementation"] for step in entrant["profile"]]
-        assert 0 < entrant["error"] < 1e-5
-        assert 0 < entrant["kernel_ms"] < entrant["time_ms"]
-    assert [entrant["default"] for entrant in entrants.values()].count(True) == 1
+        candidate = candidates[name]
+        assert kernel in [step["implementation"] for step in candidate["profile"]]
+        assert 0 < candidate["error"] < 1e-5
+        assert 0 < candidate["kernel_ms"] < candidate["time_ms"]
+    assert [candidate["default"] for candidate in candidates.values()].count(True) == 1
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_forms_of_operands_and_attributes(bench, words, inputs, outputs):
     report = bench(*words.split())
     assert list(shapes(report["inputs"])) == inputs
     assert list(shapes(report["outputs"]).values()) == outputs
-    assert all(entrant["agrees"] for entrant in report["implementations"])
+    assert all(candidate["agrees"] for candidate in report["implementations"])
 
 
 @pytest.mark.parametrize(
@@ -81,9 +81,9 @@ def test_a_slip_is_named(command, words, message):
 
 def test_a_wrong_implementation_is_shown_as_such(bench):
     report = bench("Sigmoid", "100", FERRULE_CC=FAULTY_CC, FAULT=WRONG_SIGMOID)
-    (entrant,) = report["implementations"]
-    assert not entrant["agrees"]
-    assert entrant["error"] > 0.1
+    (candidate,) = report["implementations"]
+    assert not candidate["agrees"]
+    assert candidate["error"] > 0.1
 
 
 def test_constant_indices_make_a_gather_a_strided_copy():

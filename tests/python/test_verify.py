@@ -58,7 +58,7 @@ def steps_in(report):
 def test_a_fault_inside_a_fused_tail(verify, command, target):
     report, message = verify(WRONG_SIGMOID, "--target", target, "--shape", "x=2x8x6x6")
     assert 'output "y" differs' in message
-    assert message.endswith('they first part at node "gate" (Sigmoid)\n')
+    assert message.endswith('they first diverge at node "gate" (Sigmoid)\n')
     assert 'anywhere in the group: BatchNormalization "norm", Add "skip".' in report
     words = ["inspect", "m.onnx", "--json", "--target", target, "--shape", "x=2x8x6x6"]
     steps = json.loads(command(*words))["steps"]
@@ -68,20 +68,20 @@ def test_a_fault_inside_a_fused_tail(verify, command, target):
 
 def test_a_fault_in_a_template_names_what_is_folded_into_it(verify):
     report, message = verify(r"s/(define X_ROW_STEP ..fr_index.)8\)/\17)/")
-    assert 'part at node "norm" (BatchNormalization)' in message
+    assert 'diverge at node "norm" (BatchNormalization)' in message
     assert 'no value apart from it: Conv "conv2".' in report
 
 
 def test_a_fault_that_only_the_whole_fusion_has(verify):
     """Cutting the group anywhere hides it, so the last node is named, and the doubt stated."""
     report, message = verify(r"/= fr_sigmoid\(v/{N;/fr_sqrt/s/fr_sigmoid/fr_tanh/}")
-    assert 'part at node "root" (Sqrt)' in message
+    assert 'diverge at node "root" (Sqrt)' in message
     assert 'anywhere in the group: BatchNormalization "norm", Add "skip", Sigmoid "gate"' in report
 
 
 def test_the_first_of_two_faults_is_named(verify):
     report, message = verify(f"{WRONG_SIGMOID};{NO_RELU}")
-    assert 'part at node "relu" (Relu)' in message
+    assert 'diverge at node "relu" (Relu)' in message
     assert len(steps_in(report)) == 1
 
 
@@ -90,7 +90,7 @@ def test_a_fault_in_one_part_of_a_concat(verify):
               [right] c = Abs(x)  d = Concat <axis = 1> (a, b, c)  y = Softmax(d) }"""
     onnx.save(parse(text), "m.onnx")
     report, message = verify(WRONG_SIGMOID)
-    assert 'part at node "middle" (Sigmoid)' in message
+    assert 'diverge at node "middle" (Sigmoid)' in message
     assert steps_in(report) == [["1", "loop"]]
 
 
@@ -102,14 +102,14 @@ def test_a_fault_in_a_loop_of_a_variant(verify):
         y = Neg(b) }"""
     onnx.save(parse(text, trips=np.int64(2)), "m.onnx")
     report, message = verify(WRONG_SIGMOID)
-    assert 'part at node "repeat" (Loop)' in message
+    assert 'diverge at node "repeat" (Loop)' in message
     assert 'Sigmoid "inner"' in report
 
 
 def test_tuning_records_decide_the_step_that_is_blamed(verify, command):
     words = ["bench", "--op", "m.onnx", "--runs", 1, "--json"]
-    entrants = json.loads(command(*words, FERRULE_CC="cc -O0"))["implementations"]
-    other = entrants[1]
+    candidates = json.loads(command(*words, FERRULE_CC="cc -O0"))["implementations"]
+    other = candidates[1]
     code = json.loads(command("inspect", "m.onnx", "--json"))
     record = {"version": 1, "kind": "winner", "target": f"{code['target']} {code['features']}"}
     record |= {"threads": 1, "workload": other["workload"], "strategy": other["implementation"]}
@@ -127,7 +127,7 @@ def test_a_fault_between_steps_on_a_device(verify):
               { a = MatMul(x, w)  [host] b = Sigmoid(a)  y = MatMul(b, w) }"""
     onnx.save(parse(text, w=noise(9, 9) / 9), "m.onnx")
     report, message = verify(WRONG_SIGMOID, "--target", "opencl,native", "--on-cpu", "host")
-    assert 'part at node "host" (Sigmoid)' in message
+    assert 'diverge at node "host" (Sigmoid)' in message
     assert steps_in(report) == [["2", "opencl"], ["3", "loop"]]  # the download is in doubt too
 
 

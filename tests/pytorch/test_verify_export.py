@@ -19,5 +19,5 @@ def test_a_fault_is_traced_to_its_node(tmp_path):
     words = [Path(ferrule.__file__).parents[2] / "ferrule", "verify", tmp_path / "m.pt2"]
     done = subprocess.run(words, env=os.environ | faulty, capture_output=True, text=True)
     assert done.returncode == 1
-    assert 'first part at node "sigmoid" (aten.sigmoid.default)' in done.stderr
+    assert 'first diverge at node "sigmoid" (aten.sigmoid.default)' in done.stderr
     assert 'anywhere in the group: aten.linear.default "linear"' in done.stdout

@@ -163,6 +163,14 @@ fr_status fr_device_limits_of(const char *kind, fr_device_limits *limits, fr_err
     return FR_OK;
 }
 
+fr_status fr_device_is_gpu(const char *kind, bool *is_gpu, fr_error *err) {
+    if (!is_gpu) return fr_fail(err, FR_E_ARGUMENT, "the result is NULL");
+    const fr_device *d = NULL;
+    fr_status status = reach(kind, false, &d, err);
+    *is_gpu = d && status == FR_OK && d->limits.is_gpu;
+    return status;
+}
+
 fr_status fr_device_open(const char *kind, const fr_device **device, fr_error *err) {
     return reach(kind, true, device, err);
 }

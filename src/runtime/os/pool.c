@@ -46,7 +46,7 @@ static struct {
     alignas(LINE) atomic_bool taken;
     atomic_int taker_cpu;
     atomic_int runs; /* that have reached a parallel region, and not yet ended */
-    alignas(LINE) int size;
+    alignas(LINE) atomic_int size;
     int workers;         /* started so far. This and the next belong to the run with the pool */
     uint32_t grains_due; /* what grains_done comes to between regions */
 } pool;
@@ -227,9 +227,9 @@ int fr_pool_size(void) {
     return pool.size;
 }
 
-void fr_pool_resize(int size) {
-    fr_pool_size();
-    pool.size = smaller(MAX_THREADS, size);
+void fr_pool_resize(int threads) {
+    fr_pool_size(); /* so that set_up does not overwrite the size later */
+    pool.size = smaller(MAX_THREADS, threads > 0 ? threads : fr_cpu_count());
 }
 
 /* ---- Runs. */

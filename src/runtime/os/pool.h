@@ -5,8 +5,7 @@
 #ifndef FR_RUNTIME_OS_POOL_H
 #define FR_RUNTIME_OS_POOL_H
 
-#include <stdbool.h>
-
+#include "ferrule/runtime.h"
 #include "runtime/abi.h"
 
 /* What one run has of the pool. Zeroed, it has nothing. */
@@ -20,12 +19,6 @@ typedef struct fr_work {
     char *scratch; /* thread k has the part that starts k strides in */
     size_t stride;
 } fr_work;
-
-/* The most threads that a run can have, counting its own. */
-int fr_pool_size(void);
-
-/* For tests, while nothing runs: a size other than the machine's. */
-void fr_pool_resize(int size);
 
 /* Does the tasks on up to `threads` threads, and returns when all are done. */
 void fr_pool_run(fr_lease *lease, int threads, const fr_work *work, fr_index tasks);
