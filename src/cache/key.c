@@ -82,8 +82,8 @@ static fr_status add_files(fr_text *key, const fr_import *report, fr_error *err)
 fr_status fr_content_key(fr_arena *arena, const fr_request *request, const fr_import *report,
                          fr_digest *digest, fr_error *err) {
     fr_text key = fr_text_in(arena);
-    fr_printf(&key, "%s %d %d ", request->digest.text, request->distinct_sizes,
-              request->options.no_winograd);
+    fr_printf(&key, "%s %d %u ", request->digest.text, request->distinct_sizes,
+              fr_precision_key(fr_precision_of(&request->options)));
     add_pins(&key, &request->options);
     FR_TRY(add_files(&key, report, err));
     *digest = fr_digest_of(key.data, key.length);

@@ -27,11 +27,12 @@ static const fr_pass *const pipeline[] = {
     &fr_pass_place,
 };
 
-fr_status fr_run_pipeline(fr_graph *g, const fr_target *target, fr_pass_hook hook, fr_error *err) {
+fr_status fr_run_pipeline(fr_graph *g, const fr_pass_context *context, fr_pass_hook hook,
+                          fr_error *err) {
     if (g->lowered) return FR_OK;
     for (int i = 0; i < FR_COUNT(pipeline); i++) {
-        if (pipeline[i]->needs_device && !target->device) continue;
-        FR_TRY(fr_pass_run(pipeline[i], g, target, err));
+        if (pipeline[i]->needs_device && !context->target->device) continue;
+        FR_TRY(fr_pass_run(pipeline[i], g, context, err));
         if (hook.after) FR_TRY(hook.after(hook.context, pipeline[i]->name, g, err));
     }
     g->lowered = true;

@@ -2,7 +2,7 @@
 #ifndef FR_DRIVER_PIPELINE_H
 #define FR_DRIVER_PIPELINE_H
 
-#include "strategy/target.h"
+#include "passes/passes.h"
 
 /* Told of the graph after each pass. Any status but FR_OK stops the pipeline. */
 typedef struct fr_pass_hook {
@@ -12,6 +12,7 @@ typedef struct fr_pass_hook {
 
 /* Takes a graph as imported to one that fr_generate accepts. `hook.after` may be NULL. A graph
  * that has been through already is left alone. */
-fr_status fr_run_pipeline(fr_graph *g, const fr_target *target, fr_pass_hook hook, fr_error *err);
+fr_status fr_run_pipeline(fr_graph *g, const fr_pass_context *context, fr_pass_hook hook,
+                          fr_error *err);
 
 #endif

@@ -93,12 +93,9 @@ fr_status fr_split_target(fr_arena *arena, const char *text, const char **cpu, c
     return FR_OK;
 }
 
-static fr_status add_device(fr_arena *arena, const fr_options *options, const char *name,
-                            fr_target *target, fr_error *err) {
+static fr_status add_device(fr_arena *arena, const char *name, fr_target *target, fr_error *err) {
     fr_device_target *device = FR_NEW(arena, fr_device_target, 1);
     FR_TRY(fr_gpu_target(arena, name, device, err));
-    device->on_cpu = options->on_cpu;
-    device->on_cpu_count = options->on_cpu_count;
     target->device = device;
     target->name = fr_format(arena, "%s,%s", name, target->name);
     return FR_OK;
@@ -109,12 +106,18 @@ fr_status fr_request_target(fr_arena *arena, const fr_request *request, int inde
     const char *cpu, *device;
     FR_TRY(fr_split_target(arena, request->options.targets[index], &cpu, &device, err));
     FR_TRY(fr_cpu_target(arena, cpu, target, err));
-    if (device) FR_TRY(add_device(arena, &request->options, device, target, err));
-    if (request->options.no_winograd) target->winograd = false;
-    if (request->winners.count) target->tuning = fr_tuning_of(arena, &request->winners);
-    target->adviser = request->adviser;
-    target->observer = request->observer;
-    return FR_OK;
+    return device ? add_device(arena, device, target, err) : FR_OK;
+}
+
+fr_pass_context fr_request_passes(fr_arena *arena, const fr_request *request,
+                                  const fr_target *target) {
+    const fr_options *options = &request->options;
+    fr_tuning *tuning = request->winners.count ? fr_tuning_of(arena, &request->winners) : NULL;
+    return (fr_pass_context){target,
+                             fr_precision_of(options),
+                             {request->adviser, tuning, request->observer},
+                             options->on_cpu,
+                             options->on_cpu_count};
 }
 
 fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_imported *imported,

@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "ferrule/compile.h"
 #include "import/import.h"
+#include "passes/passes.h"
 #include "strategy/records.h"
 #include "toolchain/units.h"
 
@@ -43,8 +44,13 @@ fr_status fr_tensor_of_array(const fr_array *array, fr_tensor *tensor, fr_error 
 fr_status fr_split_target(fr_arena *arena, const char *text, const char **cpu, const char **device,
                           fr_error *err);
 
+/* The machine that the options' target number `index` names. */
 fr_status fr_request_target(fr_arena *arena, const fr_request *request, int index,
                             fr_target *target, fr_error *err);
+
+/* The passes' context for one of the request's targets, which must last as long as the result. */
+fr_pass_context fr_request_passes(fr_arena *arena, const fr_request *request,
+                                  const fr_target *target);
 
 /* Picks the importer by the content. The report is filled on FR_E_SPECIALIZE too. */
 fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_imported *imported,

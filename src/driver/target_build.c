@@ -10,6 +10,13 @@
 #include "runtime/os/cpu.h"
 #include "strategy/device.h"
 
+fr_status fr_begin_target_build(fr_arena *arena, const fr_request *request, int index,
+                                fr_target_build *p, fr_error *err) {
+    *p = (fr_target_build){arena, &request->options, .splitter = request->splitter};
+    p->passes = fr_request_passes(arena, request, &p->target);
+    return fr_request_target(arena, request, index, &p->target, err);
+}
+
 static fr_status dump(const fr_target_build *p, const char *name, const fr_text *text,
                       fr_error *err) {
     const char *folder = p->options->dump_dir;
@@ -32,7 +39,7 @@ static fr_status after_pass(void *context, const char *pass, const fr_graph *g, 
 fr_status fr_generate_program(fr_target_build *p, fr_graph *g, fr_error *err) {
     FR_TRY(after_pass(p, "import", g, err));
     fr_source_map source_map = fr_source_map_of(p->arena, g);
-    FR_TRY(fr_run_pipeline(g, &p->target, (fr_pass_hook){after_pass, p}, err));
+    FR_TRY(fr_run_pipeline(g, &p->passes, (fr_pass_hook){after_pass, p}, err));
     FR_TRY(fr_generate(g, &p->target, &p->program, err));
     fr_add_step_metadata(&source_map, g, &p->program);
     return FR_OK;

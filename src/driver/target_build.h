@@ -6,16 +6,20 @@
 #include "driver/request.h"
 #include "toolchain/units.h"
 
-/* The caller sets the first three. */
 typedef struct fr_target_build {
     fr_arena *arena;
     const fr_options *options;
     fr_target target;
+    fr_pass_context passes; /* points to `target` */
     fr_program program;
     fr_units units;
     int passes_done;
     fr_splitter splitter; /* may be empty */
 } fr_target_build;
+
+/* Sets up `p`, which must not move afterwards, for the request's target number `index`. */
+fr_status fr_begin_target_build(fr_arena *arena, const fr_request *request, int index,
+                                fr_target_build *p, fr_error *err);
 
 /* Uses up the graph. Reports progress, and dumps if the options ask. */
 fr_status fr_generate_for_target(fr_target_build *p, fr_graph *g, fr_error *err);

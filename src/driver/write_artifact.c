@@ -90,15 +90,14 @@ static fr_status write_parts(fr_arena *arena, const fr_request *request, fr_impo
     fr_text *manifest = w->manifest, targets = fr_text_in(arena), compilers = fr_text_in(arena);
     int records_used = 0;
     for (int i = 0; i < request->options.target_count; i++) {
-        fr_target_build p = {fr_arena_child(arena), &request->options,
-                             .splitter = request->splitter};
+        fr_target_build p;
         const char *compiler;
-        FR_TRY(fr_request_target(p.arena, request, i, &p.target, err));
+        FR_TRY(fr_begin_target_build(fr_arena_child(arena), request, i, &p, err));
         if (i > 0) FR_TRY(fr_import_model(p.arena, request, &imported, err));
         FR_TRY(write_part(w, &p, imported.graph, &compiler, err));
         fr_printf(&targets, "%s%s", i ? ", " : "", p.target.name);
         fr_printf(&compilers, "%s%s", i ? ", " : "", compiler);
-        records_used += fr_records_used(p.target.tuning);
+        records_used += fr_records_used(p.passes.hooks.tuning);
         fr_arena_release(p.arena);
     }
     fr_describe_note(manifest, "build", "targets", targets.data);
@@ -112,7 +111,9 @@ static void describe_build(fr_text *manifest, const fr_request *request) {
     fr_describe_note(manifest, "build", "version", FR_VERSION);
     fr_describe_note(manifest, "build", "build_id", fr_build_id);
     fr_describe_note(manifest, "build", "source_hash", request->digest.text);
-    if (request->options.no_winograd) fr_describe_note(manifest, "build", "winograd", "off");
+    fr_precision_notes notes =
+        fr_describe_precision(manifest->arena, fr_precision_of(&request->options));
+    FR_EACH (note, notes) fr_describe_note(manifest, "build", note->name, note->value);
     if (!request->key) return;
     fr_describe_note(manifest, "build", "cache_key", request->key);
     fr_describe_note(manifest, "build", "content_key", request->content_key);

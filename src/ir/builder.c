@@ -161,7 +161,7 @@ static bool follows_from_literals(const fr_builder *b, const fr_node *n) {
     }
     for (int i = 0; i < n->n_out && !dynamic; i++) {
         int64_t elements = fr_static_elements(&n->out[i]->type.shape);
-        bool exempt = b->packing || n->out[i]->constant;
+        bool exempt = b->packing > 0 || n->out[i]->constant;
         dynamic = elements < 0 || (!exempt && is_too_dear(b, n, elements, given));
     }
     return !dynamic;

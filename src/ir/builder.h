@@ -17,7 +17,7 @@ struct fr_builder {
     fr_algebra *algebra;
     fr_block *block;         /* where nodes go */
     const fr_origin *origin; /* given to new nodes, and put before messages; may be NULL */
-    bool packing;            /* weights are being arranged for a kernel, so constants may grow */
+    int packing;             /* the depth of FR_PACKING */
     bool trusting; /* the graph has all the checks that it needs, so fr_require adds none */
     int added;     /* nodes, with those that folded or merged */
     fr_status status;
@@ -29,6 +29,16 @@ struct fr_builder {
 
 /* A builder at the end of the graph's body. `scratch` must last as long as the builder. */
 fr_builder *fr_builder_new(fr_graph *g, fr_arena *scratch, fr_error *err);
+
+/* Evaluates `build`, an expression that arranges weights for a kernel and gives an fr_val. The
+ * builder otherwise leaves a node to the run if it would make a constant much larger; within
+ * `build`, such a node is a constant all the same. */
+#define FR_PACKING(b, build) ((b)->packing++, fr_end_packing(b, build))
+
+static inline fr_val fr_end_packing(fr_builder *b, fr_val built) {
+    b->packing--;
+    return built;
+}
 
 /* Returns the placeholder. */
 fr_val fr_build_fail(fr_builder *b, fr_status status, const char *format, ...) FR_PRINTF(3);

@@ -21,8 +21,7 @@ fr_status fr_plan_graph(fr_arena *arena, const fr_request *request, const fr_imp
     fr_text manifest = fr_text_in(arena);
     fr_describe_graph(&manifest, &request->options, imported);
     fr_describe_properties(&manifest, imported->graph);
-    *part = (fr_target_build){arena, &request->options};
-    FR_TRY(fr_request_target(arena, request, 0, &part->target, err));
+    FR_TRY(fr_begin_target_build(arena, request, 0, part, err));
     fr_arena *work = fr_arena_child(arena);
     fr_end_progress_with(work, &request->options);
     FR_TRY(fr_generate_for_target(part, imported->graph, err));

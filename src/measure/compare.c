@@ -38,5 +38,3 @@ double fr_relative_error(const fr_array *got, const fr_array *expected) {
     if (fr_is_float(got->dtype)) return fr_relative_distance(got, expected);
     return is_identical(got, expected) ? 0 : INFINITY;
 }
-
-double fr_tolerance_for(fr_dtype dtype) { return fr_is_half(dtype) ? 1e-2 : 1e-4; }

@@ -11,7 +11,4 @@ double fr_relative_error(const fr_array *got, const fr_array *expected);
 /* The same, but integers and booleans are measured as floats are. */
 double fr_relative_distance(const fr_array *got, const fr_array *expected);
 
-/* The relative error that rounding alone should not exceed. */
-double fr_tolerance_for(fr_dtype dtype);
-
 #endif

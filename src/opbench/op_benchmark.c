@@ -104,7 +104,8 @@ static fr_status check(benchmark *c, runner *r, fr_error *err) {
     for (int i = 0; (got = fr_context_output(context, i)); i++) {
         double error = fr_relative_error(got, fr_context_output(reference->context, i));
         r->candidate->error = fmax(r->candidate->error, error);
-        r->candidate->agrees &= error <= fr_tolerance_for(got->dtype);
+        r->candidate->agrees &=
+            error <= fr_tolerance_for(fr_precision_of(&request.options), got->dtype);
     }
     r->context = context;
     return FR_OK;

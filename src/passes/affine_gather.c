@@ -126,7 +126,7 @@ static fr_val settle_comparison(fr_builder *b, const fr_node *n) {
     return fr_full(b, FR_BOOL, n->out[0]->type.shape, (double)fr_dim_value(truth));
 }
 
-static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule rules[] = {{&fr_op_gather, gather_as_view},
                                     {&fr_op_lt, settle_comparison},
                                     {&fr_op_le, settle_comparison},

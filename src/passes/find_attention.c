@@ -242,7 +242,7 @@ static fr_val find(fr_builder *b, const fr_node *n) {
     return fr_reshape(b, fr_attention(b, q, k, v, bias, attrs), n->out[0]->type.shape);
 }
 
-static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule rules[] = {{&fr_op_matmul, find}, {0}};
     return fr_apply_rules(g, rules, err);
 }

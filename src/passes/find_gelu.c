@@ -67,7 +67,7 @@ static fr_val find(fr_builder *b, const fr_node *n) {
     return found ? found : gelu_of(b, y, x);
 }
 
-static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule rules[] = {{&fr_op_mul, find}, {0}};
     return fr_apply_rules(g, rules, err);
 }

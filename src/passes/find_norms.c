@@ -132,7 +132,7 @@ static fr_val find_moments(fr_builder *b, const fr_node *n) {
     return fr_scale_shift(b, normalise(b, r, epsilon), gamma ? gamma->in[1] : NULL, beta);
 }
 
-static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule rules[] = {
         {&fr_op_div, find_quotient}, {&fr_op_mul, find_product}, {&fr_op_add, find_moments}, {0}};
     return fr_apply_rules(g, rules, err);

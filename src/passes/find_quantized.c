@@ -102,7 +102,7 @@ static fr_val keep_quantized(fr_builder *b, const fr_node *n) {
     return scale > 1e-30 && scale < 1e30 ? operands_of(b, n->in[0]).q : NULL;
 }
 
-static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule rules[] = {{&fr_op_quantize, keep_quantized},
                                     {&fr_op_matmul, find_matmul},
                                     {&fr_op_conv, find_conv},

@@ -60,7 +60,7 @@ static fr_val skip_bytes(fr_builder *b, const fr_node *n) {
 }
 
 /* In this order, since the second rule hides the dequantize that the first looks for. */
-static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule first[] = {{&fr_op_quantize, fold_division}, {0}};
     static const fr_rule second[] = {{&fr_op_dequantize, skip_bytes}, {0}};
     FR_TRY(fr_apply_rules(g, first, err));

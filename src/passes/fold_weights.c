@@ -95,7 +95,7 @@ static fr_val fold_padding(fr_builder *b, const fr_node *n) {
     return fr_conv(b, x, n->in[1], attrs);
 }
 
-static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule rules[] = {
         {&fr_op_mul, fold_scale}, {&fr_op_div, fold_scale},    {&fr_op_add, fold_shift},
         {&fr_op_sub, fold_shift}, {&fr_op_conv, fold_padding}, {0},

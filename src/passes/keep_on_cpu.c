@@ -10,9 +10,9 @@
 #include "ops/transfer.h"
 #include "passes/rewrite.h"
 
-bool fr_is_kept_on_cpu(const fr_device_target *device, const fr_node *n) {
-    for (int i = 0; i < device->on_cpu_count; i++)
-        if (fr_origin_matches(n->origin, device->on_cpu[i])) return true;
+bool fr_is_kept_on_cpu(const fr_pass_context *context, const fr_node *n) {
+    for (int i = 0; i < context->on_cpu_count; i++)
+        if (fr_origin_matches(n->origin, context->on_cpu[i])) return true;
     return false;
 }
 
@@ -25,29 +25,28 @@ static bool has_node_named(const fr_block *block, const char *name) {
     return false;
 }
 
-static void fence_operands(fr_builder *b, const fr_node *n, fr_val *out, const void *device) {
-    bool pinned = fr_is_kept_on_cpu(device, n);
+static void fence_operands(fr_builder *b, const fr_node *n, fr_val *out, const void *context) {
+    bool pinned = fr_is_kept_on_cpu(context, n);
     for (int i = 0; i < n->n_in; i++) {
         fr_val v = n->in[i];
-        if (v && v->node && !v->constant && fr_is_kept_on_cpu(device, v->node) != pinned)
+        if (v && v->node && !v->constant && fr_is_kept_on_cpu(context, v->node) != pinned)
             n->in[i] = FR_APPLY(b, &fr_op_fence, NULL, v);
     }
 }
 
-static fr_status fence(fr_graph *g, const fr_target *target, fr_error *err) {
-    const fr_device_target *device = target->device;
-    for (int i = 0; i < device->on_cpu_count; i++)
-        if (!has_node_named(&g->body, device->on_cpu[i]))
+static fr_status fence(fr_graph *g, const fr_pass_context *context, fr_error *err) {
+    for (int i = 0; i < context->on_cpu_count; i++)
+        if (!has_node_named(&g->body, context->on_cpu[i]))
             return fr_fail(err, FR_E_ARGUMENT,
                            "cannot keep \"%s\" on the CPU: no node that computes a tensor has that "
                            "name or operator",
-                           device->on_cpu[i]);
-    return device->on_cpu_count ? fr_rewrite(g, fence_operands, device, NULL, err) : FR_OK;
+                           context->on_cpu[i]);
+    return context->on_cpu_count ? fr_rewrite(g, fence_operands, context, NULL, err) : FR_OK;
 }
 
 static fr_val pass_through(fr_builder *b, const fr_node *n) { return n->in[0]; }
 
-static fr_status unfence(fr_graph *g, const fr_target *target, fr_error *err) {
+static fr_status unfence(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule rules[] = {{&fr_op_fence, pass_through}, {0}};
     return fr_apply_rules(g, rules, err);
 }

@@ -3,8 +3,8 @@
 #ifndef FR_PASSES_KEEP_ON_CPU_H
 #define FR_PASSES_KEEP_ON_CPU_H
 
-#include "strategy/device.h"
+#include "passes/passes.h"
 
-bool fr_is_kept_on_cpu(const fr_device_target *device, const fr_node *n);
+bool fr_is_kept_on_cpu(const fr_pass_context *context, const fr_node *n);
 
 #endif

@@ -194,7 +194,7 @@ static void reorder(fr_builder *b, const fr_node *n, fr_val *out, const void *co
     out[0] = fr_transpose(b, fr_result(b, fr_add_node(b, moved), 0), fr_perm_inverse(order));
 }
 
-static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     fr_arena *scratch = fr_arena_child(g->arena);
     survey s = {scratch, FR_NEW(scratch, region *, g->value_count)};
     find_regions(&s, &g->body);

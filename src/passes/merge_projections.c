@@ -43,16 +43,14 @@ static fr_val merged_product(fr_builder *b, const projection *p, fr_val x) {
     fr_val weights[PROJECTIONS], biases[PROJECTIONS];
     int count = 0;
     bool biased = false;
-    b->packing = true;
     for (int i = 0; i < PROJECTIONS; i++) {
         if (p[i].x != x) continue;
         biased |= p[i].bias != NULL;
-        biases[count] = p[i].bias
-                            ? p[i].bias
-                            : fr_full(b, fr_dtype_of(x), FR_SHAPE(fr_extent(p[i].result, -1)), 0);
+        biases[count] = p[i].bias ? p[i].bias
+                                  : FR_PACKING(b, fr_full(b, fr_dtype_of(x),
+                                                          FR_SHAPE(fr_extent(p[i].result, -1)), 0));
         weights[count++] = p[i].weights;
     }
-    b->packing = false;
     fr_val all = fr_matmul(b, x, fr_concat(b, count, weights, 1));
     return biased ? fr_add(b, all, fr_concat(b, count, biases, 0)) : all;
 }
@@ -108,7 +106,7 @@ static fr_val share_heads(fr_builder *b, const fr_node *n) {
     return fr_result(b, fr_rebuild(b, n, in), 0);
 }
 
-static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule rules[] = {
         {&fr_op_attention, share_heads}, {&fr_op_attention, merge}, {0}};
     return fr_apply_rules(g, rules, err);

@@ -16,8 +16,9 @@ const fr_pass *fr_pass_named(const char *name) {
     return NULL;
 }
 
-fr_status fr_pass_run(const fr_pass *pass, fr_graph *g, const fr_target *target, fr_error *err) {
-    FR_TRY(pass->run(g, target, err));
+fr_status fr_pass_run(const fr_pass *pass, fr_graph *g, const fr_pass_context *context,
+                      fr_error *err) {
+    FR_TRY(pass->run(g, context, err));
     fr_status status = fr_verify(g, err);
     if (status == FR_OK || !err) return status;
     return fr_fail(err, status, "after the pass %s: %s", pass->name, err->message);

@@ -2,11 +2,20 @@
 #ifndef FR_PASSES_PASSES_H
 #define FR_PASSES_PASSES_H
 
-#include "strategy/target.h"
+#include "strategy/choose.h"
+
+/* What one compile asks of the passes. */
+typedef struct fr_pass_context {
+    const fr_target *target;
+    fr_precision precision;
+    fr_choice_hooks hooks;
+    const char *const *on_cpu; /* as in fr_options */
+    int on_cpu_count;
+} fr_pass_context;
 
 typedef struct fr_pass {
     const char *name;
-    fr_status (*run)(fr_graph *g, const fr_target *target, fr_error *err);
+    fr_status (*run)(fr_graph *g, const fr_pass_context *context, fr_error *err);
     bool needs_device; /* the pipeline leaves it out for a target that has none */
 } fr_pass;
 
@@ -18,6 +27,7 @@ typedef struct fr_pass {
 const fr_pass *fr_pass_named(const char *name);
 
 /* Runs a pass, and verifies what it leaves. Only `lower` and those for a device need a target. */
-fr_status fr_pass_run(const fr_pass *pass, fr_graph *g, const fr_target *target, fr_error *err);
+fr_status fr_pass_run(const fr_pass *pass, fr_graph *g, const fr_pass_context *context,
+                      fr_error *err);
 
 #endif

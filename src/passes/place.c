@@ -71,8 +71,8 @@ fr_status fr_insert_copies(fr_graph *g, fr_error *err) {
     return status;
 }
 
-static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
-    fr_choose_placement(g, target);
+static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
+    fr_choose_placement(g, context);
     return fr_insert_copies(g, err);
 }
 

@@ -42,22 +42,22 @@ static bool becomes_a_loop(const fr_node *n) {
            op == &fr_op_iota || op == &fr_op_concat || op == &fr_op_gather || op == &fr_op_reduce;
 }
 
-static bool has_implementation(const fr_target *target, const fr_node *n) {
+static bool has_implementation(const fr_pass_context *context, const fr_node *n) {
     if (n->op == &fr_op_kernel) return ((const fr_kernel_attrs *)n->attrs)->groups != NULL;
     if (becomes_a_loop(n)) return true;
     if (n->n_in > 0 && fr_is_half(fr_dtype_of(n->in[0]))) return true; /* asked again as float32 */
-    fr_target view = fr_device_view(target);
+    fr_lowering l = {context->target, context->precision, .on_device = true};
     /* A product's expansion is no match for the CPU's kernels. */
-    return fr_choose_strategy(&view, n) || (n->op->expand && !is_product(n->op));
+    return fr_choose_strategy(&l, n) || (n->op->expand && !is_product(n->op));
 }
 
-bool fr_device_runs(const fr_target *target, const fr_node *n) {
-    if (n->n_out == 0 || fr_is_kept_on_cpu(target->device, n)) return false;
+bool fr_device_runs(const fr_pass_context *context, const fr_node *n) {
+    if (n->n_out == 0 || fr_is_kept_on_cpu(context, n)) return false;
     for (int i = 0; i < n->n_in; i++)
         if (!fits_device(n->in[i])) return false;
     for (int i = 0; i < n->n_out; i++)
         if (!fits_device(n->out[i])) return false;
-    return has_implementation(target, n);
+    return has_implementation(context, n);
 }
 
 fr_val fr_operand_receiver(const fr_node *n, int operand) {
@@ -80,7 +80,7 @@ typedef struct site {
 } site;
 
 typedef struct chooser {
-    const fr_target *target;
+    const fr_pass_context *context;
     fr_algebra *algebra;
     fr_network *net;
     site *sites; /* by value id */
@@ -140,7 +140,7 @@ static double time_on_host(const chooser *c, const fr_node *n) {
 
 static int vertex_for(const chooser *c, const fr_node *n) {
     const fr_op *op = n->op;
-    if (!fr_device_runs(c->target, n)) return HOST;
+    if (!fr_device_runs(c->context, n)) return HOST;
     if (is_product(op) || op == &fr_op_attention || op == &fr_op_recurrent || op == &fr_op_kernel)
         return DEVICE;
     bool from_sizes = c->sites[n->out[0]->id].from_sizes = follows_from_sizes(c, n);
@@ -184,11 +184,11 @@ static void add_nodes(chooser *c, const fr_block *block) {
     FR_EACH (n, block->nodes) add_node(c, *n);
 }
 
-void fr_choose_placement(fr_graph *g, const fr_target *target) {
+void fr_choose_placement(fr_graph *g, const fr_pass_context *context) {
     fr_sweep(g);
     fr_arena *scratch = fr_arena_child(g->arena);
-    chooser c = {target, g->algebra, fr_network_new(scratch), FR_NEW(scratch, site, g->value_count),
-                 1};
+    chooser c = {context, g->algebra, fr_network_new(scratch),
+                 FR_NEW(scratch, site, g->value_count), 1};
     add_nodes(&c, &g->body);
     const bool *on_device = fr_cheapest_cut(c.net);
     for (const site *s = c.sites; s < c.sites + g->value_count; s++)

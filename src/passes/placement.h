@@ -3,13 +3,14 @@
 #ifndef FR_PASSES_PLACEMENT_H
 #define FR_PASSES_PLACEMENT_H
 
+#include "passes/passes.h"
 #include "strategy/device.h"
 
 /* Whether the target's device can run the node, and the user lets it. */
-bool fr_device_runs(const fr_target *target, const fr_node *n);
+bool fr_device_runs(const fr_pass_context *context, const fr_node *n);
 
 /* Sets `on_device` for every value, before or after lowering. */
-void fr_choose_placement(fr_graph *g, const fr_target *target);
+void fr_choose_placement(fr_graph *g, const fr_pass_context *context);
 
 /* Adds a copy wherever a value is needed on the other side. */
 fr_status fr_insert_copies(fr_graph *g, fr_error *err);

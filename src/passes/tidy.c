@@ -130,7 +130,7 @@ static const fr_rule rules[] = {
     {0},
 };
 
-static fr_status run(fr_graph *g, const fr_target *target, fr_error *err) {
+static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     return fr_apply_rules(g, rules, err);
 }
 

@@ -2,17 +2,22 @@
 
 #include <string.h>
 
+#include "strategy/device.h"
 #include "strategy/tuning.h"
 
-static double cost_of(const fr_target *t, const fr_strategy *s, const fr_node *n) {
-    return s->op == n->op ? s->cost(t, n) : FR_DOES_NOT_APPLY;
+static const fr_strategy *const *strategies_of(const fr_lowering *l) {
+    return l->on_device ? l->target->device->strategies : l->target->strategies;
 }
 
-const fr_strategy *fr_choose_strategy(const fr_target *t, const fr_node *n) {
+static double cost_of(const fr_lowering *l, const fr_strategy *s, const fr_node *n) {
+    return s->op == n->op ? s->cost(l, n) : FR_DOES_NOT_APPLY;
+}
+
+const fr_strategy *fr_choose_strategy(const fr_lowering *l, const fr_node *n) {
     const fr_strategy *best = NULL;
     double least = 0;
-    for (const fr_strategy *const *s = t->strategies; *s; s++) {
-        double cost = cost_of(t, *s, n);
+    for (const fr_strategy *const *s = strategies_of(l); *s; s++) {
+        double cost = cost_of(l, *s, n);
         if (cost < 0 || (best && cost >= least)) continue;
         best = *s;
         least = cost;
@@ -20,6 +25,7 @@ const fr_strategy *fr_choose_strategy(const fr_target *t, const fr_node *n) {
     return best;
 }
 
+/* Keeps the options sorted by cost, and equal costs in the table's order. */
 static void add_option(fr_question *q, fr_option option) {
     FR_PUSH(q->builder->arena, q->options, option);
     fr_option *place = &q->options.at[q->options.count - 1];
@@ -27,11 +33,12 @@ static void add_option(fr_question *q, fr_option option) {
     *place = option;
 }
 
-static fr_question pose(const fr_target *t, fr_builder *b, const fr_node *n) {
-    fr_question q = {t, b, n, fr_workload_of(b->arena, n)};
+static fr_question question_about(const fr_lowering *l, fr_builder *b, const fr_node *n) {
+    fr_question q = {*l, b, n, fr_target_key(b->arena, l->target, l->on_device),
+                     fr_workload_of(b->arena, n)};
     fr_text names = fr_text_in(b->arena);
-    for (const fr_strategy *const *s = t->strategies; *s; s++) {
-        double cost = cost_of(t, *s, n);
+    for (const fr_strategy *const *s = strategies_of(l); *s; s++) {
+        double cost = cost_of(l, *s, n);
         if (cost < 0) continue;
         add_option(&q, (fr_option){*s, cost});
         fr_printf(&names, " %s", (*s)->name);
@@ -48,46 +55,51 @@ const fr_strategy *fr_chosen_strategy(const fr_question *q, const fr_choice *cho
     return NULL;
 }
 
-static fr_answer answer_with(const fr_question *q, const fr_strategy *cheapest,
-                             const fr_choice *choice, fr_val *out) {
+/* `choice` may be NULL. */
+static fr_answer lower_by_choice(const fr_question *q, fr_builder *b, const fr_choice *choice,
+                                 fr_val *out) {
     const fr_strategy *advised = choice ? fr_chosen_strategy(q, choice) : NULL;
-    fr_answer answer = {advised ? advised : cheapest, {q->builder->arena}, advised != NULL};
+    const fr_strategy *cheapest = q->options.at[0].strategy;
+    fr_answer answer = {advised ? advised : cheapest, {b->arena}, advised != NULL};
     if (advised) answer.knobs.wanted = choice->settings;
-    fr_target with_knobs = *q->target;
-    with_knobs.knobs = &answer.knobs;
-    answer.strategy->lower(&with_knobs, q->builder, q->node, out);
+    fr_lowering l = q->lowering;
+    l.knobs = &answer.knobs;
+    answer.strategy->lower(&l, b, q->node, out);
     return answer;
 }
 
-static const fr_choice *advice_on(const fr_question *q) {
-    const fr_target *t = q->target;
-    const fr_choice *choice = t->adviser.advise ? t->adviser.advise(t->adviser.context, q) : NULL;
-    return !choice && t->tuning ? fr_tuned_choice(t->tuning, q) : choice;
+static const fr_choice *advice_on(const fr_choice_hooks *hooks, const fr_question *q) {
+    fr_adviser adviser = hooks->adviser;
+    const fr_choice *choice = adviser.advise ? adviser.advise(adviser.context, q) : NULL;
+    return !choice && hooks->tuning ? fr_tuned_choice(hooks->tuning, q) : choice;
 }
 
-void fr_lower_node(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
-    const fr_strategy *cheapest = fr_choose_strategy(t, n);
+void fr_lower_node(const fr_lowering *l, const fr_choice_hooks *hooks, fr_builder *b,
+                   const fr_node *n, fr_val *out) {
+    const fr_strategy *cheapest = fr_choose_strategy(l, n);
     if (!cheapest && n->op->expand) n->op->expand(b, n, out);
     if (!cheapest || !cheapest->lower) return;
-    if (!t->tuning && !t->adviser.advise && !t->observer.observe) {
-        cheapest->lower(t, b, n, out); /* which spares describing the workload */
+    fr_observer observer = hooks->observer;
+    if (!hooks->tuning && !hooks->adviser.advise && !observer.observe) {
+        cheapest->lower(l, b, n, out); /* no one needs the workload's text, so skip printing it */
         return;
     }
-    fr_question q = pose(t, b, n);
-    fr_answer answer = answer_with(&q, cheapest, advice_on(&q), out);
-    if (t->observer.observe && !fr_failed(b)) t->observer.observe(t->observer.context, &q, &answer);
+    fr_question q = question_about(l, b, n);
+    fr_answer answer = lower_by_choice(&q, b, advice_on(hooks, &q), out);
+    if (observer.observe && !fr_failed(b)) observer.observe(observer.context, &q, &answer);
 }
 
-fr_status fr_rehearse(const fr_target *t, fr_graph *g, const fr_node *n, const fr_choice *choice,
-                      fr_answer *answer, fr_error *err) {
-    const fr_strategy *cheapest = fr_choose_strategy(t, n);
-    if (!cheapest || !cheapest->lower)
+fr_status fr_dry_run(const fr_question *q, fr_graph *g, const fr_choice *choice, fr_answer *answer,
+                     fr_error *err) {
+    const fr_node *n = q->node;
+    if (!fr_choose_strategy(&q->lowering, n))
         return fr_fail(err, FR_E_INTERNAL, "no strategy lowers this %s", n->op->name);
     fr_arena *scratch = fr_arena_child(g->arena);
     fr_builder *b = fr_builder_new(g, scratch, err);
-    fr_open_block(b); /* which no node takes */
-    fr_question q = pose(t, b, n);
-    *answer = answer_with(&q, cheapest, choice, FR_NEW(scratch, fr_val, n->n_out));
+    fr_open_block(b); /* no node owns this block, so its contents never join the graph */
+    /* Later passes may have rewritten the node's operands, and so changed its options. */
+    fr_question current = question_about(&q->lowering, b, n);
+    *answer = lower_by_choice(&current, b, choice, FR_NEW(scratch, fr_val, n->n_out));
     fr_close_block(b);
     fr_status status = b->status;
     fr_arena_release(scratch);

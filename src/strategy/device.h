@@ -26,8 +26,7 @@
  * larger one on the CPU if it can tell, and otherwise the host program checks. */
 enum { FR_DEVICE_MAX_ELEMENTS = 1 << 30 };
 
-/* The strategies get the host's fr_target, with this one's name and table, and `device` set. They
- * are never asked about float64, which stays on the CPU. */
+/* Its strategies are never asked about float64, which stays on the CPU. */
 struct fr_device_target {
     const char *name; /* "opencl" or "cuda" */
     const char *prelude;
@@ -36,17 +35,6 @@ struct fr_device_target {
     int local_bytes;                      /* for a work-group */
     int units;                            /* that run work-groups side by side */
     int registers;                        /* that a thread can count on */
-
-    const char *const *on_cpu; /* as in fr_options */
-    int on_cpu_count;
 };
-
-/* The target as the device's strategies see it. */
-static inline fr_target fr_device_view(const fr_target *host) {
-    fr_target view = *host;
-    view.name = host->device->name;
-    view.strategies = host->device->strategies;
-    return view;
-}
 
 #endif

@@ -27,22 +27,22 @@ static int settle(fr_knobs *knobs, fr_asked_knob *knob) {
     return (int)knob->value;
 }
 
-int fr_knob(const fr_target *t, const char *name, int64_t preferred, fr_ints choices) {
-    if (!t->knobs) return (int)preferred;
+int fr_knob(const fr_lowering *l, const char *name, int64_t preferred, fr_ints choices) {
+    if (!l->knobs) return (int)preferred;
     fr_asked_knob knob = {name, preferred};
-    for (int i = 0; i < choices.count; i++) offer(t->knobs->arena, &knob, choices.at[i]);
-    return settle(t->knobs, &knob);
+    for (int i = 0; i < choices.count; i++) offer(l->knobs->arena, &knob, choices.at[i]);
+    return settle(l->knobs, &knob);
 }
 
-int fr_knob_between(const fr_target *t, const char *name, int64_t preferred, int low, int high) {
-    if (!t->knobs) return (int)preferred;
+int fr_knob_between(const fr_lowering *l, const char *name, int64_t preferred, int low, int high) {
+    if (!l->knobs) return (int)preferred;
     fr_asked_knob knob = {name, preferred};
-    for (int value = low; value <= high; value++) offer(t->knobs->arena, &knob, value);
-    return settle(t->knobs, &knob);
+    for (int value = low; value <= high; value++) offer(l->knobs->arena, &knob, value);
+    return settle(l->knobs, &knob);
 }
 
-bool fr_switch(const fr_target *t, const char *name, bool preferred) {
-    return fr_knob_between(t, name, preferred, false, true);
+bool fr_switch(const fr_lowering *l, const char *name, bool preferred) {
+    return fr_knob_between(l, name, preferred, false, true);
 }
 
 fr_settings fr_changed_settings(fr_arena *arena, const fr_knobs *knobs) {

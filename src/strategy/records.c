@@ -219,8 +219,8 @@ fr_status fr_append_record(fr_arena *arena, const char *path, const fr_record *r
 
 /* ---- Keys. */
 
-const char *fr_target_key(fr_arena *arena, const fr_target *t) {
-    if (t->device && t->strategies == t->device->strategies) return t->device->name;
+const char *fr_target_key(fr_arena *arena, const fr_target *t, bool on_device) {
+    if (on_device) return t->device->name;
     return fr_format(arena, "%s%s%s", t->name, *t->features ? " " : "", t->features);
 }
 

@@ -51,9 +51,9 @@ fr_status fr_put_record(fr_text *out, const fr_record *record, fr_error *err);
 fr_status fr_append_record(fr_arena *arena, const char *path, const fr_record *record,
                            fr_error *err);
 
-/* A target's name and features: "x86-64-v3 avx avx2 fma f16c bmi bmi2". A device has only its name.
+/* How records name the target's CPU: "x86-64-v3 avx avx2 fma f16c bmi bmi2"; or its device: "cuda".
  */
-const char *fr_target_key(fr_arena *arena, const fr_target *t);
+const char *fr_target_key(fr_arena *arena, const fr_target *t, bool on_device);
 
 /* What this machine's processor calls itself, or "". */
 const char *fr_cpu_model(fr_arena *arena);

@@ -77,9 +77,8 @@ fr_tuning *fr_tuning_of(fr_arena *arena, const fr_records *winners) {
 }
 
 const fr_choice *fr_tuned_choice(fr_tuning *tuning, const fr_question *q) {
-    fr_arena *arena = q->builder->arena;
-    advice *a = fr_map_find(&tuning->advice,
-                            key_of(arena, fr_target_key(arena, q->target), q->workload.text));
+    const char *key = key_of(q->builder->arena, q->target_key, q->workload.text);
+    advice *a = fr_map_find(&tuning->advice, key);
     if (!a || !fr_chosen_strategy(q, a->choice)) return NULL;
     tuning->used += !a->used;
     a->used = true;

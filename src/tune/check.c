@@ -59,8 +59,8 @@ static void copy_node(copier *c, const fr_space *space) {
     for (int i = 0; i < n->n_in; i++) in[i] = n->in[i] ? copy_operand(c, n->in[i]) : NULL;
     fr_node copy = {n->op, n->attrs ? fr_copy(b->arena, n->attrs, n->op->attrs_size) : NULL};
     fr_each_attr_dim(&copy, copy_attribute, c);
-    const fr_device_target *device = space->target.device;
-    bool pinned = device && space->target.strategies != device->strategies;
+    const fr_lowering *l = &space->question.lowering;
+    bool pinned = l->target->device && !l->on_device;
     c->pins_to_host |= pinned;
     b->origin =
         fr_origin_tagged(b->arena, &(fr_origin){pinned ? host_side : "", ""}, space->number);

@@ -60,9 +60,10 @@ static fr_status start_runner(fr_arena *arena, const fr_race *race, const char *
 
 /* ---- Checking. */
 
-static fr_status check_output(const fr_array *got, const fr_array *expected, fr_error *err) {
+static fr_status check_output(const fr_race *race, const fr_array *got, const fr_array *expected,
+                              fr_error *err) {
     double error = fr_relative_error(got, expected);
-    if (error <= fr_tolerance_for(got->dtype)) return FR_OK;
+    if (error <= fr_tolerance_for(race->precision, got->dtype)) return FR_OK;
     return fr_fail(err, FR_E_INTERNAL, "it is wrong: output \"%s\" has a relative error of %.1e",
                    got->name, error);
 }
@@ -71,9 +72,9 @@ static fr_status check_tuned(const job *j, const runner *sides, fr_error *err) {
     const fr_arrays *outputs = &j->race->sample->outputs;
     for (int i = 0; i < outputs->count; i++) {
         const fr_array *untuned = fr_context_output(sides[UNTUNED].context, i);
-        bool departs = check_output(untuned, &outputs->at[i], NULL) != FR_OK;
+        bool departs = check_output(j->race, untuned, &outputs->at[i], NULL) != FR_OK;
         j->result->departs |= departs;
-        FR_TRY(check_output(fr_context_output(sides[TUNED].context, i),
+        FR_TRY(check_output(j->race, fr_context_output(sides[TUNED].context, i),
                             departs ? untuned : &outputs->at[i], err));
     }
     return FR_OK;
@@ -84,7 +85,8 @@ static fr_status check_alone(fr_arena *arena, void *context, fr_error *err) {
     runner r;
     FR_TRY(start_runner(arena, race, race->tuned, &r, err));
     for (int i = 0; i < race->sample->outputs.count; i++)
-        FR_TRY(check_output(fr_context_output(r.context, i), &race->sample->outputs.at[i], err));
+        FR_TRY(
+            check_output(race, fr_context_output(r.context, i), &race->sample->outputs.at[i], err));
     return FR_OK;
 }
 

@@ -12,6 +12,7 @@ typedef struct fr_race {
     double seconds; /* to go on for, */
     int heats;      /* and at least this many turns for each side */
     double limit;   /* in seconds, or 0 */
+    fr_precision precision; /* sets the tolerance of the outputs */
 } fr_race;
 
 typedef struct fr_race_result {

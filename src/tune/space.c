@@ -44,8 +44,7 @@ fr_candidate *fr_candidate_for(const fr_spaces *spaces, fr_space *space, const f
     fr_candidate *c = fr_map_find(&space->by_name, name);
     if (c) return c;
     fr_answer answer;
-    if (fr_rehearse(&space->target, s->graph, space->question.node, choice, &answer, NULL) != FR_OK)
-        return NULL;
+    if (fr_dry_run(&space->question, s->graph, choice, &answer, NULL) != FR_OK) return NULL;
     c = add_candidate(s->arena, space, &answer);
     fr_map_set(&space->by_name, name, c);
     return c;
@@ -108,8 +107,7 @@ int fr_plan_size(const fr_spaces *spaces, fr_plan plan) {
 static fr_space *add_space(fr_spaces *spaces, const char *target_key, const fr_question *q) {
     fr_arena *arena = spaces->subject->arena;
     fr_space *space = FR_NEW(arena, fr_space, 1);
-    *space = (fr_space){spaces->all.count, target_key, *q->target, *q, .by_name = {arena}};
-    space->question.target = &space->target;
+    *space = (fr_space){spaces->all.count, target_key, *q, .by_name = {arena}};
     fr_map_set(&spaces->by_key, key_of(arena, target_key, q->workload.text), space);
     FR_PUSH(arena, spaces->all, space);
     return space;
@@ -118,7 +116,7 @@ static fr_space *add_space(fr_spaces *spaces, const char *target_key, const fr_q
 static const fr_choice *note_question(void *context, const fr_question *q) {
     fr_spaces *spaces = context;
     fr_arena *arena = spaces->subject->arena;
-    const char *target_key = fr_target_key(arena, q->target);
+    const char *target_key = q->target_key;
     fr_space *space = fr_find_space(spaces, target_key, q->workload.text);
     if (!space) space = add_space(spaces, target_key, q);
     space->nodes++;
@@ -148,7 +146,8 @@ fr_status fr_survey(fr_workload_model *s, fr_spaces *spaces, fr_error *err) {
     request.adviser = (fr_adviser){note_question, spaces};
     fr_target *target = FR_NEW(s->arena, fr_target, 1);
     FR_TRY(fr_request_target(s->arena, &request, 0, target, err));
-    FR_TRY(fr_run_pipeline(s->graph, target, (fr_pass_hook){0}, err));
+    fr_pass_context passes = fr_request_passes(s->arena, &request, target);
+    FR_TRY(fr_run_pipeline(s->graph, &passes, (fr_pass_hook){0}, err));
     FR_EACH (space, spaces->all) open_space(spaces, *space);
     return FR_OK;
 }

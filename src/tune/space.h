@@ -27,7 +27,6 @@ typedef struct fr_candidate {
 typedef struct fr_space {
     int number;
     const char *target_key;
-    fr_target target;
     fr_question question; /* about the first of its nodes */
     int nodes;
     /* A strategy may leave a node of another workload, as `recurrent` does a matmul. The times of

@@ -46,8 +46,7 @@ typedef struct follower {
 /* A workload that only this plan makes is part of the candidate that made it, and has its tag. */
 static const fr_choice *follow_plan(void *context, const fr_question *q) {
     const follower *f = context;
-    const fr_space *space =
-        fr_find_space(f->spaces, fr_target_key(q->builder->arena, q->target), q->workload.text);
+    const fr_space *space = fr_find_space(f->spaces, q->target_key, q->workload.text);
     if (!space) return NULL;
     fr_tag_answer(q, space);
     return f->plan && f->plan[space->number] ? &f->plan[space->number]->choice : NULL;
@@ -70,16 +69,22 @@ static fr_status build_plan(const fr_trial_runner *runner, fr_plan plan, const c
 /* A device compiles its kernels as they are loaded, and may have had the untuned ones cached. */
 static double time_limit(const fr_trial_runner *runner, double seconds) {
     bool has_device = false;
-    FR_EACH (space, runner->spaces.all) has_device |= (*space)->target.device != NULL;
+    FR_EACH (space, runner->spaces.all)
+        has_device |= (*space)->question.lowering.target->device != NULL;
     return (has_device ? 120 : 2) + 5 * (runner->race_seconds + seconds);
 }
 
 /* The dearer a build is, the more a steady timing of it is worth. */
 static fr_race trial_race(const fr_trial_runner *runner) {
-    return (fr_race){runner->untuned,          runner->tuned,
-                     &runner->sample,          runner->subject.request.options.threads,
-                     runner->spaces.all.count, fmin(0.2 * runner->build_seconds, 1),
-                     HEATS_IN_TRIAL,           time_limit(runner, 0)};
+    return (fr_race){runner->untuned,
+                     runner->tuned,
+                     &runner->sample,
+                     runner->subject.request.options.threads,
+                     runner->spaces.all.count,
+                     fmin(0.2 * runner->build_seconds, 1),
+                     HEATS_IN_TRIAL,
+                     time_limit(runner, 0),
+                     .precision = fr_precision_of(&runner->subject.request.options)};
 }
 
 fr_status fr_try_plan(fr_arena *arena, fr_trial_runner *runner, fr_plan plan,

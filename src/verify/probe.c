@@ -156,7 +156,9 @@ static fr_status measure(const fr_probe *p, fr_tap *tap, const fr_array *output,
 }
 
 static bool exceeds(const fr_probe *p, double error, fr_dtype dtype) {
-    return error > fmax(p->search->tolerance, fr_is_half(dtype) ? fr_tolerance_for(dtype) : 0);
+    fr_precision precision = fr_precision_of(&p->search->request->options);
+    return error >
+           fmax(p->search->tolerance, fr_is_half(dtype) ? fr_tolerance_for(precision, dtype) : 0);
 }
 
 bool fr_tap_differs(const fr_probe *p, const fr_tap *tap) {

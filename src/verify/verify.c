@@ -15,7 +15,7 @@ typedef struct call {
 
 /* Returns the tolerance of the outputs that differ, or 0 if none does. */
 static double compare_outputs(fr_arena *own, const call *c, const fr_context *reference,
-                              fr_verdict *verdict) {
+                              fr_precision precision, fr_verdict *verdict) {
     FR_LIST(const fr_output_error *) outputs = {0};
     double exceeded = 0, given = c->verification->tolerance;
     const fr_array *got, *expected;
@@ -24,7 +24,7 @@ static double compare_outputs(fr_arena *own, const call *c, const fr_context *re
          i++) {
         fr_output_error *output = FR_NEW(own, fr_output_error, 1);
         *output = (fr_output_error){fr_without_data(own, got), fr_relative_error(got, expected),
-                                    given > 0 ? given : fr_tolerance_for(got->dtype)};
+                                    given > 0 ? given : fr_tolerance_for(precision, got->dtype)};
         if (output->error > output->tolerance && (exceeded == 0 || output->tolerance < exceeded))
             exceeded = output->tolerance;
         FR_PUSH(own, outputs, output);
@@ -45,9 +45,7 @@ static fr_request request_of_code(fr_arena *arena, const fr_request *request,
         name = request->options.targets[i];
         break;
     }
-    fr_request single = fr_request_for(arena, request, name);
-    single.options.no_winograd |= fr_model_find_note(model, "build", "winograd") != NULL;
-    return single;
+    return fr_request_for(arena, request, name);
 }
 
 static bool is_source_of(const fr_model *model, fr_bytes file) {
@@ -68,12 +66,14 @@ static fr_status verify(fr_arena *arena, void *context, fr_error *err) {
     const fr_model *model = fr_context_model(c->context);
     if (!is_source_of(model, request.model))
         return fr_fail(err, FR_E_ARGUMENT, "the code was not compiled from \"%s\"", v->path);
+    fr_adopt_precision(&request.options, model);
     fr_reference_run reference;
     FR_TRY(fr_run_reference(arena, &request, c->inputs, c->count, v->seed, &reference, err));
 
     fr_arena *own;
     fr_verdict *verdict = fr_analysis_new(arena, sizeof *verdict, &own);
-    double tolerance = compare_outputs(own, c, reference.context, verdict);
+    double tolerance =
+        compare_outputs(own, c, reference.context, fr_precision_of(&request.options), verdict);
     if (tolerance > 0 && fr_model_code(model)) {
         request = request_of_code(arena, &reference.request, model);
         fr_search search = {&request, &reference, v->seed, c->context->run.threads, tolerance};

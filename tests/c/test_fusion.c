@@ -17,7 +17,9 @@ static fr_program program_of(fr_arena *arena, const char *pattern, const char *s
     fr_program program;
     fr_graph *g = parse_graph(arena, text.data);
     assert_ok(fr_cpu_target(arena, "x86-64-v3", &target, &err), &err);
-    assert_ok(fr_run_pipeline(g, &target, (fr_pass_hook){0}, &err), &err);
+    assert_ok(fr_run_pipeline(g, &(fr_pass_context){&target, fr_precision_of(NULL)},
+                              (fr_pass_hook){0}, &err),
+              &err);
     assert_ok(fr_generate(g, &target, &program, &err), &err);
     return program;
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "strategy/strategy.h"
 #include "support/draws.h"
 #include "target/cpu/cpu.h"
 

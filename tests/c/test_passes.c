@@ -53,7 +53,8 @@ static void run_passes(fr_arena *arena, char *names, fr_graph *g) {
         const fr_pass *pass = fr_pass_named(name);
         if (!pass) fail_msg("there is no pass named %s", name);
         target.device = pass && pass->needs_device ? &device : NULL;
-        assert_ok(fr_pass_run(pass, g, &target, &err), &err);
+        assert_ok(fr_pass_run(pass, g, &(fr_pass_context){&target, fr_precision_of(NULL)}, &err),
+                  &err);
     }
 }
 

@@ -177,11 +177,12 @@ static outcome lower(fr_arena *arena, const char *text, fr_records winners, bool
     fr_target t;
     outcome o = {0};
     assert_ok(fr_cpu_target(arena, "generic", &t, &err), &err);
-    t.winograd = winograd;
-    t.tuning = fr_tuning_of(arena, &winners);
-    t.observer = (fr_observer){keep_first, &o};
-    assert_ok(fr_pass_run(&fr_pass_lower, parse_graph(arena, text), &t, &err), &err);
-    o.used = fr_records_used(t.tuning);
+    fr_pass_context context = {
+        &t,
+        {.conv_transforms = winograd},
+        {.tuning = fr_tuning_of(arena, &winners), .observer = {keep_first, &o}}};
+    assert_ok(fr_pass_run(&fr_pass_lower, parse_graph(arena, text), &context, &err), &err);
+    o.used = fr_records_used(context.hooks.tuning);
     return o;
 }
 

@@ -165,7 +165,7 @@ static fr_status claim_folder(const project *p, fr_error *err) {
 
 fr_status fr_write_standalone(fr_arena *arena, const fr_request *request, fr_graph *g,
                               const char *folder, const char *name, fr_error *err) {
-    project p = {{arena, &request->options}, folder, name, {arena}};
+    project p = {{0}, folder, name, {arena}};
     if (request->options.target_count > 1)
         return fr_fail(err, FR_E_ARGUMENT, "C sources are for one target, not several");
     if (name && !is_free_name(arena, name))
@@ -173,7 +173,7 @@ fr_status fr_write_standalone(fr_arena *arena, const fr_request *request, fr_gra
                        "\"%s\" cannot start C names: use letters and digits, with single "
                        "underscores between them",
                        name);
-    FR_TRY(fr_request_target(arena, request, 0, &p.part.target, err));
+    FR_TRY(fr_begin_target_build(arena, request, 0, &p.part, err));
     if (p.part.target.device)
         return fr_fail(err, FR_E_ARGUMENT,
                        "C sources are for a CPU: %s needs the runtime, so compile to an artifact",

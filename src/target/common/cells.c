@@ -19,7 +19,7 @@ static bool is_usual(fr_activation f) {
            f.kind == FR_HARD_SIGMOID;
 }
 
-double fr_recurrent_cost(const fr_target *t, const fr_node *n) {
+double fr_recurrent_cost(const fr_lowering *l, const fr_node *n) {
     const fr_recurrent_attrs *attrs = n->attrs;
     bool plain = !(attrs->clip > 0) && !attrs->coupled_gates && !n->in[FR_RECURRENT_PEEPHOLES] &&
                  !n->in[FR_RECURRENT_PROJECTION] && is_usual(attrs->f) && is_usual(attrs->g) &&

@@ -4,10 +4,10 @@
 
 #include "ops/recurrent.h"
 #include "strategy/kernel.h"
-#include "strategy/target.h"
+#include "strategy/strategy.h"
 
 /* 0 for a layer that the kernels take. */
-double fr_recurrent_cost(const fr_target *t, const fr_node *n);
+double fr_recurrent_cost(const fr_lowering *l, const fr_node *n);
 
 /* The lengths, and the first states H and C, each with a _START and _STEP_0 to 2; also HAS_LENGTHS
  * and HAS_RESET_BIAS. */

@@ -18,19 +18,19 @@ fr_kernel fr_begin_rows(fr_builder *b, const fr_node *n, const char *source) {
     return k;
 }
 
-double fr_float32_cost(const fr_target *t, const fr_node *n) {
+double fr_float32_cost(const fr_lowering *l, const fr_node *n) {
     return fr_dtype_of(n->in[0]) == FR_F32 ? 0 : FR_DOES_NOT_APPLY;
 }
 
 /* Along another axis, the expansion's loops take neighbouring rows together. */
-double fr_softmax_cost(const fr_target *t, const fr_node *n) {
+double fr_softmax_cost(const fr_lowering *l, const fr_node *n) {
     bool last = ((const fr_softmax_attrs *)n->attrs)->axis == fr_rank(n->in[0]) - 1;
-    return last ? fr_float32_cost(t, n) : FR_DOES_NOT_APPLY;
+    return last ? fr_float32_cost(l, n) : FR_DOES_NOT_APPLY;
 }
 
 /* The preludes have the erf form, at half the cost of its expansion. */
-double fr_gelu_cost(const fr_target *t, const fr_node *n) {
-    return ((const fr_gelu_attrs *)n->attrs)->tanh_form ? FR_DOES_NOT_APPLY : fr_float32_cost(t, n);
+double fr_gelu_cost(const fr_lowering *l, const fr_node *n) {
+    return ((const fr_gelu_attrs *)n->attrs)->tanh_form ? FR_DOES_NOT_APPLY : fr_float32_cost(l, n);
 }
 
 void fr_heads_operand(fr_kernel *k, const char *name, fr_located at) {

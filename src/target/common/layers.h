@@ -5,12 +5,12 @@
 #include "ops/addressing.h"
 #include "ops/layers.h"
 #include "strategy/kernel.h"
-#include "strategy/target.h"
+#include "strategy/strategy.h"
 
 /* 0 for a node that the kernels take. */
-double fr_float32_cost(const fr_target *t, const fr_node *n);
-double fr_softmax_cost(const fr_target *t, const fr_node *n);
-double fr_gelu_cost(const fr_target *t, const fr_node *n);
+double fr_float32_cost(const fr_lowering *l, const fr_node *n);
+double fr_softmax_cost(const fr_lowering *l, const fr_node *n);
+double fr_gelu_cost(const fr_lowering *l, const fr_node *n);
 
 /* A kernel that reads and streams ROWS rows of COLUMNS; with LOG for a softmax, and EPSILON and RMS
  * for a layer norm. */

@@ -63,9 +63,7 @@ fr_val fr_pack_panels(fr_builder *b, fr_val y, int width) {
     int last = fr_rank(y) - 1;
     fr_dim columns = fr_extent(y, -1), panels = fr_dim_ceil_divi(columns, width);
     fr_dim spare = fr_dim_sub(fr_dim_muli(panels, width), columns);
-    b->packing = true;
-    y = fr_pad_axis(b, y, last, fr_int(b, 0), spare, 0);
-    b->packing = false;
+    y = FR_PACKING(b, fr_pad_axis(b, y, last, fr_int(b, 0), spare, 0));
     y = fr_split_axis(b, y, last, FR_SHAPE(panels, fr_int(b, width)));
     return fr_move_axis(b, y, last, last - 1);
 }
@@ -87,7 +85,7 @@ fr_product_size fr_conv_size(const fr_node *n) {
                              fr_dim_divi(fr_extent(w, -1), groups)};
 }
 
-double fr_pointwise_cost(const fr_target *t, const fr_node *n) {
+double fr_pointwise_cost(const fr_lowering *l, const fr_node *n) {
     const fr_conv_attrs *attrs = n->attrs;
     fr_ints taps = fr_conv_taps(n);
     for (int i = 0; i < taps.count; i++)
@@ -95,6 +93,6 @@ double fr_pointwise_cost(const fr_target *t, const fr_node *n) {
     return attrs->groups == 1 && !fr_window_is_padded(&attrs->window) ? 0 : FR_DOES_NOT_APPLY;
 }
 
-void fr_pointwise_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+void fr_pointwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     out[0] = fr_matmul(b, n->in[0], fr_merge_axes(b, n->in[1], 0, fr_rank(n->in[1]) - 1));
 }

@@ -2,7 +2,7 @@
 #ifndef FR_TARGET_COMMON_PRODUCTS_H
 #define FR_TARGET_COMMON_PRODUCTS_H
 
-#include "strategy/target.h"
+#include "strategy/strategy.h"
 #include "target/common/geometry.h"
 
 enum { FR_BATCH_AXES = 3 };
@@ -44,7 +44,7 @@ fr_val fr_pack_panels(fr_builder *b, fr_val y, int width);
 fr_located fr_locate_panels(fr_builder *b, fr_val y, const fr_shape *result, int width);
 
 /* The strategy for a convolution with one tap, on every pixel: just a matmul. */
-double fr_pointwise_cost(const fr_target *t, const fr_node *n);
-void fr_pointwise_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out);
+double fr_pointwise_cost(const fr_lowering *l, const fr_node *n);
+void fr_pointwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out);
 
 #endif

@@ -18,23 +18,23 @@ double fr_winograd_point(int points, int i) {
 /* More points lose more to rounding, and each later layer magnifies the loss. Beside the direct
  * sum, 8 by 8 points lose ten times as much, and 6 by 6 or a single 8 about twice. With 2 by 2 taps
  * in phases, the longer tiles more than double that. */
-static bool is_accurate_enough(const fr_target *t, const fr_winograd_form *f) {
+static bool is_accurate_enough(const fr_lowering *l, const fr_winograd_form *f) {
     enum { LAYERS_FOR_TENFOLD = 24, LAYERS_FOR_TWOFOLD = 56 };
     int planes = f->planes;
     if (planes >= 6 * 6 && f->taps[0] * f->taps[1] == 2 * 2 && f->phases[0] * f->phases[1] > 1)
-        return planes == 6 * 6 && t->layers_after <= LAYERS_FOR_TENFOLD;
-    if (planes == 8 * 8) return t->layers_after <= LAYERS_FOR_TENFOLD;
-    return (planes != 6 * 6 && planes != 8) || t->layers_after <= LAYERS_FOR_TWOFOLD;
+        return planes == 6 * 6 && l->convs_after <= LAYERS_FOR_TENFOLD;
+    if (planes == 8 * 8) return l->convs_after <= LAYERS_FOR_TENFOLD;
+    return (planes != 6 * 6 && planes != 8) || l->convs_after <= LAYERS_FOR_TWOFOLD;
 }
 
-bool fr_strided_winograd_form_of(const fr_target *t, const fr_node *conv, int points,
+bool fr_strided_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
                                  fr_winograd_form *f) {
     enum { MOST_STRIDE = 4 };
     const fr_conv_attrs *attrs = conv->attrs;
     fr_val w = conv->in[1], y = conv->out[0];
     fr_ints taps = fr_conv_taps(conv);
-    if (!t->winograd || fr_dtype_of(y) != FR_F32 || taps.count > 2 || attrs->groups != 1 ||
-        !w->constant || fr_static_elements(&w->type.shape) == 0)
+    if (!l->precision.conv_transforms || fr_dtype_of(y) != FR_F32 || taps.count > 2 ||
+        attrs->groups != 1 || !w->constant || fr_static_elements(&w->type.shape) == 0)
         return false;
     *f = (fr_winograd_form){{1, 1}, {1, 1}, {1, 1}, {1, 1}, .planes = 1, .tiles = fr_extent(y, 0)};
     f->channels = fr_dim_value(fr_extent(w, -2));
@@ -52,14 +52,15 @@ bool fr_strided_winograd_form_of(const fr_target *t, const fr_node *conv, int po
         f->planes *= f->points[axis];
         f->tiles = fr_dim_mul(f->tiles, fr_dim_ceil_divi(fr_extent(y, 1 + i), f->tile[axis]));
     }
-    return f->planes > 1 && is_accurate_enough(t, f);
+    return f->planes > 1 && is_accurate_enough(l, f);
 }
 
-bool fr_winograd_form_of(const fr_target *t, const fr_node *conv, int points, fr_winograd_form *f) {
+bool fr_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
+                         fr_winograd_form *f) {
     const fr_ints *strides = &((const fr_conv_attrs *)conv->attrs)->window.strides;
     for (int i = 0; i < strides->count; i++)
         if (strides->at[i] != 1) return false;
-    return fr_strided_winograd_form_of(t, conv, points, f);
+    return fr_strided_winograd_form_of(l, conv, points, f);
 }
 
 fr_product_size fr_winograd_size(const fr_winograd_form *f) {

@@ -16,11 +16,12 @@ typedef struct fr_winograd_form {
 
 /* At stride 1, with 4, 6 or 8 points along each axis that has more than one tap. False if that does
  * not suit the convolution, or if the target forbids its rounding error. */
-bool fr_winograd_form_of(const fr_target *t, const fr_node *conv, int points, fr_winograd_form *f);
+bool fr_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
+                         fr_winograd_form *f);
 
 /* The same at any stride. The pixels within a stride are its phases, which count as more channels
  * of a convolution at stride 1 with fewer taps. */
-bool fr_strided_winograd_form_of(const fr_target *t, const fr_node *conv, int points,
+bool fr_strided_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
                                  fr_winograd_form *f);
 
 /* The products between the transforms: one for each plane. */
@@ -32,13 +33,14 @@ double fr_winograd_point(int points, int i);
 /* The matrix of [planes, taps] that transforms the weights. */
 fr_val fr_winograd_taps(fr_builder *b, const fr_winograd_form *f);
 
-/* A row of a target's table, from its file's cost(t, n, points) and lower(t, b, n, out, points). */
+/* A row of a target's table, from its file's cost(l, n, points) and lower(l, b, n, out, points). */
 #define FR_WINOGRAD_STRATEGY(target, points)                                                       \
-    static double cost_##points(const fr_target *t, const fr_node *n) {                            \
-        return cost(t, n, points);                                                                 \
+    static double cost_##points(const fr_lowering *l, const fr_node *n) {                          \
+        return cost(l, n, points);                                                                 \
     }                                                                                              \
-    static void lower_##points(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) { \
-        lower(t, b, n, out, points);                                                               \
+    static void lower_##points(const fr_lowering *l, fr_builder *b, const fr_node *n,              \
+                               fr_val *out) {                                                      \
+        lower(l, b, n, out, points);                                                               \
     }                                                                                              \
     const fr_strategy fr_##target##_winograd_##points = {"winograd_" #points, &fr_op_conv,         \
                                                          cost_##points, lower_##points}

@@ -25,47 +25,48 @@ static fr_located locate_bias(fr_builder *b, const fr_node *n) {
 }
 
 /* The tiles that divide a row of values; the widest that leaves room for enough rows is usual. */
-static int value_vectors(const fr_target *t, int64_t width) {
+static int value_vectors(const fr_lowering *l, int64_t width) {
     fr_ints choices = {0};
     int usual = 1;
     for (int vectors = 1; vectors <= FR_MOST_VECTORS; vectors++) {
-        if (fr_ceil_div_int(width, t->lanes) % vectors != 0) continue;
+        if (fr_ceil_div_int(width, l->target->lanes) % vectors != 0) continue;
         choices.at[choices.count++] = vectors;
-        if (t->registers > 16 || vectors <= 2) usual = vectors;
+        if (l->target->registers > 16 || vectors <= 2) usual = vectors;
     }
-    return fr_knob(t, "value_vectors", usual, choices);
+    return fr_knob(l, "value_vectors", usual, choices);
 }
 
-static void add_tiles(const fr_target *t, fr_kernel *k, const fr_node *n) {
+static void add_tiles(const fr_lowering *l, fr_kernel *k, const fr_node *n) {
     enum { USUAL_ROWS = 8, KEY_BLOCK = 128 };
-    int across = value_vectors(t, fr_dim_value(fr_extent(n->in[2], 3))), rows = t->lanes;
-    while (rows > fr_tile_rows_for(t, across)) rows /= 2;
-    int64_t queries =
-        fr_min_int(fr_dim_range(fr_extent(n->in[0], 2)).high, (int64_t)FR_MOST_VECTORS * t->lanes);
-    int vectors =
-        fr_size_knob(t, "vectors", 2, FR_INTS(1, 2, 3, 4), fr_ceil_div_int(queries, t->lanes));
-    int most = fr_tile_rows_for(t, vectors);
+    int across = value_vectors(l, fr_dim_value(fr_extent(n->in[2], 3))), rows = l->target->lanes;
+    while (rows > fr_tile_rows_for(l, across)) rows /= 2;
+    int64_t queries = fr_min_int(fr_dim_range(fr_extent(n->in[0], 2)).high,
+                                 (int64_t)FR_MOST_VECTORS * l->target->lanes);
+    int vectors = fr_size_knob(l, "vectors", 2, FR_INTS(1, 2, 3, 4),
+                               fr_ceil_div_int(queries, l->target->lanes));
+    int most = fr_tile_rows_for(l, vectors);
     fr_kernel_int(k, "VECTORS", vectors);
-    fr_kernel_int(k, "ROWS", fr_size_knob(t, "rows", USUAL_ROWS, FR_INTS(4, 6, 12), most));
+    fr_kernel_int(k, "ROWS", fr_size_knob(l, "rows", USUAL_ROWS, FR_INTS(4, 6, 12), most));
     fr_kernel_int(k, "VALUE_VECTORS", across);
     fr_kernel_int(k, "VALUE_ROWS", rows);
     fr_kernel_int(k, "KEY_BLOCK",
-                  fr_size_knob(t, "key_block", KEY_BLOCK, FR_INTS(32, 64, 256, 512),
+                  fr_size_knob(l, "key_block", KEY_BLOCK, FR_INTS(32, 64, 256, 512),
                                fr_dim_range(fr_extent(n->in[1], 2)).high));
-    fr_add_tile_unroll(t, k);
+    fr_add_tile_unroll(l, k);
 }
 
-static double attention_cost(const fr_target *t, const fr_node *n) {
+static double attention_cost(const fr_lowering *l, const fr_node *n) {
     fr_dim width = fr_extent(n->in[2], 3);
     bool fits =
         fr_dtype_of(n->in[0]) == FR_F32 && fr_dim_is_const(width) && fr_dim_value(width) > 0;
     return fits ? 0 : FR_DOES_NOT_APPLY;
 }
 
-static void attention_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void attention_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_val q = n->in[0], keys = n->in[1], values = n->in[2], bias = n->n_in > 3 ? n->in[3] : NULL;
     fr_dim width = fr_extent(values, 3);
-    fr_dim spare = fr_int(b, fr_round_up_int(fr_dim_value(width), t->lanes) - fr_dim_value(width));
+    fr_dim spare =
+        fr_int(b, fr_round_up_int(fr_dim_value(width), l->target->lanes) - fr_dim_value(width));
     values = fr_pad_axis(b, values, 3, fr_int(b, 0), spare, 0);
     if (fr_failed(b)) return;
 
@@ -74,8 +75,8 @@ static void attention_lower(const fr_target *t, fr_builder *b, const fr_node *n,
     fr_heads_operand(&k, "K", fr_locate(keys));
     fr_heads_operand(&k, "V", locate_rows(values));
     fr_heads_operand(&k, "BIAS", bias ? locate_bias(b, n) : fr_locate(q));
-    add_tiles(t, &k, n);
-    fr_add_spread(t, &k, fr_dim_mul(fr_elements(b, q), fr_dim_muli(fr_extent(keys, 2), 4)));
+    add_tiles(l, &k, n);
+    fr_add_spread(l, &k, fr_dim_mul(fr_elements(b, q), fr_dim_muli(fr_extent(keys, 2), 4)));
     out[0] = fr_end_attention(&k, n);
 }
 

@@ -17,21 +17,47 @@ static const fr_strategy *const strategies[] = {
 #define V3 "avx avx2 fma f16c bmi bmi2"
 #define V4 V3 " avx512f avx512vl avx512bw avx512dq avx512cd"
 
-/* Best first within an architecture. */
-static const fr_target targets[] = {
-    {"x86-64-v4", "x86_64", V4, .lanes = 16, .registers = 32, .cache_bytes = 1 << 20},
-    {"x86-64-v3", "x86_64", V3, .lanes = 8, .registers = 16, .cache_bytes = 1 << 19},
-    {"x86-64", "x86_64", "sse2", .lanes = 4, .registers = 16, .cache_bytes = 1 << 18},
-    {"aarch64", "aarch64", "neon", .lanes = 4, .registers = 32, .cache_bytes = 1 << 19},
-    {"generic", "", "", .lanes = 4, .registers = 16, .cache_bytes = 1 << 18},
+/* These were found by tuning the benchmark models on a CPU with AVX2. The other levels have not
+ * been tuned, and are not assumed to behave alike. */
+#define AVX2_DEFAULTS                                                                              \
+    {                                                                                              \
+        .tile_unroll = 4, .min_depth_to_prefetch = 33, .min_winograd_block = 18,                   \
+        .max_winograd_block = 36, .unroll_depthwise_3 = true                                       \
+    }
+#define UNTUNED_DEFAULTS(unroll)                                                                   \
+    { .tile_unroll = (unroll), .min_winograd_block = 12, .max_winograd_block = 60 }
+
+/* A feature that brings an 8-bit dot product. It may follow its level's name after a plus sign, and
+ * `native` adds it if the machine has it. */
+typedef struct extension {
+    const char *feature; /* NULL if the level has none */
+    fr_dot_format dot;
+} extension;
+
+/* Within an architecture, the best level comes first. */
+static const struct level {
+    fr_target target;
+    extension extension;
+} levels[] = {
+    {{"x86-64-v4", "x86_64", V4, .lanes = 16, .registers = 32, .cache_bytes = 1 << 20,
+      .defaults = UNTUNED_DEFAULTS(1)},
+     {"avx512vnni", {"VNNI", FR_U8, FR_I8}}},
+    {{"x86-64-v3", "x86_64", V3, .lanes = 8, .registers = 16, .cache_bytes = 1 << 19,
+      .defaults = AVX2_DEFAULTS},
+     {"avxvnni", {"VEX_VNNI", FR_U8, FR_I8}}},
+    {{"x86-64", "x86_64", "sse2", .lanes = 4, .registers = 16, .cache_bytes = 1 << 18,
+      .defaults = UNTUNED_DEFAULTS(2)}},
+    {{"aarch64", "aarch64", "neon", .lanes = 4, .registers = 32, .cache_bytes = 1 << 19,
+      .defaults = UNTUNED_DEFAULTS(2)},
+     {"dotprod", {"DOTPROD", FR_I8, FR_I8}}},
+    {{"generic", "", "", .lanes = 4, .registers = 16, .cache_bytes = 1 << 18,
+      .defaults = UNTUNED_DEFAULTS(2)}},
 };
 
-/* What may follow a level's name after a plus sign. `native` adds it where the machine has it. */
-static const struct extra {
-    const char *level, *feature;
-} extras[] = {{"x86-64-v4", "avx512vnni"}, {"x86-64-v3", "avxvnni"}, {"aarch64", "dotprod"}};
+/* Without an extension, terms are widened to 16 bits: multiplying bytes in pairs would saturate. */
+static const fr_dot_format pairs_of_int16 = {"PAIRS", FR_I16, FR_I16};
 
-/* The word that `*words` starts with, which is then passed; NULL at the end. */
+/* Returns the next word of `*words` and advances past it; NULL at the end. */
 static const char *next_word(fr_arena *arena, const char **words) {
     *words += strspn(*words, " ");
     size_t length = strcspn(*words, " ");
@@ -46,24 +72,22 @@ static bool runs_here(fr_arena *arena, const fr_target *t) {
     return !*t->architecture || strcmp(t->architecture, fr_cpu_architecture()) == 0;
 }
 
-static const char *extra_of(const fr_target *t) {
-    for (int i = 0; i < FR_COUNT(extras); i++)
-        if (strcmp(extras[i].level, t->name) == 0) return extras[i].feature;
-    return NULL;
-}
-
-/* Returns whether `name` means this level, and gives it the extra feature if the name asks. */
-static bool answers_to(fr_arena *arena, fr_target *t, const char *name) {
-    const char *extra = extra_of(t);
+/* Returns whether `name` means this level. If so, `t` is the level, extended if the name asks. */
+static bool match_level(fr_arena *arena, const struct level *level, const char *name,
+                        fr_target *t) {
+    const char *feature = level->extension.feature;
+    *t = level->target;
+    t->dot = pairs_of_int16;
     if (strcmp(name, "native") == 0) {
         if (!runs_here(arena, t)) return false;
-        if (!extra || !fr_cpu_has(extra)) return true;
-    } else if (extra && strcmp(name, fr_format(arena, "%s+%s", t->name, extra)) == 0) {
+        if (!feature || !fr_cpu_has(feature)) return true;
+    } else if (feature && strcmp(name, fr_format(arena, "%s+%s", t->name, feature)) == 0) {
         t->name = fr_format(arena, "%s", name);
     } else {
         return strcmp(name, t->name) == 0;
     }
-    t->features = fr_format(arena, "%s %s", t->features, extra);
+    t->features = fr_format(arena, "%s %s", t->features, feature);
+    t->dot = level->extension.dot;
     return true;
 }
 
@@ -89,12 +113,10 @@ static const char *prelude(fr_arena *arena, const fr_target *t) {
 }
 
 fr_status fr_cpu_target(fr_arena *arena, const char *name, fr_target *target, fr_error *err) {
-    for (const fr_target *t = targets; t < targets + FR_COUNT(targets); t++) {
-        *target = *t;
-        if (!answers_to(arena, target, name)) continue;
+    for (int i = 0; i < FR_COUNT(levels); i++) {
+        if (!match_level(arena, &levels[i], name, target)) continue;
         target->flags = compiler_flags(arena, target);
         target->prelude = prelude(arena, target);
-        target->winograd = true;
         target->strategies = strategies;
         return FR_OK;
     }

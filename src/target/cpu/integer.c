@@ -5,20 +5,9 @@
  *
  *   sum (x - a)(y - b)  =  sum x y  -  a sum (y - b)  -  b sum x
  */
-#include <string.h>
-
 #include "ops/addressing.h"
 #include "ops/compose.h"
 #include "target/cpu/strategies.h"
-
-fr_dot_format fr_dot_format_of(const fr_target *t) {
-    if (t->lanes == 16 && strstr(t->features, "avx512vnni"))
-        return (fr_dot_format){"VNNI", FR_U8, FR_I8};
-    if (t->lanes == 8 && strstr(t->features, "avxvnni"))
-        return (fr_dot_format){"VEX_VNNI", FR_U8, FR_I8};
-    if (strstr(t->features, "dotprod")) return (fr_dot_format){"DOTPROD", FR_I8, FR_I8};
-    return (fr_dot_format){"PAIRS", FR_I16, FR_I16};
-}
 
 /* ---- Factors. */
 
@@ -81,31 +70,21 @@ static fr_val in_words(fr_builder *b, fr_val x, int axis) {
     if (fr_dim_is_const(count) && fr_dim_value(count) < terms) return in_one_word(b, x, axis);
     fr_type type = {FR_I32, x->type.shape};
     fr_dim words = type.shape.at[axis] = fr_dim_ceil_divi(count, terms);
-    b->packing = true;
-    x = fr_pad_axis(b, x, axis, fr_int(b, 0), fr_dim_sub(fr_dim_muli(words, terms), count), 0);
-    b->packing = false;
+    x = FR_PACKING(
+        b, fr_pad_axis(b, x, axis, fr_int(b, 0), fr_dim_sub(fr_dim_muli(words, terms), count), 0));
     x = fr_split_axis(b, x, axis, FR_SHAPE(words, fr_int(b, terms)));
     return fr_reinterpret(b, fr_move_axis(b, x, axis + 1, fr_rank(x) - 1), type);
 }
 
-/* A product of pairs passes through a register of its own, which a wide tile does not leave. */
-static fr_val multiply_words(const fr_target *t, fr_builder *b, const fr_strategy *strategy,
+/* Lowers a product of words by a float strategy. Each word counts as several terms' flops. */
+static fr_val multiply_words(const fr_lowering *l, fr_builder *b, const fr_strategy *strategy,
                              fr_val product) {
-    fr_target narrowed = *t;
-    int terms = terms_in_word(fr_dot_format_of(t).left);
-    if (terms == 2) narrowed.tile_vectors = 2;
-    fr_val sums = fr_lower_with(&narrowed, b, strategy, product);
+    int terms = terms_in_word(l->target->dot.left);
+    fr_val sums = fr_lower_with(l, b, strategy, product);
     const fr_node *kernel = fr_producer(sums, &fr_op_kernel);
     fr_kernel_attrs *attrs = kernel ? kernel->attrs : NULL;
     if (attrs) attrs->flops = fr_dim_muli(attrs->flops, terms);
     return sums;
-}
-
-/* For the small products that correct for zero points: the knobs are the main product's. */
-static fr_target without_knobs(const fr_target *t) {
-    fr_target plain = *t;
-    plain.knobs = NULL;
-    return plain;
 }
 
 /* a sum (y - b), where the terms lie along `axes` of y. */
@@ -115,14 +94,11 @@ static fr_val left_correction(fr_builder *b, factor x, factor y, fr_axes axes) {
 }
 
 static fr_val ones(fr_builder *b, fr_dtype dtype, fr_shape shape) {
-    b->packing = true;
-    fr_val all = fr_full(b, dtype, shape, 1);
-    b->packing = false;
-    return all;
+    return FR_PACKING(b, fr_full(b, dtype, shape, 1));
 }
 
 /* The operands' ranks leave room to split an axis or two. */
-static double product_cost(const fr_target *t, const fr_node *n) {
+static double product_cost(const fr_lowering *l, const fr_node *n) {
     bool empty = fr_static_elements(&n->in[0]->type.shape) == 0 ||
                  fr_static_elements(&n->in[1]->type.shape) == 0;
     bool constant = n->in[0]->constant && n->in[1]->constant;
@@ -131,17 +107,17 @@ static double product_cost(const fr_target *t, const fr_node *n) {
 
 /* ---- Matrices. */
 
-static fr_val matrix_sums(const fr_target *t, fr_builder *b, fr_val x, fr_val y) {
+static fr_val matrix_sums(const fr_lowering *l, fr_builder *b, fr_val x, fr_val y) {
     fr_val left = in_words(b, x, fr_rank(x) - 1), right = in_words(b, y, fr_rank(y) - 2);
-    return multiply_words(t, b, &fr_cpu_matmul, fr_matmul(b, left, right));
+    return multiply_words(l, b, &fr_cpu_matmul, fr_matmul(b, left, right));
 }
 
-static void matmul_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
-    fr_dot_format words = fr_dot_format_of(t);
+static void matmul_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
+    fr_dot_format words = l->target->dot;
     factor x = factor_as(b, n->in[0], n->in[2], words.left);
     factor y = factor_as(b, n->in[1], n->in[3], words.right);
     fr_val correction = NULL;
-    fr_target plain = without_knobs(t);
+    fr_lowering plain = fr_without_knobs(l);
     /* First, because of two kernels that feed one expression, the later gets it as its epilogue. */
     if (y.zero && x.q->constant) {
         correction = fr_reduce(b, FR_SUM, wide(b, x.q), FR_AXIS(fr_rank(x.q) - 1));
@@ -149,7 +125,7 @@ static void matmul_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr
         fr_shape column = FR_SHAPE(fr_extent(x.q, -1), fr_int(b, 1));
         correction = matrix_sums(&plain, b, x.q, ones(b, words.right, column));
     }
-    fr_val sums = matrix_sums(t, b, x.q, y.q);
+    fr_val sums = matrix_sums(l, b, x.q, y.q);
     if (x.zero) sums = fr_sub(b, sums, left_correction(b, x, y, FR_AXIS(fr_rank(y.q) - 2)));
     out[0] = y.zero ? fr_sub(b, sums, fr_mul(b, correction, y.zero)) : sums;
 }
@@ -173,41 +149,41 @@ static fr_val image_words(fr_builder *b, factor x, fr_conv_attrs *attrs) {
 }
 
 /* x is in words already. */
-static fr_val window_sums(const fr_target *t, fr_builder *b, fr_val x, fr_val w,
+static fr_val window_sums(const fr_lowering *l, fr_builder *b, fr_val x, fr_val w,
                           fr_conv_attrs attrs) {
     int last = fr_rank(x) - 1;
     w = in_words(b, w, last - 1);
     fr_val conv = fr_conv(b, x, w, attrs);
-    if (fr_failed(b) || fr_cpu_pointwise.cost(t, conv->node) < 0)
-        return multiply_words(t, b, &fr_cpu_direct, conv);
-    return multiply_words(t, b, &fr_cpu_matmul, fr_matmul(b, x, fr_merge_axes(b, w, 0, last)));
+    if (fr_failed(b) || fr_cpu_pointwise.cost(l, conv->node) < 0)
+        return multiply_words(l, b, &fr_cpu_direct, conv);
+    return multiply_words(l, b, &fr_cpu_matmul, fr_matmul(b, x, fr_merge_axes(b, w, 0, last)));
 }
 
 /* The sum of each window of each group, once for each of the group's outputs. */
-static fr_val window_totals(const fr_target *t, fr_builder *b, fr_val x, fr_val w,
+static fr_val window_totals(const fr_lowering *l, fr_builder *b, fr_val x, fr_val w,
                             fr_conv_attrs attrs) {
     int last = fr_rank(w) - 1;
     fr_shape shape = w->type.shape;
     shape.at[last] = fr_int(b, attrs.groups);
-    fr_target plain = without_knobs(t);
+    fr_lowering plain = fr_without_knobs(l);
     fr_val totals = window_sums(&plain, b, x, ones(b, fr_dtype_of(w), shape), attrs);
     if (attrs.groups == 1) return totals;
     return fr_repeat_each(b, totals, last, fr_dim_divi(fr_extent(w, last), attrs.groups));
 }
 
-static double conv_cost(const fr_target *t, const fr_node *n) {
+static double conv_cost(const fr_lowering *l, const fr_node *n) {
     enum { MOST_RANK = 5 };
-    return fr_rank(n->out[0]) > MOST_RANK ? FR_DOES_NOT_APPLY : product_cost(t, n);
+    return fr_rank(n->out[0]) > MOST_RANK ? FR_DOES_NOT_APPLY : product_cost(l, n);
 }
 
-static void conv_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void conv_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_conv_attrs attrs = *(const fr_conv_attrs *)n->attrs;
-    fr_dot_format words = fr_dot_format_of(t);
+    fr_dot_format words = l->target->dot;
     factor x = factor_as(b, n->in[0], n->in[2], words.left);
     factor w = factor_as(b, n->in[1], n->in[3], words.right);
     fr_val image = image_words(b, x, &attrs);
-    fr_val totals = w.zero ? window_totals(t, b, image, w.q, attrs) : NULL;
-    fr_val sums = window_sums(t, b, image, w.q, attrs);
+    fr_val totals = w.zero ? window_totals(l, b, image, w.q, attrs) : NULL;
+    fr_val sums = window_sums(l, b, image, w.q, attrs);
     if (x.zero)
         sums = fr_sub(b, sums, left_correction(b, x, w, fr_axis_range(0, fr_rank(w.q) - 1)));
     out[0] = w.zero ? fr_sub(b, sums, fr_mul(b, totals, w.zero)) : sums;
@@ -218,29 +194,29 @@ const fr_strategy fr_cpu_integer_conv = {"integer_conv", &fr_op_integer_conv, co
 
 /* ---- With a channel on its own there are no terms to pack, and float32 is exact enough. */
 
-static double depthwise_cost(const fr_target *t, const fr_node *n) {
+static double depthwise_cost(const fr_lowering *l, const fr_node *n) {
     enum { EXACT_TAPS = (1 << 24) / (255 * 255) };
     fr_val w = n->in[1];
     bool exact = fr_guess_product(w, 0, fr_rank(w) - 2) <= EXACT_TAPS;
-    return exact && product_cost(t, n) >= 0 && fr_is_depthwise(n) ? 0 : FR_DOES_NOT_APPLY;
+    return exact && product_cost(l, n) >= 0 && fr_is_depthwise(n) ? 0 : FR_DOES_NOT_APPLY;
 }
 
-static void depthwise_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void depthwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_val x = factor_as(b, n->in[0], n->in[2], FR_F32).q;
     fr_val w = factor_as(b, n->in[1], n->in[3], FR_F32).q;
     fr_val conv = fr_conv(b, x, w, *(const fr_conv_attrs *)n->attrs);
-    out[0] = wide(b, fr_lower_with(t, b, &fr_cpu_depthwise, conv));
+    out[0] = wide(b, fr_lower_with(l, b, &fr_cpu_depthwise, conv));
 }
 
 const fr_strategy fr_cpu_integer_depthwise = {"integer_depthwise", &fr_op_integer_conv,
                                               depthwise_cost, depthwise_lower};
 
-static double byte_pool_cost(const fr_target *t, const fr_node *n) {
+static double byte_pool_cost(const fr_lowering *l, const fr_node *n) {
     bool bytes = fr_dtype_of(n->in[0]) == FR_U8 || fr_dtype_of(n->in[0]) == FR_I8;
     return bytes && ((const fr_pool_attrs *)n->attrs)->kind == FR_MAX ? 0 : FR_DOES_NOT_APPLY;
 }
 
-static void byte_pool_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void byte_pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_val most = fr_pool(b, fr_cast(b, n->in[0], FR_F32), *(const fr_pool_attrs *)n->attrs);
     out[0] = fr_cast(b, most, fr_dtype_of(n->in[0]));
 }
@@ -249,9 +225,9 @@ const fr_strategy fr_cpu_byte_pool = {"byte_pool", &fr_op_pool, byte_pool_cost, 
 
 /* ---- The range of a tensor that is quantised as it runs. */
 
-static double extremes_cost(const fr_target *t, const fr_node *n) { return 0; }
+static double extremes_cost(const fr_lowering *l, const fr_node *n) { return 0; }
 
-static void extremes_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void extremes_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     enum { PARTS = 16, LINE = 64 };
     fr_kernel k = fr_kernel_begin(b, "extremes", fr_src_extremes_c);
     fr_kernel_operand(&k, n->in[0]);

@@ -13,20 +13,20 @@ static void add_right(fr_kernel *k, fr_located at, bool packed) {
 }
 
 /* Equal passes, so that the last is not a stub. */
-static int64_t segment_depth(const fr_target *t, fr_tiling tiling, fr_dim depth) {
-    int64_t most = fr_pass_depth(t, tiling, depth), terms = fr_max_int(fr_dim_value(depth), 1);
+static int64_t segment_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth) {
+    int64_t most = fr_pass_depth(l, tiling, depth), terms = fr_max_int(fr_dim_value(depth), 1);
     return fr_dim_is_const(depth) ? fr_ceil_div_int(terms, fr_ceil_div_int(terms, most)) : most;
 }
 
 /* `result` has the sizes of the product of x and y; the kernel's own type is `type`. */
-static fr_val multiply(const fr_target *t, fr_builder *b, fr_val x, fr_val y,
+static fr_val multiply(const fr_lowering *l, fr_builder *b, fr_val x, fr_val y,
                        const fr_shape *result, fr_type type) {
     fr_product_size size = {fr_shape_product(b->algebra, result, 0, result->rank - 2),
                             fr_extent(x, -2), fr_extent(x, -1), fr_extent(y, -1)};
-    fr_tiling tiling = fr_choose_tiling(t, fr_guess_rows(size.rows),
+    fr_tiling tiling = fr_choose_tiling(l, type.dtype, fr_guess_rows(size.rows),
                                         fr_guess_product(y, fr_rank(y) - 1, fr_rank(y)),
                                         !fr_dim_is_const(size.depth));
-    fr_kernel k = fr_begin_product(t, b, "matmul", fr_src_matmul_rows_c, type.dtype);
+    fr_kernel k = fr_begin_product(l, b, "matmul", fr_src_matmul_rows_c, type.dtype);
     fr_located left = fr_locate(fr_with_batch_axes(b, x, result));
     fr_left_operand(&k, left);
     fr_batch_sizes(&k, &left.view);
@@ -35,25 +35,25 @@ static fr_val multiply(const fr_target *t, fr_builder *b, fr_val x, fr_val y,
                           : fr_locate(fr_with_batch_axes(b, y, result)),
               y->constant);
     fr_kernel_size(&k, "K", size.depth);
-    fr_kernel_int(&k, "DEPTH", segment_depth(t, tiling, size.depth));
-    fr_product_parameters(t, &k, tiling, size, y->constant);
+    fr_kernel_int(&k, "DEPTH", segment_depth(l, tiling, size.depth));
+    fr_product_parameters(l, &k, tiling, size, y->constant);
     fr_kernel_stream(&k, type, size.columns);
     return fr_kernel_end(&k);
 }
 
-static double matmul_cost(const fr_target *t, const fr_node *n) {
+static double matmul_cost(const fr_lowering *l, const fr_node *n) {
     fr_val result = n->out[0];
     /* With one column, a plain reduction along x's rows keeps every lane busy. */
     if (fr_dtype_of(result) != FR_F32 || fr_dim_is(fr_extent(result, -1), 1) ||
         fr_rank(result) == FR_MAX_RANK)
         return FR_DOES_NOT_APPLY;
     return (double)fr_guess_product(result, 0, fr_rank(result)) *
-           (double)fr_dim_guess(fr_extent(n->in[0], -1)) / (2 * t->lanes);
+           (double)fr_dim_guess(fr_extent(n->in[0], -1)) / (2 * l->target->lanes);
 }
 
-static void matmul_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void matmul_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_factors f = fr_matmul_factors(b, n);
-    if (!fr_failed(b)) out[0] = multiply(t, b, f.x, f.y, &f.result, n->out[0]->type);
+    if (!fr_failed(b)) out[0] = multiply(l, b, f.x, f.y, &f.result, n->out[0]->type);
 }
 
 const fr_strategy fr_cpu_matmul = {"matmul", &fr_op_matmul, matmul_cost, matmul_lower};

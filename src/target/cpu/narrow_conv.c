@@ -3,20 +3,21 @@
 #include "ops/compose.h"
 #include "target/cpu/strategies.h"
 
-static int64_t pixels_at_once(const fr_target *t, const fr_node *n) {
+static int64_t pixels_at_once(const fr_lowering *l, const fr_node *n) {
     int64_t outputs = fr_dim_value(fr_extent(n->in[1], -1));
-    return outputs > 0 ? t->lanes / outputs : 0;
+    return outputs > 0 ? l->target->lanes / outputs : 0;
 }
 
 /* The wider filter's zeros spread a NaN or an infinity to neighbours, as Winograd's tiles do. */
-static double cost(const fr_target *t, const fr_node *n) {
+static double cost(const fr_lowering *l, const fr_node *n) {
     const fr_conv_attrs *attrs = n->attrs;
     fr_ints taps = fr_conv_taps(n);
     int last = taps.count - 1;
-    int64_t pixels = pixels_at_once(t, n);
-    double direct = fr_cpu_direct.cost(t, n);
-    if (!t->winograd || direct < 0 || pixels < 2 || attrs->groups != 1 || !n->in[1]->constant ||
-        attrs->window.strides.at[last] != 1 || attrs->window.dilations.at[last] != 1 ||
+    int64_t pixels = pixels_at_once(l, n);
+    double direct = fr_cpu_direct.cost(l, n);
+    if (!l->precision.conv_transforms || direct < 0 || pixels < 2 || attrs->groups != 1 ||
+        !n->in[1]->constant || attrs->window.strides.at[last] != 1 ||
+        attrs->window.dilations.at[last] != 1 ||
         fr_dim_guess(fr_extent(n->out[0], -2)) < 2 * pixels)
         return FR_DOES_NOT_APPLY;
     return 1.1 * direct * (double)(taps.at[last] + pixels - 1) / (double)(taps.at[last] * pixels);
@@ -25,19 +26,18 @@ static double cost(const fr_target *t, const fr_node *n) {
 /* The filter once for each pixel, each a step further along. */
 static fr_val widen_filter(fr_builder *b, fr_val w, int64_t pixels) {
     fr_val *shifted = FR_NEW(b->arena, fr_val, pixels);
-    b->packing = true;
     for (int i = 0; i < pixels; i++)
-        shifted[i] = fr_pad_axis(b, w, fr_rank(w) - 3, fr_int(b, i), fr_int(b, pixels - 1 - i), 0);
-    b->packing = false;
+        shifted[i] = FR_PACKING(
+            b, fr_pad_axis(b, w, fr_rank(w) - 3, fr_int(b, i), fr_int(b, pixels - 1 - i), 0));
     return fr_concat(b, (int)pixels, shifted, fr_rank(w) - 1);
 }
 
-static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_conv_attrs attrs = *(const fr_conv_attrs *)n->attrs;
     fr_shape whole = n->out[0]->type.shape;
     int across = whole.rank - 2;
-    int64_t pixels = pixels_at_once(t, n);
-    pixels *= fr_knob_between(t, "widening", 1, 1, 3);
+    int64_t pixels = pixels_at_once(l, n);
+    pixels *= fr_knob_between(l, "widening", 1, 1, 3);
     fr_dim width = whole.at[across], *after = &attrs.window.after.at[across - 1];
     whole.at[across] = fr_dim_muli(fr_dim_ceil_divi(width, pixels), pixels);
     *after = fr_dim_add(*after, fr_dim_sub(whole.at[across], width));
@@ -45,7 +45,7 @@ static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *o
     fr_val y = fr_conv(b, n->in[0], widen_filter(b, n->in[1], pixels), attrs);
     /* Left to a later choice, it would have lost its place in the model, and with that the limit on
      * Winograd's rounding. */
-    y = fr_lower_with(t, b, &fr_cpu_direct, y);
+    y = fr_lower_with(l, b, &fr_cpu_direct, y);
     out[0] = fr_narrow(b, fr_reshape(b, y, whole), across, fr_int(b, 0), width);
 }
 

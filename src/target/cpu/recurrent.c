@@ -18,20 +18,22 @@ typedef struct grouping {
 
 /* A single row needs eight sums to hide the multiplier's latency, and twelve fit in any registers.
  * But the last group's padding is wasted. */
-static grouping choose_grouping(const fr_target *t, int64_t hidden, int gates) {
+static grouping choose_grouping(const fr_lowering *l, int64_t hidden, int gates) {
     enum { MOST_SUMS = 12, ENOUGH_SUMS = 8 };
-    int most = (int)fr_min_int(MOST_SUMS / gates, fr_ceil_div_int(hidden, t->lanes));
+    int most = (int)fr_min_int(MOST_SUMS / gates, fr_ceil_div_int(hidden, l->target->lanes));
     int64_t best = 0;
     double least = INFINITY;
     for (int64_t vectors = most; vectors > 0; vectors--) {
-        int64_t groups = fr_ceil_div_int(hidden, vectors * t->lanes), sums = vectors * gates;
+        int64_t groups = fr_ceil_div_int(hidden, vectors * l->target->lanes),
+                sums = vectors * gates;
         double cost = (double)(groups * (fr_max_int(sums, 4) * 4 + fr_max_int(sums, ENOUGH_SUMS)));
         if (cost >= least) continue;
         least = cost;
         best = vectors;
     }
-    best = fr_knob_between(t, "group", best, 1, most);
-    return (grouping){hidden, fr_ceil_div_int(hidden, best * t->lanes), best, t->lanes};
+    best = fr_knob_between(l, "group", best, 1, most);
+    return (grouping){hidden, fr_ceil_div_int(hidden, best * l->target->lanes), best,
+                      l->target->lanes};
 }
 
 /* [..., gates * hidden] as [..., groups * gates * units], with zeros for the units that are added.
@@ -63,38 +65,38 @@ static void add_operands(fr_kernel *k, const fr_node *n, grouping g) {
     fr_state_operands(k, n);
 }
 
-static void add_tiling(const fr_target *t, fr_kernel *k, fr_dim batch, grouping g, int gates) {
+static void add_tiling(const fr_lowering *l, fr_kernel *k, fr_dim batch, grouping g, int gates) {
     int64_t rows = fr_guess_rows(batch);
-    fr_target tiler = *t;
-    if (rows == 1) tiler.knobs = NULL; /* a single row takes a whole group at once */
-    fr_tiling tiling = fr_choose_tiling(&tiler, rows, gates * g.vectors * g.lanes, true);
+    /* A single row is multiplied by a whole group at once, so its tile has nothing to tune. */
+    fr_lowering tiler = rows == 1 ? fr_without_knobs(l) : *l;
+    fr_tiling tiling = fr_choose_tiling(&tiler, FR_F32, rows, gates * g.vectors * g.lanes, true);
     fr_kernel_int(k, "HIDDEN", g.hidden);
     fr_kernel_int(k, "GROUPS", g.groups);
     fr_kernel_int(k, "GROUP", g.vectors);
     fr_kernel_int(k, "ROWS", fr_min_int(tiling.rows, rows));
     fr_kernel_int(k, "VECTORS", tiling.vectors);
-    fr_kernel_int(k, "SPLIT", fr_split_knob(t));
-    fr_kernel_int(k, "AHEAD", FR_KNOB(t, "ahead", 0, 2, 4, 8, 16));
-    fr_add_unroll(t, k, 2, FR_INTS(1, 4));
+    fr_kernel_int(k, "SPLIT", fr_split_knob(l));
+    fr_kernel_int(k, "AHEAD", FR_KNOB(l, "ahead", 0, 2, 4, 8, 16));
+    fr_add_unroll(l, k, 2, FR_INTS(1, 4));
 }
 
-static void recurrent_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void recurrent_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     enum { PLANES = 4 };
     const fr_recurrent_attrs *attrs = n->attrs;
     fr_val y = n->out[0];
     int gates = fr_gate_count(attrs->cell);
-    grouping g = choose_grouping(t, fr_dim_value(fr_extent(n->in[FR_RECURRENT_R], 1)), gates);
+    grouping g = choose_grouping(l, fr_dim_value(fr_extent(n->in[FR_RECURRENT_R], 1)), gates);
     fr_dim batch = fr_extent(y, 1), directions = fr_extent(y, 2);
 
     fr_kernel k = fr_kernel_begin(b, "recurrent", fr_src_recurrent_c);
     add_operands(&k, n, g);
     fr_cell_parameters(&k, attrs);
-    add_tiling(t, &k, batch, g, gates);
+    add_tiling(l, &k, batch, g, gates);
     fr_kernel_size(&k, "STEPS", fr_extent(y, 0));
     fr_kernel_size(&k, "BATCH", batch);
     fr_kernel_size(&k, "DIRECTIONS", directions);
     k.attrs.flops = fr_dim_muli(fr_elements(b, y), g.hidden * gates * 2);
-    fr_add_spread(t, &k, k.attrs.flops);
+    fr_add_spread(l, &k, k.attrs.flops);
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));
     fr_kernel_result(&k, (fr_type){FR_F32, FR_SHAPE(fr_int(b, PLANES), directions, batch,
                                                     fr_int(b, g.groups * g.vectors * g.lanes))});

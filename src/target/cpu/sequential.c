@@ -3,7 +3,7 @@
 #include "ops/view.h"
 #include "target/cpu/strategies.h"
 
-static double only_way(const fr_target *t, const fr_node *n) { return 0; }
+static double only_way(const fr_lowering *l, const fr_node *n) { return 0; }
 
 static fr_kernel begin(fr_builder *b, const fr_node *n, const char *source) {
     fr_kernel k = fr_kernel_begin(b, n->op->name, source);
@@ -21,7 +21,7 @@ static void define_combine(fr_kernel *k, fr_reduction kind) {
     fr_kernel_define(k, "COMBINE", names[kind]);
 }
 
-static void scan_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void scan_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_scan_attrs *attrs = n->attrs;
     const fr_type *type = &n->in[0]->type;
     fr_kernel k = begin(b, n, fr_src_scan_c);
@@ -37,7 +37,7 @@ static void scan_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_v
 
 const fr_strategy fr_cpu_scan = {"scan", &fr_op_scan, only_way, scan_lower};
 
-static void scatter_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void scatter_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_kernel k = begin(b, n, fr_src_scatter_c);
     define_combine(&k, ((const fr_scatter_attrs *)n->attrs)->kind);
     fr_kernel_size(&k, "ROWS", fr_extent(n->in[0], 0));
@@ -50,7 +50,7 @@ static void scatter_lower(const fr_target *t, fr_builder *b, const fr_node *n, f
 const fr_strategy fr_cpu_scatter = {"scatter", &fr_op_scatter, only_way, scatter_lower};
 
 /* The kernel gets room for every position, and the node's symbol then says how many it found. */
-static void nonzero_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void nonzero_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_kernel k = begin(b, n, fr_src_nonzero_c);
     fr_kernel_size(&k, "LENGTH", fr_extent(n->in[0], 0));
     fr_kernel_result(&k, (fr_type){FR_I64, n->in[0]->type.shape});
@@ -65,7 +65,7 @@ static void nonzero_lower(const fr_target *t, fr_builder *b, const fr_node *n, f
 
 const fr_strategy fr_cpu_nonzero = {"nonzero", &fr_op_nonzero, only_way, nonzero_lower};
 
-static void top_k_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void top_k_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_top_k_attrs *attrs = n->attrs;
     fr_val x = n->in[0];
     fr_kernel k = begin(b, n, fr_src_top_k_c);

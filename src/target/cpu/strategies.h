@@ -15,34 +15,31 @@ extern const char fr_src_attention_c[], fr_src_conv_rows_c[], fr_src_layer_norm_
     fr_src_scan_c[], fr_src_scatter_c[], fr_src_softmax_c[], fr_src_top_k_c[], fr_src_window_c[],
     fr_src_winograd_c[], fr_src_words_c[], fr_src_extremes_c[];
 
-/* Some defaults were found by tuning with AVX2, and are not assumed to hold elsewhere. */
-static inline bool fr_is_avx2(const fr_target *t) { return t->lanes == 8; }
-
 /* The node that makes `result` serves only to describe the work to `strategy`. */
-static inline fr_val fr_lower_with(const fr_target *t, fr_builder *b, const fr_strategy *strategy,
+static inline fr_val fr_lower_with(const fr_lowering *l, fr_builder *b, const fr_strategy *strategy,
                                    fr_val result) {
     fr_val lowered = b->placeholder;
-    if (!fr_failed(b)) strategy->lower(t, b, result->node, &lowered);
+    if (!fr_failed(b)) strategy->lower(l, b, result->node, &lowered);
     return lowered;
 }
 
 /* ---- knobs.c: those that several kernels have. */
 
 /* A size of at most `limit`, beyond which all sizes would give the same kernel. */
-int fr_size_knob(const fr_target *t, const char *name, int64_t preferred, fr_ints choices,
+int fr_size_knob(const fr_lowering *l, const char *name, int64_t preferred, fr_ints choices,
                  int64_t limit);
 
 /* UNROLL, as a literal for FR_UNROLL. */
-void fr_add_unroll(const fr_target *t, fr_kernel *k, int preferred, fr_ints choices);
+void fr_add_unroll(const fr_lowering *l, fr_kernel *k, int preferred, fr_ints choices);
 
 /* The same for a register tile's loop. */
-void fr_add_tile_unroll(const fr_target *t, fr_kernel *k);
+void fr_add_tile_unroll(const fr_lowering *l, fr_kernel *k);
 
 /* For SPLIT: 0 goes by size, and 1 to 3 are ways to share the work that the kernel names. */
-int fr_split_knob(const fr_target *t);
+int fr_split_knob(const fr_lowering *l);
 
 /* SPREAD, for fr_override_cost. */
-void fr_add_spread(const fr_target *t, fr_kernel *k, fr_dim flops);
+void fr_add_spread(const fr_lowering *l, fr_kernel *k, fr_dim flops);
 
 /* ---- tiling.c */
 
@@ -56,46 +53,37 @@ typedef struct fr_tiling {
 
 /* The tile that takes least time over a result of this size, or the knobs' choice. A `scattered`
  * left operand needs a register for the address of each row. */
-fr_tiling fr_choose_tiling(const fr_target *t, int64_t rows, int64_t columns, bool scattered);
+fr_tiling fr_choose_tiling(const fr_lowering *l, fr_dtype dtype, int64_t rows, int64_t columns,
+                           bool scattered);
 
 /* The row count to choose a tile for: one that is not known favours no height. */
 int64_t fr_guess_rows(fr_dim rows);
 
 /* The most rows that fit in the registers beside a row of `vectors`. */
-int fr_tile_rows_for(const fr_target *t, int vectors);
+int fr_tile_rows_for(const fr_lowering *l, int vectors);
 
 /* Cycles for one term of each element of the result. */
-double fr_tile_cycles(const fr_target *t, fr_tiling tiling, int64_t rows, int64_t columns);
+double fr_tile_cycles(const fr_lowering *l, fr_tiling tiling, int64_t rows, int64_t columns);
 
 /* Cycles for arithmetic during which `bytes` of weights arrive from memory. */
-double fr_overlapped_cycles(const fr_target *t, double arithmetic, double bytes);
+double fr_overlapped_cycles(const fr_lowering *l, double arithmetic, double bytes);
 
 /* The terms in a pass of kernels/product.c, such that its part of a panel stays in the cache. */
-int64_t fr_pass_depth(const fr_target *t, fr_tiling tiling, fr_dim depth);
+int64_t fr_pass_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth);
 
 /* A kernel of kernels/product.c, after the text that finds its `rows`. For int32, the elements of
  * its operands are words of 8-bit terms: so integer.c has the strategies `matmul` and `direct`
  * lower its products too. */
-fr_kernel fr_begin_product(const fr_target *t, fr_builder *b, const char *name, const char *rows,
+fr_kernel fr_begin_product(const fr_lowering *l, fr_builder *b, const char *name, const char *rows,
                            fr_dtype dtype);
 
 /* The parameters of kernels/product.c that do not concern the operands. `packed` is PACKED. */
-void fr_product_parameters(const fr_target *t, fr_kernel *k, fr_tiling tiling, fr_product_size size,
-                           bool packed);
+void fr_product_parameters(const fr_lowering *l, fr_kernel *k, fr_tiling tiling,
+                           fr_product_size size, bool packed);
 
 /* ---- window.c */
 
 /* Whether the kernel takes a convolution of this node's shapes and attributes. */
 bool fr_is_depthwise(const fr_node *conv);
-
-/* ---- integer.c */
-
-/* What the target's 8-bit instructions take in a word of 32 bits. */
-typedef struct fr_dot_format {
-    const char *name; /* in kernels/words.c */
-    fr_dtype left, right;
-} fr_dot_format;
-
-fr_dot_format fr_dot_format_of(const fr_target *t);
 
 #endif

@@ -15,8 +15,8 @@ static bool fits_kernel(fr_ints taps, const fr_window *window) {
 }
 
 /* More pixels share more loads, if the stride is 1; but a run that overhangs the row is wasted. */
-static int pixels_for(const fr_target *t, fr_dim width, int64_t stride) {
-    int best = 4, most = stride > 1 ? best : t->registers > 16 ? 8 : 7;
+static int pixels_for(const fr_lowering *l, fr_dim width, int64_t stride) {
+    int best = 4, most = stride > 1 ? best : l->target->registers > 16 ? 8 : 7;
     if (!fr_dim_is_const(width)) return best;
     double least = INFINITY;
     for (int pixels = most; pixels > 0; pixels--) {
@@ -28,24 +28,25 @@ static int pixels_for(const fr_target *t, fr_dim width, int64_t stride) {
     return best;
 }
 
-static void add_schedule(const fr_target *t, fr_kernel *k, fr_val x, fr_dim width, fr_ints taps,
+static void add_schedule(const fr_lowering *l, fr_kernel *k, fr_val x, fr_dim width, fr_ints taps,
                          const fr_window *window) {
     enum { MOST_UNROLLED_TAPS = 25 };
-    int pixels = pixels_for(t, width, window->strides.at[taps.count - 1]);
+    int pixels = pixels_for(l, width, window->strides.at[taps.count - 1]);
     fr_kernel_int(k, "PIXELS",
-                  fr_size_knob(t, "pixels", pixels, FR_INTS(2, 3, 4, 5, 6, 7, 8, 10),
+                  fr_size_knob(l, "pixels", pixels, FR_INTS(2, 3, 4, 5, 6, 7, 8, 10),
                                fr_dim_range(width).high));
     fr_kernel_int(
         k, "PREFETCH",
-        fr_switch(t, "prefetch", fr_guess_product(x, 0, fr_rank(x)) > t->cache_bytes / 8));
+        fr_switch(l, "prefetch", fr_guess_product(x, 0, fr_rank(x)) > l->target->cache_bytes / 8));
     bool small = taps.count == 2 && taps.at[0] * taps.at[1] <= MOST_UNROLLED_TAPS;
     int rows = small ? (int)taps.at[0] : 1;
-    bool whole = fr_is_avx2(t) && k->operands.count > 1 && rows == 3 && window->strides.at[1] == 1;
-    fr_add_unroll(t, k, whole ? rows : 1, FR_INTS(1, rows));
-    fr_add_spread(t, k, k->attrs.flops);
+    bool whole = l->target->defaults.unroll_depthwise_3 && k->operands.count > 1 && rows == 3 &&
+                 window->strides.at[1] == 1;
+    fr_add_unroll(l, k, whole ? rows : 1, FR_INTS(1, rows));
+    fr_add_spread(l, k, k->attrs.flops);
 }
 
-static fr_val slide(const fr_target *t, fr_kernel *k, fr_val x, fr_val y, fr_ints taps,
+static fr_val slide(const fr_lowering *l, fr_kernel *k, fr_val x, fr_val y, fr_ints taps,
                     const fr_window *window) {
     fr_window_parameters(k, "HW", x, y, taps, window);
     fr_kernel_size(k, "IMAGES", fr_extent(y, 0));
@@ -56,7 +57,7 @@ static fr_val slide(const fr_target *t, fr_kernel *k, fr_val x, fr_val y, fr_int
         k->attrs.flops =
             fr_dim_mul(k->attrs.flops, fr_dim_muli(fr_extent(k->operands.at[1], -2), 2));
     for (int i = 0; i < taps.count; i++) k->attrs.flops = fr_dim_muli(k->attrs.flops, taps.at[i]);
-    add_schedule(t, k, x, fr_extent(y, -2), taps, window);
+    add_schedule(l, k, x, fr_extent(y, -2), taps, window);
     fr_kernel_stream(k, y->type, fr_extent(y, -1));
     return fr_kernel_end(k);
 }
@@ -71,24 +72,25 @@ bool fr_is_depthwise(const fr_node *conv) {
 }
 
 /* Groups narrower than a vector would leave most of a register tile's lanes idle. */
-static bool has_narrow_groups(const fr_target *t, const fr_node *conv) {
+static bool has_narrow_groups(const fr_lowering *l, const fr_node *conv) {
     int64_t members = fr_dim_value(fr_extent(conv->in[1], -2));
     int groups = ((const fr_conv_attrs *)conv->attrs)->groups;
-    return is_grouped(conv) && members > 0 && members < t->lanes && t->lanes % members == 0 &&
+    return is_grouped(conv) && members > 0 && members < l->target->lanes &&
+           l->target->lanes % members == 0 &&
            fr_dim_is(fr_extent(conv->in[1], -1), members * groups);
 }
 
-static double depthwise_cost(const fr_target *t, const fr_node *n) {
+static double depthwise_cost(const fr_lowering *l, const fr_node *n) {
     fr_val w = n->in[1], y = n->out[0];
-    if (fr_dtype_of(y) != FR_F32 || !(fr_is_depthwise(n) || has_narrow_groups(t, n)))
+    if (fr_dtype_of(y) != FR_F32 || !(fr_is_depthwise(n) || has_narrow_groups(l, n)))
         return FR_DOES_NOT_APPLY;
     int64_t outputs = fr_dim_value(fr_extent(w, -1));
-    return 0.75 * ceil((double)outputs / t->lanes) *
+    return 0.75 * ceil((double)outputs / l->target->lanes) *
            (double)fr_guess_product(y, 0, fr_rank(y) - 1) *
            (double)fr_guess_product(w, 0, fr_rank(w) - 1);
 }
 
-static void depthwise_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void depthwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_conv_attrs *attrs = n->attrs;
     int64_t members = fr_dim_value(fr_extent(n->in[1], -2));
     fr_dim outputs_each = fr_dim_divi(fr_extent(n->in[1], -1), attrs->groups * members);
@@ -99,19 +101,19 @@ static void depthwise_lower(const fr_target *t, fr_builder *b, const fr_node *n,
     fr_kernel_int(&k, "GROUP", members);
     fr_kernel_float(&k, "FILL", 0);
     fr_kernel_define(&k, "STEP(total, x, weight)", "fr_fma(x, weight, total)");
-    out[0] = slide(t, &k, x, n->out[0], fr_conv_taps(n), &attrs->window);
+    out[0] = slide(l, &k, x, n->out[0], fr_conv_taps(n), &attrs->window);
 }
 
 const fr_strategy fr_cpu_depthwise = {"depthwise", &fr_op_conv, depthwise_cost, depthwise_lower};
 
-static double pool_cost(const fr_target *t, const fr_node *n) {
+static double pool_cost(const fr_lowering *l, const fr_node *n) {
     const fr_pool_attrs *attrs = n->attrs;
     return fr_dtype_of(n->out[0]) == FR_F32 && fits_kernel(attrs->taps, &attrs->window)
                ? 0
                : FR_DOES_NOT_APPLY;
 }
 
-static void pool_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_pool_attrs *attrs = n->attrs;
     fr_kernel k = fr_kernel_begin(b, "pool", fr_src_window_c);
     fr_kernel_operand(&k, n->in[0]);
@@ -119,7 +121,7 @@ static void pool_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_v
     fr_kernel_float(&k, "FILL", attrs->kind == FR_MAX ? -INFINITY : 0);
     fr_kernel_define(&k, "STEP(total, x, weight)",
                      attrs->kind == FR_MAX ? "fr_max(total, x)" : "(total + x)");
-    out[0] = slide(t, &k, n->in[0], n->out[0], attrs->taps, &attrs->window);
+    out[0] = slide(l, &k, n->in[0], n->out[0], attrs->taps, &attrs->window);
 }
 
 const fr_strategy fr_cpu_pool = {"pool", &fr_op_pool, pool_cost, pool_lower};

@@ -16,44 +16,45 @@ typedef struct plan {
 /* A block's transformed inputs and products should share the cache with the weights passing
  * through. Weights that do not stay there are read again for each block, which takes longer blocks
  * to hide. */
-static int64_t block_tiles(const fr_target *t, const plan *p) {
+static int64_t block_tiles(const fr_lowering *l, const plan *p) {
     const fr_winograd_form *f = &p->form;
-    int64_t fewest = fr_is_avx2(t) ? 18 : 12, enough = fr_is_avx2(t) ? 36 : 60;
+    int64_t fewest = l->target->defaults.min_winograd_block;
+    int64_t enough = l->target->defaults.max_winograd_block;
     int64_t tile_bytes = f->planes * (f->channels + p->tiling.width) * (int64_t)sizeof(float);
     int64_t weight_bytes = f->planes * f->channels * f->outputs * (int64_t)sizeof(float);
-    int64_t tiles = fr_max_int(t->cache_bytes / 3 / tile_bytes, fewest);
-    if (weight_bytes > t->cache_bytes * 4L) tiles = enough;
-    tiles = fr_size_knob(t, "block_tiles", fr_min_int(tiles, enough),
+    int64_t tiles = fr_max_int(l->target->cache_bytes / 3 / tile_bytes, fewest);
+    if (weight_bytes > l->target->cache_bytes * 4L) tiles = enough;
+    tiles = fr_size_knob(l, "block_tiles", fr_min_int(tiles, enough),
                          FR_INTS(6, 12, 18, 24, 36, 48, 72, 108), fr_dim_range(p->form.tiles).high);
     return fr_round_up_int(tiles, p->tiling.rows);
 }
 
-static bool make_plan(const fr_target *t, const fr_node *n, int points, plan *p) {
-    if (!fr_strided_winograd_form_of(t, n, points, &p->form)) return false;
+static bool make_plan(const fr_lowering *l, const fr_node *n, int points, plan *p) {
+    if (!fr_strided_winograd_form_of(l, n, points, &p->form)) return false;
     fr_dim tiles = p->form.tiles;
     p->tiles = fr_max_int(fr_dim_guess(tiles), 1);
-    fr_tiling tiling = fr_choose_tiling(t, fr_guess_rows(tiles), p->form.outputs, false);
+    fr_tiling tiling = fr_choose_tiling(l, FR_F32, fr_guess_rows(tiles), p->form.outputs, false);
     p->tiling = tiling;
-    p->block = block_tiles(t, p);
+    p->block = block_tiles(l, p);
     return true;
 }
 
-static double cost(const fr_target *t, const fr_node *n, int points) {
+static double cost(const fr_lowering *l, const fr_node *n, int points) {
     plan p;
-    if (!make_plan(t, n, points, &p)) return FR_DOES_NOT_APPLY;
+    if (!make_plan(l, n, points, &p)) return FR_DOES_NOT_APPLY;
     enum { TERMS_TO_STORE_A_TILE = 3 };
     int64_t padded = fr_round_up_int(p.form.outputs, p.tiling.width);
-    double products = fr_tile_cycles(t, p.tiling, p.tiles, padded) * p.form.planes *
+    double products = fr_tile_cycles(l, p.tiling, p.tiles, padded) * p.form.planes *
                       (double)(p.form.channels + TERMS_TO_STORE_A_TILE);
     int phases = p.form.phases[0] * p.form.phases[1];
-    double vectors = phases * ceil((double)p.form.channels / phases / t->lanes) +
-                     ceil((double)p.form.outputs / t->lanes);
+    double vectors = phases * ceil((double)p.form.channels / phases / l->target->lanes) +
+                     ceil((double)p.form.outputs / l->target->lanes);
     double transforms = (double)p.tiles * p.form.planes * vectors * (1.5 + points / 4.0);
     double bytes = (double)(p.form.planes * p.form.channels * padded) * sizeof(float);
     /* In phases, the weights grow up to 16 times. That must buy more than a near thing, and more
      * still if the image may turn out smaller than is guessed. */
     double caution = phases == 1 ? 1 : fr_dim_is_const(p.form.tiles) ? 1.25 : 1.5;
-    return (fr_overlapped_cycles(t, products, bytes) + transforms) * caution;
+    return (fr_overlapped_cycles(l, products, bytes) + transforms) * caution;
 }
 
 /* With the taps within a stride among the channels, and zeros to fill the last stride. */
@@ -61,10 +62,8 @@ static fr_val in_phases(fr_builder *b, fr_val w, const fr_winograd_form *f) {
     w = fr_with_rank(b, w, 4);
     for (int axis = 1; axis >= 0; axis--) {
         fr_dim taps = fr_int(b, f->taps[axis]), phases = fr_int(b, f->phases[axis]);
-        b->packing = true;
-        w = fr_pad_axis(b, w, axis, fr_int(b, 0),
-                        fr_dim_sub(fr_dim_mul(taps, phases), fr_extent(w, axis)), 0);
-        b->packing = false;
+        w = FR_PACKING(b, fr_pad_axis(b, w, axis, fr_int(b, 0),
+                                      fr_dim_sub(fr_dim_mul(taps, phases), fr_extent(w, axis)), 0));
         w = fr_split_axis(b, w, axis, FR_SHAPE(taps, phases));
     }
     return fr_move_axis(b, w, 1, 2);
@@ -78,10 +77,7 @@ static fr_val transform_weights(fr_builder *b, fr_val w, const plan *p) {
     w = fr_reshape(
         b, w,
         FR_SHAPE(fr_extent(w, 0), fr_int(b, taps), fr_int(b, p->form.channels * p->tiling.width)));
-    b->packing = true;
-    w = fr_matmul(b, fr_winograd_taps(b, &p->form), w);
-    b->packing = false;
-    return w;
+    return FR_PACKING(b, fr_matmul(b, fr_winograd_taps(b, &p->form), w));
 }
 
 static void add_form(fr_kernel *k, const fr_winograd_form *f, int points) {
@@ -97,20 +93,20 @@ static void add_form(fr_kernel *k, const fr_winograd_form *f, int points) {
                         fr_winograd_point(points, 2 * pair + 1));
 }
 
-static void add_schedule(const fr_target *t, fr_kernel *k, const plan *p) {
+static void add_schedule(const fr_lowering *l, fr_kernel *k, const plan *p) {
     fr_kernel_int(k, "ROWS", p->tiling.rows);
     fr_kernel_int(k, "VECTORS", p->tiling.vectors);
     fr_kernel_int(k, "BLOCK_TILES", p->block);
-    fr_kernel_int(k, "SPLIT", fr_split_knob(t));
-    fr_kernel_int(k, "AHEAD", FR_KNOB(t, "ahead", 1, 0, 2, 4));
-    fr_add_tile_unroll(t, k);
-    fr_add_spread(t, k, k->attrs.flops);
+    fr_kernel_int(k, "SPLIT", fr_split_knob(l));
+    fr_kernel_int(k, "AHEAD", FR_KNOB(l, "ahead", 1, 0, 2, 4));
+    fr_add_tile_unroll(l, k);
+    fr_add_spread(l, k, k->attrs.flops);
 }
 
-static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out, int points) {
+static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out, int points) {
     enum { SLACK = 48 }; /* the most that the kernel adds to a step, to spread it over the cache */
     plan p;
-    if (!make_plan(t, n, points, &p)) return;
+    if (!make_plan(l, n, points, &p)) return;
     fr_val y = n->out[0];
     const char *name = fr_format(b->arena, "winograd_%dx%d", p.form.tile[0], p.form.tile[1]);
     fr_kernel k = fr_kernel_begin(b, name, fr_src_winograd_c);
@@ -123,7 +119,7 @@ static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *o
     add_form(&k, &p.form, points);
     k.attrs.flops = fr_product_flops(fr_conv_size(n));
     k.attrs.arithmetic = fr_product_flops(fr_winograd_size(&p.form));
-    add_schedule(t, &k, &p);
+    add_schedule(l, &k, &p);
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));
     fr_dim shared = fr_int(b, p.form.planes * (p.block * (p.form.channels + SLACK) + SLACK));
     fr_kernel_result(&k, (fr_type){FR_F32, FR_SHAPE(shared)});

@@ -26,41 +26,42 @@ static int local_floats_of(panel p) {
            (keys > values ? keys : values);
 }
 
-static bool fits(const fr_target *t, panel p) {
-    return p.across * p.down <= t->device->max_threads &&
-           p.rows * (values_each(p) + p.keys_each) <= t->device->registers / 2 &&
-           local_floats_of(p) <= fr_local_floats(t);
+static bool fits(const fr_lowering *l, panel p) {
+    return p.across * p.down <= l->target->device->max_threads &&
+           p.rows * (values_each(p) + p.keys_each) <= l->target->device->registers / 2 &&
+           local_floats_of(p) <= fr_local_floats(l);
 }
 
 /* One query and one key for each thread of a row, which is as long as the values allow. */
-static panel least_panel(const fr_target *t, const fr_node *n) {
+static panel least_panel(const fr_lowering *l, const fr_node *n) {
     panel p = {(int)fr_dim_value(fr_extent(n->in[0], 3)), (int)fr_dim_value(fr_extent(n->in[2], 3)),
                .keys_each = 1, .down = 1, .rows = 1};
     p.across = fr_power_for(fmax((double)p.value_width / MOST_RUN, MOST_ACROSS / 2.0),
-                            (int)fr_min_int(MOST_ACROSS, t->device->max_threads));
+                            (int)fr_min_int(MOST_ACROSS, l->target->device->max_threads));
     return p;
 }
 
 /* Doubles `*setting`, which is in `p`, as far as it fits; and then lets the knob decide. */
-static void turn(const fr_target *t, panel *p, int *setting, const char *name, double wanted,
+static void turn(const fr_lowering *l, panel *p, int *setting, const char *name, double wanted,
                  int most) {
-    while (*setting <= most && fits(t, *p)) *setting *= 2;
-    *setting = fr_power_knob(t, name, fr_power_for(wanted, most), *setting / 2);
+    while (*setting <= most && fits(l, *p)) *setting *= 2;
+    *setting = fr_power_knob(l, name, fr_power_for(wanted, most), *setting / 2);
 }
 
 /* A group takes as many queries as leave one for every unit; more, if the batch may be larger. They
  * go first to each thread, which then loads less for each multiplication. */
-static panel choose_panel(const fr_target *t, const fr_node *n) {
+static panel choose_panel(const fr_lowering *l, const fr_node *n) {
     enum { LARGER_BATCH = 4, FEWEST_THREADS = 64 };
     fr_val q = n->in[0];
     double all =
         (double)fr_guess_product(q, 0, 3) * (fr_shape_is_static(&q->type.shape) ? 1 : LARGER_BATCH);
-    double queries = fr_gpu_guess(fr_extent(q, 2)), each = fmin(queries, all / t->device->units);
-    panel p = least_panel(t, n);
+    double queries = fr_gpu_guess(fr_extent(q, 2)),
+           each = fmin(queries, all / l->target->device->units);
+    panel p = least_panel(l, n);
     double down = fmax(each / MOST_RUN, (double)FEWEST_THREADS / p.across);
-    turn(t, &p, &p.down, "down", fmin(queries, down), MOST_DOWN);
-    turn(t, &p, &p.rows, "rows", each / p.down, MOST_RUN);
-    turn(t, &p, &p.keys_each, "keys", fr_gpu_guess(fr_extent(n->in[1], 2)) / p.across, MOST_RUN);
+    turn(l, &p, &p.down, "down", fmin(queries, down), MOST_DOWN);
+    turn(l, &p, &p.rows, "rows", each / p.down, MOST_RUN);
+    turn(l, &p, &p.keys_each, "keys", fr_gpu_guess(fr_extent(n->in[1], 2)) / p.across, MOST_RUN);
     return p;
 }
 
@@ -68,10 +69,10 @@ static bool is_usual_width(fr_dim width) {
     return fr_dim_is_const(width) && fr_dim_value(width) > 0 && fr_dim_value(width) <= WIDEST_HEAD;
 }
 
-static double attention_cost(const fr_target *t, const fr_node *n) {
+static double attention_cost(const fr_lowering *l, const fr_node *n) {
     bool usual = fr_dtype_of(n->in[0]) == FR_F32 && is_usual_width(fr_extent(n->in[0], 3)) &&
                  is_usual_width(fr_extent(n->in[2], 3));
-    return usual && fits(t, least_panel(t, n)) ? 0 : FR_DOES_NOT_APPLY;
+    return usual && fits(l, least_panel(l, n)) ? 0 : FR_DOES_NOT_APPLY;
 }
 
 static void add_panel(fr_kernel *k, panel p, fr_val q) {
@@ -86,7 +87,7 @@ static void add_panel(fr_kernel *k, panel p, fr_val q) {
     fr_kernel_grid(k, fr_dim_mul(heads, panels), p.across * p.down, local_floats_of(p));
 }
 
-static void attention_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void attention_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_val q = n->in[0], bias = n->n_in > 3 ? n->in[3] : NULL;
     fr_shape scores = q->type.shape;
     scores.at[3] = fr_extent(n->in[1], 2);
@@ -98,7 +99,7 @@ static void attention_lower(const fr_target *t, fr_builder *b, const fr_node *n,
     fr_heads_operand(&k, "K", fr_locate(n->in[1]));
     fr_heads_operand(&k, "V", fr_locate(n->in[2]));
     fr_heads_operand(&k, "BIAS", fr_locate(bias ? bias : q));
-    add_panel(&k, choose_panel(t, n), q);
+    add_panel(&k, choose_panel(l, n), q);
     out[0] = fr_end_attention(&k, n);
 }
 

@@ -12,15 +12,15 @@ static int finding(const fr_node *n) {
     return INSTRUCTIONS / run_of(n);
 }
 
-static double direct_cost(const fr_target *t, const fr_node *n) {
+static double direct_cost(const fr_lowering *l, const fr_node *n) {
     fr_val y = n->out[0];
     if (fr_dtype_of(y) != FR_F32 || fr_rank(y) > 5 ||
-        fr_static_elements(&n->in[1]->type.shape) == 0 || fr_pointwise_cost(t, n) >= 0)
+        fr_static_elements(&n->in[1]->type.shape) == 0 || fr_pointwise_cost(l, n) >= 0)
         return FR_DOES_NOT_APPLY;
-    return fr_gpu_product_cycles(t, fr_conv_size(n), finding(n));
+    return fr_gpu_product_cycles(l, fr_conv_size(n), finding(n));
 }
 
-static void direct_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void direct_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_conv_attrs *attrs = n->attrs;
     fr_val x = n->in[0], y = n->out[0];
     fr_product_size size = fr_conv_size(n);
@@ -28,7 +28,7 @@ static void direct_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr
     fr_factors f = {x, fr_move_axis(b, w, 1, 0), FR_SHAPE(size.batches, size.rows, size.columns)};
     if (fr_failed(b)) return;
 
-    fr_gpu_tile tile = fr_gpu_choose_tile(t, size, finding(n));
+    fr_gpu_tile tile = fr_gpu_choose_tile(l, size, finding(n));
     fr_kernel k = fr_gpu_begin_product(b, "direct", fr_src_gpu_conv_rows_c, fr_src_gpu_product_c);
     fr_kernel_operand(&k, x);
     fr_window_parameters(&k, "DHW", x, y, fr_conv_taps(n), &attrs->window);

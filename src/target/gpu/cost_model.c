@@ -18,18 +18,18 @@ enum {
 };
 
 /* The groups that share a unit, and so hide each other's waits. */
-static double resident_groups(const fr_target *t, const fr_gpu_work *work, double threads) {
-    double by_registers = THREADS_WITH_FULL_REGISTERS * (double)t->device->registers /
+static double resident_groups(const fr_lowering *l, const fr_gpu_work *work, double threads) {
+    double by_registers = THREADS_WITH_FULL_REGISTERS * (double)l->target->device->registers /
                           (threads * (work->registers + USUAL_REGISTERS));
-    double by_memory = 2.0 * fr_local_floats(t) / (work->local_floats + 1);
+    double by_memory = 2.0 * fr_local_floats(l) / (work->local_floats + 1);
     return fmax(floor(fmin(fmin(by_registers, by_memory), MOST_RESIDENT_GROUPS)), 1);
 }
 
-double fr_gpu_cycles(const fr_target *t, const fr_gpu_work *work) {
-    double units = t->device->units, threads = (double)fr_round_up_int(work->threads, WARP);
+double fr_gpu_cycles(const fr_lowering *l, const fr_gpu_work *work) {
+    double units = l->target->device->units, threads = (double)fr_round_up_int(work->threads, WARP);
     double each = ceil(work->groups / units);
     double issue = each * threads * work->instructions / LANES;
-    double latency = ceil(each / resident_groups(t, work, threads)) *
+    double latency = ceil(each / resident_groups(l, work, threads)) *
                      (2 * work->instructions + WAIT_CYCLES * work->waits);
     double traffic = fmax(work->floats_read / work->groups * each / CACHE_FLOATS_A_CYCLE,
                           work->floats_new / units / MEMORY_FLOATS_A_CYCLE);
@@ -38,7 +38,9 @@ double fr_gpu_cycles(const fr_target *t, const fr_gpu_work *work) {
            0.25 * (issue + latency + traffic);
 }
 
-int fr_local_floats(const fr_target *t) { return t->device->local_bytes / (int)sizeof(float); }
+int fr_local_floats(const fr_lowering *l) {
+    return l->target->device->local_bytes / (int)sizeof(float);
+}
 
 int fr_pitch(int floats) { return (int)fr_round_up_int(floats, 4) + 4; }
 
@@ -50,14 +52,16 @@ int fr_power_for(double wanted, int most) {
     return power;
 }
 
-int fr_power_knob(const fr_target *t, const char *name, int preferred, int most) {
+int fr_power_knob(const fr_lowering *l, const char *name, int preferred, int most) {
     fr_ints choices = FR_INTS(1);
     for (int power = 2; power <= most && choices.count < FR_MAX_RANK; power *= 2)
         choices.at[choices.count++] = power;
-    return fr_knob(t, name, fr_power_for(preferred, most), choices);
+    return fr_knob(l, name, fr_power_for(preferred, most), choices);
 }
 
-int fr_flat_threads(const fr_target *t) { return fr_power_for(4 * WARP, t->device->max_threads); }
+int fr_flat_threads(const fr_lowering *l) {
+    return fr_power_for(4 * WARP, l->target->device->max_threads);
+}
 
 void fr_flat_grid(fr_kernel *k, fr_dim count, int threads) {
     fr_kernel_grid(k, fr_dim_ceil_divi(count, threads), threads, 0);

@@ -72,9 +72,9 @@ int fr_gpu_right_operand(fr_kernel *k, fr_factors f, fr_product_size size, int w
 
 /* ---- In tiles. */
 
-fr_kernel fr_gpu_multiply(const fr_target *t, fr_builder *b, const char *name, fr_factors f,
+fr_kernel fr_gpu_multiply(const fr_lowering *l, fr_builder *b, const char *name, fr_factors f,
                           fr_product_size size) {
-    fr_gpu_tile tile = fr_gpu_choose_tile(t, size, 0);
+    fr_gpu_tile tile = fr_gpu_choose_tile(l, size, 0);
     fr_kernel k = fr_gpu_begin_product(b, name, fr_src_gpu_matmul_rows_c, fr_src_gpu_product_c);
     fr_located left = fr_locate(fr_with_batch_axes(b, f.x, &f.result));
     bool deep = is_deep(&left.view, COLUMN_AXIS, ROW_AXIS);
@@ -92,14 +92,14 @@ static bool is_plain(const fr_node *n) {
     return fr_dtype_of(n->out[0]) == FR_F32 && fr_rank(n->out[0]) < FR_MAX_RANK;
 }
 
-static double matmul_cost(const fr_target *t, const fr_node *n) {
-    return is_plain(n) ? fr_gpu_product_cycles(t, fr_matmul_size(n), 0) : FR_DOES_NOT_APPLY;
+static double matmul_cost(const fr_lowering *l, const fr_node *n) {
+    return is_plain(n) ? fr_gpu_product_cycles(l, fr_matmul_size(n), 0) : FR_DOES_NOT_APPLY;
 }
 
-static void matmul_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void matmul_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_factors f = fr_matmul_factors(b, n);
     if (fr_failed(b)) return;
-    fr_kernel k = fr_gpu_multiply(t, b, "matmul", f, fr_matmul_size(n));
+    fr_kernel k = fr_gpu_multiply(l, b, "matmul", f, fr_matmul_size(n));
     fr_kernel_stream(&k, n->out[0]->type, fr_extent(f.y, -1));
     out[0] = fr_kernel_end(&k);
 }
@@ -120,33 +120,33 @@ static double thin_groups(fr_product_size size, thin_group g) {
 }
 
 /* A group's threads fit the device even if each takes a single column. */
-static thin_group choose_thin(const fr_target *t, fr_product_size size) {
+static thin_group choose_thin(const fr_lowering *l, fr_product_size size) {
     enum { USUAL_ROWS = 4, WIDEST = 32, NARROWEST = 8 };
     bool few = fr_dim_is_const(size.rows) && fr_dim_value(size.rows) <= MOST_THIN_ROWS;
     int rows = few ? fr_power_for(fr_gpu_guess(size.rows), MOST_THIN_ROWS) : USUAL_ROWS;
-    thin_group g = {fr_power_knob(t, "rows", rows, MOST_THIN_ROWS),
+    thin_group g = {fr_power_knob(l, "rows", rows, MOST_THIN_ROWS),
                     fr_power_for(fr_gpu_guess(size.columns), WIDEST)};
-    while (g.width > NARROWEST && thin_groups(size, g) < 2 * t->device->units) g.width /= 2;
-    int threads = t->device->max_threads, floats = fr_local_floats(t) / g.rows;
-    g.width = fr_power_knob(t, "width", g.width, (int)fr_min_int(threads, floats));
+    while (g.width > NARROWEST && thin_groups(size, g) < 2 * l->target->device->units) g.width /= 2;
+    int threads = l->target->device->max_threads, floats = fr_local_floats(l) / g.rows;
+    g.width = fr_power_knob(l, "width", g.width, (int)fr_min_int(threads, floats));
     int most = floats / g.width;
     g.slices = fr_power_for(fr_gpu_guess(size.depth) / TERMS_AT_ONCE, most);
     return g;
 }
 
-static double thin_cost(const fr_target *t, const fr_node *n) {
+static double thin_cost(const fr_lowering *l, const fr_node *n) {
     enum { LOAD = 4, ROUND = 20 }; /* in instructions */
     if (!is_plain(n)) return FR_DOES_NOT_APPLY;
     fr_product_size size = fr_matmul_size(n);
     if (fr_gpu_guess(size.rows) > MOST_THIN_ROWS && fr_gpu_guess(size.columns) > RUN)
         return FR_DOES_NOT_APPLY;
-    thin_group g = choose_thin(t, size);
+    thin_group g = choose_thin(l, size);
     int across = g.width >= RUN ? g.width / RUN : g.width;
-    int slices = fr_power_for(g.slices, t->device->max_threads / across);
+    int slices = fr_power_for(g.slices, l->target->device->max_threads / across);
     double groups = thin_groups(size, g), depth = fr_gpu_guess(size.depth);
     double terms = ceil(depth / slices);
     return fr_gpu_cycles(
-        t,
+        l,
         &(fr_gpu_work){
             groups, across * slices, g.rows * g.width * slices, g.rows * RUN,
             .instructions = terms * (g.rows * (RUN + LOAD) + LOAD) + ROUND * log2(slices),
@@ -154,18 +154,18 @@ static double thin_cost(const fr_target *t, const fr_node *n) {
             .floats_new = fr_gpu_guess(size.batches) * depth * fr_gpu_guess(size.columns)});
 }
 
-static void thin_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void thin_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_factors f = fr_matmul_factors(b, n);
     if (fr_failed(b)) return;
     fr_product_size size = fr_matmul_size(n);
-    thin_group g = choose_thin(t, size);
+    thin_group g = choose_thin(l, size);
     fr_kernel k =
         fr_gpu_begin_product(b, "thin_matmul", fr_src_gpu_matmul_rows_c, fr_src_gpu_thin_product_c);
     fr_left_operand(&k, fr_locate(fr_with_batch_axes(b, f.x, &f.result)));
     int run = fr_gpu_right_operand(&k, f, size, g.width, false), across = g.width / run;
-    int most =
-        (int)fr_min_int(t->device->max_threads / across, fr_local_floats(t) / (g.rows * g.width));
-    int slices = fr_power_knob(t, "slices", g.slices, most);
+    int most = (int)fr_min_int(l->target->device->max_threads / across,
+                               fr_local_floats(l) / (g.rows * g.width));
+    int slices = fr_power_knob(l, "slices", g.slices, most);
     fr_kernel_int(&k, "X_RUN", 1);
     fr_kernel_int(&k, "ROWS", g.rows);
     fr_kernel_int(&k, "COLUMNS", run);

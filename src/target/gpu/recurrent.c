@@ -8,15 +8,15 @@
 enum { MOST_WEIGHTS = 1 << 18, MOST_SLICES = 16 };
 
 /* As many as have room for their sums, beside the two vectors of state. */
-static int most_slices(const fr_target *t, fr_val r) {
+static int most_slices(const fr_lowering *l, fr_val r) {
     int64_t hidden = fr_dim_value(fr_extent(r, 1)), width = fr_dim_value(fr_extent(r, 2));
-    return (int)fr_min_int((fr_local_floats(t) - 2 * hidden) / width, MOST_SLICES);
+    return (int)fr_min_int((fr_local_floats(l) - 2 * hidden) / width, MOST_SLICES);
 }
 
-static double recurrent_cost(const fr_target *t, const fr_node *n) {
+static double recurrent_cost(const fr_lowering *l, const fr_node *n) {
     fr_val r = n->in[FR_RECURRENT_R];
-    bool fits = fr_recurrent_cost(t, n) >= 0 && fr_guess_product(r, 1, 3) <= MOST_WEIGHTS &&
-                most_slices(t, r) > 0;
+    bool fits = fr_recurrent_cost(l, n) >= 0 && fr_guess_product(r, 1, 3) <= MOST_WEIGHTS &&
+                most_slices(l, r) > 0;
     return fits ? 0 : FR_DOES_NOT_APPLY;
 }
 
@@ -27,20 +27,20 @@ static fr_val input_sums(fr_builder *b, const fr_node *n) {
     return bias ? fr_add(b, sums, fr_flattened(b, bias)) : sums;
 }
 
-static void add_grid(const fr_target *t, fr_kernel *k, fr_val r, fr_dim groups) {
+static void add_grid(const fr_lowering *l, fr_kernel *k, fr_val r, fr_dim groups) {
     enum { FEWEST_TERMS = 8 };
     int hidden = (int)fr_dim_value(fr_extent(r, 1)), width = (int)fr_dim_value(fr_extent(r, 2));
-    int run = hidden % 4 ? 1 : 4, runs = width / run, most = t->device->max_threads;
+    int run = hidden % 4 ? 1 : 4, runs = width / run, most = l->target->device->max_threads;
     int slices = fr_power_for((double)hidden / FEWEST_TERMS, most / runs);
-    slices = fr_power_knob(t, "slices", slices, most_slices(t, r));
+    slices = fr_power_knob(l, "slices", slices, most_slices(l, r));
     fr_kernel_int(k, "HIDDEN", hidden);
     fr_kernel_int(k, "RUN", run);
     fr_kernel_int(k, "SLICES", slices);
-    fr_kernel_grid(k, groups, fr_power_knob(t, "threads", fr_power_for(slices * runs, most), most),
+    fr_kernel_grid(k, groups, fr_power_knob(l, "threads", fr_power_for(slices * runs, most), most),
                    2 * hidden + slices * width);
 }
 
-static void recurrent_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void recurrent_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_val y = n->out[0], r = n->in[FR_RECURRENT_R];
     fr_kernel k = fr_kernel_begin(b, "recurrent", fr_src_gpu_recurrent_c);
     fr_kernel_operand(&k, input_sums(b, n));
@@ -51,7 +51,7 @@ static void recurrent_lower(const fr_target *t, fr_builder *b, const fr_node *n,
     fr_kernel_size(&k, "STEPS", fr_extent(y, 0));
     fr_kernel_size(&k, "BATCH", fr_extent(y, 1));
     fr_kernel_size(&k, "DIRECTIONS", fr_extent(y, 2));
-    add_grid(t, &k, r, fr_dim_mul(fr_extent(y, 1), fr_extent(y, 2)));
+    add_grid(l, &k, r, fr_dim_mul(fr_extent(y, 1), fr_extent(y, 2)));
     k.attrs.flops = fr_dim_mul(fr_elements(b, y), fr_dim_muli(fr_extent(r, 2), 2));
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));
     for (int i = 1; i < n->n_out; i++) fr_kernel_result(&k, n->out[i]->type);

@@ -27,9 +27,9 @@ typedef struct fr_gpu_work {
     double floats_read, floats_new; /* all that the groups move, and what no cache has of it */
 } fr_gpu_work;
 
-double fr_gpu_cycles(const fr_target *t, const fr_gpu_work *work);
+double fr_gpu_cycles(const fr_lowering *l, const fr_gpu_work *work);
 
-int fr_local_floats(const fr_target *t);
+int fr_local_floats(const fr_lowering *l);
 
 /* FR_PITCH of kernels/grid.h. */
 int fr_pitch(int floats);
@@ -41,10 +41,10 @@ double fr_gpu_guess(fr_dim size);
 int fr_power_for(double wanted, int most);
 
 /* A knob over the powers of two up to `most`. `preferred` is one, and is lowered to fit. */
-int fr_power_knob(const fr_target *t, const char *name, int preferred, int most);
+int fr_power_knob(const fr_lowering *l, const char *name, int preferred, int most);
 
 /* For a kernel with a thread for each of `count` items, and no local memory. */
-int fr_flat_threads(const fr_target *t);
+int fr_flat_threads(const fr_lowering *l);
 void fr_flat_grid(fr_kernel *k, fr_dim count, int threads);
 
 /* ---- tiling.c */
@@ -57,10 +57,10 @@ typedef struct fr_gpu_tile {
 } fr_gpu_tile;
 
 /* Of the best tile. Finding an element of the left operand takes `finding` instructions. */
-double fr_gpu_product_cycles(const fr_target *t, fr_product_size size, int finding);
+double fr_gpu_product_cycles(const fr_lowering *l, fr_product_size size, int finding);
 
 /* That tile, as the knobs change it. */
-fr_gpu_tile fr_gpu_choose_tile(const fr_target *t, fr_product_size size, int finding);
+fr_gpu_tile fr_gpu_choose_tile(const fr_lowering *l, fr_product_size size, int finding);
 
 /* The grid, and the parameters that do not concern the operands. */
 void fr_gpu_tile_parameters(fr_kernel *k, fr_gpu_tile tile, fr_product_size size);
@@ -77,7 +77,7 @@ int fr_gpu_right_operand(fr_kernel *k, fr_factors f, fr_product_size size, int w
                          bool may_turn);
 
 /* All of a tiled matrix product but its result. */
-fr_kernel fr_gpu_multiply(const fr_target *t, fr_builder *b, const char *name, fr_factors f,
+fr_kernel fr_gpu_multiply(const fr_lowering *l, fr_builder *b, const char *name, fr_factors f,
                           fr_product_size size);
 
 #endif

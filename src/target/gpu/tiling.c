@@ -51,10 +51,10 @@ static int registers_of(fr_gpu_tile tile) {
            share_of(tile, width_of(tile));
 }
 
-static bool fits(const fr_target *t, fr_gpu_tile tile) {
-    return threads_of(tile) <= t->device->max_threads &&
-           registers_of(tile) <= t->device->registers * 5 / 8 &&
-           local_floats_of(tile) <= fr_local_floats(t);
+static bool fits(const fr_lowering *l, fr_gpu_tile tile) {
+    return threads_of(tile) <= l->target->device->max_threads &&
+           registers_of(tile) <= l->target->device->registers * 5 / 8 &&
+           local_floats_of(tile) <= fr_local_floats(l);
 }
 
 /* Finishing takes no more local memory than the stages have, if it can help it. */
@@ -63,7 +63,7 @@ static int rows_a_pass(fr_gpu_tile tile) {
 }
 
 typedef struct search {
-    const fr_target *target;
+    const fr_lowering *lowering;
     double batches, rows, depth, columns;
     bool rows_known;
     int finding;
@@ -81,7 +81,7 @@ static double cycles_of(const search *s, fr_gpu_tile tile, double rows) {
     double groups = s->batches * ceil(rows / height_of(tile)) * ceil(s->columns / width_of(tile));
     double result = s->batches * rows * s->columns;
     return fr_gpu_cycles(
-        s->target,
+        s->lowering,
         &(fr_gpu_work){
             groups, threads_of(tile), local_floats_of(tile), registers_of(tile),
             .instructions = stages * stage + sums * (LOCAL_LOAD + (double)EMITTING / tile.slices),
@@ -105,12 +105,13 @@ static void try_from(search *s, fr_gpu_tile tile, int dial) {
         consider(s, tile);
         return;
     }
-    for (int *at = setting(&tile, dial); *at <= dials[dial].most && fits(s->target, tile); *at *= 2)
+    for (int *at = setting(&tile, dial); *at <= dials[dial].most && fits(s->lowering, tile);
+         *at *= 2)
         try_from(s, tile, dial + 1);
 }
 
-static search find_best(const fr_target *t, fr_product_size size, int finding) {
-    search s = {t,
+static search find_best(const fr_lowering *l, fr_product_size size, int finding) {
+    search s = {l,
                 fr_gpu_guess(size.batches),
                 fr_gpu_guess(size.rows),
                 fr_gpu_guess(size.depth),
@@ -123,17 +124,17 @@ static search find_best(const fr_target *t, fr_product_size size, int finding) {
     return s;
 }
 
-double fr_gpu_product_cycles(const fr_target *t, fr_product_size size, int finding) {
-    search s = find_best(t, size, finding);
+double fr_gpu_product_cycles(const fr_lowering *l, fr_product_size size, int finding) {
+    search s = find_best(l, size, finding);
     return cycles_of(&s, s.best, s.rows);
 }
 
-fr_gpu_tile fr_gpu_choose_tile(const fr_target *t, fr_product_size size, int finding) {
-    fr_gpu_tile best = find_best(t, size, finding).best, tile = least_tile;
+fr_gpu_tile fr_gpu_choose_tile(const fr_lowering *l, fr_product_size size, int finding) {
+    fr_gpu_tile best = find_best(l, size, finding).best, tile = least_tile;
     for (int dial = 0; dial < FR_COUNT(dials); dial++) {
         int *at = setting(&tile, dial);
-        while (*at <= dials[dial].most && fits(t, tile)) *at *= 2;
-        *at = fr_power_knob(t, dials[dial].name, *setting(&best, dial), *at / 2);
+        while (*at <= dials[dial].most && fits(l, tile)) *at *= 2;
+        *at = fr_power_knob(l, dials[dial].name, *setting(&best, dial), *at / 2);
     }
     return tile;
 }

@@ -39,18 +39,19 @@ static fr_dim threads_of(const sliding *s, int pixels) {
 }
 
 /* More pixels share more loads, as long as enough threads are left to fill the device. */
-static int choose_pixels(const fr_target *t, const sliding *s) {
+static int choose_pixels(const fr_lowering *l, const sliding *s) {
     enum { USUAL_PIXELS = 4, THREADS_A_UNIT = 512 };
     int most = MOST_PIXELS, pixels = USUAL_PIXELS;
     while (most > 1 && span_of(s, most) > MOST_SPAN) most /= 2;
-    while (pixels > 1 && (pixels > fr_gpu_guess(fr_extent(s->y, -2)) ||
-                          fr_gpu_guess(threads_of(s, pixels)) < THREADS_A_UNIT * t->device->units))
+    while (pixels > 1 &&
+           (pixels > fr_gpu_guess(fr_extent(s->y, -2)) ||
+            fr_gpu_guess(threads_of(s, pixels)) < THREADS_A_UNIT * l->target->device->units))
         pixels /= 2;
-    return fr_power_knob(t, "pixels", pixels, most);
+    return fr_power_knob(l, "pixels", pixels, most);
 }
 
-static fr_val slide(const fr_target *t, fr_kernel *k, const sliding *s) {
-    int pixels = choose_pixels(t, s);
+static fr_val slide(const fr_lowering *l, fr_kernel *k, const sliding *s) {
+    int pixels = choose_pixels(l, s);
     bool weighted = k->operands.count > 1;
     fr_window_parameters(k, "DHW", s->x, s->y, s->taps, s->window);
     fr_kernel_size(k, "IMAGES", fr_extent(s->y, 0));
@@ -63,7 +64,7 @@ static fr_val slide(const fr_target *t, fr_kernel *k, const sliding *s) {
                   span_of(s, pixels) <= MOST_SPAN ? s->taps.at[s->taps.count - 1] : 1);
     k->attrs.flops = fr_dim_muli(fr_elements(k->b, s->y), (int64_t)terms_of(s) * (1 + weighted));
     fr_flat_grid(k, threads_of(s, pixels),
-                 fr_power_knob(t, "threads", fr_flat_threads(t), t->device->max_threads));
+                 fr_power_knob(l, "threads", fr_flat_threads(l), l->target->device->max_threads));
     fr_kernel_stream(k, s->y->type, fr_extent(s->y, -1));
     return fr_kernel_end(k);
 }
@@ -78,30 +79,30 @@ static sliding of_conv(const fr_node *n) {
                      fr_dim_value(fr_extent(n->in[1], -1)) / attrs->groups};
 }
 
-static double depthwise_cost(const fr_target *t, const fr_node *n) {
+static double depthwise_cost(const fr_lowering *l, const fr_node *n) {
     enum { LOAD = 4, ROWS_AT_ONCE = 4 };
     sliding s = of_conv(n);
     if (((const fr_conv_attrs *)n->attrs)->groups == 1 || !fits_kernel(&s))
         return FR_DOES_NOT_APPLY;
-    int pixels = choose_pixels(t, &s), threads = fr_flat_threads(t);
+    int pixels = choose_pixels(l, &s), threads = fr_flat_threads(l);
     double taps = (double)s.taps.at[s.taps.count - 1], rows = terms_of(&s) / taps;
     double loads = fmin(span_of(&s, pixels), pixels * taps) + taps;
     double floats = 2.0 * (double)fr_guess_product(s.y, 0, fr_rank(s.y));
-    return fr_gpu_cycles(t, &(fr_gpu_work){ceil(fr_gpu_guess(threads_of(&s, pixels)) / threads),
+    return fr_gpu_cycles(l, &(fr_gpu_work){ceil(fr_gpu_guess(threads_of(&s, pixels)) / threads),
                                            threads,
                                            .instructions = rows * (pixels * taps + LOAD * loads),
                                            .waits = 1 + rows / ROWS_AT_ONCE, .floats_read = floats,
                                            .floats_new = floats / 2});
 }
 
-static void depthwise_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void depthwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     sliding s = of_conv(n);
     fr_kernel k = fr_kernel_begin(b, "depthwise", fr_src_gpu_window_c);
     fr_kernel_operand(&k, n->in[0]);
     fr_kernel_operand(&k, n->in[1]);
     fr_kernel_float(&k, "FILL", 0);
     fr_kernel_define(&k, "STEP(total, x, weight)", "fr_fma(x, weight, total)");
-    out[0] = slide(t, &k, &s);
+    out[0] = slide(l, &k, &s);
 }
 
 const fr_strategy fr_gpu_depthwise = {"depthwise", &fr_op_conv, depthwise_cost, depthwise_lower};
@@ -111,19 +112,19 @@ static sliding of_pool(const fr_node *n) {
     return (sliding){n->in[0], n->out[0], attrs->taps, &attrs->window, 1, 1};
 }
 
-static double pool_cost(const fr_target *t, const fr_node *n) {
+static double pool_cost(const fr_lowering *l, const fr_node *n) {
     sliding s = of_pool(n);
     return fits_kernel(&s) ? 0 : FR_DOES_NOT_APPLY;
 }
 
-static void pool_lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out) {
+static void pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     bool largest = ((const fr_pool_attrs *)n->attrs)->kind == FR_MAX;
     sliding s = of_pool(n);
     fr_kernel k = fr_kernel_begin(b, "pool", fr_src_gpu_window_c);
     fr_kernel_operand(&k, n->in[0]);
     fr_kernel_float(&k, "FILL", largest ? -INFINITY : 0);
     fr_kernel_define(&k, "STEP(total, x, weight)", largest ? "fr_max(total, x)" : "(total + x)");
-    out[0] = slide(t, &k, &s);
+    out[0] = slide(l, &k, &s);
 }
 
 const fr_strategy fr_gpu_pool = {"pool", &fr_op_pool, pool_cost, pool_lower};

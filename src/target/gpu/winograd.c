@@ -8,12 +8,12 @@
 
 enum { MOST_POINTS = 8 };
 
-static double transform_cycles(const fr_target *t, const fr_winograd_form *f, int64_t channels) {
-    int threads = fr_flat_threads(t);
+static double transform_cycles(const fr_lowering *l, const fr_winograd_form *f, int64_t channels) {
+    int threads = fr_flat_threads(l);
     double items = fr_gpu_guess(f->tiles) * (double)channels;
     double floats = items * (f->planes + f->tile[0] * f->tile[1]);
     return fr_gpu_cycles(
-        t, &(fr_gpu_work){ceil(items / threads), threads, .registers = f->planes,
+        l, &(fr_gpu_work){ceil(items / threads), threads, .registers = f->planes,
                           .instructions = f->planes * (8.0 + f->points[0] + f->points[1]),
                           .waits = 2, .floats_read = floats, .floats_new = floats});
 }
@@ -27,11 +27,11 @@ static bool can_be_indexed(const fr_winograd_form *f) {
     return elements * (fr_dim_is_const(f->tiles) ? 1 : MARGIN) <= FR_DEVICE_MAX_ELEMENTS;
 }
 
-static double cost(const fr_target *t, const fr_node *n, int points) {
+static double cost(const fr_lowering *l, const fr_node *n, int points) {
     fr_winograd_form f;
-    if (!fr_winograd_form_of(t, n, points, &f) || !can_be_indexed(&f)) return FR_DOES_NOT_APPLY;
-    return transform_cycles(t, &f, f.channels) + fr_gpu_product_cycles(t, fr_winograd_size(&f), 0) +
-           transform_cycles(t, &f, f.outputs);
+    if (!fr_winograd_form_of(l, n, points, &f) || !can_be_indexed(&f)) return FR_DOES_NOT_APPLY;
+    return transform_cycles(l, &f, f.channels) + fr_gpu_product_cycles(l, fr_winograd_size(&f), 0) +
+           transform_cycles(l, &f, f.outputs);
 }
 
 /* A coefficient of the polynomial whose roots are all the finite points but the i-th. */
@@ -63,7 +63,7 @@ static void axis_parameters(fr_kernel *k, char axis, int points, int tile, bool 
     fr_kernel_int(k, fr_format(arena, "TILE_%c", axis), tile);
 }
 
-static fr_val transform(const fr_target *t, fr_builder *b, const fr_node *n,
+static fr_val transform(const fr_lowering *l, fr_builder *b, const fr_node *n,
                         const fr_winograd_form *f, fr_val x, bool forward) {
     fr_dim channels = fr_extent(x, -1);
     fr_kernel k =
@@ -76,7 +76,7 @@ static fr_val transform(const fr_target *t, fr_builder *b, const fr_node *n,
     fr_kernel_size(&k, "IMAGES", fr_extent(n->out[0], 0));
     fr_kernel_size(&k, "CHANNELS", channels);
     fr_kernel_int(&k, "FORWARD", forward);
-    fr_flat_grid(&k, fr_dim_mul(f->tiles, channels), fr_flat_threads(t));
+    fr_flat_grid(&k, fr_dim_mul(f->tiles, channels), fr_flat_threads(l));
     fr_type planes = {FR_F32, FR_SHAPE(fr_int(b, f->planes), f->tiles, channels)};
     fr_kernel_stream(&k, forward ? planes : n->out[0]->type, channels);
     return fr_kernel_end(&k);
@@ -86,26 +86,24 @@ static fr_val transform(const fr_target *t, fr_builder *b, const fr_node *n,
 static fr_val transform_weights(fr_builder *b, fr_val w, const fr_winograd_form *f) {
     fr_val matrix = fr_winograd_taps(b, f);
     w = fr_reshape(b, w, FR_SHAPE(fr_extent(matrix, 1), fr_int(b, f->channels * f->outputs)));
-    b->packing = true;
-    w = fr_matmul(b, matrix, w);
-    b->packing = false;
+    w = FR_PACKING(b, fr_matmul(b, matrix, w));
     return fr_split_axis(b, w, 1, FR_SHAPE(fr_int(b, f->channels), fr_int(b, f->outputs)));
 }
 
-static void lower(const fr_target *t, fr_builder *b, const fr_node *n, fr_val *out, int points) {
+static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out, int points) {
     fr_winograd_form f;
-    if (!fr_winograd_form_of(t, n, points, &f)) return;
+    if (!fr_winograd_form_of(l, n, points, &f)) return;
     fr_product_size size = fr_winograd_size(&f);
-    fr_factors factors = {transform(t, b, n, &f, n->in[0], true),
+    fr_factors factors = {transform(l, b, n, &f, n->in[0], true),
                           transform_weights(b, n->in[1], &f),
                           FR_SHAPE(size.batches, size.rows, size.columns)};
     if (fr_failed(b)) return;
     const char *name = fr_format(b->arena, "winograd_%dx%d", f.tile[0], f.tile[1]);
-    fr_kernel k = fr_gpu_multiply(t, b, name, factors, size);
+    fr_kernel k = fr_gpu_multiply(l, b, name, factors, size);
     k.attrs.arithmetic = k.attrs.flops;
     k.attrs.flops = fr_product_flops(fr_conv_size(n));
     fr_kernel_stream(&k, (fr_type){FR_F32, factors.result}, size.columns);
-    out[0] = transform(t, b, n, &f, fr_kernel_end(&k), false);
+    out[0] = transform(l, b, n, &f, fr_kernel_end(&k), false);
 }
 
 FR_WINOGRAD_STRATEGY(gpu, 4);

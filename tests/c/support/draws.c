@@ -34,7 +34,7 @@ static const fr_choice *draw_choice(void *context, const fr_question *q) {
     for (int i = 0;; i++) {
         fr_error err;
         fr_answer answer;
-        assert_ok(fr_rehearse(q->target, q->builder->graph, q->node, choice, &answer, &err), &err);
+        assert_ok(fr_dry_run(q, q->builder->graph, choice, &answer, &err), &err);
         if (i >= answer.knobs.asked.count) return choice;
         const fr_asked_knob *knob = &answer.knobs.asked.at[i];
         int64_t value = knob->choices.at[draw_below(&d->state, knob->choices.count)];
@@ -61,10 +61,10 @@ built build_drawn(fr_arena *arena, const char *target, const char *text, const c
     draw d = {seed, strategy, fr_text_in(arena), .forced = !strategy};
     fr_error err;
     fr_target t = target_named(arena, target);
-    t.adviser = (fr_adviser){draw_choice, &d};
-    t.observer = (fr_observer){check_answer, &d};
+    fr_pass_context context = {
+        &t, fr_precision_of(NULL), {.adviser = {draw_choice, &d}, .observer = {check_answer, &d}}};
     fr_graph *g = parse_graph(arena, text);
-    assert_ok(fr_pass_run(&fr_pass_lower, g, &t, &err), &err);
+    assert_ok(fr_pass_run(&fr_pass_lower, g, &context, &err), &err);
     print_message("%s%s\n", target, d.told.data);
     assert_true(d.forced && d.knobs > 0);
     return build_graph(arena, target, g, text);

@@ -69,8 +69,8 @@ static void lower_with(fr_arena *arena, fr_graph *g, const char *target_name, co
     fr_target target = target_named(arena, target_name);
     forcing f = {find_strategy(&target, name), {name}};
     FR_EACH (n, g->body.nodes) f.nodes_left += f.strategy && (*n)->op == f.strategy->op;
-    target.adviser = (fr_adviser){force, &f};
-    assert_ok(fr_pass_run(&fr_pass_lower, g, &target, &err), &err);
+    fr_pass_context context = {&target, fr_precision_of(NULL), {.adviser = {force, &f}}};
+    assert_ok(fr_pass_run(&fr_pass_lower, g, &context, &err), &err);
     assert_true(f.strategy && f.nodes_left <= 0);
 }
 

@@ -13,7 +13,8 @@ static fr_status compile_graph(fr_arena *arena, fr_graph *g, fr_error *err) {
     fr_program program;
     FR_TRY(fr_verify(g, err));
     FR_TRY(fr_cpu_target(arena, "x86-64-v3", &target, err));
-    FR_TRY(fr_run_pipeline(g, &target, (fr_pass_hook){0}, err));
+    FR_TRY(fr_run_pipeline(g, &(fr_pass_context){&target, fr_precision_of(NULL)}, (fr_pass_hook){0},
+                           err));
     FR_TRY(fr_generate(g, &target, &program, err));
     FR_EACH (weight, program.weights) {
         fr_tensor folded;

@@ -1,0 +1,43 @@
+/* The precision policy: which arithmetic a compile may use in place of plain float32 sums.
+ *
+ * Strategies ask it whether they may apply, the cache key includes it, and `verify` and the tuner
+ * take their tolerances from it. Only this module reads the options that set it.
+ *
+ * To allow a new kind of arithmetic, add a field here, a row to the table in precision.c, and the
+ * option that sets it to fr_precision_of and fr_adopt_precision. */
+#ifndef FR_STRATEGY_PRECISION_H
+#define FR_STRATEGY_PRECISION_H
+
+#include "base/arena.h"
+#include "ferrule/compile.h"
+
+typedef struct fr_precision {
+    /* A convolution may be transformed into one that mixes neighbouring pixels (Winograd's, and
+     * `narrow`). That can round more, and spreads a NaN or an infinity over a whole tile. */
+    bool conv_transforms;
+} fr_precision;
+
+/* The policy that the options ask for. NULL gives the default policy. */
+fr_precision fr_precision_of(const fr_options *options);
+
+/* The relative error, in the L2 norm, that a correct result of this type stays within. */
+double fr_tolerance_for(fr_precision precision, fr_dtype dtype);
+
+/* A number that differs between policies, and is 0 for the default. Exported stores are looked up
+ * by it, so a policy's number is the same in every release. */
+unsigned fr_precision_key(fr_precision precision);
+
+/* An artifact records its policy in its "build" notes: one for each departure from the default. */
+typedef struct fr_precision_note {
+    const char *name, *value;
+} fr_precision_note;
+
+typedef FR_LIST(fr_precision_note) fr_precision_notes;
+
+fr_precision_notes fr_describe_precision(fr_arena *arena, fr_precision precision);
+
+/* Adds the departures that the model's notes record to the options, so that a compile with those
+ * options uses the model's arithmetic. */
+void fr_adopt_precision(fr_options *options, const fr_model *model);
+
+#endif

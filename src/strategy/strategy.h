@@ -1,0 +1,37 @@
+/* A strategy is one way to run a heavy operator, such as Winograd's for a convolution. It estimates
+ * its cost for a node, and lowers the node to kernels. */
+#ifndef FR_STRATEGY_STRATEGY_H
+#define FR_STRATEGY_STRATEGY_H
+
+#include "strategy/precision.h"
+#include "strategy/target.h"
+
+typedef struct fr_knobs fr_knobs; /* strategy/knob.h */
+
+/* The context in which one node is lowered. */
+typedef struct fr_lowering {
+    const fr_target *target;
+    fr_precision precision;
+    bool on_device; /* the node goes to the strategies of the target's device, not of its CPU */
+    /* The most convolutions on a path from the node to an output. Each magnifies the node's
+     * rounding error. */
+    int convs_after;
+    fr_knobs *knobs; /* NULL gives every knob its default */
+} fr_lowering;
+
+#define FR_DOES_NOT_APPLY (-1.0)
+
+struct fr_strategy {
+    const char *name;
+    const fr_op *op;
+    /* An estimate in cycles, or FR_DOES_NOT_APPLY. */
+    double (*cost)(const fr_lowering *l, const fr_node *n);
+    /* Builds the node's results from kernel nodes (strategy/kernel.h) and ordinary ones. NULL
+     * leaves the node to the loop generator, and is only for an operator's sole strategy. */
+    void (*lower)(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out);
+};
+
+/* The strategy with the lowest cost for the node, or NULL if none applies. */
+const fr_strategy *fr_choose_strategy(const fr_lowering *l, const fr_node *n);
+
+#endif
