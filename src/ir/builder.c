@@ -12,7 +12,7 @@ enum { SMALL_CONSTANT = 16384 };
 
 /* So that a small model cannot make its compile endless: no constant has more elements than this
  * many times the model's literals, or takes more steps than that to compute. */
-enum { MOST_GROWTH = 16, MOST_WORK = 1 << 26 };
+enum { MAX_GROWTH = 16, MAX_WORK = 1 << 26 };
 
 fr_builder *fr_builder_new(fr_graph *g, fr_arena *scratch, fr_error *err) {
     fr_builder *b = FR_NEW(scratch, fr_builder, 1);
@@ -42,7 +42,7 @@ fr_val fr_build_fail(fr_builder *b, fr_status status, const char *format, ...) {
     return b->placeholder;
 }
 
-void fr_check_overflow(fr_builder *b) {
+void fr_fail_on_overflow(fr_builder *b) {
     if (fr_algebra_take_overflow(b->algebra))
         fr_build_fail(
             b, FR_E_LIMIT,
@@ -146,9 +146,9 @@ static void note_dynamic(fr_dim *dim, void *dynamic) {
 }
 
 static bool is_too_dear(const fr_builder *b, const fr_node *n, int64_t elements, int64_t given) {
-    if (n->op->terms && (double)elements * n->op->terms(n) > MOST_WORK) return true;
+    if (n->op->terms && (double)elements * n->op->terms(n) > MAX_WORK) return true;
     return elements > SMALL_CONSTANT &&
-           (elements > 2 * given || elements / MOST_GROWTH > b->graph->literal_elements);
+           (elements > 2 * given || elements / MAX_GROWTH > b->graph->literal_elements);
 }
 
 static bool follows_from_literals(const fr_builder *b, const fr_node *n) {
@@ -215,7 +215,7 @@ static fr_node *place(fr_builder *b, fr_node *n) {
     bool constant = follows_from_literals(b, n) && !is_left_to_fail(b, n);
     for (int i = 0; i < n->n_out; i++) n->out[i]->constant = constant;
     fr_val v = folded(b, n);
-    fr_check_overflow(b);
+    fr_fail_on_overflow(b);
     if (fr_failed(b)) return n;
     if (!v) return merge_or_append(b, n);
     fr_node listing = {.op = n->op, .n_out = 1, .out = fr_copy(b->arena, &v, sizeof(fr_val))};
@@ -231,7 +231,7 @@ fr_node *fr_add_node(fr_builder *b, fr_node *n) {
     for (int i = 0; i < n->n_in; i++)
         if (n->in[i]) refresh_type(n->in[i]);
     n->op->infer(b, n);
-    fr_check_overflow(b);
+    fr_fail_on_overflow(b);
     if (fr_failed(b)) return n;
     fr_node *placed = place(b, n);
     for (int i = 0; placed == n && i < n->n_in; i++)

@@ -45,7 +45,7 @@ fr_val fr_build_fail(fr_builder *b, fr_status status, const char *format, ...) F
 static inline bool fr_failed(const fr_builder *b) { return b->status != FR_OK; }
 
 /* Fails the build if the algebra has met a size that it cannot hold. */
-void fr_check_overflow(fr_builder *b);
+void fr_fail_on_overflow(fr_builder *b);
 
 /* Forgets the failure: for a branch that cannot be typed and becomes an error at run time. */
 void fr_builder_recover(fr_builder *b);

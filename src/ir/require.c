@@ -50,7 +50,7 @@ static const char *with_origin(fr_builder *b, const char *message) {
 void fr_require(fr_builder *b, fr_dim truth, const char *message, fr_shape shown) {
     if (fr_failed(b) || b->trusting) return;
     truth = fr_dim_refresh(truth);
-    fr_check_overflow(b);
+    fr_fail_on_overflow(b);
     if (fr_dim_is(truth, 0)) fail_now(b, message, &shown);
     if (fr_dim_is_const(truth) || fr_failed(b)) return;
 

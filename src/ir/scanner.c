@@ -6,7 +6,7 @@
 
 #include "ir/print.h"
 
-enum { DEEPEST = 200 };
+enum { MAX_DEPTH = 200 };
 
 static bool is_word_character(char c) { return isalnum((unsigned char)c) || c == '_'; }
 
@@ -47,8 +47,8 @@ bool fr_scan_more(fr_scanner *s, int64_t count, const char *close) {
 }
 
 bool fr_scan_enter(fr_scanner *s) {
-    if (++s->depth > DEEPEST)
-        fr_build_fail(s->b, FR_E_LIMIT, "the text nests more than %d deep", DEEPEST);
+    if (++s->depth > MAX_DEPTH)
+        fr_build_fail(s->b, FR_E_LIMIT, "the text nests more than %d deep", MAX_DEPTH);
     return !fr_failed(s->b);
 }
 

@@ -6,7 +6,7 @@
 /* ---- Windows. */
 
 bool fr_expect_image(fr_builder *b, fr_val x) {
-    return fr_expect_ranks(b, x, "the input", 3, FR_MAX_SPATIAL + 2);
+    return fr_expect_rank_within(b, x, "the input", 3, FR_MAX_SPATIAL + 2);
 }
 
 static bool is_sane(int64_t value) { return value >= 1 && value <= INT32_MAX; }

@@ -2,7 +2,8 @@
 #ifndef FR_OPLIB_CONVOLUTION_H
 #define FR_OPLIB_CONVOLUTION_H
 
-#include "ops/product.h"
+#include "ops/matmul.h"
+#include "ops/window.h"
 
 /* So that a tensor can have two axes for each, and three more. */
 enum { FR_MAX_SPATIAL = (FR_MAX_RANK - 3) / 2 };

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "ops/product.h"
+#include "ops/matmul.h"
 
 fr_val fr_matmul_numpy(fr_builder *b, fr_val x, fr_val y) {
     if (!fr_expect(b, fr_rank(x) > 0 && fr_rank(y) > 0,

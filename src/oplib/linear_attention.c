@@ -3,7 +3,7 @@
 #include "ops/attention.h"
 #include "ops/compose.h"
 #include "ops/control.h"
-#include "ops/product.h"
+#include "ops/matmul.h"
 
 static fr_val token(fr_builder *b, fr_val x, fr_dim t) {
     return fr_narrow(b, fr_widen(b, x), 2, t, fr_int(b, 1));

@@ -1,6 +1,6 @@
 #include "oplib/loss.h"
 
-#include "oplib/gathering.h"
+#include "oplib/gather_scatter.h"
 #include "ops/compose.h"
 
 static fr_val sum_of_all(fr_builder *b, fr_val x) {
@@ -10,7 +10,8 @@ static fr_val sum_of_all(fr_builder *b, fr_val x) {
 
 fr_val fr_negative_log_likelihood(fr_builder *b, fr_val x, fr_val targets, fr_val weights,
                                   fr_val ignored, fr_loss_total total) {
-    if (!fr_expect_float(b, x, "the input") || !fr_expect_ranks(b, x, "the input", 2, FR_MAX_RANK))
+    if (!fr_expect_float(b, x, "the input") ||
+        !fr_expect_rank_within(b, x, "the input", 2, FR_MAX_RANK))
         return b->placeholder;
     fr_dim classes = fr_extent(x, 1);
     fr_shape shape = x->type.shape;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "oplib/fraction.h"
+#include "oplib/float_sizes.h"
 #include "oplib/slicing.h"
 #include "ops/control.h"
 

@@ -1,7 +1,7 @@
 #include "oplib/normalization.h"
 
 #include "ops/compose.h"
-#include "ops/product.h"
+#include "ops/window.h"
 
 fr_moments fr_moments_of(fr_builder *b, fr_val x, fr_axes axes, bool rms) {
     x = fr_widen(b, x);
@@ -16,7 +16,8 @@ fr_val fr_inverse_deviation(fr_builder *b, fr_val variance, double epsilon) {
 }
 
 static bool expect_channels(fr_builder *b, fr_val x) {
-    return fr_expect_float(b, x, "the input") && fr_expect_ranks(b, x, "the input", 2, FR_MAX_RANK);
+    return fr_expect_float(b, x, "the input") &&
+           fr_expect_rank_within(b, x, "the input", 2, FR_MAX_RANK);
 }
 
 /* A value for each channel of x, in its type and laid along its axis. NULL stays NULL. */
@@ -52,7 +53,7 @@ static fr_val broadcasting(fr_builder *b, fr_val v, const char *what, fr_val x) 
 
 fr_val fr_trailing_norm(fr_builder *b, fr_val x, int axis, fr_affine affine,
                         fr_layer_norm_attrs attrs) {
-    if (!fr_expect_ranks(b, x, "the input", axis + 1, FR_MAX_RANK)) return b->placeholder;
+    if (!fr_expect_rank_within(b, x, "the input", axis + 1, FR_MAX_RANK)) return b->placeholder;
     fr_val rows = fr_merge_axes(b, fr_widen(b, x), axis, fr_rank(x));
     fr_val y = fr_reshape(b, fr_layer_norm(b, rows, attrs.epsilon, attrs.rms), x->type.shape);
     y = fr_scale_shift(b, y, broadcasting(b, affine.scale, "the scale", y),

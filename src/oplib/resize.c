@@ -160,7 +160,7 @@ static fr_val filter_weights(fr_builder *b, const axis_map *map, fr_val pixels, 
 }
 
 static fr_val filter_axis(fr_builder *b, fr_val x, const axis_map *map) {
-    enum { MOST_UNROLLED = 4 };
+    enum { MAX_UNROLLED = 4 };
     fr_dim radius = fr_int(b, fr_interpolation_radius(map->options->kind));
     fr_dtype dtype = fr_dtype_of(map->at);
     fr_val zoom = NULL;
@@ -175,7 +175,7 @@ static fr_val filter_axis(fr_builder *b, fr_val x, const axis_map *map) {
     fr_val steps = fr_sub(b, fr_positions(b, taps, 0, 2), fr_from_size(b, fr_dim_addi(radius, -1)));
     fr_val pixels = fr_add(b, fr_unary(b, &fr_op_floor, map->at), fr_cast(b, steps, dtype));
     fr_val weights = filter_weights(b, map, pixels, zoom);
-    if (!fr_dim_is_const(taps) || fr_dim_value(taps) > MOST_UNROLLED) {
+    if (!fr_dim_is_const(taps) || fr_dim_value(taps) > MAX_UNROLLED) {
         weights = fr_unsqueeze(b, weights, fr_axis_range(2, rank + 1 - axis));
         fr_val terms = fr_mul(b, read_pixels(b, x, map, pixels), weights);
         return fr_squeeze(b, fr_reduce(b, FR_SUM, terms, FR_AXIS(axis)), FR_AXIS(axis));

@@ -2,7 +2,7 @@
 #ifndef FR_OPLIB_RESIZE_H
 #define FR_OPLIB_RESIZE_H
 
-#include "oplib/sampling.h"
+#include "oplib/image_sampling.h"
 
 /* Where result i lies in the input, with n the input's size and m the result's. */
 typedef enum fr_resize_mapping {

@@ -4,7 +4,7 @@
 
 #include "ops/compose.h"
 #include "ops/control.h"
-#include "ops/product.h"
+#include "ops/matmul.h"
 
 static fr_val real(fr_builder *b, fr_val x) { return fr_cast(b, x, FR_F64); }
 
@@ -28,7 +28,7 @@ static rotation angles(fr_builder *b, fr_dim rows, fr_dim columns, fr_dim period
 }
 
 /* A product of this size costs more to set up than to compute. */
-enum { MOST_UNROLLED = 5 };
+enum { MAX_UNROLLED = 5 };
 
 /* The sum over j of re[j] * of_re[j] + im[j] * of_im[j], where `parts` is re and then im. */
 static fr_val combination(fr_builder *b, fr_val parts, fr_val of_re, fr_val of_im) {
@@ -57,7 +57,7 @@ static fr_val unrolled_stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radi
 
 /* Turns transforms of `length` into `radix` times as many of length / radix. */
 static fr_val stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radix, bool inverse) {
-    if (fr_dim_is_const(radix) && fr_dim_value(radix) <= MOST_UNROLLED)
+    if (fr_dim_is_const(radix) && fr_dim_value(radix) <= MAX_UNROLLED)
         return unrolled_stage(b, x, length, radix, inverse);
     fr_dim one = fr_int(b, 1), total = fr_extent(x, 1), inner = fr_dim_div(length, radix);
     fr_dim rest = fr_dim_div(total, length);
@@ -134,7 +134,7 @@ static fr_val count_mirror_images(fr_builder *b, fr_val x, fr_dim length) {
 
 fr_val fr_dft(fr_builder *b, fr_val x, int axis, fr_dim length, bool inverse, bool one_sided) {
     if (!fr_expect_float(b, x, "the signal") ||
-        !fr_expect_ranks(b, x, "the signal", axis + 2, FR_MAX_RANK))
+        !fr_expect_rank_within(b, x, "the signal", axis + 2, FR_MAX_RANK))
         return b->placeholder;
     int last = fr_rank(x) - 1;
     fr_dim zero = fr_int(b, 0), two = fr_int(b, 2), parts = fr_extent(x, last);

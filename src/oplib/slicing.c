@@ -246,7 +246,7 @@ fr_val fr_diagonal_numbers(fr_builder *b, fr_dim rows, fr_dim columns) {
 }
 
 fr_val fr_triangle(fr_builder *b, fr_val x, fr_val k, bool upper) {
-    if (!fr_expect_ranks(b, x, "the operand", 2, FR_MAX_RANK)) return b->placeholder;
+    if (!fr_expect_rank_within(b, x, "the operand", 2, FR_MAX_RANK)) return b->placeholder;
     fr_val numbers = fr_diagonal_numbers(b, fr_extent(x, -2), fr_extent(x, -1));
     return fr_select_or(b, upper ? fr_le(b, k, numbers) : fr_le(b, numbers, k), x, 0);
 }

@@ -81,7 +81,7 @@ fr_val fr_prelu(fr_builder *b, fr_val x, fr_val slope) {
 }
 
 fr_val fr_hardmax(fr_builder *b, fr_val x, int axis) {
-    if (!fr_expect_ranks(b, x, "the input", axis + 1, FR_MAX_RANK)) return b->placeholder;
+    if (!fr_expect_rank_within(b, x, "the input", axis + 1, FR_MAX_RANK)) return b->placeholder;
     fr_val best = fr_reduce(b, FR_ARGMAX, x, FR_AXIS(axis));
     fr_val chosen = fr_eq(b, fr_positions(b, fr_extent(x, axis), axis, fr_rank(x)), best);
     return fr_cast(b, chosen, fr_dtype_of(x));

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "ops/compose.h"
-#include "ops/product.h"
+#include "ops/matmul.h"
 
 fr_val fr_split_heads(fr_builder *b, fr_val x, int64_t heads) {
     if (!fr_expect_rank(b, x, "an input with packed heads", 3) ||

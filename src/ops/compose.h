@@ -2,22 +2,10 @@
 #ifndef FR_OPS_COMPOSE_H
 #define FR_OPS_COMPOSE_H
 
+#include "ops/data_movement.h"
 #include "ops/elementwise.h"
-#include "ops/indexing.h"
+#include "ops/expect.h"
 #include "ops/view.h"
-
-/* ---- Checks of operands. Each is false if the build has failed, now or earlier, and `what`
- * names the operand in the message. An absent operand fails them. */
-
-bool fr_expect(fr_builder *b, bool condition, const char *message);
-bool fr_expect_ranks(fr_builder *b, fr_val v, const char *what, int low, int high);
-bool fr_expect_rank(fr_builder *b, fr_val v, const char *what, int rank);
-bool fr_expect_float(fr_builder *b, fr_val v, const char *what);
-bool fr_expect_dtype(fr_builder *b, fr_val v, const char *what, fr_dtype dtype);
-
-/* What these cannot prove, they leave to the run. */
-bool fr_expect_shape(fr_builder *b, fr_val v, const char *what, fr_shape shape);
-bool fr_expect_broadcast(fr_builder *b, fr_val v, const char *what, fr_shape shape);
 
 /* whole / divisor, which is required to be exact. `what` names the whole. */
 fr_dim fr_divide_evenly(fr_builder *b, fr_dim whole, fr_dim divisor, const char *what);

@@ -1,13 +1,13 @@
 #include "ops/control.h"
 
+#include "ops/data_movement.h"
 #include "ops/eval/evaluate.h"
-#include "ops/indexing.h"
-#include "ops/operands.h"
+#include "ops/expect.h"
 
 /* ---- bind */
 
 static void bind_infer(fr_builder *b, fr_node *n) {
-    if (!fr_check_operands(b, n, 1)) return;
+    if (!fr_expect_operands(b, n, 1)) return;
     const fr_type *type = &n->in[0]->type;
     int64_t count = fr_static_elements(&type->shape);
     bool is_truth = type->dtype == FR_BOOL;
@@ -61,7 +61,7 @@ const fr_dim *fr_sizes_of(fr_builder *b, fr_val v) {
 /* ---- seed */
 
 static void seed_infer(fr_builder *b, fr_node *n) {
-    if (!fr_check_operands(b, n, 0)) return;
+    if (!fr_expect_operands(b, n, 0)) return;
     if (n->n_out != 1 || !fr_type_equal(&n->out[0]->type, &(fr_type){FR_U64}))
         fr_build_fail(b, FR_E_SHAPE, "seed gives one uint64 scalar");
 }
@@ -124,7 +124,7 @@ static void check_passes_as(fr_builder *b, const fr_node *n, fr_val inner, fr_va
 /* ---- branch */
 
 static void branch_infer(fr_builder *b, fr_node *n) {
-    if (!fr_check_operands(b, n, 1) || !check_condition(b, n->in[0])) return;
+    if (!fr_expect_operands(b, n, 1) || !check_condition(b, n->in[0])) return;
     if (n->n_blocks != 2) fr_build_fail(b, FR_E_SHAPE, "a branch takes two blocks");
     for (int k = 0; k < n->n_blocks; k++) {
         const fr_block *block = n->blocks[k];
@@ -168,14 +168,14 @@ fr_node *fr_branch(fr_builder *b, fr_val condition, fr_block *yes, fr_block *no)
 
 static fr_type stacked_type(fr_builder *b, fr_dim trips, fr_val v) {
     fr_type type = {fr_dtype_of(v), FR_SHAPE(trips)};
-    if (!fr_check_rank(b, fr_rank(v) + 1)) return type;
+    if (!fr_expect_valid_rank(b, fr_rank(v) + 1)) return type;
     for (int k = 0; k < fr_rank(v); k++) type.shape.at[type.shape.rank++] = fr_extent(v, k);
     return type;
 }
 
 static void check_scanned(fr_builder *b, const fr_node *n, fr_val v, fr_val stacked) {
     const fr_loop_attrs *a = n->attrs;
-    if (!fr_check_dtype(b, n, fr_dtype_of(v), FR_MOVABLE)) return;
+    if (!fr_expect_dtype_in(b, n, fr_dtype_of(v), FR_MOVABLE)) return;
     for (int k = 0; k < fr_rank(v); k++)
         if (uses_any(fr_extent(v, k), &n->bound) || is_local_to(fr_extent(v, k), n->blocks[0]))
             fr_build_fail(b, FR_E_UNSUPPORTED,
@@ -193,7 +193,7 @@ static void loop_infer(fr_builder *b, fr_node *n) {
         fr_build_fail(b, FR_E_SHAPE, "a loop's body does not match its attributes and results");
         return;
     }
-    if (!fr_check_operands(b, n, 1 + a->carried) || !check_condition(b, n->in[0]) ||
+    if (!fr_expect_operands(b, n, 1 + a->carried) || !check_condition(b, n->in[0]) ||
         !check_condition(b, body->results.at[0]))
         return;
     for (int i = 0; i < a->carried; i++) {

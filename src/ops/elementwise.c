@@ -2,14 +2,14 @@
 #include <math.h>
 
 #include "ops/elementwise.h"
-#include "ops/eval/batches.h"
-#include "ops/operands.h"
+#include "ops/eval/broadcasting.h"
+#include "ops/expect.h"
 
 static void infer(fr_builder *b, fr_node *n, int count, unsigned allowed, bool compares) {
-    if (!fr_check_operands(b, n, count)) return;
+    if (!fr_expect_operands(b, n, count)) return;
     fr_dtype dtype = fr_dtype_of(n->in[0]);
-    if (fr_check_same_dtype(b, n, n->in[0], n->in[count - 1]) &&
-        fr_check_dtype(b, n, dtype, allowed))
+    if (fr_expect_same_dtype(b, n, n->in[0], n->in[count - 1]) &&
+        fr_expect_dtype_in(b, n, dtype, allowed))
         fr_add_broadcast_result(b, n, compares ? FR_BOOL : dtype);
 }
 
@@ -97,7 +97,7 @@ static fr_dim size_remainder(fr_dim x, fr_dim y) {
         return on_sizes;                                                                           \
     }                                                                                              \
     static fr_val op##_fold(fr_builder *b, const fr_node *n) {                                     \
-        return fr_fold_pointwise(b, n, op##_rule);                                                 \
+        return fr_fold_elementwise(b, n, op##_rule);                                               \
     }
 
 #define FUNCTION(op, on_floats) DEFINE(op, one_float, NULL, f, on_floats, 0)

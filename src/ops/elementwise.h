@@ -44,7 +44,8 @@ fr_val fr_clamp_scalar(fr_builder *b, fr_val x, double low, double high);
 /* `condition` is bool; the other two may have any type of a byte or more. */
 fr_val fr_select(fr_builder *b, fr_val condition, fr_val yes, fr_val no);
 
-/* Converts as fr_set_float and fr_set_int do. Not for the storage types: see ops/storage.h. */
+/* Converts as fr_set_float and fr_set_int do. Not for the storage types: see ops/storage_types.h.
+ */
 fr_val fr_cast(fr_builder *b, fr_val x, fr_dtype to);
 
 /* The same bits as another type of the same width, a byte or more. Not to bool. */

@@ -3,11 +3,11 @@
 #include <math.h>
 
 #include "ops/compose.h"
-#include "ops/operands.h"
+#include "ops/expect.h"
 
 static void infer_same_float(fr_builder *b, fr_node *n, int least_rank) {
-    if (fr_check_operands(b, n, 1) && fr_expect_float(b, n->in[0], "the input") &&
-        fr_expect_ranks(b, n->in[0], "the input", least_rank, FR_MAX_RANK))
+    if (fr_expect_operands(b, n, 1) && fr_expect_float(b, n->in[0], "the input") &&
+        fr_expect_rank_within(b, n->in[0], "the input", least_rank, FR_MAX_RANK))
         fr_add_result(b, n, n->in[0]->type);
 }
 

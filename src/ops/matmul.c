@@ -1,17 +1,17 @@
+#include "ops/matmul.h"
 #include "base/integer.h"
 #include "ops/elementwise.h"
-#include "ops/eval/multiply.h"
-#include "ops/operands.h"
-#include "ops/product.h"
+#include "ops/eval/matrix_product.h"
+#include "ops/expect.h"
 #include "ops/view.h"
 
 static void matmul_infer(fr_builder *b, fr_node *n) {
-    if (!fr_check_operands(b, n, 2)) return;
+    if (!fr_expect_operands(b, n, 2)) return;
     fr_val x = n->in[0], y = n->in[1];
     if (fr_rank(x) < 2 || fr_rank(y) < 2)
         fr_build_fail(b, FR_E_SHAPE, "matmul takes ranks of 2 or more, not %d and %d", fr_rank(x),
                       fr_rank(y));
-    if (!fr_check_same_dtype(b, n, x, y) || !fr_check_dtype(b, n, fr_dtype_of(x), FR_NUMBERS))
+    if (!fr_expect_same_dtype(b, n, x, y) || !fr_expect_dtype_in(b, n, fr_dtype_of(x), FR_NUMBERS))
         return;
     fr_require_equal(b, fr_extent(x, -1), fr_extent(y, -2), "inner sizes");
     fr_shape x_batch = x->type.shape, y_batch = y->type.shape;

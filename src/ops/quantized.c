@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "ops/compose.h"
-#include "ops/operands.h"
-#include "ops/storage.h"
+#include "ops/expect.h"
+#include "ops/storage_types.h"
 
 static bool is_byte(fr_dtype dtype) { return dtype == FR_I8 || dtype == FR_U8; }
 
@@ -35,7 +35,7 @@ static fr_val quantize_to_integer(fr_builder *b, fr_val x, fr_val scale, fr_val 
 }
 
 static void quantize_infer(fr_builder *b, fr_node *n) {
-    if (!fr_check_operands(b, n, 3)) return;
+    if (!fr_expect_operands(b, n, 3)) return;
     fr_val x = n->in[0], scale = n->in[1], zero = n->in[2];
     if (expect_parameters(b, x, scale, zero) &&
         fr_expect_dtype(b, x, "the input", fr_dtype_of(scale)) &&
@@ -74,7 +74,7 @@ static fr_val dequantize_plainly(fr_builder *b, fr_val x, fr_val scale, fr_val z
 static bool dequantizes_whole(fr_dtype dtype) { return is_byte(dtype) || dtype == FR_I32; }
 
 static void dequantize_infer(fr_builder *b, fr_node *n) {
-    if (!fr_check_operands(b, n, 3)) return;
+    if (!fr_expect_operands(b, n, 3)) return;
     fr_val x = n->in[0], scale = n->in[1], zero = n->in[2];
     if (expect_parameters(b, x, scale, zero) &&
         fr_expect_dtype(b, zero, "the zero point", fr_dtype_of(x)) &&
@@ -102,7 +102,7 @@ fr_val fr_dequantize(fr_builder *b, fr_val x, fr_val scale, fr_val zero) {
 
 /* Gives `n` the result that the operator `plain` has for int32 operands of the same shapes. */
 static bool infer_product(fr_builder *b, fr_node *n, const fr_op *plain) {
-    if (!fr_check_operands(b, n, 4)) return false;
+    if (!fr_expect_operands(b, n, 4)) return false;
     fr_val wide[2];
     for (int i = 0; i < 2; i++) {
         fr_dtype dtype = fr_dtype_of(n->in[i]);
@@ -182,7 +182,7 @@ fr_val fr_integer_conv(fr_builder *b, fr_val x, fr_val w, fr_val x_zero, fr_val 
 /* ---- extremes */
 
 static void extremes_infer(fr_builder *b, fr_node *n) {
-    if (fr_check_operands(b, n, 1) && fr_expect_dtype(b, n->in[0], "the input", FR_F32))
+    if (fr_expect_operands(b, n, 1) && fr_expect_dtype(b, n->in[0], "the input", FR_F32))
         fr_add_result(b, n, (fr_type){FR_F32, FR_SHAPE(fr_int(b, 2))});
 }
 

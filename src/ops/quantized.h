@@ -5,7 +5,8 @@
 #ifndef FR_OPS_QUANTIZED_H
 #define FR_OPS_QUANTIZED_H
 
-#include "ops/product.h"
+#include "ops/matmul.h"
+#include "ops/window.h"
 
 /* round(x / scale) + zero, with ties to even, saturated to `to`. x and scale share a float type;
  * scale and zero broadcast to x. Only where `to` is int8 or uint8 is the result one node,

@@ -2,7 +2,7 @@
 
 #include "ops/compose.h"
 #include "ops/control.h"
-#include "ops/product.h"
+#include "ops/matmul.h"
 
 /* ---- The cells. */
 
@@ -257,7 +257,8 @@ void fr_recurrent_direction(fr_builder *b, const fr_val in[FR_RECURRENT_OPERANDS
                             fr_val part[FR_RECURRENT_OPERANDS]) {
     for (int i = 0; i < FR_RECURRENT_OPERANDS; i++) {
         part[i] = in[i];
-        if (!in[i] || !has_direction_axis(i) || !fr_expect_ranks(b, in[i], "an operand", 2, 3))
+        if (!in[i] || !has_direction_axis(i) ||
+            !fr_expect_rank_within(b, in[i], "an operand", 2, 3))
             continue;
         fr_require_equal(b, fr_extent(in[i], 0), fr_int(b, 2), "the numbers of directions");
         part[i] = fr_narrow(b, in[i], 0, fr_int(b, direction), fr_int(b, 1));

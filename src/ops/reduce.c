@@ -5,8 +5,8 @@
 
 #include "base/integer.h"
 #include "ops/eval/number.h"
-#include "ops/fold.h"
-#include "ops/operands.h"
+#include "ops/expect.h"
+#include "ops/fold_sizes.h"
 
 const char *const fr_reduction_names[] = {"sum",    "product", "max",  "min",
                                           "argmax", "argmin",  "last", NULL};
@@ -34,13 +34,13 @@ static bool finds_position(fr_reduction kind) { return kind == FR_ARGMAX || kind
 
 static void reduce_infer(fr_builder *b, fr_node *n) {
     const fr_reduce_attrs *a = n->attrs;
-    if (!fr_check_operands(b, n, 1)) return;
+    if (!fr_expect_operands(b, n, 1)) return;
     fr_type type = n->in[0]->type;
     if (a->kind > FR_ARGMIN) fr_build_fail(b, FR_E_SHAPE, "reduce lacks this kind of reduction");
     if (finds_position(a->kind) && __builtin_popcount(a->axes) != 1)
         fr_build_fail(b, FR_E_SHAPE, "%s takes one axis", fr_reduction_names[a->kind]);
-    if (!fr_check_dtype(b, n, type.dtype, a->kind <= FR_PRODUCT ? FR_NUMBERS : FR_COMPUTABLE) ||
-        !fr_check_axes(b, a->axes, type.shape.rank))
+    if (!fr_expect_dtype_in(b, n, type.dtype, a->kind <= FR_PRODUCT ? FR_NUMBERS : FR_COMPUTABLE) ||
+        !fr_expect_axes(b, a->axes, type.shape.rank))
         return;
     for (int k = 0; k < type.shape.rank; k++) {
         if (!(a->axes & FR_AXIS(k))) continue;
@@ -130,8 +130,9 @@ fr_val fr_reduce(fr_builder *b, fr_reduction kind, fr_val x, fr_axes axes) {
 static void scan_infer(fr_builder *b, fr_node *n) {
     const fr_scan_attrs *a = n->attrs;
     if (a->kind > FR_PRODUCT) fr_build_fail(b, FR_E_SHAPE, "scan gives only sums and products");
-    if (fr_check_operands(b, n, 1) && fr_check_dtype(b, n, fr_dtype_of(n->in[0]), FR_NUMBERS) &&
-        fr_check_axis(b, a->axis, fr_rank(n->in[0])))
+    if (fr_expect_operands(b, n, 1) &&
+        fr_expect_dtype_in(b, n, fr_dtype_of(n->in[0]), FR_NUMBERS) &&
+        fr_expect_axis(b, a->axis, fr_rank(n->in[0])))
         fr_add_result(b, n, n->in[0]->type);
 }
 
@@ -167,10 +168,10 @@ fr_val fr_scan(fr_builder *b, fr_reduction kind, fr_val x, int axis) {
 
 static void top_k_infer(fr_builder *b, fr_node *n) {
     const fr_top_k_attrs *a = n->attrs;
-    if (!fr_check_operands(b, n, 1)) return;
+    if (!fr_expect_operands(b, n, 1)) return;
     fr_shape shape = n->in[0]->type.shape;
-    if (!fr_check_dtype(b, n, fr_dtype_of(n->in[0]), FR_COMPUTABLE) ||
-        !fr_check_axis(b, 0, shape.rank) || !fr_check_size(b, a->k, "k"))
+    if (!fr_expect_dtype_in(b, n, fr_dtype_of(n->in[0]), FR_COMPUTABLE) ||
+        !fr_expect_axis(b, 0, shape.rank) || !fr_expect_size(b, a->k, "k"))
         return;
     fr_dim *size = &shape.at[shape.rank - 1];
     fr_require(b, fr_dim_le(a->k, *size), "cannot take the top {} of {} elements",

@@ -1,11 +1,11 @@
 
 #include "ops/transfer.h"
 
-#include "ops/eval/batches.h"
-#include "ops/operands.h"
+#include "ops/eval/broadcasting.h"
+#include "ops/expect.h"
 
 static void transfer_infer(fr_builder *b, fr_node *n) {
-    if (fr_check_operands(b, n, 1)) fr_add_result(b, n, n->in[0]->type);
+    if (fr_expect_operands(b, n, 1)) fr_add_result(b, n, n->in[0]->type);
 }
 
 #define TRANSFER(text)                                                                             \

@@ -1,11 +1,12 @@
 #include "ops/view.h"
 
-#include "ops/eval/batches.h"
-#include "ops/fold.h"
-#include "ops/operands.h"
+#include "ops/eval/broadcasting.h"
+#include "ops/expect.h"
+#include "ops/fold_sizes.h"
 
 static bool check_operand(fr_builder *b, const fr_node *n) {
-    return fr_check_operands(b, n, 1) && fr_check_dtype(b, n, fr_dtype_of(n->in[0]), FR_MOVABLE);
+    return fr_expect_operands(b, n, 1) &&
+           fr_expect_dtype_in(b, n, fr_dtype_of(n->in[0]), FR_MOVABLE);
 }
 
 static bool has_size(const fr_shape *shape, fr_dim size) {
@@ -16,10 +17,10 @@ static bool has_size(const fr_shape *shape, fr_dim size) {
 
 /* A size that the operand has is not negative, whether or not that can be proved here. */
 static bool check_shape(fr_builder *b, const fr_node *n, const fr_shape *shape) {
-    if (!fr_check_rank(b, shape->rank)) return false;
+    if (!fr_expect_valid_rank(b, shape->rank)) return false;
     for (int k = 0; k < shape->rank; k++)
         if (!has_size(&n->in[0]->type.shape, shape->at[k]))
-            fr_check_size(b, shape->at[k], "a size");
+            fr_expect_size(b, shape->at[k], "a size");
     return !fr_failed(b);
 }
 
@@ -179,7 +180,7 @@ static bool slice_stays_within(int64_t start, int64_t count, int64_t step, int64
 
 static void slice_infer(fr_builder *b, fr_node *n) {
     const fr_slice_attrs *a = n->attrs;
-    if (!check_operand(b, n) || !fr_check_axis(b, a->axis, fr_rank(n->in[0]))) return;
+    if (!check_operand(b, n) || !fr_expect_axis(b, a->axis, fr_rank(n->in[0]))) return;
     if (!a->start || !a->count || !a->step) {
         fr_build_fail(b, FR_E_SHAPE, "a slice needs a start, a count and a step");
         return;
@@ -292,7 +293,7 @@ fr_val fr_strided(fr_builder *b, fr_val x, fr_view view) {
 
 static void reinterpret_infer(fr_builder *b, fr_node *n) {
     const fr_reinterpret_attrs *a = n->attrs;
-    if (!fr_check_operands(b, n, 1) || !check_shape(b, n, &a->shape)) return;
+    if (!fr_expect_operands(b, n, 1) || !check_shape(b, n, &a->shape)) return;
     if (fr_dtype_bits(a->to) == 0) {
         fr_build_fail(b, FR_E_SHAPE, "%d is no element type", (int)a->to);
         return;

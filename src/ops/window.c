@@ -2,12 +2,13 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "ops/data_movement.h"
 #include "ops/elementwise.h"
-#include "ops/eval/multiply.h"
-#include "ops/indexing.h"
-#include "ops/operands.h"
-#include "ops/product.h"
+#include "ops/eval/matrix_product.h"
+#include "ops/expect.h"
+#include "ops/matmul.h"
 #include "ops/view.h"
+#include "ops/window.h"
 
 #define WINDOW_FIELD(type, member, kind)                                                           \
     { #member, FR_FIELD_##kind, offsetof(type, window.member), NULL }
@@ -39,8 +40,8 @@ static bool check_window(fr_builder *b, fr_val x, const fr_ints *taps, const fr_
     return !fr_failed(b) && check_positive(b, taps, spatial, "window sizes") &&
            check_positive(b, &window->strides, spatial, "strides") &&
            check_positive(b, &window->dilations, spatial, "dilations") &&
-           fr_check_sizes(b, &window->before, spatial, "a padding") &&
-           fr_check_sizes(b, &window->after, spatial, "a padding");
+           fr_expect_sizes(b, &window->before, spatial, "a padding") &&
+           fr_expect_sizes(b, &window->after, spatial, "a padding");
 }
 
 static fr_dim padded_size(fr_val x, const fr_window *window, int k) {
@@ -72,7 +73,7 @@ static void add_image_result(fr_builder *b, fr_node *n, const fr_ints *taps,
 
 fr_val fr_windows(fr_builder *b, fr_val x, fr_val fill, fr_ints taps, const fr_window *window) {
     int spatial = taps.count;
-    if (!check_window(b, x, &taps, window) || !fr_check_rank(b, 2 * spatial + 2))
+    if (!check_window(b, x, &taps, window) || !fr_expect_valid_rank(b, 2 * spatial + 2))
         return b->placeholder;
     fr_dim zero = fr_int(b, 0);
     fr_shape before = {spatial + 2}, after = {spatial + 2};
@@ -132,7 +133,7 @@ static fr_ints conv_taps(fr_val w) {
 
 static void conv_infer(fr_builder *b, fr_node *n) {
     const fr_conv_attrs *a = n->attrs;
-    if (!fr_check_operands(b, n, 2)) return;
+    if (!fr_expect_operands(b, n, 2)) return;
     fr_val x = n->in[0], w = n->in[1];
     if (fr_rank(w) != fr_rank(x) || fr_rank(w) < 2)
         fr_build_fail(b, FR_E_SHAPE, "weights of rank %d cannot convolve a tensor of rank %d",
@@ -143,7 +144,7 @@ static void conv_infer(fr_builder *b, fr_node *n) {
     else if (a->groups < 1 || fr_dim_value(fr_extent(w, -1)) % a->groups != 0)
         fr_build_fail(b, FR_E_SHAPE, "%s output channels do not make %d groups",
                       fr_dim_str(fr_extent(w, -1)), a->groups);
-    if (!fr_check_same_dtype(b, n, x, w) || !fr_check_dtype(b, n, fr_dtype_of(x), FR_NUMBERS))
+    if (!fr_expect_same_dtype(b, n, x, w) || !fr_expect_dtype_in(b, n, fr_dtype_of(x), FR_NUMBERS))
         return;
     fr_ints taps = conv_taps(w);
     if (!check_window(b, x, &taps, &a->window)) return;
@@ -241,9 +242,9 @@ static void pool_infer(fr_builder *b, fr_node *n) {
     const fr_pool_attrs *a = n->attrs;
     if (a->kind != FR_MAX && a->kind != FR_SUM)
         fr_build_fail(b, FR_E_SHAPE, "pool gives only maxima and sums");
-    if (!fr_check_operands(b, n, 1)) return;
+    if (!fr_expect_operands(b, n, 1)) return;
     fr_val x = n->in[0];
-    if (fr_check_dtype(b, n, fr_dtype_of(x), a->kind == FR_MAX ? FR_COMPUTABLE : FR_NUMBERS) &&
+    if (fr_expect_dtype_in(b, n, fr_dtype_of(x), a->kind == FR_MAX ? FR_COMPUTABLE : FR_NUMBERS) &&
         check_window(b, x, &a->taps, &a->window))
         add_image_result(b, n, &a->taps, &a->window, fr_extent(x, -1));
 }

@@ -4,8 +4,8 @@
  *   y = gather x, rows, axis=2
  */
 #include "ops/addressing.h"
+#include "ops/data_movement.h"
 #include "ops/eval/evaluate.h"
-#include "ops/indexing.h"
 #include "passes/rewrite.h"
 
 /* Past these, indices are surely data. The depth also bounds the work on a shared expression. */

@@ -13,10 +13,10 @@ static bool is_bound(const fr_node *n) { return n->op == &fr_op_min || n->op == 
 /* Whether `v` is made of constants that could take a positive factor. A dequantize that others use
  * too is cheap to repeat. */
 static bool is_scalable(fr_val v, int depth) {
-    enum { DEEPEST = 6 };
+    enum { MAX_DEPTH = 6 };
     const fr_node *n = v->node;
     if (v->constant) return true;
-    if (!n || depth == DEEPEST) return false;
+    if (!n || depth == MAX_DEPTH) return false;
     if (n->op == &fr_op_dequantize) return n->in[1]->constant;
     if (n->op == &fr_op_conv) return v->uses == 1 && n->in[1]->constant;
     if (v->uses > 1 || !(n->op == &fr_op_add || is_bound(n))) return false;

@@ -6,11 +6,11 @@
  */
 #include <math.h>
 
+#include "ops/data_movement.h"
 #include "ops/elementwise.h"
 #include "ops/eval/evaluate.h"
-#include "ops/indexing.h"
-#include "ops/product.h"
 #include "ops/view.h"
+#include "ops/window.h"
 #include "passes/rewrite.h"
 
 /* Shared weights are left alone, since each user would get its own copy. */

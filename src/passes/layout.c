@@ -6,7 +6,7 @@
  *
  *   y = conv (to_last (max (to_first c), 0)), w       =>       y = conv (max c, 0), w
  */
-#include "ops/indexing.h"
+#include "ops/data_movement.h"
 #include "ops/layers.h"
 #include "passes/rewrite.h"
 #include "passes/transposes.h"

@@ -8,9 +8,9 @@ static bool has_scalar_second(const fr_node *n, double *value) {
 }
 
 fr_val fr_strip_scale(fr_val v, double *factor) {
-    enum { MOST_FACTORS = 8 }; /* every node of a long chain would walk the rest of it */
+    enum { MAX_FACTORS = 8 }; /* every node of a long chain would walk the rest of it */
     double c;
-    for (int i = 0; i < MOST_FACTORS; i++, v = v->node->in[0]) {
+    for (int i = 0; i < MAX_FACTORS; i++, v = v->node->in[0]) {
         if (has_scalar_second(fr_producer(v, &fr_op_mul), &c))
             *factor *= c;
         else if (has_scalar_second(fr_producer(v, &fr_op_div), &c))

@@ -7,7 +7,7 @@
  *   v = views (x wv + bv)            ...
  */
 #include "ops/compose.h"
-#include "ops/product.h"
+#include "ops/matmul.h"
 #include "passes/rewrite.h"
 #include "passes/transposes.h"
 

@@ -9,8 +9,8 @@
 
 #include "base/integer.h"
 #include "ops/elementwise.h"
-#include "passes/cut.h"
 #include "passes/keep_on_cpu.h"
+#include "passes/min_cut.h"
 #include "strategy/kernel.h"
 
 enum { HOST = FR_SOURCE, DEVICE = FR_SINK };
@@ -88,12 +88,12 @@ typedef struct chooser {
 } chooser;
 
 static int64_t repeated(const chooser *c, double time) {
-    return time * c->repeats < FR_DEAREST_CUT ? (int64_t)(time * c->repeats) : FR_DEAREST_CUT;
+    return time * c->repeats < FR_MAX_CAPACITY ? (int64_t)(time * c->repeats) : FR_MAX_CAPACITY;
 }
 
 static void attach(const chooser *c, const site *s, int vertex) {
-    fr_add_edge(c->net, vertex, s->enter, FR_UNCUT);
-    fr_add_edge(c->net, s->leave, vertex, FR_UNCUT);
+    fr_add_edge(c->net, vertex, s->enter, FR_INFINITE_CAPACITY);
+    fr_add_edge(c->net, s->leave, vertex, FR_INFINITE_CAPACITY);
 }
 
 /* One copy serves all users on the other side, so they and the maker share one edge. */
@@ -129,13 +129,13 @@ static bool follows_from_sizes(const chooser *c, const fr_node *n) {
 
 /* Never so little that an indifferent neighbour on either side would outweigh it. */
 static double time_on_host(const chooser *c, const fr_node *n) {
-    enum { LEAST = 4 };
-    if (n->op->flags & FR_VIEW) return LEAST;
+    enum { MIN_TIME = 4 };
+    if (n->op->flags & FR_VIEW) return MIN_TIME;
     bool reduces = n->op == &fr_op_reduce || n->op == &fr_op_pool;
     fr_val walked = reduces ? n->in[0] : n->out[0];
     int64_t elements = fr_dim_guess(fr_shape_elements(c->algebra, &walked->type.shape));
     int steps = n->op->expand && !reduces ? STEPS_IN_COMPOSITE : 1;
-    return LEAST + (double)fr_max_int(elements, 0) * steps / ELEMENTS_COMPUTED_IN_ONE;
+    return MIN_TIME + (double)fr_max_int(elements, 0) * steps / ELEMENTS_COMPUTED_IN_ONE;
 }
 
 static int vertex_for(const chooser *c, const fr_node *n) {
@@ -190,7 +190,7 @@ void fr_choose_placement(fr_graph *g, const fr_pass_context *context) {
     chooser c = {context, g->algebra, fr_network_new(scratch),
                  FR_NEW(scratch, site, g->value_count), 1};
     add_nodes(&c, &g->body);
-    const bool *on_device = fr_cheapest_cut(c.net);
+    const bool *on_device = fr_min_cut(c.net);
     for (const site *s = c.sites; s < c.sites + g->value_count; s++)
         if (s->value) s->value->on_device = on_device[s->vertex];
     fr_arena_release(scratch);

@@ -12,7 +12,7 @@
 #include "passes/placement.h"
 #include "passes/rewrite.h"
 
-enum { LONG = 4096, FEW_RESULTS_PER_UNIT = 16, FEWEST_PARTS = 16, MOST_PARTS = 1024 };
+enum { LONG = 4096, FEW_RESULTS_PER_UNIT = 16, MIN_PARTS = 16, MAX_PARTS = 1024 };
 
 static int longest_axis(fr_val x, fr_axes axes) {
     int longest = 0;
@@ -27,9 +27,9 @@ static int longest_axis(fr_val x, fr_axes axes) {
 
 /* How many equal parts to cut an axis into; 1 if there is no good number. */
 static int64_t parts_of(fr_dim extent, int64_t length) {
-    enum { SHORTEST_PART = 256 };
+    enum { MIN_PART_LENGTH = 256 };
     if (!fr_dim_is_const(extent)) return 1;
-    for (int64_t parts = fr_min_int(length / SHORTEST_PART, MOST_PARTS); parts >= FEWEST_PARTS;
+    for (int64_t parts = fr_min_int(length / MIN_PART_LENGTH, MAX_PARTS); parts >= MIN_PARTS;
          parts--)
         if (fr_dim_value(extent) % parts == 0) return parts;
     return 1;
@@ -45,7 +45,7 @@ static fr_val split(fr_builder *b, const fr_node *n, int64_t length) {
     fr_val x = n->in[0];
     int axis = longest_axis(x, attrs->axes);
     fr_dim extent = fr_extent(x, axis);
-    if (fr_dim_guess(extent) <= MOST_PARTS && length >= FEWEST_PARTS * fr_dim_guess(extent))
+    if (fr_dim_guess(extent) <= MAX_PARTS && length >= MIN_PARTS * fr_dim_guess(extent))
         return in_two_steps(b, attrs->kind, x, attrs->axes, axis);
     int64_t parts = parts_of(extent, length);
     if (parts == 1 || fr_rank(x) == FR_MAX_RANK) return NULL;

@@ -81,13 +81,13 @@ static fr_val and_true(fr_builder *b, const fr_node *n) {
 
 /* x / 2^k => x * 2^-k, where every float type holds both. */
 static fr_val divide_by_power_of_two(fr_builder *b, const fr_node *n) {
-    enum { LARGEST_EXPONENT = 14 };
+    enum { MAX_EXPONENT = 14 };
     double divisor;
     int exponent;
     if (!fr_is_float(fr_dtype_of(n->in[0])) || !fr_is_scalar_literal(n->in[1], &divisor) ||
         !keeps_shape(n))
         return NULL;
-    bool exact = fabs(frexp(divisor, &exponent)) == 0.5 && abs(exponent) < LARGEST_EXPONENT;
+    bool exact = fabs(frexp(divisor, &exponent)) == 0.5 && abs(exponent) < MAX_EXPONENT;
     return exact ? fr_mul_scalar(b, n->in[0], 1 / divisor) : NULL;
 }
 

@@ -1,9 +1,9 @@
 /* The evaluator on control flow, and its blocked loops against plainer ways to the same result. */
 #include "ir/verify.h"
 #include "ops/control.h"
+#include "ops/data_movement.h"
 #include "ops/elementwise.h"
 #include "ops/eval/evaluate.h"
-#include "ops/indexing.h"
 #include "ops/view.h"
 #include "support/graphs.h"
 

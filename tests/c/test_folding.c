@@ -1,9 +1,9 @@
 /* What the builder folds away as it goes. */
 
 #include "ops/control.h"
+#include "ops/data_movement.h"
 #include "ops/elementwise.h"
 #include "ops/eval/evaluate.h"
-#include "ops/indexing.h"
 #include "ops/view.h"
 #include "support/graphs.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "codegen/host/host.h"
-#include "ops/indexing.h"
+#include "ops/data_movement.h"
 #include "ops/transfer.h"
 
 static const char *with_unique_names(fr_arena *arena, const char *text, int number) {

@@ -2,8 +2,8 @@
 #include "codegen/loops/body.h"
 
 #include "ops/addressing.h"
+#include "ops/data_movement.h"
 #include "ops/elementwise.h"
-#include "ops/indexing.h"
 
 typedef struct walker {
     const fr_fusion *f;

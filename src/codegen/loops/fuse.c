@@ -4,7 +4,7 @@
 #include "codegen/loops/body.h"
 #include "ops/addressing.h"
 #include "ops/control.h"
-#include "ops/indexing.h"
+#include "ops/data_movement.h"
 #include "passes/placement.h"
 
 /* Larger groups run out of registers, and take the C compiler long. */

@@ -3,7 +3,7 @@
 #include "oplib/slicing.h"
 #include "ops/compose.h"
 #include "ops/control.h"
-#include "ops/fold.h"
+#include "ops/fold_sizes.h"
 
 fr_item fr_item_new(fr_builder *b, fr_onnx_item_kind kind, int axis, int count,
                     const fr_val *parts) {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "import/onnx/importer.h"
-#include "oplib/fraction.h"
+#include "oplib/float_sizes.h"
 #include "oplib/random.h"
 #include "oplib/slicing.h"
 #include "ops/control.h"

@@ -7,7 +7,7 @@
  * A view remembers the node that made it. A write goes back through those nodes to the tensor that
  * owns the memory, and a view that has missed a write is made again when it is next read. */
 #include "import/torch/importer.h"
-#include "oplib/gathering.h"
+#include "oplib/gather_scatter.h"
 #include "oplib/slicing.h"
 
 static fr_torch_value *owner_of(fr_torch_value *tensor) {
@@ -45,7 +45,7 @@ fr_val fr_torch_remake(const fr_torch_node *maker, int index, fr_val base) {
     fr_torch_node n = *maker;
     if (fr_failed(n.b)) return n.b->placeholder;
     n.in[0] = base;
-    n.out = FR_NEW(n.importer->scratch, fr_val, n.n_out + FR_TORCH_LEAST_RESULTS);
+    n.out = FR_NEW(n.importer->scratch, fr_val, n.n_out + FR_TORCH_MIN_RESULTS);
     fr_val first = n.row->translate(&n), view = index ? n.out[index] : first;
     return view ? view : n.b->placeholder;
 }

@@ -218,7 +218,7 @@ fr_val fr_torch_refuse_training(fr_torch_node *n, const char *what) {
 /* ---- Images. */
 
 fr_val fr_torch_batched(fr_torch_node *n, int spatial) {
-    fr_expect_ranks(n->b, n->in[0], "the input", spatial + 1, spatial + 2);
+    fr_expect_rank_within(n->b, n->in[0], "the input", spatial + 1, spatial + 2);
     return fr_with_rank(n->b, n->in[0], spatial + 2);
 }
 

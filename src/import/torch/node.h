@@ -46,7 +46,7 @@ typedef struct fr_torch_argument {
     bool asked;
 } fr_torch_argument;
 
-enum { FR_TORCH_MAX_OPERANDS = 4, FR_TORCH_LEAST_RESULTS = 4 };
+enum { FR_TORCH_MAX_OPERANDS = 4, FR_TORCH_MIN_RESULTS = 4 };
 
 enum {
     FR_TORCH_VIEW = 1,       /* the results share the first operand's memory */
@@ -92,7 +92,7 @@ struct fr_torch_node {
     fr_val in[FR_TORCH_MAX_OPERANDS];
 
     int n_out;
-    fr_val *out;       /* with room for FR_TORCH_LEAST_RESULTS. One left NULL may not be used */
+    fr_val *out;       /* with room for FR_TORCH_MIN_RESULTS. One left NULL may not be used */
     fr_val *imaginary; /* the other parts of complex results */
     fr_torch_value **results; /* if not NULL, they stand in for `out` */
     fr_dtype dtype;           /* of the first result */

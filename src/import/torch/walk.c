@@ -87,7 +87,8 @@ static void read_operands(fr_torch_node *n) {
         if (row->flags & FR_TORCH_ANY_RANK && fr_rank(n->in[i]) == 0)
             n->in[i] = fr_with_rank(n->b, n->in[i], 1);
     }
-    if (row->least_rank) fr_expect_ranks(n->b, n->in[0], "the input", row->least_rank, FR_MAX_RANK);
+    if (row->least_rank)
+        fr_expect_rank_within(n->b, n->in[0], "the input", row->least_rank, FR_MAX_RANK);
 }
 
 /* ---- Results. */
@@ -202,7 +203,7 @@ static fr_torch_node *read_node(scope *s, const json_t *node, const result_list 
     fr_torch_importer *importer = s->importer;
     fr_torch_node *n = FR_NEW(importer->scratch, fr_torch_node, 1);
     *n = (fr_torch_node){importer->b, importer, .n_out = results->count};
-    n->out = FR_NEW(importer->scratch, fr_val, results->count + FR_TORCH_LEAST_RESULTS);
+    n->out = FR_NEW(importer->scratch, fr_val, results->count + FR_TORCH_MIN_RESULTS);
     n->imaginary = FR_NEW(importer->scratch, fr_val, results->count + 1);
     n->dtype = results->count && results->at[0].dtype ? results->at[0].dtype : FR_F32;
     n->meta = results->count ? results->at[0].meta : NULL;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "ops/control.h"
-#include "ops/eval/batches.h"
+#include "ops/eval/broadcasting.h"
 #include "ops/eval/interpreter.h"
 
 static void set_symbol(fr_interpreter *m, fr_dim symbol, int64_t value) {

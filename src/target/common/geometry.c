@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "ops/indexing.h"
+#include "ops/data_movement.h"
 
 static void axis_parameter(fr_kernel *k, const char *name, char axis, fr_dim value) {
     fr_kernel_size(k, fr_format(k->b->arena, "%s_%c", name, axis), value);

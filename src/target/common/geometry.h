@@ -3,7 +3,8 @@
 #define FR_TARGET_COMMON_GEOMETRY_H
 
 #include "ops/addressing.h"
-#include "ops/product.h"
+#include "ops/matmul.h"
+#include "ops/window.h"
 #include "strategy/kernel.h"
 
 /* IN, OUT, TAPS, STRIDE, DILATION and PAD for each of `axes` ("DHW" or "HW"). Those that the image

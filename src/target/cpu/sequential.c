@@ -1,5 +1,5 @@
 /* Primitives whose elements depend on earlier ones. Their kernels are scalar, for any type. */
-#include "ops/indexing.h"
+#include "ops/data_movement.h"
 #include "ops/view.h"
 #include "target/cpu/strategies.h"
 

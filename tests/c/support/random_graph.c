@@ -4,11 +4,12 @@
 
 #include "ir/parse.h"
 #include "ops/control.h"
+#include "ops/data_movement.h"
 #include "ops/elementwise.h"
-#include "ops/indexing.h"
 #include "ops/layers.h"
-#include "ops/product.h"
+#include "ops/matmul.h"
 #include "ops/view.h"
+#include "ops/window.h"
 #include "testing.h"
 
 enum { MOST_ELEMENTS = 40000, MOST_AXES = 5 };

@@ -42,7 +42,7 @@ static double lowest(fr_dtype dtype) {
 static fr_val attention_bias(fr_onnx_node *n, fr_dtype dtype, fr_dim keys) {
     fr_builder *b = n->b;
     fr_val bias = n->in[3], counts = n->in[6];
-    if (bias && fr_expect_ranks(b, bias, "the mask", 1, 4)) {
+    if (bias && fr_expect_rank_within(b, bias, "the mask", 1, 4)) {
         bias = fr_dtype_of(bias) == FR_BOOL ? fr_mask_to_bias(b, bias, dtype, lowest(dtype))
                                             : fr_cast(b, bias, dtype);
         bias = fr_with_rank(b, bias, 4);

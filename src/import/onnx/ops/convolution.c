@@ -1,7 +1,7 @@
 /* Convolutions, and the operators that rearrange windows and blocks. */
 #include "import/onnx/ops/window.h"
 
-#include "oplib/sampling.h"
+#include "oplib/image_sampling.h"
 #include "ops/activation.h"
 #include "ops/compose.h"
 

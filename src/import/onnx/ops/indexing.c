@@ -1,7 +1,7 @@
 /* Operators that index by data, or give indices. */
 #include "base/integer.h"
 #include "import/onnx/importer.h"
-#include "oplib/gathering.h"
+#include "oplib/gather_scatter.h"
 #include "oplib/math.h"
 #include "oplib/slicing.h"
 

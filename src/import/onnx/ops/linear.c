@@ -1,5 +1,5 @@
 /* Gemm and Det. */
-#include "oplib/linear.h"
+#include "oplib/linear_algebra.h"
 
 #include "import/onnx/node.h"
 

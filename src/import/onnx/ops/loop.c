@@ -313,7 +313,7 @@ static void batched_scan(fr_onnx_node *n) {
     fr_val *operands = n->in + 1;
     fr_dim batch = NULL;
     for (int i = 0; i < count; i++) {
-        if (!fr_expect_ranks(b, operands[i], "an operand", 1, FR_MAX_RANK)) return;
+        if (!fr_expect_rank_within(b, operands[i], "an operand", 1, FR_MAX_RANK)) return;
         fr_dim size = fr_extent(operands[i], 0);
         batch = fr_require_equal(b, batch ? batch : size, size, "the batch sizes");
     }

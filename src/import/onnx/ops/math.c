@@ -3,9 +3,9 @@
 
 #include "import/onnx/importer.h"
 #include "oplib/einsum.h"
-#include "oplib/fraction.h"
+#include "oplib/float_sizes.h"
 #include "oplib/math.h"
-#include "ops/storage.h"
+#include "ops/storage_types.h"
 
 /* The primitives that are ONNX operators as they stand. A row's variant is a place in the list. */
 /* clang-format off */

@@ -2,7 +2,7 @@
 #include "import/onnx/importer.h"
 
 #include "oplib/einsum.h"
-#include "oplib/linear.h"
+#include "oplib/linear_algebra.h"
 #include "oplib/normalization.h"
 #include "ops/activation.h"
 #include "ops/compose.h"
@@ -10,7 +10,7 @@
 
 /* x plus a bias for its last axis, which may be NULL. */
 static fr_val with_bias(fr_builder *b, fr_val x, fr_val bias) {
-    if (!bias || !fr_expect_ranks(b, x, "the input", 1, FR_MAX_RANK)) return x;
+    if (!bias || !fr_expect_rank_within(b, x, "the input", 1, FR_MAX_RANK)) return x;
     fr_expect_shape(b, bias, "the bias", FR_SHAPE(fr_extent(x, -1)));
     return fr_add(b, x, fr_widen(b, bias));
 }
@@ -51,7 +51,7 @@ static void skip_layer_normalization(fr_onnx_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0];
     fr_layer_norm_attrs attrs = norm_attrs(n, n->variant == RMS);
-    if (!fr_expect_ranks(b, x, "the input", 1, FR_MAX_RANK)) return;
+    if (!fr_expect_rank_within(b, x, "the input", 1, FR_MAX_RANK)) return;
     int last = fr_rank(x) - 1;
     fr_val skip = fr_broadcast(b, fr_widen(b, n->in[1]), x->type.shape);
     fr_val sum = fr_add(b, with_bias(b, fr_widen(b, x), n->in[attrs.rms ? 3 : 4]), skip);

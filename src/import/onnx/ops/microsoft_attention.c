@@ -2,7 +2,7 @@
 #include "import/onnx/ops/attention.h"
 
 #include "ops/compose.h"
-#include "ops/product.h"
+#include "ops/matmul.h"
 
 /* ---- Masks. */
 
@@ -21,7 +21,7 @@ static fr_val keys_in_range(fr_builder *b, fr_val mask, fr_dim batch, fr_dim key
 }
 
 static fr_val visible_keys(fr_builder *b, fr_val mask, fr_dim batch, fr_dim keys) {
-    if (!fr_expect_ranks(b, mask, "the mask", 1, 3)) return b->placeholder;
+    if (!fr_expect_rank_within(b, mask, "the mask", 1, 3)) return b->placeholder;
     if (fr_rank(mask) == 1) return keys_in_range(b, mask, batch, keys);
     fr_val keep = fr_lt(b, fr_scalar_like(b, mask, 0), mask);
     if (fr_rank(mask) == 3) return fr_unsqueeze(b, keep, FR_AXIS(1));
@@ -112,8 +112,8 @@ static void separate_heads(fr_onnx_node *n, fr_val qkv[3]) {
             qkv[i] = unpacked(b, n->in[0], 3, i);
         else if (i > 0 && n->in[1] && fr_rank(n->in[1]) == 5)
             qkv[i] = unpacked(b, n->in[1], 2, i - 1);
-        if (!fr_expect_ranks(b, qkv[i], i == 0 ? "the query" : "the key or value", 3,
-                             i == 0 ? 3 : 4))
+        if (!fr_expect_rank_within(b, qkv[i], i == 0 ? "the query" : "the key or value", 3,
+                                   i == 0 ? 3 : 4))
             return;
     }
     if (bias && !fr_expect_rank(b, bias, "the bias", 1)) return;

@@ -6,7 +6,7 @@
 #include "import/onnx/ops/attention.h"
 #include "import/onnx/ops/recurrent.h"
 #include "import/onnx/ops/window.h"
-#include "oplib/linear.h"
+#include "oplib/linear_algebra.h"
 #include "ops/activation.h"
 #include "ops/compose.h"
 
@@ -124,7 +124,8 @@ static fr_val lstm_weights(fr_onnx_node *n, int index, int first) {
     fr_val parameters[2];
     for (int i = 0; i < 2; i++) {
         fr_val v = n->in[first + i];
-        if (!fr_expect_ranks(b, v, "the weights' scale or zero point", 1, 2)) return b->placeholder;
+        if (!fr_expect_rank_within(b, v, "the weights' scale or zero point", 1, 2))
+            return b->placeholder;
         parameters[i] = fr_unsqueeze(b, v, fr_axis_range(1, 4 - fr_rank(v)));
     }
     return fr_dequantize(b, n->in[index], parameters[0], parameters[1]);

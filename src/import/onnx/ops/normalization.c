@@ -31,7 +31,7 @@ static fr_moments train_batch_norm(fr_onnx_node *n, fr_val x) {
 static void batch_normalization(fr_onnx_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0];
-    if (!fr_expect_ranks(b, x, "the input", 1, FR_MAX_RANK)) return;
+    if (!fr_expect_rank_within(b, x, "the input", 1, FR_MAX_RANK)) return;
     /* Without `spatial`, each element of an image is a channel. A vector has a single channel. */
     if (fr_rank(x) == 1 ||
         (n->opset < 9 && !fr_onnx_flag(n, "spatial", true) && fr_rank(n->in[1]) > 1))
@@ -46,7 +46,7 @@ static void batch_normalization(fr_onnx_node *n) {
 
 static void instance_normalization(fr_onnx_node *n) {
     fr_val x = n->in[0];
-    if (!fr_expect_ranks(n->b, x, "the input", 2, FR_MAX_RANK)) return;
+    if (!fr_expect_rank_within(n->b, x, "the input", 2, FR_MAX_RANK)) return;
     n->out[0] =
         fr_group_norm(n->b, x, fr_extent(x, 1), (fr_affine){n->in[1], n->in[2]}, epsilon_of(n));
 }
@@ -61,7 +61,7 @@ static void group_normalization(fr_onnx_node *n) {
     fr_val x = n->in[0];
     int64_t count = fr_onnx_int(n, "num_groups", 0);
     if (!fr_expect(b, count > 0, "num_groups must be positive") ||
-        !fr_expect_ranks(b, x, "the input", 2, FR_MAX_RANK))
+        !fr_expect_rank_within(b, x, "the input", 2, FR_MAX_RANK))
         return;
     fr_dim groups = fr_int(b, count);
     fr_affine affine = {n->in[1], n->in[2]};

@@ -72,7 +72,7 @@ static void lp_pool(fr_onnx_node *n) {
 }
 
 static fr_axes spatial_axes(fr_onnx_node *n) {
-    if (!fr_expect_ranks(n->b, n->in[0], "the input", 2, FR_MAX_RANK)) return 0;
+    if (!fr_expect_rank_within(n->b, n->in[0], "the input", 2, FR_MAX_RANK)) return 0;
     return fr_axis_range(2, fr_rank(n->in[0]));
 }
 

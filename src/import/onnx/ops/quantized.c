@@ -3,7 +3,7 @@
 
 #include "import/onnx/ops/window.h"
 #include "ops/compose.h"
-#include "ops/storage.h"
+#include "ops/storage_types.h"
 
 fr_quantized fr_onnx_quantized(const fr_onnx_node *n, int first) {
     return (fr_quantized){n->in[first], n->in[first + 1], n->in[first + 2]};

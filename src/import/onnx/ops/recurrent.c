@@ -2,7 +2,7 @@
 #include <strings.h>
 
 #include "import/onnx/ops/recurrent.h"
-#include "oplib/linear.h"
+#include "oplib/linear_algebra.h"
 #include "ops/compose.h"
 
 static const struct {

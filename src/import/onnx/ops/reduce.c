@@ -1,6 +1,6 @@
 /* Reductions, running sums, and selection by rank. */
 #include "import/onnx/importer.h"
-#include "oplib/gathering.h"
+#include "oplib/gather_scatter.h"
 #include "oplib/math.h"
 #include "oplib/slicing.h"
 

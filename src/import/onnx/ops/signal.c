@@ -28,7 +28,7 @@ static void dft(fr_onnx_node *n) {
 static void stft(fr_onnx_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0], window = n->in[2];
-    if (!fr_expect_ranks(b, x, "the signal", 2, 3)) return;
+    if (!fr_expect_rank_within(b, x, "the signal", 2, 3)) return;
     if (fr_rank(x) == 2) x = fr_unsqueeze(b, x, FR_AXIS(2)); /* as PyTorch exports it */
     fr_dim length = window ? fr_elements(b, window) : fr_extent(x, 1);
     if (n->in[3]) {

@@ -1,8 +1,8 @@
 /* Sampling by grids and regions, and the suppression of boxes. */
 #include "import/onnx/importer.h"
 
-#include "oplib/sampling.h"
-#include "oplib/suppression.h"
+#include "oplib/image_sampling.h"
+#include "oplib/non_max_suppression.h"
 #include "ops/compose.h"
 
 static void grid_sample(fr_onnx_node *n) {

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "import/torch/node.h"
-#include "oplib/fraction.h"
+#include "oplib/float_sizes.h"
 #include "oplib/math.h"
 
 static fr_val operand(const fr_torch_node *n, int i) { return fr_torch_working(n, n->in[i]); }

@@ -5,7 +5,7 @@
 
 #include "import/torch/node.h"
 #include "oplib/einsum.h"
-#include "oplib/linear.h"
+#include "oplib/linear_algebra.h"
 #include "oplib/normalization.h"
 #include "ops/activation.h"
 

@@ -32,7 +32,7 @@ static fr_val paired(fr_builder *b, parts z) {
 
 static fr_val give_paired(fr_torch_node *n, fr_val pairs) {
     fr_builder *b = n->b;
-    if (!fr_expect_ranks(b, pairs, "the input", 1, FR_MAX_RANK)) return NULL;
+    if (!fr_expect_rank_within(b, pairs, "the input", 1, FR_MAX_RANK)) return NULL;
     int last = fr_rank(pairs) - 1;
     bool is_complex = fr_torch_part_dtype(n->meta);
     fr_require_equal(b, fr_extent(pairs, last), fr_int(b, 1 + is_complex), "the numbers of parts");

@@ -1,7 +1,7 @@
 /* Convolution, pooling, and windows as columns. */
 #include "import/torch/node.h"
-#include "oplib/adaptive.h"
-#include "oplib/gathering.h"
+#include "oplib/adaptive_pooling.h"
+#include "oplib/gather_scatter.h"
 #include "oplib/pooling.h"
 #include "oplib/slicing.h"
 
@@ -43,7 +43,7 @@ static fr_val convolve_transposed(fr_torch_node *n, fr_val x, fr_val bias, fr_co
 static fr_val convolve(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_val w = n->in[1], bias = fr_torch_optional(n, "bias");
-    if (!fr_expect_ranks(b, w, "the weights", 3, FR_MAX_SPATIAL + 2)) return NULL;
+    if (!fr_expect_rank_within(b, w, "the weights", 3, FR_MAX_SPATIAL + 2)) return NULL;
     int axes = fr_rank(w) - 2;
     fr_val x = fr_torch_batched(n, axes);
     const fr_torch_value *padding = fr_torch_find(n, "padding");

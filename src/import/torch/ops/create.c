@@ -5,7 +5,7 @@
 #include "oplib/signal.h"
 #include "oplib/slicing.h"
 #include "ops/control.h"
-#include "ops/storage.h"
+#include "ops/storage_types.h"
 
 static fr_val convert(fr_torch_node *n) {
     return fr_convert(n->b, n->in[0], n->dtype, (fr_convert_options){0});

@@ -1,9 +1,9 @@
 /* Indexing by data. Only subscripts may be negative; elsewhere PyTorch refuses that, and so do we.
  */
 #include "import/torch/importer.h"
-#include "oplib/gathering.h"
+#include "oplib/advanced_indexing.h"
+#include "oplib/gather_scatter.h"
 #include "oplib/math.h"
-#include "oplib/subscript.h"
 
 static fr_val checked(fr_builder *b, fr_val index, fr_val x, int axis) {
     return fr_checked_index(b, index, fr_extent(x, axis));

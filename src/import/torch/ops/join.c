@@ -1,7 +1,7 @@
 /* Joining, padding, repeating and rearranging. */
 #include "import/torch/node.h"
 #include "oplib/convolution.h"
-#include "oplib/gathering.h"
+#include "oplib/gather_scatter.h"
 #include "oplib/slicing.h"
 
 static fr_vals promoted_parts(fr_torch_node *n) {

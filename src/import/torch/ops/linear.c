@@ -1,5 +1,5 @@
 /* Products of matrices. */
-#include "oplib/linear.h"
+#include "oplib/linear_algebra.h"
 
 #include "import/torch/node.h"
 #include "oplib/einsum.h"

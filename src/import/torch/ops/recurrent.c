@@ -2,7 +2,7 @@
 #include "ops/recurrent.h"
 
 #include "import/torch/importer.h"
-#include "oplib/linear.h"
+#include "oplib/linear_algebra.h"
 #include "oplib/slicing.h"
 
 enum { RELU_RNN = FR_LSTM + 1 }; /* continues fr_cell */
@@ -23,7 +23,7 @@ static fr_recurrent_attrs attrs_of(const fr_torch_node *n, int directions) {
 /* PyTorch's gates are r, z, n and i, k, u, o. */
 static fr_val reorder_gates(fr_builder *b, fr_val x, fr_cell cell) {
     static const int orders[][4] = {[FR_GRU] = {1, 0, 2}, [FR_LSTM] = {0, 3, 1, 2}};
-    if (!fr_expect_ranks(b, x, "a parameter", 1, 2)) return x;
+    if (!fr_expect_rank_within(b, x, "a parameter", 1, 2)) return x;
     int count = fr_gate_count(cell);
     fr_dim hidden = fr_divide_evenly(b, fr_extent(x, 0), fr_int(b, count), "the gates' total size");
     fr_val gates[4];

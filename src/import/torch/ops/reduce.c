@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "import/torch/node.h"
-#include "oplib/gathering.h"
+#include "oplib/gather_scatter.h"
 #include "oplib/math.h"
 #include "oplib/pooling.h"
 #include "oplib/slicing.h"
@@ -106,7 +106,7 @@ static fr_val vector_or_matrix_norm(fr_torch_node *n) {
 }
 
 static fr_val last_axis_norm(fr_torch_node *n, fr_val x) {
-    if (!fr_expect_ranks(n->b, x, "the difference", 1, FR_MAX_RANK)) return x;
+    if (!fr_expect_rank_within(n->b, x, "the difference", 1, FR_MAX_RANK)) return x;
     fr_axes last = FR_AXIS(fr_rank(x) - 1);
     return kept(n, any_norm(n->b, x, last, fr_torch_float(n, "p", 2)), last);
 }
@@ -118,7 +118,7 @@ static fr_val paired_distances(fr_torch_node *n) {
 
 static fr_val distances_to(fr_torch_node *n, fr_val y) {
     fr_builder *b = n->b;
-    if (!fr_expect_ranks(b, y, "the second input", 2, FR_MAX_RANK)) return y;
+    if (!fr_expect_rank_within(b, y, "the second input", 2, FR_MAX_RANK)) return y;
     fr_val x = fr_unsqueeze(b, input(n), FR_AXIS(fr_rank(n->in[0]) - 1));
     return last_axis_norm(
         n, fr_sub(b, x, fr_unsqueeze(b, fr_torch_working(n, y), FR_AXIS(fr_rank(y) - 2))));

@@ -42,7 +42,7 @@ static fr_val nearest_along(fr_builder *b, fr_val x, int axis, fr_dim size, doub
 static fr_val upsample(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0];
-    if (!fr_expect_ranks(b, x, "the input", 3, 5)) return NULL;
+    if (!fr_expect_rank_within(b, x, "the input", 3, 5)) return NULL;
     int count = fr_rank(x) - 2;
     bool smooth = n->variant >= SMOOTH_LINEAR, corners = fr_torch_flag(n, "align_corners", false);
     fr_shape sizes = fr_torch_shape(n, "output_size");

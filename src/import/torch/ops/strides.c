@@ -20,7 +20,7 @@ static fr_val unfold(fr_torch_node *n) {
     fr_dim slack = fr_dim_sub(view.shape.at[axis], length);
     fr_require(b, fr_dim_and(fr_dim_gei(slack, 0), fr_dim_gei(step, 1)),
                "an axis of {} has no windows of {}", FR_SHAPE(view.shape.at[axis], length));
-    if (!fr_expect_ranks(b, n->in[0], "the input", 1, FR_MAX_RANK - 1)) return NULL;
+    if (!fr_expect_rank_within(b, n->in[0], "the input", 1, FR_MAX_RANK - 1)) return NULL;
     append_axis(&view, length, view.strides.at[axis]);
     view.shape.at[axis] = fr_dim_addi(fr_dim_div(slack, step), 1);
     view.strides.at[axis] = fr_dim_mul(view.strides.at[axis], step);

@@ -2,7 +2,7 @@
  * takes nothing else from that operand's value, and uses only view primitives. */
 #include "import/torch/importer.h"
 #include "oplib/slicing.h"
-#include "ops/fold.h"
+#include "ops/fold_sizes.h"
 
 static fr_val same(fr_torch_node *n) { return n->in[0]; }
 
@@ -34,7 +34,7 @@ static fr_val view_as_type(fr_torch_node *n) {
     fr_val x = n->in[0];
     int from = fr_dtype_bits(fr_dtype_of(x)), to = fr_dtype_bits(n->dtype);
     if (from == to) return fr_bitcast(b, x, n->dtype);
-    if (!fr_expect_ranks(b, x, "the input", 1, FR_MAX_RANK)) return NULL;
+    if (!fr_expect_rank_within(b, x, "the input", 1, FR_MAX_RANK)) return NULL;
     fr_type type = {n->dtype, x->type.shape};
     type.shape.at[fr_rank(x) - 1] = fr_divide_evenly(b, fr_dim_muli(fr_extent(x, -1), from),
                                                      fr_int(b, to), "the bits of the last axis");

@@ -1,10 +1,10 @@
-#include "ops/indexing.h"
+#include "ops/data_movement.h"
 
 #include <string.h>
 
 #include "ops/eval/number.h"
-#include "ops/fold.h"
-#include "ops/operands.h"
+#include "ops/expect.h"
+#include "ops/fold_sizes.h"
 #include "ops/view.h"
 
 static char *element_at(const fr_tensor *t, int64_t offset) {
@@ -20,7 +20,7 @@ static int64_t inner_size(const fr_tensor *t, int axis) {
 
 static void iota_infer(fr_builder *b, fr_node *n) {
     const fr_iota_attrs *a = n->attrs;
-    if (fr_check_operands(b, n, 0) && fr_check_size(b, a->count, "a count"))
+    if (fr_expect_operands(b, n, 0) && fr_expect_size(b, a->count, "a count"))
         fr_add_result(b, n, (fr_type){FR_I64, FR_SHAPE(a->count)});
 }
 
@@ -44,17 +44,17 @@ fr_val fr_iota(fr_builder *b, fr_dim count) {
 
 static void concat_infer(fr_builder *b, fr_node *n) {
     const fr_axis_attrs *a = n->attrs;
-    if (!fr_check_operands(b, n, n->n_in ? n->n_in : 1)) return;
+    if (!fr_expect_operands(b, n, n->n_in ? n->n_in : 1)) return;
     fr_type type = n->in[0]->type;
-    if (!fr_check_dtype(b, n, type.dtype, FR_MOVABLE) ||
-        !fr_check_axis(b, a->axis, type.shape.rank))
+    if (!fr_expect_dtype_in(b, n, type.dtype, FR_MOVABLE) ||
+        !fr_expect_axis(b, a->axis, type.shape.rank))
         return;
     for (int i = 1; i < n->n_in; i++) {
         fr_val part = n->in[i];
         if (fr_rank(part) != type.shape.rank)
             fr_build_fail(b, FR_E_SHAPE, "cannot join tensors of ranks %d and %d", type.shape.rank,
                           fr_rank(part));
-        if (!fr_check_same_dtype(b, n, n->in[0], part)) return;
+        if (!fr_expect_same_dtype(b, n, n->in[0], part)) return;
         for (int k = 0; k < type.shape.rank; k++) {
             fr_dim so_far = type.shape.at[k], size = fr_extent(part, k);
             type.shape.at[k] =
@@ -108,8 +108,8 @@ fr_val fr_concat(fr_builder *b, int count, const fr_val *parts, int axis) {
 /* ---- gather */
 
 static bool check_gather(fr_builder *b, fr_val x, fr_val indices, int axis) {
-    return fr_check_index_dtype(b, indices) && fr_check_axis(b, axis, fr_rank(x)) &&
-           fr_check_rank(b, fr_rank(x) - 1 + fr_rank(indices));
+    return fr_expect_index_dtype(b, indices) && fr_expect_axis(b, axis, fr_rank(x)) &&
+           fr_expect_valid_rank(b, fr_rank(x) - 1 + fr_rank(indices));
 }
 
 /* Generated code reads element 0 in place of a bad index, so there must be one. */
@@ -120,9 +120,10 @@ static void require_something_to_index(fr_builder *b, fr_dim size, fr_val indice
 
 static void gather_infer(fr_builder *b, fr_node *n) {
     const fr_axis_attrs *a = n->attrs;
-    if (!fr_check_operands(b, n, 2)) return;
+    if (!fr_expect_operands(b, n, 2)) return;
     fr_val x = n->in[0], indices = n->in[1];
-    if (!fr_check_dtype(b, n, fr_dtype_of(x), FR_MOVABLE) || !check_gather(b, x, indices, a->axis))
+    if (!fr_expect_dtype_in(b, n, fr_dtype_of(x), FR_MOVABLE) ||
+        !check_gather(b, x, indices, a->axis))
         return;
     require_something_to_index(b, fr_extent(x, a->axis), indices);
     fr_shape shape = x->type.shape;
@@ -187,7 +188,7 @@ fr_val fr_gather(fr_builder *b, fr_val x, fr_val indices, int axis) {
 
 static void scatter_infer(fr_builder *b, fr_node *n) {
     const fr_scatter_attrs *a = n->attrs;
-    if (!fr_check_operands(b, n, 3)) return;
+    if (!fr_expect_operands(b, n, 3)) return;
     fr_val x = n->in[0], indices = n->in[1], updates = n->in[2];
     if (a->kind > FR_MIN && a->kind != FR_LAST)
         fr_build_fail(b, FR_E_SHAPE, "scatter combines by sum, product, max, min or last");
@@ -196,7 +197,8 @@ static void scatter_infer(fr_builder *b, fr_node *n) {
         fr_build_fail(b, FR_E_SHAPE, "scatter takes a matrix, int64 row numbers and their rows");
     unsigned allowed = a->kind == FR_LAST ? FR_MOVABLE : FR_NUMBERS;
     if (a->kind == FR_MAX || a->kind == FR_MIN) allowed = FR_COMPUTABLE;
-    if (!fr_check_same_dtype(b, n, x, updates) || !fr_check_dtype(b, n, fr_dtype_of(x), allowed))
+    if (!fr_expect_same_dtype(b, n, x, updates) ||
+        !fr_expect_dtype_in(b, n, fr_dtype_of(x), allowed))
         return;
     fr_require_equal(b, fr_extent(indices, 0), fr_extent(updates, 0),
                      "the numbers of indices and of updates");
@@ -271,7 +273,7 @@ fr_val fr_scatter(fr_builder *b, fr_val x, fr_val indices, fr_val updates, fr_re
 /* ---- nonzero. Its result cannot be allocated beforehand, so the evaluator runs it itself. */
 
 static void nonzero_infer(fr_builder *b, fr_node *n) {
-    if (!fr_check_operands(b, n, 1)) return;
+    if (!fr_expect_operands(b, n, 1)) return;
     if (fr_dtype_of(n->in[0]) != FR_BOOL || fr_rank(n->in[0]) != 1) {
         fr_build_fail(b, FR_E_SHAPE, "nonzero takes a bool vector, not %s",
                       fr_type_str(b->arena, &n->in[0]->type));
@@ -307,13 +309,13 @@ fr_val fr_nonzero(fr_builder *b, fr_val mask) {
 
 static void pad_infer(fr_builder *b, fr_node *n) {
     const fr_pad_attrs *a = n->attrs;
-    if (!fr_check_operands(b, n, 2)) return;
+    if (!fr_expect_operands(b, n, 2)) return;
     fr_type type = n->in[0]->type;
     if (fr_rank(n->in[1]) != 0) fr_build_fail(b, FR_E_SHAPE, "the value to pad with is no scalar");
-    if (!fr_check_same_dtype(b, n, n->in[0], n->in[1]) ||
-        !fr_check_dtype(b, n, type.dtype, FR_MOVABLE) ||
-        !fr_check_sizes(b, &a->before, type.shape.rank, "a padding") ||
-        !fr_check_sizes(b, &a->after, type.shape.rank, "a padding"))
+    if (!fr_expect_same_dtype(b, n, n->in[0], n->in[1]) ||
+        !fr_expect_dtype_in(b, n, type.dtype, FR_MOVABLE) ||
+        !fr_expect_sizes(b, &a->before, type.shape.rank, "a padding") ||
+        !fr_expect_sizes(b, &a->after, type.shape.rank, "a padding"))
         return;
     for (int k = 0; k < type.shape.rank; k++)
         type.shape.at[k] =

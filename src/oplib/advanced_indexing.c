@@ -1,6 +1,6 @@
-#include "oplib/subscript.h"
+#include "oplib/advanced_indexing.h"
 
-#include "oplib/gathering.h"
+#include "oplib/gather_scatter.h"
 
 /* The subscripts as one index into their axes taken together. */
 typedef struct selection {

@@ -1,6 +1,6 @@
 /* Non-maximum suppression of boxes. */
-#ifndef FR_OPLIB_SUPPRESSION_H
-#define FR_OPLIB_SUPPRESSION_H
+#ifndef FR_OPLIB_NON_MAX_SUPPRESSION_H
+#define FR_OPLIB_NON_MAX_SUPPRESSION_H
 
 #include "ops/table.h"
 

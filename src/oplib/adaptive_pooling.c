@@ -1,6 +1,6 @@
-#include "oplib/adaptive.h"
+#include "oplib/adaptive_pooling.h"
 
-#include "oplib/gathering.h"
+#include "oplib/gather_scatter.h"
 #include "oplib/pooling.h"
 
 static bool expect_sizes(fr_builder *b, fr_val x, const fr_shape *sizes) {

@@ -1,4 +1,4 @@
-#include "ops/eval/multiply.h"
+#include "ops/eval/matrix_product.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The evaluator's matrix product, which serves matmul and conv. It sums in 64 bits. */
-#ifndef FR_OPS_EVAL_MULTIPLY_H
-#define FR_OPS_EVAL_MULTIPLY_H
+#ifndef FR_OPS_EVAL_MATRIX_PRODUCT_H
+#define FR_OPS_EVAL_MATRIX_PRODUCT_H
 
 #include "ops/eval/number.h"
 

@@ -1,7 +1,7 @@
 /* For `fold` functions: computing on tensors of sizes, so that the arithmetic on shapes that
  * exporters write leaves no node. Operands that are all literals are left to the builder. */
-#ifndef FR_OPS_FOLD_H
-#define FR_OPS_FOLD_H
+#ifndef FR_OPS_FOLD_SIZES_H
+#define FR_OPS_FOLD_SIZES_H
 
 #include "ops/reduce.h"
 

@@ -1,6 +1,6 @@
 /* Edmonds and Karp's method: flow is pushed along shortest paths until none is left, and what the
  * source then still reaches is its side. */
-#include "passes/cut.h"
+#include "passes/min_cut.h"
 
 #include "base/integer.h"
 
@@ -69,7 +69,7 @@ static bool find_path(fr_network *net, int *queue) {
 static void fill_path(fr_network *net) {
     const vertex *vertices = net->vertices.at;
     edge *edges = net->edges.at;
-    int64_t flow = FR_UNCUT;
+    int64_t flow = FR_INFINITE_CAPACITY;
     for (int v = FR_SINK; v != FR_SOURCE; v = edges[vertices[v].came_with ^ 1].to)
         flow = fr_min_int(flow, edges[vertices[v].came_with].room);
     for (int v = FR_SINK; v != FR_SOURCE; v = edges[vertices[v].came_with ^ 1].to) {
@@ -78,7 +78,7 @@ static void fill_path(fr_network *net) {
     }
 }
 
-const bool *fr_cheapest_cut(fr_network *net) {
+const bool *fr_min_cut(fr_network *net) {
     int *queue = FR_NEW(net->arena, int, net->vertices.count);
     while (find_path(net, queue)) fill_path(net);
     bool *with_sink = FR_NEW(net->arena, bool, net->vertices.count);

@@ -2,8 +2,8 @@
  * casts, and these functions see through them, so that the result is still a symbolic size.
  *
  * They follow only steps that floats do exactly, taking sizes to be below 2^24 as float32 needs. */
-#ifndef FR_OPLIB_FRACTION_H
-#define FR_OPLIB_FRACTION_H
+#ifndef FR_OPLIB_FLOAT_SIZES_H
+#define FR_OPLIB_FLOAT_SIZES_H
 
 #include "ops/table.h"
 

@@ -1,6 +1,6 @@
 /* The cheapest way to divide the vertices of a network between two sides. */
-#ifndef FR_PASSES_CUT_H
-#define FR_PASSES_CUT_H
+#ifndef FR_PASSES_MIN_CUT_H
+#define FR_PASSES_MIN_CUT_H
 
 #include <stdint.h>
 
@@ -9,9 +9,9 @@
 /* The two vertices that every network starts with, one on each side. */
 enum { FR_SOURCE, FR_SINK };
 
-/* The cost of an edge that must not be cut. Others are at most FR_DEAREST_CUT. */
-#define FR_UNCUT (INT64_C(1) << 62)
-#define FR_DEAREST_CUT (INT64_C(1) << 36)
+/* The cost of an edge that must not be cut. Others are at most FR_MAX_CAPACITY. */
+#define FR_INFINITE_CAPACITY (INT64_C(1) << 62)
+#define FR_MAX_CAPACITY (INT64_C(1) << 36)
 
 typedef struct fr_network fr_network;
 
@@ -22,6 +22,6 @@ int fr_add_vertex(fr_network *net);
 void fr_add_edge(fr_network *net, int from, int to, int64_t cost);
 
 /* By vertex: whether it is on the sink's side. A vertex that could be on either is. */
-const bool *fr_cheapest_cut(fr_network *net);
+const bool *fr_min_cut(fr_network *net);
 
 #endif

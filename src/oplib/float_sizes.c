@@ -1,4 +1,4 @@
-#include "oplib/fraction.h"
+#include "oplib/float_sizes.h"
 
 #include <math.h>
 

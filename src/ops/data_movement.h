@@ -1,6 +1,6 @@
 /* Joining tensors, and indexing them by data. */
-#ifndef FR_OPS_INDEXING_H
-#define FR_OPS_INDEXING_H
+#ifndef FR_OPS_DATA_MOVEMENT_H
+#define FR_OPS_DATA_MOVEMENT_H
 
 #include "ops/reduce.h"
 

@@ -1,9 +1,9 @@
-#include "ops/eval/batches.h"
+#include "ops/eval/broadcasting.h"
 
 #include <string.h>
 
 #include "base/integer.h"
-#include "ops/fold.h"
+#include "ops/fold_sizes.h"
 
 fr_status fr_evaluate_batches(const fr_evaluation *e, void (*compute)(fr_batch *batch)) {
     const fr_tensor *x = &e->in[0], *y = &e->in[e->node->n_in - 1];
@@ -20,12 +20,12 @@ fr_status fr_evaluate_batches(const fr_evaluation *e, void (*compute)(fr_batch *
     return FR_OK;
 }
 
-fr_val fr_fold_pointwise(fr_builder *b, const fr_node *n, fr_size_rule rule) {
-    enum { MOST_OPERANDS = 3 };
+fr_val fr_fold_elementwise(fr_builder *b, const fr_node *n, fr_size_rule rule) {
+    enum { MAX_OPERANDS = 3 };
     if (!fr_may_fold_sizes(n)) return NULL;
     fr_tensor out = fr_tensor_over(&n->out[0]->type, NULL, NULL);
-    const fr_dim *operands[MOST_OPERANDS] = {0};
-    fr_walk walks[MOST_OPERANDS];
+    const fr_dim *operands[MAX_OPERANDS] = {0};
+    fr_walk walks[MAX_OPERANDS];
     int n_in = n->n_in;
     for (int k = 0; k < n_in; k++) {
         operands[k] = fr_operand_sizes(b, n->in[k]);
@@ -35,7 +35,7 @@ fr_val fr_fold_pointwise(fr_builder *b, const fr_node *n, fr_size_rule rule) {
     }
     fr_dim sizes[FR_MAX_SIZES] = {0};
     for (int64_t i = 0; i < fr_tensor_elements(&out); i++) {
-        fr_dim in[MOST_OPERANDS] = {0};
+        fr_dim in[MAX_OPERANDS] = {0};
         for (int k = 0; k < n_in; k++) in[k] = operands[k][fr_walk_next(&walks[k], 1).offset];
         sizes[i] = rule(b, n, in);
         if (!sizes[i]) {

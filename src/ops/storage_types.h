@@ -1,6 +1,6 @@
 /* Conversions from and to the storage types: the 8-bit floats, and all that is narrower. */
-#ifndef FR_OPS_STORAGE_H
-#define FR_OPS_STORAGE_H
+#ifndef FR_OPS_STORAGE_TYPES_H
+#define FR_OPS_STORAGE_TYPES_H
 
 #include "ops/table.h"
 

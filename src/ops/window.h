@@ -1,9 +1,9 @@
-/* Matrix products, and windows that slide over images.
+/* The primitives that slide a window over images: convolution and pooling.
  *
  * Images are channels-last here: [batch, spatial..., channels]. Importers wrap these operators in
  * transposes, and the layout pass removes the ones that meet. */
-#ifndef FR_OPS_PRODUCT_H
-#define FR_OPS_PRODUCT_H
+#ifndef FR_OPS_WINDOW_H
+#define FR_OPS_WINDOW_H
 
 #include "ops/reduce.h"
 
@@ -24,10 +24,6 @@ typedef struct fr_pool_attrs {
     fr_ints taps;
     fr_reduction kind; /* max or sum */
 } fr_pool_attrs;
-
-/* x[..., m, k] times y[..., k, n], of one numeric type. Both have rank 2 or more, and the leading
- * axes broadcast. */
-fr_val fr_matmul(fr_builder *b, fr_val x, fr_val y);
 
 /* `w` is [taps..., input channels / groups, output channels], and static. Padding is zeros. */
 fr_val fr_conv(fr_builder *b, fr_val x, fr_val w, fr_conv_attrs attrs);

@@ -1,7 +1,7 @@
 /* All images and classes go in step, as rows. Each row's best candidates are sorted; then each
  * iteration keeps a row's first remaining box, and strikes out those that it overlaps. If a row
  * runs out before it has enough, it all starts again with more of them. */
-#include "oplib/suppression.h"
+#include "oplib/non_max_suppression.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,11 +1,12 @@
-#include "oplib/linear.h"
+#include "oplib/linear_algebra.h"
 
 #include "ops/compose.h"
 #include "ops/control.h"
-#include "ops/product.h"
+#include "ops/matmul.h"
 
 fr_val fr_transpose_matrices(fr_builder *b, fr_val x) {
-    if (!fr_expect_ranks(b, x, "a matrix to transpose", 2, FR_MAX_RANK)) return b->placeholder;
+    if (!fr_expect_rank_within(b, x, "a matrix to transpose", 2, FR_MAX_RANK))
+        return b->placeholder;
     return fr_move_axis(b, x, fr_rank(x) - 2, fr_rank(x) - 1);
 }
 
@@ -47,7 +48,8 @@ static fr_val eliminate(fr_builder *b, fr_val a, fr_dim k, fr_val *product) {
 }
 
 fr_val fr_determinant(fr_builder *b, fr_val x) {
-    if (!fr_expect_float(b, x, "the input") || !fr_expect_ranks(b, x, "the input", 2, FR_MAX_RANK))
+    if (!fr_expect_float(b, x, "the input") ||
+        !fr_expect_rank_within(b, x, "the input", 2, FR_MAX_RANK))
         return b->placeholder;
     fr_dim n = fr_require_equal(b, fr_extent(x, -1), fr_extent(x, -2), "the sides of the matrix");
     fr_shape leading = x->type.shape;

@@ -1,4 +1,4 @@
-#include "ops/fold.h"
+#include "ops/fold_sizes.h"
 
 #include "ops/eval/evaluate.h"
 #include "ops/eval/number.h"

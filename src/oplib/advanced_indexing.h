@@ -3,8 +3,8 @@
  * A subscript is NULL for a whole axis, integers (treated as by fr_wrap_index), or a bool mask over
  * as many axes as it has. They broadcast together. Their axes stand where the subscripts do if
  * those are neighbours, and otherwise first. */
-#ifndef FR_OPLIB_SUBSCRIPT_H
-#define FR_OPLIB_SUBSCRIPT_H
+#ifndef FR_OPLIB_ADVANCED_INDEXING_H
+#define FR_OPLIB_ADVANCED_INDEXING_H
 
 #include "ops/compose.h"
 

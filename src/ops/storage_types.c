@@ -1,6 +1,6 @@
 /* A stored element is first turned into its code: a uint8 that holds its bits. Floats are decoded
  * by a table and encoded by arithmetic that meets no denormal, as generated code flushes those. */
-#include "ops/storage.h"
+#include "ops/storage_types.h"
 
 #include <math.h>
 
@@ -135,13 +135,13 @@ static fr_val encode_float(fr_builder *b, fr_val x, const float_format *f, bool 
 
 /* The code is float32's exponent field. Its code 0 is 2^-127, the bits of float32's half unit. */
 static fr_val encode_power_of_two(fr_builder *b, fr_val x, fr_convert_options options) {
-    enum { UNIT = 1 << 23, HALF = UNIT / 2, LARGEST = 0xfe, NOT_A_NUMBER = 0xff };
+    enum { UNIT = 1 << 23, HALF = UNIT / 2, MAX_FINITE = 0xfe, NOT_A_NUMBER = 0xff };
     static const int increments[] = {
         [FR_ROUND_UP] = UNIT - 1, [FR_ROUND_DOWN] = 0, [FR_ROUND_NEAREST] = HALF};
     fr_val bits = with_int(b, &fr_op_bit_and, fr_bitcast(b, x, FR_U32), INT32_MAX);
     fr_val codes =
         with_int(b, &fr_op_shr, with_int(b, &fr_op_add, bits, increments[options.rounding]), 23);
-    codes = with_int(b, &fr_op_min, codes, options.saturate ? LARGEST : NOT_A_NUMBER);
+    codes = with_int(b, &fr_op_min, codes, options.saturate ? MAX_FINITE : NOT_A_NUMBER);
     codes = replace_if(b, with_int(b, &fr_op_le, bits, HALF), 0, codes);
     if (!options.saturate)
         codes = replace_if(b, with_int(b, &fr_op_lt, bits, HALF), NOT_A_NUMBER, codes);

@@ -1,4 +1,4 @@
-#include "oplib/sampling.h"
+#include "oplib/image_sampling.h"
 
 #include "ops/compose.h"
 #include "ops/control.h"
@@ -98,8 +98,8 @@ static fr_val unrolled_sum(fr_builder *b, fr_val pixels, fr_val outer, const axi
 /* The same, as [points..., channels]. A reduction keeps the channels in the inner loop, where each
  * tap is a row of vectors, whatever order the result is wanted in. A few colours fill no vector. */
 static fr_val sample(fr_builder *b, fr_val pixels, fr_val image, const axis_taps *taps, int axes) {
-    enum { FEWEST_CHANNELS = 4 };
-    if (!taps->weight || fr_dim_guess(fr_extent(pixels, 1)) < FEWEST_CHANNELS)
+    enum { MIN_CHANNELS = 4 };
+    if (!taps->weight || fr_dim_guess(fr_extent(pixels, 1)) < MIN_CHANNELS)
         return unrolled_sum(b, pixels, image, taps, axes);
     fr_axes all = fr_axis_range(0, axes);
     return fr_squeeze(b, fr_reduce(b, FR_SUM, weighted_taps(b, pixels, image, taps, axes), all),
@@ -290,7 +290,7 @@ static fr_dim as_size(fr_builder *b, fr_val v) {
 
 /* The points are [rows, samples, columns, samples]. */
 static axis_taps aligned_taps(fr_builder *b, const region *r, int axis, fr_dim *samples) {
-    enum { MOST_SAMPLES = 1 << 16 };
+    enum { MAX_SAMPLES = 1 << 16 };
     fr_dtype dtype = fr_dtype_of(r->x);
     fr_dim bins = bin_count(b, r, axis), size = fr_extent(r->x, axis + 1);
     double shift = r->options->half_pixel ? -0.5 : 0;
@@ -300,7 +300,7 @@ static axis_taps aligned_taps(fr_builder *b, const region *r, int axis, fr_dim *
     fr_val bin = fr_div(b, length, fr_size_as(b, bins, dtype));
     *samples = r->options->samples ? fr_int(b, r->options->samples)
                                    : as_size(b, fr_unary(b, &fr_op_ceil, bin));
-    fr_require(b, fr_dim_le(*samples, fr_int(b, MOST_SAMPLES)), "a region has {} samples to a bin",
+    fr_require(b, fr_dim_le(*samples, fr_int(b, MAX_SAMPLES)), "a region has {} samples to a bin",
                FR_SHAPE(*samples));
 
     fr_val first =

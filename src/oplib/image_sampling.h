@@ -1,7 +1,7 @@
 /* Reading images, [batch, channels, spatial...], at coordinates that are data. The 16-bit floats
  * compute in float32. */
-#ifndef FR_OPLIB_SAMPLING_H
-#define FR_OPLIB_SAMPLING_H
+#ifndef FR_OPLIB_IMAGE_SAMPLING_H
+#define FR_OPLIB_IMAGE_SAMPLING_H
 
 #include "oplib/convolution.h"
 

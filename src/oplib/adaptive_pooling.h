@@ -1,7 +1,7 @@
 /* Pooling to given spatial sizes. Along an axis of n, result i of m covers the inputs from
  * floor(i n / m) up to ceil((i + 1) n / m). Images are [batch, channels, spatial...]. */
-#ifndef FR_OPLIB_ADAPTIVE_H
-#define FR_OPLIB_ADAPTIVE_H
+#ifndef FR_OPLIB_ADAPTIVE_POOLING_H
+#define FR_OPLIB_ADAPTIVE_POOLING_H
 
 #include "ops/table.h"
 

@@ -1,6 +1,6 @@
 /* What the elementwise primitives share: broadcasting their operands, to evaluate and to fold. */
-#ifndef FR_OPS_EVAL_BATCHES_H
-#define FR_OPS_EVAL_BATCHES_H
+#ifndef FR_OPS_EVAL_BROADCASTING_H
+#define FR_OPS_EVAL_BROADCASTING_H
 
 #include "ops/eval/number.h"
 
@@ -19,7 +19,7 @@ fr_status fr_evaluate_batches(const fr_evaluation *e, void (*compute)(fr_batch *
 typedef fr_dim (*fr_size_rule)(fr_builder *b, const fr_node *n, const fr_dim *in);
 
 /* Folds a node of up to three operands that hold sizes. */
-fr_val fr_fold_pointwise(fr_builder *b, const fr_node *n, fr_size_rule rule);
+fr_val fr_fold_elementwise(fr_builder *b, const fr_node *n, fr_size_rule rule);
 
 /* Adds the result, with the shape that the operands broadcast to. */
 void fr_add_broadcast_result(fr_builder *b, fr_node *n, fr_dtype dtype);

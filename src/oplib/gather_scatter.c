@@ -1,4 +1,4 @@
-#include "oplib/gathering.h"
+#include "oplib/gather_scatter.h"
 
 #include "ops/control.h"
 

@@ -1,7 +1,7 @@
 /* The forms of indexing by data, over the primitives gather, scatter and nonzero. Indices are
  * treated as by fr_wrap_index, axis by axis. */
-#ifndef FR_OPLIB_GATHERING_H
-#define FR_OPLIB_GATHERING_H
+#ifndef FR_OPLIB_GATHER_SCATTER_H
+#define FR_OPLIB_GATHER_SCATTER_H
 
 #include "ops/compose.h"
 

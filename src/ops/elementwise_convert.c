@@ -2,19 +2,20 @@
 #include <string.h>
 
 #include "ops/elementwise.h"
-#include "ops/eval/batches.h"
-#include "ops/fold.h"
-#include "ops/operands.h"
+#include "ops/eval/broadcasting.h"
+#include "ops/expect.h"
+#include "ops/fold_sizes.h"
 
 /* ---- select */
 
 static void select_infer(fr_builder *b, fr_node *n) {
-    if (!fr_check_operands(b, n, 3)) return;
+    if (!fr_expect_operands(b, n, 3)) return;
     if (fr_dtype_of(n->in[0]) != FR_BOOL)
         fr_build_fail(b, FR_E_SHAPE, "a condition must be bool, not %s",
                       fr_dtype_name(fr_dtype_of(n->in[0])));
     fr_dtype dtype = fr_dtype_of(n->in[1]);
-    if (fr_check_same_dtype(b, n, n->in[1], n->in[2]) && fr_check_dtype(b, n, dtype, FR_MOVABLE))
+    if (fr_expect_same_dtype(b, n, n->in[1], n->in[2]) &&
+        fr_expect_dtype_in(b, n, dtype, FR_MOVABLE))
         fr_add_broadcast_result(b, n, dtype);
 }
 
@@ -28,7 +29,7 @@ static fr_val select_fold(fr_builder *b, const fr_node *n) {
         fr_val chosen = n->in[truth != 0 ? 1 : 2];
         if (fr_type_equal(&chosen->type, &n->out[0]->type)) return chosen;
     }
-    return fr_fold_pointwise(b, n, select_rule);
+    return fr_fold_elementwise(b, n, select_rule);
 }
 
 static fr_status select_evaluate(const fr_evaluation *e) {
@@ -61,10 +62,10 @@ fr_val fr_select(fr_builder *b, fr_val condition, fr_val yes, fr_val no) {
 
 static void cast_infer(fr_builder *b, fr_node *n) {
     const fr_cast_attrs *a = n->attrs;
-    if (!fr_check_operands(b, n, 1)) return;
+    if (!fr_expect_operands(b, n, 1)) return;
     fr_dtype from = fr_dtype_of(n->in[0]);
-    if (from == a->to ||
-        (fr_check_dtype(b, n, from, FR_COMPUTABLE) && fr_check_dtype(b, n, a->to, FR_COMPUTABLE)))
+    if (from == a->to || (fr_expect_dtype_in(b, n, from, FR_COMPUTABLE) &&
+                          fr_expect_dtype_in(b, n, a->to, FR_COMPUTABLE)))
         fr_add_broadcast_result(b, n, a->to);
 }
 
@@ -78,7 +79,7 @@ static fr_val same_dtype_fold(fr_builder *b, const fr_node *n) {
 
 static fr_val cast_fold(fr_builder *b, const fr_node *n) {
     fr_val same = same_dtype_fold(b, n);
-    return same ? same : fr_fold_pointwise(b, n, cast_rule);
+    return same ? same : fr_fold_elementwise(b, n, cast_rule);
 }
 
 static void keep_numbers(fr_batch *v) {}
@@ -118,10 +119,10 @@ fr_val fr_cast(fr_builder *b, fr_val x, fr_dtype to) {
 
 static void bitcast_infer(fr_builder *b, fr_node *n) {
     const fr_cast_attrs *a = n->attrs;
-    if (!fr_check_operands(b, n, 1)) return;
+    if (!fr_expect_operands(b, n, 1)) return;
     fr_dtype from = fr_dtype_of(n->in[0]);
-    if (!fr_check_dtype(b, n, from, FR_MOVABLE) ||
-        !fr_check_dtype(b, n, a->to, FR_NUMBERS | FR_BYTE_FLOATS))
+    if (!fr_expect_dtype_in(b, n, from, FR_MOVABLE) ||
+        !fr_expect_dtype_in(b, n, a->to, FR_NUMBERS | FR_BYTE_FLOATS))
         return;
     if (fr_dtype_bits(from) != fr_dtype_bits(a->to))
         fr_build_fail(b, FR_E_SHAPE, "%s and %s differ in width", fr_dtype_name(from),
@@ -147,8 +148,8 @@ fr_val fr_bitcast(fr_builder *b, fr_val x, fr_dtype to) {
 
 static void wrap_index_infer(fr_builder *b, fr_node *n) {
     const fr_wrap_index_attrs *a = n->attrs;
-    if (fr_check_operands(b, n, 1) && fr_check_index_dtype(b, n->in[0]) &&
-        fr_check_size(b, a->size, "a size"))
+    if (fr_expect_operands(b, n, 1) && fr_expect_index_dtype(b, n->in[0]) &&
+        fr_expect_size(b, a->size, "a size"))
         fr_add_broadcast_result(b, n, FR_I64);
 }
 

@@ -1,6 +1,6 @@
 /* Linear algebra beyond the plain product. */
-#ifndef FR_OPLIB_LINEAR_H
-#define FR_OPLIB_LINEAR_H
+#ifndef FR_OPLIB_LINEAR_ALGEBRA_H
+#define FR_OPLIB_LINEAR_ALGEBRA_H
 
 #include "ops/table.h"
 
