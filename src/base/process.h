@@ -2,9 +2,8 @@
 #ifndef FR_BASE_PROCESS_H
 #define FR_BASE_PROCESS_H
 
+#include "base/string_list.h"
 #include "base/text.h"
-
-typedef FR_LIST(const char *) fr_strings;
 
 /* One that is still running when its arena is freed is stopped, with its own children. */
 typedef struct fr_process {

@@ -2,6 +2,7 @@
 #ifndef FR_CODEGEN_PROGRAM_H
 #define FR_CODEGEN_PROGRAM_H
 
+#include "codegen/loops/kernel_source.h"
 #include "strategy/target.h"
 
 /* A constant, and where the program expects it. Offsets rise, in multiples of FR_ALIGNMENT. */
@@ -46,7 +47,7 @@ typedef struct fr_device_program {
 /* A translation unit is the prelude followed by the host program or by any of the kernels. */
 typedef struct fr_program {
     const char *prelude, *host;
-    FR_LIST(const char *) kernels;
+    FR_LIST(fr_kernel_source) kernels;
     fr_weights weights;
     int64_t weight_bytes;
     const char *workspace; /* its size in bytes, as an expression */

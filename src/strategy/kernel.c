@@ -13,8 +13,7 @@ const fr_op fr_op_kernel = {
     .attrs_size = sizeof(fr_kernel_attrs),
     /* The source is left out: the name stands for it, and it would swamp a printed graph. */
     .fields = (const fr_field[]){FR_FIELD(fr_kernel_attrs, name, TEXT),
-                                 FR_FIELD(fr_kernel_attrs, parameters, TEXT),
-                                 FR_FIELD(fr_kernel_attrs, defines, TEXT),
+                                 FR_FIELD(fr_kernel_attrs, settings, TEXT),
                                  FR_FIELD(fr_kernel_attrs, columns, DIM),
                                  FR_FIELD(fr_kernel_attrs, reads_rows, BOOL),
                                  FR_FIELD(fr_kernel_attrs, flops, DIM),
@@ -26,17 +25,20 @@ const fr_op fr_op_kernel = {
     .infer = infer_kernel,
 };
 
-fr_kernel fr_kernel_begin(fr_builder *b, const char *name, const char *source) {
-    return (fr_kernel){.b = b,
-                       .attrs = {.name = name, .source = source, .flops = fr_int(b, 0)},
-                       .parameters = fr_text_in(b->arena),
-                       .defines = fr_text_in(b->arena)};
+fr_kernel fr_kernel_begin(fr_builder *b, const char *name, const fr_template *source) {
+    fr_kernel k = {.b = b, .attrs = {.name = name, .flops = fr_int(b, 0)}};
+    fr_kernel_include(&k, source);
+    return k;
+}
+
+void fr_kernel_include(fr_kernel *k, const fr_template *source) {
+    FR_PUSH(k->b->arena, k->attrs.templates, source);
 }
 
 void fr_kernel_operand(fr_kernel *k, fr_val v) { FR_PUSH(k->b->arena, k->operands, v); }
 
 void fr_kernel_size(fr_kernel *k, const char *name, fr_dim value) {
-    fr_printf(&k->parameters, "%s ", name);
+    FR_PUSH(k->b->arena, k->attrs.parameters, fr_format(k->b->arena, "%s", name));
     FR_PUSH(k->b->arena, k->values, value);
 }
 
@@ -45,7 +47,9 @@ void fr_kernel_int(fr_kernel *k, const char *name, int64_t value) {
 }
 
 void fr_kernel_define(fr_kernel *k, const char *name, const char *text) {
-    fr_printf(&k->defines, "#define %s %s\n", name, text);
+    fr_arena *arena = k->b->arena;
+    FR_PUSH(arena, k->attrs.defines,
+            (fr_define){fr_format(arena, "%s", name), fr_format(arena, "%s", text)});
 }
 
 void fr_kernel_float(fr_kernel *k, const char *name, double value) {
@@ -65,10 +69,16 @@ void fr_kernel_grid(fr_kernel *k, fr_dim groups, int threads, int local_floats) 
     k->attrs.local_floats = local_floats;
 }
 
+static const char *settings_of(fr_arena *arena, const fr_kernel_attrs *attrs) {
+    fr_text text = fr_text_in(arena);
+    FR_EACH (name, attrs->parameters) fr_printf(&text, "%s%s", text.length ? " " : "", *name);
+    FR_EACH (define, attrs->defines) fr_printf(&text, " %s=%s", define->name, define->text);
+    return text.data;
+}
+
 fr_node *fr_kernel_add(fr_kernel *k) {
     fr_builder *b = k->b;
-    k->attrs.parameters = k->parameters.data;
-    k->attrs.defines = k->defines.data;
+    k->attrs.settings = settings_of(b->arena, &k->attrs);
     fr_type list = {FR_I64, FR_SHAPE(fr_int(b, k->values.count))};
     fr_kernel_operand(k, fr_from_sizes(b, list, k->values.at));
     fr_node *n = fr_node_new(b, &fr_op_kernel, &k->attrs, k->operands.count, k->operands.at);

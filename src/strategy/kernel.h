@@ -6,8 +6,8 @@
  *   - k_args, with `run`, and `at`: the operands' addresses, then the results'.
  *   - k_emit(a, row, column, vector, count), if the kernel streams. It runs the fused epilogue on
  *     `count` neighbours in a row of the first result and stores them; `at` has no address for that
- *     result. The macro FR_LIGHT_EPILOGUE says whether the epilogue is short enough to be worth
- * unrolling.
+ *     result. Each element must be emitted exactly once, since the epilogue may overwrite one of
+ * its own operands. The macro FR_LIGHT_EPILOGUE says whether it is short enough to unroll.
  *   - k_prepare(a, row, column), likewise, which prefetches what k_emit will touch there.
  *   - k_row(a, row, room), if the kernel reads rows: the address of a row of the first operand.
  *     With FR_FUSED_PROLOGUE, it is computed into `room`, which has whole vectors.
@@ -27,14 +27,22 @@
 #ifndef FR_STRATEGY_KERNEL_H
 #define FR_STRATEGY_KERNEL_H
 
+#include "base/string_list.h"
 #include "ir/builder.h"
+#include "strategy/template.h"
+
+/* A macro that the kernel's text starts with. */
+typedef struct fr_define {
+    const char *name, *text;
+} fr_define;
 
 /* The node's last operand is not data: it holds the parameters' values, as sizes. */
 typedef struct fr_kernel_attrs {
     const char *name;
-    const char *parameters; /* their names, each followed by a space */
-    const char *defines;    /* preprocessor lines */
-    const char *source;
+    FR_LIST(const fr_template *) templates; /* their texts follow one another */
+    fr_strings parameters;                  /* their names */
+    FR_LIST(fr_define) defines;
+    const char *settings; /* the same names and defines on one line, for a printed graph */
     fr_dim columns;    /* NULL unless the kernel streams: the length of a row of the first result */
     bool reads_rows;   /* the first operand, float32 like the result, comes through k_row */
     fr_dim flops;      /* as the operator's definition counts them */
@@ -52,14 +60,14 @@ extern const fr_op fr_op_kernel;
 typedef struct fr_kernel {
     fr_builder *b;
     fr_kernel_attrs attrs;
-    fr_text parameters, defines;
     fr_dims values;
     fr_vals operands;
     FR_LIST(fr_type) results;
 } fr_kernel;
 
-fr_kernel fr_kernel_begin(fr_builder *b, const char *name, const char *source);
-void fr_kernel_operand(fr_kernel *k, fr_val v); /* NULL gives a null address */
+fr_kernel fr_kernel_begin(fr_builder *b, const char *name, const fr_template *source);
+void fr_kernel_include(fr_kernel *k, const fr_template *source); /* appends another template */
+void fr_kernel_operand(fr_kernel *k, fr_val v);                  /* NULL gives a null address */
 void fr_kernel_size(fr_kernel *k, const char *name, fr_dim value);
 void fr_kernel_int(fr_kernel *k, const char *name, int64_t value);
 void fr_kernel_float(fr_kernel *k, const char *name, double value);

@@ -2,7 +2,6 @@
  * to the next. Here they get a number that lasts, and the host program gets macros for them. */
 #include "toolchain/objects.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/digest.h"
@@ -35,19 +34,6 @@ typedef struct split {
     fr_units units, linked;
 } split;
 
-static const char *renamed(fr_arena *arena, const char *text, int number, const char *prefix) {
-    const char *old = fr_format(arena, "k%d_", number), *rest = text;
-    fr_text out = fr_text_in(arena);
-    for (const char *c = text; (c = strstr(c, old)); c++) {
-        if (c > text && (isalnum((unsigned char)c[-1]) || c[-1] == '_')) continue;
-        fr_put_bytes(&out, rest, (size_t)(c - rest));
-        fr_put(&out, prefix);
-        rest = c + strlen(old);
-    }
-    fr_put(&out, rest);
-    return out.data;
-}
-
 static fr_unit new_unit(const split *s, const char *name, const char *level, const char *path) {
     fr_unit unit = {name, fr_text_in(s->arena), level, path};
     fr_put(&unit.text, s->program->prelude);
@@ -71,9 +57,8 @@ static int unit_with_room(split *s) {
 
 static const kept_kernel *provide(split *s, int number) {
     fr_objects *o = s->objects;
-    const char *text = s->program->kernels.at[number];
-    const char *plain = renamed(s->arena, text, number, "k_");
-    fr_digest digest = fr_digest_of(plain, strlen(plain));
+    const fr_kernel_source *source = &s->program->kernels.at[number];
+    fr_digest digest = fr_digest_of(source->text, strlen(source->text));
     kept_kernel *kernel = fr_map_find(&o->kernels, digest.text);
     if (kernel && kernel->home->exists) {
         if (kernel->home->build != o->build)
@@ -85,8 +70,7 @@ static const kept_kernel *provide(split *s, int number) {
     kernel = FR_NEW(o->arena, kept_kernel, 1);
     *kernel = (kept_kernel){o->kernel_count++, o->fresh.at[unit]};
     fr_map_set(&o->kernels, digest.text, kernel);
-    fr_printf(&s->units.at[unit].text, "\n%s",
-              renamed(s->arena, text, number, fr_format(s->arena, "kept%d_", kernel->number)));
+    fr_put_kernel(&s->units.at[unit].text, source, "kept", kernel->number);
     return kernel;
 }
 

@@ -30,22 +30,21 @@ static fr_unit new_unit(fr_arena *arena, const fr_program *program, const char *
     return unit;
 }
 
-static void add_source(fr_unit *unit, const char *source) {
-    fr_put(&unit->text, "\n");
-    fr_put(&unit->text, source);
+static void add_kernel(fr_unit *unit, const fr_program *program, int number) {
+    fr_put_kernel(&unit->text, &program->kernels.at[number], "k", number);
 }
 
 /* Kernels of one template are about equally long, so this shares out each kind evenly. */
 static void deal_kernels(fr_arena *arena, const fr_program *program, fr_units units) {
     int count = program->kernels.count;
     piece *pieces = FR_NEW(arena, piece, count);
-    for (int k = 0; k < count; k++) pieces[k] = (piece){strlen(program->kernels.at[k]), k};
+    for (int k = 0; k < count; k++) pieces[k] = (piece){strlen(program->kernels.at[k].text), k};
     qsort(pieces, (size_t)count, sizeof *pieces, longest_first);
     for (int k = 0; k < count; k++) {
         fr_unit *shortest = units.at;
         FR_EACH (unit, units)
             if (unit->text.length < shortest->text.length) shortest = unit;
-        add_source(shortest, program->kernels.at[pieces[k].kernel]);
+        add_kernel(shortest, program, pieces[k].kernel);
     }
 }
 
@@ -53,7 +52,7 @@ fr_units fr_split_program(fr_arena *arena, const fr_program *program, int cores)
     fr_units units = {0};
     if (program->kernels.count <= FEW_KERNELS && strlen(program->host) <= SHORT_HOST) {
         FR_PUSH(arena, units, new_unit(arena, program, "model", "-O2"));
-        FR_EACH (kernel, program->kernels) add_source(units.at, *kernel);
+        for (int k = 0; k < program->kernels.count; k++) add_kernel(units.at, program, k);
     } else {
         int64_t count = fr_min_int(fr_ceil_div_int(program->kernels.count, FEW_KERNELS),
                                    fr_min_int(cores, MAX_KERNEL_UNITS));
@@ -65,6 +64,6 @@ fr_units fr_split_program(fr_arena *arena, const fr_program *program, int cores)
             arena, units,
             new_unit(arena, program, "host", strlen(program->host) > LONG_HOST ? "-O0" : "-O1"));
     }
-    add_source(&units.at[units.count - 1], fr_host_source(arena, program));
+    fr_printf(&units.at[units.count - 1].text, "\n%s", fr_host_source(arena, program));
     return units;
 }

@@ -84,8 +84,8 @@ ARENA_TEST(a_split_axis_leaves_no_division) {
                                     "}",
                                     "n");
     assert_int_equal(program.kernels.count, 1);
-    assert_null(strstr(program.kernels.at[0], "_div("));
-    assert_contains(program.kernels.at[0], "fr_load_some(");
+    assert_null(strstr(program.kernels.at[0].text, "_div("));
+    assert_contains(program.kernels.at[0].text, "fr_load_some(");
 }
 
 ARENA_TEST(a_chain_reuses_two_buffers_and_one_kernel) {

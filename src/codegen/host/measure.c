@@ -17,23 +17,8 @@ static void add_line(fr_host *h, const char *line) {
     fr_line(&h->measure, &h->measure_depth, line);
 }
 
-/* Whether some call of fr_parallel has anything but 0 for its scratch space. */
-static bool asks_for_scratch(const char *kernel) {
-    enum { COMMAS_BEFORE = 4 };
-    static const char call[] = "fr_parallel(";
-    for (const char *c = kernel; (c = strstr(c, call));) {
-        c += strlen(call);
-        for (int depth = 0, commas = 0; *c && commas < COMMAS_BEFORE; c++) {
-            depth += (*c == '(' || *c == '{') - (*c == ')' || *c == '}');
-            commas += depth == 0 && *c == ',';
-        }
-        if (strncmp(c + strspn(c, " \n"), "0,", 2) != 0) return true;
-    }
-    return false;
-}
-
 void fr_measure_step(fr_host *h, const fr_call *call, int kernel) {
-    if (!asks_for_scratch(call->text)) return;
+    if (!call->source.uses_scratch) return;
     if (!fr_known_on_entry(call->sizes.count, call->sizes.at)) {
         h->program->has_late_sizes = true;
         return;

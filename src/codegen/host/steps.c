@@ -6,40 +6,26 @@
 #include "ops/data_movement.h"
 #include "ops/transfer.h"
 
-static const char *with_unique_names(fr_arena *arena, const char *text, int number) {
-    fr_text out = fr_text_in(arena);
-    const char *rest = text;
-    for (const char *c = text; (c = strstr(c, "k_")); c++) {
-        if (c > text && (isalnum((unsigned char)c[-1]) || c[-1] == '_')) continue;
-        fr_put_bytes(&out, rest, (size_t)(c + 1 - rest));
-        fr_printf(&out, "%d", number);
-        rest = c + 1;
-    }
-    fr_put(&out, rest);
-    return out.data;
-}
-
 static int add_kernel(fr_host *h, const fr_call *call) {
     fr_arena *arena = h->graph->arena;
     fr_program *program = h->program;
     int number = call->on_device ? program->device.kernels.count : program->kernels.count;
-    const char *text = with_unique_names(arena, call->text, number);
     if (call->on_device) {
-        fr_printf(&h->device_source, "\n%s", text);
+        fr_put_kernel(&h->device_source, &call->source, "k", number);
         FR_PUSH(arena, program->device.kernels,
-                (fr_device_kernel){fr_format(arena, "k%d_entry", number), call->threads});
+                (fr_device_kernel){fr_format(arena, "k%d_entry", number), call->source.threads});
     } else {
-        FR_PUSH(arena, program->kernels, text);
+        FR_PUSH(arena, program->kernels, fr_copy_kernel_source(arena, &call->source));
     }
     return number;
 }
 
 /* Equal kernels are built once. */
 static int kernel_number(fr_host *h, const fr_call *call) {
-    const int *known = fr_map_find(&h->kernel_numbers, call->text);
+    const int *known = fr_map_find(&h->kernel_numbers, call->source.text);
     if (known) return *known;
     int number = add_kernel(h, call);
-    fr_map_set(&h->kernel_numbers, call->text, fr_copy(h->arena, &number, sizeof number));
+    fr_map_set(&h->kernel_numbers, call->source.text, fr_copy(h->arena, &number, sizeof number));
     return number;
 }
 
@@ -92,19 +78,6 @@ static fr_step describe(const fr_host *h, const fr_call *call, const fr_node *ke
     return step;
 }
 
-static const fr_node *first_look_up(const fr_body *body) {
-    for (int i = 0; body && i < body->statements.count; i++)
-        if (body->statements.at[i].kind == FR_LOOK_UP) return body->statements.at[i].value->node;
-    return NULL;
-}
-
-/* The node to blame for an index out of range, or NULL if there can be none. */
-static const fr_node *suspect(const fr_call *call, const fr_node *kernel) {
-    const fr_node *n = first_look_up(call->prologue);
-    if (!n) n = first_look_up(call->body);
-    return n || !strstr(call->text, "fr_look_up") ? n : kernel;
-}
-
 static const char *fault_message(fr_host *h, const fr_node *n) {
     if (!n) return "NULL";
     return fr_host_string(h, fr_format(h->arena, "%s: an index is out of range",
@@ -139,7 +112,7 @@ static void add_step(fr_host *h, const fr_call *call, const fr_node *kernel, fr_
     fr_step step = describe(h, call, kernel, result);
     step.kernel = kernel_number(h, call);
     (call->on_device ? fr_host_launch : call_on_host)(h, call, step.kernel, buffers,
-                                                      fault_message(h, suspect(call, kernel)));
+                                                      fault_message(h, call->looks_up));
     FR_PUSH(h->graph->arena, h->program->steps, step);
 }
 

@@ -36,7 +36,7 @@ const char *fr_device_kernel_text(fr_printer *p) {
               "    FR_GLOBAL void *at[%d];\n"
               "    int64_t size[%d];\n"
               "} k_args;\n%s",
-              call->threads, call->buffers.count, call->sizes.count + 1, p->out.data);
+              call->source.threads, call->buffers.count, call->sizes.count + 1, p->out.data);
     print_parameters(&out, call);
     print_args(&out, call);
     if (call->local_floats) fr_printf(&out, "    FR_LOCAL_ARRAY(room, %d);\n", call->local_floats);

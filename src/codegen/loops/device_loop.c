@@ -213,7 +213,7 @@ fr_call fr_device_loop_call(const fr_fusion *f, const fr_group *group,
                             const fr_device_target *device, fr_arena *arena) {
     device_loop k = {fr_printer_in(arena, true), fr_loop_body(f, group, arena), device,
                      (int)fr_min_int(device->max_threads, MOST_THREADS)};
-    k.p.call.threads = k.threads;
+    k.p.call.source.threads = k.threads;
     fr_take_body(&k.p, k.body);
     fr_take_destination(&k.p);
     fr_print_line(&k.p, "FR_INLINE void k_run(const k_args *a, FR_LOCAL float *room) {");

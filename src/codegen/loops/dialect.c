@@ -9,6 +9,7 @@
 typedef struct spellings {
     const fr_op *op;
     const char *f64, *f32, *f32_vector, *integer, *integer_vector, *device;
+    const char *math; /* the C library's function that `f64` calls, or NULL */
 } spellings;
 
 #define INFIX(op, text)                                                                            \
@@ -23,12 +24,12 @@ typedef struct spellings {
 #define LIBRARY(op)                                                                                \
     {                                                                                              \
         &fr_op_##op, "a->run->math->" #op "($0)", NULL, "fr_by_lane(a->run->math->" #op ", $0)",   \
-            .device = #op "($0)"                                                                   \
+            .device = #op "($0)", .math = #op                                                      \
     }
-#define OURS(op, f64)                                                                              \
+#define OURS(op, f64, function)                                                                    \
     {                                                                                              \
         &fr_op_##op, f64, "fr_" #op "(fr_splat($0))[0]", "fr_" #op "($0)",                         \
-            .device = "fr_" #op "($0)"                                                             \
+            .device = "fr_" #op "($0)", .math = (function)                                         \
     }
 
 static const spellings table[] = {
@@ -40,24 +41,24 @@ static const spellings table[] = {
      .device = "fr_abs($0)"},
     {&fr_op_div, "$0 / $1", NULL, "$0 / $1", "FR_QUOTIENT($0, $1)"},
     {&fr_op_rem, "a->run->math->fmod($0, $1)", NULL, NULL, "FR_REMAINDER($0, $1)",
-     .device = "fmod($0, $1)"},
+     .device = "fmod($0, $1)", .math = "fmod"},
     {&fr_op_pow, "a->run->math->pow($0, $1)", NULL, "fr_by_lanes(a->run->math->pow, $0, $1)",
-     .device = "pow($0, $1)"},
+     .device = "pow($0, $1)", .math = "pow"},
     {&fr_op_min, "FR_LESSER($0, $1)", NULL, "fr_min($0, $1)", "FR_LESSER($0, $1)",
      "fr_blend_int($0 < $1, $0, $1)"},
     {&fr_op_max, "FR_GREATER($0, $1)", NULL, "fr_max($0, $1)", "FR_GREATER($0, $1)",
      "fr_blend_int($0 > $1, $0, $1)"},
-    OURS(floor, "fr_floor_f64($0)"),
-    OURS(ceil, "-fr_floor_f64(-$0)"),
-    OURS(round, "fr_round_f64($0)"),
-    OURS(sqrt, "__builtin_sqrt($0)"),
-    OURS(exp, "a->run->math->exp($0)"),
-    OURS(log, "a->run->math->log($0)"),
-    OURS(log1p, "a->run->math->log1p($0)"),
-    OURS(tanh, "a->run->math->tanh($0)"),
-    OURS(erf, "a->run->math->erf($0)"),
-    OURS(sigmoid, "1 / (1 + a->run->math->exp(-$0))"),
-    OURS(gelu, NULL),
+    OURS(floor, "fr_floor_f64($0)", NULL),
+    OURS(ceil, "-fr_floor_f64(-$0)", NULL),
+    OURS(round, "fr_round_f64($0)", NULL),
+    OURS(sqrt, "__builtin_sqrt($0)", NULL),
+    OURS(exp, "a->run->math->exp($0)", "exp"),
+    OURS(log, "a->run->math->log($0)", "log"),
+    OURS(log1p, "a->run->math->log1p($0)", "log1p"),
+    OURS(tanh, "a->run->math->tanh($0)", "tanh"),
+    OURS(erf, "a->run->math->erf($0)", "erf"),
+    OURS(sigmoid, "1 / (1 + a->run->math->exp(-$0))", "exp"),
+    OURS(gelu, NULL, NULL),
     LIBRARY(expm1),
     LIBRARY(sin),
     LIBRARY(cos),
@@ -163,6 +164,12 @@ static const spellings *row_of(const fr_op *op) {
     for (const spellings *s = table; s < table + FR_COUNT(table); s++)
         if (s->op == op) return s;
     return NULL;
+}
+
+const char *fr_math_function(const fr_node *n) {
+    const spellings *s = row_of(n->op);
+    fr_dtype dtype = fr_dtype_of(n->in[0]);
+    return s && (dtype == FR_F64 || (dtype == FR_F32 && !s->f32)) ? s->math : NULL;
 }
 
 const char *fr_spelling(fr_arena *arena, const fr_node *n, bool vector) {

@@ -17,6 +17,9 @@ const char *fr_vector_suffix(fr_dtype dtype);
 const char *fr_spelling(fr_arena *arena, const fr_node *n, bool vector);
 const char *fr_device_spelling(fr_arena *arena, const fr_node *n);
 
+/* The C library's function that the node's spelling for a CPU calls, or NULL. */
+const char *fr_math_function(const fr_node *n);
+
 /* What a reduction starts from. */
 const char *fr_identity_text(fr_arena *arena, fr_reduction kind, fr_dtype dtype);
 

@@ -184,6 +184,7 @@ static void print_task(loop_kernel *k) {
 
 static void print_tasks(loop_kernel *k) {
     fr_printer *p = &k->p;
+    fr_own_name(p, "k_tasks");
     fr_print_line(p, "static void k_tasks(const void *shared, fr_index begin, fr_index end, "
                      "void *scratch) {");
     fr_print_line(p, "FR_LOCAL_ARGS(k_args, a, shared);");
@@ -206,7 +207,7 @@ static void print_run(loop_kernel *k) {
     FR_EACH (d, k->digits) tasks = fr_dim_mul(tasks, d->extent);
     FR_EACH (loop, k->body->loops) elements = fr_dim_mul(elements, loop->extent);
     fr_print_line(p, "static int k_run(k_args *a) {");
-    fr_print_line(p, "return fr_parallel(a->run, k_tasks, a, %s, 0, (double)%s * %d / %d);",
+    fr_print_line(p, "return fr_parallel(a->run, k_tasks, a, %s, (double)%s * %d / %d);",
                   fr_index_text(p, tasks), fr_index_text(p, elements),
                   k->body->statements.count + 2, k->body->vectorized ? k->lanes : 2);
     fr_print_line(p, "}");

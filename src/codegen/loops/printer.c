@@ -26,6 +26,15 @@ void fr_print_line(fr_printer *p, const char *format, ...) {
     fr_line(&p->out, &p->depth, line.data);
 }
 
+void fr_print_define(fr_printer *p, const char *name, const char *text) {
+    fr_printf(&p->out, "#define %s %s\n", name, text);
+    fr_add_distinct(p->arena, &p->call.source.macros, name);
+}
+
+void fr_own_name(fr_printer *p, const char *name) {
+    fr_add_distinct(p->arena, &p->call.source.names, name);
+}
+
 const char *fr_c_integer(fr_arena *arena, int64_t value) {
     if (value == INT64_MIN) return "INT64_MIN";
     return fr_format(arena, value < 0 ? "(%" PRId64 ")" : "%" PRId64, value);
@@ -35,6 +44,8 @@ void fr_take_body(fr_printer *p, const fr_body *body) {
     p->call.body = body;
     p->first_buffer = p->call.buffers.count;
     FR_EACH (v, body->buffers) FR_PUSH(p->arena, p->call.buffers, *v);
+    FR_EACH (s, body->statements)
+        if (s->kind == FR_LOOK_UP && !p->call.looks_up) p->call.looks_up = s->value->node;
 }
 
 void fr_take_destination(fr_printer *p) {
@@ -149,6 +160,8 @@ static const char *compute_text(fr_printer *p, const fr_statement *s, bool vecto
     if (!spelling)
         p->call.fault = fr_format(p->arena, "no code for %s on %s", n->op->name,
                                   fr_dtype_name(fr_dtype_of(n->in[0])));
+    const char *math = p->call.on_device ? NULL : fr_math_function(n);
+    if (math) fr_add_distinct(p->arena, &p->call.source.math, math);
     fr_text text = fr_text_in(p->arena);
     for (const char *c = spelling; c && *c; c++) {
         if (*c == '$')
@@ -209,6 +222,9 @@ static const char *host_kernel_text(const fr_printer *p) {
 }
 
 fr_call fr_finish_call(fr_printer *p) {
-    p->call.text = p->call.on_device ? fr_device_kernel_text(p) : host_kernel_text(p);
+    fr_own_name(p, "k_args");
+    fr_own_name(p, "k_run");
+    fr_own_name(p, "k_entry");
+    p->call.source.text = p->call.on_device ? fr_device_kernel_text(p) : host_kernel_text(p);
     return p->call;
 }

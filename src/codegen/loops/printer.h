@@ -3,21 +3,23 @@
 #define FR_CODEGEN_LOOPS_PRINTER_H
 
 #include "codegen/loops/body.h"
+#include "codegen/loops/kernel_source.h"
 #include "strategy/device.h"
 
-/* A kernel, and what the host must pass to it. Equal kernels have equal text. */
+/* A kernel, and what the host must pass to it. */
 typedef struct fr_call {
-    const char *text; /* with its own names starting in `k_`; the entry is k_entry */
-    fr_vals buffers;  /* NULL for an absent operand */
-    int destination;  /* the buffer that is the group's place, or -1 */
+    fr_kernel_source source;
+    fr_vals buffers; /* NULL for an absent operand */
+    int destination; /* the buffer that is the group's place, or -1 */
     fr_dims sizes;
     const fr_body *prologue; /* NULL for most */
     const fr_body *body;     /* NULL for a template that does not stream */
+    const fr_node *looks_up; /* the first node whose index may be out of range, or NULL */
     const char *fault;       /* set if the text could not be printed: why */
 
     bool on_device; /* the rest is for one that is */
     fr_dim groups;
-    int threads, local_floats;
+    int local_floats;
     bool sizes_in_memory; /* they are too many for parameters, and come as one more buffer */
 } fr_call;
 
@@ -42,6 +44,12 @@ fr_printer fr_printer_in(fr_arena *arena, bool on_device);
 /* A line, indented. Braces at its ends change the depth. */
 void fr_line(fr_text *out, int *depth, const char *line);
 void fr_print_line(fr_printer *p, const char *format, ...) FR_PRINTF(2);
+
+/* Defines a macro, which ends with the kernel. */
+void fr_print_define(fr_printer *p, const char *name, const char *text);
+
+/* Records a name, starting with `k_`, that the kernel defines. */
+void fr_own_name(fr_printer *p, const char *name);
 
 /* Makes it the body that is printed, and adds its buffers to the call. */
 void fr_take_body(fr_printer *p, const fr_body *body);

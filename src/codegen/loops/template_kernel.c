@@ -1,28 +1,22 @@
-/* A hand-written template as a kernel: its prologue and epilogue, its parameters, and then its own
- * text. */
-#include <string.h>
-
+/* A hand-written template as a kernel: its prologue and epilogue, its parameters, then its text. */
 #include "codegen/loops/printer.h"
 #include "ops/table.h"
 
 static void define_parameters(fr_printer *p, const fr_node *kernel) {
     const fr_kernel_attrs *attrs = kernel->attrs;
     fr_val values = kernel->in[kernel->n_in - 1];
-    const char *name = attrs->parameters;
-    for (int i = 0; *name; i++) {
-        int length = (int)strcspn(name, " ");
+    for (int i = 0; i < attrs->parameters.count; i++) {
         const char *value = values->sizes
                                 ? fr_index_text(p, values->sizes[i])
                                 : fr_c_integer(p->arena, fr_get_int(FR_I64, values->data, i));
-        fr_print_line(p, "#define %.*s ((fr_index)%s)", length, name, value);
-        name += length + 1;
+        fr_print_define(p, attrs->parameters.at[i], fr_format(p->arena, "((fr_index)%s)", value));
     }
-    fr_put(&p->out, attrs->defines);
+    FR_EACH (define, attrs->defines) fr_print_define(p, define->name, define->text);
 }
 
 /* An epilogue that is unrolled over a register tile is copied some twenty times. */
 static bool is_light(const fr_body *body) {
-    enum { MOST_STATEMENTS = 14 };
+    enum { MAX_STATEMENTS = 14 };
     static const fr_op *const cheap[] = {&fr_op_add, &fr_op_sub, &fr_op_mul, &fr_op_min,
                                          &fr_op_max};
     FR_EACH (s, body->statements) {
@@ -30,11 +24,12 @@ static bool is_light(const fr_body *body) {
         for (int i = 0; i < FR_COUNT(cheap) && !found; i++) found = s->value->node->op == cheap[i];
         if (!found) return false;
     }
-    return body->statements.count <= MOST_STATEMENTS;
+    return body->statements.count <= MAX_STATEMENTS;
 }
 
 /* Only what changes from row to row, and can be found without computing anything. */
 static void print_prefetches(fr_printer *p, const fr_group *group, const fr_body *body) {
+    fr_own_name(p, "k_prepare");
     fr_print_line(p, "FR_INLINE void k_prepare(const k_args *a, fr_index i0, fr_index i1) {");
     const char *format = "__builtin_prefetch((const %s *)a->at[%d] + (%s));";
     FR_EACH (s, body->statements) {
@@ -52,7 +47,8 @@ static void print_epilogue(fr_printer *p, const fr_group *group, const fr_body *
     fr_take_body(p, body);
     fr_take_destination(p);
     print_prefetches(p, group, body);
-    fr_print_line(p, "#define FR_LIGHT_EPILOGUE %d", is_light(body));
+    fr_print_define(p, "FR_LIGHT_EPILOGUE", is_light(body) ? "1" : "0");
+    fr_own_name(p, "k_emit");
     fr_print_line(p,
                   "FR_INLINE void k_emit(const k_args *a, fr_index i0, fr_index i1, %s streamed, "
                   "int n) {",
@@ -79,7 +75,8 @@ static void print_prologue_loop(fr_printer *p, const fr_body *prologue, const ch
 
 /* `prologue` is NULL if the operand is in memory. */
 static void print_row_reader(fr_printer *p, const fr_body *prologue, fr_dim columns) {
-    fr_print_line(p, "#define FR_FUSED_PROLOGUE %d", prologue != NULL);
+    fr_print_define(p, "FR_FUSED_PROLOGUE", prologue ? "1" : "0");
+    fr_own_name(p, "k_row");
     fr_print_line(p, "FR_INLINE const float *k_row(const k_args *a, fr_index i0, float *room) {");
     if (prologue)
         print_prologue_loop(p, prologue, fr_index_text(p, columns));
@@ -93,7 +90,8 @@ static void print_row_reader(fr_printer *p, const fr_body *prologue, fr_dim colu
 static void print_device_epilogue(fr_printer *p, const fr_group *group, const fr_body *body) {
     fr_take_body(p, body);
     fr_take_destination(p);
-    fr_print_line(p, "#define FR_LIGHT_EPILOGUE %d", is_light(body));
+    fr_print_define(p, "FR_LIGHT_EPILOGUE", is_light(body) ? "1" : "0");
+    fr_own_name(p, "k_emit");
     fr_print_line(p,
                   "FR_INLINE void k_emit(const k_args *a, fr_index i0, fr_index i1, %s streamed) {",
                   fr_c_type(fr_dtype_of(group->anchor->out[0])));
@@ -103,7 +101,8 @@ static void print_device_epilogue(fr_printer *p, const fr_group *group, const fr
 }
 
 static void print_element_reader(fr_printer *p, const fr_body *prologue, fr_dim columns) {
-    fr_print_line(p, "#define FR_FUSED_PROLOGUE %d", prologue != NULL);
+    fr_print_define(p, "FR_FUSED_PROLOGUE", prologue ? "1" : "0");
+    fr_own_name(p, "k_read");
     fr_print_line(p, "FR_INLINE float k_read(const k_args *a, fr_index i0, fr_index i1) {");
     if (prologue) {
         p->call.prologue = prologue;
@@ -119,14 +118,13 @@ static void print_element_reader(fr_printer *p, const fr_body *prologue, fr_dim 
 
 /* ---- The whole. */
 
-/* Several kernels share a translation unit. */
-static void undefine_macros(fr_printer *p) {
-    static const char directive[] = "#define ";
-    const char *text = fr_copy_string(p->arena, p->out.data, p->out.length);
-    while ((text = strstr(text, directive))) {
-        text += strlen(directive);
-        fr_print_line(p, "#undef %.*s", (int)strcspn(text, " (\n"), text);
-    }
+static void print_template(fr_printer *p, const fr_node *kernel, const fr_template *source) {
+    fr_put(&p->out, source->text);
+    for (const char *const *name = source->names; *name; name++) fr_own_name(p, *name);
+    for (const char *const *macro = source->macros; *macro; macro++)
+        fr_add_distinct(p->arena, &p->call.source.macros, *macro);
+    p->call.source.uses_scratch |= source->uses_scratch;
+    if (source->looks_up && !p->call.looks_up) p->call.looks_up = kernel;
 }
 
 fr_call fr_template_call(const fr_fusion *f, const fr_node *kernel, const fr_group *group,
@@ -135,7 +133,7 @@ fr_call fr_template_call(const fr_fusion *f, const fr_node *kernel, const fr_gro
     bool on_device = attrs->groups != NULL;
     fr_printer p = fr_printer_in(arena, on_device);
     p.call.groups = attrs->groups;
-    p.call.threads = attrs->threads;
+    p.call.source.threads = attrs->threads;
     p.call.local_floats = attrs->local_floats;
     const fr_group *prologue = fr_delivery(f, &kernel->in[0]);
     for (int i = 0; i < kernel->n_in - 1; i++)
@@ -149,7 +147,6 @@ fr_call fr_template_call(const fr_fusion *f, const fr_node *kernel, const fr_gro
         (on_device ? print_device_epilogue : print_epilogue)(&p, group,
                                                              fr_row_body(f, group, kernel, arena));
     define_parameters(&p, kernel);
-    fr_put(&p.out, attrs->source);
-    undefine_macros(&p);
+    FR_EACH (source, attrs->templates) print_template(&p, kernel, *source);
     return fr_finish_call(&p);
 }

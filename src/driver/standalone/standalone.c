@@ -44,25 +44,15 @@ static const char *name_of_folder(fr_arena *arena, const char *folder) {
     return is_free_name(arena, name) ? name : fr_identifier(arena, fr_format(arena, "m %s", name));
 }
 
-/* ---- Blanks. */
+/* ---- Placeholders. */
 
-static bool calls(const fr_program *program, const char *function, fr_arena *arena) {
-    const char *applied = fr_format(arena, "math->%s(", function);
-    const char *passed = fr_format(arena, "math->%s,", function);
-    FR_EACH (kernel, program->kernels)
-        if (strstr(*kernel, applied) || strstr(*kernel, passed)) return true;
-    return false;
-}
-
-/* Naming a function would put it in a static program, used or not. */
+/* Lists only the functions that kernels call, since naming one puts it in a static program. */
 static void list_math(project *p) {
-    static const char *const functions[] = {
-        "exp",  "expm1", "log",  "log1p", "sin",   "cos",   "tan", "asin", "acos", "atan",
-        "sinh", "cosh",  "tanh", "asinh", "acosh", "atanh", "erf", "pow",  "fmod"};
+    fr_strings functions = {0};
+    FR_EACH (kernel, p->part.program.kernels)
+        FR_EACH (name, kernel->math) fr_add_distinct(p->part.arena, &functions, *name);
     fr_text *text = fr_placeholder(&p->placeholders, "MATH");
-    for (int i = 0; i < FR_COUNT(functions); i++)
-        if (calls(&p->part.program, functions[i], p->part.arena))
-            fr_printf(text, "%s.%s = %s", text->length ? ", " : "", functions[i], functions[i]);
+    FR_EACH (name, functions) fr_printf(text, "%s.%s = %s", text->length ? ", " : "", *name, *name);
     if (text->length == 0) fr_put(text, "0");
 }
 

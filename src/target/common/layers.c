@@ -1,6 +1,6 @@
 #include "target/common/layers.h"
 
-fr_kernel fr_begin_rows(fr_builder *b, const fr_node *n, const char *source) {
+fr_kernel fr_begin_rows(fr_builder *b, const fr_node *n, const fr_template *source) {
     fr_val x = n->in[0];
     fr_kernel k = fr_kernel_begin(b, n->op->name, source);
     fr_kernel_operand(&k, x);

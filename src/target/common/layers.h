@@ -14,7 +14,7 @@ double fr_gelu_cost(const fr_lowering *l, const fr_node *n);
 
 /* A kernel that reads and streams ROWS rows of COLUMNS; with LOG for a softmax, and EPSILON and RMS
  * for a layer norm. */
-fr_kernel fr_begin_rows(fr_builder *b, const fr_node *n, const char *source);
+fr_kernel fr_begin_rows(fr_builder *b, const fr_node *n, const fr_template *source);
 
 /* An operand of [batch, heads, rows, columns]: NAME_OFFSET, and NAME_BATCH_STEP, _HEAD_STEP,
  * _ROW_STEP and _COLUMN_STEP. */

@@ -70,7 +70,7 @@ static void attention_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     values = fr_pad_axis(b, values, 3, fr_int(b, 0), spare, 0);
     if (fr_failed(b)) return;
 
-    fr_kernel k = fr_kernel_begin(b, "attention", fr_src_attention_c);
+    fr_kernel k = fr_kernel_begin(b, "attention", &fr_template_attention);
     fr_heads_operand(&k, "Q", fr_locate(q));
     fr_heads_operand(&k, "K", fr_locate(keys));
     fr_heads_operand(&k, "V", locate_rows(values));

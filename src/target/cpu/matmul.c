@@ -26,7 +26,7 @@ static fr_val multiply(const fr_lowering *l, fr_builder *b, fr_val x, fr_val y,
     fr_tiling tiling = fr_choose_tiling(l, type.dtype, fr_guess_rows(size.rows),
                                         fr_guess_product(y, fr_rank(y) - 1, fr_rank(y)),
                                         !fr_dim_is_const(size.depth));
-    fr_kernel k = fr_begin_product(l, b, "matmul", fr_src_matmul_rows_c, type.dtype);
+    fr_kernel k = fr_begin_product(l, b, "matmul", &fr_template_matmul_rows, type.dtype);
     fr_located left = fr_locate(fr_with_batch_axes(b, x, result));
     fr_left_operand(&k, left);
     fr_batch_sizes(&k, &left.view);

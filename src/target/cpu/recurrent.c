@@ -88,7 +88,7 @@ static void recurrent_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     grouping g = choose_grouping(l, fr_dim_value(fr_extent(n->in[FR_RECURRENT_R], 1)), gates);
     fr_dim batch = fr_extent(y, 1), directions = fr_extent(y, 2);
 
-    fr_kernel k = fr_kernel_begin(b, "recurrent", fr_src_recurrent_c);
+    fr_kernel k = fr_kernel_begin(b, "recurrent", &fr_template_recurrent);
     add_operands(&k, n, g);
     fr_cell_parameters(&k, attrs);
     add_tiling(l, &k, batch, g, gates);

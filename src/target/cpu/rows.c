@@ -3,14 +3,14 @@
 #include "target/cpu/strategies.h"
 
 static void softmax_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
-    fr_kernel k = fr_begin_rows(b, n, fr_src_softmax_c);
+    fr_kernel k = fr_begin_rows(b, n, &fr_template_softmax);
     out[0] = fr_kernel_end(&k);
 }
 
 const fr_strategy fr_cpu_softmax = {"softmax", &fr_op_softmax, fr_softmax_cost, softmax_lower};
 
 static void layer_norm_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
-    fr_kernel k = fr_begin_rows(b, n, fr_src_layer_norm_c);
+    fr_kernel k = fr_begin_rows(b, n, &fr_template_layer_norm);
     out[0] = fr_kernel_end(&k);
 }
 

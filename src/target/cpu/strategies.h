@@ -9,11 +9,11 @@
 #include "target/cpu/strategies.def"
 #undef FR_STRATEGY
 
-/* The texts in kernels/, which the build embeds. */
-extern const char fr_src_attention_c[], fr_src_conv_rows_c[], fr_src_layer_norm_c[],
-    fr_src_matmul_rows_c[], fr_src_nonzero_c[], fr_src_product_c[], fr_src_recurrent_c[],
-    fr_src_scan_c[], fr_src_scatter_c[], fr_src_softmax_c[], fr_src_top_k_c[], fr_src_window_c[],
-    fr_src_winograd_c[], fr_src_words_c[], fr_src_extremes_c[];
+/* The templates in kernels/, which the build embeds. */
+extern const fr_template fr_template_attention, fr_template_conv_rows, fr_template_layer_norm,
+    fr_template_matmul_rows, fr_template_nonzero, fr_template_product, fr_template_recurrent,
+    fr_template_scan, fr_template_scatter, fr_template_softmax, fr_template_top_k,
+    fr_template_window, fr_template_winograd, fr_template_words, fr_template_extremes;
 
 /* The node that makes `result` serves only to describe the work to `strategy`. */
 static inline fr_val fr_lower_with(const fr_lowering *l, fr_builder *b, const fr_strategy *strategy,
@@ -74,8 +74,8 @@ int64_t fr_pass_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth);
 /* A kernel of kernels/product.c, after the text that finds its `rows`. For int32, the elements of
  * its operands are words of 8-bit terms: so integer.c has the strategies `matmul` and `direct`
  * lower its products too. */
-fr_kernel fr_begin_product(const fr_lowering *l, fr_builder *b, const char *name, const char *rows,
-                           fr_dtype dtype);
+fr_kernel fr_begin_product(const fr_lowering *l, fr_builder *b, const char *name,
+                           const fr_template *rows, fr_dtype dtype);
 
 /* The parameters of kernels/product.c that do not concern the operands. `packed` is PACKED. */
 void fr_product_parameters(const fr_lowering *l, fr_kernel *k, fr_tiling tiling,

@@ -138,13 +138,16 @@ static void add_schedule(const fr_lowering *l, fr_kernel *k, fr_tiling tiling, f
     fr_add_spread(l, k, k->attrs.flops);
 }
 
-fr_kernel fr_begin_product(const fr_lowering *l, fr_builder *b, const char *name, const char *rows,
-                           fr_dtype dtype) {
-    if (dtype == FR_F32)
-        return fr_kernel_begin(b, name, fr_format(b->arena, "%s%s", rows, fr_src_product_c));
-    fr_kernel k =
-        fr_kernel_begin(b, fr_format(b->arena, "integer_%s", name),
-                        fr_format(b->arena, "%s%s%s", fr_src_words_c, rows, fr_src_product_c));
+fr_kernel fr_begin_product(const fr_lowering *l, fr_builder *b, const char *name,
+                           const fr_template *rows, fr_dtype dtype) {
+    if (dtype == FR_F32) {
+        fr_kernel k = fr_kernel_begin(b, name, rows);
+        fr_kernel_include(&k, &fr_template_product);
+        return k;
+    }
+    fr_kernel k = fr_kernel_begin(b, fr_format(b->arena, "integer_%s", name), &fr_template_words);
+    fr_kernel_include(&k, rows);
+    fr_kernel_include(&k, &fr_template_product);
     fr_kernel_define(&k, "WORDS", l->target->dot.name);
     return k;
 }

@@ -95,7 +95,7 @@ static void depthwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     int64_t members = fr_dim_value(fr_extent(n->in[1], -2));
     fr_dim outputs_each = fr_dim_divi(fr_extent(n->in[1], -1), attrs->groups * members);
     fr_val x = fr_repeat_each(b, n->in[0], fr_rank(n->in[0]) - 1, outputs_each);
-    fr_kernel k = fr_kernel_begin(b, "depthwise", fr_src_window_c);
+    fr_kernel k = fr_kernel_begin(b, "depthwise", &fr_template_window);
     fr_kernel_operand(&k, x);
     fr_kernel_operand(&k, n->in[1]);
     fr_kernel_int(&k, "GROUP", members);
@@ -115,7 +115,7 @@ static double pool_cost(const fr_lowering *l, const fr_node *n) {
 
 static void pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_pool_attrs *attrs = n->attrs;
-    fr_kernel k = fr_kernel_begin(b, "pool", fr_src_window_c);
+    fr_kernel k = fr_kernel_begin(b, "pool", &fr_template_window);
     fr_kernel_operand(&k, n->in[0]);
     fr_kernel_int(&k, "GROUP", 1);
     fr_kernel_float(&k, "FILL", attrs->kind == FR_MAX ? -INFINITY : 0);

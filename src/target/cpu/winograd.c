@@ -109,7 +109,7 @@ static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val 
     if (!make_plan(l, n, points, &p)) return;
     fr_val y = n->out[0];
     const char *name = fr_format(b->arena, "winograd_%dx%d", p.form.tile[0], p.form.tile[1]);
-    fr_kernel k = fr_kernel_begin(b, name, fr_src_winograd_c);
+    fr_kernel k = fr_kernel_begin(b, name, &fr_template_winograd);
     fr_kernel_operand(&k, n->in[0]);
     fr_kernel_operand(&k, transform_weights(b, n->in[1], &p));
     fr_window_parameters(&k, "HW", n->in[0], y, fr_conv_taps(n),

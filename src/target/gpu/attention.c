@@ -94,7 +94,7 @@ static void attention_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     if (bias) bias = fr_broadcast(b, bias, scores);
     if (fr_failed(b)) return;
 
-    fr_kernel k = fr_kernel_begin(b, "attention", fr_src_gpu_attention_c);
+    fr_kernel k = fr_kernel_begin(b, "attention", &fr_template_gpu_attention);
     fr_heads_operand(&k, "Q", fr_locate(q));
     fr_heads_operand(&k, "K", fr_locate(n->in[1]));
     fr_heads_operand(&k, "V", fr_locate(n->in[2]));

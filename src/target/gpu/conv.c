@@ -29,7 +29,8 @@ static void direct_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, 
     if (fr_failed(b)) return;
 
     fr_gpu_tile tile = fr_gpu_choose_tile(l, size, finding(n));
-    fr_kernel k = fr_gpu_begin_product(b, "direct", fr_src_gpu_conv_rows_c, fr_src_gpu_product_c);
+    fr_kernel k =
+        fr_gpu_begin_product(b, "direct", &fr_template_gpu_conv_rows, &fr_template_gpu_product);
     fr_kernel_operand(&k, x);
     fr_window_parameters(&k, "DHW", x, y, fr_conv_taps(n), &attrs->window);
     fr_kernel_size(&k, "MEMBERS", fr_extent(n->in[1], -2));

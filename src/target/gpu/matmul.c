@@ -5,10 +5,12 @@
 
 enum { ROW_AXIS = FR_BATCH_AXES, COLUMN_AXIS, RUN = 4 };
 
-fr_kernel fr_gpu_begin_product(fr_builder *b, const char *name, const char *rows,
-                               const char *product) {
-    return fr_kernel_begin(b, name,
-                           fr_format(b->arena, "%s%s%s", fr_src_gpu_operands_c, rows, product));
+fr_kernel fr_gpu_begin_product(fr_builder *b, const char *name, const fr_template *rows,
+                               const fr_template *product) {
+    fr_kernel k = fr_kernel_begin(b, name, &fr_template_gpu_operands);
+    fr_kernel_include(&k, rows);
+    fr_kernel_include(&k, product);
+    return k;
 }
 
 static bool is_whole_runs(fr_dim floats) {
@@ -75,7 +77,8 @@ int fr_gpu_right_operand(fr_kernel *k, fr_factors f, fr_product_size size, int w
 fr_kernel fr_gpu_multiply(const fr_lowering *l, fr_builder *b, const char *name, fr_factors f,
                           fr_product_size size) {
     fr_gpu_tile tile = fr_gpu_choose_tile(l, size, 0);
-    fr_kernel k = fr_gpu_begin_product(b, name, fr_src_gpu_matmul_rows_c, fr_src_gpu_product_c);
+    fr_kernel k =
+        fr_gpu_begin_product(b, name, &fr_template_gpu_matmul_rows, &fr_template_gpu_product);
     fr_located left = fr_locate(fr_with_batch_axes(b, f.x, &f.result));
     bool deep = is_deep(&left.view, COLUMN_AXIS, ROW_AXIS);
     bool runs = (deep || tile.rows * tile.down >= RUN) &&
@@ -159,8 +162,8 @@ static void thin_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr
     if (fr_failed(b)) return;
     fr_product_size size = fr_matmul_size(n);
     thin_group g = choose_thin(l, size);
-    fr_kernel k =
-        fr_gpu_begin_product(b, "thin_matmul", fr_src_gpu_matmul_rows_c, fr_src_gpu_thin_product_c);
+    fr_kernel k = fr_gpu_begin_product(b, "thin_matmul", &fr_template_gpu_matmul_rows,
+                                       &fr_template_gpu_thin_product);
     fr_left_operand(&k, fr_locate(fr_with_batch_axes(b, f.x, &f.result)));
     int run = fr_gpu_right_operand(&k, f, size, g.width, false), across = g.width / run;
     int most = (int)fr_min_int(l->target->device->max_threads / across,

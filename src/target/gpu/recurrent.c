@@ -42,7 +42,7 @@ static void add_grid(const fr_lowering *l, fr_kernel *k, fr_val r, fr_dim groups
 
 static void recurrent_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_val y = n->out[0], r = n->in[FR_RECURRENT_R];
-    fr_kernel k = fr_kernel_begin(b, "recurrent", fr_src_gpu_recurrent_c);
+    fr_kernel k = fr_kernel_begin(b, "recurrent", &fr_template_gpu_recurrent);
     fr_kernel_operand(&k, input_sums(b, n));
     fr_kernel_operand(&k, r);
     fr_kernel_operand(&k, n->in[FR_RECURRENT_RESET_BIAS]);

@@ -19,22 +19,23 @@ static void add_grid(const fr_lowering *l, fr_kernel *k, fr_dim rows, fr_dim col
 }
 
 static fr_val along_rows(const fr_lowering *l, fr_builder *b, const fr_node *n,
-                         const char *source) {
+                         const fr_template *source) {
     fr_val x = n->in[0];
-    fr_kernel k = fr_begin_rows(b, n, fr_format(b->arena, "%s%s", fr_src_gpu_rows_c, source));
+    fr_kernel k = fr_begin_rows(b, n, &fr_template_gpu_rows);
+    fr_kernel_include(&k, source);
     add_grid(l, &k, fr_shape_product(b->algebra, &x->type.shape, 0, fr_rank(x) - 1),
              fr_extent(x, -1));
     return fr_kernel_end(&k);
 }
 
 static void softmax_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
-    out[0] = along_rows(l, b, n, fr_src_gpu_softmax_c);
+    out[0] = along_rows(l, b, n, &fr_template_gpu_softmax);
 }
 
 const fr_strategy fr_gpu_softmax = {"softmax", &fr_op_softmax, fr_softmax_cost, softmax_lower};
 
 static void layer_norm_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
-    out[0] = along_rows(l, b, n, fr_src_gpu_layer_norm_c);
+    out[0] = along_rows(l, b, n, &fr_template_gpu_layer_norm);
 }
 
 const fr_strategy fr_gpu_layer_norm = {"layer_norm", &fr_op_layer_norm, fr_float32_cost,

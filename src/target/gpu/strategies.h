@@ -10,11 +10,12 @@
 #include "target/gpu/strategies.def"
 #undef FR_STRATEGY
 
-/* The texts in kernels/, which the build embeds. */
-extern const char fr_src_gpu_attention_c[], fr_src_gpu_conv_rows_c[], fr_src_gpu_layer_norm_c[],
-    fr_src_gpu_matmul_rows_c[], fr_src_gpu_operands_c[], fr_src_gpu_product_c[],
-    fr_src_gpu_recurrent_c[], fr_src_gpu_rows_c[], fr_src_gpu_softmax_c[],
-    fr_src_gpu_thin_product_c[], fr_src_gpu_window_c[], fr_src_gpu_winograd_c[];
+/* The templates in kernels/, which the build embeds. */
+extern const fr_template fr_template_gpu_attention, fr_template_gpu_conv_rows,
+    fr_template_gpu_layer_norm, fr_template_gpu_matmul_rows, fr_template_gpu_operands,
+    fr_template_gpu_product, fr_template_gpu_recurrent, fr_template_gpu_rows,
+    fr_template_gpu_softmax, fr_template_gpu_thin_product, fr_template_gpu_window,
+    fr_template_gpu_winograd;
 
 /* ---- machine.c */
 
@@ -68,8 +69,8 @@ void fr_gpu_tile_parameters(fr_kernel *k, fr_gpu_tile tile, fr_product_size size
 /* ---- matmul.c */
 
 /* A kernel of kernels/gpu_operands.c, the text that finds its `rows`, and that of its `product`. */
-fr_kernel fr_gpu_begin_product(fr_builder *b, const char *name, const char *rows,
-                               const char *product);
+fr_kernel fr_gpu_begin_product(fr_builder *b, const char *name, const fr_template *rows,
+                               const fr_template *product);
 
 /* The right operand and the sizes, for groups that take `width` columns. A constant is packed.
  * Returns Y_RUN, which is 1 for an operand that lies along the depth unless `may_turn`. */

@@ -97,7 +97,7 @@ static double depthwise_cost(const fr_lowering *l, const fr_node *n) {
 
 static void depthwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     sliding s = of_conv(n);
-    fr_kernel k = fr_kernel_begin(b, "depthwise", fr_src_gpu_window_c);
+    fr_kernel k = fr_kernel_begin(b, "depthwise", &fr_template_gpu_window);
     fr_kernel_operand(&k, n->in[0]);
     fr_kernel_operand(&k, n->in[1]);
     fr_kernel_float(&k, "FILL", 0);
@@ -120,7 +120,7 @@ static double pool_cost(const fr_lowering *l, const fr_node *n) {
 static void pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     bool largest = ((const fr_pool_attrs *)n->attrs)->kind == FR_MAX;
     sliding s = of_pool(n);
-    fr_kernel k = fr_kernel_begin(b, "pool", fr_src_gpu_window_c);
+    fr_kernel k = fr_kernel_begin(b, "pool", &fr_template_gpu_window);
     fr_kernel_operand(&k, n->in[0]);
     fr_kernel_float(&k, "FILL", largest ? -INFINITY : 0);
     fr_kernel_define(&k, "STEP(total, x, weight)", largest ? "fr_max(total, x)" : "(total + x)");

@@ -66,8 +66,8 @@ static void axis_parameters(fr_kernel *k, char axis, int points, int tile, bool 
 static fr_val transform(const fr_lowering *l, fr_builder *b, const fr_node *n,
                         const fr_winograd_form *f, fr_val x, bool forward) {
     fr_dim channels = fr_extent(x, -1);
-    fr_kernel k =
-        fr_kernel_begin(b, forward ? "winograd_input" : "winograd_output", fr_src_gpu_winograd_c);
+    fr_kernel k = fr_kernel_begin(b, forward ? "winograd_input" : "winograd_output",
+                                  &fr_template_gpu_winograd);
     fr_kernel_operand(&k, x);
     fr_window_parameters(&k, "HW", n->in[0], n->out[0], fr_conv_taps(n),
                          &((const fr_conv_attrs *)n->attrs)->window);

@@ -170,6 +170,6 @@ static int k_run(k_args *a) {
     fr_index floats = (KEY_BLOCK + ROWS + KEY_WIDTH + VALUE_ROW) * WIDTH;
     double cycles =
         (double)BATCHES * HEADS * fr_ceil_div(QUERIES, FR_LANES) * (KEYS + 8) * (KEY_WIDTH + 16);
-    return fr_parallel(a->run, k_tasks, a, tasks, floats * sizeof(float),
-                       fr_override_cost(cycles, SPREAD));
+    return fr_parallel_with_scratch(a->run, k_tasks, a, tasks, floats * sizeof(float),
+                                    fr_override_cost(cycles, SPREAD));
 }

@@ -96,14 +96,19 @@ FR_INLINE fr_index fr_blocks_for(fr_index items, fr_index most, fr_index tasks_e
 
 /* A kernel that asks for scratch space touches its buffers only in its tasks: to learn how much it
  * needs, fr_measure calls it without buffers, in a run that has no weights and does no task. */
-FR_INLINE int fr_parallel(fr_run *run, fr_task_fn fn, const void *args, fr_index tasks,
-                          fr_index scratch, double cycles) {
+FR_INLINE int fr_parallel_with_scratch(fr_run *run, fr_task_fn fn, const void *args, fr_index tasks,
+                                       fr_index scratch, double cycles) {
     int spread = tasks > 1 && fr_threads_for(run, cycles) > 1;
     if (tasks <= 0) return 0;
     if (spread || scratch > 0 || !run->weights)
         return run->parallel(run, fn, args, tasks, scratch, spread);
     fn(args, 0, tasks, NULL);
     return 0;
+}
+
+FR_INLINE int fr_parallel(fr_run *run, fr_task_fn fn, const void *args, fr_index tasks,
+                          double cycles) {
+    return fr_parallel_with_scratch(run, fn, args, tasks, 0, cycles);
 }
 
 /* ---- Kernels. */

@@ -41,7 +41,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 }
 
 static int k_run(k_args *a) {
-    int status = fr_parallel(a->run, k_tasks, a, PARTS, 0, 2.0 * COUNT / FR_LANES);
+    int status = fr_parallel(a->run, k_tasks, a, PARTS, 2.0 * COUNT / FR_LANES);
     float low = 0, high = 0, *ends = a->at[1];
     for (const k_pair *p = a->at[2]; p < (const k_pair *)a->at[2] + PARTS; p++) {
         low = FR_LESSER(p->low, low);

@@ -30,6 +30,6 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 
 static int k_run(k_args *a) {
     fr_index room = FR_FUSED_PROLOGUE ? fr_round_up(COLUMNS, FR_LANES) * sizeof(float) : 0;
-    return fr_parallel(a->run, k_tasks, a, COLUMNS > 0 ? ROWS : 0, room,
-                       (double)ROWS * (COLUMNS * 6 / FR_LANES + 60));
+    return fr_parallel_with_scratch(a->run, k_tasks, a, COLUMNS > 0 ? ROWS : 0, room,
+                                    (double)ROWS * (COLUMNS * 6 / FR_LANES + 60));
 }

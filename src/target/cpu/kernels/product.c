@@ -155,5 +155,6 @@ static int k_run(k_args *a) {
     if (others == 0 || M == 0) return 0;
     k_job job = {*a, fr_blocks_for(TILES, BLOCK_ROWS / ROWS, others, threads)};
     fr_index floats = (PACKED ? 0 : PASS_FLOATS) + (ONE_PASS ? 0 : BLOCK_ROWS * WIDTH);
-    return fr_parallel(a->run, k_tasks, &job, job.blocks * others, floats * sizeof(float), cycles);
+    return fr_parallel_with_scratch(a->run, k_tasks, &job, job.blocks * others,
+                                    floats * sizeof(float), cycles);
 }

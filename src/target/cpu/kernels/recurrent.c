@@ -236,7 +236,7 @@ static int k_split_units(const k_args *a, fr_index together, fr_index parts, dou
     for (; job.first_direction < DIRECTIONS; job.first_direction += together) {
         for (job.step = 0; job.step < STEPS; job.step++) {
             for (job.phase = 0; job.phase < PHASES; job.phase++) {
-                int status = fr_parallel(a->run, k_units, &job, together * job.parts, 0, cycles);
+                int status = fr_parallel(a->run, k_units, &job, together * job.parts, cycles);
                 if (status) return status;
             }
         }
@@ -267,7 +267,7 @@ static int k_steps(const k_args *a) {
     }
     if (split == k_SEQUENCES) {
         k_job job = {*a, fr_min_index(fr_ceil_div(threads, DIRECTIONS), BATCH)};
-        return fr_parallel(a->run, k_sequences, &job, DIRECTIONS * job.parts, 0, cycles);
+        return fr_parallel(a->run, k_sequences, &job, DIRECTIONS * job.parts, cycles);
     }
     fr_index together = split == k_UNITS ? DIRECTIONS : 1, parts = fr_ceil_div(threads, together);
     if (SPLIT == k_BY_SIZE) parts = fr_min_index(parts, (fr_index)(2 * step_cycles / SPLIT_CYCLES));

@@ -16,6 +16,6 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 }
 
 static int k_run(k_args *a) {
-    return fr_parallel(a->run, k_tasks, a, OUTER, INNER * sizeof(TOTAL),
-                       2.0 * OUTER * LENGTH * INNER);
+    return fr_parallel_with_scratch(a->run, k_tasks, a, OUTER, INNER * sizeof(TOTAL),
+                                    2.0 * OUTER * LENGTH * INNER);
 }

@@ -26,6 +26,6 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 
 static int k_run(k_args *a) {
     fr_index vectors = fr_ceil_div(COLUMNS, FR_LANES);
-    return fr_parallel(a->run, k_tasks, a, COLUMNS > 0 ? ROWS : 0, vectors * sizeof(fr_vec),
-                       (double)ROWS * (vectors * 12 + 60));
+    return fr_parallel_with_scratch(a->run, k_tasks, a, COLUMNS > 0 ? ROWS : 0,
+                                    vectors * sizeof(fr_vec), (double)ROWS * (vectors * 12 + 60));
 }

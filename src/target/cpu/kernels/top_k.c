@@ -46,6 +46,5 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 }
 
 static int k_run(k_args *a) {
-    return fr_parallel(a->run, k_tasks, a, K > 0 ? ROWS : 0, 0,
-                       (double)ROWS * (3 * LENGTH + 60 * K));
+    return fr_parallel(a->run, k_tasks, a, K > 0 ? ROWS : 0, (double)ROWS * (3 * LENGTH + 60 * K));
 }

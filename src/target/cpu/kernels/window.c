@@ -81,6 +81,6 @@ static int k_run(k_args *a) {
     fr_index tasks = IMAGES * OUT_H * fr_ceil_div(OUT_W, PIXELS),
              vectors = fr_ceil_div(CHANNELS, FR_LANES);
     double cycles = (double)tasks * vectors * PIXELS * (TAPS_H * TAPS_W * GROUP + 2);
-    return fr_parallel(a->run, k_tasks, a, tasks, (vectors + 1) * sizeof(fr_vec),
-                       fr_override_cost(cycles, SPREAD));
+    return fr_parallel_with_scratch(a->run, k_tasks, a, tasks, (vectors + 1) * sizeof(fr_vec),
+                                    fr_override_cost(cycles, SPREAD));
 }

@@ -242,16 +242,17 @@ static int k_run(k_args *a) {
     int many = job.blocks % threads == 0 || job.blocks > 2 * threads;
     if (threads == 1 || PANELS < threads || (SPLIT == k_BY_SIZE ? many : SPLIT != k_TOGETHER)) {
         job.blocks = fr_blocks_for(groups, BLOCK_TILES / ROWS, job.parts, threads);
-        return fr_parallel(a->run, k_blocks, &job, job.blocks * job.parts,
-                           products + PLANES * INPUT_PLANE * sizeof(float), cycles);
+        return fr_parallel_with_scratch(a->run, k_blocks, &job, job.blocks * job.parts,
+                                        products + PLANES * INPUT_PLANE * sizeof(float), cycles);
     }
     int status = 0;
     for (fr_index block = 0; block < job.blocks && status == 0; block++) {
         job.first = k_block_start(a, job.blocks, block);
         job.count = k_block_start(a, job.blocks, block + 1) - job.first;
-        status = fr_parallel(a->run, k_shared_tiles, &job, job.count, 0, cycles);
+        status = fr_parallel(a->run, k_shared_tiles, &job, job.count, cycles);
         if (status == 0)
-            status = fr_parallel(a->run, k_shared_panels, &job, PANELS, products, cycles);
+            status =
+                fr_parallel_with_scratch(a->run, k_shared_panels, &job, PANELS, products, cycles);
     }
     return status;
 }
