@@ -1,4 +1,4 @@
-/* Generated kernels on OpenCL, beside the reference evaluator. */
+/* Generated kernels on the tested device, beside the reference evaluator. */
 #include <math.h>
 #include <string.h>
 

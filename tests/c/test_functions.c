@@ -65,9 +65,8 @@ static void check_all(fr_arena *arena, const char *target) {
 }
 
 ARENA_TEST(errors_are_within_bounds) {
-    for (const char *const *target = testable_targets(arena); *target; target++)
+    for (const char *const *target = kernel_targets(arena); *target; target++)
         check_all(arena, *target);
-    check_all(arena, tested_device());
 }
 
 int main(void) {

@@ -1,4 +1,4 @@
-/* The GPU templates on this machine's OpenCL device, at sizes below, at and just past each tile.
+/* The GPU templates on the tested device, at sizes below, at and just past each tile.
  * The other kernel tests run there too, with the knobs at their defaults. */
 #include "support/gpu_cases.h"
 

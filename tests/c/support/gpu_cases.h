@@ -13,7 +13,7 @@ typedef struct gpu_case {
     const fr_ints *large; /* around the sides of all tiles */
 } gpu_case;
 
-/* On OpenCL, with nothing left to the CPU. Seed 0 keeps the knobs' defaults. */
+/* On the tested device, with nothing left to the CPU. Seed 0 keeps the knobs' defaults. */
 built build_gpu_case(fr_arena *arena, const gpu_case *c, uint64_t seed);
 
 typedef void (*gpu_check)(fr_arena *arena, const gpu_case *c, uint64_t seed);

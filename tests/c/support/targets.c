@@ -185,6 +185,16 @@ const char *tested_device(void) {
     return device ? device : "opencl";
 }
 
+const char *const *kernel_targets(fr_arena *arena) {
+    FR_LIST(const char *) names = {0};
+    if (!getenv("FERRULE_TEST_DEVICE"))
+        for (const char *const *cpu = testable_targets(arena); *cpu; cpu++)
+            FR_PUSH(arena, names, *cpu);
+    FR_PUSH(arena, names, tested_device());
+    FR_PUSH(arena, names, NULL);
+    return names.at;
+}
+
 void assert_right_on(fr_arena *arena, const char *target, const char *text, const char *strategy,
                      const fr_ints *sizes, double tolerance) {
     built b = build_for(arena, target, text, strategy);
@@ -193,9 +203,9 @@ void assert_right_on(fr_arena *arena, const char *target, const char *text, cons
 
 void assert_right_everywhere(fr_arena *arena, const char *text, const char *strategy,
                              const fr_ints *sizes, double tolerance) {
-    for (const char *const *target = testable_targets(arena); *target; target++)
-        assert_right_on(arena, *target, text, strategy, sizes, tolerance);
-    fr_target device = target_named(arena, tested_device());
-    if (strategy && !find_strategy(&device, strategy)) strategy = NULL;
-    assert_right_on(arena, tested_device(), text, strategy, sizes, tolerance);
+    for (const char *const *name = kernel_targets(arena); *name; name++) {
+        fr_target target = target_named(arena, *name);
+        bool device_lacks_it = target.device && strategy && !find_strategy(&target, strategy);
+        assert_right_on(arena, *name, text, device_lacks_it ? NULL : strategy, sizes, tolerance);
+    }
 }

@@ -19,6 +19,10 @@ const char *const *testable_targets(fr_arena *arena);
 /* The device target of the kernel tests: FERRULE_TEST_DEVICE, or else "opencl". */
 const char *tested_device(void);
 
+/* The testable CPU targets, that device, and NULL. FERRULE_TEST_DEVICE leaves the CPUs out, so that
+ * a machine with a GPU needs no cross compiler or emulator. */
+const char *const *kernel_targets(fr_arena *arena);
+
 fr_target target_named(fr_arena *arena, const char *name);
 
 /* If `strategy` is not NULL, it must take each node of its operator: on the device, if there is
@@ -43,7 +47,7 @@ void assert_built_right(fr_arena *arena, const built *b, const fr_ints *sizes, d
 void assert_right_on(fr_arena *arena, const char *target, const char *text, const char *strategy,
                      const fr_ints *sizes, double tolerance);
 
-/* The same on each CPU target, and on OpenCL: with its own choice if it has no such strategy. */
+/* The same on each of kernel_targets. A device that has no such strategy makes its own choice. */
 void assert_right_everywhere(fr_arena *arena, const char *text, const char *strategy,
                              const fr_ints *sizes, double tolerance);
 
