@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Check and time Ferrule on a GPU beside PyTorch, on the zoo models that models.py has written.
 
-Each result is compared with PyTorch's on the GPU, and with Ferrule's own on the CPU. Both engines
-take and return NumPy arrays, so both times include the copies; and both compute in float32, so
-PyTorch's TF32 is off. They take turns in short bursts, and the speed-up is the median over rounds.
+Each result is compared with PyTorch's on the GPU, and with Ferrule's own on the CPU. All engines
+take and return NumPy arrays, so all times include the copies. They take turns in short bursts, and
+a speed-up is the median over rounds. PyTorch computes in float32, as Ferrule does, except as the
+peer "tf32": that has PyTorch's default, which lets cuDNN round operands to TF32.
 The exit status is 1 if a model does not run, or if its result is wrong.
 """
 
@@ -28,14 +29,22 @@ def open_ferrule(folder: Path, target: str) -> Run:
     return lambda feed: session.run(None, feed)
 
 
-def open_torch(name: str, device: str, compiles: bool) -> Run:
+def open_peers(name: str, device: str, compiles: bool) -> dict[str, Run]:
     module = zoo.build(zoo.ARCHITECTURES[name]).module.to(device)
-    forward = torch.compile(module) if compiles else module
 
-    def run(feed: Feed) -> list[Array]:
-        return [forward(*(torch.from_numpy(x).to(device) for x in feed.values())).cpu().numpy()]
+    def peer(forward: Callable[..., torch.Tensor], tf32: bool = False) -> Run:
+        def run(feed: Feed) -> list[Array]:
+            torch.backends.cudnn.allow_tf32 = tf32
+            inputs = (torch.from_numpy(x).to(device) for x in feed.values())
+            return [forward(*inputs).cpu().numpy()]
 
-    return run
+        return run
+
+    peers = {"eager": peer(module), "tf32": peer(module, tf32=True)}
+    if compiles:
+        peers["compile"] = peer(torch.compile(module))
+        peers["graphs"] = peer(torch.compile(module, mode="reduce-overhead"))
+    return peers
 
 
 def relative_error(got: Array, expected: Array) -> float:
@@ -44,25 +53,28 @@ def relative_error(got: Array, expected: Array) -> float:
     return float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
 
 
+def race(ours: Run, peers: dict[str, Run], feed: Feed, rounds: int) -> str:
+    """Ferrule's median time; then each peer's, with Ferrule's speed-up over it."""
+    runs = [ours, *peers.values()]
+    times = np.array([[time_burst(run, feed)[0] for run in runs] for _ in range(rounds)])
+    ms, speedups = 1e3 * np.median(times, axis=0), np.median(times / times[:, :1], axis=0)
+    cells = (f"{name} {ms[i]:7.3f} ms {speedups[i]:5.2f}x" for i, name in enumerate(peers, 1))
+    return "  ".join([f"{ms[0]:7.3f} ms", *cells])
+
+
 def check_and_time(folder: Path, args: argparse.Namespace) -> bool:
     """Print a row for each input shape, and return whether all were right."""
     ours, on_cpu = open_ferrule(folder, args.target), open_ferrule(folder, "native")
-    theirs = open_torch(folder.name, args.torch_device, args.compile)
+    peers = open_peers(folder.name, args.torch_device, args.compile)
     verdicts = []
     for inputs in sorted(folder.glob("inputs_*.npz")):
         feed = dict(np.load(inputs))
         got = ours(feed)[0]
-        errors = [relative_error(got, other(feed)[0]) for other in (theirs, on_cpu)]
+        errors = [relative_error(got, other(feed)[0]) for other in (peers["eager"], on_cpu)]
         verdicts.append(all(error <= TOLERANCE for error in errors))
         shape = "x".join(map(str, next(iter(feed.values())).shape))
-        row = f"{folder.name:16}{shape:13}error {errors[0]:.0e} torch, {errors[1]:.0e} CPU"
-        if args.rounds:
-            rounds = range(args.rounds)
-            times = np.array([[time_burst(run, feed)[0] for run in (ours, theirs)] for _ in rounds])
-            ours_ms, theirs_ms = 1e3 * np.median(times, axis=0)
-            speedup = np.median(times[:, 1] / times[:, 0])
-            row += f"  {ours_ms:9.3f} ms  torch {theirs_ms:9.3f} ms  {speedup:5.2f}x"
-        print(row, flush=True)
+        row = f"{folder.name:17}{shape:13}error {errors[0]:.0e} torch, {errors[1]:.0e} CPU"
+        print(row, race(ours, peers, feed, args.rounds) if args.rounds else "", flush=True)
     return bool(verdicts) and all(verdicts)
 
 
@@ -72,7 +84,9 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument("--target", default="cuda", choices=["cuda", "opencl"])
     parser.add_argument("--torch-device", default="cuda", help="cpu tries the script without a GPU")
-    parser.add_argument("--compile", action="store_true", help="time torch.compile, and not eager")
+    parser.add_argument(
+        "--compile", action="store_true", help="time torch.compile too, and with CUDA graphs"
+    )
     parser.add_argument("--rounds", type=int, default=7, help="0 only checks")
     args = parser.parse_intermixed_args()
     if unknown := set(args.names) - set(zoo.ARCHITECTURES):
@@ -85,7 +99,6 @@ def main() -> int:
             parser.error("PyTorch finds no GPU")
         print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name(args.torch_device)}")
     torch.set_grad_enabled(False)
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
 
     failed = []
