@@ -6,7 +6,7 @@
 #include "strategy/device.h"
 #include "toolchain/toolchain.h"
 
-/* With its length, so that no two lists of parts run together into the same bytes. */
+/* The length comes first, so that different sequences of parts never give the same key. */
 static void add_bytes(fr_text *key, const void *bytes, size_t size) {
     fr_printf(key, "%zu:", size);
     fr_put_bytes(key, bytes, size);
@@ -46,7 +46,8 @@ static void add_pins(fr_text *key, const fr_options *options) {
     }
 }
 
-/* Only what can change the code: a file that gains trials, or is moved, keeps its entries. */
+/* Only the winners can change the code. So a records file that gains trials, or is moved, keeps its
+ * cache entries. */
 static void add_tuning(fr_text *key, const fr_request *request) {
     fr_printf(key, "tuned %d ", *request->options.tuning != 0);
     FR_EACH (winner, request->winners) {

@@ -22,7 +22,8 @@ static fr_status refuse_artifact(fr_import *import, fr_graph *g, fr_error *err) 
 static const importer importers[] = {
     {FR_MAGIC, refuse_artifact},
     {"PK\3\4", fr_import_torch},
-    {"\x80\2\x8a\n", fr_import_torch}, /* torch.save's oldest form, which it explains */
+    {"\x80\2\x8a\n",
+     fr_import_torch}, /* torch.save's legacy format, which that importer refuses by name */
     {"", fr_import_onnx},
 };
 

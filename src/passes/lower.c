@@ -1,11 +1,10 @@
-/* Leaves only what the code generator takes: kernels, control flow, and the primitives that it
- * makes loops of. A heavy operator goes to the target's cheapest strategy, or failing that to its
- * expansion; arithmetic on 16-bit floats is first put in terms of float32.
+/* Lowers the graph to what the code generator accepts: kernel nodes, control flow, and the
+ * primitives that it makes loops of. A heavy operator goes to the target's cheapest strategy, or is
+ * expanded if none applies. Arithmetic on 16-bit floats is first rewritten in float32.
  *
  *   y = matmul x, w         =>         y = kernel "matmul" x, (the panels of w)
  *
- * With a device, each node is first placed, and is then lowered by the strategies of its location.
- */
+ * With a device, each node is placed first, and then lowered by the strategies of its location. */
 #include "base/integer.h"
 #include "ops/compose.h"
 #include "passes/placement.h"
@@ -45,8 +44,9 @@ static void lower_where_placed(const lower_pass *p, fr_builder *b, const fr_node
     }
     const fr_pass_context *context = p->context;
     fr_val result = n->out[0];
+    bool on_device = result->on_device && fr_device_runs(context, n);
     fr_lowering l = {context->target, context->precision,
-                     .on_device = result->on_device && fr_device_runs(context, n),
+                     .device = on_device ? context->target->device : NULL,
                      .convs_after = result->id < p->value_count ? p->convs_after[result->id] : 0};
     fr_lower_node(&l, &context->hooks, b, n, out);
 }

@@ -46,7 +46,7 @@ static bool has_implementation(const fr_pass_context *context, const fr_node *n)
     if (n->op == &fr_op_kernel) return ((const fr_kernel_attrs *)n->attrs)->groups != NULL;
     if (becomes_a_loop(n)) return true;
     if (n->n_in > 0 && fr_is_half(fr_dtype_of(n->in[0]))) return true; /* asked again as float32 */
-    fr_lowering l = {context->target, context->precision, .on_device = true};
+    fr_lowering l = {context->target, context->precision, context->target->device};
     /* A product's expansion is no match for the CPU's kernels. */
     return fr_choose_strategy(&l, n) || (n->op->expand && !is_product(n->op));
 }

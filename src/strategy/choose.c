@@ -6,7 +6,7 @@
 #include "strategy/tuning.h"
 
 static const fr_strategy *const *strategies_of(const fr_lowering *l) {
-    return l->on_device ? l->target->device->strategies : l->target->strategies;
+    return l->device ? l->device->strategies : l->target->strategies;
 }
 
 static double cost_of(const fr_lowering *l, const fr_strategy *s, const fr_node *n) {
@@ -34,7 +34,7 @@ static void add_option(fr_question *q, fr_option option) {
 }
 
 static fr_question question_about(const fr_lowering *l, fr_builder *b, const fr_node *n) {
-    fr_question q = {*l, b, n, fr_target_key(b->arena, l->target, l->on_device),
+    fr_question q = {*l, b, n, fr_target_key(b->arena, l->target, l->device != NULL),
                      fr_workload_of(b->arena, n)};
     fr_text names = fr_text_in(b->arena);
     for (const fr_strategy *const *s = strategies_of(l); *s; s++) {

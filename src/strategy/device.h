@@ -12,7 +12,7 @@
  *   - fr_fetch(p), which reads global memory that the kernel does not write.
  *   - fr_thread(), fr_group(), fr_groups() and fr_barrier(). Grids and groups have one axis.
  *   - fr_min_index, fr_max_index, fr_plain_div, fr_ceil_div, fr_floor_div and fr_next_digit, on
- * fr_index.
+ *     fr_index.
  *   - fr_fault, a structure of `FR_GLOBAL int32_t *at` and `int32_t code`; and
  *     fr_index fr_look_up(int64_t i, fr_index size, fr_fault fault). For an index out of range it
  *     returns 0, and atomically sets *at to the code if it is still 0.
@@ -22,19 +22,19 @@
 
 #include "strategy/target.h"
 
-/* No tensor on a device has more elements, so 32-bit indices have room to spare. Placement keeps a
- * larger one on the CPU if it can tell, and otherwise the host program checks. */
+/* The most elements of a tensor on a device, which leaves 32-bit indices room to spare. Placement
+ * keeps a larger tensor on the CPU if it knows the size; otherwise the host program checks it. */
 enum { FR_DEVICE_MAX_ELEMENTS = 1 << 30 };
 
-/* Its strategies are never asked about float64, which stays on the CPU. */
+/* A device's strategies are never asked about float64, which stays on the CPU. */
 struct fr_device_target {
     const char *name; /* "opencl" or "cuda" */
     const char *prelude;
     const fr_strategy *const *strategies; /* ends with NULL */
     int max_threads;                      /* in a work-group; a power of two */
-    int local_bytes;                      /* for a work-group */
-    int units;                            /* that run work-groups side by side */
-    int registers;                        /* that a thread can count on */
+    int local_bytes;                      /* local memory of a work-group */
+    int units;                            /* compute units, which run work-groups in parallel */
+    int registers;                        /* available to one thread */
 };
 
 #endif

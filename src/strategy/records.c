@@ -14,31 +14,31 @@ static const char *const kind_names[] = {[FR_TRIAL] = "trial", [FR_WINNER] = "wi
 
 static void free_json(void *json) { json_decref(json); }
 
-static void keep(fr_arena *arena, const char **text) {
+static void copy_text(fr_arena *arena, const char **text) {
     if (*text) *text = fr_copy_string(arena, *text, strlen(*text));
 }
 
 fr_record fr_copy_record(fr_arena *arena, const fr_record *record) {
     fr_record r = *record;
     const char **texts[] = {&r.target, &r.cpu, &r.workload, &r.choice.strategy, &r.fault};
-    for (int i = 0; i < FR_COUNT(texts); i++) keep(arena, texts[i]);
+    for (int i = 0; i < FR_COUNT(texts); i++) copy_text(arena, texts[i]);
     memset(&r.sizes, 0, sizeof r.sizes);
     FR_EACH (size, record->sizes) FR_PUSH(arena, r.sizes, *size);
     r.choice.settings = (fr_settings){0};
     FR_EACH (setting, record->choice.settings) FR_PUSH(arena, r.choice.settings, *setting);
-    FR_EACH (setting, r.choice.settings) keep(arena, &setting->name);
+    FR_EACH (setting, r.choice.settings) copy_text(arena, &setting->name);
     return r;
 }
 
 /* ---- Reading. */
 
-typedef enum verdict { SOUND, DAMAGED, TOO_NEW } verdict;
+typedef enum line_status { VALID, DAMAGED, TOO_NEW } line_status;
 
-/* Each change of the format adds a step here, which rewrites a copy of a line of the version before
- * it, and a sample to tests/c/test_records.c. */
-static verdict migrate(json_t *line) {
+/* Checks a line's version. When the format changes, add a step here that converts a line of the
+ * previous version, and a sample to tests/c/test_records.c. */
+static line_status migrate(json_t *line) {
     json_int_t version = json_integer_value(json_object_get(line, "version"));
-    return version < 1 ? DAMAGED : version > FR_RECORDS_VERSION ? TOO_NEW : SOUND;
+    return version < 1 ? DAMAGED : version > FR_RECORDS_VERSION ? TOO_NEW : VALID;
 }
 
 static bool read_kind(const char *name, fr_record_kind *kind) {
@@ -64,7 +64,7 @@ static bool read_settings(fr_arena *arena, json_t *knobs, fr_settings *settings)
     return !knobs || json_is_object(knobs);
 }
 
-/* Members that this version does not know are passed over. */
+/* Unknown members are ignored. */
 static bool read_members(fr_arena *arena, json_t *line, fr_record *r) {
     const char *kind;
     json_t *sizes = NULL, *knobs = NULL;
@@ -82,27 +82,30 @@ static bool read_members(fr_arena *arena, json_t *line, fr_record *r) {
            read_settings(arena, knobs, &r->choice.settings);
 }
 
-static verdict read_line(fr_arena *arena, const char *text, size_t length, fr_records *records) {
+static line_status read_line(fr_arena *arena, const char *text, size_t length,
+                             fr_records *records) {
     fr_arena *scratch = fr_arena_child(arena);
     fr_bytes bytes = {(const uint8_t *)text, length};
     json_t *line = (json_t *)fr_json_load(scratch, bytes, JSON_REJECT_DUPLICATES, NULL);
     fr_record record;
-    verdict v = migrate(line);
-    if (v == SOUND && !read_members(scratch, line, &record)) v = DAMAGED;
-    if (v == SOUND) FR_PUSH(arena, *records, fr_copy_record(arena, &record));
+    line_status v = migrate(line);
+    if (v == VALID && !read_members(scratch, line, &record)) v = DAMAGED;
+    if (v == VALID) FR_PUSH(arena, *records, fr_copy_record(arena, &record));
     fr_arena_release(scratch);
     return v;
 }
 
-/* How each record that we write starts. No string holds it, since a string escapes its quotes. */
-static const char opening[] = "{\"version\":";
+/* Each record that we write starts with this. It cannot occur inside a JSON string, where its
+ * quotes would be escaped. */
+static const char record_start[] = "{\"version\":";
 
-/* A line ends at a newline, or where another record opens: concatenating a file whose last line was
- * torn must not cost the next file its first. */
+/* A line ends at a newline, or where another record starts. So if a file whose last line was cut
+ * short is concatenated with another, the first record of the second is still read. */
 static size_t line_length(const char *text, size_t size) {
     const char *newline = memchr(text, '\n', size);
     size_t length = newline ? (size_t)(newline - text) : size;
-    const char *next = length ? memmem(text + 1, length - 1, opening, strlen(opening)) : NULL;
+    const char *next =
+        length ? memmem(text + 1, length - 1, record_start, strlen(record_start)) : NULL;
     return next ? (size_t)(next - text) : length;
 }
 
@@ -112,11 +115,12 @@ static bool is_blank(const char *text, size_t length) {
     return true;
 }
 
-typedef struct skipped {
+typedef struct skipped_lines {
     long count, first_line;
-} skipped;
+} skipped_lines;
 
-static void tell(fr_arena *arena, fr_warner warner, const char *name, skipped s, const char *why) {
+static void warn_of_skipped(fr_arena *arena, fr_warner warner, const char *name, skipped_lines s,
+                            const char *why) {
     if (!warner.warn || s.count == 0) return;
     const char *more = s.count > 1 ? fr_format(arena, " and %ld more", s.count - 1) : "";
     warner.warn(warner.user, fr_format(arena, "skipped line %ld%s of the tuning records \"%s\": %s",
@@ -125,20 +129,21 @@ static void tell(fr_arena *arena, fr_warner warner, const char *name, skipped s,
 
 fr_records fr_parse_records(fr_arena *arena, fr_bytes text, const char *name, fr_warner warner) {
     fr_records records = {0};
-    skipped lines[TOO_NEW + 1] = {{0}};
+    skipped_lines lines[TOO_NEW + 1] = {{0}};
     long number = 1;
     for (size_t start = 0; start < text.size;) {
         const char *line = (const char *)text.data + start;
         size_t length = line_length(line, text.size - start);
-        verdict v = is_blank(line, length) ? SOUND : read_line(arena, line, length, &records);
+        line_status v = is_blank(line, length) ? VALID : read_line(arena, line, length, &records);
         if (lines[v].count++ == 0) lines[v].first_line = number;
         start += length;
         bool ends = start < text.size && line[length] == '\n';
         start += ends;
         number += ends;
     }
-    tell(arena, warner, name, lines[DAMAGED], "damaged, or not a record");
-    tell(arena, warner, name, lines[TOO_NEW], "written by a later Ferrule than " FR_VERSION);
+    warn_of_skipped(arena, warner, name, lines[DAMAGED], "damaged, or not a record");
+    warn_of_skipped(arena, warner, name, lines[TOO_NEW],
+                    "written by a later Ferrule than " FR_VERSION);
     return records;
 }
 
@@ -155,7 +160,7 @@ fr_status fr_read_records(fr_arena *arena, const char *path, fr_warner warner, f
 
 /* ---- Writing. */
 
-static json_t *measured(double value) { return value > 0 ? json_real(value) : NULL; }
+static json_t *json_if_measured(double value) { return value > 0 ? json_real(value) : NULL; }
 
 /* NULL if memory ran out, or a text is not UTF-8. */
 static json_t *record_json(const fr_record *r) {
@@ -165,12 +170,12 @@ static json_t *record_json(const fr_record *r) {
     FR_EACH (size, r->sizes) failed |= json_array_append_new(sizes, json_integer(*size));
     FR_EACH (setting, r->choice.settings)
         failed |= json_object_set_new(knobs, setting->name, json_integer(setting->value));
-    json_t *line = json_pack("{si ss ss ss* si ss so* ss* so* so* so* so* ss*}", "version",
-                             FR_RECORDS_VERSION, "kind", kind_names[r->kind], "target", r->target,
-                             "cpu", r->cpu, "threads", r->threads, "workload", r->workload, "sizes",
-                             sizes, "strategy", r->choice.strategy, "knobs", knobs, "seconds",
-                             measured(r->seconds), "default_seconds", measured(r->default_seconds),
-                             "noise", measured(r->noise), "fault", r->fault);
+    json_t *line = json_pack(
+        "{si ss ss ss* si ss so* ss* so* so* so* so* ss*}", "version", FR_RECORDS_VERSION, "kind",
+        kind_names[r->kind], "target", r->target, "cpu", r->cpu, "threads", r->threads, "workload",
+        r->workload, "sizes", sizes, "strategy", r->choice.strategy, "knobs", knobs, "seconds",
+        json_if_measured(r->seconds), "default_seconds", json_if_measured(r->default_seconds),
+        "noise", json_if_measured(r->noise), "fault", r->fault);
     if (!failed) return line;
     json_decref(line);
     return NULL;
@@ -189,7 +194,7 @@ fr_status fr_put_record(fr_text *out, const fr_record *record, fr_error *err) {
     return FR_OK;
 }
 
-static bool ends_torn(int fd) {
+static bool lacks_final_newline(int fd) {
     struct stat info;
     char last;
     return fstat(fd, &info) == 0 && info.st_size > 0 &&
@@ -201,7 +206,7 @@ static fr_status append_line(fr_arena *arena, const char *path, const fr_record 
     fr_text line = fr_text_in(arena);
     int *fd = fr_descriptor_slot(arena);
     *fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-    if (*fd >= 0 && ends_torn(*fd)) fr_put(&line, "\n");
+    if (*fd >= 0 && lacks_final_newline(*fd)) fr_put(&line, "\n");
     if (*fd >= 0) FR_TRY(fr_put_record(&line, record, err));
     ssize_t written = *fd >= 0 ? write(*fd, line.data, line.length) : -1;
     if (written == (ssize_t)line.length) return FR_OK;
@@ -224,7 +229,7 @@ const char *fr_target_key(fr_arena *arena, const fr_target *t, bool on_device) {
     return fr_format(arena, "%s%s%s", t->name, *t->features ? " " : "", t->features);
 }
 
-/* x86 has a model name, and ARM the number of a part. The first processor stands for all. */
+/* x86 reports a model name, and ARM a part number. Only the first processor is looked at. */
 const char *fr_cpu_model(fr_arena *arena) {
     char text[4096] = {0};
     int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);

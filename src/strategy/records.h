@@ -9,7 +9,7 @@ enum { FR_RECORDS_VERSION = 1 };
 
 typedef enum fr_record_kind {
     FR_TRIAL, /* a measurement, kept so that a search can resume; compiling does not follow it */
-    FR_WINNER /* the choice to take from here on. The default choice retracts earlier winners */
+    FR_WINNER /* the choice to take; a winner with the default choice retracts earlier ones */
 } fr_record_kind;
 
 typedef struct fr_record {
@@ -18,28 +18,29 @@ typedef struct fr_record {
     const char *cpu;    /* from fr_cpu_model; may be "" */
     int threads;
     const char *workload;
-    FR_LIST(int64_t) sizes; /* of the workload's n0, n1, ... when it was timed */
+    FR_LIST(int64_t) sizes; /* the values of the workload's n0, n1, ... when it was timed */
     fr_choice choice;
     double seconds, default_seconds; /* of one call; 0 if not measured */
-    double noise;                    /* the relative standard error of their ratio; likewise */
-    const char *fault;               /* why a trial was rejected, or NULL */
+    double noise;      /* the relative standard error of their ratio; 0 if not measured */
+    const char *fault; /* why a trial was rejected, or NULL */
 } fr_record;
 
 typedef FR_LIST(fr_record) fr_records;
 
 fr_record fr_copy_record(fr_arena *arena, const fr_record *record);
 
-/* Where to tell of skipped lines. `warn` may be NULL. */
+/* Receives warnings about skipped lines. `warn` may be NULL. */
 typedef struct fr_warner {
     void (*warn)(void *user, const char *message);
     void *user;
 } fr_warner;
 
-/* The records in the file's order. Damaged lines are skipped, with one warning for them all, and so
- * are those of a later version. `name` is for the warnings. Nothing points into `text`. */
+/* Parses a file's records, in order. Lines that are damaged, or of a later version, are skipped
+ * with one warning for each of the two kinds. `name` is the file's, for the warnings. The result
+ * does not point into `text`. */
 fr_records fr_parse_records(fr_arena *arena, fr_bytes text, const char *name, fr_warner warner);
 
-/* The same from a file, which must exist. */
+/* fr_parse_records on a file, which must exist. */
 fr_status fr_read_records(fr_arena *arena, const char *path, fr_warner warner, fr_records *records,
                           fr_error *err);
 
@@ -55,7 +56,7 @@ fr_status fr_append_record(fr_arena *arena, const char *path, const fr_record *r
  */
 const char *fr_target_key(fr_arena *arena, const fr_target *t, bool on_device);
 
-/* What this machine's processor calls itself, or "". */
+/* The model name of this CPU, or "" if it is not known. */
 const char *fr_cpu_model(fr_arena *arena);
 
 #endif

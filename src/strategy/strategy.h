@@ -12,7 +12,7 @@ typedef struct fr_knobs fr_knobs; /* strategy/knob.h */
 typedef struct fr_lowering {
     const fr_target *target;
     fr_precision precision;
-    bool on_device; /* the node goes to the strategies of the target's device, not of its CPU */
+    const fr_device_target *device; /* the target's device if the node runs there, or else NULL */
     /* The most convolutions on a path from the node to an output. Each magnifies the node's
      * rounding error. */
     int convs_after;

@@ -10,13 +10,14 @@ static const char *key_of(fr_arena *arena, const char *target, const char *workl
 
 /* What is known of one workload on one target. */
 typedef struct entry {
-    const fr_record *nearest; /* has the CPU model and the thread count that count */
+    const fr_record *nearest; /* a record of the closest CPU model and thread count */
     const fr_record *winner;
 } entry;
 
 static double ratio(int a, int b) { return a > b ? (double)a / b : (double)b / a; }
 
-/* Of two that are as near, the later. */
+/* Whether `r` was measured at least as close to our CPU and thread count as `than`. So on a tie,
+ * the later record wins. */
 static bool is_nearer(const fr_record *r, const fr_record *than, const char *cpu, int threads) {
     bool ours = strcmp(r->cpu, cpu) == 0;
     if (ours != (strcmp(than->cpu, cpu) == 0)) return ours;
@@ -32,8 +33,8 @@ static entry *entry_for(fr_map *entries, const fr_record *r) {
     return e;
 }
 
-/* Trials take part in finding the nearest machine: where that found nothing better than the
- * default, another's winner is not wanted. */
+/* Trials also count in finding the closest configuration. If tuning on that one found nothing
+ * better than the default, a winner from a more distant one should not be used. */
 fr_records fr_select_winners(fr_arena *arena, const fr_records *records, const char *cpu,
                              int threads) {
     fr_arena *scratch = fr_arena_child(arena);
@@ -56,7 +57,7 @@ fr_records fr_select_winners(fr_arena *arena, const fr_records *records, const c
     return winners;
 }
 
-/* ---- Following. */
+/* ---- Looking up. */
 
 typedef struct advice {
     const fr_choice *choice;

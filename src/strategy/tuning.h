@@ -1,22 +1,25 @@
-/* Which of the records a compile follows. */
+/* Selects the tuning records that a compile follows, and looks nodes up in them. */
 #ifndef FR_STRATEGY_TUNING_H
 #define FR_STRATEGY_TUNING_H
 
 #include "strategy/records.h"
 
-/* At most one for each target and workload. Only the records of one machine count: this CPU model
- * if it has any, and then the nearest thread count. Their last winner is taken, unless that is a
- * retraction. The result is a copy. */
+/* Returns copies of the winners to follow: at most one for each target and workload.
+ *
+ * For a workload, only the records of the closest configuration count: those of this CPU model if
+ * there are any, and among them those with the nearest thread count. Their last winner is taken,
+ * unless it is a retraction. */
 fr_records fr_select_winners(fr_arena *arena, const fr_records *records, const char *cpu,
                              int threads);
 
-/* For a target's `tuning`. The winners must last as long as the result. */
+/* An index of the winners, for fr_choice_hooks. They must last as long as the result. */
 fr_tuning *fr_tuning_of(fr_arena *arena, const fr_records *winners);
 
-/* The winner's choice, if there is one and its strategy applies; or NULL. */
+/* The recorded choice for the question's workload; NULL if there is none, or if its strategy does
+ * not apply. */
 const fr_choice *fr_tuned_choice(fr_tuning *tuning, const fr_question *q);
 
-/* How many of the winners that has returned. */
+/* How many distinct winners fr_tuned_choice has returned. `tuning` may be NULL. */
 int fr_records_used(const fr_tuning *tuning);
 
 #endif

@@ -5,7 +5,7 @@
 
 typedef struct describer {
     fr_text text;
-    fr_algebra *algebra; /* its own, so that the graph gains no symbols */
+    fr_algebra *algebra; /* separate, so that the graph gains no symbols */
     fr_dims open, names;
 } describer;
 

@@ -1,9 +1,11 @@
-/* What a heavy node asks of a kernel, without anything that ties it to one model:
+/* A workload describes a heavy node in a form that is the same in any model, and so can be the key
+ * of a tuning record:
  *
  *   matmul f32[n0, 384], const f32[384, 1536] : f32[n0, 1536]
  *
- * That is its operator, operands, attributes and results. An operand that is a view has `by` and
- * its strides. Sizes that are not constant are n0, n1, ... in the order in which they appear. */
+ * It lists the operator, operands, attributes and results. An operand that is a strided view is
+ * followed by `by` and its strides. Sizes that are not constant are named n0, n1, ... in order of
+ * appearance. */
 #ifndef FR_STRATEGY_WORKLOAD_H
 #define FR_STRATEGY_WORKLOAD_H
 

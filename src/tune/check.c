@@ -60,7 +60,7 @@ static void copy_node(copier *c, const fr_space *space) {
     fr_node copy = {n->op, n->attrs ? fr_copy(b->arena, n->attrs, n->op->attrs_size) : NULL};
     fr_each_attr_dim(&copy, copy_attribute, c);
     const fr_lowering *l = &space->question.lowering;
-    bool pinned = l->target->device && !l->on_device;
+    bool pinned = l->target->device && !l->device;
     c->pins_to_host |= pinned;
     b->origin =
         fr_origin_tagged(b->arena, &(fr_origin){pinned ? host_side : "", ""}, space->number);

@@ -2,7 +2,7 @@
 
 #include "ops/addressing.h"
 
-/* In terms of `x`, for one that is usual. */
+/* The C expression, in `x`, of an activation that is_supported. */
 static const char *activation_text(fr_arena *arena, fr_activation f) {
     switch (f.kind) {
     case FR_SIGMOID: return "fr_sigmoid(x)";
@@ -14,25 +14,28 @@ static const char *activation_text(fr_arena *arena, fr_activation f) {
     }
 }
 
-static bool is_usual(fr_activation f) {
+static bool is_supported(fr_activation f) {
     return f.kind == FR_SIGMOID || f.kind == FR_TANH || f.kind == FR_RELU ||
            f.kind == FR_HARD_SIGMOID;
 }
 
 double fr_recurrent_cost(const fr_lowering *l, const fr_node *n) {
     const fr_recurrent_attrs *attrs = n->attrs;
-    bool plain = !(attrs->clip > 0) && !attrs->coupled_gates && !n->in[FR_RECURRENT_PEEPHOLES] &&
-                 !n->in[FR_RECURRENT_PROJECTION] && is_usual(attrs->f) && is_usual(attrs->g) &&
-                 is_usual(attrs->h);
-    /* A kernel whose first result is known to be empty is never called. */
-    bool sized = fr_static_elements(&n->in[FR_RECURRENT_R]->type.shape) > 0 &&
-                 fr_shape_is_static(&n->in[FR_RECURRENT_W]->type.shape) &&
-                 !fr_dim_is(fr_extent(n->out[0], 0), 0) && !fr_dim_is(fr_extent(n->out[0], 1), 0);
-    return plain && sized && fr_dtype_of(n->out[0]) == FR_F32 ? 0 : FR_DOES_NOT_APPLY;
+    bool supported = !(attrs->clip > 0) && !attrs->coupled_gates &&
+                     !n->in[FR_RECURRENT_PEEPHOLES] && !n->in[FR_RECURRENT_PROJECTION] &&
+                     is_supported(attrs->f) && is_supported(attrs->g) && is_supported(attrs->h);
+    /* A kernel whose first result is known to be empty is never called, and so would not write the
+     * final states. */
+    bool has_usable_sizes = fr_static_elements(&n->in[FR_RECURRENT_R]->type.shape) > 0 &&
+                            fr_shape_is_static(&n->in[FR_RECURRENT_W]->type.shape) &&
+                            !fr_dim_is(fr_extent(n->out[0], 0), 0) &&
+                            !fr_dim_is(fr_extent(n->out[0], 1), 0);
+    return supported && has_usable_sizes && fr_dtype_of(n->out[0]) == FR_F32 ? 0
+                                                                             : FR_DOES_NOT_APPLY;
 }
 
-/* Read where it lies, since it is often a slice or a broadcast zero. */
-static void add_first_state(fr_kernel *k, char name, fr_val given, const fr_type *type) {
+/* The state is read in place through its strides, since it is often a slice or a broadcast zero. */
+static void add_initial_state(fr_kernel *k, char name, fr_val given, const fr_type *type) {
     fr_builder *b = k->b;
     fr_val zero = fr_scalar(b, FR_F32, 0);
     fr_dim none = fr_int(b, 0);
@@ -48,8 +51,8 @@ void fr_state_operands(fr_kernel *k, const fr_node *n) {
     fr_kernel_int(k, "HAS_RESET_BIAS", n->in[FR_RECURRENT_RESET_BIAS] != NULL);
     fr_kernel_operand(k, n->in[FR_RECURRENT_LENGTHS]);
     fr_kernel_int(k, "HAS_LENGTHS", n->in[FR_RECURRENT_LENGTHS] != NULL);
-    add_first_state(k, 'H', n->in[FR_RECURRENT_H], &n->out[1]->type);
-    add_first_state(k, 'C', n->in[FR_RECURRENT_C], &n->out[1]->type);
+    add_initial_state(k, 'H', n->in[FR_RECURRENT_H], &n->out[1]->type);
+    add_initial_state(k, 'C', n->in[FR_RECURRENT_C], &n->out[1]->type);
 }
 
 void fr_cell_parameters(fr_kernel *k, const fr_recurrent_attrs *attrs) {

@@ -35,7 +35,7 @@ bool fr_window_is_padded(const fr_window *window) {
     return false;
 }
 
-fr_val fr_take_padding(fr_builder *b, fr_val x, fr_val fill, fr_window *window) {
+fr_val fr_materialize_padding(fr_builder *b, fr_val x, fr_val fill, fr_window *window) {
     fr_shape before = {fr_rank(x)}, after = before;
     for (int axis = 0; axis < fr_rank(x); axis++) before.at[axis] = after.at[axis] = fr_int(b, 0);
     for (int i = 0; i < window->before.rank; i++) {
@@ -47,11 +47,11 @@ fr_val fr_take_padding(fr_builder *b, fr_val x, fr_val fill, fr_window *window) 
 }
 
 int64_t fr_guess_product(fr_val v, int begin, int end) {
-    enum { PLENTY = 1 << 30 };
+    enum { CAP = 1 << 30 };
     int64_t product = 1;
     for (int axis = begin; axis < end; axis++) {
-        int64_t size = fr_min_int(fr_max_int(fr_dim_guess(fr_extent(v, axis)), 1), PLENTY);
-        product = fr_min_int(product * size, PLENTY);
+        int64_t size = fr_min_int(fr_max_int(fr_dim_guess(fr_extent(v, axis)), 1), CAP);
+        product = fr_min_int(product * size, CAP);
     }
     return product;
 }

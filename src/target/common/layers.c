@@ -1,6 +1,6 @@
 #include "target/common/layers.h"
 
-fr_kernel fr_begin_rows(fr_builder *b, const fr_node *n, const fr_template *source) {
+fr_kernel fr_begin_row_kernel(fr_builder *b, const fr_node *n, const fr_template *source) {
     fr_val x = n->in[0];
     fr_kernel k = fr_kernel_begin(b, n->op->name, source);
     fr_kernel_operand(&k, x);
@@ -22,18 +22,19 @@ double fr_float32_cost(const fr_lowering *l, const fr_node *n) {
     return fr_dtype_of(n->in[0]) == FR_F32 ? 0 : FR_DOES_NOT_APPLY;
 }
 
-/* Along another axis, the expansion's loops take neighbouring rows together. */
+/* The kernels work along the last axis only. For another axis, the expansion is as good, because
+ * its loops vectorise across neighbouring rows. */
 double fr_softmax_cost(const fr_lowering *l, const fr_node *n) {
     bool last = ((const fr_softmax_attrs *)n->attrs)->axis == fr_rank(n->in[0]) - 1;
     return last ? fr_float32_cost(l, n) : FR_DOES_NOT_APPLY;
 }
 
-/* The preludes have the erf form, at half the cost of its expansion. */
+/* The preludes have a GELU function for the erf form, which costs half as much as the expansion. */
 double fr_gelu_cost(const fr_lowering *l, const fr_node *n) {
     return ((const fr_gelu_attrs *)n->attrs)->tanh_form ? FR_DOES_NOT_APPLY : fr_float32_cost(l, n);
 }
 
-void fr_heads_operand(fr_kernel *k, const char *name, fr_located at) {
+void fr_attention_operand(fr_kernel *k, const char *name, fr_located at) {
     static const char *const axes[] = {"BATCH", "HEAD", "ROW", "COLUMN"};
     fr_arena *arena = k->b->arena;
     fr_kernel_operand(k, at.base);

@@ -2,7 +2,7 @@
 
 #include "ops/compose.h"
 
-static bool shares_right(const fr_node *matmul) {
+static bool has_one_right_matrix(const fr_node *matmul) {
     fr_val y = matmul->in[1];
     fr_algebra *algebra = fr_algebra_of(fr_extent(y, 0));
     return fr_dim_is(fr_shape_product(algebra, &y->type.shape, 0, fr_rank(y) - 2), 1);
@@ -40,7 +40,7 @@ fr_product_size fr_matmul_size(const fr_node *n) {
     fr_val x = n->in[0], y = n->in[1];
     const fr_shape *result = &n->out[0]->type.shape;
     fr_algebra *algebra = fr_algebra_of(fr_extent(x, 0));
-    int axes = shares_right(n) ? 0 : result->rank - 2;
+    int axes = has_one_right_matrix(n) ? 0 : result->rank - 2;
     return (fr_product_size){fr_shape_product(algebra, result, 0, axes),
                              fr_shape_product(algebra, result, axes, result->rank - 1),
                              fr_extent(x, -1), fr_extent(y, -1)};
@@ -48,7 +48,7 @@ fr_product_size fr_matmul_size(const fr_node *n) {
 
 fr_factors fr_matmul_factors(fr_builder *b, const fr_node *n) {
     fr_val x = n->in[0], y = n->in[1];
-    if (!shares_right(n)) return (fr_factors){x, y, n->out[0]->type.shape};
+    if (!has_one_right_matrix(n)) return (fr_factors){x, y, n->out[0]->type.shape};
     x = fr_merge_axes(b, x, 0, fr_rank(x) - 1);
     y = fr_merge_axes(b, y, 0, fr_rank(y) - 1);
     return (fr_factors){x, y, FR_SHAPE(fr_extent(x, 0), fr_extent(y, 1))};
@@ -62,8 +62,8 @@ fr_dim fr_product_flops(fr_product_size size) {
 fr_val fr_pack_panels(fr_builder *b, fr_val y, int width) {
     int last = fr_rank(y) - 1;
     fr_dim columns = fr_extent(y, -1), panels = fr_dim_ceil_divi(columns, width);
-    fr_dim spare = fr_dim_sub(fr_dim_muli(panels, width), columns);
-    y = FR_PACKING(b, fr_pad_axis(b, y, last, fr_int(b, 0), spare, 0));
+    fr_dim padding = fr_dim_sub(fr_dim_muli(panels, width), columns);
+    y = FR_PACKING(b, fr_pad_axis(b, y, last, fr_int(b, 0), padding, 0));
     y = fr_split_axis(b, y, last, FR_SHAPE(panels, fr_int(b, width)));
     return fr_move_axis(b, y, last, last - 1);
 }

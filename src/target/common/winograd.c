@@ -4,8 +4,9 @@
 
 #include "base/integer.h"
 
-/* Besides 0 and infinity, the points come in pairs of opposite sign. For six points, these give
- * half the rounding error of the usual 1 and 2. All their products are exact in float32. */
+/* The interpolation points are 0, infinity, and pairs of opposite sign. With six points, 11/16 and
+ * 3/2 give half the rounding error of the usual 1 and 2. All products of the points are exact in
+ * float32. */
 static double positive_point(int points, int pair) {
     static const double pairs[][FR_WINOGRAD_PAIRS] = {{1}, {0.6875, 1.5}, {1, 2, 0.5}};
     return pairs[points / 2 - 2][pair];
@@ -15,21 +16,29 @@ double fr_winograd_point(int points, int i) {
     return i == 0 ? 0 : positive_point(points, (i - 1) / 2) * (i % 2 ? 1 : -1);
 }
 
-/* More points lose more to rounding, and each later layer magnifies the loss. Beside the direct
- * sum, 8 by 8 points lose ten times as much, and 6 by 6 or a single 8 about twice. With 2 by 2 taps
- * in phases, the longer tiles more than double that. */
+/* A form with more points has a larger rounding error, and each later convolution magnifies that
+ * error. So a form is used only if few enough convolutions follow. Relative to the direct sum, the
+ * error of one layer is (docs/architecture.md has the measurements):
+ *
+ *   up to 10x   8x8 points; or 6x6 for 2x2 taps in phases, where 8x8 is never used
+ *   about 2x    6x6 points; or 8 points along one axis
+ *   no larger   any form with fewer points
+ *
+ * The two limits are empirical, not derived from an error bound. They were set so that the deep
+ * networks of the benchmarks stay within 1e-4 of ONNX Runtime, the tolerance of the precision
+ * policy; tests/models and bench/race.py check that. */
 static bool is_accurate_enough(const fr_lowering *l, const fr_winograd_form *f) {
-    enum { LAYERS_FOR_TENFOLD = 24, LAYERS_FOR_TWOFOLD = 56 };
+    enum { MAX_CONVS_AFTER_10X = 24, MAX_CONVS_AFTER_2X = 56 };
     int planes = f->planes;
     if (planes >= 6 * 6 && f->taps[0] * f->taps[1] == 2 * 2 && f->phases[0] * f->phases[1] > 1)
-        return planes == 6 * 6 && l->convs_after <= LAYERS_FOR_TENFOLD;
-    if (planes == 8 * 8) return l->convs_after <= LAYERS_FOR_TENFOLD;
-    return (planes != 6 * 6 && planes != 8) || l->convs_after <= LAYERS_FOR_TWOFOLD;
+        return planes == 6 * 6 && l->convs_after <= MAX_CONVS_AFTER_10X;
+    if (planes == 8 * 8) return l->convs_after <= MAX_CONVS_AFTER_10X;
+    return (planes != 6 * 6 && planes != 8) || l->convs_after <= MAX_CONVS_AFTER_2X;
 }
 
 bool fr_strided_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
                                  fr_winograd_form *f) {
-    enum { MOST_STRIDE = 4 };
+    enum { MAX_STRIDE = 4 };
     const fr_conv_attrs *attrs = conv->attrs;
     fr_val w = conv->in[1], y = conv->out[0];
     fr_ints taps = fr_conv_taps(conv);
@@ -41,7 +50,7 @@ bool fr_strided_winograd_form_of(const fr_lowering *l, const fr_node *conv, int 
     f->outputs = fr_dim_value(fr_extent(w, -1));
     for (int i = 0, axis = 2 - taps.count; i < taps.count; i++, axis++) {
         int64_t stride = attrs->window.strides.at[i];
-        if (stride > MOST_STRIDE || taps.at[i] > (points - 1) * stride ||
+        if (stride > MAX_STRIDE || taps.at[i] > (points - 1) * stride ||
             attrs->window.dilations.at[i] != 1)
             return false;
         f->taps[axis] = (int)fr_ceil_div_int(taps.at[i], stride);
@@ -69,7 +78,8 @@ fr_product_size fr_winograd_size(const fr_winograd_form *f) {
                              fr_dim_const(algebra, f->channels), fr_dim_const(algebra, f->outputs)};
 }
 
-/* What tap `tap` gives to the product at point `i`: the point's power, over Lagrange's divisor. */
+/* The weight of a tap in the transformed filter at point `i`: the point to the power `tap`, divided
+ * by the Lagrange denominator of that point. */
 static double tap_weight(int points, int taps, int i, int tap) {
     if (i == points - 1) return tap == taps - 1;
     double weight = pow(fr_winograd_point(points, i), tap);
@@ -78,7 +88,7 @@ static double tap_weight(int points, int taps, int i, int tap) {
     return weight;
 }
 
-fr_val fr_winograd_taps(fr_builder *b, const fr_winograd_form *f) {
+fr_val fr_winograd_weight_matrix(fr_builder *b, const fr_winograd_form *f) {
     int taps = f->taps[0] * f->taps[1], planes = f->planes;
     float *matrix = FR_NEW(b->arena, float, (size_t)planes *(size_t)taps);
     for (int plane = 0; plane < planes; plane++)

@@ -1,39 +1,46 @@
-/* Winograd's convolution: where it applies, and its points. */
+/* What the CPU's and the GPU's Winograd strategies share: where they apply, and their matrices.
+ *
+ * F(m, r) computes a tile of m outputs of a filter with r taps from m + r - 1 products, one at each
+ * interpolation point. In two dimensions, each pair of points is a plane, and has one matrix
+ * product over the channels. */
 #ifndef FR_TARGET_COMMON_WINOGRAD_H
 #define FR_TARGET_COMMON_WINOGRAD_H
 
 #include "target/common/products.h"
 
-enum { FR_WINOGRAD_PAIRS = 3 }; /* the most, of points of opposite sign */
+enum { FR_WINOGRAD_PAIRS = 3 }; /* the most pairs of points of opposite sign */
 
 typedef struct fr_winograd_form {
     int taps[2], points[2], tile[2]; /* along the height and the width */
-    int phases[2];                   /* 1, or the taps within a stride */
-    int planes;                      /* the points of a tile */
-    int64_t channels, outputs;
-    fr_dim tiles;
+    int phases[2];                   /* the taps within one stride; 1 at stride 1 */
+    int planes;                      /* points[0] * points[1] */
+    int64_t channels, outputs;       /* input channels times phases; output channels */
+    fr_dim tiles;                    /* in all images */
 } fr_winograd_form;
 
-/* At stride 1, with 4, 6 or 8 points along each axis that has more than one tap. False if that does
- * not suit the convolution, or if the target forbids its rounding error. */
+/* Fills `f` for a convolution at stride 1, with `points` (4, 6 or 8) along each axis that has more
+ * than one tap. Returns false if the form does not suit the convolution, the precision policy
+ * forbids it, or too many convolutions follow. */
 bool fr_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
                          fr_winograd_form *f);
 
-/* The same at any stride. The pixels within a stride are its phases, which count as more channels
- * of a convolution at stride 1 with fewer taps. */
+/* The same for strides up to 4, by polyphase decomposition: the pixels within a stride (its phases)
+ * become extra input channels of a convolution at stride 1 with fewer taps. */
 bool fr_strided_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
                                  fr_winograd_form *f);
 
 /* The products between the transforms: one for each plane. */
 fr_product_size fr_winograd_size(const fr_winograd_form *f);
 
-/* Point 0 is 0; then come the pairs, the positive one first. The last is infinity. */
+/* Interpolation point `i`. Point 0 is 0, and the pairs follow, the positive one first. Do not ask
+ * for the last point, which is infinity. */
 double fr_winograd_point(int points, int i);
 
 /* The matrix of [planes, taps] that transforms the weights. */
-fr_val fr_winograd_taps(fr_builder *b, const fr_winograd_form *f);
+fr_val fr_winograd_weight_matrix(fr_builder *b, const fr_winograd_form *f);
 
-/* A row of a target's table, from its file's cost(l, n, points) and lower(l, b, n, out, points). */
+/* Defines a row of a target's strategy table from the functions cost(l, n, points) and lower(l, b,
+ * n, out, points) of the including file. */
 #define FR_WINOGRAD_STRATEGY(target, points)                                                       \
     static double cost_##points(const fr_lowering *l, const fr_node *n) {                          \
         return cost(l, n, points);                                                                 \

@@ -1,4 +1,5 @@
-/* Convolution as a matrix product. */
+/* Direct convolution, as a matrix product whose left operand is read from the image in place
+ * (implicit GEMM). */
 #include "base/integer.h"
 #include "ops/view.h"
 #include "target/cpu/strategies.h"
@@ -25,7 +26,7 @@ static double direct_cost(const fr_lowering *l, const fr_node *n) {
                                 (double)weights * sizeof(float));
 }
 
-/* [taps..., channels, outputs] as [groups, panels, terms, width]. */
+/* Packs weights of [taps..., channels, outputs] into [groups, panels, terms, width]. */
 static fr_val pack_weights(fr_builder *b, fr_val w, fr_product_size size, int width) {
     w = fr_reshape(b, w, FR_SHAPE(size.depth, size.batches, size.columns));
     return fr_pack_panels(b, fr_move_axis(b, w, 1, 0), width);
@@ -38,16 +39,16 @@ static void direct_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, 
     fr_ints taps = fr_conv_taps(n);
     fr_product_size size = fr_conv_size(n);
     fr_tiling tiling = tiling_of(l, fr_dtype_of(x), size);
-    int64_t depth = fr_dim_value(fr_extent(n->in[1], -2)), *across = &taps.at[taps.count - 1];
+    int64_t depth = fr_dim_value(fr_extent(n->in[1], -2)), *taps_w = &taps.at[taps.count - 1];
 
-    /* With few channels, finding each tap would cost as much as using it. A padded copy of the
-     * input is cheap, and makes a whole row of taps one run. */
-    if (*across > 1 && attrs.groups == 1 && attrs.window.dilations.at[taps.count - 1] == 1 &&
+    /* With few channels, computing each tap's address would cost as much as its arithmetic. A
+     * padded copy of the input is cheap, and makes each row of taps one contiguous run of terms. */
+    if (*taps_w > 1 && attrs.groups == 1 && attrs.window.dilations.at[taps.count - 1] == 1 &&
         (depth <= MANY_CHANNELS || !fr_window_is_padded(&attrs.window)) &&
-        fr_switch(l, "runs", depth < FEW_CHANNELS)) {
-        x = fr_take_padding(b, x, fr_scalar(b, fr_dtype_of(x), 0), &attrs.window);
-        depth *= *across;
-        *across = 1;
+        fr_bool_knob(l, "runs", depth < FEW_CHANNELS)) {
+        x = fr_materialize_padding(b, x, fr_scalar(b, fr_dtype_of(x), 0), &attrs.window);
+        depth *= *taps_w;
+        *taps_w = 1;
     }
     int64_t segments = fr_dim_value(size.depth) / depth;
     int64_t passes =

@@ -91,7 +91,8 @@ static bool match_level(fr_arena *arena, const struct level *level, const char *
     return true;
 }
 
-/* Features that only inline assembly uses get no flag, so that an older compiler will do. */
+/* The dot-product extensions of x86 get no flag: only inline assembly uses them, and an older
+ * compiler would refuse the flag. */
 static const char *compiler_flags(fr_arena *arena, const fr_target *t) {
     if (strcmp(t->architecture, "x86_64") != 0)
         return strstr(t->features, "dotprod") ? "-march=armv8.2-a+dotprod" : "";

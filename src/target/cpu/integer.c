@@ -1,17 +1,17 @@
-/* Exact 8-bit products. Neighbouring terms are packed into words of 32 bits, and the strategies for
- * floats then tile those words (see kernels/words.c). All the rest is ordinary nodes, which fuse:
- * changing x's type goes into the kernel that makes x, and the zero points into this one's
- * epilogue.
+/* Exact 8-bit products. Neighbouring terms are packed into 32-bit words, which the float strategies
+ * then tile as they would floats (see kernels/words.c). Zero points a and b are corrected for by
  *
  *   sum (x - a)(y - b)  =  sum x y  -  a sum (y - b)  -  b sum x
- */
+ *
+ * Everything but the product is built from ordinary nodes, so it fuses: converting x joins the
+ * kernel that produces x, and the corrections join the product's epilogue. */
 #include "ops/addressing.h"
 #include "ops/compose.h"
 #include "target/cpu/strategies.h"
 
 /* ---- Factors. */
 
-/* The real factor is q - zero. `zero` is int32, or NULL for 0. */
+/* An operand whose value is q - zero. `zero` is int32, or NULL for 0. */
 typedef struct factor {
     fr_val q, zero;
 } factor;
@@ -24,39 +24,42 @@ static bool is_filled_with(fr_val v, int64_t value) {
     return true;
 }
 
-static fr_val wide(fr_builder *b, fr_val v) { return fr_cast(b, v, FR_I32); }
+static fr_val to_int32(fr_builder *b, fr_val v) { return fr_cast(b, v, FR_I32); }
 
-/* q + offset. Before any views, so that it joins the kernel that makes q and not a copy. */
-static fr_val shifted(fr_builder *b, fr_val q, fr_val offset, fr_dtype to) {
+/* q + offset, as the type `to`. The addition moves above any transposes and reshapes, so that it
+ * fuses into the kernel that produces q, and not into a copy. */
+static fr_val add_offset(fr_builder *b, fr_val q, fr_val offset, fr_dtype to) {
     const fr_node *view = q->node;
-    bool moved = view && (view->op == &fr_op_transpose || view->op == &fr_op_reshape);
-    if (!moved || q->constant || fr_rank(offset) > 0)
-        return fr_cast(b, fr_add(b, wide(b, q), offset), to);
-    return FR_APPLY(b, view->op, view->attrs, shifted(b, view->in[0], offset, to));
+    bool is_view = view && (view->op == &fr_op_transpose || view->op == &fr_op_reshape);
+    if (!is_view || q->constant || fr_rank(offset) > 0)
+        return fr_cast(b, fr_add(b, to_int32(b, q), offset), to);
+    return FR_APPLY(b, view->op, view->attrs, add_offset(b, view->in[0], offset, to));
 }
 
-/* In the type `to`. One wider than a byte has room to take the zero off. */
+/* Converts an operand to the type `to`. A type wider than a byte can hold q - zero itself. Between
+ * int8 and uint8, both q and the zero point shift by 128. */
 static factor factor_as(fr_builder *b, fr_val q, fr_val zero, fr_dtype to) {
     fr_dtype from = fr_dtype_of(q);
     if (fr_dtype_bits(to) > 8) {
         if (is_filled_with(zero, 0)) return (factor){fr_cast(b, q, to)};
-        return (factor){shifted(b, q, fr_unary(b, &fr_op_neg, wide(b, zero)), to)};
+        return (factor){add_offset(b, q, fr_unary(b, &fr_op_neg, to_int32(b, zero)), to)};
     }
     int shift = from == to ? 0 : to == FR_U8 ? 128 : -128;
-    if (shift) q = shifted(b, q, fr_scalar_int(b, FR_I32, shift), to);
+    if (shift) q = add_offset(b, q, fr_scalar_int(b, FR_I32, shift), to);
     if (is_filled_with(zero, -shift)) return (factor){q};
-    return (factor){q, fr_add_scalar(b, wide(b, zero), shift)};
+    return (factor){q, fr_add_scalar(b, to_int32(b, zero), shift)};
 }
 
 static int terms_in_word(fr_dtype dtype) { return 32 / fr_dtype_bits(dtype); }
 
-/* Fewer terms than fill a word are the colours of an image, which mostly lie in planes. Adding them
- * up takes a vector of pixels at a time, where copying them would take a byte. */
-static fr_val in_one_word(fr_builder *b, fr_val x, int axis) {
+/* Packs an axis that is shorter than a word: typically the colours of an image, which usually lie
+ * in separate planes. Shifting and adding the planes works on a vector of pixels at a time, while a
+ * copy would move single bytes. */
+static fr_val pack_one_word(fr_builder *b, fr_val x, int axis) {
     int bits = fr_dtype_bits(fr_dtype_of(x));
     fr_val mask = fr_scalar_int(b, FR_I32, (1 << bits) - 1), word = NULL;
     for (int64_t i = 0; i < fr_dim_value(fr_extent(x, axis)); i++) {
-        fr_val term = wide(b, fr_narrow(b, x, axis, fr_int(b, i), fr_int(b, 1)));
+        fr_val term = to_int32(b, fr_narrow(b, x, axis, fr_int(b, i), fr_int(b, 1)));
         term = fr_mul_scalar(b, fr_binary(b, &fr_op_bit_and, term, mask), 1 << i * bits);
         word = word ? fr_add(b, word, term) : term;
     }
@@ -64,10 +67,10 @@ static fr_val in_one_word(fr_builder *b, fr_val x, int axis) {
 }
 
 /* Packs the terms along an axis into words, with zeros to fill the last. */
-static fr_val in_words(fr_builder *b, fr_val x, int axis) {
+static fr_val pack_words(fr_builder *b, fr_val x, int axis) {
     int terms = terms_in_word(fr_dtype_of(x));
     fr_dim count = fr_extent(x, axis);
-    if (fr_dim_is_const(count) && fr_dim_value(count) < terms) return in_one_word(b, x, axis);
+    if (fr_dim_is_const(count) && fr_dim_value(count) < terms) return pack_one_word(b, x, axis);
     fr_type type = {FR_I32, x->type.shape};
     fr_dim words = type.shape.at[axis] = fr_dim_ceil_divi(count, terms);
     x = FR_PACKING(
@@ -87,9 +90,9 @@ static fr_val multiply_words(const fr_lowering *l, fr_builder *b, const fr_strat
     return sums;
 }
 
-/* a sum (y - b), where the terms lie along `axes` of y. */
-static fr_val left_correction(fr_builder *b, factor x, factor y, fr_axes axes) {
-    fr_val terms = y.zero ? fr_sub(b, wide(b, y.q), y.zero) : wide(b, y.q);
+/* The correction a * sum (y - b) for the left zero point. The sum is over `axes` of y. */
+static fr_val left_zero_correction(fr_builder *b, factor x, factor y, fr_axes axes) {
+    fr_val terms = y.zero ? fr_sub(b, to_int32(b, y.q), y.zero) : to_int32(b, y.q);
     return fr_mul(b, x.zero, fr_reduce(b, FR_SUM, terms, axes));
 }
 
@@ -97,7 +100,8 @@ static fr_val ones(fr_builder *b, fr_dtype dtype, fr_shape shape) {
     return FR_PACKING(b, fr_full(b, dtype, shape, 1));
 }
 
-/* The operands' ranks leave room to split an axis or two. */
+/* Packing splits up to two axes, so the rank must leave room for that. A product of two constants
+ * is left to be folded. */
 static double product_cost(const fr_lowering *l, const fr_node *n) {
     bool empty = fr_static_elements(&n->in[0]->type.shape) == 0 ||
                  fr_static_elements(&n->in[1]->type.shape) == 0;
@@ -107,8 +111,8 @@ static double product_cost(const fr_lowering *l, const fr_node *n) {
 
 /* ---- Matrices. */
 
-static fr_val matrix_sums(const fr_lowering *l, fr_builder *b, fr_val x, fr_val y) {
-    fr_val left = in_words(b, x, fr_rank(x) - 1), right = in_words(b, y, fr_rank(y) - 2);
+static fr_val integer_product(const fr_lowering *l, fr_builder *b, fr_val x, fr_val y) {
+    fr_val left = pack_words(b, x, fr_rank(x) - 1), right = pack_words(b, y, fr_rank(y) - 2);
     return multiply_words(l, b, &fr_cpu_matmul, fr_matmul(b, left, right));
 }
 
@@ -117,16 +121,17 @@ static void matmul_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, 
     factor x = factor_as(b, n->in[0], n->in[2], words.left);
     factor y = factor_as(b, n->in[1], n->in[3], words.right);
     fr_val correction = NULL;
-    fr_lowering plain = fr_without_knobs(l);
-    /* First, because of two kernels that feed one expression, the later gets it as its epilogue. */
+    fr_lowering untuned = fr_without_knobs(l);
+    /* The correction comes before the main product: if two kernels feed one expression, the later
+     * one gets it as its epilogue. */
     if (y.zero && x.q->constant) {
-        correction = fr_reduce(b, FR_SUM, wide(b, x.q), FR_AXIS(fr_rank(x.q) - 1));
+        correction = fr_reduce(b, FR_SUM, to_int32(b, x.q), FR_AXIS(fr_rank(x.q) - 1));
     } else if (y.zero) {
         fr_shape column = FR_SHAPE(fr_extent(x.q, -1), fr_int(b, 1));
-        correction = matrix_sums(&plain, b, x.q, ones(b, words.right, column));
+        correction = integer_product(&untuned, b, x.q, ones(b, words.right, column));
     }
-    fr_val sums = matrix_sums(l, b, x.q, y.q);
-    if (x.zero) sums = fr_sub(b, sums, left_correction(b, x, y, FR_AXIS(fr_rank(y.q) - 2)));
+    fr_val sums = integer_product(l, b, x.q, y.q);
+    if (x.zero) sums = fr_sub(b, sums, left_zero_correction(b, x, y, FR_AXIS(fr_rank(y.q) - 2)));
     out[0] = y.zero ? fr_sub(b, sums, fr_mul(b, correction, y.zero)) : sums;
 }
 
@@ -135,45 +140,46 @@ const fr_strategy fr_cpu_integer_matmul = {"integer_matmul", &fr_op_integer_matm
 
 /* ---- Convolutions. */
 
-/* Each group's channels in words of their own. The kernel would pad with zeros, so where those do
- * not stand for 0, the padding is added here. */
-static fr_val image_words(fr_builder *b, factor x, fr_conv_attrs *attrs) {
+/* Packs the image's channels into words, each group's separately. The kernel pads with zero bytes,
+ * which is wrong if x has a zero point; in that case the padding is added here. */
+static fr_val pack_image(fr_builder *b, factor x, fr_conv_attrs *attrs) {
     int last = fr_rank(x.q) - 1;
     fr_dim groups = fr_int(b, attrs->groups);
     fr_val q =
         fr_split_axis(b, x.q, last, FR_SHAPE(groups, fr_dim_div(fr_extent(x.q, -1), groups)));
-    q = fr_merge_axes(b, in_words(b, q, last + 1), last, last + 2);
+    q = fr_merge_axes(b, pack_words(b, q, last + 1), last, last + 2);
     if (!x.zero) return q;
     fr_val byte = fr_binary(b, &fr_op_bit_and, x.zero, fr_scalar_int(b, FR_I32, 0xff));
-    return fr_take_padding(b, q, fr_mul_scalar(b, byte, 0x01010101), &attrs->window);
+    return fr_materialize_padding(b, q, fr_mul_scalar(b, byte, 0x01010101), &attrs->window);
 }
 
-/* x is in words already. */
-static fr_val window_sums(const fr_lowering *l, fr_builder *b, fr_val x, fr_val w,
-                          fr_conv_attrs attrs) {
+/* x must be packed into words already. */
+static fr_val integer_convolution(const fr_lowering *l, fr_builder *b, fr_val x, fr_val w,
+                                  fr_conv_attrs attrs) {
     int last = fr_rank(x) - 1;
-    w = in_words(b, w, last - 1);
+    w = pack_words(b, w, last - 1);
     fr_val conv = fr_conv(b, x, w, attrs);
     if (fr_failed(b) || fr_cpu_pointwise.cost(l, conv->node) < 0)
         return multiply_words(l, b, &fr_cpu_direct, conv);
     return multiply_words(l, b, &fr_cpu_matmul, fr_matmul(b, x, fr_merge_axes(b, w, 0, last)));
 }
 
-/* The sum of each window of each group, once for each of the group's outputs. */
-static fr_val window_totals(const fr_lowering *l, fr_builder *b, fr_val x, fr_val w,
-                            fr_conv_attrs attrs) {
+/* The term `sum x` of the correction: the sum of each window within each group, repeated for each
+ * of the group's output channels. */
+static fr_val sums_of_windows(const fr_lowering *l, fr_builder *b, fr_val x, fr_val w,
+                              fr_conv_attrs attrs) {
     int last = fr_rank(w) - 1;
     fr_shape shape = w->type.shape;
     shape.at[last] = fr_int(b, attrs.groups);
-    fr_lowering plain = fr_without_knobs(l);
-    fr_val totals = window_sums(&plain, b, x, ones(b, fr_dtype_of(w), shape), attrs);
+    fr_lowering untuned = fr_without_knobs(l);
+    fr_val totals = integer_convolution(&untuned, b, x, ones(b, fr_dtype_of(w), shape), attrs);
     if (attrs.groups == 1) return totals;
     return fr_repeat_each(b, totals, last, fr_dim_divi(fr_extent(w, last), attrs.groups));
 }
 
 static double conv_cost(const fr_lowering *l, const fr_node *n) {
-    enum { MOST_RANK = 5 };
-    return fr_rank(n->out[0]) > MOST_RANK ? FR_DOES_NOT_APPLY : product_cost(l, n);
+    enum { MAX_RANK = 5 };
+    return fr_rank(n->out[0]) > MAX_RANK ? FR_DOES_NOT_APPLY : product_cost(l, n);
 }
 
 static void conv_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
@@ -181,18 +187,19 @@ static void conv_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr
     fr_dot_format words = l->target->dot;
     factor x = factor_as(b, n->in[0], n->in[2], words.left);
     factor w = factor_as(b, n->in[1], n->in[3], words.right);
-    fr_val image = image_words(b, x, &attrs);
-    fr_val totals = w.zero ? window_totals(l, b, image, w.q, attrs) : NULL;
-    fr_val sums = window_sums(l, b, image, w.q, attrs);
+    fr_val image = pack_image(b, x, &attrs);
+    fr_val totals = w.zero ? sums_of_windows(l, b, image, w.q, attrs) : NULL;
+    fr_val sums = integer_convolution(l, b, image, w.q, attrs);
     if (x.zero)
-        sums = fr_sub(b, sums, left_correction(b, x, w, fr_axis_range(0, fr_rank(w.q) - 1)));
+        sums = fr_sub(b, sums, left_zero_correction(b, x, w, fr_axis_range(0, fr_rank(w.q) - 1)));
     out[0] = w.zero ? fr_sub(b, sums, fr_mul(b, totals, w.zero)) : sums;
 }
 
 const fr_strategy fr_cpu_integer_conv = {"integer_conv", &fr_op_integer_conv, conv_cost,
                                          conv_lower};
 
-/* ---- With a channel on its own there are no terms to pack, and float32 is exact enough. */
+/* ---- Depthwise convolution and max pooling. A single channel has no terms to pack, so these
+ * compute in float32, which is exact while a sum stays under 2^24. */
 
 static double depthwise_cost(const fr_lowering *l, const fr_node *n) {
     enum { EXACT_TAPS = (1 << 24) / (255 * 255) };
@@ -205,7 +212,7 @@ static void depthwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     fr_val x = factor_as(b, n->in[0], n->in[2], FR_F32).q;
     fr_val w = factor_as(b, n->in[1], n->in[3], FR_F32).q;
     fr_val conv = fr_conv(b, x, w, *(const fr_conv_attrs *)n->attrs);
-    out[0] = wide(b, fr_lower_with(l, b, &fr_cpu_depthwise, conv));
+    out[0] = to_int32(b, fr_lower_with(l, b, &fr_cpu_depthwise, conv));
 }
 
 const fr_strategy fr_cpu_integer_depthwise = {"integer_depthwise", &fr_op_integer_conv,
@@ -217,13 +224,13 @@ static double byte_pool_cost(const fr_lowering *l, const fr_node *n) {
 }
 
 static void byte_pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
-    fr_val most = fr_pool(b, fr_cast(b, n->in[0], FR_F32), *(const fr_pool_attrs *)n->attrs);
-    out[0] = fr_cast(b, most, fr_dtype_of(n->in[0]));
+    fr_val pooled = fr_pool(b, fr_cast(b, n->in[0], FR_F32), *(const fr_pool_attrs *)n->attrs);
+    out[0] = fr_cast(b, pooled, fr_dtype_of(n->in[0]));
 }
 
 const fr_strategy fr_cpu_byte_pool = {"byte_pool", &fr_op_pool, byte_pool_cost, byte_pool_lower};
 
-/* ---- The range of a tensor that is quantised as it runs. */
+/* ---- The minimum and maximum of a tensor, for dynamic quantisation. */
 
 static double extremes_cost(const fr_lowering *l, const fr_node *n) { return 0; }
 

@@ -1,4 +1,4 @@
-/* Matrix products in float32. Operands that are views are read where they lie. */
+/* Matrix products in float32. Operands that are strided views are read in place. */
 #include "base/integer.h"
 #include "ops/addressing.h"
 #include "target/cpu/strategies.h"
@@ -12,13 +12,15 @@ static void add_right(fr_kernel *k, fr_located at, bool packed) {
     fr_batch_steps(k, 'Y', &at.view);
 }
 
-/* Equal passes, so that the last is not a stub. */
+/* The depth of a pass. A constant depth is divided evenly, so that the last pass is not very
+ * short. */
 static int64_t segment_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth) {
     int64_t most = fr_pass_depth(l, tiling, depth), terms = fr_max_int(fr_dim_value(depth), 1);
     return fr_dim_is_const(depth) ? fr_ceil_div_int(terms, fr_ceil_div_int(terms, most)) : most;
 }
 
-/* `result` has the sizes of the product of x and y; the kernel's own type is `type`. */
+/* `result` is the shape of the product of x and y. `type` is the type of the kernel's result, whose
+ * shape may split those rows into batches. */
 static fr_val multiply(const fr_lowering *l, fr_builder *b, fr_val x, fr_val y,
                        const fr_shape *result, fr_type type) {
     fr_product_size size = {fr_shape_product(b->algebra, result, 0, result->rank - 2),
@@ -43,7 +45,8 @@ static fr_val multiply(const fr_lowering *l, fr_builder *b, fr_val x, fr_val y,
 
 static double matmul_cost(const fr_lowering *l, const fr_node *n) {
     fr_val result = n->out[0];
-    /* With one column, a plain reduction along x's rows keeps every lane busy. */
+    /* With one column, the expansion is better: its reduction along the rows of x uses every
+     * lane. */
     if (fr_dtype_of(result) != FR_F32 || fr_dim_is(fr_extent(result, -1), 1) ||
         fr_rank(result) == FR_MAX_RANK)
         return FR_DOES_NOT_APPLY;

@@ -1,5 +1,6 @@
-/* A convolution with a handful of output channels would leave most lanes idle. Several neighbouring
- * pixels are then computed as the channels of one, by a wider filter at a longer stride. */
+/* The strategy `narrow`. A convolution with very few output channels would leave most vector lanes
+ * idle. So several neighbouring output pixels are computed as the channels of one pixel, by a wider
+ * filter at a longer stride. */
 #include "ops/compose.h"
 #include "target/cpu/strategies.h"
 
@@ -8,22 +9,25 @@ static int64_t pixels_at_once(const fr_lowering *l, const fr_node *n) {
     return outputs > 0 ? l->target->lanes / outputs : 0;
 }
 
-/* The wider filter's zeros spread a NaN or an infinity to neighbours, as Winograd's tiles do. */
+/* The wider filter multiplies neighbouring pixels by zero, which spreads a NaN or an infinity as
+ * Winograd's tiles do. So the precision policy governs both. */
 static double cost(const fr_lowering *l, const fr_node *n) {
     const fr_conv_attrs *attrs = n->attrs;
     fr_ints taps = fr_conv_taps(n);
     int last = taps.count - 1;
     int64_t pixels = pixels_at_once(l, n);
-    double direct = fr_cpu_direct.cost(l, n);
-    if (!l->precision.conv_transforms || direct < 0 || pixels < 2 || attrs->groups != 1 ||
+    double direct_cost = fr_cpu_direct.cost(l, n);
+    if (!l->precision.conv_transforms || direct_cost < 0 || pixels < 2 || attrs->groups != 1 ||
         !n->in[1]->constant || attrs->window.strides.at[last] != 1 ||
         attrs->window.dilations.at[last] != 1 ||
         fr_dim_guess(fr_extent(n->out[0], -2)) < 2 * pixels)
         return FR_DOES_NOT_APPLY;
-    return 1.1 * direct * (double)(taps.at[last] + pixels - 1) / (double)(taps.at[last] * pixels);
+    return 1.1 * direct_cost * (double)(taps.at[last] + pixels - 1) /
+           (double)(taps.at[last] * pixels);
 }
 
-/* The filter once for each pixel, each a step further along. */
+/* One copy of the filter for each pixel, shifted along the width and padded with zeros, joined
+ * along the output channels. */
 static fr_val widen_filter(fr_builder *b, fr_val w, int64_t pixels) {
     fr_val *shifted = FR_NEW(b->arena, fr_val, pixels);
     for (int i = 0; i < pixels; i++)
@@ -34,19 +38,19 @@ static fr_val widen_filter(fr_builder *b, fr_val w, int64_t pixels) {
 
 static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_conv_attrs attrs = *(const fr_conv_attrs *)n->attrs;
-    fr_shape whole = n->out[0]->type.shape;
-    int across = whole.rank - 2;
+    fr_shape padded = n->out[0]->type.shape;
+    int width_axis = padded.rank - 2;
     int64_t pixels = pixels_at_once(l, n);
     pixels *= fr_knob_between(l, "widening", 1, 1, 3);
-    fr_dim width = whole.at[across], *after = &attrs.window.after.at[across - 1];
-    whole.at[across] = fr_dim_muli(fr_dim_ceil_divi(width, pixels), pixels);
-    *after = fr_dim_add(*after, fr_dim_sub(whole.at[across], width));
-    attrs.window.strides.at[across - 1] = pixels;
+    fr_dim width = padded.at[width_axis], *after = &attrs.window.after.at[width_axis - 1];
+    padded.at[width_axis] = fr_dim_muli(fr_dim_ceil_divi(width, pixels), pixels);
+    *after = fr_dim_add(*after, fr_dim_sub(padded.at[width_axis], width));
+    attrs.window.strides.at[width_axis - 1] = pixels;
     fr_val y = fr_conv(b, n->in[0], widen_filter(b, n->in[1], pixels), attrs);
-    /* Left to a later choice, it would have lost its place in the model, and with that the limit on
-     * Winograd's rounding. */
+    /* Lower the new convolution now. In a later round it would have no `convs_after`, and Winograd
+     * could take it regardless of its depth in the model. */
     y = fr_lower_with(l, b, &fr_cpu_direct, y);
-    out[0] = fr_narrow(b, fr_reshape(b, y, whole), across, fr_int(b, 0), width);
+    out[0] = fr_narrow(b, fr_reshape(b, y, padded), width_axis, fr_int(b, 0), width);
 }
 
 const fr_strategy fr_cpu_narrow = {"narrow", &fr_op_conv, cost, lower};

@@ -1,6 +1,6 @@
-/* Recurrent layers: one matmul for the inputs of all steps, then a kernel that takes the steps.
- * Peepholes, projections, clipping, coupled gates and rare activations are left to the expansion.
- */
+/* Recurrent layers: one matmul for the inputs of all time steps, then a kernel that runs the steps.
+ * Peepholes, projections, clipping, coupled gates and rare activations are left to the
+ * expansion. */
 #include "ops/recurrent.h"
 
 #include <math.h>
@@ -11,34 +11,36 @@
 #include "target/common/cells.h"
 #include "target/cpu/strategies.h"
 
-/* How the hidden units are cut: into `groups`, each of `vectors` for every gate. */
+/* The hidden units are divided into `groups`. A group has `vectors` vectors of units for each
+ * gate. */
 typedef struct grouping {
     int64_t hidden, groups, vectors, lanes;
 } grouping;
 
-/* A single row needs eight sums to hide the multiplier's latency, and twelve fit in any registers.
- * But the last group's padding is wasted. */
+/* With a batch of one, a group needs eight independent sums to hide the multiply-add latency, and
+ * twelve fit in the registers of any target. Against that, a wider group wastes more on padding the
+ * last one. */
 static grouping choose_grouping(const fr_lowering *l, int64_t hidden, int gates) {
-    enum { MOST_SUMS = 12, ENOUGH_SUMS = 8 };
-    int most = (int)fr_min_int(MOST_SUMS / gates, fr_ceil_div_int(hidden, l->target->lanes));
+    enum { MAX_SUMS = 12, ENOUGH_SUMS = 8 };
+    int max_vectors = (int)fr_min_int(MAX_SUMS / gates, fr_ceil_div_int(hidden, l->target->lanes));
     int64_t best = 0;
-    double least = INFINITY;
-    for (int64_t vectors = most; vectors > 0; vectors--) {
+    double best_cost = INFINITY;
+    for (int64_t vectors = max_vectors; vectors > 0; vectors--) {
         int64_t groups = fr_ceil_div_int(hidden, vectors * l->target->lanes),
                 sums = vectors * gates;
         double cost = (double)(groups * (fr_max_int(sums, 4) * 4 + fr_max_int(sums, ENOUGH_SUMS)));
-        if (cost >= least) continue;
-        least = cost;
+        if (cost >= best_cost) continue;
+        best_cost = cost;
         best = vectors;
     }
-    best = fr_knob_between(l, "group", best, 1, most);
+    best = fr_knob_between(l, "group", best, 1, max_vectors);
     return (grouping){hidden, fr_ceil_div_int(hidden, best * l->target->lanes), best,
                       l->target->lanes};
 }
 
-/* [..., gates * hidden] as [..., groups * gates * units], with zeros for the units that are added.
- */
-static fr_val in_groups(fr_builder *b, fr_val x, grouping g) {
+/* Rearranges [..., gates * hidden] as [..., groups * gates * units], padding the last group with
+ * zeros. */
+static fr_val regroup_units(fr_builder *b, fr_val x, grouping g) {
     int last = fr_rank(x) - 1;
     int64_t units = g.vectors * g.lanes;
     fr_dim gates = fr_dim_divi(fr_extent(x, last), g.hidden);
@@ -48,10 +50,10 @@ static fr_val in_groups(fr_builder *b, fr_val x, grouping g) {
 
 /* x W + bias for both directions, as [steps, batch, directions * groups * gates * units]. */
 static fr_val input_sums(fr_builder *b, const fr_node *n, grouping g) {
-    fr_val w = fr_move_axis(b, in_groups(b, n->in[FR_RECURRENT_W], g), 0, 1);
+    fr_val w = fr_move_axis(b, regroup_units(b, n->in[FR_RECURRENT_W], g), 0, 1);
     fr_val sums = fr_matmul(b, n->in[FR_RECURRENT_X], fr_merge_axes(b, w, 1, 3));
     fr_val bias = n->in[FR_RECURRENT_BIAS];
-    return bias ? fr_add(b, sums, fr_merge_axes(b, in_groups(b, bias, g), 0, 2)) : sums;
+    return bias ? fr_add(b, sums, fr_merge_axes(b, regroup_units(b, bias, g), 0, 2)) : sums;
 }
 
 static void add_operands(fr_kernel *k, const fr_node *n, grouping g) {
@@ -60,16 +62,17 @@ static void add_operands(fr_kernel *k, const fr_node *n, grouping g) {
     fr_val reset_bias = n->in[FR_RECURRENT_RESET_BIAS];
     fr_kernel_operand(k, input_sums(b, n, g));
     int width = fr_gate_count(attrs->cell) * (int)(g.vectors * g.lanes);
-    fr_kernel_operand(k, fr_pack_panels(b, in_groups(b, n->in[FR_RECURRENT_R], g), width));
-    fr_kernel_operand(k, reset_bias ? in_groups(b, reset_bias, g) : NULL);
+    fr_kernel_operand(k, fr_pack_panels(b, regroup_units(b, n->in[FR_RECURRENT_R], g), width));
+    fr_kernel_operand(k, reset_bias ? regroup_units(b, reset_bias, g) : NULL);
     fr_state_operands(k, n);
 }
 
 static void add_tiling(const fr_lowering *l, fr_kernel *k, fr_dim batch, grouping g, int gates) {
     int64_t rows = fr_guess_rows(batch);
     /* A single row is multiplied by a whole group at once, so its tile has nothing to tune. */
-    fr_lowering tiler = rows == 1 ? fr_without_knobs(l) : *l;
-    fr_tiling tiling = fr_choose_tiling(&tiler, FR_F32, rows, gates * g.vectors * g.lanes, true);
+    fr_lowering tile_context = rows == 1 ? fr_without_knobs(l) : *l;
+    fr_tiling tiling =
+        fr_choose_tiling(&tile_context, FR_F32, rows, gates * g.vectors * g.lanes, true);
     fr_kernel_int(k, "HIDDEN", g.hidden);
     fr_kernel_int(k, "GROUPS", g.groups);
     fr_kernel_int(k, "GROUP", g.vectors);
@@ -77,11 +80,11 @@ static void add_tiling(const fr_lowering *l, fr_kernel *k, fr_dim batch, groupin
     fr_kernel_int(k, "VECTORS", tiling.vectors);
     fr_kernel_int(k, "SPLIT", fr_split_knob(l));
     fr_kernel_int(k, "AHEAD", FR_KNOB(l, "ahead", 0, 2, 4, 8, 16));
-    fr_add_unroll(l, k, 2, FR_INTS(1, 4));
+    fr_add_unroll_knob(l, k, 2, FR_INTS(1, 4));
 }
 
 static void recurrent_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
-    enum { PLANES = 4 };
+    enum { STATE_PLANES = 4 };
     const fr_recurrent_attrs *attrs = n->attrs;
     fr_val y = n->out[0];
     int gates = fr_gate_count(attrs->cell);
@@ -96,9 +99,9 @@ static void recurrent_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     fr_kernel_size(&k, "BATCH", batch);
     fr_kernel_size(&k, "DIRECTIONS", directions);
     k.attrs.flops = fr_dim_muli(fr_elements(b, y), g.hidden * gates * 2);
-    fr_add_spread(l, &k, k.attrs.flops);
+    fr_add_spread_knob(l, &k, k.attrs.flops);
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));
-    fr_kernel_result(&k, (fr_type){FR_F32, FR_SHAPE(fr_int(b, PLANES), directions, batch,
+    fr_kernel_result(&k, (fr_type){FR_F32, FR_SHAPE(fr_int(b, STATE_PLANES), directions, batch,
                                                     fr_int(b, g.groups * g.vectors * g.lanes))});
     for (int i = 1; i < n->n_out; i++) fr_kernel_result(&k, n->out[i]->type);
     const fr_node *steps = fr_kernel_add(&k);

@@ -1,11 +1,12 @@
-/* Primitives whose elements depend on earlier ones. Their kernels are scalar, for any type. */
+/* Scan, scatter, nonzero and top-k, in which an element of the result depends on earlier ones.
+ * Their kernels are scalar, and serve any element type. */
 #include "ops/data_movement.h"
 #include "ops/view.h"
 #include "target/cpu/strategies.h"
 
-static double only_way(const fr_lowering *l, const fr_node *n) { return 0; }
+static double always_applies(const fr_lowering *l, const fr_node *n) { return 0; }
 
-static fr_kernel begin(fr_builder *b, const fr_node *n, const fr_template *source) {
+static fr_kernel begin_kernel(fr_builder *b, const fr_node *n, const fr_template *source) {
     fr_kernel k = fr_kernel_begin(b, n->op->name, source);
     for (int i = 0; i < n->n_in; i++) fr_kernel_operand(&k, n->in[i]);
     fr_kernel_define(&k, "TYPE", fr_c_type(fr_dtype_of(n->in[0])));
@@ -24,7 +25,7 @@ static void define_combine(fr_kernel *k, fr_reduction kind) {
 static void scan_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_scan_attrs *attrs = n->attrs;
     const fr_type *type = &n->in[0]->type;
-    fr_kernel k = begin(b, n, &fr_template_scan);
+    fr_kernel k = begin_kernel(b, n, &fr_template_scan);
     define_combine(&k, attrs->kind);
     fr_kernel_define(&k, "TOTAL", fr_c_type(fr_is_float(type->dtype) ? FR_F64 : type->dtype));
     fr_kernel_size(&k, "OUTER", fr_shape_product(b->algebra, &type->shape, 0, attrs->axis));
@@ -35,10 +36,10 @@ static void scan_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr
     out[0] = fr_kernel_end(&k);
 }
 
-const fr_strategy fr_cpu_scan = {"scan", &fr_op_scan, only_way, scan_lower};
+const fr_strategy fr_cpu_scan = {"scan", &fr_op_scan, always_applies, scan_lower};
 
 static void scatter_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
-    fr_kernel k = begin(b, n, &fr_template_scatter);
+    fr_kernel k = begin_kernel(b, n, &fr_template_scatter);
     define_combine(&k, ((const fr_scatter_attrs *)n->attrs)->kind);
     fr_kernel_size(&k, "ROWS", fr_extent(n->in[0], 0));
     fr_kernel_size(&k, "COLUMNS", fr_extent(n->in[0], 1));
@@ -47,11 +48,12 @@ static void scatter_lower(const fr_lowering *l, fr_builder *b, const fr_node *n,
     out[0] = fr_kernel_end(&k);
 }
 
-const fr_strategy fr_cpu_scatter = {"scatter", &fr_op_scatter, only_way, scatter_lower};
+const fr_strategy fr_cpu_scatter = {"scatter", &fr_op_scatter, always_applies, scatter_lower};
 
-/* The kernel gets room for every position, and the node's symbol then says how many it found. */
+/* The kernel's first result has room for every position, and its second is the number found. That
+ * number is bound to the node's symbol, which gives the length of the result. */
 static void nonzero_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
-    fr_kernel k = begin(b, n, &fr_template_nonzero);
+    fr_kernel k = begin_kernel(b, n, &fr_template_nonzero);
     fr_kernel_size(&k, "LENGTH", fr_extent(n->in[0], 0));
     fr_kernel_result(&k, (fr_type){FR_I64, n->in[0]->type.shape});
     fr_kernel_result(&k, (fr_type){FR_I64});
@@ -63,12 +65,12 @@ static void nonzero_lower(const fr_lowering *l, fr_builder *b, const fr_node *n,
     out[0] = fr_narrow(b, fr_result(b, found, 0), 0, fr_int(b, 0), n->bound.at[0]);
 }
 
-const fr_strategy fr_cpu_nonzero = {"nonzero", &fr_op_nonzero, only_way, nonzero_lower};
+const fr_strategy fr_cpu_nonzero = {"nonzero", &fr_op_nonzero, always_applies, nonzero_lower};
 
 static void top_k_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_top_k_attrs *attrs = n->attrs;
     fr_val x = n->in[0];
-    fr_kernel k = begin(b, n, &fr_template_top_k);
+    fr_kernel k = begin_kernel(b, n, &fr_template_top_k);
     fr_kernel_size(&k, "ROWS", fr_shape_product(b->algebra, &x->type.shape, 0, fr_rank(x) - 1));
     fr_kernel_size(&k, "LENGTH", fr_extent(x, -1));
     fr_kernel_size(&k, "K", attrs->k);
@@ -77,4 +79,4 @@ static void top_k_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, f
     out[0] = fr_kernel_end(&k);
 }
 
-const fr_strategy fr_cpu_top_k = {"top_k", &fr_op_top_k, only_way, top_k_lower};
+const fr_strategy fr_cpu_top_k = {"top_k", &fr_op_top_k, always_applies, top_k_lower};

@@ -15,7 +15,8 @@ extern const fr_template fr_template_attention, fr_template_conv_rows, fr_templa
     fr_template_scan, fr_template_scatter, fr_template_softmax, fr_template_top_k,
     fr_template_window, fr_template_winograd, fr_template_words, fr_template_extremes;
 
-/* The node that makes `result` serves only to describe the work to `strategy`. */
+/* Lowers a node that one strategy has just built by another strategy, with no further choice.
+ * `result` is that node's; use the value returned in its place. */
 static inline fr_val fr_lower_with(const fr_lowering *l, fr_builder *b, const fr_strategy *strategy,
                                    fr_val result) {
     fr_val lowered = b->placeholder;
@@ -23,67 +24,76 @@ static inline fr_val fr_lower_with(const fr_lowering *l, fr_builder *b, const fr
     return lowered;
 }
 
-/* ---- knobs.c: those that several kernels have. */
+/* ---- knobs.c: the knobs that several strategies share. */
 
-/* A size of at most `limit`, beyond which all sizes would give the same kernel. */
+/* A knob for a block size, whose default and choices are capped at `limit`: the size of the whole,
+ * beyond which all values would give the same kernel. */
 int fr_size_knob(const fr_lowering *l, const char *name, int64_t preferred, fr_ints choices,
                  int64_t limit);
 
-/* UNROLL, as a literal for FR_UNROLL. */
-void fr_add_unroll(const fr_lowering *l, fr_kernel *k, int preferred, fr_ints choices);
+/* Adds the knob "unroll" as the macro UNROLL, which is a literal because FR_UNROLL needs one. */
+void fr_add_unroll_knob(const fr_lowering *l, fr_kernel *k, int preferred, fr_ints choices);
 
-/* The same for a register tile's loop. */
-void fr_add_tile_unroll(const fr_lowering *l, fr_kernel *k);
+/* The same, with the default and the choices for a register tile's inner loop. */
+void fr_add_tile_unroll_knob(const fr_lowering *l, fr_kernel *k);
 
-/* For SPLIT: 0 goes by size, and 1 to 3 are ways to share the work that the kernel names. */
+/* The knob "split". 0 lets the kernel choose by size how threads divide its work, and 1 to 3 force
+ * one of the ways that the kernel lists. */
 int fr_split_knob(const fr_lowering *l);
 
-/* SPREAD, for fr_override_cost. */
-void fr_add_spread(const fr_lowering *l, fr_kernel *k, fr_dim flops);
+/* Adds the knob "spread" as the parameter SPREAD, which says whether to use threads (see
+ * fr_override_cost). */
+void fr_add_spread_knob(const fr_lowering *l, fr_kernel *k, fr_dim flops);
 
 /* ---- tiling.c */
 
-enum { FR_MOST_VECTORS = 4 }; /* in a row of a register tile */
+enum { FR_MAX_VECTORS = 4 }; /* in a row of a register tile */
 
-/* The shape of a register tile. */
+/* The shape of a register tile: the block of the result whose sums stay in vector registers. */
 typedef struct fr_tiling {
     int rows, vectors;
     int width; /* of a panel, in floats */
 } fr_tiling;
 
-/* The tile that takes least time over a result of this size, or the knobs' choice. A `scattered`
- * left operand needs a register for the address of each row. */
+/* The tile with the lowest estimated time for a result of this size, as changed by the knobs
+ * "vectors" and "rows". `dtype` is the operands'. `scattered` means that the left operand's rows
+ * have no constant step, so that each needs a register for its address. */
 fr_tiling fr_choose_tiling(const fr_lowering *l, fr_dtype dtype, int64_t rows, int64_t columns,
                            bool scattered);
 
-/* The row count to choose a tile for: one that is not known favours no height. */
+/* The row count to pass to fr_choose_tiling. For one that is not constant, it is a number that
+ * favours no tile height. */
 int64_t fr_guess_rows(fr_dim rows);
 
-/* The most rows that fit in the registers beside a row of `vectors`. */
-int fr_tile_rows_for(const fr_lowering *l, int vectors);
+/* The most rows of a tile that is `vectors` wide. Registers must also hold one row of the right
+ * operand, and one broadcast factor. */
+int fr_max_tile_rows(const fr_lowering *l, int vectors);
 
-/* Cycles for one term of each element of the result. */
+/* The cycles to add one term to every element of a result of this size. */
 double fr_tile_cycles(const fr_lowering *l, fr_tiling tiling, int64_t rows, int64_t columns);
 
-/* Cycles for arithmetic during which `bytes` of weights arrive from memory. */
+/* The cycles that `arithmetic` cycles take while `bytes` of weights stream in from memory. */
 double fr_overlapped_cycles(const fr_lowering *l, double arithmetic, double bytes);
 
-/* The terms in a pass of kernels/product.c, such that its part of a panel stays in the cache. */
+/* The depth of one pass of kernels/product.c (the knob "pass_kib"): as many terms as keep that part
+ * of a panel in the cache. */
 int64_t fr_pass_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth);
 
-/* A kernel of kernels/product.c, after the text that finds its `rows`. For int32, the elements of
- * its operands are words of 8-bit terms: so integer.c has the strategies `matmul` and `direct`
- * lower its products too. */
+/* Begins a kernel of kernels/product.c, preceded by the template `rows`, which addresses the left
+ * operand. With `dtype` int32, the operands' elements are words of packed 8-bit terms; that is how
+ * integer.c reuses the strategies `matmul` and `direct`. */
 fr_kernel fr_begin_product(const fr_lowering *l, fr_builder *b, const char *name,
                            const fr_template *rows, fr_dtype dtype);
 
-/* The parameters of kernels/product.c that do not concern the operands. `packed` is PACKED. */
+/* Adds the sizes, the tile and the knobs of kernels/product.c. `packed` says whether the right
+ * operand is already in panels. */
 void fr_product_parameters(const fr_lowering *l, fr_kernel *k, fr_tiling tiling,
                            fr_product_size size, bool packed);
 
 /* ---- window.c */
 
-/* Whether the kernel takes a convolution of this node's shapes and attributes. */
+/* Whether the convolution has one input channel in each group, and a window that kernels/window.c
+ * supports. */
 bool fr_is_depthwise(const fr_node *conv);
 
 #endif

@@ -1,5 +1,5 @@
-/* Winograd's convolution. A row of the table is a number of points along each axis that has more
- * than one tap: for 3 taps, 4, 6 and 8 points are F(2,3), F(4,3) and F(6,3). */
+/* Winograd's convolution on a CPU. There is one strategy for each number of points along an axis:
+ * with 3 taps, 4, 6 and 8 points give F(2,3), F(4,3) and F(6,3). */
 #include <math.h>
 
 #include "base/integer.h"
@@ -9,22 +9,22 @@
 
 typedef struct plan {
     fr_winograd_form form;
-    int64_t tiles, block;
+    int64_t tiles, block; /* an estimate of all tiles, and the most in a block */
     fr_tiling tiling;
 } plan;
 
-/* A block's transformed inputs and products should share the cache with the weights passing
- * through. Weights that do not stay there are read again for each block, which takes longer blocks
- * to hide. */
+/* The tiles in a block. A block's transformed inputs and products should fit in a third of the
+ * cache, which leaves room for the weights that stream through. Weights that are much larger than
+ * the cache are read from memory again for each block, so they get the longest block. */
 static int64_t block_tiles(const fr_lowering *l, const plan *p) {
     const fr_winograd_form *f = &p->form;
-    int64_t fewest = l->target->defaults.min_winograd_block;
-    int64_t enough = l->target->defaults.max_winograd_block;
+    int64_t min_tiles = l->target->defaults.min_winograd_block;
+    int64_t max_tiles = l->target->defaults.max_winograd_block;
     int64_t tile_bytes = f->planes * (f->channels + p->tiling.width) * (int64_t)sizeof(float);
     int64_t weight_bytes = f->planes * f->channels * f->outputs * (int64_t)sizeof(float);
-    int64_t tiles = fr_max_int(l->target->cache_bytes / 3 / tile_bytes, fewest);
-    if (weight_bytes > l->target->cache_bytes * 4L) tiles = enough;
-    tiles = fr_size_knob(l, "block_tiles", fr_min_int(tiles, enough),
+    int64_t tiles = fr_max_int(l->target->cache_bytes / 3 / tile_bytes, min_tiles);
+    if (weight_bytes > l->target->cache_bytes * 4L) tiles = max_tiles;
+    tiles = fr_size_knob(l, "block_tiles", fr_min_int(tiles, max_tiles),
                          FR_INTS(6, 12, 18, 24, 36, 48, 72, 108), fr_dim_range(p->form.tiles).high);
     return fr_round_up_int(tiles, p->tiling.rows);
 }
@@ -42,23 +42,25 @@ static bool make_plan(const fr_lowering *l, const fr_node *n, int points, plan *
 static double cost(const fr_lowering *l, const fr_node *n, int points) {
     plan p;
     if (!make_plan(l, n, points, &p)) return FR_DOES_NOT_APPLY;
-    enum { TERMS_TO_STORE_A_TILE = 3 };
+    enum { STORE_COST_IN_TERMS = 3 };
     int64_t padded = fr_round_up_int(p.form.outputs, p.tiling.width);
     double products = fr_tile_cycles(l, p.tiling, p.tiles, padded) * p.form.planes *
-                      (double)(p.form.channels + TERMS_TO_STORE_A_TILE);
+                      (double)(p.form.channels + STORE_COST_IN_TERMS);
     int phases = p.form.phases[0] * p.form.phases[1];
     double vectors = phases * ceil((double)p.form.channels / phases / l->target->lanes) +
                      ceil((double)p.form.outputs / l->target->lanes);
     double transforms = (double)p.tiles * p.form.planes * vectors * (1.5 + points / 4.0);
     double bytes = (double)(p.form.planes * p.form.channels * padded) * sizeof(float);
-    /* In phases, the weights grow up to 16 times. That must buy more than a near thing, and more
-     * still if the image may turn out smaller than is guessed. */
-    double caution = phases == 1 ? 1 : fr_dim_is_const(p.form.tiles) ? 1.25 : 1.5;
-    return (fr_overlapped_cycles(l, products, bytes) + transforms) * caution;
+    /* Strided Winograd makes the weights up to 16 times as large, so it is chosen only if it is
+     * clearly cheaper than the direct kernel. The margin is wider if the image's size is a guess:
+     * on a smaller image, reading those weights would take longer than the direct sum. */
+    double margin = phases == 1 ? 1 : fr_dim_is_const(p.form.tiles) ? 1.25 : 1.5;
+    return (fr_overlapped_cycles(l, products, bytes) + transforms) * margin;
 }
 
-/* With the taps within a stride among the channels, and zeros to fill the last stride. */
-static fr_val in_phases(fr_builder *b, fr_val w, const fr_winograd_form *f) {
+/* Moves the taps within a stride into the channels, after padding the filter with zeros to whole
+ * strides. */
+static fr_val split_into_phases(fr_builder *b, fr_val w, const fr_winograd_form *f) {
     w = fr_with_rank(b, w, 4);
     for (int axis = 1; axis >= 0; axis--) {
         fr_dim taps = fr_int(b, f->taps[axis]), phases = fr_int(b, f->phases[axis]);
@@ -69,15 +71,16 @@ static fr_val in_phases(fr_builder *b, fr_val w, const fr_winograd_form *f) {
     return fr_move_axis(b, w, 1, 2);
 }
 
-/* [taps..., channels, outputs] as [panels, planes, channels, width]. */
+/* Transforms and packs weights of [taps..., channels, outputs] into [panels, planes, channels,
+ * width]. */
 static fr_val transform_weights(fr_builder *b, fr_val w, const plan *p) {
     int taps = p->form.taps[0] * p->form.taps[1];
-    if (p->form.phases[0] * p->form.phases[1] > 1) w = in_phases(b, w, &p->form);
+    if (p->form.phases[0] * p->form.phases[1] > 1) w = split_into_phases(b, w, &p->form);
     w = fr_pack_panels(b, fr_merge_axes(b, w, 0, fr_rank(w) - 1), p->tiling.width);
     w = fr_reshape(
         b, w,
         FR_SHAPE(fr_extent(w, 0), fr_int(b, taps), fr_int(b, p->form.channels * p->tiling.width)));
-    return FR_PACKING(b, fr_matmul(b, fr_winograd_taps(b, &p->form), w));
+    return FR_PACKING(b, fr_matmul(b, fr_winograd_weight_matrix(b, &p->form), w));
 }
 
 static void add_form(fr_kernel *k, const fr_winograd_form *f, int points) {
@@ -93,18 +96,18 @@ static void add_form(fr_kernel *k, const fr_winograd_form *f, int points) {
                         fr_winograd_point(points, 2 * pair + 1));
 }
 
-static void add_schedule(const fr_lowering *l, fr_kernel *k, const plan *p) {
+static void add_knobs(const fr_lowering *l, fr_kernel *k, const plan *p) {
     fr_kernel_int(k, "ROWS", p->tiling.rows);
     fr_kernel_int(k, "VECTORS", p->tiling.vectors);
     fr_kernel_int(k, "BLOCK_TILES", p->block);
     fr_kernel_int(k, "SPLIT", fr_split_knob(l));
     fr_kernel_int(k, "AHEAD", FR_KNOB(l, "ahead", 1, 0, 2, 4));
-    fr_add_tile_unroll(l, k);
-    fr_add_spread(l, k, k->attrs.flops);
+    fr_add_tile_unroll_knob(l, k);
+    fr_add_spread_knob(l, k, k->attrs.flops);
 }
 
 static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out, int points) {
-    enum { SLACK = 48 }; /* the most that the kernel adds to a step, to spread it over the cache */
+    enum { MAX_STEP_PADDING = 48 }; /* what ODD_LINES in the kernel can add to a step, in floats */
     plan p;
     if (!make_plan(l, n, points, &p)) return;
     fr_val y = n->out[0];
@@ -119,9 +122,11 @@ static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val 
     add_form(&k, &p.form, points);
     k.attrs.flops = fr_product_flops(fr_conv_size(n));
     k.attrs.arithmetic = fr_product_flops(fr_winograd_size(&p.form));
-    add_schedule(l, &k, &p);
+    add_knobs(l, &k, &p);
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));
-    fr_dim shared = fr_int(b, p.form.planes * (p.block * (p.form.channels + SLACK) + SLACK));
+    /* Working space for the transformed inputs of a block that the threads share. */
+    fr_dim shared = fr_int(
+        b, p.form.planes * (p.block * (p.form.channels + MAX_STEP_PADDING) + MAX_STEP_PADDING));
     fr_kernel_result(&k, (fr_type){FR_F32, FR_SHAPE(shared)});
     out[0] = fr_kernel_end(&k);
 }

@@ -4,12 +4,16 @@
 const fr_strategy fr_gpu_pointwise = {"pointwise", &fr_op_conv, fr_pointwise_cost,
                                       fr_pointwise_lower};
 
-static int run_of(const fr_node *n) { return fr_dim_value(fr_extent(n->in[1], -2)) % 4 ? 1 : 4; }
+/* The channels that one access reads. */
+static int run_length(const fr_node *n) {
+    return fr_dim_value(fr_extent(n->in[1], -2)) % 4 ? 1 : 4;
+}
 
-/* A run's address is found and tested once. */
-static int finding(const fr_node *n) {
+/* The instructions to address one element of the image. A run's address is computed and
+ * bounds-checked only once. */
+static int index_cost(const fr_node *n) {
     enum { INSTRUCTIONS = 8 };
-    return INSTRUCTIONS / run_of(n);
+    return INSTRUCTIONS / run_length(n);
 }
 
 static double direct_cost(const fr_lowering *l, const fr_node *n) {
@@ -17,7 +21,7 @@ static double direct_cost(const fr_lowering *l, const fr_node *n) {
     if (fr_dtype_of(y) != FR_F32 || fr_rank(y) > 5 ||
         fr_static_elements(&n->in[1]->type.shape) == 0 || fr_pointwise_cost(l, n) >= 0)
         return FR_DOES_NOT_APPLY;
-    return fr_gpu_product_cycles(l, fr_conv_size(n), finding(n));
+    return fr_gpu_product_cycles(l, fr_conv_size(n), index_cost(n));
 }
 
 static void direct_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
@@ -28,7 +32,7 @@ static void direct_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, 
     fr_factors f = {x, fr_move_axis(b, w, 1, 0), FR_SHAPE(size.batches, size.rows, size.columns)};
     if (fr_failed(b)) return;
 
-    fr_gpu_tile tile = fr_gpu_choose_tile(l, size, finding(n));
+    fr_gpu_tile tile = fr_gpu_choose_tile(l, size, index_cost(n));
     fr_kernel k =
         fr_gpu_begin_product(b, "direct", &fr_template_gpu_conv_rows, &fr_template_gpu_product);
     fr_kernel_operand(&k, x);
@@ -36,7 +40,7 @@ static void direct_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, 
     fr_kernel_size(&k, "MEMBERS", fr_extent(n->in[1], -2));
     fr_kernel_int(&k, "PADDED", fr_window_is_padded(&attrs->window));
     fr_kernel_int(&k, "X_DEEP", true);
-    fr_kernel_int(&k, "X_RUN", run_of(n));
+    fr_kernel_int(&k, "X_RUN", run_length(n));
     fr_gpu_right_operand(&k, f, size, tile.columns * tile.across, true);
     fr_gpu_tile_parameters(&k, tile, size);
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));

@@ -1,4 +1,4 @@
-/* Matrix products in float32. Operands that are views are read where they lie. */
+/* Matrix products in float32. Operands that are strided views are read in place. */
 #include <math.h>
 
 #include "target/gpu/strategies.h"
@@ -13,24 +13,26 @@ fr_kernel fr_gpu_begin_product(fr_builder *b, const char *name, const fr_templat
     return k;
 }
 
-static bool is_whole_runs(fr_dim floats) {
+static bool is_multiple_of_run(fr_dim floats) {
     return fr_dim_exact_div(floats, fr_dim_const(fr_algebra_of(floats), RUN)) != NULL;
 }
 
-/* Whether the view is all in aligned runs along the axis. */
+/* Whether the view can be read along that axis in aligned runs of four floats, each of which is one
+ * access. */
 static bool has_runs(const fr_view *view, int along) {
     for (int axis = 0; axis < view->shape.rank; axis++)
-        if (axis != along && !is_whole_runs(view->strides.at[axis])) return false;
-    return fr_dim_is(view->strides.at[along], 1) && is_whole_runs(view->shape.at[along]) &&
-           is_whole_runs(view->offset);
+        if (axis != along && !is_multiple_of_run(view->strides.at[axis])) return false;
+    return fr_dim_is(view->strides.at[along], 1) && is_multiple_of_run(view->shape.at[along]) &&
+           is_multiple_of_run(view->offset);
 }
 
-/* Whether neighbouring threads should go along the depth, rather than along the other axis. */
-static bool is_deep(const fr_view *view, int depth, int other) {
+/* Whether neighbouring threads should read along the depth, to coalesce their loads. That is so
+ * unless the other axis is contiguous. */
+static bool lies_along_depth(const fr_view *view, int depth, int other) {
     return !fr_dim_is(view->strides.at[other], 1) && !fr_dim_is(view->shape.at[depth], 1);
 }
 
-/* The panels of a constant are whole, and each is dense. */
+/* Packs a constant into dense, zero-padded panels, so no read is out of bounds. Returns Y_RUN. */
 static int packed_right(fr_kernel *k, fr_factors f, fr_located *at, int width) {
     fr_builder *b = k->b;
     *at = fr_locate_panels(b, f.y, &f.result, width);
@@ -42,23 +44,26 @@ static int packed_right(fr_kernel *k, fr_factors f, fr_located *at, int width) {
     return width >= RUN ? RUN : 1;
 }
 
-static int right_in_place(fr_kernel *k, fr_factors f, fr_located *at, int width, bool may_turn) {
+static int right_in_place(fr_kernel *k, fr_factors f, fr_located *at, int width,
+                          bool allow_along_depth) {
     *at = fr_locate(fr_with_batch_axes(k->b, f.y, &f.result));
     const fr_view *view = &at->view;
-    bool deep = may_turn && is_deep(view, ROW_AXIS, COLUMN_AXIS);
+    bool along_depth = allow_along_depth && lies_along_depth(view, ROW_AXIS, COLUMN_AXIS);
     fr_kernel_size(k, "Y_DEPTH_STEP", view->strides.at[ROW_AXIS]);
     fr_kernel_size(k, "Y_COLUMN_STEP", view->strides.at[COLUMN_AXIS]);
     fr_kernel_size(k, "Y_PANEL_STEP", fr_dim_muli(view->strides.at[COLUMN_AXIS], width));
     fr_kernel_size(k, "Y_COLUMNS", view->shape.at[COLUMN_AXIS]);
-    fr_kernel_int(k, "Y_DEEP", deep);
-    return (deep || width >= RUN) && has_runs(view, deep ? ROW_AXIS : COLUMN_AXIS) ? RUN : 1;
+    fr_kernel_int(k, "Y_DEEP", along_depth);
+    return (along_depth || width >= RUN) && has_runs(view, along_depth ? ROW_AXIS : COLUMN_AXIS)
+               ? RUN
+               : 1;
 }
 
 int fr_gpu_right_operand(fr_kernel *k, fr_factors f, fr_product_size size, int width,
-                         bool may_turn) {
+                         bool allow_along_depth) {
     fr_located at;
-    int run =
-        f.y->constant ? packed_right(k, f, &at, width) : right_in_place(k, f, &at, width, may_turn);
+    int run = f.y->constant ? packed_right(k, f, &at, width)
+                            : right_in_place(k, f, &at, width, allow_along_depth);
     fr_kernel_operand(k, at.base);
     fr_kernel_size(k, "Y_START", at.view.offset);
     fr_batch_steps(k, 'Y', &at.view);
@@ -72,7 +77,7 @@ int fr_gpu_right_operand(fr_kernel *k, fr_factors f, fr_product_size size, int w
     return run;
 }
 
-/* ---- In tiles. */
+/* ---- The tiled product. */
 
 fr_kernel fr_gpu_multiply(const fr_lowering *l, fr_builder *b, const char *name, fr_factors f,
                           fr_product_size size) {
@@ -80,23 +85,23 @@ fr_kernel fr_gpu_multiply(const fr_lowering *l, fr_builder *b, const char *name,
     fr_kernel k =
         fr_gpu_begin_product(b, name, &fr_template_gpu_matmul_rows, &fr_template_gpu_product);
     fr_located left = fr_locate(fr_with_batch_axes(b, f.x, &f.result));
-    bool deep = is_deep(&left.view, COLUMN_AXIS, ROW_AXIS);
-    bool runs = (deep || tile.rows * tile.down >= RUN) &&
-                has_runs(&left.view, deep ? COLUMN_AXIS : ROW_AXIS);
+    bool along_depth = lies_along_depth(&left.view, COLUMN_AXIS, ROW_AXIS);
+    bool runs = (along_depth || tile.rows * tile.down >= RUN) &&
+                has_runs(&left.view, along_depth ? COLUMN_AXIS : ROW_AXIS);
     fr_left_operand(&k, left);
-    fr_kernel_int(&k, "X_DEEP", deep);
+    fr_kernel_int(&k, "X_DEEP", along_depth);
     fr_kernel_int(&k, "X_RUN", runs ? RUN : 1);
     fr_gpu_right_operand(&k, f, size, tile.columns * tile.across, true);
     fr_gpu_tile_parameters(&k, tile, size);
     return k;
 }
 
-static bool is_plain(const fr_node *n) {
+static bool is_supported(const fr_node *n) {
     return fr_dtype_of(n->out[0]) == FR_F32 && fr_rank(n->out[0]) < FR_MAX_RANK;
 }
 
 static double matmul_cost(const fr_lowering *l, const fr_node *n) {
-    return is_plain(n) ? fr_gpu_product_cycles(l, fr_matmul_size(n), 0) : FR_DOES_NOT_APPLY;
+    return is_supported(n) ? fr_gpu_product_cycles(l, fr_matmul_size(n), 0) : FR_DOES_NOT_APPLY;
 }
 
 static void matmul_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
@@ -109,9 +114,9 @@ static void matmul_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, 
 
 const fr_strategy fr_gpu_matmul = {"matmul", &fr_op_matmul, matmul_cost, matmul_lower};
 
-/* ---- With few rows, or few columns. */
+/* ---- The thin product, for few rows or few columns. */
 
-enum { MOST_THIN_ROWS = 8, TERMS_AT_ONCE = 4 };
+enum { MAX_THIN_ROWS = 8, TERMS_AT_ONCE = 4 };
 
 typedef struct thin_group {
     int rows, width, slices;
@@ -122,39 +127,40 @@ static double thin_groups(fr_product_size size, thin_group g) {
            ceil(fr_gpu_guess(size.columns) / g.width);
 }
 
-/* A group's threads fit the device even if each takes a single column. */
+/* The width is limited so that the work-group fits the device even with one thread for each
+ * column. */
 static thin_group choose_thin(const fr_lowering *l, fr_product_size size) {
-    enum { USUAL_ROWS = 4, WIDEST = 32, NARROWEST = 8 };
-    bool few = fr_dim_is_const(size.rows) && fr_dim_value(size.rows) <= MOST_THIN_ROWS;
-    int rows = few ? fr_power_for(fr_gpu_guess(size.rows), MOST_THIN_ROWS) : USUAL_ROWS;
-    thin_group g = {fr_power_knob(l, "rows", rows, MOST_THIN_ROWS),
-                    fr_power_for(fr_gpu_guess(size.columns), WIDEST)};
-    while (g.width > NARROWEST && thin_groups(size, g) < 2 * l->target->device->units) g.width /= 2;
-    int threads = l->target->device->max_threads, floats = fr_local_floats(l) / g.rows;
-    g.width = fr_power_knob(l, "width", g.width, (int)fr_min_int(threads, floats));
-    int most = floats / g.width;
-    g.slices = fr_power_for(fr_gpu_guess(size.depth) / TERMS_AT_ONCE, most);
+    enum { DEFAULT_ROWS = 4, WIDEST = 32, NARROWEST = 8 };
+    bool few = fr_dim_is_const(size.rows) && fr_dim_value(size.rows) <= MAX_THIN_ROWS;
+    int rows = few ? fr_ceil_pow2(fr_gpu_guess(size.rows), MAX_THIN_ROWS) : DEFAULT_ROWS;
+    thin_group g = {fr_pow2_knob(l, "rows", rows, MAX_THIN_ROWS),
+                    fr_ceil_pow2(fr_gpu_guess(size.columns), WIDEST)};
+    while (g.width > NARROWEST && thin_groups(size, g) < 2 * l->device->units) g.width /= 2;
+    int threads = l->device->max_threads, floats = fr_local_floats(l) / g.rows;
+    g.width = fr_pow2_knob(l, "width", g.width, (int)fr_min_int(threads, floats));
+    int limit = floats / g.width;
+    g.slices = fr_ceil_pow2(fr_gpu_guess(size.depth) / TERMS_AT_ONCE, limit);
     return g;
 }
 
 static double thin_cost(const fr_lowering *l, const fr_node *n) {
-    enum { LOAD = 4, ROUND = 20 }; /* in instructions */
-    if (!is_plain(n)) return FR_DOES_NOT_APPLY;
+    enum { LOAD = 4, REDUCTION_ROUND = 20 }; /* in instructions */
+    if (!is_supported(n)) return FR_DOES_NOT_APPLY;
     fr_product_size size = fr_matmul_size(n);
-    if (fr_gpu_guess(size.rows) > MOST_THIN_ROWS && fr_gpu_guess(size.columns) > RUN)
+    if (fr_gpu_guess(size.rows) > MAX_THIN_ROWS && fr_gpu_guess(size.columns) > RUN)
         return FR_DOES_NOT_APPLY;
     thin_group g = choose_thin(l, size);
     int across = g.width >= RUN ? g.width / RUN : g.width;
-    int slices = fr_power_for(g.slices, l->target->device->max_threads / across);
+    int slices = fr_ceil_pow2(g.slices, l->device->max_threads / across);
     double groups = thin_groups(size, g), depth = fr_gpu_guess(size.depth);
     double terms = ceil(depth / slices);
     return fr_gpu_cycles(
         l,
         &(fr_gpu_work){
             groups, across * slices, g.rows * g.width * slices, g.rows * RUN,
-            .instructions = terms * (g.rows * (RUN + LOAD) + LOAD) + ROUND * log2(slices),
-            .waits = 1 + terms / TERMS_AT_ONCE, .floats_read = groups * depth * (g.rows + g.width),
-            .floats_new = fr_gpu_guess(size.batches) * depth * fr_gpu_guess(size.columns)});
+            .instructions = terms * (g.rows * (RUN + LOAD) + LOAD) + REDUCTION_ROUND * log2(slices),
+            .waits = 1 + terms / TERMS_AT_ONCE, .floats_moved = groups * depth * (g.rows + g.width),
+            .floats_uncached = fr_gpu_guess(size.batches) * depth * fr_gpu_guess(size.columns)});
 }
 
 static void thin_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
@@ -166,9 +172,9 @@ static void thin_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr
                                        &fr_template_gpu_thin_product);
     fr_left_operand(&k, fr_locate(fr_with_batch_axes(b, f.x, &f.result)));
     int run = fr_gpu_right_operand(&k, f, size, g.width, false), across = g.width / run;
-    int most = (int)fr_min_int(l->target->device->max_threads / across,
-                               fr_local_floats(l) / (g.rows * g.width));
-    int slices = fr_power_knob(l, "slices", g.slices, most);
+    int limit =
+        (int)fr_min_int(l->device->max_threads / across, fr_local_floats(l) / (g.rows * g.width));
+    int slices = fr_pow2_knob(l, "slices", g.slices, limit);
     fr_kernel_int(&k, "X_RUN", 1);
     fr_kernel_int(&k, "ROWS", g.rows);
     fr_kernel_int(&k, "COLUMNS", run);

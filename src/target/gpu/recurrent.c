@@ -1,22 +1,22 @@
-/* Recurrent layers: one matmul for the inputs of all steps, then one launch that takes the steps.
- * A single unit reads all of R in each step, so a large layer is left to the expansion, whose
- * launches use the whole device. */
+/* Recurrent layers: one matmul for the inputs of all time steps, then one launch that runs the
+ * steps. In that launch a single compute unit reads all of R in each step. So a large layer is left
+ * to the expansion, whose launches use the whole device. */
 #include "ops/compose.h"
 #include "target/common/cells.h"
 #include "target/gpu/strategies.h"
 
-enum { MOST_WEIGHTS = 1 << 18, MOST_SLICES = 16 };
+enum { MAX_WEIGHTS = 1 << 18, MAX_SLICES = 16 };
 
-/* As many as have room for their sums, beside the two vectors of state. */
-static int most_slices(const fr_lowering *l, fr_val r) {
+/* The most slices whose partial sums fit in local memory beside the two state vectors. */
+static int max_slices(const fr_lowering *l, fr_val r) {
     int64_t hidden = fr_dim_value(fr_extent(r, 1)), width = fr_dim_value(fr_extent(r, 2));
-    return (int)fr_min_int((fr_local_floats(l) - 2 * hidden) / width, MOST_SLICES);
+    return (int)fr_min_int((fr_local_floats(l) - 2 * hidden) / width, MAX_SLICES);
 }
 
 static double recurrent_cost(const fr_lowering *l, const fr_node *n) {
     fr_val r = n->in[FR_RECURRENT_R];
-    bool fits = fr_recurrent_cost(l, n) >= 0 && fr_guess_product(r, 1, 3) <= MOST_WEIGHTS &&
-                most_slices(l, r) > 0;
+    bool fits = fr_recurrent_cost(l, n) >= 0 && fr_guess_product(r, 1, 3) <= MAX_WEIGHTS &&
+                max_slices(l, r) > 0;
     return fits ? 0 : FR_DOES_NOT_APPLY;
 }
 
@@ -28,15 +28,15 @@ static fr_val input_sums(fr_builder *b, const fr_node *n) {
 }
 
 static void add_grid(const fr_lowering *l, fr_kernel *k, fr_val r, fr_dim groups) {
-    enum { FEWEST_TERMS = 8 };
+    enum { MIN_TERMS = 8 };
     int hidden = (int)fr_dim_value(fr_extent(r, 1)), width = (int)fr_dim_value(fr_extent(r, 2));
-    int run = hidden % 4 ? 1 : 4, runs = width / run, most = l->target->device->max_threads;
-    int slices = fr_power_for((double)hidden / FEWEST_TERMS, most / runs);
-    slices = fr_power_knob(l, "slices", slices, most_slices(l, r));
+    int run = hidden % 4 ? 1 : 4, runs = width / run, limit = l->device->max_threads;
+    int slices = fr_ceil_pow2((double)hidden / MIN_TERMS, limit / runs);
+    slices = fr_pow2_knob(l, "slices", slices, max_slices(l, r));
     fr_kernel_int(k, "HIDDEN", hidden);
     fr_kernel_int(k, "RUN", run);
     fr_kernel_int(k, "SLICES", slices);
-    fr_kernel_grid(k, groups, fr_power_knob(l, "threads", fr_power_for(slices * runs, most), most),
+    fr_kernel_grid(k, groups, fr_pow2_knob(l, "threads", fr_ceil_pow2(slices * runs, limit), limit),
                    2 * hidden + slices * width);
 }
 

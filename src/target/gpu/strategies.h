@@ -17,34 +17,43 @@ extern const fr_template fr_template_gpu_attention, fr_template_gpu_conv_rows,
     fr_template_gpu_softmax, fr_template_gpu_thin_product, fr_template_gpu_window,
     fr_template_gpu_winograd;
 
-/* ---- machine.c */
+enum { FR_WARP = 32 }; /* threads that execute in lockstep */
 
-/* What one launch asks of the device. */
+/* ---- cost_model.c */
+
+/* The work of one launch, as the cost model needs it. */
 typedef struct fr_gpu_work {
     double groups;
-    int threads, local_floats;      /* of a group */
-    int registers;                  /* of a thread, besides the usual few */
-    double instructions, waits;     /* of a thread; a wait is for global memory */
-    double floats_read, floats_new; /* all that the groups move, and what no cache has of it */
+    int threads, local_floats;            /* of a group */
+    int registers;                        /* of a thread, beyond those that any kernel uses */
+    double instructions, waits;           /* of a thread; a wait is a stall on global memory */
+    double floats_moved, floats_uncached; /* by all groups; and the part that misses every cache */
 } fr_gpu_work;
 
+/* The estimated time of a launch. */
 double fr_gpu_cycles(const fr_lowering *l, const fr_gpu_work *work);
 
-int fr_local_floats(const fr_lowering *l);
-
-/* FR_PITCH of kernels/grid.h. */
-int fr_pitch(int floats);
-
-/* A guess at a size; at least 1. */
+/* An estimate of a size that may not be constant; at least 1. */
 double fr_gpu_guess(fr_dim size);
 
-/* The least power of two that is `wanted` or more, but no more than `most`. */
-int fr_power_for(double wanted, int most);
+/* ---- work_groups.c */
 
-/* A knob over the powers of two up to `most`. `preferred` is one, and is lowered to fit. */
-int fr_power_knob(const fr_lowering *l, const char *name, int preferred, int most);
+/* The floats that fit in a work-group's local memory. */
+int fr_local_floats(const fr_lowering *l);
 
-/* For a kernel with a thread for each of `count` items, and no local memory. */
+/* The padded length of a row in local memory; it equals FR_PITCH of kernels/grid.h. */
+int fr_pitch(int floats);
+
+/* The smallest power of two that is at least `wanted`, or the largest within `limit` if that is
+ * smaller. */
+int fr_ceil_pow2(double wanted, int limit);
+
+/* A knob whose choices are the powers of two up to `limit`. `preferred` is a power of two, and is
+ * lowered to fit. */
+int fr_pow2_knob(const fr_lowering *l, const char *name, int preferred, int limit);
+
+/* The default work-group size, and the grid, of a kernel that has one thread for each of `count`
+ * items and no local memory. */
 int fr_flat_threads(const fr_lowering *l);
 void fr_flat_grid(fr_kernel *k, fr_dim count, int threads);
 
@@ -52,32 +61,38 @@ void fr_flat_grid(fr_kernel *k, fr_dim count, int threads);
 
 /* A work-group of kernels/gpu_product.c. */
 typedef struct fr_gpu_tile {
-    int across, down, slices, rows, columns;
-    int steps; /* the terms of a stage that each slice takes, if there are at least four in all */
-    int buffers;
+    int across, down;  /* threads along the tile's columns, and along its rows */
+    int slices;        /* layers of such threads, which divide the terms among them */
+    int rows, columns; /* of one thread's sums */
+    int steps;         /* terms that a slice takes per stage; a stage has at least 4 */
+    int buffers;       /* stages in local memory: 2 for double buffering */
 } fr_gpu_tile;
 
-/* Of the best tile. Finding an element of the left operand takes `finding` instructions. */
-double fr_gpu_product_cycles(const fr_lowering *l, fr_product_size size, int finding);
+/* The estimated time of a product with the best tile. `index_cost` is the instructions that it
+ * takes to address an element of the left operand. */
+double fr_gpu_product_cycles(const fr_lowering *l, fr_product_size size, int index_cost);
 
-/* That tile, as the knobs change it. */
-fr_gpu_tile fr_gpu_choose_tile(const fr_lowering *l, fr_product_size size, int finding);
+/* The best tile, as changed by the knobs. */
+fr_gpu_tile fr_gpu_choose_tile(const fr_lowering *l, fr_product_size size, int index_cost);
 
-/* The grid, and the parameters that do not concern the operands. */
+/* Sets the kernel's grid, and adds the parameters that describe the tile. */
 void fr_gpu_tile_parameters(fr_kernel *k, fr_gpu_tile tile, fr_product_size size);
 
 /* ---- matmul.c */
 
-/* A kernel of kernels/gpu_operands.c, the text that finds its `rows`, and that of its `product`. */
+/* Begins a kernel made of three templates: kernels/gpu_operands.c, which addresses the right
+ * operand; `rows`, which addresses the left operand and the result; and `product`, which
+ * multiplies. */
 fr_kernel fr_gpu_begin_product(fr_builder *b, const char *name, const fr_template *rows,
                                const fr_template *product);
 
-/* The right operand and the sizes, for groups that take `width` columns. A constant is packed.
- * Returns Y_RUN, which is 1 for an operand that lies along the depth unless `may_turn`. */
+/* Adds the right operand Y and the product's sizes, for work-groups that take `width` columns. A
+ * constant is packed into panels. Returns Y_RUN, the floats read in one access. An operand that is
+ * contiguous along the depth is read in runs only with `allow_along_depth`. */
 int fr_gpu_right_operand(fr_kernel *k, fr_factors f, fr_product_size size, int width,
-                         bool may_turn);
+                         bool allow_along_depth);
 
-/* All of a tiled matrix product but its result. */
+/* Begins a tiled matrix product, and adds everything but its result. */
 fr_kernel fr_gpu_multiply(const fr_lowering *l, fr_builder *b, const char *name, fr_factors f,
                           fr_product_size size);
 

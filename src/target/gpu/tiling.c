@@ -1,28 +1,29 @@
-/* The shape of a work-group of kernels/gpu_product.c. Large products get large tiles, which load
- * least for each multiplication; small ones get small tiles and many slices, which fill the device.
- */
+/* Chooses the work-group of kernels/gpu_product.c. Large products get large tiles, which need the
+ * fewest loads per multiplication. Small ones get small tiles and split their terms into many
+ * slices (split-K), to fill the device. */
 #include <math.h>
 #include <stddef.h>
 
 #include "target/gpu/strategies.h"
 
-/* With all of them at 1, a tile fits any device; and turning one up never makes it fit again. So
- * the search and the tuner both take them in order, as far as each will go. */
-static const struct dial {
+/* The members of a tile, all powers of two. With all at 1 a tile fits any device, and raising one
+ * never makes a tile fit that did not. So the search and the tuner can both set them in this order,
+ * each up to the largest value that fits. */
+static const struct tile_knob {
     const char *name;
     size_t offset;
-    int most;
-} dials[] = {
+    int limit;
+} tile_knobs[] = {
     {"across", offsetof(fr_gpu_tile, across), 32},  {"down", offsetof(fr_gpu_tile, down), 128},
     {"slices", offsetof(fr_gpu_tile, slices), 16},  {"rows", offsetof(fr_gpu_tile, rows), 8},
     {"columns", offsetof(fr_gpu_tile, columns), 8}, {"steps", offsetof(fr_gpu_tile, steps), 16},
     {"buffers", offsetof(fr_gpu_tile, buffers), 2},
 };
 
-static const fr_gpu_tile least_tile = {1, 1, 1, 1, 1, 1, 1};
+static const fr_gpu_tile smallest_tile = {1, 1, 1, 1, 1, 1, 1};
 
-static int *setting(fr_gpu_tile *tile, int dial) {
-    return (int *)((char *)tile + dials[dial].offset);
+static int *setting(fr_gpu_tile *tile, int knob) {
+    return (int *)((char *)tile + tile_knobs[knob].offset);
 }
 
 static int threads_of(fr_gpu_tile tile) { return tile.across * tile.down * tile.slices; }
@@ -36,39 +37,42 @@ static int stage_floats(fr_gpu_tile tile) {
     return tile.buffers * depth_of(tile) * (fr_pitch(height_of(tile)) + fr_pitch(width_of(tile)));
 }
 
-/* Finishing needs room for at least one row of each thread's. */
+/* Local memory holds the stages, and later the sums on their way to the epilogue: at least one row
+ * from each thread. */
 static int local_floats_of(fr_gpu_tile tile) {
     return (int)fr_max_int(stage_floats(tile), (int64_t)threads_of(tile) * tile.columns);
 }
 
-/* What a thread fetches of a stage. */
-static int share_of(fr_gpu_tile tile, int side) {
-    return (int)fr_ceil_div_int((int64_t)side * depth_of(tile), threads_of(tile));
+/* The floats that a thread loads per stage, of an operand whose part of the tile has this
+ * length. */
+static int loads_per_thread(fr_gpu_tile tile, int length) {
+    return (int)fr_ceil_div_int((int64_t)length * depth_of(tile), threads_of(tile));
 }
 
 static int registers_of(fr_gpu_tile tile) {
-    return tile.rows * tile.columns + share_of(tile, height_of(tile)) +
-           share_of(tile, width_of(tile));
+    return tile.rows * tile.columns + loads_per_thread(tile, height_of(tile)) +
+           loads_per_thread(tile, width_of(tile));
 }
 
 static bool fits(const fr_lowering *l, fr_gpu_tile tile) {
-    return threads_of(tile) <= l->target->device->max_threads &&
-           registers_of(tile) <= l->target->device->registers * 5 / 8 &&
+    return threads_of(tile) <= l->device->max_threads &&
+           registers_of(tile) <= l->device->registers * 5 / 8 &&
            local_floats_of(tile) <= fr_local_floats(l);
 }
 
-/* Finishing takes no more local memory than the stages have, if it can help it. */
-static int rows_a_pass(fr_gpu_tile tile) {
-    return fr_power_for(tile.rows, stage_floats(tile) / (threads_of(tile) * tile.columns));
+/* How many of each thread's rows go to the epilogue at once: as many as fit in the local memory of
+ * the stages, and at least one. */
+static int rows_per_pass(fr_gpu_tile tile) {
+    return fr_ceil_pow2(tile.rows, stage_floats(tile) / (threads_of(tile) * tile.columns));
 }
 
 typedef struct search {
     const fr_lowering *lowering;
     double batches, rows, depth, columns;
     bool rows_known;
-    int finding;
+    int index_cost;
     fr_gpu_tile best;
-    double least;
+    double best_cycles;
 } search;
 
 static double cycles_of(const search *s, fr_gpu_tile tile, double rows) {
@@ -76,8 +80,8 @@ static double cycles_of(const search *s, fr_gpu_tile tile, double rows) {
     double stages = ceil(s->depth / depth_of(tile)), sums = tile.rows * tile.columns;
     double term = sums + LOCAL_LOAD * (ceil(tile.rows / 4.0) + ceil(tile.columns / 4.0));
     double stage = term * depth_of(tile) / tile.slices + BARRIER * (3 - tile.buffers) +
-                   share_of(tile, height_of(tile)) * (STAGING + s->finding) +
-                   share_of(tile, width_of(tile)) * STAGING;
+                   loads_per_thread(tile, height_of(tile)) * (STAGING + s->index_cost) +
+                   loads_per_thread(tile, width_of(tile)) * STAGING;
     double groups = s->batches * ceil(rows / height_of(tile)) * ceil(s->columns / width_of(tile));
     double result = s->batches * rows * s->columns;
     return fr_gpu_cycles(
@@ -85,56 +89,57 @@ static double cycles_of(const search *s, fr_gpu_tile tile, double rows) {
         &(fr_gpu_work){
             groups, threads_of(tile), local_floats_of(tile), registers_of(tile),
             .instructions = stages * stage + sums * (LOCAL_LOAD + (double)EMITTING / tile.slices),
-            .waits = 2 + stages / 2, /* half of each is hidden by the stage before */
-            .floats_read = groups * s->depth * (height_of(tile) + width_of(tile)) + result,
-            .floats_new = s->batches * s->depth * s->columns + result});
+            .waits = 2 + stages / 2, /* the previous stage hides half of each */
+            .floats_moved = groups * s->depth * (height_of(tile) + width_of(tile)) + result,
+            .floats_uncached = s->batches * s->depth * s->columns + result});
 }
 
-/* Rows that are not known mostly count samples, so their tile must serve a large batch too. */
+/* A row count that is not constant usually grows with the batch, so the tile must also be good for
+ * a large batch. */
 static void consider(search *s, fr_gpu_tile tile) {
     enum { LARGE_BATCH = 32 };
     double cycles = cycles_of(s, tile, s->rows);
     if (!s->rows_known) cycles *= cycles_of(s, tile, s->rows * LARGE_BATCH);
-    if (cycles >= s->least) return;
-    s->least = cycles;
+    if (cycles >= s->best_cycles) return;
+    s->best_cycles = cycles;
     s->best = tile;
 }
 
-static void try_from(search *s, fr_gpu_tile tile, int dial) {
-    if (dial == FR_COUNT(dials)) {
+static void search_from(search *s, fr_gpu_tile tile, int knob) {
+    if (knob == FR_COUNT(tile_knobs)) {
         consider(s, tile);
         return;
     }
-    for (int *at = setting(&tile, dial); *at <= dials[dial].most && fits(s->lowering, tile);
+    for (int *at = setting(&tile, knob); *at <= tile_knobs[knob].limit && fits(s->lowering, tile);
          *at *= 2)
-        try_from(s, tile, dial + 1);
+        search_from(s, tile, knob + 1);
 }
 
-static search find_best(const fr_lowering *l, fr_product_size size, int finding) {
+static search find_best(const fr_lowering *l, fr_product_size size, int index_cost) {
     search s = {l,
                 fr_gpu_guess(size.batches),
                 fr_gpu_guess(size.rows),
                 fr_gpu_guess(size.depth),
                 fr_gpu_guess(size.columns),
                 fr_dim_is_const(size.rows),
-                finding,
-                least_tile,
+                index_cost,
+                smallest_tile,
                 INFINITY};
-    try_from(&s, least_tile, 0);
+    search_from(&s, smallest_tile, 0);
     return s;
 }
 
-double fr_gpu_product_cycles(const fr_lowering *l, fr_product_size size, int finding) {
-    search s = find_best(l, size, finding);
+double fr_gpu_product_cycles(const fr_lowering *l, fr_product_size size, int index_cost) {
+    search s = find_best(l, size, index_cost);
     return cycles_of(&s, s.best, s.rows);
 }
 
-fr_gpu_tile fr_gpu_choose_tile(const fr_lowering *l, fr_product_size size, int finding) {
-    fr_gpu_tile best = find_best(l, size, finding).best, tile = least_tile;
-    for (int dial = 0; dial < FR_COUNT(dials); dial++) {
-        int *at = setting(&tile, dial);
-        while (*at <= dials[dial].most && fits(l, tile)) *at *= 2;
-        *at = fr_power_knob(l, dials[dial].name, *setting(&best, dial), *at / 2);
+fr_gpu_tile fr_gpu_choose_tile(const fr_lowering *l, fr_product_size size, int index_cost) {
+    fr_gpu_tile best = find_best(l, size, index_cost).best, tile = smallest_tile;
+    for (int knob = 0; knob < FR_COUNT(tile_knobs); knob++) {
+        int *at = setting(&tile, knob);
+        while (*at <= tile_knobs[knob].limit && fits(l, tile)) *at *= 2;
+        *at = fr_pow2_knob(l, tile_knobs[knob].name, *setting(&best, knob), *at / 2);
     }
     return tile;
 }
@@ -148,7 +153,7 @@ void fr_gpu_tile_parameters(fr_kernel *k, fr_gpu_tile tile, fr_product_size size
     fr_kernel_int(k, "COLUMNS", tile.columns);
     fr_kernel_int(k, "DEPTH", depth_of(tile));
     fr_kernel_int(k, "BUFFERS", tile.buffers);
-    fr_kernel_int(k, "ROWS_A_PASS", rows_a_pass(tile));
+    fr_kernel_int(k, "ROWS_A_PASS", rows_per_pass(tile));
     fr_kernel_int(k, "WHOLE_STAGES", depth > 0 && depth % depth_of(tile) == 0);
     fr_kernel_int(k, "ROWS_FIRST", fr_gpu_guess(size.rows) < fr_gpu_guess(size.columns));
     fr_dim tiles = fr_dim_mul(fr_dim_ceil_divi(size.rows, height_of(tile)),

@@ -6,7 +6,7 @@
 
 #include "target/gpu/strategies.h"
 
-enum { MOST_POINTS = 8 };
+enum { MAX_POINTS = 8 };
 
 static double transform_cycles(const fr_lowering *l, const fr_winograd_form *f, int64_t channels) {
     int threads = fr_flat_threads(l);
@@ -15,12 +15,12 @@ static double transform_cycles(const fr_lowering *l, const fr_winograd_form *f, 
     return fr_gpu_cycles(
         l, &(fr_gpu_work){ceil(items / threads), threads, .registers = f->planes,
                           .instructions = f->planes * (8.0 + f->points[0] + f->points[1]),
-                          .waits = 2, .floats_read = floats, .floats_new = floats});
+                          .waits = 2, .floats_moved = floats, .floats_uncached = floats});
 }
 
-/* The transformed tensors are larger than the node's, which are all that placement has seen. Where
- * their size is not known, they get a wide margin. */
-static bool can_be_indexed(const fr_winograd_form *f) {
+/* Placement has checked only the sizes of the node's own tensors, and the transformed ones are
+ * larger. If their size is a guess, it must fit with a wide margin. */
+static bool fits_32_bit_indices(const fr_winograd_form *f) {
     enum { MARGIN = 16 };
     double elements =
         fr_gpu_guess(f->tiles) * f->planes * (double)fr_max_int(f->channels, f->outputs);
@@ -29,21 +29,25 @@ static bool can_be_indexed(const fr_winograd_form *f) {
 
 static double cost(const fr_lowering *l, const fr_node *n, int points) {
     fr_winograd_form f;
-    if (!fr_winograd_form_of(l, n, points, &f) || !can_be_indexed(&f)) return FR_DOES_NOT_APPLY;
+    if (!fr_winograd_form_of(l, n, points, &f) || !fits_32_bit_indices(&f))
+        return FR_DOES_NOT_APPLY;
     return transform_cycles(l, &f, f.channels) + fr_gpu_product_cycles(l, fr_winograd_size(&f), 0) +
            transform_cycles(l, &f, f.outputs);
 }
 
-/* A coefficient of the polynomial whose roots are all the finite points but the i-th. */
+/* An element of the input transform: the coefficient of x^power in the polynomial whose roots are
+ * all the finite points but the i-th. */
 static double forward_weight(int points, int i, int power) {
-    double rising[MOST_POINTS + 1] = {1};
+    double coefficients[MAX_POINTS + 1] = {1};
     for (int j = 0; j < points - 1; j++)
         for (int k = points - 1; k >= 0 && j != i; k--)
-            rising[k] = (k ? rising[k - 1] : 0) - fr_winograd_point(points, j) * rising[k];
-    return rising[power];
+            coefficients[k] =
+                (k ? coefficients[k - 1] : 0) - fr_winograd_point(points, j) * coefficients[k];
+    return coefficients[power];
 }
 
-/* Result i weighs each product by the i-th power of its point. */
+/* An element of the output transform: output i weighs each product by the i-th power of its
+ * point. */
 static double backward_weight(int points, int tile, int i, int point) {
     return point == points - 1 ? i == tile - 1 : pow(fr_winograd_point(points, point), i);
 }
@@ -82,9 +86,9 @@ static fr_val transform(const fr_lowering *l, fr_builder *b, const fr_node *n,
     return fr_kernel_end(&k);
 }
 
-/* [taps..., channels, outputs] as [planes, channels, outputs]. */
+/* Transforms weights of [taps..., channels, outputs] into [planes, channels, outputs]. */
 static fr_val transform_weights(fr_builder *b, fr_val w, const fr_winograd_form *f) {
-    fr_val matrix = fr_winograd_taps(b, f);
+    fr_val matrix = fr_winograd_weight_matrix(b, f);
     w = fr_reshape(b, w, FR_SHAPE(fr_extent(matrix, 1), fr_int(b, f->channels * f->outputs)));
     w = FR_PACKING(b, fr_matmul(b, matrix, w));
     return fr_split_axis(b, w, 1, FR_SHAPE(fr_int(b, f->channels), fr_int(b, f->outputs)));
