@@ -1,61 +1,34 @@
-/* jansson's lexer drops a character when it cannot grow its buffer, and then gives a wrong value,
- * aborts or reads past the end. So it must never see an allocation fail: while it parses for us,
- * its memory comes from an arena. Any other use of it in the process is passed on as before. */
+/* jansson must not run out of memory in the middle of a token: its lexer then drops a character,
+ * and goes on to give a wrong value, abort, or read past its buffer. Its allocator can be replaced
+ * only for the whole process, which is the host program's business and not ours. So we make sure,
+ * just before parsing, that the most memory that the text can need is there to be had.
+ *
+ * That holds under a limit on the process's memory. It does not hold if another thread takes the
+ * last of the memory during the parse. */
 #include "base/json.h"
 
-#include <pthread.h>
-
-static _Thread_local fr_arena *parsing;
-static json_malloc_t usual_malloc;
-static json_free_t usual_free;
-
-static void *allocate(size_t size) {
-    return parsing ? fr_alloc_raw(parsing, size, 1) : usual_malloc(size);
+/* An upper bound on the bytes that jansson allocates, with malloc's overhead. Each value follows a
+ * bracket, comma or colon; a character is copied into the lexer's buffer, which doubles, and from
+ * there into a string and a key. */
+static size_t memory_bound(fr_bytes text) {
+    enum { HEAP_STEP = 256 << 10, PER_OBJECT = 256, PER_VALUE = 128, PER_CHARACTER = 6 };
+    size_t bytes = HEAP_STEP + PER_CHARACTER * text.size;
+    for (const uint8_t *c = text.data; c < text.data + text.size; c++)
+        bytes += *c == '{' ? PER_OBJECT : *c == '[' || *c == ',' || *c == ':' ? PER_VALUE : 0;
+    return bytes;
 }
 
-static void deallocate(void *memory) {
-    if (!parsing) usual_free(memory);
-}
-
-static void take_over_allocation(void) {
-    json_get_alloc_funcs(&usual_malloc, &usual_free);
-    json_set_alloc_funcs(allocate, deallocate);
-}
-
-typedef struct load {
-    fr_bytes text;
-    size_t flags;
-    json_error_t *error;
-    json_t *document;
-} load;
-
-static fr_status parse(fr_arena *root, void *context, fr_error *err) {
-    load *l = context;
-    parsing = fr_arena_child(root);
-    l->document = json_loadb((const char *)l->text.data, l->text.size, l->flags, l->error);
-    fr_arena_detach(parsing);
-    return FR_OK;
-}
-
-static void release(void *arena) { fr_arena_release(arena); }
 static void free_document(void *document) { json_decref(document); }
 
 const json_t *fr_json_load(fr_arena *arena, fr_bytes text, size_t flags, json_error_t *error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, take_over_allocation);
-    load l = {text, flags, error};
-    fr_status status = fr_with_arena(parse, &l, NULL);
-    fr_arena *memory = parsing;
-    parsing = NULL;
-    if (status != FR_OK) fr_arena_give_up(arena);
+    fr_arena *trial = fr_arena_child(arena);
+    fr_alloc_raw(trial, memory_bound(text), 1); /* never touched, so it costs no pages */
+    fr_arena_release(trial);
 
-    json_malloc_t in_use; /* the program may since have set functions of its own */
-    json_get_alloc_funcs(&in_use, NULL);
-    if (in_use == allocate) {
-        fr_arena_defer(arena, release, memory);
-    } else {
-        release(memory);
-        fr_arena_defer(arena, free_document, l.document);
-    }
-    return l.document;
+    json_error_t unwanted;
+    if (!error) error = &unwanted;
+    json_t *document = json_loadb((const char *)text.data, text.size, flags, error);
+    if (!document && !*error->text) fr_arena_give_up(arena); /* a failed allocation has no text */
+    fr_arena_defer(arena, free_document, document);
+    return document;
 }

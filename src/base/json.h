@@ -6,7 +6,8 @@
 
 #include "base/file.h"
 
-/* As json_loadb. The document lasts as long as the arena, and must not be changed. */
+/* As json_loadb, but the document is freed with the arena, and a lack of memory ends the call as it
+ * does for any allocation in an arena. NULL therefore means that the text is not valid. */
 const json_t *fr_json_load(fr_arena *arena, fr_bytes text, size_t flags, json_error_t *error);
 
 #endif

@@ -1,10 +1,10 @@
 /* An artifact may be damaged or of another release, so nothing in its details is trusted. */
 #include "profile/report.h"
 
-#include <jansson.h>
 #include <string.h>
 
 #include "artifact/step_metadata.h"
+#include "base/json.h"
 #include "ir/scanner.h"
 #include "runtime/model.h"
 
@@ -99,12 +99,9 @@ static void read_work(reader *r, fr_step_report *step) {
     step->integer = json_is_true(json_object_get(r->details, "integer"));
 }
 
-static void release_json(void *value) { json_decref(value); }
-
 static const fr_step_report *read_step(reader *r, const fr_step_info *info, int step_count) {
-    json_t *details = json_loads(info->details, 0, NULL);
-    fr_arena_defer(r->scratch, release_json, details);
-    r->details = details;
+    fr_bytes text = {(const uint8_t *)info->details, strlen(info->details)};
+    const json_t *details = r->details = fr_json_load(r->scratch, text, 0, NULL);
     fr_step_report *step = FR_NEW(r->arena, fr_step_report, 1);
     *step = (fr_step_report){
         info,

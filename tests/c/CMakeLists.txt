@@ -23,6 +23,9 @@ foreach(function IN ITEMS malloc calloc realloc aligned_alloc free mmap munmap)
   target_link_options(test_exhaustion PRIVATE LINKER:--wrap=${function})
 endforeach()
 
+# And this one holds them to a budget.
+target_link_options(test_json PRIVATE LINKER:--wrap=malloc LINKER:--wrap=free)
+
 # The tests of threads run under ThreadSanitizer too. Only the code that threads share is built
 # again; the rest comes from the library. setarch, because the sanitizer needs a fixed address space.
 if(NOT FERRULE_SANITIZE)

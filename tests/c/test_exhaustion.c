@@ -1,11 +1,11 @@
 /* Each request for memory fails in turn, through compiling, opening, loading and running. The
- * linker sends the library's calls through the functions below, and jansson is told to use them. */
+ * linker sends the library's calls through the functions below. jansson's own calls are
+ * covered by test_json.c. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/json.h"
 #include "base/outfile.h"
 #include "base/text.h"
 #include "support/sample.h"
@@ -199,33 +199,13 @@ ARENA_TEST(reading_tuning_records) {
     fail_each_request(open_and_run, &given);
 }
 
-static fr_status check_json(fr_arena *arena, void *context, fr_error *err) {
-    static const char text[] =
-        "[\"fifteen letters\", 12345678901234567, {\"a key of 31 characters in all.\": 1}]";
-    const json_t *list =
-        fr_json_load(arena, (fr_bytes){(const uint8_t *)text, strlen(text)}, 0, NULL);
-    assert_string_equal(json_string_value(json_array_get(list, 0)), "fifteen letters");
-    assert_int_equal(json_integer_value(json_array_get(list, 1)), 12345678901234567);
-    assert_non_null(json_object_get(json_array_get(list, 2), "a key of 31 characters in all."));
-    return FR_OK;
-}
-
-static fr_status read_json(const scene *given, fr_error *err) {
-    return fr_with_arena(check_json, NULL, err);
-}
-
-/* The tokens end where jansson's buffer has to grow. */
-static void reading_json(void **state) { fail_each_request(read_json, NULL); }
-
 int main(void) {
-    json_set_alloc_funcs(__wrap_malloc, __wrap_free);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(loading_and_running),
         cmocka_unit_test(compiling),
         cmocka_unit_test(opening_with_and_without_the_cache),
         cmocka_unit_test(the_reference_evaluator),
         cmocka_unit_test(reading_tuning_records),
-        cmocka_unit_test(reading_json),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
