@@ -15,7 +15,6 @@
 #include "base/integer.h"
 #include "base/tempfile.h"
 #include "base/text.h"
-#include "cache/checksum.h"
 
 /* Writes of whole, aligned huge pages let the system cache the file in them, and map it so. */
 enum { CHUNK = 2 << 20 };
@@ -129,7 +128,7 @@ static bool give_name(fr_outfile *file) {
 
 fr_status fr_outfile_commit(fr_outfile *file, fr_error *err) {
     flush(file);
-    if (!file->fault && file->sealed) file->fault = fr_append_checksum(file->arena, file->fd);
+    if (!file->fault && file->finish) file->fault = file->finish(file->arena, file->fd);
     if (!file->fault && file->path && !give_name(file)) file->fault = errno;
     return fr_outfile_check(file, err);
 }

@@ -16,7 +16,9 @@ typedef struct fr_outfile {
     const char *path;
     char *temporary; /* its name until it is committed, if `named` */
     bool named;
-    bool sealed; /* set it to have the file committed with a checksum (cache/checksum.h) */
+    /* If set, fr_outfile_commit calls this when all is written, before the file gets its name. It
+     * returns 0 or an errno. */
+    int (*finish)(fr_arena *arena, int fd);
     char *pending;
     size_t pending_size;
 } fr_outfile;

@@ -17,7 +17,7 @@ static void mark_used(int fd) {
 static fr_model *load_entry(fr_arena *arena, const char *path, const char *key) {
     int fd;
     fr_model *model;
-    if (!fr_open_private(arena, path, &fd) || !fr_checksum_matches(arena, fd) ||
+    if (!fr_open_private(arena, path, &fd) || !fr_entry_is_intact(arena, fd) ||
         fr_model_load_fd(fd, &model, NULL) != FR_OK)
         return NULL;
     const char *made_for = fr_model_find_note(model, "build", "cache_key");
@@ -58,7 +58,7 @@ static fr_status use_cache(fr_arena *arena, const fr_request *request, const fr_
     if (!path || fr_make_folder(arena, folder, 0700, NULL) != FR_OK ||
         fr_outfile_open(attempt, path, FR_PRIVATE_FILE, &file, NULL) != FR_OK)
         return compile_in_memory(arena, request, imported, model, err);
-    file->sealed = true;
+    file->finish = fr_finish_entry;
     fr_status status = fr_write_artifact(attempt, request, imported, file, err);
     if (status == FR_OK) {
         mark_used(file->fd);

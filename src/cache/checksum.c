@@ -11,8 +11,20 @@
 
 #include "base/integer.h"
 
-/* Read in pieces that stay in the cache; a mapping would add the whole file to our memory. */
-static bool sum_start(fr_arena *arena, int fd, int64_t size, XXH128_canonical_t *sum) {
+typedef struct trailer {
+    uint64_t inode;
+    int64_t modified; /* in seconds since 1970 */
+    XXH128_canonical_t checksum;
+} trailer;
+
+enum { STAMP_SIZE = offsetof(trailer, checksum) };
+
+/* Reading an entry up to this size takes about a millisecond, so it is checked on every use. */
+enum { ALWAYS_READ = 4 << 20 };
+
+/* Of the first `size` bytes. They are read in pieces that fit in the CPU's cache, since a mapping
+ * would add the whole file to the process's resident memory. */
+static bool checksum_of(fr_arena *arena, int fd, int64_t size, XXH128_canonical_t *sum) {
     enum { PIECE = 128 << 10 };
     char *piece = fr_alloc_raw(arena, PIECE, 1);
     XXH3_state_t state;
@@ -26,44 +38,34 @@ static bool sum_start(fr_arena *arena, int fd, int64_t size, XXH128_canonical_t 
     return true;
 }
 
-/* UTIME_OMIT, which no file has, if boots cannot be told apart. Never 0, which coarse clocks give.
- */
-static long mark_for(const struct stat *info) {
-    char boot[64];
-    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    if (fd < 0) return UTIME_OMIT;
-    ssize_t length = read(fd, boot, sizeof boot);
-    close(fd);
-    if (length <= 0) return UTIME_OMIT;
-    uint64_t file = XXH64(&info->st_ino, sizeof info->st_ino, (uint64_t)info->st_size);
-    return 1 + (long)(XXH64(boot, (size_t)length, file) % 999999999);
+static int write_at(int fd, const void *bytes, size_t size, int64_t offset) {
+    ssize_t written = pwrite(fd, bytes, size, offset);
+    return written == (ssize_t)size ? 0 : written < 0 ? errno : ENOSPC;
 }
 
-static void set_mark(int fd, const struct stat *info) {
-    futimens(fd, (struct timespec[]){{0, UTIME_OMIT}, {info->st_mtim.tv_sec, mark_for(info)}});
-}
-
-int fr_append_checksum(fr_arena *arena, int fd) {
+/* Writing the trailer changes the file's time, so the time is set afterwards to the one recorded.
+ * That is a second in the past, so that no later write can get the same. */
+int fr_finish_entry(fr_arena *arena, int fd) {
     struct stat info;
-    XXH128_canonical_t sum;
-    if (fstat(fd, &info) != 0 || !sum_start(arena, fd, info.st_size, &sum)) return EIO;
-    ssize_t written = pwrite(fd, &sum, FR_CHECKSUM_SIZE, info.st_size);
-    if (written != FR_CHECKSUM_SIZE) return written < 0 ? errno : ENOSPC;
-    info.st_size += FR_CHECKSUM_SIZE;
-    set_mark(fd, &info);
-    return 0;
+    if (fstat(fd, &info) != 0) return errno;
+    trailer t = {info.st_ino, info.st_mtim.tv_sec - 1};
+    int fault = write_at(fd, &t, STAMP_SIZE, info.st_size);
+    if (!fault && !checksum_of(arena, fd, info.st_size + STAMP_SIZE, &t.checksum)) fault = EIO;
+    if (!fault) fault = write_at(fd, &t, sizeof t, info.st_size);
+    if (fault) return fault;
+    futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = t.modified}});
+    return fsync(fd) == 0 ? 0 : errno;
 }
 
-bool fr_checksum_matches(fr_arena *arena, int fd) {
+bool fr_entry_is_intact(fr_arena *arena, int fd) {
     struct stat info;
-    if (fstat(fd, &info) != 0 || info.st_size < FR_CHECKSUM_SIZE) return false;
-    bool is_large = info.st_size > FR_ALWAYS_TESTED;
-    if (is_large && info.st_mtim.tv_nsec == mark_for(&info)) return true;
-    int64_t end = info.st_size - FR_CHECKSUM_SIZE;
-    XXH128_canonical_t kept, sum;
-    if (pread(fd, &kept, FR_CHECKSUM_SIZE, end) != FR_CHECKSUM_SIZE ||
-        !sum_start(arena, fd, end, &sum) || memcmp(&kept, &sum, FR_CHECKSUM_SIZE) != 0)
+    trailer t;
+    if (fstat(fd, &info) != 0 || info.st_size < (off_t)sizeof t ||
+        pread(fd, &t, sizeof t, info.st_size - (off_t)sizeof t) != sizeof t)
         return false;
-    if (is_large) set_mark(fd, &info);
-    return true;
+    bool is_untouched = t.inode == info.st_ino && t.modified == info.st_mtim.tv_sec;
+    if (is_untouched && info.st_size > ALWAYS_READ) return true;
+    XXH128_canonical_t sum;
+    return checksum_of(arena, fd, info.st_size - (off_t)sizeof sum, &sum) &&
+           memcmp(&sum, &t.checksum, sizeof sum) == 0;
 }

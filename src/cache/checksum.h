@@ -1,19 +1,20 @@
-/* A checksum at the end of a file, which seldom has to be tested.
+/* The trailer of a cache entry, which keeps a damaged entry from being run.
  *
- * A file that has passed is marked, in the nanoseconds of its modification time, with a number that
- * follows from its inode, its size and this boot of the machine. Writing to it, copying it or
- * losing power all undo that, and the next look reads it whole. So nothing has to be synced to the
- * disk. Small files are always read, as are those whose file system cannot keep the mark. */
+ *     artifact | the file's inode number and modification time | checksum of all before it
+ *
+ * An entry is synced to the disk before it gets its name, so a crash cannot leave a torn one. A
+ * large entry is therefore trusted without reading it, as long as its inode and time are those in
+ * the trailer: that is, until it is written to or copied. Any other entry is read whole.
+ *
+ * An older entry may end in the checksum alone. It is read whole too. */
 #ifndef FR_CACHE_CHECKSUM_H
 #define FR_CACHE_CHECKSUM_H
 
 #include "base/arena.h"
 
-enum { FR_CHECKSUM_SIZE = 16, FR_ALWAYS_TESTED = 4 << 20 };
+/* Appends the trailer and syncs the file. Returns 0, or an errno. */
+int fr_finish_entry(fr_arena *arena, int fd);
 
-/* Appends the checksum. Returns 0, or an errno. */
-int fr_append_checksum(fr_arena *arena, int fd);
-
-bool fr_checksum_matches(fr_arena *arena, int fd);
+bool fr_entry_is_intact(fr_arena *arena, int fd);
 
 #endif

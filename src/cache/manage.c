@@ -20,6 +20,11 @@ typedef struct call {
     const char *store;
 } call;
 
+/* For a mapped entry whose header has been checked. */
+static fr_bytes without_trailer(fr_bytes entry) {
+    return (fr_bytes){entry.data, ((const fr_header *)entry.data)->file_size};
+}
+
 /* NULL if the entry is damaged, or may be another user's. Only a caller that wants the artifact
  * has its weights tested. Reading it does not count as a use. */
 static const fr_model *describe(fr_arena *arena, const fr_entry *entry, fr_bytes *artifact) {
@@ -28,10 +33,10 @@ static const fr_model *describe(fr_arena *arena, const fr_entry *entry, fr_bytes
     fr_model *model = NULL;
     if (!fr_open_private(arena, entry->path, &fd) || fstat(fd, &before) != 0) return NULL;
     fr_bytes bytes;
-    if ((!artifact || fr_checksum_matches(arena, fd)) &&
+    if ((!artifact || fr_entry_is_intact(arena, fd)) &&
         fr_map_descriptor(arena, fd, entry->path, &bytes, NULL) == FR_OK) {
         fr_model_inspect_memory(bytes.data, bytes.size, &model, NULL);
-        if (artifact) *artifact = (fr_bytes){bytes.data, bytes.size - FR_CHECKSUM_SIZE};
+        if (artifact && model) *artifact = without_trailer(bytes);
     }
     futimens(fd, (struct timespec[]){before.st_atim, {.tv_nsec = UTIME_OMIT}});
     fr_free_model_with(arena, model);

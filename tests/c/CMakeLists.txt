@@ -26,6 +26,8 @@ endforeach()
 # And this one holds them to a budget.
 target_link_options(test_json PRIVATE LINKER:--wrap=malloc LINKER:--wrap=free)
 
+target_link_options(test_cache_sync PRIVATE LINKER:--wrap=fsync)
+
 # The tests of threads run under ThreadSanitizer too. Only the code that threads share is built
 # again; the rest comes from the library. setarch, because the sanitizer needs a fixed address space.
 if(NOT FERRULE_SANITIZE)

@@ -114,12 +114,20 @@ def test_a_large_entry_is_read_again_only_when_it_may_have_changed(cache, compil
     is_read()
     (entry,) = cache.iterdir()
     assert not is_read()
-    os.replace(shutil.copy2(entry, cache / "copy"), entry)
-    assert (is_read(), is_read(), compiles()) == (True, False, 1)
-    with open(entry, "r+b") as file:
-        file.seek(w.nbytes // 2)
-        file.write(b"harm")
+
+    def harm(path):
+        with open(path, "r+b") as file:
+            file.seek(w.nbytes // 2)
+            file.write(b"harm")
+
+    harm(entry)
     assert (is_read(), is_read(), compiles()) == (True, False, 2)
+    os.replace(shutil.copy2(entry, cache / "copy"), entry)
+    assert (is_read(), compiles()) == (True, 2)
+    harm(shutil.copy(entry, cache / "copy"))
+    shutil.copystat(entry, cache / "copy")  # as a copy that a crash has torn may look
+    os.replace(cache / "copy", entry)
+    assert (is_read(), is_read(), compiles()) == (True, False, 3)
 
 
 def test_a_link_in_the_cache_is_not_written_through(tmp_path, cache):
