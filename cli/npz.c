@@ -87,52 +87,117 @@ fr_status npz_read(fr_arena *arena, const char *path, npz_members *members, fr_e
     return npz_parse(arena, file, path, members, err);
 }
 
-/* ---- Writing: stored members, always with the 64-bit records (PKWARE's APPNOTE, 4.3 and 4.5.3).
- */
+/* ---- Writing. Members are stored without compression, and always get the ZIP64 records. The
+ * structures are those of PKWARE's APPNOTE, 4.3 and 4.5.3; like the CPU, they are little-endian. */
 
-enum { ZIP64_VERSION = 45, UTF8_NAMES = 1 << 11, FIRST_DAY = 0x21 };
+enum { ZIP64_VERSION = 45, ZIP64_FIELD = 1, UTF8_NAMES = 1 << 11, FIRST_OF_1980 = 0x21 };
 
-/* Each digit of `widths` is the bytes of the next number. */
-static void put_numbers(fr_text *out, const char *widths, const uint64_t *numbers) {
-    for (; *widths; widths++) fr_put_bytes(out, numbers++, (size_t)(*widths - '0'));
+/* In a field that is too narrow, all ones mean that the value is in a ZIP64 record. */
+#define SEE_ZIP64 UINT32_MAX
+
+#pragma pack(push, 1)
+
+/* What a member's local header and its entry in the central directory have in common. */
+typedef struct member_fields {
+    uint16_t version_needed, flags, method, time, date;
+    uint32_t checksum, packed_size, size;
+    uint16_t name_length, extra_length;
+} member_fields;
+
+typedef struct local_header {
+    char magic[4];
+    member_fields member;
+} local_header;
+
+typedef struct directory_entry {
+    char magic[4];
+    uint16_t version_made_by;
+    member_fields member;
+    uint16_t comment_length, disk, internal_attributes;
+    uint32_t external_attributes, header_offset;
+} directory_entry;
+
+/* Follows the member's name. A local header's ends before `header_offset`. */
+typedef struct zip64_extra {
+    uint16_t tag, length_of_rest;
+    uint64_t size, packed_size, header_offset;
+} zip64_extra;
+
+typedef struct zip64_end {
+    char magic[4];
+    uint64_t length_of_rest;
+    uint16_t version_made_by, version_needed;
+    uint32_t disk, directory_disk;
+    uint64_t count_on_disk, count, directory_size, directory_offset;
+} zip64_end;
+
+typedef struct zip64_locator {
+    char magic[4];
+    uint32_t end_disk;
+    uint64_t end_offset;
+    uint32_t disk_count;
+} zip64_locator;
+
+typedef struct end_record {
+    char magic[4];
+    uint16_t disk, directory_disk, count_on_disk, count;
+    uint32_t directory_size, directory_offset;
+    uint16_t comment_length;
+} end_record;
+
+#pragma pack(pop)
+
+static void put_name_and_extra(fr_text *out, const char *name, zip64_extra extra, size_t length) {
+    extra.length_of_rest = (uint16_t)(length - offsetof(zip64_extra, size));
+    fr_put(out, name);
+    fr_put_bytes(out, &extra, length);
 }
-#define PUT(out, widths, ...) put_numbers(out, widths, (const uint64_t[]){__VA_ARGS__})
 
 static void add_member(fr_outfile *file, fr_text *directory, const npz_member *member) {
     const char *name = fr_format(file->arena, "%s%s", member->name, extension);
-    uint64_t size = member->bytes.size, place = (uint64_t)file->size;
-    fr_text fields = fr_text_in(file->arena), header = fr_text_in(file->arena);
-    PUT(&fields, "222224442", ZIP64_VERSION, UTF8_NAMES, 0, 0, FIRST_DAY, checksum(member->bytes),
-        UINT32_MAX, UINT32_MAX, strlen(name));
-
-    fr_put(&header, "PK\3\4");
-    fr_put_bytes(&header, fields.data, fields.length);
-    PUT(&header, "2", 20);
-    fr_put(&header, name);
-    PUT(&header, "2288", 1, 16, size, size);
+    zip64_extra extra = {ZIP64_FIELD, .size = member->bytes.size, .packed_size = member->bytes.size,
+                         .header_offset = (uint64_t)file->size};
+    member_fields fields = {.version_needed = ZIP64_VERSION,
+                            .flags = UTF8_NAMES,
+                            .date = FIRST_OF_1980,
+                            .checksum = checksum(member->bytes),
+                            .packed_size = SEE_ZIP64,
+                            .size = SEE_ZIP64,
+                            .name_length = (uint16_t)strlen(name),
+                            .extra_length = offsetof(zip64_extra, header_offset)};
+    fr_text header = fr_text_in(file->arena);
+    fr_put_bytes(&header, &(local_header){"PK\3\4", fields}, sizeof(local_header));
+    put_name_and_extra(&header, name, extra, fields.extra_length);
     fr_outfile_put(file, header.data, header.length);
     fr_outfile_put(file, member->bytes.data, member->bytes.size);
 
-    fr_put(directory, "PK\1\2");
-    PUT(directory, "2", ZIP64_VERSION);
-    fr_put_bytes(directory, fields.data, fields.length);
-    PUT(directory, "222244", 28, 0, 0, 0, 0, UINT32_MAX);
-    fr_put(directory, name);
-    PUT(directory, "22888", 1, 24, size, size, place);
+    fields.extra_length = sizeof extra;
+    directory_entry entry = {"PK\1\2", ZIP64_VERSION, fields, .header_offset = SEE_ZIP64};
+    fr_put_bytes(directory, &entry, sizeof entry);
+    put_name_and_extra(directory, name, extra, fields.extra_length);
 }
 
-static void end_directory(fr_text *directory, uint64_t place, uint64_t count) {
-    uint64_t size = directory->length;
-    if (count > 0) { /* NumPy knows an empty archive by its starting with the last record */
-        fr_put(directory, "PK\6\6");
-        PUT(directory, "822448888", 44, ZIP64_VERSION, ZIP64_VERSION, 0, 0, count, count, size,
-            place);
-        fr_put(directory, "PK\6\7");
-        PUT(directory, "484", 0, place + size, 1);
+/* NumPy recognises an empty archive by the end record at its very start, so that one gets no ZIP64
+ * records. */
+static void end_directory(fr_text *directory, uint64_t offset, uint64_t count) {
+    end_record end = {"PK\5\6"};
+    if (count > 0) {
+        zip64_end end64 = {.magic = "PK\6\6",
+                           .length_of_rest = sizeof end64 - offsetof(zip64_end, version_made_by),
+                           .version_made_by = ZIP64_VERSION,
+                           .version_needed = ZIP64_VERSION,
+                           .count_on_disk = count,
+                           .count = count,
+                           .directory_size = directory->length,
+                           .directory_offset = offset};
+        zip64_locator locator = {"PK\6\7", .end_offset = offset + directory->length,
+                                 .disk_count = 1};
+        fr_put_bytes(directory, &end64, sizeof end64);
+        fr_put_bytes(directory, &locator, sizeof locator);
+        end.count_on_disk = end.count = (uint16_t)SEE_ZIP64;
+        end.directory_size = end.directory_offset = SEE_ZIP64;
     }
-    uint64_t elsewhere = count > 0 ? UINT32_MAX : 0;
-    fr_put(directory, "PK\5\6");
-    PUT(directory, "2222442", 0, 0, elsewhere, elsewhere, elsewhere, elsewhere, 0);
+    fr_put_bytes(directory, &end, sizeof end);
 }
 
 fr_status npz_write(fr_arena *arena, const char *path, npz_members members, fr_error *err) {

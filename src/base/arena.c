@@ -1,6 +1,5 @@
 #include "base/arena.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <setjmp.h>
 #include <stdalign.h>
@@ -91,10 +90,7 @@ static void clear(fr_arena *arena) {
 
 static fr_status explain_jump(const family *f, fr_error *err) {
     if (!f->past_limit) return fr_fail(err, FR_E_MEMORY, "out of memory");
-    return fr_fail(err, FR_E_LIMIT,
-                   "these inputs need at least %" PRId64
-                   " bytes of memory, and the workspace limit is %" PRId64,
-                   f->bytes - f->floor, f->limit);
+    return fr_fail_memory_limit(err, f->bytes - f->floor, f->limit);
 }
 
 /* Apart from its caller, whose locals would otherwise be indeterminate after the jump. */
@@ -170,7 +166,7 @@ void fr_arena_watch(fr_arena *arena, bool (*go_on)(void *user), void *user) {
 fr_status fr_arena_poll(const fr_arena *arena, fr_error *err) {
     const family *f = arena->family;
     if (!f->go_on || f->go_on(f->user)) return FR_OK;
-    return fr_fail(err, FR_E_CANCELLED, "the run was cancelled");
+    return fr_fail_cancelled(err);
 }
 
 void fr_arena_fail_after(fr_arena *arena, long count) { arena->family->requests_left = count; }

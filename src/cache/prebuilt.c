@@ -53,12 +53,10 @@ typedef struct candidate {
     const fr_code_info *code;
 } candidate;
 
-/* A device before none, and then more features before fewer. */
 static int best_first(const void *a, const void *b) {
     const candidate *x = a, *y = b;
-    int order = !*x->code->device - !*y->code->device;
-    if (!order) order = (int)strlen(y->code->features) - (int)strlen(x->code->features);
-    return order ? order : strcmp(x->path, y->path);
+    int64_t order = fr_code_rank(y->code) - fr_code_rank(x->code);
+    return order ? (order > 0) - (order < 0) : strcmp(x->path, y->path);
 }
 
 /* Only loading tells whether a device takes the kernels, so each is tried in turn. */

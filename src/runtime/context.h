@@ -70,6 +70,4 @@ bool fr_run_charge(fr_context *c, size_t *charged, fr_index bytes);
 /* Adds a call to the profile. */
 void fr_run_count_step(fr_context *c, int step, int64_t start, int64_t end);
 
-fr_status fr_run_cancelled(fr_error *err);
-
 #endif

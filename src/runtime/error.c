@@ -1,5 +1,6 @@
 #include "runtime/error.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,6 +18,17 @@ fr_status fr_fail(fr_error *err, fr_status status, const char *format, ...) {
     memcpy(err->message, message, strlen(message) + 1);
     err->status = status;
     return status;
+}
+
+fr_status fr_fail_cancelled(fr_error *err) {
+    return fr_fail(err, FR_E_CANCELLED, "the run was cancelled");
+}
+
+fr_status fr_fail_memory_limit(fr_error *err, int64_t needed, int64_t limit) {
+    return fr_fail(err, FR_E_LIMIT,
+                   "these inputs need at least %" PRId64
+                   " bytes of memory, and the workspace limit is %" PRId64,
+                   needed, limit);
 }
 
 const char *fr_first_error_in(const char *output) {

@@ -16,6 +16,10 @@
  * are replaced, because messages quote names from model files and end up on terminals. */
 fr_status fr_fail(fr_error *err, fr_status status, const char *format, ...) FR_PRINTF(3);
 
+/* Failures that both generated code and the reference evaluator can end in. */
+fr_status fr_fail_cancelled(fr_error *err);
+fr_status fr_fail_memory_limit(fr_error *err, int64_t needed, int64_t limit);
+
 /* The line of a compiler's output that has its first error. Warnings can come first, and would fill
  * a message. */
 const char *fr_first_error_in(const char *output);

@@ -122,19 +122,29 @@ static void read_weight(reader *r, fr_manifest *m) {
     if (r->bad) m->device_weight_count--;
 }
 
-/* Greater for a kind that is taken to be faster; 0 for none, and -1 for an unknown one. */
+/* A bit for each kind of device, higher for the faster kind; 0 for none, -1 for an unknown one. */
 static int device_bit(const char *kind) {
     return !*kind ? 0 : strcmp(kind, "opencl") == 0 ? 1 : strcmp(kind, "cuda") == 0 ? 2 : -1;
 }
 
-/* Code for a device, and then code that needs more features, is taken to be faster. */
-static int64_t merit(const fr_manifest *m, const fr_code_info *code) {
+static int count_words(const char *text) {
+    int count = 0;
+    for (const char *c = text; *c; c++) count += *c != ' ' && (c == text || c[-1] == ' ');
+    return count;
+}
+
+int64_t fr_code_rank(const fr_code_info *code) {
+    return (int64_t)abs(device_bit(code->device)) * INT_MAX + count_words(code->features) +
+           (strcmp(code->target, "generic") != 0);
+}
+
+/* Code that this machine can run scores its rank. Other code scores below 0, and best if its rank
+ * is lowest, so that the error names the least that the machine lacks. */
+static int64_t score(const fr_manifest *m, const fr_code_info *code) {
     int device = device_bit(code->device);
-    int64_t demands = (int64_t)strlen(code->features) + (strcmp(code->target, "generic") != 0) +
-                      (int64_t)abs(device) * INT_MAX;
     bool runs =
         device >= 0 && !(m->refused_devices & device) && fr_check_machine(code, NULL) == FR_OK;
-    return runs ? demands : -1 - demands;
+    return runs ? fr_code_rank(code) : -1 - fr_code_rank(code);
 }
 
 /* Returns whether it is the best so far. */
@@ -156,7 +166,7 @@ static bool read_code(reader *r, fr_manifest *m) {
         code.device_code.bytes = read_size(r);
         read_word(r, &code.device_code.checksum);
     }
-    if (m->has_code && merit(m, &code.info) <= merit(m, &m->code.info)) return false;
+    if (m->has_code && score(m, &code.info) <= score(m, &m->code.info)) return false;
     m->has_code = true;
     m->code = code;
     m->device_kernel_count = m->device_weight_count = 0;
@@ -226,7 +236,7 @@ static bool choose_code(fr_manifest *m) {
 
 bool fr_manifest_fall_back(fr_manifest *manifest) {
     manifest->refused_devices |= device_bit(manifest->code.info.device);
-    return choose_code(manifest) && merit(manifest, &manifest->code.info) >= 0;
+    return choose_code(manifest) && score(manifest, &manifest->code.info) >= 0;
 }
 
 /* Code reads and writes tensors of a fixed type and rank. */

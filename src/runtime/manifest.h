@@ -64,6 +64,10 @@ void fr_manifest_free(fr_manifest *manifest);
  * this machine can run nothing else. */
 bool fr_manifest_fall_back(fr_manifest *manifest);
 
+/* Orders the builds of one model: higher is taken to be faster. Code for CUDA comes before code for
+ * OpenCL, and that before the CPU's alone; then code that uses more of the CPU's features. */
+int64_t fr_code_rank(const fr_code_info *code);
+
 /* FR_E_TARGET, naming what is missing, unless this machine can run the code. */
 fr_status fr_check_machine(const fr_code_info *code, fr_error *err);
 

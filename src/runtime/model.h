@@ -22,6 +22,7 @@ struct fr_model {
     fr_manifest manifest;
     fr_entry_fn entry;
     const char *weights;
+    const struct fr_reference *reference; /* what `entry` evaluates, if it is not generated code */
     fr_choose_fn choose;
 
     void *state; /* the session's; freed with the model */

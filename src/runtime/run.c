@@ -1,12 +1,11 @@
 /* The runtime's side of runtime/abi.h. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "runtime/context.h"
 #include "runtime/float_mode.h"
+#include "runtime/message.h"
 #include "runtime/os/clock.h"
 
 /* Threads' scratch areas are whole pages, so that no prefetcher pulls in a neighbour's lines. */
@@ -32,10 +31,7 @@ bool fr_run_charge(fr_context *c, size_t *charged, fr_index bytes) {
     c->memory_charged += bytes - (fr_index)*charged;
     *charged = (size_t)bytes;
     if (c->memory_charged <= c->memory_limit) return true;
-    c->status = fr_fail(c->err, FR_E_LIMIT,
-                        "these inputs need at least %" PRId64
-                        " bytes of memory, and the workspace limit is %" PRId64,
-                        c->memory_charged, c->memory_limit);
+    c->status = fr_fail_memory_limit(c->err, c->memory_charged, c->memory_limit);
     return false;
 }
 
@@ -151,19 +147,10 @@ static int run_tasks(fr_run *run, fr_task_fn fn, const void *args, fr_index task
 
 static int record_failure(fr_run *run, int status, const char *message, int32_t count,
                           const fr_index *values) {
-    enum { LONGEST_NUMBER = 21 };
     fr_context *c = fr_context_of(run);
     char text[sizeof c->err->message];
-    size_t length = 0;
-    for (int next = 0; *message && length + LONGEST_NUMBER < sizeof text; message++) {
-        if (next < count && strncmp(message, "{}", 2) == 0) {
-            length += (size_t)snprintf(text + length, LONGEST_NUMBER, "%" PRId64, values[next++]);
-            message++;
-        } else {
-            text[length++] = *message;
-        }
-    }
-    c->status = fr_fail(c->err, (fr_status)status, "%.*s", (int)length, text);
+    fr_fill_message(text, sizeof text, message, count, values);
+    c->status = fr_fail(c->err, (fr_status)status, "%s", text);
     return status;
 }
 
@@ -220,12 +207,8 @@ static fr_status prepare(fr_context *c, fr_error *err) {
     return FR_OK;
 }
 
-fr_status fr_run_cancelled(fr_error *err) {
-    return fr_fail(err, FR_E_CANCELLED, "the run was cancelled");
-}
-
 fr_status fr_run_program(fr_context *c, fr_error *err) {
-    if (fr_is_cancelled(&c->run)) return fr_run_cancelled(err);
+    if (fr_is_cancelled(&c->run)) return fr_fail_cancelled(err);
     FR_TRY(prepare(c, err));
     bool has_device = c->chosen->device_code.device != NULL;
     if (has_device) FR_TRY(fr_device_run_begin(c, err));
@@ -239,7 +222,7 @@ fr_status fr_run_program(fr_context *c, fr_error *err) {
 
     if (c->status != FR_OK) return c->status;
     if (failed == FR_E_CANCELLED || (failed && fr_is_cancelled(&c->run)))
-        return fr_run_cancelled(err);
+        return fr_fail_cancelled(err);
     if (failed) return fr_fail(err, FR_E_INTERNAL, "the model's code failed without a reason");
     for (int i = 0; i < c->chosen->manifest.port_count[FR_PORT_OUTPUT]; i++)
         if (!c->outputs[i].array.data)

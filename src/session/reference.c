@@ -6,6 +6,11 @@
 #include "ops/eval/evaluate.h"
 #include "runtime/context.h"
 
+typedef struct fr_reference {
+    fr_source source;
+    const fr_graph *graph;
+} fr_reference;
+
 bool fr_wants_reference(const fr_options *options) {
     return options->target_count == 1 && strcmp(options->targets[0], "reference") == 0;
 }
@@ -23,16 +28,15 @@ static fr_tensor *gather_inputs(fr_arena *arena, const fr_graph *g, const fr_run
 
 static bool may_go_on(void *run) { return !fr_must_stop(run); }
 
-/* Evaluating adds to a graph's arena, so each run imports a graph of its own. */
+/* The graph's weights lie in the mapped files, so a run first makes sure that nobody has written to
+ * those. It only reads the graph, so any number of threads may share it. */
 static fr_status evaluate(fr_arena *arena, void *context, fr_error *err) {
     fr_run *run = context;
-    fr_request request;
-    fr_imported imported;
-    FR_TRY(fr_source_read(arena, (const fr_source *)run->weights, &request, err));
-    FR_TRY(fr_import_model(arena, &request, &imported, err));
-    const fr_graph *g = imported.graph;
+    const fr_context *c = fr_context_of(run);
+    FR_TRY(fr_source_read(arena, &c->chosen->reference->source, &(fr_request){0}, err));
+    const fr_graph *g = c->chosen->reference->graph;
     fr_tensor *outputs = FR_NEW(arena, fr_tensor, g->outputs.count);
-    fr_arena_limit(arena, ((const fr_context *)run)->memory_limit);
+    fr_arena_limit(arena, c->memory_limit);
     fr_arena_watch(arena, may_go_on, run);
     FR_TRY(fr_evaluate_graph(g, gather_inputs(arena, g, run), run->seed, arena, outputs, err));
     for (int i = 0; i < g->outputs.count; i++) {
@@ -51,18 +55,22 @@ static int entry(fr_run *run) {
 }
 
 fr_status fr_reference_model(fr_arena *arena, fr_arena *kept, const fr_source *source,
-                             const fr_imported *imported, fr_model **model, fr_error *err) {
-    fr_source *copy = FR_NEW(kept, fr_source, 1);
-    FR_TRY(fr_source_copy(kept, source, copy, err));
+                             fr_model **model, fr_error *err) {
+    fr_reference *reference = FR_NEW(kept, fr_reference, 1);
+    fr_request request;
+    fr_imported imported;
+    FR_TRY(fr_source_copy(kept, source, &reference->source, err));
+    FR_TRY(fr_source_read(kept, &reference->source, &request, err));
+    FR_TRY(fr_import_model(kept, &request, &imported, err));
+    reference->graph = imported.graph;
+
     fr_text manifest = fr_text_in(arena);
-    fr_describe_graph(&manifest, &source->request.options, imported);
-    fr_describe_properties(&manifest, imported->graph);
+    fr_describe_graph(&manifest, &request.options, &imported);
+    fr_describe_properties(&manifest, imported.graph);
     FR_TRY(fr_model_new(manifest.data, manifest.length, model, err));
     (*model)->entry = entry;
-    (*model)->weights = (const char *)copy;
+    (*model)->reference = reference;
     return FR_OK;
 }
 
-const fr_source *fr_reference_source(const fr_model *model) {
-    return (const fr_source *)model->weights;
-}
+const fr_source *fr_reference_source(const fr_model *model) { return &model->reference->source; }

@@ -6,11 +6,11 @@
 
 bool fr_wants_reference(const fr_options *options);
 
-/* `kept` must last as long as the model. */
+/* Imports the source into `kept`, which must last as long as the model. */
 fr_status fr_reference_model(fr_arena *arena, fr_arena *kept, const fr_source *source,
-                             const fr_imported *imported, fr_model **model, fr_error *err);
+                             fr_model **model, fr_error *err);
 
-/* What such a model evaluates. */
+/* The source of a model from fr_reference_model, with the pins that it was imported with. */
 const fr_source *fr_reference_source(const fr_model *model);
 
 #endif

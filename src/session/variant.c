@@ -84,7 +84,7 @@ static void assume_sizes(assumptions *a, const fr_model *dispatcher, const fr_gr
 static fr_status realise(fr_arena *arena, assumptions *a, const fr_source *source,
                          const fr_imported *imported, fr_model **variant, fr_error *err) {
     if (fr_wants_reference(&source->request.options))
-        FR_TRY(fr_reference_model(arena, a->arena, source, imported, variant, err));
+        FR_TRY(fr_reference_model(arena, a->arena, source, variant, err));
     else
         FR_TRY(fr_load_or_compile(arena, &source->request, imported, variant, err));
     fr_arena_detach(a->arena);

@@ -5,6 +5,7 @@
 #include "ops/control.h"
 #include "ops/eval/broadcasting.h"
 #include "ops/eval/interpreter.h"
+#include "runtime/message.h"
 
 static void set_symbol(fr_interpreter *m, fr_dim symbol, int64_t value) {
     m->symbols[fr_dim_as_symbol(symbol)->id] = value;
@@ -36,12 +37,12 @@ static fr_status blame(const fr_node_run *s, fr_status status) {
 
 fr_status fr_run_check(const fr_interpreter *m, const fr_check *check) {
     if (fr_dim_evaluate(check->truth, m->symbols)) return FR_OK;
-    fr_text text = fr_text_in(m->scratch);
-    const char *rest = check->message, *hole;
-    for (int i = 0; i < check->shown.rank && (hole = strstr(rest, "{}")); i++, rest = hole + 2)
-        fr_printf(&text, "%.*s%" PRId64, (int)(hole - rest), rest,
-                  fr_dim_evaluate(check->shown.at[i], m->symbols));
-    return fr_fail(m->err, FR_E_INPUT, "%s%s", text.data, rest);
+    int64_t values[FR_MAX_RANK];
+    for (int i = 0; i < check->shown.rank; i++)
+        values[i] = fr_dim_evaluate(check->shown.at[i], m->symbols);
+    char text[sizeof m->err->message];
+    fr_fill_message(text, sizeof text, check->message, check->shown.rank, values);
+    return fr_fail(m->err, FR_E_INPUT, "%s", text);
 }
 
 /* ---- Primitives. */

@@ -193,7 +193,7 @@ static int call_kernel(const fr_context *c, const fr_launch *l, int64_t *nanosec
 }
 
 static fr_status run_kernel(fr_context *c, const fr_launch *l) {
-    if (fr_must_stop(&c->run)) return fr_run_cancelled(c->err);
+    if (fr_must_stop(&c->run)) return fr_fail_cancelled(c->err);
     if (l->kernel < 0 || l->kernel >= c->device->kernel_count ||
         2 * l->buffer_count + l->size_count > FR_MAX_DEVICE_ARGUMENTS)
         return fr_fail(c->err, FR_E_INTERNAL, "step %d is no call that a device can make", l->step);
