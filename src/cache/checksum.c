@@ -11,13 +11,18 @@
 
 #include "base/integer.h"
 
-typedef struct trailer {
+/* Tells a file from its copies, and from itself after a write. An inode number alone would not do,
+ * since a copy may be given the number of a deleted original. */
+typedef struct stamp {
     uint64_t inode;
+    int64_t created;  /* in nanoseconds since 1970; 0 if the file system does not keep it */
     int64_t modified; /* in seconds since 1970 */
+} stamp;
+
+typedef struct trailer {
+    stamp stamp;
     XXH128_canonical_t checksum;
 } trailer;
-
-enum { STAMP_SIZE = offsetof(trailer, checksum) };
 
 /* Reading an entry up to this size takes about a millisecond, so it is checked on every use. */
 enum { ALWAYS_READ = 4 << 20 };
@@ -43,29 +48,40 @@ static int write_at(int fd, const void *bytes, size_t size, int64_t offset) {
     return written == (ssize_t)size ? 0 : written < 0 ? errno : ENOSPC;
 }
 
-/* Writing the trailer changes the file's time, so the time is set afterwards to the one recorded.
- * That is a second in the past, so that no later write can get the same. */
+static bool examine(int fd, stamp *s, int64_t *size) {
+    struct statx info;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &info) != 0) return false;
+    *s = (stamp){info.stx_ino, .modified = info.stx_mtime.tv_sec};
+    if (info.stx_mask & STATX_BTIME)
+        s->created = info.stx_btime.tv_sec * 1000000000 + info.stx_btime.tv_nsec;
+    *size = (int64_t)info.stx_size;
+    return true;
+}
+
+/* Writing the trailer changes the file's modification time, so that is set afterwards to the time
+ * recorded. It is a second in the past, so that no later write can get the same. */
 int fr_finish_entry(fr_arena *arena, int fd) {
-    struct stat info;
-    if (fstat(fd, &info) != 0) return errno;
-    trailer t = {info.st_ino, info.st_mtim.tv_sec - 1};
-    int fault = write_at(fd, &t, STAMP_SIZE, info.st_size);
-    if (!fault && !checksum_of(arena, fd, info.st_size + STAMP_SIZE, &t.checksum)) fault = EIO;
-    if (!fault) fault = write_at(fd, &t, sizeof t, info.st_size);
+    trailer t;
+    int64_t size;
+    if (!examine(fd, &t.stamp, &size)) return errno;
+    t.stamp.modified--;
+    int fault = write_at(fd, &t.stamp, sizeof t.stamp, size);
+    if (!fault && !checksum_of(arena, fd, size + (int64_t)sizeof t.stamp, &t.checksum)) fault = EIO;
+    if (!fault) fault = write_at(fd, &t, sizeof t, size);
     if (fault) return fault;
-    futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = t.modified}});
+    futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = t.stamp.modified}});
     return fsync(fd) == 0 ? 0 : errno;
 }
 
 bool fr_entry_is_intact(fr_arena *arena, int fd) {
-    struct stat info;
+    stamp now;
     trailer t;
-    if (fstat(fd, &info) != 0 || info.st_size < (off_t)sizeof t ||
-        pread(fd, &t, sizeof t, info.st_size - (off_t)sizeof t) != sizeof t)
+    int64_t size;
+    if (!examine(fd, &now, &size) || size < (int64_t)sizeof t ||
+        pread(fd, &t, sizeof t, size - (int64_t)sizeof t) != sizeof t)
         return false;
-    bool is_untouched = t.inode == info.st_ino && t.modified == info.st_mtim.tv_sec;
-    if (is_untouched && info.st_size > ALWAYS_READ) return true;
+    if (size > ALWAYS_READ && memcmp(&now, &t.stamp, sizeof now) == 0) return true;
     XXH128_canonical_t sum;
-    return checksum_of(arena, fd, info.st_size - (off_t)sizeof sum, &sum) &&
+    return checksum_of(arena, fd, size - (int64_t)sizeof sum, &sum) &&
            memcmp(&sum, &t.checksum, sizeof sum) == 0;
 }

@@ -1,10 +1,10 @@
 /* The trailer of a cache entry, which keeps a damaged entry from being run.
  *
- *     artifact | the file's inode number and modification time | checksum of all before it
+ *     artifact | stamp (the file's inode number and times) | checksum of all before it
  *
  * An entry is synced to the disk before it gets its name, so a crash cannot leave a torn one. A
- * large entry is therefore trusted without reading it, as long as its inode and time are those in
- * the trailer: that is, until it is written to or copied. Any other entry is read whole.
+ * large entry is therefore trusted without reading it, as long as it matches the stamp in its
+ * trailer: that is, until it is written to or copied. Any other entry is read whole.
  *
  * An older entry may end in the checksum alone. It is read whole too. */
 #ifndef FR_CACHE_CHECKSUM_H
