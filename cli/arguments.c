@@ -19,6 +19,7 @@ typedef enum flag_id {
     TUNING,
     ON_CPU,
     DUMP,
+    MAX_REWRITES,
     EMIT,
     NAME,
     INPUTS,
@@ -55,6 +56,8 @@ static const struct flag {
     [TUNING] = {COMPILE_FLAGS, "--tuning", "FILE", "use these tuning records"},
     [ON_CPU] = {COMPILE_FLAGS, "--on-cpu", "NAME", "keep a node, or an operator, off the device"},
     [DUMP] = {COMPILE_FLAGS, "--dump", "DIR", "write the graph after each pass, and the C sources"},
+    [MAX_REWRITES] = {COMPILE_FLAGS, "--max-rewrites", "N",
+                      "stop optimising the graph after N rewrites"},
     [EMIT] = {EMIT_FLAGS, "--emit", "c", "write a folder of C sources in place of an artifact"},
     [NAME] = {EMIT_FLAGS, "--name", "NAME", "how their names start (default: as the folder's)"},
     [INPUTS] = {RUN_FLAGS, "--inputs", "FILE.npz", "the inputs, by name"},
@@ -101,6 +104,14 @@ static bool parse_count(const char *text, int least, int *count) {
     bool ok = take_number(&text, INT_MAX, &number) && !*text;
     *count = (int)number;
     return ok && *count >= least;
+}
+
+/* As fr_options has it, where 0 means no limit. */
+static bool parse_max_rewrites(const char *text, int64_t *max_rewrites) {
+    int count;
+    bool ok = parse_count(text, 0, &count);
+    *max_rewrites = count > 0 ? count : FR_NO_REWRITES;
+    return ok;
 }
 
 static bool parse_positive(const char *text, double *number) {
@@ -150,6 +161,7 @@ static bool apply(fr_arena *arena, flag_id id, const char *value, arguments *arg
     case CONSTANT:
     case INPUT: return parse_named_file(arena, id, value, args);
     case THREADS: return parse_count(value, 0, &args->threads);
+    case MAX_REWRITES: return parse_max_rewrites(value, &args->max_rewrites);
     case RUNS: return parse_count(value, 1, &args->runs);
     case SECONDS: return parse_positive(value, &args->seconds);
     case TOLERANCE: return parse_positive(value, &args->tolerance);

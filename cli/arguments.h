@@ -22,6 +22,7 @@ typedef struct arguments {
     array_list shapes;
     int threads, runs;
     double seconds, tolerance, budget;
+    int64_t max_rewrites;
     uint64_t seed, memory_limit;
     bool has_seed, no_winograd, emit_c, profile, json, dot, static_shapes, help;
 } arguments;

@@ -37,7 +37,8 @@ fr_status read_options(fr_arena *arena, const arguments *args, fr_options *optio
                             .on_cpu = args->on_cpu.at,
                             .on_cpu_count = args->on_cpu.count,
                             .warn = show_warning,
-                            .threads = args->threads};
+                            .threads = args->threads,
+                            .max_rewrites = args->max_rewrites};
     return FR_OK;
 }
 
@@ -54,7 +55,7 @@ fr_status open_model(fr_arena *arena, const arguments *args, bool reference, fr_
     bool compiled;
     FR_TRY(is_artifact(arena, args->model, &compiled, err));
     if (compiled && (args->targets.count || args->constants.count || args->no_winograd ||
-                     args->dump_dir || args->tuning || args->on_cpu.count))
+                     args->dump_dir || args->max_rewrites || args->tuning || args->on_cpu.count))
         return fr_fail(err, FR_E_ARGUMENT,
                        "\"%s\" is compiled already, so flags for compiling do not apply",
                        args->model);

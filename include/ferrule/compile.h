@@ -52,7 +52,13 @@ typedef struct fr_options {
     /* How many threads the model will run on; 0 is all of this machine's. It only decides which
      * tuning records are taken, where a kernel has some for several counts. */
     int threads;
+
+    /* For bisecting a wrong answer: only this many optional graph rewrites are made. 0 is no limit,
+     * and FR_NO_REWRITES allows none. `dump_dir` gets their list, as rewrites.txt. */
+    int64_t max_rewrites;
 } fr_options;
+
+enum { FR_NO_REWRITES = -1 };
 
 /* Writes an artifact. `output` appears whole or not at all. */
 FR_API fr_status fr_compile(const char *path, const char *output, const fr_options *options,

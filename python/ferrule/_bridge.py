@@ -17,6 +17,7 @@ from ._session import InferenceSession
 
 QUIET_SECONDS = 1.0  # a compile that is quicker shows no progress
 _compile = threading.local()
+_NO_REWRITES = -1  # FR_NO_REWRITES, since 0 in fr_options is no limit
 
 
 def make_error(status: int, message: bytes) -> Error:
@@ -42,14 +43,15 @@ def feed_dict(feed: object) -> dict[str, Any]:
 
 def compile_options(
     settings: Settings,
-) -> tuple[str | None, bool, bytes | None, tuple[bytes, ...], int]:
-    tuning = settings.get("tuning")
+) -> tuple[str | None, bool, bytes | None, tuple[bytes, ...], int, int]:
+    tuning, rewrites = settings.get("tuning"), settings.get("max_rewrites")
     return (
         settings["target"],
         settings["winograd"],
         None if tuning is None else os.fsencode(tuning),
         tuple(map(encode_name, settings.get("on_cpu", ()))),
         max(settings["threads"], 0),
+        0 if rewrites is None else rewrites or _NO_REWRITES,
     )
 
 

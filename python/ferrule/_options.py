@@ -45,6 +45,7 @@ class Settings(TypedDict):
     memory_limit: NotRequired[int]
     tuning: NotRequired[str | None]
     on_cpu: NotRequired[list[str]]
+    max_rewrites: NotRequired[int | None]
 
 
 # Ferrule's own entries: a pattern for the value, and the same in words.
@@ -54,6 +55,7 @@ _OWN_ENTRIES = {
     "ferrule.tuning": (r"[^\0]*", "a path"),
     "ferrule.on_cpu": (r"[^\0]*", "names, with commas between them"),
     "ferrule.memory_limit": ("[0-9]{1,18}", "a number of bytes"),
+    "ferrule.max_rewrites": ("[0-9]{1,18}", "a count"),
 }
 
 
@@ -97,7 +99,7 @@ class SessionOptions:
 
     def add_session_config_entry(self, key: str, value: str | int | os.PathLike[str]) -> None:
         """Ferrule's own keys are `ferrule.target`, `ferrule.winograd`, `ferrule.tuning`,
-        `ferrule.on_cpu` and `ferrule.memory_limit`.
+        `ferrule.on_cpu`, `ferrule.memory_limit` and `ferrule.max_rewrites`.
         """
         text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
         if key in _OWN_ENTRIES:
@@ -111,6 +113,7 @@ class SessionOptions:
     def _settings(self) -> Settings:
         tuning = self._config.get("ferrule.tuning")
         on_cpu = self._config.get("ferrule.on_cpu", "").split(",")
+        rewrites = self._config.get("ferrule.max_rewrites")
         return {
             "target": self._config.get("ferrule.target"),
             "winograd": self._config.get("ferrule.winograd") != "0",
@@ -120,6 +123,7 @@ class SessionOptions:
             "memory_limit": int(self._config.get("ferrule.memory_limit", 0)),
             "tuning": tuning and os.path.abspath(tuning),
             "on_cpu": [name.strip() for name in on_cpu if name.strip()],
+            "max_rewrites": None if rewrites is None else int(rewrites),
         }
 
     def get_session_config_entry(self, key: str) -> str:

@@ -2,7 +2,8 @@
  *
  * A pass never edits a value: it points the old one at an equal replacement, and dead nodes stay in
  * the graph's arena. So a record of the graph as imported is enough to find any of its values again
- * after all the passes, and the passes need keep no books. */
+ * after all the passes. The rewrite driver sets those pointers, except where a rule recomputes an
+ * inner value of its pattern and says so with fr_note_recomputed. */
 #ifndef FR_ARTIFACT_SOURCE_MAP_H
 #define FR_ARTIFACT_SOURCE_MAP_H
 

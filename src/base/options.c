@@ -96,6 +96,8 @@ fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *
         !is_list(options->targets, options->target_count) ||
         !is_list(options->on_cpu, options->on_cpu_count))
         return fr_fail(err, FR_E_ARGUMENT, "a list in the options does not match its count");
+    if (options->max_rewrites < FR_NO_REWRITES)
+        return fr_fail(err, FR_E_ARGUMENT, "max_rewrites must be a count, or FR_NO_REWRITES");
     options->dump_dir = copy_text(arena, options->dump_dir);
     options->tuning = copy_text(arena, options->tuning ? options->tuning
                                                        : from_environment("FERRULE_TUNING", ""));

@@ -85,6 +85,9 @@ fr_status fr_content_key(fr_arena *arena, const fr_request *request, const fr_im
     fr_text key = fr_text_in(arena);
     fr_printf(&key, "%s %d %u ", request->digest.text, request->distinct_sizes,
               fr_precision_key(fr_precision_of(&request->options)));
+    /* Only if it is set, so that the stores of earlier releases keep their keys. */
+    if (request->options.max_rewrites)
+        fr_printf(&key, "max_rewrites %lld ", (long long)request->options.max_rewrites);
     add_pins(&key, &request->options);
     FR_TRY(add_files(&key, report, err));
     *digest = fr_digest_of(key.data, key.length);

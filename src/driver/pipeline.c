@@ -3,27 +3,61 @@
 #include "passes/passes.h"
 
 static const fr_pass *const pipeline[] = {
+    /* First, so that no rule merges a node that is kept on the CPU with a neighbour that is not. */
     &fr_pass_fence,
+
+    /* The later passes match one spelling of each pattern: constants second, and no chains of
+     * reshapes or transposes. */
     &fr_pass_tidy,
+
+    /* Early, because the recognisers look through views but not through gathers. The tidy removes
+     * what it leaves: views that move nothing, and masks that are always true. */
     &fr_pass_affine_gather,
     &fr_pass_tidy,
+
+    /* Before merge_projections and fold_weights, after which a weight is no longer a view of a
+     * dequantize. */
     &fr_pass_find_quantized,
+
+    /* Before layout, which would put transposes into these patterns and move their reductions off
+     * the last axes. The tidy merges the views that the new nodes are wrapped in with the model's.
+     */
     &fr_pass_find_gelu,
     &fr_pass_find_norms,
     &fr_pass_find_attention,
     &fr_pass_tidy,
+
+    /* Its rules start from an attention node, so they follow find_attention. */
     &fr_pass_merge_projections,
+
+    /* No more layers are recognised, and a fence would split a layout region and keep transposes
+     * from cancelling. */
     &fr_pass_unfence,
-    /* Twice, because a region's choice can uncover a transpose at the next one's border. */
+
+    /* layout only adds transposes, and tidy cancels them. Twice, because a region's choice can
+     * uncover a transpose at the next region's border. */
     &fr_pass_layout,
     &fr_pass_tidy,
     &fr_pass_layout,
     &fr_pass_tidy,
+
+    /* Neither looks through a transpose, and until layout is done there is one between each
+     * convolution and its batch norm or quantize. fold_scales also removes dequantize nodes, which
+     * find_quantized needed. */
     &fr_pass_fold_weights,
     &fr_pass_fold_scales,
+
+    /* After every pass that matches a product or a layer or changes weights: a kernel node is
+     * opaque, and its weights are packed. */
     &fr_pass_lower,
+
+    /* After lower, because the expansions of composites contain reductions too. */
     &fr_pass_split_reductions,
+
+    /* Simplifies the views and arithmetic that strategies and expansions have added. */
     &fr_pass_tidy,
+
+    /* Last, because it gives each value a location, which a node made later would lack. */
     &fr_pass_place,
 };
 

@@ -4,14 +4,14 @@
 
 #include "passes/passes.h"
 
-/* Told of the graph after each pass. Any status but FR_OK stops the pipeline. */
+/* Called with the graph after each pass. Any status but FR_OK stops the pipeline. */
 typedef struct fr_pass_hook {
     fr_status (*after)(void *context, const char *pass, const fr_graph *g, fr_error *err);
     void *context;
 } fr_pass_hook;
 
-/* Takes a graph as imported to one that fr_generate accepts. `hook.after` may be NULL. A graph
- * that has been through already is left alone. */
+/* Turns an imported graph into one that fr_generate accepts. `hook.after` may be NULL. A graph that
+ * is lowered already is left alone. */
 fr_status fr_run_pipeline(fr_graph *g, const fr_pass_context *context, fr_pass_hook hook,
                           fr_error *err);
 

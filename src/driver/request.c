@@ -118,7 +118,8 @@ fr_pass_context fr_request_passes(fr_arena *arena, const fr_request *request,
                              fr_precision_of(options),
                              {request->adviser, tuning, request->observer},
                              options->on_cpu,
-                             options->on_cpu_count};
+                             options->on_cpu_count,
+                             fr_rewrite_log_new(arena, options->max_rewrites)};
 }
 
 fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_imported *imported,

@@ -36,10 +36,28 @@ static fr_status after_pass(void *context, const char *pass, const fr_graph *g, 
     return fr_report_progress(p->options, "optimising", ++p->passes_done, 0, err);
 }
 
+static fr_status report_rewrites(const fr_target_build *p, fr_error *err) {
+    const fr_options *options = p->options;
+    FR_EACH (warning, p->passes.log->warnings)
+        if (options->warn) options->warn(options->progress_user, *warning);
+    if (!options->dump_dir) return FR_OK;
+    fr_text text = fr_text_in(p->arena);
+    fr_print_rewrites(&text, p->passes.log);
+    return dump(p, "rewrites.txt", &text, err);
+}
+
+/* The rewrites are reported even if a pass fails, since the last of them may be the cause. */
+static fr_status run_passes(fr_target_build *p, fr_graph *g, fr_error *err) {
+    fr_status status = fr_run_pipeline(g, &p->passes, (fr_pass_hook){after_pass, p}, err);
+    if (status == FR_OK) return report_rewrites(p, err);
+    report_rewrites(p, NULL);
+    return status;
+}
+
 fr_status fr_generate_program(fr_target_build *p, fr_graph *g, fr_error *err) {
     FR_TRY(after_pass(p, "import", g, err));
     fr_source_map source_map = fr_source_map_of(p->arena, g);
-    FR_TRY(fr_run_pipeline(g, &p->passes, (fr_pass_hook){after_pass, p}, err));
+    FR_TRY(run_passes(p, g, err));
     FR_TRY(fr_generate(g, &p->target, &p->program, err));
     fr_add_step_metadata(&source_map, g, &p->program);
     return FR_OK;

@@ -20,7 +20,11 @@
  * `any`, `in [low, high]` or `< limit`. A literal of a storage type lists its bytes.
  *
  * Nodes go through the builder, so they fold and merge. One that states its types, as all do in a
- * dump, is taken to have the checks that it needs. Outputs are named out0, out1, ... */
+ * dump, is taken to have the checks that it needs. Outputs are named out0, out1, ...
+ *
+ * Every dump from before the pass `lower` reads back, with random values for its large literals. A
+ * later one does so only if it has no kernel node: the text omits a kernel's source, so `kernel` is
+ * not in the operator table. Origins are comments, and locations are not printed. */
 #ifndef FR_IR_PARSE_H
 #define FR_IR_PARSE_H
 

@@ -179,6 +179,10 @@ static void print_bound(fr_text *out, const fr_dims *bound) {
 
 static void print_statements(printer *p, const fr_block *block, int indent);
 
+void fr_print_label(fr_text *out, const char *label) {
+    for (const char *c = label; *c; c++) fr_put_bytes(out, *c >= ' ' && *c <= '~' ? c : "?", 1);
+}
+
 static void print_parameter(printer *p, int position, fr_val v, const fr_type *type) {
     fr_put(p->out, comma(position));
     print_value(p, v);
@@ -210,8 +214,7 @@ static void print_node(printer *p, const fr_node *n, int indent) {
     const char *label = fr_origin_label(n->origin, NULL);
     if (label) {
         fr_put(p->out, " ; ");
-        for (const char *c = label; *c; c++)
-            fr_put_bytes(p->out, *c >= ' ' && *c <= '~' ? c : "?", 1);
+        fr_print_label(p->out, label);
     }
     fr_put(p->out, "\n");
 }

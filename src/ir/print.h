@@ -16,4 +16,8 @@ void fr_print_type(fr_text *out, const fr_type *type);
 /* Writes " name=value" for each of an operator's attributes. */
 void fr_print_fields(fr_text *out, const fr_op *op, const void *attrs);
 
+/* An origin's label, with "?" for each byte that is not printable ASCII: it is the model's text,
+ * and must neither end the line nor control a terminal. */
+void fr_print_label(fr_text *out, const char *label);
+
 #endif

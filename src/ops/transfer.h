@@ -7,8 +7,6 @@
 
 #include "ops/table.h"
 
-extern const fr_op fr_op_fence;
-
 static inline bool fr_is_transfer(const fr_node *n) {
     return n && (n->op == &fr_op_upload || n->op == &fr_op_download);
 }

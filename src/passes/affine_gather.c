@@ -116,7 +116,7 @@ static fr_val gather_as_view(fr_builder *b, const fr_node *n) {
 }
 
 /* Masks are often built from comparisons of positions that always hold. */
-static fr_val settle_comparison(fr_builder *b, const fr_node *n) {
+static fr_val decide_comparison(fr_builder *b, const fr_node *n) {
     if (fr_dtype_of(n->in[0]) != FR_I64) return NULL;
     fr_shape counters = fr_counters(&n->out[0]->type.shape);
     fr_dim side[2];
@@ -127,11 +127,13 @@ static fr_val settle_comparison(fr_builder *b, const fr_node *n) {
 }
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
-    static const fr_rule rules[] = {{&fr_op_gather, gather_as_view},
-                                    {&fr_op_lt, settle_comparison},
-                                    {&fr_op_le, settle_comparison},
-                                    {0}};
-    return fr_apply_rules(g, rules, err);
+    static const fr_rule rules[] = {
+        FR_RULE(&fr_op_gather, gather_as_view, FR_EXACT),
+        FR_RULE(&fr_op_lt, decide_comparison, FR_EXACT),
+        FR_RULE(&fr_op_le, decide_comparison, FR_EXACT),
+        {0},
+    };
+    return fr_apply_rules(g, rules, context, err);
 }
 
 const fr_pass fr_pass_affine_gather = {"affine_gather", run};

@@ -216,7 +216,7 @@ static bool find_softmax(const fr_node *mix, weighing *w) {
            !fr_is_half(fr_dtype_of(weights));
 }
 
-static fr_val find(fr_builder *b, const fr_node *n) {
+static fr_val attention_from_matmuls(fr_builder *b, const fr_node *n) {
     weighing w;
     path p = {0};
     if (!find_softmax(n, &w) || !trace(w.softmax->in[0], w.score_uses, &p) || !selections_hide(&p))
@@ -243,8 +243,11 @@ static fr_val find(fr_builder *b, const fr_node *n) {
 }
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
-    static const fr_rule rules[] = {{&fr_op_matmul, find}, {0}};
-    return fr_apply_rules(g, rules, err);
+    static const fr_rule rules[] = {
+        FR_RULE(&fr_op_matmul, attention_from_matmuls, FR_MAY_ROUND),
+        {0},
+    };
+    return fr_apply_rules(g, rules, context, err);
 }
 
 const fr_pass fr_pass_find_attention = {"find_attention", run};

@@ -57,7 +57,7 @@ static fr_val gelu_of(fr_builder *b, fr_val x, fr_val gate) {
     return is_curve(curve, &fr_op_tanh, x, slope, slope * 0.044715) ? fr_gelu(b, x, true) : NULL;
 }
 
-static fr_val find(fr_builder *b, const fr_node *n) {
+static fr_val gelu_from_product(fr_builder *b, const fr_node *n) {
     double factor = 1;
     const fr_node *product = fr_producer(fr_strip_scale(n->out[0], &factor), &fr_op_mul);
     if (!product || fr_dtype_of(n->out[0]) == FR_F64) return NULL;
@@ -68,8 +68,11 @@ static fr_val find(fr_builder *b, const fr_node *n) {
 }
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
-    static const fr_rule rules[] = {{&fr_op_mul, find}, {0}};
-    return fr_apply_rules(g, rules, err);
+    static const fr_rule rules[] = {
+        FR_RULE(&fr_op_mul, gelu_from_product, FR_MAY_ROUND),
+        {0},
+    };
+    return fr_apply_rules(g, rules, context, err);
 }
 
 const fr_pass fr_pass_find_gelu = {"find_gelu", run};

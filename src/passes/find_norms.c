@@ -71,7 +71,7 @@ static fr_val normalise(fr_builder *b, rows r, double epsilon) {
 }
 
 /* x / deviation */
-static fr_val find_quotient(fr_builder *b, const fr_node *n) {
+static fr_val norm_from_quotient(fr_builder *b, const fr_node *n) {
     rows r;
     double epsilon;
     bool found =
@@ -88,7 +88,7 @@ static bool match_inverse(fr_builder *b, fr_val v, rows *r, double *epsilon) {
 }
 
 /* x * (1 / deviation) */
-static fr_val find_product(fr_builder *b, const fr_node *n) {
+static fr_val norm_from_product(fr_builder *b, const fr_node *n) {
     rows r;
     double epsilon;
     for (int side = 0; side < 2; side++)
@@ -118,7 +118,7 @@ static fr_val match_offset(fr_val v, fr_val s, fr_val *beta) {
 }
 
 /* TensorFlow's forms: x * s + (beta - mean(x) * s), where s = gamma * (1 / deviation) */
-static fr_val find_moments(fr_builder *b, const fr_node *n) {
+static fr_val norm_from_moments(fr_builder *b, const fr_node *n) {
     const fr_node *scaled = fr_producer(n->in[0], &fr_op_mul);
     if (!scaled) return NULL;
     fr_val x = scaled->in[0], s = scaled->in[1], beta = NULL;
@@ -134,8 +134,12 @@ static fr_val find_moments(fr_builder *b, const fr_node *n) {
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule rules[] = {
-        {&fr_op_div, find_quotient}, {&fr_op_mul, find_product}, {&fr_op_add, find_moments}, {0}};
-    return fr_apply_rules(g, rules, err);
+        FR_RULE(&fr_op_div, norm_from_quotient, FR_MAY_ROUND),
+        FR_RULE(&fr_op_mul, norm_from_product, FR_MAY_ROUND),
+        FR_RULE(&fr_op_add, norm_from_moments, FR_MAY_ROUND),
+        {0},
+    };
+    return fr_apply_rules(g, rules, context, err);
 }
 
 const fr_pass fr_pass_find_norms = {"find_norms", run};

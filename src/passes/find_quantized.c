@@ -74,14 +74,14 @@ static fr_val real_sums(fr_builder *b, fr_val sums, fr_quantized x, fr_quantized
     return fr_dequantize(b, sums, fr_mul(b, x.scale, as_row(b, w.scale)), NULL);
 }
 
-static fr_val find_matmul(fr_builder *b, const fr_node *n) {
+static fr_val quantize_matmul(fr_builder *b, const fr_node *n) {
     if (!is_quantized_product(n, fr_dim_range(fr_extent(n->in[1], -2)).high)) return NULL;
     fr_quantized x = operands_of(b, n->in[0]), w = operands_of(b, n->in[1]);
     return real_sums(b, fr_integer_matmul(b, x.q, w.q, x.zero, as_row(b, w.zero)), x, w);
 }
 
 /* A depthwise one has no terms to pack, so it gains nothing. */
-static fr_val find_conv(fr_builder *b, const fr_node *n) {
+static fr_val quantize_conv(fr_builder *b, const fr_node *n) {
     const fr_conv_attrs *attrs = n->attrs;
     fr_val filter = n->in[1];
     fr_dim terms = fr_shape_product(b->algebra, &filter->type.shape, 0, fr_rank(filter) - 1);
@@ -93,7 +93,7 @@ static fr_val find_conv(fr_builder *b, const fr_node *n) {
 }
 
 /* quantize(views(dequantize(q, s, z)), s, z) => views(q), for a scale that is far from overflow */
-static fr_val keep_quantized(fr_builder *b, const fr_node *n) {
+static fr_val cancel_requantization(fr_builder *b, const fr_node *n) {
     const fr_node *source = source_of(n->in[0]);
     double scale;
     if (!source || source->in[1] != n->in[1] || source->in[2] != n->in[2] ||
@@ -103,11 +103,13 @@ static fr_val keep_quantized(fr_builder *b, const fr_node *n) {
 }
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
-    static const fr_rule rules[] = {{&fr_op_quantize, keep_quantized},
-                                    {&fr_op_matmul, find_matmul},
-                                    {&fr_op_conv, find_conv},
-                                    {0}};
-    return fr_apply_rules(g, rules, err);
+    static const fr_rule rules[] = {
+        FR_RULE(&fr_op_quantize, cancel_requantization, FR_EXACT),
+        FR_RULE(&fr_op_matmul, quantize_matmul, FR_MAY_ROUND),
+        FR_RULE(&fr_op_conv, quantize_conv, FR_MAY_ROUND),
+        {0},
+    };
+    return fr_apply_rules(g, rules, context, err);
 }
 
 const fr_pass fr_pass_find_quantized = {"find_quantized", run};

@@ -47,7 +47,7 @@ static fr_val fold_division(fr_builder *b, const fr_node *n) {
 
 /* dequantize(quantize(x, s, z), t, z) => clamp(round(x / s), lowest - z, highest - z) * t, if
  * nothing else needs the bytes. A NaN, which has no quantised value, then stays one. */
-static fr_val skip_bytes(fr_builder *b, const fr_node *n) {
+static fr_val requantize_in_floats(fr_builder *b, const fr_node *n) {
     const fr_node *inner = fr_sole_producer(n->in[0], &fr_op_quantize);
     double zero;
     if (!inner || n->out[0]->constant || inner->in[2] != n->in[2] ||
@@ -61,10 +61,11 @@ static fr_val skip_bytes(fr_builder *b, const fr_node *n) {
 
 /* In this order, since the second rule hides the dequantize that the first looks for. */
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
-    static const fr_rule first[] = {{&fr_op_quantize, fold_division}, {0}};
-    static const fr_rule second[] = {{&fr_op_dequantize, skip_bytes}, {0}};
-    FR_TRY(fr_apply_rules(g, first, err));
-    return fr_apply_rules(g, second, err);
+    static const fr_rule first[] = {FR_RULE(&fr_op_quantize, fold_division, FR_MAY_ROUND), {0}};
+    static const fr_rule second[] = {FR_RULE(&fr_op_dequantize, requantize_in_floats, FR_MAY_ROUND),
+                                     {0}};
+    FR_TRY(fr_apply_rules(g, first, context, err));
+    return fr_apply_rules(g, second, context, err);
 }
 
 const fr_pass fr_pass_fold_scales = {"fold_scales", run};

@@ -97,10 +97,14 @@ static fr_val fold_padding(fr_builder *b, const fr_node *n) {
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule rules[] = {
-        {&fr_op_mul, fold_scale}, {&fr_op_div, fold_scale},    {&fr_op_add, fold_shift},
-        {&fr_op_sub, fold_shift}, {&fr_op_conv, fold_padding}, {0},
+        FR_RULE(&fr_op_mul, fold_scale, FR_MAY_ROUND),
+        FR_RULE(&fr_op_div, fold_scale, FR_MAY_ROUND),
+        FR_RULE(&fr_op_add, fold_shift, FR_MAY_ROUND),
+        FR_RULE(&fr_op_sub, fold_shift, FR_MAY_ROUND),
+        FR_RULE(&fr_op_conv, fold_padding, FR_EXACT),
+        {0},
     };
-    return fr_apply_rules(g, rules, err);
+    return fr_apply_rules(g, rules, context, err);
 }
 
 const fr_pass fr_pass_fold_weights = {"fold_weights", run};

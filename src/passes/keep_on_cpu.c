@@ -41,14 +41,15 @@ static fr_status fence(fr_graph *g, const fr_pass_context *context, fr_error *er
                            "cannot keep \"%s\" on the CPU: no node that computes a tensor has that "
                            "name or operator",
                            context->on_cpu[i]);
-    return context->on_cpu_count ? fr_rewrite(g, fence_operands, context, NULL, err) : FR_OK;
+    return context->on_cpu_count ? fr_rewrite(g, fence_operands, context, err) : FR_OK;
 }
 
-static fr_val pass_through(fr_builder *b, const fr_node *n) { return n->in[0]; }
+static void remove_fence(fr_builder *b, const fr_node *n, fr_val *out, const void *unused) {
+    if (n->op == &fr_op_fence) out[0] = n->in[0];
+}
 
 static fr_status unfence(fr_graph *g, const fr_pass_context *context, fr_error *err) {
-    static const fr_rule rules[] = {{&fr_op_fence, pass_through}, {0}};
-    return fr_apply_rules(g, rules, err);
+    return fr_rewrite_fully(g, remove_fence, NULL, context, err);
 }
 
 const fr_pass fr_pass_fence = {"fence", fence, .needs_device = true};

@@ -180,18 +180,20 @@ static void permute_attrs(fr_node *n, fr_ints order) {
     }
 }
 
-static void reorder(fr_builder *b, const fr_node *n, fr_val *out, const void *context) {
-    const survey *s = context;
-    region *r = n->n_out == 1 ? region_of(s, n->out[0]) : NULL;
-    if (!r) return;
+/* f(x) => transpose(f(transpose(x, order)), inverse of order), in the order of f's region. This can
+ * change the order in which a reduction or a softmax adds its terms. */
+static fr_val reorder_axes(fr_builder *b, const fr_node *n, const void *guide) {
+    const survey *s = guide;
+    region *r = region_of(s, n->out[0]);
+    if (!r) return NULL;
     fr_ints order = order_of(s, r, fr_rank(n->out[0]));
-    if (fr_perm_is_identity(order)) return;
+    if (fr_perm_is_identity(order)) return NULL;
     fr_node *moved = fr_node_new(b, n->op, n->attrs, n->n_in, n->in);
     for (int i = 0; i < n->n_in; i++)
         if (follows_layout(n, i) && fr_rank(n->in[i]) > 0)
             moved->in[i] = fr_transpose(b, fr_with_rank(b, n->in[i], order.count), order);
     permute_attrs(moved, order);
-    out[0] = fr_transpose(b, fr_result(b, fr_add_node(b, moved), 0), fr_perm_inverse(order));
+    return fr_transpose(b, fr_result(b, fr_add_node(b, moved), 0), fr_perm_inverse(order));
 }
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
@@ -199,7 +201,8 @@ static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err)
     survey s = {scratch, FR_NEW(scratch, region *, g->value_count)};
     find_regions(&s, &g->body);
     find_borders(&s, &g->body);
-    fr_status status = fr_rewrite(g, reorder, &s, NULL, err);
+    fr_status status =
+        fr_apply_guided_rule(g, FR_GUIDED_RULE(reorder_axes, &s, FR_MAY_ROUND), context, err);
     fr_arena_release(scratch);
     return status;
 }

@@ -87,7 +87,7 @@ static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err)
     if (context->target->device) fr_choose_placement(g, context);
     lower_pass p = {context, FR_NEW(g->arena, int, g->value_count), g->value_count};
     count_convs(&g->body, 0, p.convs_after);
-    return fr_rewrite_fully(g, lower_node, &p, err);
+    return fr_rewrite_fully(g, lower_node, &p, context, err);
 }
 
 const fr_pass fr_pass_lower = {"lower", run};

@@ -55,7 +55,7 @@ static fr_val merged_product(fr_builder *b, const projection *p, fr_val x) {
     return biased ? fr_add(b, all, fr_concat(b, count, biases, 0)) : all;
 }
 
-static fr_val merge(fr_builder *b, const fr_node *n) {
+static fr_val merge_qkv(fr_builder *b, const fr_node *n) {
     projection p[PROJECTIONS];
     for (int i = 0; i < PROJECTIONS; i++) p[i] = find_projection(n->in[i]);
     fr_val x = p[1].x; /* the keys share it with the values even in cross attention */
@@ -70,7 +70,7 @@ static fr_val merge(fr_builder *b, const fr_node *n) {
         fr_dim width = fr_extent(p[i].result, -1);
         fr_val part = fr_narrow(b, all, fr_rank(all) - 1, start, width);
         in[i] = with_source(b, in[i], p[i].result, part);
-        p[i].result->replacement = part; /* it has no users left, but its lineage is followed */
+        fr_note_recomputed(p[i].result, part);
         start = fr_dim_add(start, width);
     }
     return fr_result(b, fr_rebuild(b, n, in), 0);
@@ -108,8 +108,11 @@ static fr_val share_heads(fr_builder *b, const fr_node *n) {
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule rules[] = {
-        {&fr_op_attention, share_heads}, {&fr_op_attention, merge}, {0}};
-    return fr_apply_rules(g, rules, err);
+        FR_RULE(&fr_op_attention, share_heads, FR_EXACT),
+        FR_RULE(&fr_op_attention, merge_qkv, FR_MAY_ROUND),
+        {0},
+    };
+    return fr_apply_rules(g, rules, context, err);
 }
 
 const fr_pass fr_pass_merge_projections = {"merge_projections", run};

@@ -18,7 +18,10 @@ const fr_pass *fr_pass_named(const char *name) {
 
 fr_status fr_pass_run(const fr_pass *pass, fr_graph *g, const fr_pass_context *context,
                       fr_error *err) {
-    FR_TRY(pass->run(g, context, err));
+    fr_pass_context logged = *context;
+    if (!logged.log) logged.log = fr_rewrite_log_new(g->arena, 0);
+    fr_log_pass(logged.log, pass->name);
+    FR_TRY(pass->run(g, &logged, err));
     fr_status status = fr_verify(g, err);
     if (status == FR_OK || !err) return status;
     return fr_fail(err, status, "after the pass %s: %s", pass->name, err->message);

@@ -2,6 +2,7 @@
 #ifndef FR_PASSES_PASSES_H
 #define FR_PASSES_PASSES_H
 
+#include "passes/rewrite_log.h"
 #include "strategy/choose.h"
 
 /* What one compile asks of the passes. */
@@ -11,6 +12,7 @@ typedef struct fr_pass_context {
     fr_choice_hooks hooks;
     const char *const *on_cpu; /* as in fr_options */
     int on_cpu_count;
+    fr_rewrite_log *log; /* if NULL, fr_pass_run supplies one without a limit, and drops it */
 } fr_pass_context;
 
 typedef struct fr_pass {

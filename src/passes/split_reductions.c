@@ -54,19 +54,21 @@ static fr_val split(fr_builder *b, const fr_node *n, int64_t length) {
     return in_two_steps(b, attrs->kind, cut, before | (attrs->axes - before) << 1, axis);
 }
 
-static void split_if_long(fr_builder *b, const fr_node *n, fr_val *out, const void *pass) {
-    const fr_pass_context *context = pass;
+static fr_val split_long_reduction(fr_builder *b, const fr_node *n, const void *guide) {
+    const fr_pass_context *context = guide;
     if (n->op != &fr_op_reduce || n->out[0]->constant || !fr_device_runs(context, n) ||
         ((const fr_reduce_attrs *)n->attrs)->kind > FR_MIN)
-        return;
+        return NULL;
     int64_t results = fr_dim_guess(fr_elements(b, n->out[0]));
     int64_t length = fr_floor_div_int(fr_dim_guess(fr_elements(b, n->in[0])), results);
-    if (length >= LONG && results < (int64_t)context->target->device->units * FEW_RESULTS_PER_UNIT)
-        out[0] = split(b, n, length);
+    bool underfills =
+        length >= LONG && results < (int64_t)context->target->device->units * FEW_RESULTS_PER_UNIT;
+    return underfills ? split(b, n, length) : NULL;
 }
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
-    return fr_rewrite(g, split_if_long, context, NULL, err);
+    return fr_apply_guided_rule(g, FR_GUIDED_RULE(split_long_reduction, context, FR_MAY_ROUND),
+                                context, err);
 }
 
 const fr_pass fr_pass_split_reductions = {"split_reductions", run, .needs_device = true};

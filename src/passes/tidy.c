@@ -34,7 +34,7 @@ static fr_val view_as_reshape(fr_builder *b, const fr_node *n) {
 }
 
 /* f(broadcast(x), y) => broadcast(f(x, y)) */
-static fr_val broadcast_last(fr_builder *b, const fr_node *n) {
+static fr_val sink_broadcast(fr_builder *b, const fr_node *n) {
     fr_val in[3];
     bool found = false;
     for (int i = 0; i < n->n_in; i++) {
@@ -106,32 +106,32 @@ static fr_val merge_casts(fr_builder *b, const fr_node *n) {
 }
 
 static const fr_rule rules[] = {
-    {&fr_op_reshape, merge_reshapes},
-    {&fr_op_reshape, fr_sink_through_reshape},
-    {&fr_op_transpose, fr_merge_transposes},
-    {&fr_op_transpose, view_as_reshape},
-    {&fr_op_slice, fr_sink_through_slice},
-    {&fr_op_broadcast, merge_broadcasts},
-    {&fr_op_broadcast, view_as_reshape},
-    {&fr_op_broadcast, fr_sink_through_broadcast},
-    {&fr_op_strided, view_as_reshape},
-    {NULL, broadcast_last},
-    {&fr_op_add, constant_second},
-    {&fr_op_mul, constant_second},
-    {&fr_op_min, constant_second},
-    {&fr_op_max, constant_second},
-    {&fr_op_bit_and, constant_second},
-    {&fr_op_bit_and, and_true},
-    {&fr_op_add, add_zero},
-    {&fr_op_sub, add_zero},
-    {&fr_op_mul, multiply_by_one},
-    {&fr_op_div, divide_by_power_of_two},
-    {&fr_op_cast, merge_casts},
+    FR_RULE(&fr_op_reshape, merge_reshapes, FR_EXACT),
+    FR_RULE(&fr_op_reshape, fr_sink_through_reshape, FR_EXACT),
+    FR_RULE(&fr_op_transpose, fr_merge_transposes, FR_EXACT),
+    FR_RULE(&fr_op_transpose, view_as_reshape, FR_EXACT),
+    FR_RULE(&fr_op_slice, fr_sink_through_slice, FR_EXACT),
+    FR_RULE(&fr_op_broadcast, merge_broadcasts, FR_EXACT),
+    FR_RULE(&fr_op_broadcast, view_as_reshape, FR_EXACT),
+    FR_RULE(&fr_op_broadcast, fr_sink_through_broadcast, FR_EXACT),
+    FR_RULE(&fr_op_strided, view_as_reshape, FR_EXACT),
+    FR_RULE(NULL, sink_broadcast, FR_EXACT),
+    FR_RULE(&fr_op_add, constant_second, FR_EXACT),
+    FR_RULE(&fr_op_mul, constant_second, FR_EXACT),
+    FR_RULE(&fr_op_min, constant_second, FR_EXACT),
+    FR_RULE(&fr_op_max, constant_second, FR_EXACT),
+    FR_RULE(&fr_op_bit_and, constant_second, FR_EXACT),
+    FR_RULE(&fr_op_bit_and, and_true, FR_EXACT),
+    FR_RULE(&fr_op_add, add_zero, FR_EXACT),
+    FR_RULE(&fr_op_sub, add_zero, FR_EXACT),
+    FR_RULE(&fr_op_mul, multiply_by_one, FR_EXACT),
+    FR_RULE(&fr_op_div, divide_by_power_of_two, FR_EXACT),
+    FR_RULE(&fr_op_cast, merge_casts, FR_EXACT),
     {0},
 };
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
-    return fr_apply_rules(g, rules, err);
+    return fr_apply_rules(g, rules, context, err);
 }
 
 const fr_pass fr_pass_tidy = {"tidy", run};
