@@ -1,12 +1,10 @@
 #include "setup.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "ir/tensor.h"
 #include "npy.h"
 #include "npz.h"
-#include "runtime/inputs.h"
+#include "steps.h"
 #include "terminal.h"
 
 static fr_status read_npy(fr_arena *arena, const named_file *file, fr_dtype expected,
@@ -117,48 +115,12 @@ fr_status read_inputs(fr_arena *arena, const arguments *args, const fr_model *mo
     return FR_OK;
 }
 
-/* What one of the arrays has for the size of that name, or -1. */
-static int64_t size_named(const fr_model *model, array_list arrays, const char *name) {
-    FR_EACH (array, arrays) {
-        const fr_port_info *port = find_input(model, array->name);
-        for (int axis = 0; *name && port && port->rank == array->rank && axis < port->rank; axis++)
-            if (strcmp(port->size_names[axis], name) == 0) return array->shape[axis];
-    }
-    return -1;
-}
-
-static void fill(fr_dtype dtype, void *data, int64_t bytes, unsigned short *random_state) {
-    if (fr_is_storage(dtype)) return;
-    for (int64_t i = 0; i < bytes / (fr_dtype_bits(dtype) / 8); i++)
-        fr_set_float(dtype, data, i, fr_is_float(dtype) ? 2 * erand48(random_state) - 1 : 1);
-}
-
 fr_status invent_inputs(fr_arena *arena, const arguments *args, const fr_model *model,
                         array_list *inputs, fr_error *err) {
-    if (inputs->count == 1 && fr_takes_any_name(model, inputs->at[0].name)) return FR_OK;
-    unsigned short random_state[3] = {1, 2, 3};
-    const fr_port_info *port;
-    for (int i = 0; (port = fr_model_port(model, FR_PORT_INPUT, i)); i++) {
-        if (find_array(*inputs, port->name)) continue;
-        const fr_array *wish = find_array(args->shapes, port->name);
-        if (port->rank < 0)
-            return fr_fail(err, FR_E_INPUT, "input \"%s\" has no declared shape: give its --shape",
-                           port->name);
-        int rank = wish ? wish->rank : port->rank;
-        int64_t *shape = FR_NEW(arena, int64_t, rank);
-        for (int axis = 0; axis < rank; axis++) {
-            int64_t size = wish ? wish->shape[axis] : -1;
-            if (size < 0 && axis < port->rank) size = port->shape[axis];
-            if (size < 0 && axis < port->rank)
-                size = size_named(model, *inputs, port->size_names[axis]);
-            shape[axis] = size < 0 ? 1 : size;
-        }
-        fr_array array = {port->name, port->dtype, rank, shape};
-        int64_t bytes = fr_array_bytes(&array);
-        void *data = fr_alloc(arena, (size_t)bytes, 1);
-        fill(array.dtype, data, bytes, random_state);
-        array.data = data;
-        FR_PUSH(arena, *inputs, array);
-    }
+    const fr_invented_inputs *invented;
+    FR_TRY(fr_invent_inputs(model, inputs->at, inputs->count, args->shapes.at, args->shapes.count,
+                            &invented, err));
+    free_analysis_with(arena, invented);
+    for (int i = 0; i < invented->count; i++) FR_PUSH(arena, *inputs, invented->at[i]);
     return FR_OK;
 }

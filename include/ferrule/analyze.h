@@ -20,6 +20,19 @@ FR_API void fr_analysis_free(const void *result);
 enum { FR_ELEMENT_TEXT_SIZE = 32 };
 FR_API bool fr_element_text(const fr_array *array, int64_t index, char text[FR_ELEMENT_TEXT_SIZE]);
 
+typedef struct fr_invented_inputs {
+    const fr_array *at;
+    int count;
+} fr_invented_inputs;
+
+/* Makes up the model's inputs that are not among `given`, to time or verify it on: floats from -1
+ * to 1, and ones for integers and booleans. The same arguments give the same data. A size that may
+ * vary is taken from the array of that name in `shapes`, which need no type or data; else from a
+ * given input with a size of the same name; else it is 1. */
+FR_API fr_status fr_invent_inputs(const fr_model *model, const fr_array *given, int given_count,
+                                  const fr_array *shapes, int shape_count,
+                                  const fr_invented_inputs **inputs, fr_error *err);
+
 /* ---- What the compiler made of a model. None of this needs a C compiler. */
 
 /* Takes a model's file as far as the C sources, for the first of the targets. The result is as

@@ -15,6 +15,8 @@ fr_status fr_read_sized(const void *given, size_t first_size, void *copy, size_t
 fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *options,
                           fr_error *err);
 
+typedef FR_LIST(fr_array) fr_arrays;
+
 /* A deep copy, with the data if there is any. */
 fr_array fr_copy_array(fr_arena *arena, const fr_array *array);
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "ir/random_data.h"
 #include "ir/scanner.h"
 
 typedef struct parser {
@@ -18,29 +19,17 @@ typedef FR_LIST(fr_type) type_list;
 
 /* ---- Values. */
 
-/* SplitMix64. */
-static uint64_t next_random(uint64_t *state) {
-    uint64_t z = *state += 0x9e3779b97f4a7c15;
-    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-    z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-    return z ^ (z >> 31);
-}
-
 /* The number of items that spell a tensor's contents. */
 static int64_t item_count(const fr_tensor *t) {
     return fr_is_storage(t->dtype) ? (int64_t)fr_tensor_bytes(t) : fr_tensor_elements(t);
 }
 
 void fr_fill_random(fr_tensor *t, uint64_t seed) {
-    for (int64_t i = 0, count = item_count(t); i < count; i++) {
-        int64_t bits = (int64_t)(next_random(&seed) >> 11);
-        if (fr_is_float(t->dtype))
-            fr_set_float(t->dtype, t->data, i, (double)bits * 0x1p-52 - 1);
-        else if (fr_is_integer(t->dtype))
-            fr_set_int(t->dtype, t->data, i, bits % 9 - (fr_is_signed(t->dtype) ? 4 : 0));
-        else
-            fr_set_int(FR_U8, t->data, i, t->dtype == FR_BOOL ? bits & 1 : bits);
-    }
+    /* erand48 starts alike from states that are close, so the seed is scrambled first. */
+    uint64_t bits = (seed + 1) * 0x9e3779b97f4a7c15;
+    bits ^= bits >> 32;
+    unsigned short state[3] = {(uint16_t)bits, (uint16_t)(bits >> 16), (uint16_t)(bits >> 48)};
+    fr_fill_uniform(t, fr_data_range_for(t->dtype, FR_SMALL_INTEGERS), state);
 }
 
 static fr_val parse_items(parser *p, fr_type type, fr_tensor *t) {

@@ -37,7 +37,7 @@ typedef const fr_op *(*fr_op_lookup)(const char *name);
 fr_status fr_parse_graph(fr_arena *arena, const char *text, fr_op_lookup lookup, fr_graph **graph,
                          fr_error *err);
 
-/* Floats lie from -1 to 1, signed integers from -4 to 4, unsigned ones from 0 to 8. */
+/* The contents of the literal `(random SEED)`, by the rule FR_SMALL_INTEGERS (ir/random_data.h). */
 void fr_fill_random(fr_tensor *t, uint64_t seed);
 
 #endif

@@ -5,8 +5,6 @@
 #include "driver/request.h"
 #include "measure/result.h"
 
-typedef FR_LIST(fr_array) fr_arrays;
-
 /* Gives the request its model, and adds pins to its options for the operands that are constants.
  * The others are the inputs. */
 fr_status fr_write_one_node(fr_arena *arena, const fr_op_benchmark *benchmark, fr_request *request,

@@ -2,11 +2,11 @@
 
 #include <ctype.h>
 #include <locale.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "driver/request.h"
+#include "ir/random_data.h"
 #include "runtime/abi.h"
 
 /* A letter for each operand, as a real model has them: `w` is a weight, which is a constant, `s` is
@@ -22,7 +22,6 @@ static const struct {
     {"DequantizeLinear", ".sz"},
     {"BiasGelu", ".w"},
     {"FastGelu", ".w"},
-    {"FusedConv", ".ww"},
     {"Gemm", ".ww"},
     {"GroupNormalization", ".ww"},
     {"GRU", ".www"},
@@ -31,7 +30,6 @@ static const struct {
     {"LSTM", ".www...w"},
     {"MatMul", ".w"},
     {"MatMulInteger", ".wzz"},
-    {"MatMulNBits", ".wsw"},
     {"PRelu", ".w"},
     {"QLinearConv", ".szwszszw"},
     {"QLinearMatMul", ".szwszsz"},
@@ -117,15 +115,15 @@ typedef struct description {
     fr_tensor tensor;
     fr_items values; /* one for all elements, or one for each */
     bool has_range;
-    double low, high;
+    fr_data_range range;
 } description;
 
 static bool read_contents(fr_arena *arena, const char *text, description *d) {
     const char *dots = strstr(text, "..");
     d->has_range = dots != NULL;
     if (dots)
-        return is_number(fr_copy_string(arena, text, (size_t)(dots - text)), &d->low) &&
-               is_number(dots + 2, &d->high) && d->low <= d->high;
+        return is_number(fr_copy_string(arena, text, (size_t)(dots - text)), &d->range.low) &&
+               is_number(dots + 2, &d->range.high) && d->range.low <= d->range.high;
     d->values = fr_read_items(arena, text);
     return d->values.numbers.count > 0;
 }
@@ -144,31 +142,26 @@ static bool describe(fr_arena *arena, const char *text, description *d) {
     return !is_list || count > 0;
 }
 
-/* Bytes take all their values. Wider integers are mostly indices, which 0 is valid as. */
-static void choose_range(description *d, char role) {
-    fr_dtype dtype = d->tensor.dtype;
-    if (d->has_range || role == 'z') return;
-    if (fr_is_float(dtype)) {
-        d->low = role == 's' ? 0.5 : -1;
-        d->high = 1;
-    } else if (fr_dtype_bits(dtype) <= 8) {
-        d->low = dtype == FR_I8 ? INT8_MIN : 0;
-        d->high = dtype == FR_BOOL ? 1 : d->low + UINT8_MAX;
-    }
+static fr_data_range range_of(const description *d, char role) {
+    if (d->has_range) return d->range;
+    if (role == 'z') return (fr_data_range){0, 0};
+    if (role == 's' && fr_is_float(d->tensor.dtype)) return (fr_data_range){0.5, 1};
+    return fr_data_range_for(d->tensor.dtype, FR_BYTES_OR_ZEROS);
 }
 
-static void fill(const description *d, int index) {
+/* Writes the listed values, or else random ones. Each operand has a random sequence of its own, so
+ * that its contents do not depend on the other operands' sizes. */
+static void fill(const description *d, char role, int index) {
     const fr_tensor *t = &d->tensor;
-    unsigned short state[3] = {1, 2, (unsigned short)(3 + index)};
+    if (d->values.numbers.count == 0) {
+        fr_fill_uniform(t, range_of(d, role), (unsigned short[]){1, 2, (uint16_t)(3 + index)});
+        return;
+    }
     bool is_packed = fr_is_storage(t->dtype);
     int64_t count = is_packed ? (int64_t)fr_tensor_bytes(t) : fr_tensor_elements(t);
-    for (int64_t i = 0; i < count; i++) {
-        double value = d->values.numbers.count ? d->values.numbers.at[i % d->values.numbers.count]
-                       : fr_is_float(t->dtype)
-                           ? d->low + (d->high - d->low) * erand48(state)
-                           : floor(d->low + (d->high - d->low + 1) * erand48(state));
-        fr_set_float(is_packed ? FR_U8 : t->dtype, t->data, i, value);
-    }
+    for (int64_t i = 0; i < count; i++)
+        fr_set_float(is_packed ? FR_U8 : t->dtype, t->data, i,
+                     d->values.numbers.at[i % d->values.numbers.count]);
 }
 
 static const fr_array *find_given(const fr_op_benchmark *benchmark, const char *name) {
@@ -204,8 +197,7 @@ static fr_status read_operand(fr_arena *arena, const char *op, const char *text,
         return FR_OK;
     }
     array->data = d.tensor.data = fr_alloc(arena, (size_t)bytes, 1);
-    choose_range(&d, role);
-    fill(&d, index);
+    fill(&d, role, index);
     return FR_OK;
 }
 

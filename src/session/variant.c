@@ -4,6 +4,7 @@
 
 #include "artifact/manifest_writer.h"
 #include "cache/cache.h"
+#include "driver/specialize.h"
 #include "runtime/inputs.h"
 #include "session/reference.h"
 
@@ -100,46 +101,18 @@ fr_status fr_first_variant(fr_arena *arena, const fr_model *dispatcher, const fr
     return realise(arena, a, source, imported, variant, err);
 }
 
-/* Returns whether that is more than was assumed. */
-static bool assume(assumptions *a, const fr_model *dispatcher, const fr_array *const *fed, int slot,
-                   fr_need_kind kind) {
-    const fr_port_info *port = fr_slot_port(dispatcher, slot);
-    fr_array *old = &a->pins[slot], pin = *fed[slot];
-    if (old->data || (old->name && kind == FR_NEEDS_RANK)) return false;
-    pin.name = port->name;
-    if (port->rank == 0) pin.rank = 0;
-    pin.data = kind != FR_NEEDS_VALUE ? NULL : pin.data ? pin.data : "";
-    pin = fr_copy_array(a->arena, &pin);
-    int64_t *shape = (int64_t *)pin.shape;
-    bool news = !old->name || pin.data;
-    for (int axis = 0; axis < pin.rank; axis++) {
-        if (kind == FR_NEEDS_RANK) shape[axis] = port->rank < 0 ? -1 : port->shape[axis];
-        news = news || shape[axis] != old->shape[axis];
+/* An input with a default value is a constant unless it is pinned, so one that is fed starts with
+ * its rank pinned. */
+static fr_specializer new_specializer(fr_arena *arena, assumptions *a, const fr_model *dispatcher,
+                                      const fr_options *options, const fr_array *const *fed) {
+    fr_specializer s = {a->arena, options};
+    int required = fr_model_port_count(dispatcher, FR_PORT_INPUT);
+    for (int slot = 0; slot < fr_slot_count(dispatcher); slot++) {
+        fr_actual_input input = {fr_slot_port(dispatcher, slot), fed[slot], &a->pins[slot]};
+        if (slot >= required && fed[slot]) fr_pin_input(a->arena, &input, FR_NEEDS_RANK);
+        FR_PUSH(arena, s.inputs, input);
     }
-    *old = pin;
-    return news;
-}
-
-static bool meet_needs(assumptions *a, const fr_model *dispatcher, const fr_array *const *fed,
-                       const fr_import *report) {
-    bool news = false;
-    FR_EACH (need, report->needs) {
-        int slot = fr_find_slot(dispatcher, need->name);
-        if (slot >= 0 && fed[slot]) news |= assume(a, dispatcher, fed, slot, need->kind);
-    }
-    return news;
-}
-
-/* The assumptions take the place of the user's pins on the same inputs, which they imply. */
-static void set_pins(fr_arena *arena, fr_options *options, const fr_options *users,
-                     const assumptions *a, int slots) {
-    fr_array *pins = FR_NEW(arena, fr_array, slots + users->pin_count);
-    options->pins = pins;
-    options->pin_count = 0;
-    for (int slot = 0; slot < slots; slot++)
-        if (a->pins[slot].name) pins[options->pin_count++] = a->pins[slot];
-    for (int i = 0; i < users->pin_count; i++)
-        if (!fr_find_pin(options, users->pins[i].name)) pins[options->pin_count++] = users->pins[i];
+    return s;
 }
 
 fr_status fr_variant_for(fr_arena *arena, const fr_model *dispatcher, const fr_source *source,
@@ -148,25 +121,19 @@ fr_status fr_variant_for(fr_arena *arena, const fr_model *dispatcher, const fr_s
     fr_request *request = &special.request;
     FR_TRY(fr_source_read(arena, source, request, err));
     assumptions *a = new_assumptions(arena, dispatcher);
-    int slots = fr_slot_count(dispatcher);
-    for (int slot = fr_model_port_count(dispatcher, FR_PORT_INPUT); slot < slots; slot++)
-        if (fed[slot]) assume(a, dispatcher, fed, slot, FR_NEEDS_RANK);
+    fr_specializer s = new_specializer(arena, a, dispatcher, &source->request.options, fed);
 
-    /* Each turn assumes more about some input, or gives up the ties, so this ends. */
+    /* If sizes that share a name differ in these inputs, a second attempt treats them as distinct.
+     */
     for (;;) {
-        set_pins(arena, &request->options, &source->request.options, a, slots);
         fr_arena *attempt = fr_arena_child(arena);
         fr_imported imported;
-        fr_status status = fr_import_model(attempt, request, &imported, err);
-        if (status == FR_OK) {
-            assume_sizes(a, dispatcher, imported.graph);
-            if (meets_sizes(fed, a)) return realise(attempt, a, &special, &imported, variant, err);
-            if (request->distinct_sizes)
-                return fr_fail(err, FR_E_INTERNAL, "the importer fixed a size that is open");
-            request->distinct_sizes = true;
-        } else if (status != FR_E_SPECIALIZE || !meet_needs(a, dispatcher, fed, &imported.report)) {
-            return status;
-        }
+        FR_TRY(fr_import_specialized(attempt, &s, request, &imported, err));
+        assume_sizes(a, dispatcher, imported.graph);
+        if (meets_sizes(fed, a)) return realise(attempt, a, &special, &imported, variant, err);
+        if (request->distinct_sizes)
+            return fr_fail(err, FR_E_INTERNAL, "the importer fixed a size that is open");
+        request->distinct_sizes = true;
         fr_arena_release(attempt);
     }
 }

@@ -94,7 +94,7 @@ fr_status fr_check_plan(fr_arena *arena, fr_trial_runner *runner, fr_plan plan, 
     copier plain = copy_nodes(arena, runner, plan, err);
     FR_TRY(plain.b->status);
     fr_sample sample = {plain.inputs};
-    FR_EACH (input, sample.inputs) fr_invent_data(arena, &runner->subject, input);
+    FR_EACH (input, sample.inputs) fr_invent_operand(arena, &runner->subject, input);
     FR_TRY(fr_evaluate_sample(arena, plain.b->graph, &sample, err));
 
     copier compiled = copy_nodes(arena, runner, plan, err);

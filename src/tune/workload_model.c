@@ -1,9 +1,10 @@
 #include "tune/workload_model.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "driver/specialize.h"
+#include "ir/random_data.h"
 #include "ops/eval/evaluate.h"
 #include "runtime/os/cpu.h"
 #include "session/reference.h"
@@ -29,19 +30,9 @@ void fr_warn(const fr_workload_model *s, const char *message) {
 
 /* ---- Data. */
 
-void fr_invent_data(fr_arena *arena, fr_workload_model *s, fr_array *array) {
-    fr_dtype dtype = array->dtype;
-    int64_t bytes = fr_array_bytes(array);
-    void *data = fr_alloc(arena, (size_t)bytes, 1);
-    array->data = data;
-    if (fr_is_storage(dtype)) return;
-    for (int64_t i = 0; i < bytes / (fr_dtype_bits(dtype) / 8); i++) {
-        if (fr_is_float(dtype))
-            fr_set_float(dtype, data, i, 2 * erand48(s->random_state) - 1);
-        else
-            fr_set_int(dtype, data, i,
-                       dtype == FR_I8 || dtype == FR_U8 ? nrand48(s->random_state) >> 8 : 1);
-    }
+void fr_invent_operand(fr_arena *arena, fr_workload_model *s, fr_array *array) {
+    fr_invent_data(arena, array, fr_data_range_for(array->dtype, FR_BYTES_OR_ONES),
+                   s->random_state);
 }
 
 fr_status fr_evaluate_sample(fr_arena *arena, const fr_graph *g, fr_sample *sample, fr_error *err) {
@@ -87,7 +78,7 @@ static fr_status complete_input(fr_workload_model *s, const fr_port *port, const
     *input = (fr_array){port->name, port->declared.dtype, declared->rank, shape};
     if (fr_array_bytes(input) < 0)
         return fr_fail(err, FR_E_LIMIT, "input \"%s\" is too large", port->name);
-    fr_invent_data(s->arena, s, input);
+    fr_invent_operand(s->arena, s, input);
     return FR_OK;
 }
 
@@ -116,31 +107,18 @@ static fr_status make_inputs(fr_workload_model *s, const fr_options *given, fr_e
 
 /* ---- Importing. */
 
-/* Pins what the model's structure depends on, as a session does for a variant. Returns whether
- * anything more could be pinned. */
-static bool meet_needs(fr_workload_model *s, const fr_import *report, const fr_options *given) {
-    fr_options *options = &s->request.options;
-    fr_arrays pins = {0};
-    for (int i = 0; i < options->pin_count; i++) FR_PUSH(s->arena, pins, options->pins[i]);
-    bool news = false;
-    FR_EACH (need, report->needs) {
-        const fr_array *input = fr_find_pin(given, need->name);
-        if (!input || fr_find_pin(options, need->name)) continue;
-        fr_array pin = *input;
-        if (need->kind != FR_NEEDS_VALUE) pin.data = NULL;
-        FR_PUSH(s->arena, pins, pin);
-        options->pins = pins.at;
-        options->pin_count = pins.count;
-        news = true;
-    }
-    return news;
-}
-
+/* Pins whatever of the given inputs the model's structure depends on, as a session would. */
 static fr_status import(fr_workload_model *s, const fr_options *given, fr_error *err) {
+    fr_options users = s->request.options;
+    fr_specializer specializer = {s->arena, &users};
+    for (int i = 0; i < given->pin_count; i++) {
+        fr_port_info *port = FR_NEW(s->arena, fr_port_info, 1);
+        *port = (fr_port_info){given->pins[i].name, .rank = -1}; /* not known before the import */
+        FR_PUSH(s->arena, specializer.inputs,
+                (fr_actual_input){port, &given->pins[i], FR_NEW(s->arena, fr_array, 1)});
+    }
     fr_imported imported;
-    fr_status status;
-    do status = fr_import_model(s->arena, &s->request, &imported, err);
-    while (status == FR_E_SPECIALIZE && meet_needs(s, &imported.report, given));
+    fr_status status = fr_import_specialized(s->arena, &specializer, &s->request, &imported, err);
     s->graph = imported.graph;
     if (status != FR_E_SPECIALIZE || !err) return status;
     return fr_fail(err, status, "%s; give it with --inputs", err->message);

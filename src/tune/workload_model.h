@@ -6,8 +6,6 @@
 #include "driver/request.h"
 #include "ferrule/tune.h"
 
-typedef FR_LIST(fr_array) fr_arrays;
-
 /* Inputs, and the outputs that they should give. */
 typedef struct fr_sample {
     fr_arrays inputs, outputs;
@@ -37,7 +35,7 @@ void fr_warn(const fr_workload_model *s, const char *message);
 int64_t fr_size_in_run(const fr_workload_model *s, fr_dim size);
 
 /* Floats from -1 to 1, any bytes, and otherwise ones, which are valid as indices and as masks. */
-void fr_invent_data(fr_arena *arena, fr_workload_model *s, fr_array *array);
+void fr_invent_operand(fr_arena *arena, fr_workload_model *s, fr_array *array);
 
 /* Has the reference evaluator give the sample its outputs. */
 fr_status fr_evaluate_sample(fr_arena *arena, const fr_graph *g, fr_sample *sample, fr_error *err);

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/parse.h"
 #include "runtime/model.h"
 #include "support/sample.h"
 #include "support/testing.h"
@@ -12,23 +11,31 @@ static const char *case_path(fr_arena *arena, const char *name) {
     return fr_format(arena, FR_SOURCE_DIR "/tests/cases/%s/model.onnx", name);
 }
 
-static fr_array *random_inputs(fr_arena *arena, const fr_model *model, int *count) {
+static void free_analysis(void *result) { fr_analysis_free(result); }
+
+static fr_invented_inputs invent(fr_arena *arena, const fr_model *model, fr_arrays given,
+                                 fr_arrays shapes) {
+    const fr_invented_inputs *inputs;
+    fr_error err;
+    assert_ok(
+        fr_invent_inputs(model, given.at, given.count, shapes.at, shapes.count, &inputs, &err),
+        &err);
+    fr_arena_defer(arena, free_analysis, (void *)inputs);
+    return *inputs;
+}
+
+static const fr_array *random_inputs(fr_arena *arena, const fr_model *model, int *count) {
     enum { OPEN_SIZE = 6 };
-    *count = fr_model_port_count(model, FR_PORT_INPUT);
-    fr_array *inputs = FR_NEW(arena, fr_array, *count);
-    for (int i = 0; i < *count; i++) {
-        const fr_port_info *port = fr_model_port(model, FR_PORT_INPUT, i);
-        fr_tensor *t = FR_NEW(arena, fr_tensor, 1);
-        *t = (fr_tensor){port->dtype, {port->rank}};
+    fr_arrays shapes = {0};
+    const fr_port_info *port;
+    for (int i = 0; (port = fr_model_port(model, FR_PORT_INPUT, i)); i++) {
+        int64_t *shape = FR_NEW(arena, int64_t, port->rank);
         for (int axis = 0; axis < port->rank; axis++)
-            t->shape.at[axis] = port->shape[axis] < 0 ? OPEN_SIZE : port->shape[axis];
-        t->data = fr_alloc(arena, fr_tensor_bytes(t), 1);
-        fr_fill_random(t, (uint64_t)i);
-        for (int64_t k = 0; !fr_is_float(t->dtype) && k < fr_tensor_elements(t); k++)
-            fr_set_int(t->dtype, t->data, k, 1);
-        inputs[i] = (fr_array){port->name, t->dtype, port->rank, t->shape.at, t->data};
+            shape[axis] = port->shape[axis] < 0 ? OPEN_SIZE : -1;
+        FR_PUSH(arena, shapes, (fr_array){port->name, .rank = port->rank, .shape = shape});
     }
-    return inputs;
+    *count = shapes.count;
+    return invent(arena, model, (fr_arrays){0}, shapes).at;
 }
 
 static fr_model *planned(fr_arena *arena, const char *path) {
@@ -37,6 +44,23 @@ static fr_model *planned(fr_arena *arena, const char *path) {
     assert_ok(fr_model_plan(path, NULL, &model, &err), &err);
     fr_free_model_with(arena, model);
     return model;
+}
+
+ARENA_TEST(invented_inputs_repeat_and_leave_out_those_that_are_given) {
+    const fr_model *model = planned(arena, FR_SOURCE_DIR "/examples/digits/digits.onnx");
+    fr_array three = {"image", .rank = 4, .shape = (const int64_t[]){3, -1, -1, -1}};
+    fr_array image = invent(arena, model, (fr_arrays){0}, (fr_arrays){&three, 1}).at[0];
+    assert_int_equal(image.shape[0], 3);
+    unsigned short state[3] = {1, 2, 3};
+    for (int64_t i = 0; i < fr_array_bytes(&image) / 4; i++)
+        assert_true(((const float *)image.data)[i] == (float)(2 * erand48(state) - 1));
+    assert_int_equal(invent(arena, model, (fr_arrays){0}, (fr_arrays){0}).at[0].shape[0], 1);
+    assert_int_equal(invent(arena, model, (fr_arrays){&image, 1}, (fr_arrays){0}).count, 0);
+
+    const fr_invented_inputs *inputs;
+    assert_int_equal(fr_invent_inputs(model, NULL, 1, NULL, 0, &inputs, NULL), FR_E_ARGUMENT);
+    three.shape = (const int64_t[]){INT64_MAX, -1, -1, -1};
+    assert_int_equal(fr_invent_inputs(model, NULL, 0, &three, 1, &inputs, NULL), FR_E_LIMIT);
 }
 
 /* A tap that is traced to the wrong value would put the blame on a sound node. */
@@ -142,6 +166,7 @@ static void a_benchmark_takes_its_operands_as_given(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(invented_inputs_repeat_and_leave_out_those_that_are_given),
         cmocka_unit_test(values_are_found_again_after_the_passes),
         cmocka_unit_test(damaged_details_are_left_out),
         cmocka_unit_test(a_report_outlives_its_model_and_context),

@@ -133,6 +133,17 @@ def test_ctrl_c_loses_nothing_and_a_second_run_resumes(program, command, save, r
     assert {(line["workload"], str(line["knobs"])) for line in after} > tried
 
 
+def test_a_model_that_must_be_specialised_is_tuned_as_a_session_compiles_it(save, records):
+    """`x` has no declared rank, and the value of `axes` decides the result's."""
+    model = save("g (float[] x, int64[1] axes) => (y) { h = MatMul(x, v) y = Unsqueeze(h, axes) }")
+    feed = {"x": noise(30, 24), "axes": np.array([1])}
+    with pytest.raises(ferrule.Error, match="give it with --inputs"):
+        ferrule.tune(model, records, shapes={"x": (30, 24), "axes": (1,)})
+    rig.tune_until(lambda report: report.winners, model, records, inputs=feed)
+    assert "f32[n0, " in rig.lines(records, "winner")[0]["workload"]
+    assert_right(rig.open_tuned(model, records), model, feed | {"x": noise(7, 24)})
+
+
 def test_static_tuning_serves_a_compile_with_the_same_shapes(program, command, save, records):
     words = [save(), "--shape", "x=30x24", "--threads", "1"]
     for budget in ("2", "10", "60"):
