@@ -35,7 +35,14 @@ void fr_kernel_include(fr_kernel *k, const fr_template *source) {
     FR_PUSH(k->b->arena, k->attrs.templates, source);
 }
 
-void fr_kernel_operand(fr_kernel *k, fr_val v) { FR_PUSH(k->b->arena, k->operands, v); }
+static void name_address(fr_kernel *k, const char *name, int index) {
+    fr_kernel_define(k, name, fr_format(k->b->arena, "%d", index));
+}
+
+void fr_kernel_operand(fr_kernel *k, const char *name, fr_val v) {
+    name_address(k, name, k->operands.count);
+    FR_PUSH(k->b->arena, k->operands, v);
+}
 
 void fr_kernel_size(fr_kernel *k, const char *name, fr_dim value) {
     FR_PUSH(k->b->arena, k->attrs.parameters, fr_format(k->b->arena, "%s", name));
@@ -56,11 +63,13 @@ void fr_kernel_float(fr_kernel *k, const char *name, double value) {
     fr_kernel_define(k, name, fr_c_float(k->b->arena, FR_F32, value));
 }
 
-void fr_kernel_result(fr_kernel *k, fr_type type) { FR_PUSH(k->b->arena, k->results, type); }
+void fr_kernel_result(fr_kernel *k, const char *name, fr_type type) {
+    FR_PUSH(k->b->arena, k->results, (fr_named_result){name, type});
+}
 
 void fr_kernel_stream(fr_kernel *k, fr_type type, fr_dim columns) {
     k->attrs.columns = columns;
-    fr_kernel_result(k, type);
+    fr_kernel_result(k, NULL, type);
 }
 
 void fr_kernel_grid(fr_kernel *k, fr_dim groups, int threads, int local_floats) {
@@ -78,11 +87,14 @@ static const char *settings_of(fr_arena *arena, const fr_kernel_attrs *attrs) {
 
 fr_node *fr_kernel_add(fr_kernel *k) {
     fr_builder *b = k->b;
+    int index = k->operands.count; /* in `at`, the results follow the operands */
+    FR_EACH (result, k->results)
+        if (result->name) name_address(k, result->name, index++);
     k->attrs.settings = settings_of(b->arena, &k->attrs);
     fr_type list = {FR_I64, FR_SHAPE(fr_int(b, k->values.count))};
-    fr_kernel_operand(k, fr_from_sizes(b, list, k->values.at));
+    FR_PUSH(b->arena, k->operands, fr_from_sizes(b, list, k->values.at));
     fr_node *n = fr_node_new(b, &fr_op_kernel, &k->attrs, k->operands.count, k->operands.at);
-    FR_EACH (type, k->results) fr_add_result(b, n, *type);
+    FR_EACH (result, k->results) fr_add_result(b, n, result->type);
     return fr_add_node(b, n);
 }
 

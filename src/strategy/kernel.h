@@ -3,19 +3,20 @@
  * A template is C that defines `static int k_run(k_args *a)`, and may rely on:
  *
  *   - a macro for each parameter. One whose value is not constant reads `a`.
- *   - k_args, with `run`, and `at`: the operands' addresses, then the results'.
+ *   - k_args, with `run` and `at`. `a->at[NAME]` is the address of the operand or the result that
+ *     the strategy gave that name.
  *   - k_emit(a, row, column, vector, count), if the kernel streams. It runs the fused epilogue on
  *     `count` neighbours in a row of the first result and stores them; `at` has no address for that
- *     result. Each element must be emitted exactly once, since the epilogue may overwrite one of
- * its own operands. The macro FR_LIGHT_EPILOGUE says whether it is short enough to unroll.
+ *     result. Each element must be emitted exactly once, since the epilogue may overwrite one
+ *     of its own operands. The macro FR_LIGHT_EPILOGUE says whether it is short enough to unroll.
  *   - k_prepare(a, row, column), likewise, which prefetches what k_emit will touch there.
  *   - k_row(a, row, room), if the kernel reads rows: the address of a row of the first operand.
  *     With FR_FUSED_PROLOGUE, it is computed into `room`, which has whole vectors.
  *   - fr_look_up(index, limit, a->fault), which fails the run for an index out of range.
  *
  * A template for a device (strategy/device.h) defines instead
- * `FR_INLINE void k_run(const k_args *a, FR_LOCAL float *room)`, which each thread of the grid
- * runs. `room` is its work-group's local memory. It has the same macros, and:
+ * `FR_INLINE void k_run(const k_args *a, FR_LOCAL float *local_mem)`, which each thread of the grid
+ * runs. `local_mem` is its work-group's local memory. It has the same macros, and:
  *
  *   - FR_THREADS, the size of a work-group.
  *   - k_args, with `at` and `fault`. Addresses are FR_GLOBAL, and aligned to 16 bytes.
@@ -51,10 +52,15 @@ typedef struct fr_kernel_attrs {
     /* On a device only. */
     fr_dim groups;    /* work-groups in the grid; with 0, nothing is launched */
     int threads;      /* in each; at most the device's max_threads */
-    int local_floats; /* the length of `room` */
+    int local_floats; /* the length of `local_mem` */
 } fr_kernel_attrs;
 
 extern const fr_op fr_op_kernel;
+
+typedef struct fr_named_result {
+    const char *name; /* NULL for the one that is streamed */
+    fr_type type;
+} fr_named_result;
 
 /* A kernel node under construction. */
 typedef struct fr_kernel {
@@ -62,19 +68,23 @@ typedef struct fr_kernel {
     fr_kernel_attrs attrs;
     fr_dims values;
     fr_vals operands;
-    FR_LIST(fr_type) results;
+    FR_LIST(fr_named_result) results;
 } fr_kernel;
 
 fr_kernel fr_kernel_begin(fr_builder *b, const char *name, const fr_template *source);
 void fr_kernel_include(fr_kernel *k, const fr_template *source); /* appends another template */
-void fr_kernel_operand(fr_kernel *k, fr_val v);                  /* NULL gives a null address */
+
+/* The template finds its address in `a->at[name]`, which is null if `v` is NULL. */
+void fr_kernel_operand(fr_kernel *k, const char *name, fr_val v);
+
 void fr_kernel_size(fr_kernel *k, const char *name, fr_dim value);
 void fr_kernel_int(fr_kernel *k, const char *name, int64_t value);
 void fr_kernel_float(fr_kernel *k, const char *name, double value);
 void fr_kernel_define(fr_kernel *k, const char *name, const char *text);
 
-/* A result that nothing uses serves as working space that the threads share. */
-void fr_kernel_result(fr_kernel *k, fr_type type);
+/* Named as an operand is. A result that no other node uses can serve as working space that the
+ * threads share. */
+void fr_kernel_result(fr_kernel *k, const char *name, fr_type type);
 
 /* The first result, float32 or int32, goes through k_emit in rows of `columns`. */
 void fr_kernel_stream(fr_kernel *k, fr_type type, fr_dim columns);

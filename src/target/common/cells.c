@@ -35,24 +35,31 @@ double fr_recurrent_cost(const fr_lowering *l, const fr_node *n) {
 }
 
 /* The state is read in place through its strides, since it is often a slice or a broadcast zero. */
-static void add_initial_state(fr_kernel *k, char name, fr_val given, const fr_type *type) {
+static void add_initial_state(fr_kernel *k, const char *name, fr_val given, const fr_type *type) {
+    static const char *const axes[] = {"DIRECTION", "BATCH", "UNIT"};
     fr_builder *b = k->b;
     fr_val zero = fr_scalar(b, FR_F32, 0);
     fr_dim none = fr_int(b, 0);
     fr_located at = {zero, {type->shape, FR_SHAPE(none, none, none), none}};
     if (given) at = fr_locate(given);
-    fr_kernel_operand(k, at.base);
-    fr_kernel_size(k, fr_format(b->arena, "%c_START", name), at.view.offset);
-    for (int axis = 0; axis < 3; axis++)
-        fr_kernel_size(k, fr_format(b->arena, "%c_STEP_%d", name, axis), at.view.strides.at[axis]);
+    fr_kernel_operand(k, name, at.base);
+    fr_kernel_size(k, fr_format(b->arena, "%s_OFFSET", name), at.view.offset);
+    for (int axis = 0; axis < FR_COUNT(axes); axis++)
+        fr_kernel_size(k, fr_format(b->arena, "%s_%s_STEP", name, axes[axis]),
+                       at.view.strides.at[axis]);
 }
 
 void fr_state_operands(fr_kernel *k, const fr_node *n) {
     fr_kernel_int(k, "HAS_RESET_BIAS", n->in[FR_RECURRENT_RESET_BIAS] != NULL);
-    fr_kernel_operand(k, n->in[FR_RECURRENT_LENGTHS]);
+    fr_kernel_operand(k, "LENGTHS", n->in[FR_RECURRENT_LENGTHS]);
     fr_kernel_int(k, "HAS_LENGTHS", n->in[FR_RECURRENT_LENGTHS] != NULL);
-    add_initial_state(k, 'H', n->in[FR_RECURRENT_H], &n->out[1]->type);
-    add_initial_state(k, 'C', n->in[FR_RECURRENT_C], &n->out[1]->type);
+    add_initial_state(k, "INITIAL_H", n->in[FR_RECURRENT_H], &n->out[1]->type);
+    add_initial_state(k, "INITIAL_C", n->in[FR_RECURRENT_C], &n->out[1]->type);
+}
+
+void fr_final_states(fr_kernel *k, const fr_node *n) {
+    fr_kernel_result(k, "FINAL_H", n->out[1]->type);
+    if (n->n_out > 2) fr_kernel_result(k, "FINAL_C", n->out[2]->type);
 }
 
 void fr_cell_parameters(fr_kernel *k, const fr_recurrent_attrs *attrs) {

@@ -9,9 +9,13 @@
 /* 0 if the kernels support the layer, and otherwise FR_DOES_NOT_APPLY. */
 double fr_recurrent_cost(const fr_lowering *l, const fr_node *n);
 
-/* The lengths, and the first states H and C, each with a _START and _STEP_0 to 2; also HAS_LENGTHS
- * and HAS_RESET_BIAS. */
+/* Adds the operands LENGTHS, INITIAL_H and INITIAL_C, and the parameters HAS_LENGTHS and
+ * HAS_RESET_BIAS. Each initial state also gets an _OFFSET, a _DIRECTION_STEP, a _BATCH_STEP and a
+ * _UNIT_STEP. */
 void fr_state_operands(fr_kernel *k, const fr_node *n);
+
+/* Adds the results FINAL_H and, for an LSTM, FINAL_C. */
+void fr_final_states(fr_kernel *k, const fr_node *n);
 
 /* Adds the parameters GATES, LSTM, BACKWARD and LINEAR_BEFORE_RESET, and the activations F(x), G(x)
  * and H(x). */

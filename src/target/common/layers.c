@@ -3,7 +3,7 @@
 fr_kernel fr_begin_row_kernel(fr_builder *b, const fr_node *n, const fr_template *source) {
     fr_val x = n->in[0];
     fr_kernel k = fr_kernel_begin(b, n->op->name, source);
-    fr_kernel_operand(&k, x);
+    fr_kernel_operand(&k, "INPUT", x);
     fr_kernel_size(&k, "ROWS", fr_shape_product(b->algebra, &x->type.shape, 0, fr_rank(x) - 1));
     fr_kernel_size(&k, "COLUMNS", fr_extent(x, -1));
     if (n->op == &fr_op_softmax) {
@@ -37,7 +37,7 @@ double fr_gelu_cost(const fr_lowering *l, const fr_node *n) {
 void fr_attention_operand(fr_kernel *k, const char *name, fr_located at) {
     static const char *const axes[] = {"BATCH", "HEAD", "ROW", "COLUMN"};
     fr_arena *arena = k->b->arena;
-    fr_kernel_operand(k, at.base);
+    fr_kernel_operand(k, name, at.base);
     fr_kernel_size(k, fr_format(arena, "%s_OFFSET", name), at.view.offset);
     for (int axis = 0; axis < FR_COUNT(axes); axis++)
         fr_kernel_size(k, fr_format(arena, "%s_%s_STEP", name, axes[axis]),
@@ -51,12 +51,12 @@ fr_val fr_end_attention(fr_kernel *k, const fr_node *n) {
     fr_dim heads = fr_extent(q, 1), width = fr_extent(n->in[2], 3);
     fr_kernel_size(k, "BATCHES", fr_extent(q, 0));
     fr_kernel_size(k, "HEADS", heads);
-    fr_kernel_size(k, "GROUP", fr_dim_div(heads, fr_extent(keys, 1)));
+    fr_kernel_size(k, "GROUP_HEADS", fr_dim_div(heads, fr_extent(keys, 1)));
     fr_kernel_size(k, "QUERIES", fr_extent(q, 2));
     fr_kernel_size(k, "KEYS", fr_extent(keys, 2));
     fr_kernel_size(k, "KEY_WIDTH", fr_extent(q, 3));
     fr_kernel_size(k, "VALUE_WIDTH", width);
-    fr_kernel_size(k, "REACH", attrs->causal ? attrs->causal : fr_int(b, 0));
+    fr_kernel_size(k, "CAUSAL_OFFSET", attrs->causal ? attrs->causal : fr_int(b, 0));
     fr_kernel_int(k, "CAUSAL", attrs->causal != NULL);
     fr_kernel_int(k, "HAS_BIAS", n->n_in > 3 && n->in[3]);
     fr_kernel_int(k, "BIAS_HIDES", attrs->bias_hides);

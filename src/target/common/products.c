@@ -19,13 +19,13 @@ fr_val fr_with_batch_axes(fr_builder *b, fr_val x, const fr_shape *result) {
 
 void fr_batch_steps(fr_kernel *k, char operand, const fr_view *view) {
     for (int axis = 0; axis < FR_BATCH_AXES; axis++)
-        fr_kernel_size(k, fr_format(k->b->arena, "%c_STEP_%d", operand, axis),
+        fr_kernel_size(k, fr_format(k->b->arena, "%c_BATCH_%d_STEP", operand, axis),
                        view->strides.at[axis]);
 }
 
 void fr_left_operand(fr_kernel *k, fr_located at) {
-    fr_kernel_operand(k, at.base);
-    fr_kernel_size(k, "X_START", at.view.offset);
+    fr_kernel_operand(k, "X", at.base);
+    fr_kernel_size(k, "X_OFFSET", at.view.offset);
     fr_kernel_size(k, "X_ROW_STEP", at.view.strides.at[FR_BATCH_AXES]);
     fr_kernel_size(k, "X_DEPTH_STEP", at.view.strides.at[FR_BATCH_AXES + 1]);
     fr_batch_steps(k, 'X', &at.view);

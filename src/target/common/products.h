@@ -40,7 +40,7 @@ fr_val fr_with_batch_axes(fr_builder *b, fr_val x, const fr_shape *result);
 void fr_batch_sizes(fr_kernel *k, const fr_view *view);
 void fr_batch_steps(fr_kernel *k, char operand, const fr_view *view);
 
-/* Adds the operand X, with X_START, X_ROW_STEP, X_DEPTH_STEP and its batch steps. */
+/* Adds the operand X, with X_OFFSET, X_ROW_STEP, X_DEPTH_STEP and its batch steps. */
 void fr_left_operand(fr_kernel *k, fr_located at);
 
 /* Packs y[..., depth, columns], of static shape, into panels of `width` columns: [..., panels,

@@ -55,8 +55,8 @@ static void direct_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, 
         fr_ceil_div_int(segments, fr_max_int(fr_pass_depth(l, tiling, size.depth) / depth, 1));
 
     fr_kernel k = fr_begin_product(l, b, "direct", &fr_template_conv_rows, fr_dtype_of(x));
-    fr_kernel_operand(&k, x);
-    fr_kernel_operand(&k, pack_weights(b, n->in[1], size, tiling.width));
+    fr_kernel_operand(&k, "X", x);
+    fr_kernel_operand(&k, "Y", pack_weights(b, n->in[1], size, tiling.width));
     fr_window_parameters(&k, "DHW", x, n->out[0], taps, &attrs.window);
     fr_kernel_int(&k, "CHANNELS", fr_dim_value(fr_extent(n->in[1], -2)) * attrs.groups);
     fr_kernel_int(&k, "DEPTH", depth);

@@ -237,11 +237,12 @@ static double extremes_cost(const fr_lowering *l, const fr_node *n) { return 0; 
 static void extremes_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     enum { PARTS = 16, LINE = 64 };
     fr_kernel k = fr_kernel_begin(b, "extremes", &fr_template_extremes);
-    fr_kernel_operand(&k, n->in[0]);
+    fr_kernel_operand(&k, "INPUT", n->in[0]);
     fr_kernel_size(&k, "COUNT", fr_elements(b, n->in[0]));
     fr_kernel_int(&k, "PARTS", PARTS);
-    fr_kernel_result(&k, n->out[0]->type);
-    fr_kernel_result(&k, (fr_type){FR_U8, FR_SHAPE(fr_int(b, PARTS), fr_int(b, LINE))});
+    fr_kernel_result(&k, "EXTREMES", n->out[0]->type);
+    fr_kernel_result(&k, "PARTIAL_EXTREMES",
+                     (fr_type){FR_U8, FR_SHAPE(fr_int(b, PARTS), fr_int(b, LINE))});
     out[0] = fr_kernel_end(&k);
 }
 

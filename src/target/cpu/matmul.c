@@ -4,7 +4,7 @@
 #include "target/cpu/strategies.h"
 
 static void add_right(fr_kernel *k, fr_located at, bool packed) {
-    fr_kernel_operand(k, at.base);
+    fr_kernel_operand(k, "Y", at.base);
     fr_kernel_define(k, "PACKED", packed ? "1" : "0");
     fr_kernel_size(k, "Y_OFFSET", at.view.offset);
     fr_kernel_size(k, "Y_ROW_STEP", at.view.strides.at[FR_BATCH_AXES]);

@@ -60,10 +60,11 @@ static void add_operands(fr_kernel *k, const fr_node *n, grouping g) {
     fr_builder *b = k->b;
     const fr_recurrent_attrs *attrs = n->attrs;
     fr_val reset_bias = n->in[FR_RECURRENT_RESET_BIAS];
-    fr_kernel_operand(k, input_sums(b, n, g));
+    fr_kernel_operand(k, "INPUT_SUMS", input_sums(b, n, g));
     int width = fr_gate_count(attrs->cell) * (int)(g.vectors * g.lanes);
-    fr_kernel_operand(k, fr_pack_panels(b, regroup_units(b, n->in[FR_RECURRENT_R], g), width));
-    fr_kernel_operand(k, reset_bias ? regroup_units(b, reset_bias, g) : NULL);
+    fr_kernel_operand(k, "WEIGHTS",
+                      fr_pack_panels(b, regroup_units(b, n->in[FR_RECURRENT_R], g), width));
+    fr_kernel_operand(k, "RESET_BIAS", reset_bias ? regroup_units(b, reset_bias, g) : NULL);
     fr_state_operands(k, n);
 }
 
@@ -75,11 +76,11 @@ static void add_tiling(const fr_lowering *l, fr_kernel *k, fr_dim batch, groupin
         fr_choose_tiling(&tile_context, FR_F32, rows, gates * g.vectors * g.lanes, true);
     fr_kernel_int(k, "HIDDEN", g.hidden);
     fr_kernel_int(k, "GROUPS", g.groups);
-    fr_kernel_int(k, "GROUP", g.vectors);
+    fr_kernel_int(k, "GROUP_VECTORS", g.vectors);
     fr_kernel_int(k, "ROWS", fr_min_int(tiling.rows, rows));
     fr_kernel_int(k, "VECTORS", tiling.vectors);
     fr_kernel_int(k, "SPLIT", fr_split_knob(l));
-    fr_kernel_int(k, "AHEAD", FR_KNOB(l, "ahead", 0, 2, 4, 8, 16));
+    fr_kernel_int(k, "PREFETCH_DISTANCE", FR_KNOB(l, "ahead", 0, 2, 4, 8, 16));
     fr_add_unroll_knob(l, k, 2, FR_INTS(1, 4));
 }
 
@@ -101,9 +102,10 @@ static void recurrent_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     k.attrs.flops = fr_dim_muli(fr_elements(b, y), g.hidden * gates * 2);
     fr_add_spread_knob(l, &k, k.attrs.flops);
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));
-    fr_kernel_result(&k, (fr_type){FR_F32, FR_SHAPE(fr_int(b, STATE_PLANES), directions, batch,
-                                                    fr_int(b, g.groups * g.vectors * g.lanes))});
-    for (int i = 1; i < n->n_out; i++) fr_kernel_result(&k, n->out[i]->type);
+    fr_kernel_result(&k, "STATES",
+                     (fr_type){FR_F32, FR_SHAPE(fr_int(b, STATE_PLANES), directions, batch,
+                                                fr_int(b, g.groups * g.vectors * g.lanes))});
+    fr_final_states(&k, n);
     const fr_node *steps = fr_kernel_add(&k);
     for (int i = 0; i < n->n_out; i++) out[i] = fr_result(b, steps, i ? i + 1 : 0);
 }

@@ -8,7 +8,7 @@ static double always_applies(const fr_lowering *l, const fr_node *n) { return 0;
 
 static fr_kernel begin_kernel(fr_builder *b, const fr_node *n, const fr_template *source) {
     fr_kernel k = fr_kernel_begin(b, n->op->name, source);
-    for (int i = 0; i < n->n_in; i++) fr_kernel_operand(&k, n->in[i]);
+    fr_kernel_operand(&k, "INPUT", n->in[0]);
     fr_kernel_define(&k, "TYPE", fr_c_type(fr_dtype_of(n->in[0])));
     return k;
 }
@@ -32,7 +32,7 @@ static void scan_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr
     fr_kernel_size(&k, "LENGTH", type->shape.at[attrs->axis]);
     fr_kernel_size(&k, "INNER",
                    fr_shape_product(b->algebra, &type->shape, attrs->axis + 1, type->shape.rank));
-    fr_kernel_result(&k, *type);
+    fr_kernel_result(&k, "OUTPUT", *type);
     out[0] = fr_kernel_end(&k);
 }
 
@@ -40,11 +40,13 @@ const fr_strategy fr_cpu_scan = {"scan", &fr_op_scan, always_applies, scan_lower
 
 static void scatter_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_kernel k = begin_kernel(b, n, &fr_template_scatter);
+    fr_kernel_operand(&k, "INDICES", n->in[1]);
+    fr_kernel_operand(&k, "UPDATES", n->in[2]);
     define_combine(&k, ((const fr_scatter_attrs *)n->attrs)->kind);
     fr_kernel_size(&k, "ROWS", fr_extent(n->in[0], 0));
     fr_kernel_size(&k, "COLUMNS", fr_extent(n->in[0], 1));
     fr_kernel_size(&k, "COUNT", fr_extent(n->in[1], 0));
-    fr_kernel_result(&k, n->out[0]->type);
+    fr_kernel_result(&k, "OUTPUT", n->out[0]->type);
     out[0] = fr_kernel_end(&k);
 }
 
@@ -55,8 +57,8 @@ const fr_strategy fr_cpu_scatter = {"scatter", &fr_op_scatter, always_applies, s
 static void nonzero_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_kernel k = begin_kernel(b, n, &fr_template_nonzero);
     fr_kernel_size(&k, "LENGTH", fr_extent(n->in[0], 0));
-    fr_kernel_result(&k, (fr_type){FR_I64, n->in[0]->type.shape});
-    fr_kernel_result(&k, (fr_type){FR_I64});
+    fr_kernel_result(&k, "POSITIONS", (fr_type){FR_I64, n->in[0]->type.shape});
+    fr_kernel_result(&k, "COUNT", (fr_type){FR_I64});
     const fr_node *found = fr_kernel_add(&k);
     fr_val count = fr_result(b, found, 1);
     fr_node *bind = fr_node_new(b, &fr_op_bind, NULL, 1, &count);
@@ -75,7 +77,7 @@ static void top_k_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, f
     fr_kernel_size(&k, "LENGTH", fr_extent(x, -1));
     fr_kernel_size(&k, "K", attrs->k);
     fr_kernel_int(&k, "LARGEST", attrs->largest);
-    fr_kernel_result(&k, n->out[0]->type);
+    fr_kernel_result(&k, "POSITIONS", n->out[0]->type);
     out[0] = fr_kernel_end(&k);
 }
 

@@ -137,9 +137,9 @@ static void add_knobs(const fr_lowering *l, fr_kernel *k, fr_tiling tiling, fr_p
     fr_kernel_int(k, "BLOCK_ROWS", block_rows(l, tiling, size));
     fr_kernel_int(k, "BY_COLUMNS",
                   several_tiles && several_panels && fr_bool_knob(l, "by_columns", false));
-    fr_kernel_int(k, "AHEAD",
+    fr_kernel_int(k, "PREFETCH_DISTANCE",
                   packed ? FR_KNOB(l, "ahead", !weights_stay_in_cache(l, size), 0, 1, 2) : 0);
-    fr_kernel_int(k, "PREPARE",
+    fr_kernel_int(k, "PREFETCH_RESULT",
                   several_tiles && fr_bool_knob(l, "prepare", should_prefetch_result(l, size)));
     fr_add_tile_unroll_knob(l, k);
     fr_add_spread_knob(l, k, k->attrs.flops);

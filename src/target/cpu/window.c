@@ -54,7 +54,6 @@ static fr_val end_window_kernel(const fr_lowering *l, fr_kernel *k, fr_val x, fr
     fr_window_parameters(k, "HW", x, y, taps, window);
     fr_kernel_size(k, "IMAGES", fr_extent(y, 0));
     fr_kernel_size(k, "CHANNELS", fr_extent(y, -1));
-    fr_kernel_int(k, "WEIGHTED", k->operands.count > 1);
     k->attrs.flops = fr_elements(k->b, y);
     if (k->operands.count > 1)
         k->attrs.flops =
@@ -100,9 +99,9 @@ static void depthwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     fr_dim multiplier = fr_dim_divi(fr_extent(n->in[1], -1), attrs->groups * group_inputs);
     fr_val x = fr_repeat_each(b, n->in[0], fr_rank(n->in[0]) - 1, multiplier);
     fr_kernel k = fr_kernel_begin(b, "depthwise", &fr_template_window);
-    fr_kernel_operand(&k, x);
-    fr_kernel_operand(&k, n->in[1]);
-    fr_kernel_int(&k, "GROUP", group_inputs);
+    fr_kernel_operand(&k, "INPUT", x);
+    fr_kernel_operand(&k, "WEIGHTS", n->in[1]);
+    fr_kernel_int(&k, "GROUP_INPUTS", group_inputs);
     fr_kernel_float(&k, "FILL", 0);
     fr_kernel_define(&k, "STEP(total, x, weight)", "fr_fma(x, weight, total)");
     out[0] = end_window_kernel(l, &k, x, n->out[0], fr_conv_taps(n), &attrs->window);
@@ -120,8 +119,8 @@ static double pool_cost(const fr_lowering *l, const fr_node *n) {
 static void pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_pool_attrs *attrs = n->attrs;
     fr_kernel k = fr_kernel_begin(b, "pool", &fr_template_window);
-    fr_kernel_operand(&k, n->in[0]);
-    fr_kernel_int(&k, "GROUP", 1);
+    fr_kernel_operand(&k, "INPUT", n->in[0]);
+    fr_kernel_int(&k, "GROUP_INPUTS", 1);
     fr_kernel_float(&k, "FILL", attrs->kind == FR_MAX ? -INFINITY : 0);
     fr_kernel_define(&k, "STEP(total, x, weight)",
                      attrs->kind == FR_MAX ? "fr_max(total, x)" : "(total + x)");

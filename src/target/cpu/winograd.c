@@ -101,7 +101,7 @@ static void add_knobs(const fr_lowering *l, fr_kernel *k, const plan *p) {
     fr_kernel_int(k, "VECTORS", p->tiling.vectors);
     fr_kernel_int(k, "BLOCK_TILES", p->block);
     fr_kernel_int(k, "SPLIT", fr_split_knob(l));
-    fr_kernel_int(k, "AHEAD", FR_KNOB(l, "ahead", 1, 0, 2, 4));
+    fr_kernel_int(k, "PREFETCH_DISTANCE", FR_KNOB(l, "ahead", 1, 0, 2, 4));
     fr_add_tile_unroll_knob(l, k);
     fr_add_spread_knob(l, k, k->attrs.flops);
 }
@@ -113,8 +113,8 @@ static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val 
     fr_val y = n->out[0];
     const char *name = fr_format(b->arena, "winograd_%dx%d", p.form.tile[0], p.form.tile[1]);
     fr_kernel k = fr_kernel_begin(b, name, &fr_template_winograd);
-    fr_kernel_operand(&k, n->in[0]);
-    fr_kernel_operand(&k, transform_weights(b, n->in[1], &p));
+    fr_kernel_operand(&k, "INPUT", n->in[0]);
+    fr_kernel_operand(&k, "WEIGHTS", transform_weights(b, n->in[1], &p));
     fr_window_parameters(&k, "HW", n->in[0], y, fr_conv_taps(n),
                          &((const fr_conv_attrs *)n->attrs)->window);
     fr_kernel_size(&k, "IMAGES", fr_extent(y, 0));
@@ -127,7 +127,7 @@ static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val 
     /* Working space for the transformed inputs of a block that the threads share. */
     fr_dim shared = fr_int(
         b, p.form.planes * (p.block * (p.form.channels + MAX_STEP_PADDING) + MAX_STEP_PADDING));
-    fr_kernel_result(&k, (fr_type){FR_F32, FR_SHAPE(shared)});
+    fr_kernel_result(&k, "SHARED_INPUTS", (fr_type){FR_F32, FR_SHAPE(shared)});
     out[0] = fr_kernel_end(&k);
 }
 

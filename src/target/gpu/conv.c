@@ -35,11 +35,11 @@ static void direct_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, 
     fr_gpu_tile tile = fr_gpu_choose_tile(l, size, index_cost(n));
     fr_kernel k =
         fr_gpu_begin_product(b, "direct", &fr_template_gpu_conv_rows, &fr_template_gpu_product);
-    fr_kernel_operand(&k, x);
+    fr_kernel_operand(&k, "X", x);
     fr_window_parameters(&k, "DHW", x, y, fr_conv_taps(n), &attrs->window);
-    fr_kernel_size(&k, "MEMBERS", fr_extent(n->in[1], -2));
+    fr_kernel_size(&k, "GROUP_INPUTS", fr_extent(n->in[1], -2));
     fr_kernel_int(&k, "PADDED", fr_window_is_padded(&attrs->window));
-    fr_kernel_int(&k, "X_DEEP", true);
+    fr_kernel_int(&k, "X_ALONG_DEPTH", true);
     fr_kernel_int(&k, "X_RUN", run_length(n));
     fr_gpu_right_operand(&k, f, size, tile.columns * tile.across, true);
     fr_gpu_tile_parameters(&k, tile, size);

@@ -40,7 +40,7 @@ static int packed_right(fr_kernel *k, fr_factors f, fr_located *at, int width) {
     fr_kernel_int(k, "Y_COLUMN_STEP", 1);
     fr_kernel_size(k, "Y_PANEL_STEP", fr_dim_muli(fr_extent(f.y, -2), width));
     fr_kernel_int(k, "Y_COLUMNS", fr_round_up_int(fr_dim_value(fr_extent(f.y, -1)), width));
-    fr_kernel_int(k, "Y_DEEP", false);
+    fr_kernel_int(k, "Y_ALONG_DEPTH", false);
     return width >= RUN ? RUN : 1;
 }
 
@@ -53,7 +53,7 @@ static int right_in_place(fr_kernel *k, fr_factors f, fr_located *at, int width,
     fr_kernel_size(k, "Y_COLUMN_STEP", view->strides.at[COLUMN_AXIS]);
     fr_kernel_size(k, "Y_PANEL_STEP", fr_dim_muli(view->strides.at[COLUMN_AXIS], width));
     fr_kernel_size(k, "Y_COLUMNS", view->shape.at[COLUMN_AXIS]);
-    fr_kernel_int(k, "Y_DEEP", along_depth);
+    fr_kernel_int(k, "Y_ALONG_DEPTH", along_depth);
     return (along_depth || width >= RUN) && has_runs(view, along_depth ? ROW_AXIS : COLUMN_AXIS)
                ? RUN
                : 1;
@@ -64,8 +64,8 @@ int fr_gpu_right_operand(fr_kernel *k, fr_factors f, fr_product_size size, int w
     fr_located at;
     int run = f.y->constant ? packed_right(k, f, &at, width)
                             : right_in_place(k, f, &at, width, allow_along_depth);
-    fr_kernel_operand(k, at.base);
-    fr_kernel_size(k, "Y_START", at.view.offset);
+    fr_kernel_operand(k, "Y", at.base);
+    fr_kernel_size(k, "Y_OFFSET", at.view.offset);
     fr_batch_steps(k, 'Y', &at.view);
     fr_batch_sizes(k, &at.view);
     fr_kernel_int(k, "Y_RUN", run);
@@ -89,7 +89,7 @@ fr_kernel fr_gpu_multiply(const fr_lowering *l, fr_builder *b, const char *name,
     bool runs = (along_depth || tile.rows * tile.down >= RUN) &&
                 has_runs(&left.view, along_depth ? COLUMN_AXIS : ROW_AXIS);
     fr_left_operand(&k, left);
-    fr_kernel_int(&k, "X_DEEP", along_depth);
+    fr_kernel_int(&k, "X_ALONG_DEPTH", along_depth);
     fr_kernel_int(&k, "X_RUN", runs ? RUN : 1);
     fr_gpu_right_operand(&k, f, size, tile.columns * tile.across, true);
     fr_gpu_tile_parameters(&k, tile, size);

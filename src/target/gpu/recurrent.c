@@ -43,9 +43,9 @@ static void add_grid(const fr_lowering *l, fr_kernel *k, fr_val r, fr_dim groups
 static void recurrent_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_val y = n->out[0], r = n->in[FR_RECURRENT_R];
     fr_kernel k = fr_kernel_begin(b, "recurrent", &fr_template_gpu_recurrent);
-    fr_kernel_operand(&k, input_sums(b, n));
-    fr_kernel_operand(&k, r);
-    fr_kernel_operand(&k, n->in[FR_RECURRENT_RESET_BIAS]);
+    fr_kernel_operand(&k, "INPUT_SUMS", input_sums(b, n));
+    fr_kernel_operand(&k, "WEIGHTS", r);
+    fr_kernel_operand(&k, "RESET_BIAS", n->in[FR_RECURRENT_RESET_BIAS]);
     fr_state_operands(&k, n);
     fr_cell_parameters(&k, n->attrs);
     fr_kernel_size(&k, "STEPS", fr_extent(y, 0));
@@ -54,7 +54,7 @@ static void recurrent_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     add_grid(l, &k, r, fr_dim_mul(fr_extent(y, 1), fr_extent(y, 2)));
     k.attrs.flops = fr_dim_mul(fr_elements(b, y), fr_dim_muli(fr_extent(r, 2), 2));
     fr_kernel_stream(&k, y->type, fr_extent(y, -1));
-    for (int i = 1; i < n->n_out; i++) fr_kernel_result(&k, n->out[i]->type);
+    fr_final_states(&k, n);
     const fr_node *steps = fr_kernel_add(&k);
     for (int i = 0; i < n->n_out; i++) out[i] = fr_result(b, steps, i);
 }

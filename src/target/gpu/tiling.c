@@ -153,7 +153,7 @@ void fr_gpu_tile_parameters(fr_kernel *k, fr_gpu_tile tile, fr_product_size size
     fr_kernel_int(k, "COLUMNS", tile.columns);
     fr_kernel_int(k, "DEPTH", depth_of(tile));
     fr_kernel_int(k, "BUFFERS", tile.buffers);
-    fr_kernel_int(k, "ROWS_A_PASS", rows_per_pass(tile));
+    fr_kernel_int(k, "ROWS_PER_PASS", rows_per_pass(tile));
     fr_kernel_int(k, "WHOLE_STAGES", depth > 0 && depth % depth_of(tile) == 0);
     fr_kernel_int(k, "ROWS_FIRST", fr_gpu_guess(size.rows) < fr_gpu_guess(size.columns));
     fr_dim tiles = fr_dim_mul(fr_dim_ceil_divi(size.rows, height_of(tile)),

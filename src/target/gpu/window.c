@@ -58,9 +58,8 @@ static fr_val end_window_kernel(const fr_lowering *l, fr_kernel *k, const window
     fr_window_parameters(k, "DHW", s->x, s->y, s->taps, s->window);
     fr_kernel_size(k, "IMAGES", fr_extent(s->y, 0));
     fr_kernel_size(k, "CHANNELS", fr_extent(s->y, -1));
-    fr_kernel_int(k, "MEMBERS", s->group_inputs);
-    fr_kernel_int(k, "OUTPUTS", s->group_outputs);
-    fr_kernel_int(k, "WEIGHTED", weighted);
+    fr_kernel_int(k, "GROUP_INPUTS", s->group_inputs);
+    fr_kernel_int(k, "GROUP_OUTPUTS", s->group_outputs);
     fr_kernel_int(k, "PIXELS", pixels);
     fr_kernel_int(k, "TAPS_AT_ONCE",
                   span_of(s, pixels) <= MAX_SPAN ? s->taps.at[s->taps.count - 1] : 1);
@@ -100,8 +99,8 @@ static double depthwise_cost(const fr_lowering *l, const fr_node *n) {
 static void depthwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     window_op s = conv_window(n);
     fr_kernel k = fr_kernel_begin(b, "depthwise", &fr_template_gpu_window);
-    fr_kernel_operand(&k, n->in[0]);
-    fr_kernel_operand(&k, n->in[1]);
+    fr_kernel_operand(&k, "INPUT", n->in[0]);
+    fr_kernel_operand(&k, "WEIGHTS", n->in[1]);
     fr_kernel_float(&k, "FILL", 0);
     fr_kernel_define(&k, "STEP(total, x, weight)", "fr_fma(x, weight, total)");
     out[0] = end_window_kernel(l, &k, &s);
@@ -123,7 +122,7 @@ static void pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr
     bool largest = ((const fr_pool_attrs *)n->attrs)->kind == FR_MAX;
     window_op s = pool_window(n);
     fr_kernel k = fr_kernel_begin(b, "pool", &fr_template_gpu_window);
-    fr_kernel_operand(&k, n->in[0]);
+    fr_kernel_operand(&k, "INPUT", n->in[0]);
     fr_kernel_float(&k, "FILL", largest ? -INFINITY : 0);
     fr_kernel_define(&k, "STEP(total, x, weight)", largest ? "fr_max(total, x)" : "(total + x)");
     out[0] = end_window_kernel(l, &k, &s);

@@ -72,7 +72,7 @@ static fr_val transform(const fr_lowering *l, fr_builder *b, const fr_node *n,
     fr_dim channels = fr_extent(x, -1);
     fr_kernel k = fr_kernel_begin(b, forward ? "winograd_input" : "winograd_output",
                                   &fr_template_gpu_winograd);
-    fr_kernel_operand(&k, x);
+    fr_kernel_operand(&k, "INPUT", x);
     fr_window_parameters(&k, "HW", n->in[0], n->out[0], fr_conv_taps(n),
                          &((const fr_conv_attrs *)n->attrs)->window);
     axis_parameters(&k, 'H', f->points[0], f->tile[0], forward);

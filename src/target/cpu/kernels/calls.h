@@ -1,4 +1,5 @@
-/* How the host program calls kernels, and how kernels spread their work. Follows runtime/abi.h. */
+/* How the host program calls kernels, and how kernels divide their work among threads. In the
+ * prelude, it follows runtime/abi.h. */
 
 #define FR_INLINE static inline __attribute__((always_inline))
 #define FR_SHARED static __attribute__((noinline, unused)) /* one copy serves a whole unit */
@@ -17,6 +18,7 @@ FR_INLINE fr_index fr_floor_div(fr_index a, fr_index b) {
     return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
+/* Saturating arithmetic on sizes, so that an overflow becomes an allocation that fails. */
 FR_INLINE fr_index fr_plus(fr_index a, fr_index b) {
     fr_index sum;
     if (a == INT64_MAX || b == INT64_MAX) return INT64_MAX;
@@ -29,12 +31,14 @@ FR_INLINE fr_index fr_times(fr_index a, fr_index b) {
     return (a < 0) != (b < 0) ? INT64_MIN : INT64_MAX;
 }
 
+/* The aligned offset that follows a slot of the workspace. */
 FR_INLINE fr_index fr_slot_after(fr_index start, fr_index bytes) {
     fr_index end = fr_plus(start, fr_plus(bytes, FR_ALIGNMENT - 1));
     return end == INT64_MAX ? end : end & -FR_ALIGNMENT;
 }
 
-/* For all but the first slots: hundreds of inlined branches take the C compiler quadratic time. */
+/* The same, not inlined, for all but the first few slots: hundreds of inlined branches take the C
+ * compiler quadratic time. */
 FR_SHARED fr_index fr_later_slot_after(fr_index start, fr_index bytes) {
     return fr_slot_after(start, bytes);
 }
@@ -42,7 +46,8 @@ FR_SHARED fr_index fr_later_slot_after(fr_index start, fr_index bytes) {
 /* A capacity that holds element `i`, and changes only when it doubles. */
 FR_INLINE fr_index fr_room_for(fr_index i) { return (fr_index)2 << (63 - __builtin_clzll(i | 1)); }
 
-/* An index from data. One out of range reads element 0, and fails the run after the kernel. */
+/* Checks an index that came from data; a negative one counts from the end. One out of range gives
+ * 0, and makes the run fail after the kernel. */
 FR_INLINE fr_index fr_look_up(fr_index i, fr_index size, int32_t *fault) {
     if (i < 0) i += size;
     if (__builtin_expect(i >= 0 && i < size, 1)) return i;
@@ -52,7 +57,8 @@ FR_INLINE fr_index fr_look_up(fr_index i, fr_index size, int32_t *fault) {
 
 /* ---- Tasks. */
 
-/* Takes the fastest digit off a task's number. */
+/* Returns *rest % base, and divides *rest by base: one step of unravelling a task's number into
+ * loop indices. */
 FR_INLINE fr_index fr_next_digit(fr_index *rest, fr_index base) {
     if (*rest == 0) return 0;
     fr_index above = fr_plain_div(*rest, fr_max_index(base, 1)), digit = *rest - above * base;
@@ -60,7 +66,8 @@ FR_INLINE fr_index fr_next_digit(fr_index *rest, fr_index base) {
     return digit;
 }
 
-/* Adds 1 to a digit. False if it wraps, and so carries into the next. */
+/* Increments such an index. Returns false if it wraps to 0, so that the next index must be
+ * incremented. */
 FR_INLINE int fr_count_on(fr_index *digit, fr_index base) {
     if (++*digit < base) return 1;
     *digit = 0;
@@ -72,22 +79,24 @@ FR_INLINE fr_index fr_share(fr_index total, fr_index parts, fr_index i) {
     return fr_plain_div(total * i, fr_max_index(parts, 1));
 }
 
-/* Below this many cycles, sharing the work costs more than it saves. */
+/* Below this many cycles, waking other threads costs more than it saves. */
 #define FR_WORTH_SPREADING 12000
 
 FR_INLINE int fr_threads_for(const fr_run *run, double cycles) {
     return cycles < FR_WORTH_SPREADING ? 1 : run->threads;
 }
 
-/* An estimate as the knob `spread` bends it: 0 keeps the work on one thread, and 2 spreads any. */
+/* Overrides an estimate by the knob "spread": 0 keeps the work on one thread, 1 leaves the
+ * estimate, and 2 always uses threads. */
 FR_INLINE double fr_override_cost(double cycles, fr_index spread) {
     return spread == 1 ? cycles : spread == 0 ? 0 : FR_WORTH_SPREADING;
 }
 
-/* Into how many blocks of at most `most` to cut `items`, when each block makes `tasks_each` tasks:
- * as few as let the threads finish together. */
-FR_INLINE fr_index fr_blocks_for(fr_index items, fr_index most, fr_index tasks_each, int threads) {
-    fr_index blocks = fr_ceil_div(items, most);
+/* The number of blocks, each of at most `limit` items, to divide `items` into, when each block
+ * makes `tasks_each` tasks. It is the smallest that balances the threads: the tasks divide evenly
+ * among them, or are at least eight for each. */
+FR_INLINE fr_index fr_blocks_for(fr_index items, fr_index limit, fr_index tasks_each, int threads) {
+    fr_index blocks = fr_ceil_div(items, limit);
     while (threads > 1 && blocks < items && blocks * tasks_each < 8 * threads &&
            blocks * tasks_each % threads != 0)
         blocks++;
@@ -125,7 +134,7 @@ typedef int fr_kernel(fr_run *run, void *const *at, const fr_index *size);
         fr_index size[(sizes) + 1];                                                                \
     } name
 
-/* On a copy, the compiler can tell that no store changes the arguments. */
+/* Copies the arguments to a local, so that the compiler can tell that no store aliases them. */
 #define FR_LOCAL_ARGS(type, name, shared)                                                          \
     const type local_args = *(const type *)(shared), *const name = &local_args
 

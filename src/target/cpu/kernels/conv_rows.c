@@ -1,20 +1,21 @@
-/* For product.c: a convolution as a product whose rows are output pixels, read where they lie.
+/* For product.c: addresses an image X as the left operand of a product. A row is an output pixel,
+ * whose window is read in place, and a batch is a group.
  *
  * Needs CHANNELS, PADDED, and IN, OUT, TAPS, STRIDE, DILATION and PAD for each of _D, _H and _W. A
- * batch is a group. A segment is the DEPTH channels of one tap; or those of a row of taps, where
- * they are contiguous and no padding can come between them, and TAPS_W is then 1. */
+ * segment is the DEPTH channels of one tap. Where a row of taps is contiguous and has no padding,
+ * the strategy may make the whole row one segment; TAPS_W is then 1. */
 
 #define SEGMENTS (TAPS_D * TAPS_H * TAPS_W)
 #define K (SEGMENTS * DEPTH)
 #define X_DEPTH_STEP 1
 #define PACKED 1
-#define Y_START(group) ((group)*fr_round_up(N, VECTORS * FR_LANES) * K)
+#define Y_BATCH_START(group) ((group)*fr_round_up(N, VECTORS * FR_LANES) * K)
 #define RESULT_ROW(group, row) (row)
 #define RESULT_COLUMN(group, column) ((group)*N + (column))
 
 static const float k_zeros[PADDED ? DEPTH : 1];
 
-/* Where each window starts, which may be in the padding. */
+/* Where the window of each row of a tile starts, which may be in the padding. */
 typedef struct {
     fr_index start[FR_TILE_ROWS], d[FR_TILE_ROWS], h[FR_TILE_ROWS], w[FR_TILE_ROWS];
 } k_rows;
@@ -35,12 +36,13 @@ FR_INLINE void k_find_rows(const k_args *a, k_rows *found, fr_index group, fr_in
     }
 }
 
-FR_INLINE void k_point(const k_args *a, const float **x, const k_rows *found, fr_index segment,
-                       int rows, int valid) {
+/* Points x[r] at the segment's terms for each row of the tile, or at zeros if they are padding. */
+FR_INLINE void k_segment_rows(const k_args *a, const float **x, const k_rows *found,
+                              fr_index segment, int rows, int valid) {
     fr_index w = (uint32_t)segment % TAPS_W * DILATION_W;
     fr_index h = (uint32_t)segment / TAPS_W % TAPS_H * DILATION_H;
     fr_index d = TAPS_D == 1 ? 0 : (uint32_t)segment / (TAPS_W * TAPS_H) * DILATION_D;
-    const float *tap = (const float *)a->at[0] + ((d * IN_H + h) * IN_W + w) * CHANNELS;
+    const float *tap = (const float *)a->at[X] + ((d * IN_H + h) * IN_W + w) * CHANNELS;
     FR_UNROLLED (r, rows) {
         int inside = ((uint64_t)(found->w[r] + w) < (uint64_t)IN_W) &
                      ((uint64_t)(found->h[r] + h) < (uint64_t)IN_H);

@@ -19,7 +19,8 @@ FR_INLINE void fr_store_some_i32(int32_t *p, fr_ivec v, int n) {
     fr_store_some((float *)p, (fr_vec)v, n);
 }
 
-/* gcc converts between vectors of such different widths one lane at a time. */
+/* Inline assembly, because gcc converts between vectors of such different widths one lane at a
+ * time. */
 #if defined(FR_FMA)
 #define FR_WIDEN(v, from, instruction) __asm__(instruction " %1, %0" : "=v"(v) : "m"(from))
 #else
@@ -28,7 +29,8 @@ FR_INLINE void fr_store_some_i32(int32_t *p, fr_ivec v, int n) {
 #if defined(FR_FMA) && FR_LANES == 16
 #define FR_NARROW(to, v, instruction) __asm__(instruction " %1, %0" : "=m"(to) : "v"(v))
 #elif defined(FR_FMA)
-/* The low bytes, or the low halves, gathered in each half of the vector and then at its start. */
+/* Packs the low byte of each lane, or its low 16 bits if `halves`, into the start of the vector:
+ * first within each 128-bit half, then across the two. */
 FR_INLINE fr_ivec fr_low_parts(fr_ivec v, int halves) {
     const int32_t low = halves ? 0x05040100 : 0x0c080400, high = 0x0d0c0908;
     const fr_ivec within = {low, high, 0, 0, low, high};
@@ -65,7 +67,8 @@ FR_NARROW_TYPE(u8, uint8_t, "vpmovzxbd", "vpmovdb")
 FR_NARROW_TYPE(i16, int16_t, "vpmovsxwd", "vpmovdw")
 FR_NARROW_TYPE(u16, uint16_t, "vpmovzxwd", "vpmovdw")
 
-/* A step that is known only at run time is mostly 1 or 0: a size that may be broadcast. */
+/* Strided loads. A step that is known only at run time is usually 1, or 0 for an axis that is
+ * broadcast, so those have fast paths. */
 #define FR_STRIDED_LOAD(suffix, type, vector)                                                      \
     FR_INLINE vector fr_load_every##suffix(const type *p, fr_index step, int n) {                  \
         vector v = {0};                                                                            \
@@ -112,25 +115,27 @@ FR_INLINE fr_ivec fr_to_bf16(fr_vec x) {
 }
 
 FR_INLINE fr_vec fr_from_f16(fr_ivec bits) {
-    fr_ivec size = bits & 0x7fff, normal = (size << 13) + ((127 - 15) << 23);
-    normal |= (size >= 0x7c00) & 0x7f800000;
-    fr_vec magnitude = fr_blend(size < 0x400, fr_to_float(size) * 0x1p-24f, (fr_vec)normal);
+    fr_ivec abs_x = bits & 0x7fff, normal = (abs_x << 13) + ((127 - 15) << 23);
+    normal |= (abs_x >= 0x7c00) & 0x7f800000;
+    fr_vec magnitude = fr_blend(abs_x < 0x400, fr_to_float(abs_x) * 0x1p-24f, (fr_vec)normal);
     return fr_with_sign_of(magnitude, fr_from_bf16(bits));
 }
 
 FR_INLINE fr_ivec fr_to_f16(fr_vec x) {
-    fr_vec size = fr_abs(x);
-    fr_ivec bits = (fr_ivec)fr_at_most(size, fr_splat(65536));
+    fr_vec abs_x = fr_abs(x);
+    fr_ivec bits = (fr_ivec)fr_at_most(abs_x, fr_splat(65536));
     fr_ivec normal = (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
-    /* Beside 0.5, the last digit of a float32 is worth 2^-24: the adder does the rounding. */
-    fr_ivec tiny = (fr_ivec)(size + 0.5f) - (fr_ivec)fr_splat(0.5f);
-    fr_ivec code =
-        fr_blend_int(x != x, fr_splat_int(0x7e00), fr_blend_int(size < 0x1p-14f, tiny, normal));
+    /* For a denormal result: float32 values near 0.5 are 2^-24 apart, as float16 denormals are, so
+     * adding 0.5 does the rounding. */
+    fr_ivec denormal = (fr_ivec)(abs_x + 0.5f) - (fr_ivec)fr_splat(0.5f);
+    fr_ivec code = fr_blend_int(x != x, fr_splat_int(0x7e00),
+                                fr_blend_int(abs_x < 0x1p-14f, denormal, normal));
     return code | (fr_ivec)((fr_uvec)x >> 16 & 0x8000);
 }
 
-/* Runs a statement for each vector of a row: `i` is where it starts, and `n` how many lanes it has.
- * The statement is written twice, so that `n` is a constant for all but the last. */
+/* Runs a statement for each vector of a row: `i` is the index of its first element, and `n` its
+ * number of lanes. The statement is expanded twice, so that `n` is a constant for all but the last
+ * vector. */
 #define FR_ALONG(i, n, length, ...)                                                                \
     do {                                                                                           \
         fr_index i = 0;                                                                            \

@@ -1,12 +1,14 @@
 /* Vector forms of the transcendental functions. Each polynomial is a minimax fit over the range
- * that its comment gives; docs/architecture.md has the errors, which the tests hold them to. */
+ * that its comment gives. docs/architecture.md lists their errors, and tests/c/test_functions.c
+ * checks them. */
 
 #define FR_POLYNOMIAL(x, ...)                                                                      \
     fr_horner(x, (const float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__}) / sizeof(float))
 
-FR_INLINE fr_vec fr_horner(fr_vec x, const float *falling, int count) {
-    fr_vec sum = fr_splat(falling[0]);
-    FR_UNROLLED (i, count - 1) sum = fr_fma(sum, x, fr_splat(falling[i + 1]));
+/* The highest power comes first. */
+FR_INLINE fr_vec fr_horner(fr_vec x, const float *coefficients, int count) {
+    fr_vec sum = fr_splat(coefficients[0]);
+    FR_UNROLLED (i, count - 1) sum = fr_fma(sum, x, fr_splat(coefficients[i + 1]));
     return sum;
 }
 
@@ -15,23 +17,23 @@ FR_INLINE fr_vec fr_horner(fr_vec x, const float *falling, int count) {
 
 FR_INLINE fr_vec fr_power_of_two(fr_vec rounded) { return (fr_vec)((fr_uvec)rounded << 23); }
 
-/* e^x / 2^n, where x - n ln 2 is within ln 2 / 2 of zero. The first part of ln 2 is short, so that
- * its product with n is exact. */
+/* e^x / 2^n, where x - n ln 2 is within ln 2 / 2 of zero. ln 2 is split into two parts, the first
+ * with few enough bits that its product with n is exact (Cody and Waite). */
 FR_INLINE fr_vec fr_exp_fraction(fr_vec x, fr_vec n) {
     fr_vec r = fr_fma(n, fr_splat(-0x1.7f7d1cp-20f), fr_fma(n, fr_splat(-0x1.62e4p-1f), x));
     return FR_POLYNOMIAL(r, 0.00138145592f, 0.0083687352f, 0.041668389f, 0.166665211f, 0.49999994f,
                          1, 1);
 }
 
-/* For x up to 88. From -87.7 down it is exactly 0. */
+/* e^x for x up to 88. From -87.7 down, the result is exactly 0. */
 FR_INLINE fr_vec fr_exp_bounded(fr_vec x) {
     x = fr_at_least(x, fr_splat(-88));
     fr_vec rounded = fr_fma(x, fr_splat(0x1.715476p0f), fr_splat(FR_ROUNDER));
     return fr_exp_fraction(x, rounded - FR_ROUNDER) * fr_power_of_two(rounded);
 }
 
-/* 2^128 is not a float, though results just under it are; so the top of the range takes two steps.
- */
+/* 2^128 is not a float, though results just under it are; so at the top of the range, the scaling
+ * by 2^n takes two multiplications. */
 FR_INLINE fr_vec fr_exp(fr_vec x) {
     x = fr_at_most(fr_at_least(x, fr_splat(-88)), fr_splat(89));
     fr_vec rounded = fr_fma(x, fr_splat(0x1.715476p0f), fr_splat(FR_ROUNDER));
@@ -44,16 +46,17 @@ FR_INLINE fr_vec fr_sigmoid(fr_vec x) {
     return 1 / (1 + fr_exp_bounded(fr_at_most(-x, fr_splat(88))));
 }
 
-/* The polynomial is for |x| < 0.55, where the other form cancels. */
+/* The polynomial is for |x| < 0.55, where the form with exp would lose digits to cancellation. */
 FR_INLINE fr_vec fr_tanh(fr_vec x) {
-    fr_vec size = fr_at_most(fr_abs(x), fr_splat(10)), square = size * size;
+    fr_vec abs_x = fr_at_most(fr_abs(x), fr_splat(10)), square = abs_x * abs_x;
     fr_vec series = FR_POLYNOMIAL(square, -0.00628247345f, 0.0210777577f, -0.0538538583f,
                                   0.133326024f, -0.333333194f);
-    fr_vec large = 1 - 2 / (fr_exp_bounded(size + size) + 1);
-    return fr_with_sign_of(fr_blend(size < 0.55f, fr_fma(series * square, size, size), large), x);
+    fr_vec large = 1 - 2 / (fr_exp_bounded(abs_x + abs_x) + 1);
+    return fr_with_sign_of(fr_blend(abs_x < 0.55f, fr_fma(series * square, abs_x, abs_x), large),
+                           x);
 }
 
-/* For x from -126 to 127. */
+/* 2^x for x from -126 to 127. */
 FR_INLINE fr_vec fr_exp2_bounded(fr_vec x) {
     fr_vec rounded = x + FR_ROUNDER, r = x - (rounded - FR_ROUNDER);
     return FR_POLYNOMIAL(r, 0.00132647273f, 0.00967151299f, 0.0555073358f, 0.240222424f,
@@ -61,25 +64,26 @@ FR_INLINE fr_vec fr_exp2_bounded(fr_vec x) {
            fr_power_of_two(rounded);
 }
 
-/* erf(x) / x for |x| < 1, and log2(erfc(x)) from 1 to 4, where erf rounds to 1. */
+/* The polynomials fit erf(x) / x for |x| < 1, and log2(erfc(x)) from 1 to 4. Beyond 4, erf rounds
+ * to 1. */
 FR_INLINE fr_vec fr_erf(fr_vec x) {
-    fr_vec size = fr_at_most(fr_abs(x), fr_splat(4));
+    fr_vec abs_x = fr_at_most(fr_abs(x), fr_splat(4));
     fr_vec small =
-        size * FR_POLYNOMIAL(size * size, 7.88912294e-05f, -0.000802084222f, 0.00518953567f,
-                             -0.0268544443f, 0.112836003f, -0.37612626f, 1.12837911f);
-    fr_vec tail = FR_POLYNOMIAL(size, 0.000267726718f, -0.00424095709f, 0.0314584263f,
-                                -0.148651496f, -0.920765042f, -1.62597501f, -0.000510309066f);
-    return fr_with_sign_of(fr_blend(size < 1, small, 1 - fr_exp2_bounded(tail)), x);
+        abs_x * FR_POLYNOMIAL(abs_x * abs_x, 7.88912294e-05f, -0.000802084222f, 0.00518953567f,
+                              -0.0268544443f, 0.112836003f, -0.37612626f, 1.12837911f);
+    fr_vec log2_erfc = FR_POLYNOMIAL(abs_x, 0.000267726718f, -0.00424095709f, 0.0314584263f,
+                                     -0.148651496f, -0.920765042f, -1.62597501f, -0.000510309066f);
+    return fr_with_sign_of(fr_blend(abs_x < 1, small, 1 - fr_exp2_bounded(log2_erfc)), x);
 }
 
 /* max(x, 0) - |x| Phi(-|x|), which never cancels. The polynomial is log2 Phi(-t) from 0 to 6, and
  * keeps falling beyond. */
 FR_INLINE fr_vec fr_gelu(fr_vec x) {
     fr_vec t = fr_at_most(fr_abs(x), fr_splat(10));
-    fr_vec tail =
+    fr_vec log2_phi =
         FR_POLYNOMIAL(t, -8.72813359e-07f, 1.44588012e-05f, -6.05930363e-05f, -0.000458253286f,
                       0.00750642922f, -0.0528180189f, -0.459097058f, -1.15111935f, -0.999999702f);
-    return fr_fma(-t, fr_exp2_bounded(tail), fr_at_least(x, fr_splat(0)));
+    return fr_fma(-t, fr_exp2_bounded(log2_phi), fr_at_least(x, fr_splat(0)));
 }
 
 /* x = 2^n (1 + f), with 1 + f between the square roots of 1/2 and 2. */
@@ -89,12 +93,12 @@ FR_INLINE fr_vec fr_log(fr_vec x) {
     fr_vec series = FR_POLYNOMIAL(f, -0.0763449669f, 0.127615765f, -0.131601825f, 0.142017573f,
                                   -0.166233569f, 0.200012267f, -0.250008196f, 0.333333313f, -0.5f);
     fr_vec y = fr_fma(n, fr_splat(0x1.62e4p-1f), f + fr_fma(series, f * f, n * 0x1.7f7d1cp-20f));
-    fr_vec odd = fr_blend(x == 0, fr_splat(-__builtin_inff()),
-                          fr_blend(x < 0, fr_splat(__builtin_nanf("")), x));
-    return fr_blend((x > 0) & (x < __builtin_inff()), y, odd);
+    fr_vec special = fr_blend(x == 0, fr_splat(-__builtin_inff()),
+                              fr_blend(x < 0, fr_splat(__builtin_nanf("")), x));
+    return fr_blend((x > 0) & (x < __builtin_inff()), y, special);
 }
 
-/* The second term puts back what rounding 1 + x lost. */
+/* The second term corrects for the rounding error of 1 + x. */
 FR_INLINE fr_vec fr_log1p(fr_vec x) {
     fr_vec sum = 1 + x, lost = (x - (sum - 1)) / sum;
     return fr_log(sum) + fr_blend(lost == lost, lost, fr_splat(0));

@@ -1,5 +1,5 @@
-/* Normalises rows; needs ROWS, COLUMNS, EPSILON and RMS. A task is a row. The variance comes from a
- * second pass, since the one-pass formula cancels when the mean is large. */
+/* Layer norm, or RMS norm if RMS, of ROWS rows of COLUMNS; needs EPSILON. A task is a row. The
+ * variance comes from a second pass, since the one-pass formula cancels when the mean is large. */
 
 /* The mean of x - centre, or of its square. Four sums hide the adder's latency. */
 FR_INLINE float k_mean(const k_args *a, const float *x, fr_vec centre, int squared) {
@@ -29,7 +29,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 }
 
 static int k_run(k_args *a) {
-    fr_index room = FR_FUSED_PROLOGUE ? fr_round_up(COLUMNS, FR_LANES) * sizeof(float) : 0;
-    return fr_parallel_with_scratch(a->run, k_tasks, a, COLUMNS > 0 ? ROWS : 0, room,
+    fr_index scratch_bytes = FR_FUSED_PROLOGUE ? fr_round_up(COLUMNS, FR_LANES) * sizeof(float) : 0;
+    return fr_parallel_with_scratch(a->run, k_tasks, a, COLUMNS > 0 ? ROWS : 0, scratch_bytes,
                                     (double)ROWS * (COLUMNS * 6 / FR_LANES + 60));
 }

@@ -1,15 +1,17 @@
-/* BATCHES products of M by K and K by N. The text before this one says where the rows of x are.
+/* BATCHES matrix products of X[M, K] by Y[K, N]. The template before this one (matmul_rows.c or
+ * conv_rows.c) addresses the rows of X, and divides K into SEGMENTS of DEPTH terms.
  *
- * y is in panels of VECTORS vectors, each K rows long: packed already if PACKED, and otherwise
- * here, from Y_ROW_STEP and Y_COLUMN_STEP. A task is one panel times a block of at most BLOCK_ROWS
- * rows. It takes K in passes, so that the part of the panel in use stays in the cache; sums wait in
- * scratch between passes, so the order of the terms is the same however the work is cut.
+ * Y is read in panels of VECTORS vectors by K rows. If PACKED, it is stored that way; otherwise
+ * each task packs its part from Y_ROW_STEP and Y_COLUMN_STEP. A task multiplies a block of at most
+ * BLOCK_ROWS rows by one panel, in register tiles of ROWS rows. It goes through K in passes, so
+ * that the part of the panel in use stays in the cache. Partial sums are kept in scratch space
+ * between passes, so the terms are added in the same order however the work is divided.
  *
- * Neighbouring tasks, which one thread tends to get, share their block; or if BY_COLUMNS, their
- * panel. Weights are prefetched AHEAD passes early, and if PREPARE, so is what the epilogue
- * touches. */
+ * Consecutive tasks, which tend to run on one thread, share their block; or their panel, if
+ * BY_COLUMNS. Y is prefetched PREFETCH_DISTANCE passes early. With PREFETCH_RESULT, so is what the
+ * epilogue reads and writes. */
 
-/* words.c, if it comes before, has put integer arithmetic in place of these. */
+/* For integers, words.c comes first and defines these macros in its own way. */
 #ifndef ADD_SCALED
 #define ADD_SCALED fr_add_scaled
 #define FACTOR float
@@ -34,11 +36,12 @@ typedef struct {
     const k_args *shared;
     fr_index batch, column, first_row, end_row;
     fr_index first_segment, end_segment;
-    const float *y; /* at the first segment */
-    float *sums;    /* of the block's rows */
+    const float *y; /* the panel's rows for this pass */
+    float *sums;    /* the block's partial sums, between passes */
     fr_lookahead ahead;
 } k_pass;
 
+/* Passes one row of a tile to the epilogue. `ragged` marks the last panel, if it is not full. */
 FR_INLINE void k_emit_row(const k_args *a, fr_index batch, fr_index row, fr_index column,
                           const fr_vec *sum, int vectors, int ragged) {
     FR_UNROLLED (v, vectors) {
@@ -49,9 +52,8 @@ FR_INLINE void k_emit_row(const k_args *a, fr_index batch, fr_index row, fr_inde
     }
 }
 
-/* Out of line, or the compiler keeps a long epilogue's constants in the registers that the tile
- * needs.
- */
+/* Not inlined: the compiler would keep a long epilogue's constants in the registers that the tile
+ * needs. */
 FR_SHARED void k_emit_rows(const k_args *shared, fr_index batch, fr_index row, fr_index column,
                            int rows, fr_tile sum) {
     FR_LOCAL_ARGS(k_args, a, shared);
@@ -63,13 +65,14 @@ FR_SHARED void k_emit_rows(const k_args *shared, fr_index batch, fr_index row, f
     }
 }
 
+/* Computes one register tile for one pass. Of its `rows`, only the first `valid` exist. */
 FR_INLINE void k_tile(int rows, const k_args *a, k_pass *p, fr_index row, int valid, int vectors,
                       int ragged) {
-    float *waiting = p->sums + (row - p->first_row) * WIDTH;
+    float *partial = p->sums + (row - p->first_row) * WIDTH;
     fr_tile sum;
     k_rows found;
     k_find_rows(a, &found, p->batch, row, rows, valid);
-    if (PREPARE && rows == ROWS && p->end_segment == SEGMENTS) {
+    if (PREFETCH_RESULT && rows == ROWS && p->end_segment == SEGMENTS) {
         FR_UNROLLED (r, rows)
             FR_UNROLLED (line, (vectors * FR_LANES + 15) / 16)
                 k_prepare(a, RESULT_ROW(p->batch, row + r),
@@ -79,16 +82,17 @@ FR_INLINE void k_tile(int rows, const k_args *a, k_pass *p, fr_index row, int va
     if (ONE_PASS || p->first_segment == 0)
         fr_tile_clear(sum, rows, vectors);
     else
-        fr_tile_load(sum, rows, vectors, waiting, WIDTH);
+        fr_tile_load(sum, rows, vectors, partial, WIDTH);
 #pragma GCC unroll 1
     for (fr_index s = p->first_segment; s < p->end_segment; s++) {
         const float *x[FR_TILE_ROWS], *y = p->y + (s - p->first_segment) * DEPTH * WIDTH;
-        k_point(a, x, &found, s, rows, valid);
+        k_segment_rows(a, x, &found, s, rows, valid);
         fr_index depth = K > 0 && K % DEPTH == 0 ? DEPTH : fr_min_index(DEPTH, K - s * DEPTH);
-        k_tile_add(sum, rows, vectors, x, X_DEPTH_STEP, y, WIDTH, depth, AHEAD ? &p->ahead : NULL);
+        k_tile_add(sum, rows, vectors, x, X_DEPTH_STEP, y, WIDTH, depth,
+                   PREFETCH_DISTANCE ? &p->ahead : NULL);
     }
     if (!ONE_PASS && p->end_segment < SEGMENTS) {
-        fr_tile_store(sum, rows, vectors, waiting, WIDTH);
+        fr_tile_store(sum, rows, vectors, partial, WIDTH);
     } else if (FR_LIGHT_EPILOGUE && rows == ROWS) {
         FR_UNROLLED (r, rows) k_emit_row(a, p->batch, row + r, p->column, sum[r], vectors, ragged);
     } else {
@@ -106,16 +110,18 @@ FR_INLINE void k_tiles(const k_args *a, k_pass *p, int vectors, int ragged) {
         FR_SHORT_TILE(k_tile, (int)(M % ROWS), ROWS, a, p, row, (int)(M % ROWS), vectors, ragged);
 }
 
-FR_INLINE const float *k_weights(const k_args *a, const k_pass *p, float *room) {
-    const float *y = (const float *)a->at[1] + Y_START(p->batch);
+/* The rows of the panel that this pass needs: in place if PACKED, and otherwise packed into
+ * `scratch`. */
+FR_INLINE const float *k_panel_of_pass(const k_args *a, const k_pass *p, float *scratch) {
+    const float *y = (const float *)a->at[Y] + Y_BATCH_START(p->batch);
     fr_index first = p->first_segment * DEPTH;
 #if PACKED
     return y + p->column * K + first * WIDTH;
 #else
-    fr_pack_panel(room, WIDTH, y + Y_OFFSET + first * Y_ROW_STEP + p->column * Y_COLUMN_STEP,
+    fr_pack_panel(scratch, WIDTH, y + Y_OFFSET + first * Y_ROW_STEP + p->column * Y_COLUMN_STEP,
                   Y_ROW_STEP, Y_COLUMN_STEP, fr_min_index(DEPTH, K - first),
                   fr_min_index(WIDTH, N - p->column));
-    return room;
+    return scratch;
 #endif
 }
 
@@ -123,10 +129,10 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
     FR_LOCAL_ARGS(k_args, a, shared);
     const fr_index blocks = ((const k_job *)shared)->blocks;
     fr_index batch = begin, panel, block;
-    fr_index *inner = BY_COLUMNS ? &block : &panel, inners = BY_COLUMNS ? blocks : PANELS;
-    fr_index *outer = BY_COLUMNS ? &panel : &block, outers = BY_COLUMNS ? PANELS : blocks;
-    *inner = fr_next_digit(&batch, inners);
-    *outer = fr_next_digit(&batch, outers);
+    fr_index *inner = BY_COLUMNS ? &block : &panel, inner_count = BY_COLUMNS ? blocks : PANELS;
+    fr_index *outer = BY_COLUMNS ? &panel : &block, outer_count = BY_COLUMNS ? PANELS : blocks;
+    *inner = fr_next_digit(&batch, inner_count);
+    *outer = fr_next_digit(&batch, outer_count);
     for (fr_index task = begin; task < end; task++) {
         fr_index first = fr_share(TILES, blocks, block), last = fr_share(TILES, blocks, block + 1);
         k_pass p = {shared, BATCHES == 1 ? 0 : batch, panel * WIDTH, first * ROWS,
@@ -135,15 +141,15 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
         for (fr_index s = 0; s < SEGMENTS; s += SEGMENTS_PER_PASS) {
             p.first_segment = ONE_PASS ? 0 : s;
             p.end_segment = fr_min_index(p.first_segment + SEGMENTS_PER_PASS, SEGMENTS);
-            p.y = k_weights(a, &p, scratch);
+            p.y = k_panel_of_pass(a, &p, scratch);
             fr_index depth = fr_min_index(p.end_segment * DEPTH, K) - p.first_segment * DEPTH;
-            p.ahead = fr_look_ahead(p.y + AHEAD * depth * WIDTH, WIDTH, last - first);
+            p.ahead = fr_look_ahead(p.y + PREFETCH_DISTANCE * depth * WIDTH, WIDTH, last - first);
             if (IS_WHOLE(p.column))
                 k_tiles(a, &p, VECTORS, 0);
             else
                 k_tiles(a, &p, LAST_VECTORS, 1);
         }
-        if (!fr_count_on(inner, inners) && !fr_count_on(outer, outers)) batch++;
+        if (!fr_count_on(inner, inner_count) && !fr_count_on(outer, outer_count)) batch++;
     }
 }
 
@@ -151,10 +157,10 @@ static int k_run(k_args *a) {
     double cycles = fr_override_cost(
         (double)BATCHES * fr_max_index(M, 4) * PANELS * VECTORS * (K + 4) / 2, SPREAD);
     int threads = fr_threads_for(a->run, cycles);
-    fr_index others = BATCHES * PANELS;
-    if (others == 0 || M == 0) return 0;
-    k_job job = {*a, fr_blocks_for(TILES, BLOCK_ROWS / ROWS, others, threads)};
+    fr_index tasks_per_block = BATCHES * PANELS;
+    if (tasks_per_block == 0 || M == 0) return 0;
+    k_job job = {*a, fr_blocks_for(TILES, BLOCK_ROWS / ROWS, tasks_per_block, threads)};
     fr_index floats = (PACKED ? 0 : PASS_FLOATS) + (ONE_PASS ? 0 : BLOCK_ROWS * WIDTH);
-    return fr_parallel_with_scratch(a->run, k_tasks, &job, job.blocks * others,
+    return fr_parallel_with_scratch(a->run, k_tasks, &job, job.blocks * tasks_per_block,
                                     floats * sizeof(float), cycles);
 }

@@ -8,8 +8,8 @@
          .taken)
 
 FR_INLINE double fr_round_f64(double x) {
-    double size = __builtin_fabs(x);
-    return size < 0x1p52 ? __builtin_copysign(size + 0x1p52 - 0x1p52, x) : x;
+    double abs_x = __builtin_fabs(x);
+    return abs_x < 0x1p52 ? __builtin_copysign(abs_x + 0x1p52 - 0x1p52, x) : x;
 }
 
 FR_INLINE double fr_floor_f64(double x) {
@@ -29,7 +29,8 @@ FR_INLINE uint64_t fr_to_unsigned(double x, int bits) {
     return x >= (double)highest ? highest : x > 0 ? (uint64_t)x : 0;
 }
 
-/* To float32, such that rounding again to fewer digits gives what rounding once would. */
+/* Rounds to float32 by round-to-odd, so that rounding the result to a narrower type gives the same
+ * as rounding x directly. */
 FR_INLINE float fr_round_to_odd(double x) {
     float nearest = (float)x;
     uint32_t bits = FR_BITS_AS(uint32_t, float, nearest);

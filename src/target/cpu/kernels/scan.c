@@ -1,9 +1,10 @@
-/* A running COMBINE along the middle axis of [OUTER, LENGTH, INNER], of TYPE, kept in TOTAL. */
+/* An inclusive scan by COMBINE along the middle axis of INPUT, which is [OUTER, LENGTH, INNER] of
+ * TYPE, into OUTPUT. The running totals have the type TOTAL. */
 
 static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     FR_LOCAL_ARGS(k_args, a, shared);
-    const TYPE *x = a->at[0];
-    TYPE *y = a->at[1];
+    const TYPE *x = a->at[INPUT];
+    TYPE *y = a->at[OUTPUT];
     TOTAL *totals = scratch;
     for (fr_index outer = begin; outer < end; outer++) {
         for (fr_index i = 0; i < LENGTH; i++) {

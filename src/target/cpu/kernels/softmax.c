@@ -1,25 +1,27 @@
-/* Softmax along rows; needs ROWS, COLUMNS and LOG. A task is a row. */
+/* Softmax, or its logarithm if LOG, of ROWS rows of COLUMNS. A task is a row. */
 
 static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     FR_LOCAL_ARGS(k_args, a, shared);
-    float *powers = scratch;
+    float *exps = scratch;
     for (fr_index row = begin; row < end; row++) {
-        const float *x = k_row(a, row, powers); /* the powers may then replace it */
-        fr_vec most = fr_splat(-__builtin_inff()), sum = fr_splat(0);
-        /* A NaN that this misses still reaches the sum. */
+        const float *x = k_row(a, row, exps); /* x may be in `exps`, and is then overwritten */
+        fr_vec maximum = fr_splat(-__builtin_inff()), sum = fr_splat(0);
+        /* The maximum may miss a NaN, but the sum does not. */
         FR_ALONG(i, n, COLUMNS,
-                 most = fr_at_least(most, fr_first(fr_load_some(x + i, n), n, -__builtin_inff())));
-        most = fr_splat(fr_lane_max(most));
+                 maximum =
+                     fr_at_least(maximum, fr_first(fr_load_some(x + i, n), n, -__builtin_inff())));
+        maximum = fr_splat(fr_lane_max(maximum));
         FR_ALONG(i, n, COLUMNS, {
-            fr_vec power = fr_exp_bounded(fr_load_some(x + i, n) - most);
-            if (!LOG) fr_store(powers + i, power);
-            sum += fr_first(power, n, 0);
+            fr_vec e = fr_exp_bounded(fr_load_some(x + i, n) - maximum);
+            if (!LOG) fr_store(exps + i, e);
+            sum += fr_first(e, n, 0);
         });
         sum = fr_splat(fr_lane_sum(sum));
-        const fr_vec last = LOG ? fr_log(sum) : 1 / sum;
+        const fr_vec normalizer = LOG ? fr_log(sum) : 1 / sum;
         FR_ALONG(i, n, COLUMNS,
                  k_emit(a, row, i,
-                        LOG ? fr_load_some(x + i, n) - most - last : fr_load(powers + i) * last,
+                        LOG ? fr_load_some(x + i, n) - maximum - normalizer
+                            : fr_load(exps + i) * normalizer,
                         n));
     }
 }

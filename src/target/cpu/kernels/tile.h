@@ -1,4 +1,5 @@
-/* The register tile: the one inner loop of matrix products, convolutions and attention. */
+/* The register tile: a block of a product's result whose sums stay in vector registers. It is the
+ * inner loop (the microkernel) of matrix products, convolutions and attention. */
 
 #define FR_TILE_ROWS 14
 #define FR_TILE_VECTORS 4
@@ -6,8 +7,9 @@
 /* With `rows` and `vectors` constant at each call, a tile lives in registers. */
 typedef fr_vec fr_tile[FR_TILE_ROWS][FR_TILE_VECTORS];
 
-/* Compilers lift an epilogue's constants out of the loop over tiles, and then spill the tile to
- * keep them. Nothing can stay in a vector register across this. */
+/* Compilers hoist an epilogue's constants out of the loop over tiles, and then spill the tile's
+ * sums to make room for them. fr_free_registers prevents that by clobbering every vector
+ * register. */
 #define FR_EIGHT(prefix, a, b, c, d, e, f, g, h)                                                   \
     prefix #a, prefix #b, prefix #c, prefix #d, prefix #e, prefix #f, prefix #g, prefix #h
 #define FR_LOW_REGISTERS(prefix)                                                                   \
@@ -41,21 +43,22 @@ FR_INLINE void fr_tile_store(fr_tile sum, int rows, int vectors, float *to, fr_i
         FR_UNROLLED (v, vectors) fr_store(to + r * step + v * FR_LANES, sum[r][v]);
 }
 
-/* Weights that are needed next, fetched a little with each step of the tile: by the time they are
- * reached they have come from memory, and the arithmetic has never waited. */
+/* A prefetch stream for the weights that are needed next. Each step of a tile prefetches a few more
+ * bytes, so that the weights arrive from memory without stalling the arithmetic. */
 typedef struct fr_lookahead {
     uintptr_t address;
     fr_index step;
 } fr_lookahead;
 
-/* Spreads the `depth` rows of `width` floats at `next` over that many steps of each of `tiles`. */
+/* A stream that prefetches a panel of `width` floats, at `next`, while `tiles` tiles go through the
+ * current one. It advances by at most a cache line per step. */
 FR_INLINE fr_lookahead fr_look_ahead(const float *next, fr_index width, fr_index tiles) {
     return (fr_lookahead){(uintptr_t)next,
                           fr_min_index(fr_ceil_div(width * sizeof(float), tiles), 64)};
 }
 
-/* NEON multiplies by one lane, which spares a broadcast. Being volatile keeps gcc from loading the
- * factors of all rows first, for which there are no registers. */
+/* NEON can multiply by one lane of a register, which saves a broadcast. `volatile` stops gcc from
+ * first loading the factors of all rows, for which there are not enough registers. */
 FR_INLINE fr_vec fr_add_scaled(fr_vec sum, fr_vec row, float factor) {
 #if defined(FR_NEON)
     __asm__ volatile("fmla %0.4s, %1.4s, %2.s[0]" : "+w"(sum) : "w"(row), "w"(factor));
@@ -68,8 +71,9 @@ FR_INLINE fr_vec fr_add_scaled(fr_vec sum, fr_vec row, float factor) {
 #define FR_PRAGMA(text) _Pragma(#text)
 #define FR_UNROLL(steps) FR_PRAGMA(GCC unroll steps)
 
-/* Defines the function: sum[r] += the sum over k of x[r][k * x_step] * y[k * y_step ...]. `ahead`
- * may be NULL. It is a macro because a pragma takes only a literal. */
+/* Defines the function `name`, which adds x[r][k * x_step] times the row at y + k * y_step to
+ * sum[r], for each k below `depth`. `ahead` may be NULL. This is a macro because the unroll pragma
+ * needs a literal. */
 #define FR_DEFINE_TILE_ADD(name, unroll, factor_type, add_scaled)                                  \
     FR_INLINE void name(fr_tile sum, int rows, int vectors, const float *const *x,                 \
                         fr_index x_step, const float *y, fr_index y_step, fr_index depth,          \
@@ -88,14 +92,16 @@ FR_INLINE fr_vec fr_add_scaled(fr_vec sum, fr_vec row, float factor) {
         }                                                                                          \
     }
 
-/* Points at `rows` rows, of which only `valid` exist: the others repeat the last. */
+/* Sets x[r] to the address of each of `rows` rows. Only `valid` exist, and the rest repeat the last
+ * of those. */
 FR_INLINE void fr_tile_rows(const float **x, int rows, int valid, const float *first,
                             fr_index step) {
     FR_UNROLLED (r, rows) x[r] = first + fr_min_index(r, valid - 1) * step;
 }
 
-/* Calls `tile(rows, ...)` for the last `valid` rows, fewer than `full`. `rows` is a constant: the
- * exact number if that is one, or else the first of a few sizes that is enough. */
+/* Calls `tile(rows, ...)` for a last tile that has only `valid` of the `full` rows. `rows` must be
+ * a constant, so it is `valid` if that is constant, and otherwise the smallest of a few sizes that
+ * holds it. */
 #define FR_SHORT_TILE(tile, valid, full, ...)                                                      \
     do {                                                                                           \
         if (__builtin_constant_p(valid))                                                           \
@@ -127,7 +133,7 @@ FR_INLINE void fr_tile_rows(const float **x, int rows, int valid, const float *f
 #define FR_ZIP(x, y, h) __builtin_shuffle(x, y, (fr_ivec){FR_ZIP_ORDER(h)})
 #endif
 
-/* Interleaving the two halves, once for each bit of the lane number, transposes a square. */
+/* Transposes a square of vectors by interleaving its two halves, log2(FR_LANES) times. */
 FR_INLINE void fr_transpose(fr_vec square[FR_LANES]) {
     FR_UNROLLED (round, __builtin_ctz(FR_LANES)) {
         fr_vec mixed[FR_LANES];
@@ -153,7 +159,8 @@ FR_SHARED void fr_transpose_band(float *to, fr_index to_step, const float *from,
     }
 }
 
-/* Copies `depth` rows of `n` elements, each as one vector, to rows that are `width` apart. */
+/* Packs `depth` rows of `n` strided elements into one vector each, `width` floats apart. Where the
+ * source is contiguous down its columns, it is transposed in registers. */
 FR_INLINE void fr_pack_vector(float *to, fr_index width, const float *from, fr_index row_step,
                               fr_index column_step, fr_index depth, int n) {
     if (row_step != 1 || column_step == 1) {
@@ -167,7 +174,8 @@ FR_INLINE void fr_pack_vector(float *to, fr_index width, const float *from, fr_i
                           (int)fr_min_index(depth - k, FR_LANES), n);
 }
 
-/* The same for rows of `columns` elements. The rest of each row of `width` gets filler. */
+/* Packs `depth` rows of `columns` elements into a panel of `width`. The panel's unused columns get
+ * arbitrary values. */
 FR_INLINE void fr_pack_panel(float *to, fr_index width, const float *from, fr_index row_step,
                              fr_index column_step, fr_index depth, fr_index columns) {
 #pragma GCC unroll 1

@@ -8,8 +8,8 @@ typedef float fr_loose_vec __attribute__((vector_size(4 * FR_LANES), aligned(1),
 
 #define FR_EACH_LANE(l) for (int l = 0; l < FR_LANES; l++)
 
-/* Given a number, clang unrolls before it has inlined and learnt the count, and then never again.
- */
+/* clang gets no count: with one, it unrolls before inlining has made the trip count known, and does
+ * not try again. */
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define FR_UNROLLED(i, count) _Pragma("clang loop unroll(full)") for (int i = 0; i < (count); i++)
@@ -17,8 +17,9 @@ typedef float fr_loose_vec __attribute__((vector_size(4 * FR_LANES), aligned(1),
 #define FR_UNROLLED(i, count) _Pragma("GCC unroll 32") for (int i = 0; i < (count); i++)
 #endif
 
-/* Subtracting 0 keeps the sign of a zero, so compilers drop it. Without optimising they do not, and
- * it would flush a word of 8-bit terms that looks like a denormal. */
+/* Broadcasts x. x - 0 is exactly x, even for -0, so an optimising compiler drops the subtraction.
+ * Without optimisation it is executed, and would flush to zero a word of 8-bit terms that looks
+ * like a denormal; so the lanes are then assigned one by one. */
 #ifdef __OPTIMIZE__
 #define FR_FILL(zeros, x) ((zeros) = (x) - (zeros))
 #else
@@ -50,8 +51,8 @@ FR_INLINE fr_vec fr_blend(fr_ivec mask, fr_vec yes, fr_vec no) {
     return (fr_vec)fr_blend_int(mask, (fr_ivec)yes, (fr_ivec)no);
 }
 
-/* ---- By instruction set. fr_at_least and fr_at_most take a bound that is a number, and keep a NaN
- * in x. fr_load_part fills the other lanes with 0, and touches no memory past its n elements. */
+/* ---- By instruction set. For fr_at_least and fr_at_most, the bound must not be NaN; a NaN in x is
+ * kept. fr_load_part fills the other lanes with 0, and touches no memory past its n elements. */
 
 #if defined(__AVX512F__) && FR_LANES == 16
 #define FR_X86(name, ...) __builtin_ia32_##name##512_mask(__VA_ARGS__)
@@ -170,7 +171,7 @@ FR_INLINE void fr_store_part(float *p, fr_vec v, int n) {
 #endif
 }
 
-/* ---- The same everywhere. */
+/* ---- Independent of the instruction set. */
 
 FR_INLINE fr_vec fr_ceil(fr_vec x) { return -fr_floor(-x); }
 FR_INLINE fr_vec fr_sum(fr_vec a, fr_vec b) { return a + b; }
@@ -224,7 +225,7 @@ FR_ACROSS_LANES(product)
 FR_ACROSS_LANES(max)
 FR_ACROSS_LANES(min)
 
-/* For the functions that have no vector form. */
+/* These apply a scalar function that has no vector form to each lane. */
 FR_SHARED fr_vec fr_by_lane(double (*f)(double), fr_vec x) {
     FR_EACH_LANE (l) x[l] = (float)f(x[l]);
     return x;

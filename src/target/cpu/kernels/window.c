@@ -1,26 +1,34 @@
-/* Depthwise convolution and pooling: each channel on its own, a vector of channels at a time.
+/* Depthwise convolution and pooling of INPUT, a vector of channels at a time.
  *
- * Needs IMAGES, CHANNELS, and IN, OUT, TAPS, STRIDE, DILATION and PAD for _H and _W; FILL, which
- * the padding holds; and STEP(total, x, weight). WEIGHTED says whether there is a second operand,
- * [TAPS_H, TAPS_W, GROUP, CHANNELS], where GROUP divides FR_LANES. A task is PIXELS neighbours in a
- * row of the result, which share most of their loads. A table of pointers stands in for the
- * padding, so no edge needs other code.
- */
+ * Needs IMAGES, CHANNELS, and IN, OUT, TAPS, STRIDE, DILATION and PAD for _H and _W; FILL, the
+ * value of the padding; and STEP(total, x, weight), which accumulates one tap. A convolution has
+ * the operand WEIGHTS, of [TAPS_H, TAPS_W, GROUP_INPUTS, CHANNELS], where GROUP_INPUTS divides
+ * FR_LANES. Pooling has none, and its STEP ignores `weight`.
+ *
+ * A task is PIXELS neighbours in a row of the result, which share most of their loads. It reads
+ * through a table of pointers, in which padding points to a row of FILL, so edges need no special
+ * code. */
 
 #define SPAN ((PIXELS - 1) * STRIDE_W + (TAPS_W - 1) * DILATION_W + 1)
 
 typedef const float *k_table[TAPS_H][SPAN];
 
-/* In a group of several channels, each lane takes the same `member` of its own group. */
-FR_INLINE void k_row(const k_args *a, fr_vec *total, const float *const *pixels, int h, int member,
-                     fr_index channel, int n) {
+/* Accumulates row `h` of the taps. If groups have several input channels, each lane reads channel
+ * `member` of its own group. */
+FR_INLINE void k_add_taps(const k_args *a, fr_vec *total, const float *const *pixels, int h,
+                          int member, fr_index channel, int n) {
+#ifdef WEIGHTS
     const float *weights =
-        (const float *)a->at[WEIGHTED] + (h * TAPS_W * GROUP + member) * CHANNELS + channel;
+        (const float *)a->at[WEIGHTS] + (h * TAPS_W * GROUP_INPUTS + member) * CHANNELS + channel;
+#endif
     FR_UNROLLED (w, TAPS_W) {
-        fr_vec weight = WEIGHTED ? fr_load_some(weights + w * GROUP * CHANNELS, n) : fr_splat(0);
+#ifdef WEIGHTS
+        fr_vec weight = fr_load_some(weights + w * GROUP_INPUTS * CHANNELS, n);
+#endif
         FR_UNROLLED (p, PIXELS) {
             fr_vec x = fr_load_some(pixels[p * STRIDE_W + w * DILATION_W] + channel, n);
-            if (GROUP > 1) x = fr_permute(x, (fr_lane_numbers() & -(int)GROUP) + member);
+            if (GROUP_INPUTS > 1)
+                x = fr_permute(x, (fr_lane_numbers() & -(int)GROUP_INPUTS) + member);
             total[p] = STEP(total[p], x, weight);
         }
     }
@@ -30,7 +38,7 @@ FR_INLINE void k_channels(const k_args *a, k_table table, fr_index pixel, int va
                           fr_index channel, int n) {
     fr_vec total[PIXELS];
     FR_UNROLLED (p, PIXELS) total[p] = fr_splat(FILL);
-    if (PREFETCH) { /* the rows that no earlier window has read, for the next run */
+    if (PREFETCH) { /* for the next task, the rows that no earlier window has read */
         FR_UNROLLED (h, fr_min_index(STRIDE_H, TAPS_H))
             FR_UNROLLED (w, fr_min_index(PIXELS * STRIDE_W, SPAN))
                 __builtin_prefetch(table[TAPS_H - 1 - h][SPAN - 1 - w] + channel +
@@ -39,21 +47,21 @@ FR_INLINE void k_channels(const k_args *a, k_table table, fr_index pixel, int va
     FR_UNROLL(UNROLL)
     for (int h = 0; h < TAPS_H; h++) {
 #pragma GCC unroll 1
-        for (int member = 0; member < GROUP; member++)
-            k_row(a, total, table[h], h, member, channel, n);
+        for (int member = 0; member < GROUP_INPUTS; member++)
+            k_add_taps(a, total, table[h], h, member, channel, n);
     }
     FR_UNROLLED (p, PIXELS)
         if (OUT_W % PIXELS == 0 || p < valid) k_emit(a, pixel + p, channel, total[p], n);
 }
 
-FR_INLINE void k_point(const k_args *a, k_table table, const float *padding, fr_index image,
-                       fr_index top, fr_index left) {
+FR_INLINE void k_fill_table(const k_args *a, k_table table, const float *padding, fr_index image,
+                            fr_index top, fr_index left) {
     for (int h = 0; h < TAPS_H; h++) {
         fr_index y = top + h * DILATION_H, start = ((image * IN_H + y) * IN_W + left) * CHANNELS;
         uint64_t width = (uint64_t)y < (uint64_t)IN_H ? IN_W : 0;
         FR_UNROLLED (w, SPAN)
             table[h][w] = (uint64_t)(left + w) < width
-                              ? (const float *)a->at[0] + (start + w * CHANNELS)
+                              ? (const float *)a->at[INPUT] + (start + w * CHANNELS)
                               : padding;
     }
 }
@@ -68,7 +76,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
         k_table table;
         fr_index x = run * PIXELS, pixel = (image * OUT_H + y) * OUT_W + x, c = 0;
         int valid = (int)fr_min_index(OUT_W - x, PIXELS);
-        k_point(a, table, scratch, image, y * STRIDE_H - PAD_H, x * STRIDE_W - PAD_W);
+        k_fill_table(a, table, scratch, image, y * STRIDE_H - PAD_H, x * STRIDE_W - PAD_W);
         for (; c + FR_LANES <= CHANNELS; c += FR_LANES)
             k_channels(a, table, pixel, valid, c, FR_LANES);
         if (CHANNELS % FR_LANES) k_channels(a, table, pixel, valid, c, CHANNELS % FR_LANES);
@@ -80,7 +88,7 @@ static int k_run(k_args *a) {
     if (CHANNELS == 0) return 0; /* the other sizes of an empty tensor can be enormous */
     fr_index tasks = IMAGES * OUT_H * fr_ceil_div(OUT_W, PIXELS),
              vectors = fr_ceil_div(CHANNELS, FR_LANES);
-    double cycles = (double)tasks * vectors * PIXELS * (TAPS_H * TAPS_W * GROUP + 2);
+    double cycles = (double)tasks * vectors * PIXELS * (TAPS_H * TAPS_W * GROUP_INPUTS + 2);
     return fr_parallel_with_scratch(a->run, k_tasks, a, tasks, (vectors + 1) * sizeof(fr_vec),
                                     fr_override_cost(cycles, SPREAD));
 }

@@ -1,12 +1,15 @@
-/* Winograd's convolution: a tile of TILE results along an axis costs POINTS products instead of
- * TILE * taps. POINTS is 1, 4, 6 or 8: 0, infinity, and the first pairs of ±POINT_0 to 2.
+/* Winograd's convolution of INPUT. Along an axis, a tile of TILE outputs costs POINTS
+ * multiplications instead of TILE * taps. POINTS is 1, 4, 6 or 8. The interpolation points are 0,
+ * infinity, and as many as are needed of ±POINT_0, ±POINT_1 and ±POINT_2.
  *
- * Needs IMAGES, CHANNELS, N, and IN, OUT, PAD, STRIDE, PHASES, TILE and POINTS for _H and _W. The
- * PHASES pixels within a stride count as more channels, DEPTH in all. The second operand is the
- * transformed weights, [panels, planes, DEPTH, width], prefetched AHEAD planes early. A block of at
- * most BLOCK_TILES tiles is transformed into one matrix for each plane; then, a panel at a time,
- * each matrix is multiplied by its weights, and the products are transformed back while they are in
- * the cache. */
+ * Needs IMAGES, CHANNELS, N (the output channels), and IN, OUT, PAD, STRIDE, PHASES, TILE and
+ * POINTS for _H and _W. The PHASES pixels within a stride count as extra channels, DEPTH in all.
+ * WEIGHTS is transformed already, to [panels, planes, DEPTH, width], and is prefetched
+ * PREFETCH_DISTANCE planes early.
+ *
+ * A block of at most BLOCK_TILES tiles is transformed into one matrix for each plane. Then, a panel
+ * at a time, each matrix is multiplied by its weights, and the products are transformed back while
+ * they are still in the cache. */
 
 #define WIDTH (VECTORS * FR_LANES)
 #define PANELS fr_ceil_div(N, WIDTH)
@@ -16,8 +19,8 @@
 #define TILES_W fr_ceil_div(OUT_W, TILE_W)
 #define TILES (IMAGES * TILES_H * TILES_W)
 
-/* Steps are odd numbers of cache lines, or a tile's planes would all fall in one set of the cache.
- */
+/* Each step is an odd number of cache lines; otherwise a tile's planes could all map to one set of
+ * the cache. */
 #define ODD_LINES(floats) ((((floats) + 15) / 16 | 1) * 16)
 #define INPUT_ROW ODD_LINES(DEPTH - CHANNELS + fr_round_up(CHANNELS, FR_LANES))
 #define INPUT_PLANE ODD_LINES(BLOCK_TILES *INPUT_ROW)
@@ -29,53 +32,54 @@ static const float k_zeros[CHANNELS];
 
 typedef struct {
     k_args args;
-    fr_index blocks, parts; /* a task takes one part of the panels of a block */
+    fr_index blocks, parts; /* a block's panels are divided into `parts` tasks */
     fr_index first, count;  /* the block that the threads share, if they do */
 } k_job;
 
-/* ---- One axis. Element i of either side is at i * its step. */
+/* ---- The transforms along one axis. */
 
-FR_INLINE fr_vec k_plus(fr_vec x, float scale, fr_vec y) {
+FR_INLINE fr_vec k_add_scaled(fr_vec x, float scale, fr_vec y) {
     return scale == 1 ? x + y : scale == -1 ? x - y : fr_fma(fr_splat(scale), y, x);
 }
 
 FR_INLINE float k_point(int pair) { return pair == 0 ? POINT_0 : pair == 1 ? POINT_1 : POINT_2; }
 FR_INLINE float k_square(int pair) { return k_point(pair) * k_point(pair); }
 
-/* Weighs d[0], d[2], ... by the coefficients of the product of x² - p² over the pairs of points,
- * but for the pair `skipped`. */
-FR_INLINE fr_vec k_weigh(int pairs, int skipped, const fr_vec *d) {
+/* The dot product of d[0], d[2], ... with the coefficients of the product of (x² - p²) over the
+ * pairs of points ±p, leaving out the pair `skipped` (none if it is -1). */
+FR_INLINE fr_vec k_polynomial(int pairs, int skipped, const fr_vec *d) {
     float p = k_square(skipped == 0), q = k_square(skipped == 0 || skipped == 1 ? 2 : 1);
     switch (pairs - (skipped >= 0)) {
     case 0: return d[0];
-    case 1: return k_plus(d[2], -p, d[0]);
-    case 2: return k_plus(k_plus(d[4], p * q, d[0]), -p - q, d[2]);
+    case 1: return k_add_scaled(d[2], -p, d[0]);
+    case 2: return k_add_scaled(k_add_scaled(d[4], p * q, d[0]), -p - q, d[2]);
     default: /* the three squares are 1, 4 and 1/4 */
-        return k_plus(d[6] - d[0], p + q + k_square(2), d[2] - d[4]);
+        return k_add_scaled(d[6] - d[0], p + q + k_square(2), d[2] - d[4]);
     }
 }
 
-/* Row i holds the coefficients of the polynomial whose roots are all the points but the i-th. */
+/* The input transform. Output i, stored at to[i * step], weighs d by the coefficients of the
+ * polynomial whose roots are all the finite points but the i-th. */
 FR_INLINE void k_forward(int points, fr_loose_vec *to, fr_index step, const fr_vec *d) {
     int pairs = (points - 1) / 2;
-    to[0] = k_weigh(pairs, -1, d);
+    to[0] = k_polynomial(pairs, -1, d);
     FR_UNROLLED (pair, pairs) {
-        fr_vec even = k_weigh(pairs, pair, d + 2), odd = k_weigh(pairs, pair, d + 1);
-        to[(2 * pair + 1) * step] = k_plus(even, k_point(pair), odd);
-        to[(2 * pair + 2) * step] = k_plus(even, -k_point(pair), odd);
+        fr_vec even = k_polynomial(pairs, pair, d + 2), odd = k_polynomial(pairs, pair, d + 1);
+        to[(2 * pair + 1) * step] = k_add_scaled(even, k_point(pair), odd);
+        to[(2 * pair + 2) * step] = k_add_scaled(even, -k_point(pair), odd);
     }
-    if (points > 1) to[(points - 1) * step] = k_weigh(pairs, -1, d + 1);
+    if (points > 1) to[(points - 1) * step] = k_polynomial(pairs, -1, d + 1);
 }
 
-/* Result i weighs each product by the i-th power of its point. */
+/* Output i of the output transform, which weighs each product by the i-th power of its point. */
 FR_INLINE fr_vec k_backward(int points, int tile, int i, const fr_vec *m) {
-    int alone = i == 0 || i == tile - 1; /* whether 0 or infinity takes part */
+    int has_unpaired_point = i == 0 || i == tile - 1; /* whether 0 or infinity takes part */
     fr_vec y = m[i == 0 ? 0 : points - 1];
     FR_UNROLLED (pair, (points - 1) / 2) {
         float power = 1;
         FR_UNROLLED (j, i) power *= k_point(pair);
-        fr_vec both = k_plus(m[2 * pair + 1], i % 2 ? -1 : 1, m[2 * pair + 2]);
-        y = pair > 0 || alone ? k_plus(y, power, both) : both * power;
+        fr_vec both = k_add_scaled(m[2 * pair + 1], i % 2 ? -1 : 1, m[2 * pair + 2]);
+        y = pair > 0 || has_unpaired_point ? k_add_scaled(y, power, both) : both * power;
     }
     return y;
 }
@@ -94,21 +98,22 @@ FR_INLINE k_corner k_corner_of(const k_args *a, fr_index tile) {
 
 FR_INLINE void k_transform_channels(const float *pixels[POINTS_W][POINTS_H], float *to,
                                     fr_index channel, int n) {
-    fr_vec half[POINTS_H][POINTS_W], column[8];
+    fr_vec halfway[POINTS_H][POINTS_W], column[8];
 #pragma GCC unroll 1
     for (int w = 0; w < POINTS_W; w++) {
         FR_UNROLLED (h, POINTS_H) column[h] = fr_load_some(pixels[w][h] + channel, n);
-        k_forward(POINTS_H, (fr_loose_vec *)&half[0][w], POINTS_W, column);
+        k_forward(POINTS_H, (fr_loose_vec *)&halfway[0][w], POINTS_W, column);
     }
 #pragma GCC unroll 1
     for (int h = 0; h < POINTS_H; h++) {
-        FR_UNROLLED (w, POINTS_W) column[w] = half[h][w];
+        FR_UNROLLED (w, POINTS_W) column[w] = halfway[h][w];
         k_forward(POINTS_W, (fr_loose_vec *)(to + h * POINTS_W * INPUT_PLANE + channel),
                   INPUT_PLANE / FR_LANES, column);
     }
 }
 
-/* `at` is the first pixel of the input. A last vector's spare lanes spill into the next phase. */
+/* `at` is the tile's first input pixel in this phase. The unused lanes of the last vector of
+ * channels are written into the next phase's place, which is filled afterwards. */
 FR_INLINE void k_transform_phase(const k_args *a, k_corner at, float *to) {
     const float *pixels[POINTS_W][POINTS_H];
     for (int h = 0; h < POINTS_H; h++) {
@@ -117,7 +122,7 @@ FR_INLINE void k_transform_phase(const k_args *a, k_corner at, float *to) {
         uint64_t width = (uint64_t)y < (uint64_t)IN_H ? IN_W : 0;
         FR_UNROLLED (w, POINTS_W)
             pixels[w][h] = (uint64_t)(at.left + w * STRIDE_W) < width
-                               ? (const float *)a->at[0] + (start + w * STRIDE_W * CHANNELS)
+                               ? (const float *)a->at[INPUT] + (start + w * STRIDE_W * CHANNELS)
                                : k_zeros;
     }
     fr_index c = 0;
@@ -137,17 +142,17 @@ static void k_transform(const k_args *a, fr_index tile, float *to) {
 
 FR_INLINE void k_finish_channels(const k_args *a, k_corner at, const float *products,
                                  fr_index column, int n) {
-    fr_vec half[TILE_H][POINTS_W], m[8];
+    fr_vec halfway[TILE_H][POINTS_W], m[8];
 #pragma GCC unroll 1
     for (int w = 0; w < POINTS_W; w++) {
         FR_UNROLLED (h, POINTS_H) m[h] = fr_load(products + (h * POINTS_W + w) * PRODUCT_PLANE);
-        FR_UNROLLED (h, TILE_H) half[h][w] = k_backward(POINTS_H, TILE_H, h, m);
+        FR_UNROLLED (h, TILE_H) halfway[h][w] = k_backward(POINTS_H, TILE_H, h, m);
     }
     fr_index rows = fr_min_index(OUT_H - at.top, TILE_H), columns = OUT_W - at.left;
 #pragma GCC unroll 1
     for (fr_index h = 0; h < rows; h++) {
         fr_index pixel = (at.image * OUT_H + at.top + h) * OUT_W + at.left;
-        FR_UNROLLED (w, POINTS_W) m[w] = half[h][w];
+        FR_UNROLLED (w, POINTS_W) m[w] = halfway[h][w];
         FR_UNROLLED (w, TILE_W)
             if (OUT_W % TILE_W == 0 || w < columns)
                 k_emit(a, pixel + w, column, k_backward(POINTS_W, TILE_W, w, m), n);
@@ -162,19 +167,19 @@ FR_INLINE void k_multiply(int rows, const float *x, const float *y, float *to, i
     const float *from[FR_TILE_ROWS];
     fr_tile_rows(from, rows, valid, x, INPUT_ROW);
     fr_tile_clear(sum, rows, VECTORS);
-    k_tile_add(sum, rows, VECTORS, from, 1, y, WIDTH, DEPTH, AHEAD ? ahead : NULL);
+    k_tile_add(sum, rows, VECTORS, from, 1, y, WIDTH, DEPTH, PREFETCH_DISTANCE ? ahead : NULL);
     fr_tile_store(sum, rows, VECTORS, to, WIDTH);
 }
 
 static void k_panel(const k_args *shared, const float *inputs, fr_index first, fr_index count,
                     fr_index panel, float *products) {
     FR_LOCAL_ARGS(k_args, a, shared);
-    const float *y = (const float *)a->at[1] + panel * PLANES * DEPTH * WIDTH;
+    const float *y = (const float *)a->at[WEIGHTS] + panel * PLANES * DEPTH * WIDTH;
     fr_lookahead ahead = fr_look_ahead(y, WIDTH, fr_ceil_div(count, ROWS));
     for (int plane = 0; plane < PLANES; plane++, y += DEPTH * WIDTH) {
         const float *x = inputs + plane * INPUT_PLANE;
         float *to = products + plane * PRODUCT_PLANE;
-        ahead.address = (uintptr_t)(y + AHEAD * DEPTH * WIDTH);
+        ahead.address = (uintptr_t)(y + PREFETCH_DISTANCE * DEPTH * WIDTH);
         fr_index t = 0;
         for (; t + ROWS <= count; t += ROWS)
             k_multiply(ROWS, x + t * INPUT_ROW, y, to + t * WIDTH, ROWS, &ahead);
@@ -197,7 +202,7 @@ FR_INLINE fr_index k_block_start(const k_args *a, fr_index blocks, fr_index bloc
     return fr_min_index(fr_share(fr_ceil_div(TILES, ROWS), blocks, block) * ROWS, TILES);
 }
 
-/* ---- With many blocks, each thread takes its own. */
+/* ---- With many blocks, each thread takes whole blocks. */
 
 static void k_blocks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     const k_job *job = shared;
@@ -214,23 +219,25 @@ static void k_blocks(const void *shared, fr_index begin, fr_index end, void *scr
     }
 }
 
-/* ---- With few, they share a block's inputs and split its panels, so weights are read once. */
+/* ---- With few blocks, the threads transform a block together, into SHARED_INPUTS, and then divide
+ * its panels, so that the weights are read once. */
 
 static void k_shared_tiles(const void *shared, fr_index begin, fr_index end, void *scratch) {
     const k_job *job = shared;
     for (fr_index t = begin; t < end; t++)
-        k_transform(&job->args, job->first + t, (float *)job->args.at[2] + t * INPUT_ROW);
+        k_transform(&job->args, job->first + t,
+                    (float *)job->args.at[SHARED_INPUTS] + t * INPUT_ROW);
 }
 
 static void k_shared_panels(const void *shared, fr_index begin, fr_index end, void *scratch) {
     const k_job *job = shared;
     for (fr_index panel = begin; panel < end; panel++)
-        k_panel(&job->args, job->args.at[2], job->first, job->count, panel, scratch);
+        k_panel(&job->args, job->args.at[SHARED_INPUTS], job->first, job->count, panel, scratch);
 }
 
-/* The values of SPLIT: threads take blocks, or the panels of a block that they transform together
- * or each for itself. */
-enum { k_BY_SIZE, k_BLOCKS, k_TOGETHER, k_APART };
+/* The values of SPLIT. Threads divide the blocks; or they divide the panels of a block, whose
+ * inputs they either transform together or each transform privately. */
+enum { k_BY_SIZE, k_BLOCKS, k_SHARED_INPUTS, k_PRIVATE_INPUTS };
 
 static int k_run(k_args *a) {
     if (TILES == 0) return 0;
@@ -238,9 +245,10 @@ static int k_run(k_args *a) {
     double cycles = fr_override_cost((double)TILES * PLANES * DEPTH * PANELS * VECTORS / 2, SPREAD);
     int threads = fr_threads_for(a->run, cycles);
     k_job job = {*a, fr_ceil_div(groups, BLOCK_TILES / ROWS),
-                 SPLIT == k_APART ? fr_min_index(threads, PANELS) : 1};
+                 SPLIT == k_PRIVATE_INPUTS ? fr_min_index(threads, PANELS) : 1};
     int many = job.blocks % threads == 0 || job.blocks > 2 * threads;
-    if (threads == 1 || PANELS < threads || (SPLIT == k_BY_SIZE ? many : SPLIT != k_TOGETHER)) {
+    if (threads == 1 || PANELS < threads ||
+        (SPLIT == k_BY_SIZE ? many : SPLIT != k_SHARED_INPUTS)) {
         job.blocks = fr_blocks_for(groups, BLOCK_TILES / ROWS, job.parts, threads);
         return fr_parallel_with_scratch(a->run, k_blocks, &job, job.blocks * job.parts,
                                         products + PLANES * INPUT_PLANE * sizeof(float), cycles);

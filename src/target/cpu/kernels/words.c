@@ -1,9 +1,10 @@
-/* For product.c: exact 8-bit arithmetic. Where product.c sees a float, there is then an int32 sum,
- * or a word that holds neighbouring terms of one. WORDS says what those are:
+/* For product.c: exact 8-bit arithmetic. Each float of product.c then stands for an int32 sum, or
+ * for a 32-bit word that packs several consecutive terms. WORDS selects the packing:
  *
- *   VNNI, VEX_VNNI   four uint8 of x, and four int8 of y
+ *   VNNI, VEX_VNNI   four uint8 of X, and four int8 of Y
  *   DOTPROD          four int8 of each
- *   PAIRS            two int16 of each. Multiplying bytes in pairs would saturate at 16 bits. */
+ *   PAIRS            two int16 of each, since multiplying bytes in pairs would saturate
+ */
 
 #define PAIRS 0
 #define VNNI 1
@@ -25,7 +26,8 @@ FR_INLINE fr_vec k_dot(fr_vec sum, fr_ivec x, fr_ivec y) {
 #elif WORDS == DOTPROD
     __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(x), "w"(y));
 #elif defined(FR_FMA)
-    /* As one statement, or the compiler starts all the products first and runs out of registers. */
+    /* One asm statement, or the compiler would start all the multiplications first and run out of
+     * registers. */
     fr_ivec product;
     __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
             : "+v"(sum), "=&v"(product)
@@ -33,8 +35,8 @@ FR_INLINE fr_vec k_dot(fr_vec sum, fr_ivec x, fr_ivec y) {
 #elif defined(FR_X86_BINARY)
     __asm__("pmaddwd %2, %1\n\tpaddd %1, %0" : "+x"(sum), "+&x"(x) : "x"(y));
 #elif defined(FR_NEON)
-    /* The first terms go to the low half. The compiler does that once for a tile's row or column.
-     */
+    /* Shuffle the first term of each pair into the low half, and the second into the high half. The
+     * compiler shares these shuffles along a tile's rows and columns. */
     const fr_ivec order = {0x05040100, 0x0d0c0908, 0x07060302, 0x0f0e0b0a};
     __asm__("tbl %0.16b, {%1.16b}, %2.16b" : "=w"(x) : "w"(x), "w"(order));
     __asm__("tbl %0.16b, {%1.16b}, %2.16b" : "=w"(y) : "w"(y), "w"(order));

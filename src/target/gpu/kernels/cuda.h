@@ -1,6 +1,6 @@
-/* CUDA C, in the words that generated code and the templates use: see strategy/device.h. It
- * includes nothing, so that NVRTC builds it as well as nvcc. Contraction is turned off by a flag.
- */
+/* The CUDA part of the prelude that strategy/device.h describes. It includes no header, so that
+ * NVRTC can build it as well as nvcc. A compiler flag turns off the contraction of multiplies and
+ * adds. */
 
 #pragma nv_diag_suppress 177, 186, 514, 550 /* unused names, and tests of an unsigned sign */
 
@@ -18,7 +18,8 @@ typedef unsigned long uint64_t;
 #define FR_LOCAL
 #define FR_LOCAL_ARRAY(name, floats) __shared__ __align__(16) float name[floats]
 
-/* Without the 1, ptxas spills where that lets another group share the unit. */
+/* The 1 asks for only one resident work-group per compute unit. Without it, ptxas spills registers
+ * to fit another. */
 #define FR_KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, 1)
 
 #define fr_thread() ((int32_t)threadIdx.x)

@@ -1,5 +1,6 @@
-/* Arithmetic on one element, with the CPU's meaning. Nothing here needs double, which many devices
- * lack. Other functions go by their names in C, which both dialects overload for float. */
+/* Arithmetic on one element, with the same meaning as on the CPU. Nothing here needs double, which
+ * many devices lack. Other math functions are called by their C names, which both dialects overload
+ * for float. */
 
 #ifndef INT32_MAX
 #define INT8_MAX 127
@@ -12,11 +13,12 @@
 #define INT64_MIN (-INT64_MAX - 1)
 #endif
 
-/* The compiler's spelling of these constants. */
+/* Generated code writes these constants as gcc's builtins (see fr_c_float). */
 #define __builtin_inff() fr_bits_float(0x7f800000U)
 #define __builtin_nanf(text) fr_bits_float(0x7fc00000U)
 
-/* Of the types that a device has, only float has bits that a conversion would change. */
+/* A bit cast. Between integer types it is a plain conversion; only float needs its bits
+ * reinterpreted. */
 #define FR_IS_FLOAT(type) ((type)0.5f != 0)
 #define FR_BITS_AS(to, from, x)                                                                    \
     (FR_IS_FLOAT(to) == FR_IS_FLOAT(from) ? (to)(x)                                                \
@@ -66,13 +68,14 @@ FR_INLINE uint64_t fr_to_unsigned(float x, int bits) {
 
 /* ---- The 16-bit floats. No step makes a float32 denormal, since a device may flush those. */
 
-/* An integer as float32, such that rounding again to fewer digits gives what rounding once would:
- * its highest 24 bits, of which the last says whether any below it is set. */
+/* Converts to float32 by round-to-odd, so that rounding the result to a narrower type gives the
+ * same as rounding x directly. It keeps the highest 24 bits, and sets the last if any bit below
+ * them is set. */
 FR_INLINE float fr_round_to_odd(int64_t x) {
-    const uint64_t size = x < 0 ? -(uint64_t)x : x;
-    uint64_t spare = size >> 24;
-    FR_UNROLLED (i, 6) spare |= spare >> (1 << i);
-    const float odd = (float)((size & ~spare) | (size & spare ? spare + 1 : 0));
+    const uint64_t abs_x = x < 0 ? -(uint64_t)x : x;
+    uint64_t dropped = abs_x >> 24;
+    FR_UNROLLED (i, 6) dropped |= dropped >> (1 << i);
+    const float odd = (float)((abs_x & ~dropped) | (abs_x & dropped ? dropped + 1 : 0));
     return x < 0 ? -odd : odd;
 }
 
@@ -84,17 +87,22 @@ FR_INLINE uint16_t fr_to_bf16(float x) {
 }
 
 FR_INLINE float fr_from_f16(uint32_t bits) {
-    const uint32_t size = bits & 0x7fff;
-    const uint32_t normal = ((size << 13) + ((127 - 15) << 23)) | (size >= 0x7c00 ? 0x7f800000 : 0);
-    const uint32_t magnitude = size < 0x400 ? fr_float_bits((float)size * 0x1p-24f) : normal;
+    const uint32_t abs_x = bits & 0x7fff;
+    const uint32_t normal =
+        ((abs_x << 13) + ((127 - 15) << 23)) | (abs_x >= 0x7c00 ? 0x7f800000 : 0);
+    const uint32_t magnitude = abs_x < 0x400 ? fr_float_bits((float)abs_x * 0x1p-24f) : normal;
     return fr_bits_float(magnitude | (bits & 0x8000) << 16);
 }
 
 FR_INLINE uint16_t fr_to_f16(float x) {
-    const float size = fmin(fabs(x), 65536.0f);
-    const uint32_t bits = fr_float_bits(size);
+    const float abs_x = fmin(fabs(x), 65536.0f);
+    const uint32_t bits = fr_float_bits(abs_x);
     const uint32_t normal = (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
-    /* Beside 0.5, the last digit of a float32 is worth 2^-24: the adder does the rounding. */
-    const uint32_t tiny = fr_float_bits(size + 0.5f) - fr_float_bits(0.5f);
-    return (x != x ? 0x7e00 : size < 0x1p-14f ? tiny : normal) | (fr_float_bits(x) >> 16 & 0x8000);
+    /* For a denormal result: float32 values near 0.5 are 2^-24 apart, as float16 denormals are, so
+     * adding 0.5 does the rounding. */
+    const uint32_t denormal = fr_float_bits(abs_x + 0.5f) - fr_float_bits(0.5f);
+    return (x != x             ? 0x7e00
+            : abs_x < 0x1p-14f ? denormal
+                               : normal) |
+           (fr_float_bits(x) >> 16 & 0x8000);
 }

@@ -1,13 +1,13 @@
-/* softmax(SCALE * q k' + bias) v, with the result as [BATCHES, QUERIES, HEADS, VALUE_WIDTH].
+/* softmax(SCALE * Q K' + BIAS) V, with the result as [BATCHES, QUERIES, HEADS, VALUE_WIDTH].
  *
- * Each of Q, K, V and BIAS has an _OFFSET, and a _BATCH_STEP, _HEAD_STEP, _ROW_STEP and
- * _COLUMN_STEP. A query sees keys up to its own number plus REACH, if CAUSAL. If BIAS_HIDES, a bias
- * of HIDING_BIAS or less replaces the score.
+ * Each of Q, K, V and BIAS has an _OFFSET, a _BATCH_STEP, a _HEAD_STEP, a _ROW_STEP and a
+ * _COLUMN_STEP. GROUP_HEADS query heads share one head of K and V. If CAUSAL, query i sees the keys
+ * up to i + CAUSAL_OFFSET. If BIAS_HIDES, a bias of HIDING_BIAS or less replaces the score.
  *
  * A work-group of DOWN by ACROSS threads takes some queries of one head, ROWS for each row of
- * threads. Keys come in blocks, KEYS_EACH for each thread of a row, and the result so far is
- * rescaled when a block raises the maximum: only one block's scores ever exist. Of the result, a
- * thread has VALUE_RUNS runs of VALUE_RUN columns. */
+ * threads. The softmax is online: keys come in blocks, KEYS_EACH for each thread of a row, and the
+ * result so far is rescaled when a block raises the maximum, so only one block's scores are ever
+ * stored. Each thread holds VALUE_RUNS runs of VALUE_RUN columns of the result. */
 
 #define HEIGHT (ROWS * DOWN)
 #define BLOCK (KEYS_EACH * ACROSS)
@@ -21,104 +21,106 @@ typedef struct {
     FR_LOCAL float *queries; /* [KEY_WIDTH, HEIGHT] */
     FR_LOCAL float *weights; /* [BLOCK, HEIGHT] */
     FR_LOCAL float *parts;   /* [ACROSS, HEIGHT]: each thread's part of a maximum or a sum */
-    FR_LOCAL float
-        *block; /* the keys as [KEY_WIDTH, BLOCK], then the values as [BLOCK, VALUE_ROW] */
-    fr_index query, bias; /* the thread's first; where the head's bias starts */
-    float most[ROWS], sum[ROWS], result[ROWS][VALUES_EACH];
-} k_panel;
+    FR_LOCAL float *block;   /* keys as [KEY_WIDTH, BLOCK]; later values */
+    fr_index query, bias;    /* the thread's first query; the offset of the head's bias */
+    float maximum[ROWS], sum[ROWS], result[ROWS][VALUES_EACH];
+} k_tile;
 
-/* Turns `count` rows into columns, with zeros after the first `present`. */
-FR_INLINE void k_turn(FR_LOCAL float *to, const FR_GLOBAL void *from, fr_index start,
-                      fr_index row_step, fr_index column_step, int width, int count,
-                      fr_index present) {
+/* Loads `count` rows into local memory, transposed. Rows after the first `valid_rows` are zeros. */
+FR_INLINE void k_load_transposed(FR_LOCAL float *to, const FR_GLOBAL void *from, fr_index start,
+                                 fr_index row_step, fr_index column_step, int width, int count,
+                                 fr_index valid_rows) {
     FR_SPREAD (i, count * width) {
         fr_index row = i;
         const fr_index column = fr_next_digit(&row, width);
         to[column * FR_PITCH(count) + row] =
-            fr_fetch_or(0, from, start + row * row_step + column * column_step, row < present);
+            fr_fetch_or(0, from, start + row * row_step + column * column_step, row < valid_rows);
     }
 }
 
-FR_INLINE void k_take_values(const k_args *a, k_panel *p, fr_index start, fr_index present) {
+FR_INLINE void k_load_values(const k_args *a, k_tile *p, fr_index start, fr_index valid_rows) {
     FR_SPREAD (i, BLOCK * VALUE_ROW) {
         fr_index row = i;
         const fr_index column = fr_next_digit(&row, VALUE_ROW);
-        p->block[i] = fr_fetch_or(0, a->at[2], start + row * V_ROW_STEP + column * V_COLUMN_STEP,
-                                  row < present && column < VALUE_WIDTH);
+        p->block[i] = fr_fetch_or(0, a->at[V], start + row * V_ROW_STEP + column * V_COLUMN_STEP,
+                                  row < valid_rows && column < VALUE_WIDTH);
     }
 }
 
-/* The thread's own queries, in a row of something that is [..., HEIGHT]. */
-FR_INLINE FR_LOCAL float *k_mine(FR_LOCAL float *matrix, fr_index row) {
+/* The address of the thread's queries in one row of a matrix of [..., HEIGHT]. */
+FR_INLINE FR_LOCAL float *k_thread_queries(FR_LOCAL float *matrix, fr_index row) {
     return matrix + row * FR_PITCH(HEIGHT) + THREAD_ROW * ROWS;
 }
 
-FR_INLINE float k_biased(const k_args *a, const k_panel *p, float score, fr_index query,
-                         fr_index key) {
-    if (key >= KEYS || query >= QUERIES || (CAUSAL && key - query > REACH))
+FR_INLINE float k_biased_score(const k_args *a, const k_tile *p, float score, fr_index query,
+                               fr_index key) {
+    if (key >= KEYS || query >= QUERIES || (CAUSAL && key - query > CAUSAL_OFFSET))
         return -__builtin_inff();
     const float bias = fr_fetch_or(
-        0, a->at[3], p->bias + query * BIAS_ROW_STEP + key * BIAS_COLUMN_STEP, HAS_BIAS);
+        0, a->at[BIAS], p->bias + query * BIAS_ROW_STEP + key * BIAS_COLUMN_STEP, HAS_BIAS);
     return BIAS_HIDES && bias <= HIDING_BIAS ? bias : score * SCALE + bias;
 }
 
-FR_INLINE void k_score(const k_args *a, k_panel *p, float scores[KEYS_EACH][ROWS],
+FR_INLINE void k_score(const k_args *a, k_tile *p, float scores[KEYS_EACH][ROWS],
                        fr_index first_key) {
     FR_UNROLLED (j, KEYS_EACH)
         FR_UNROLLED (r, ROWS) scores[j][r] = 0;
     FR_STRIDED (i, 0, KEY_WIDTH, 1) {
         float q[ROWS], k[KEYS_EACH];
-        fr_load_run(q, k_mine(p->queries, i), ROWS);
+        fr_load_run(q, k_thread_queries(p->queries, i), ROWS);
         fr_load_run(k, p->block + i * FR_PITCH(BLOCK) + THREAD_COLUMN * KEYS_EACH, KEYS_EACH);
         FR_UNROLLED (j, KEYS_EACH)
             FR_UNROLLED (r, ROWS) scores[j][r] = fr_fma(q[r], k[j], scores[j][r]);
     }
-    float most[ROWS];
+    float maximum[ROWS];
     FR_UNROLLED (r, ROWS) {
-        most[r] = p->most[r];
+        maximum[r] = p->maximum[r];
         FR_UNROLLED (j, KEYS_EACH) {
-            scores[j][r] = k_biased(a, p, scores[j][r], p->query + r,
-                                    first_key + THREAD_COLUMN * KEYS_EACH + j);
-            most[r] = fmax(most[r], scores[j][r]); /* a NaN still reaches the sum */
+            scores[j][r] = k_biased_score(a, p, scores[j][r], p->query + r,
+                                          first_key + THREAD_COLUMN * KEYS_EACH + j);
+            maximum[r] = fmax(maximum[r], scores[j][r]); /* ignores a NaN; the sum does not */
         }
     }
-    fr_store_run(k_mine(p->parts, THREAD_COLUMN), most, ROWS);
+    fr_store_run(k_thread_queries(p->parts, THREAD_COLUMN), maximum, ROWS);
 }
 
-/* For each of the thread's queries, the sum of its parts or the largest. */
-FR_INLINE void k_combine(k_panel *p, float *whole, int largest) {
-    fr_load_run(whole, k_mine(p->parts, 0), ROWS);
+/* Reduces `parts` over a row of threads, for each of the thread's queries: the sum, or if
+ * `largest`, the maximum. */
+FR_INLINE void k_reduce(k_tile *p, float *whole, int largest) {
+    fr_load_run(whole, k_thread_queries(p->parts, 0), ROWS);
     FR_STRIDED (i, 1, ACROSS, 1) {
         float part[ROWS];
-        fr_load_run(part, k_mine(p->parts, i), ROWS);
+        fr_load_run(part, k_thread_queries(p->parts, i), ROWS);
         FR_UNROLLED (r, ROWS) whole[r] = largest ? fmax(whole[r], part[r]) : whole[r] + part[r];
     }
 }
 
-/* Turns scores into weights. While a query has seen nothing, its maximum counts as 0. */
-FR_INLINE void k_weigh(k_panel *p, float scores[KEYS_EACH][ROWS]) {
-    float most[ROWS];
-    k_combine(p, most, 1);
+/* Turns a block's scores into unnormalised weights, and updates the running maximum, sum and
+ * result. While all of a query's scores are minus infinity, 0 is subtracted in place of the
+ * maximum, to avoid a NaN. */
+FR_INLINE void k_softmax_block(k_tile *p, float scores[KEYS_EACH][ROWS]) {
+    float maximum[ROWS];
+    k_reduce(p, maximum, 1);
     FR_UNROLLED (r, ROWS) {
-        const float centre = most[r] == -__builtin_inff() ? 0 : most[r];
-        const float rescale = fr_exp(p->most[r] - centre);
-        p->most[r] = most[r];
+        const float centre = maximum[r] == -__builtin_inff() ? 0 : maximum[r];
+        const float rescale = fr_exp(p->maximum[r] - centre);
+        p->maximum[r] = maximum[r];
         p->sum[r] *= rescale;
         FR_UNROLLED (c, VALUES_EACH) p->result[r][c] *= rescale;
         FR_UNROLLED (j, KEYS_EACH) p->sum[r] += scores[j][r] = fr_exp(scores[j][r] - centre);
     }
     FR_UNROLLED (j, KEYS_EACH)
-        fr_store_run(k_mine(p->weights, THREAD_COLUMN * KEYS_EACH + j), scores[j], ROWS);
+        fr_store_run(k_thread_queries(p->weights, THREAD_COLUMN * KEYS_EACH + j), scores[j], ROWS);
 }
 
 FR_INLINE fr_index k_value_column(int c) {
     return (c / VALUE_RUN * ACROSS + THREAD_COLUMN) * VALUE_RUN + c % VALUE_RUN;
 }
 
-FR_INLINE void k_mix(k_panel *p) {
+FR_INLINE void k_add_values(k_tile *p) {
     FR_STRIDED (key, 0, BLOCK, 1) {
         float weights[ROWS], values[VALUES_EACH];
-        fr_load_run(weights, k_mine(p->weights, key), ROWS);
+        fr_load_run(weights, k_thread_queries(p->weights, key), ROWS);
         FR_UNROLLED (run, VALUE_RUNS)
             fr_load_run(values + run * VALUE_RUN,
                         p->block + key * VALUE_ROW + k_value_column(run * VALUE_RUN), VALUE_RUN);
@@ -128,10 +130,10 @@ FR_INLINE void k_mix(k_panel *p) {
     }
 }
 
-FR_INLINE void k_finish(const k_args *a, k_panel *p, fr_index batch, fr_index head) {
-    fr_store_run(k_mine(p->parts, THREAD_COLUMN), p->sum, ROWS);
+FR_INLINE void k_finish(const k_args *a, k_tile *p, fr_index batch, fr_index head) {
+    fr_store_run(k_thread_queries(p->parts, THREAD_COLUMN), p->sum, ROWS);
     fr_barrier();
-    k_combine(p, p->sum, 0);
+    k_reduce(p, p->sum, 0);
     FR_UNROLLED (r, ROWS) {
         const float scale = p->sum[r] == 0 && (ZERO_EMPTY_ROWS || KEYS == 0) ? 0 : 1 / p->sum[r];
         FR_UNROLLED (c, VALUES_EACH)
@@ -141,38 +143,38 @@ FR_INLINE void k_finish(const k_args *a, k_panel *p, fr_index batch, fr_index he
     }
 }
 
-FR_INLINE void k_run(const k_args *a, FR_LOCAL float *room) {
+FR_INLINE void k_run(const k_args *a, FR_LOCAL float *local_mem) {
     fr_index batch = fr_group();
     const fr_index top = fr_next_digit(&batch, fr_ceil_div(QUERIES, HEIGHT)) * HEIGHT;
     const fr_index head = fr_next_digit(&batch, HEADS);
-    const fr_index key_head = fr_plain_div(head, fr_max_index(GROUP, 1));
-    k_panel p;
-    p.queries = room;
+    const fr_index key_head = fr_plain_div(head, fr_max_index(GROUP_HEADS, 1));
+    k_tile p;
+    p.queries = local_mem;
     p.weights = p.queries + KEY_WIDTH * FR_PITCH(HEIGHT);
     p.parts = p.weights + BLOCK * FR_PITCH(HEIGHT);
     p.block = p.parts + ACROSS * FR_PITCH(HEIGHT);
     p.query = top + THREAD_ROW * ROWS;
     p.bias = START(BIAS, batch, head);
     FR_UNROLLED (r, ROWS) {
-        p.most[r] = -__builtin_inff();
+        p.maximum[r] = -__builtin_inff();
         p.sum[r] = 0;
         FR_UNROLLED (c, VALUES_EACH) p.result[r][c] = 0;
     }
-    k_turn(p.queries, a->at[0], START(Q, batch, head) + top * Q_ROW_STEP, Q_ROW_STEP, Q_COLUMN_STEP,
-           KEY_WIDTH, HEIGHT, QUERIES - top);
+    k_load_transposed(p.queries, a->at[Q], START(Q, batch, head) + top * Q_ROW_STEP, Q_ROW_STEP,
+                      Q_COLUMN_STEP, KEY_WIDTH, HEIGHT, QUERIES - top);
 
-    const fr_index seen = CAUSAL ? fr_min_index(KEYS, top + HEIGHT + REACH) : KEYS;
-    FR_ROLLED (first, 0, seen, BLOCK) {
+    const fr_index visible_keys = CAUSAL ? fr_min_index(KEYS, top + HEIGHT + CAUSAL_OFFSET) : KEYS;
+    FR_ROLLED (first, 0, visible_keys, BLOCK) {
         float scores[KEYS_EACH][ROWS];
-        k_turn(p.block, a->at[1], START(K, batch, key_head) + first * K_ROW_STEP, K_ROW_STEP,
-               K_COLUMN_STEP, KEY_WIDTH, BLOCK, KEYS - first);
+        k_load_transposed(p.block, a->at[K], START(K, batch, key_head) + first * K_ROW_STEP,
+                          K_ROW_STEP, K_COLUMN_STEP, KEY_WIDTH, BLOCK, KEYS - first);
         fr_barrier();
         k_score(a, &p, scores, first);
         fr_barrier();
-        k_take_values(a, &p, START(V, batch, key_head) + first * V_ROW_STEP, KEYS - first);
-        k_weigh(&p, scores);
+        k_load_values(a, &p, START(V, batch, key_head) + first * V_ROW_STEP, KEYS - first);
+        k_softmax_block(&p, scores);
         fr_barrier();
-        k_mix(&p);
+        k_add_values(&p);
         fr_barrier();
     }
     k_finish(a, &p, batch, head);

@@ -1,10 +1,10 @@
-/* Finds the right operand of BATCHES products of [M, K] and [K, N], and comes first in their
- * kernels.
+/* Addresses the right operand Y of BATCHES products of [M, K] by [K, N]. This template comes first
+ * in their kernels.
  *
- * The batches have three axes, of which the last two have the sizes BATCH_1 and BATCH_2. The
- * operand has Y_START, Y_STEP_0 to 2, Y_DEPTH_STEP and Y_COLUMN_STEP, and Y_PANEL_STEP from one
- * group's columns to the next's. Y_COLUMNS columns can be read, in runs of Y_RUN: along the depth
- * if Y_DEEP, and otherwise along a row. */
+ * There are three batch axes, of which the inner two have the sizes BATCH_1 and BATCH_2. Y has
+ * Y_OFFSET, a Y_BATCH_n_STEP for each, Y_DEPTH_STEP and Y_COLUMN_STEP; and Y_PANEL_STEP, from one
+ * work-group's columns to the next's. Y_COLUMNS columns may be read, in runs of Y_RUN floats: along
+ * the depth if Y_ALONG_DEPTH, and otherwise along a row. */
 
 #define WIDTH (COLUMNS * ACROSS)
 
@@ -14,14 +14,16 @@ FR_INLINE fr_index k_batch_start(const k_args *a, fr_index batch, fr_index step_
     return batch * step_0 + i1 * step_1 + i2 * step_2;
 }
 
-/* Past the edge, the last columns are read again: their sums are dropped, and need no test. */
+/* A column past the edge reads the last one again. Its sums are discarded, so the loads need no
+ * bounds check. */
 FR_INLINE fr_index k_column_start(const k_args *a, fr_index batch, fr_index panel,
                                   fr_index column) {
-    const fr_index last = Y_COLUMNS - panel * WIDTH - (Y_DEEP ? 1 : Y_RUN);
-    return Y_START + k_batch_start(a, batch, Y_STEP_0, Y_STEP_1, Y_STEP_2) + panel * Y_PANEL_STEP +
-           fr_min_index(column, last) * Y_COLUMN_STEP;
+    const fr_index last = Y_COLUMNS - panel * WIDTH - (Y_ALONG_DEPTH ? 1 : Y_RUN);
+    return Y_OFFSET + k_batch_start(a, batch, Y_BATCH_0_STEP, Y_BATCH_1_STEP, Y_BATCH_2_STEP) +
+           panel * Y_PANEL_STEP + fr_min_index(column, last) * Y_COLUMN_STEP;
 }
 
-FR_INLINE void k_fetch_right(const k_args *a, float *to, fr_index start, fr_index k, int present) {
-    fr_fetch_run(to, a->at[1], start + k * Y_DEPTH_STEP, Y_RUN, present);
+FR_INLINE void k_fetch_right(const k_args *a, float *to, fr_index start, fr_index k,
+                             int in_bounds) {
+    fr_fetch_run(to, a->at[Y], start + k * Y_DEPTH_STEP, Y_RUN, in_bounds);
 }

@@ -9,12 +9,13 @@ typedef int32_t fr_index;
 #define FR_ROLLED(i, begin, end, step)                                                             \
     _Pragma("unroll 1") for (fr_index i = (begin); i < (end); i += (step))
 
-/* Four rounds at a time, so that their loads wait for memory together. */
+/* A loop that is unrolled four times, so that the loads of four iterations are in flight
+ * together. */
 #define FR_STRIDED(i, begin, end, step)                                                            \
     _Pragma("unroll 4") for (fr_index i = (begin); i < (end); i += (step))
 
-/* Likewise for a constant `count` of items that a work-group's threads share out. Counting rounds
- * lets the compiler see that all threads take as many. */
+/* The same for a constant `count` of items that a work-group's threads divide among them. The loop
+ * tests `done`, so that the compiler can see that all threads have the same trip count. */
 #define FR_SPREAD(i, count)                                                                        \
     _Pragma("unroll 4") for (fr_index done = 0, i = fr_thread();                                   \
                              done < (count) && ((count) % FR_THREADS == 0 || i < (count));         \
@@ -33,7 +34,7 @@ FR_INLINE fr_index fr_floor_div(fr_index a, fr_index b) {
     return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
-/* Takes the fastest digit off a number. */
+/* Returns *rest % base, and divides *rest by base: one step of unravelling a flat index. */
 FR_INLINE fr_index fr_next_digit(fr_index *rest, fr_index base) {
     const fr_index above = fr_plain_div(*rest, fr_max_index(base, 1)), digit = *rest - above * base;
     *rest = above;
@@ -45,7 +46,8 @@ typedef struct {
     int32_t code;
 } fr_fault;
 
-/* An index from data. One out of range reads element 0, and fails the run later. */
+/* Checks an index that came from data; a negative one counts from the end. One out of range gives
+ * 0, and makes the run fail later. */
 FR_INLINE fr_index fr_look_up(int64_t i, fr_index size, fr_fault fault) {
     if (i < 0) i += size;
     if (i >= 0 && i < size) return (fr_index)i;
@@ -55,16 +57,18 @@ FR_INLINE fr_index fr_look_up(int64_t i, fr_index size, fr_fault fault) {
 
 /* ---- Memory. */
 
-/* The length of a row in local memory. The spare floats spread a column over the banks. */
+/* The padded length of a row in local memory. The padding spreads a column over the banks, to avoid
+ * bank conflicts. */
 #define FR_PITCH(floats) (((floats) + 3) / 4 * 4 + 4)
 
-/* Element `at` of an operand of floats, if it is `present`. */
-FR_INLINE float fr_fetch_or(float absent, const FR_GLOBAL void *operand, fr_index at, int present) {
-    return present ? fr_fetch((const FR_GLOBAL float *)operand + at) : absent;
+/* Element `at` of an operand of floats if `in_bounds`; `otherwise` if not, with no access. */
+FR_INLINE float fr_fetch_or(float otherwise, const FR_GLOBAL void *operand, fr_index at,
+                            int in_bounds) {
+    return in_bounds ? fr_fetch((const FR_GLOBAL float *)operand + at) : otherwise;
 }
 
-/* ---- Runs of `count` floats, to and from a thread's own. A run of 4 is one access, and so must be
- * aligned to 16 bytes. */
+/* ---- Runs of `count` consecutive floats, to and from private memory. A run of 4 is one access,
+ * and so must be aligned to 16 bytes. */
 
 FR_INLINE void fr_unpack(float *to, float4 v) {
     to[0] = v.x;
@@ -73,11 +77,11 @@ FR_INLINE void fr_unpack(float *to, float4 v) {
     to[3] = v.w;
 }
 
-/* Zeros, and no access, unless the run is `present`. */
+/* Gives zeros, with no access, unless `in_bounds`. */
 FR_INLINE void fr_fetch_run(float *to, const FR_GLOBAL void *operand, fr_index at, int count,
-                            int present) {
+                            int in_bounds) {
     FR_UNROLLED (i, count) to[i] = 0;
-    if (!present) return;
+    if (!in_bounds) return;
     const FR_GLOBAL float *from = (const FR_GLOBAL float *)operand + at;
     if (count == 4)
         fr_unpack(to, fr_fetch((const FR_GLOBAL float4 *)from));

@@ -1,4 +1,4 @@
-/* OpenCL C 1.2, in the words that generated code and the templates use: see strategy/device.h. */
+/* The OpenCL C 1.2 part of the prelude that strategy/device.h describes. */
 
 #pragma OPENCL FP_CONTRACT OFF
 #pragma clang diagnostic ignored "-Wconstant-logical-operand" /* parameters are constants */
