@@ -53,10 +53,15 @@ void fr_kernel_int(fr_kernel *k, const char *name, int64_t value) {
     fr_kernel_size(k, name, fr_int(k->b, value));
 }
 
-void fr_kernel_define(fr_kernel *k, const char *name, const char *text) {
+void fr_kernel_macro(fr_kernel *k, const char *name, const char *parameters, const char *text) {
     fr_arena *arena = k->b->arena;
     FR_PUSH(arena, k->attrs.defines,
-            (fr_define){fr_format(arena, "%s", name), fr_format(arena, "%s", text)});
+            (fr_define){fr_format(arena, "%s", name), fr_format(arena, "%s", parameters),
+                        fr_format(arena, "%s", text)});
+}
+
+void fr_kernel_define(fr_kernel *k, const char *name, const char *text) {
+    fr_kernel_macro(k, name, "", text);
 }
 
 void fr_kernel_float(fr_kernel *k, const char *name, double value) {
@@ -81,7 +86,8 @@ void fr_kernel_grid(fr_kernel *k, fr_dim groups, int threads, int local_floats) 
 static const char *settings_of(fr_arena *arena, const fr_kernel_attrs *attrs) {
     fr_text text = fr_text_in(arena);
     FR_EACH (name, attrs->parameters) fr_printf(&text, "%s%s", text.length ? " " : "", *name);
-    FR_EACH (define, attrs->defines) fr_printf(&text, " %s=%s", define->name, define->text);
+    FR_EACH (define, attrs->defines)
+        fr_printf(&text, " %s%s=%s", define->name, define->parameters, define->text);
     return text.data;
 }
 

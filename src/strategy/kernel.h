@@ -34,7 +34,9 @@
 
 /* A macro that the kernel's text starts with. */
 typedef struct fr_define {
-    const char *name, *text;
+    const char *name;
+    const char *parameters; /* "(x, y)", or "" */
+    const char *text;
 } fr_define;
 
 /* The node's last operand is not data: it holds the parameters' values, as sizes. */
@@ -81,6 +83,9 @@ void fr_kernel_size(fr_kernel *k, const char *name, fr_dim value);
 void fr_kernel_int(fr_kernel *k, const char *name, int64_t value);
 void fr_kernel_float(fr_kernel *k, const char *name, double value);
 void fr_kernel_define(fr_kernel *k, const char *name, const char *text);
+
+/* A function-like macro. `parameters` has its brackets: "(x, y)". */
+void fr_kernel_macro(fr_kernel *k, const char *name, const char *parameters, const char *text);
 
 /* Named as an operand is. A result that no other node uses can serve as working space that the
  * threads share. */

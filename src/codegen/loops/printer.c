@@ -26,9 +26,13 @@ void fr_print_line(fr_printer *p, const char *format, ...) {
     fr_line(&p->out, &p->depth, line.data);
 }
 
-void fr_print_define(fr_printer *p, const char *name, const char *text) {
-    fr_printf(&p->out, "#define %s %s\n", name, text);
+void fr_print_macro(fr_printer *p, const char *name, const char *parameters, const char *text) {
+    fr_printf(&p->out, "#define %s%s %s\n", name, parameters, text);
     fr_add_distinct(p->arena, &p->call.source.macros, name);
+}
+
+void fr_print_define(fr_printer *p, const char *name, const char *text) {
+    fr_print_macro(p, name, "", text);
 }
 
 void fr_own_name(fr_printer *p, const char *name) {

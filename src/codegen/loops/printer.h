@@ -47,6 +47,7 @@ void fr_print_line(fr_printer *p, const char *format, ...) FR_PRINTF(2);
 
 /* Defines a macro, which ends with the kernel. */
 void fr_print_define(fr_printer *p, const char *name, const char *text);
+void fr_print_macro(fr_printer *p, const char *name, const char *parameters, const char *text);
 
 /* Records a name, starting with `k_`, that the kernel defines. */
 void fr_own_name(fr_printer *p, const char *name);

@@ -11,7 +11,8 @@ static void define_parameters(fr_printer *p, const fr_node *kernel) {
                                 : fr_c_integer(p->arena, fr_get_int(FR_I64, values->data, i));
         fr_print_define(p, attrs->parameters.at[i], fr_format(p->arena, "((fr_index)%s)", value));
     }
-    FR_EACH (define, attrs->defines) fr_print_define(p, define->name, define->text);
+    FR_EACH (define, attrs->defines)
+        fr_print_macro(p, define->name, define->parameters, define->text);
 }
 
 /* An epilogue that is unrolled over a register tile is copied some twenty times. */

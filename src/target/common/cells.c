@@ -67,7 +67,7 @@ void fr_cell_parameters(fr_kernel *k, const fr_recurrent_attrs *attrs) {
     fr_kernel_define(k, "LSTM", attrs->cell == FR_LSTM ? "1" : "0");
     fr_kernel_int(k, "BACKWARD", attrs->direction == FR_BACKWARD);
     fr_kernel_int(k, "LINEAR_BEFORE_RESET", attrs->linear_before_reset);
-    fr_kernel_define(k, "F(x)", activation_text(k->b->arena, attrs->f));
-    fr_kernel_define(k, "G(x)", activation_text(k->b->arena, attrs->g));
-    fr_kernel_define(k, "H(x)", activation_text(k->b->arena, attrs->h));
+    fr_kernel_macro(k, "F", "(x)", activation_text(k->b->arena, attrs->f));
+    fr_kernel_macro(k, "G", "(x)", activation_text(k->b->arena, attrs->g));
+    fr_kernel_macro(k, "H", "(x)", activation_text(k->b->arena, attrs->h));
 }

@@ -103,7 +103,7 @@ static void depthwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     fr_kernel_operand(&k, "WEIGHTS", n->in[1]);
     fr_kernel_int(&k, "GROUP_INPUTS", group_inputs);
     fr_kernel_float(&k, "FILL", 0);
-    fr_kernel_define(&k, "STEP(total, x, weight)", "fr_fma(x, weight, total)");
+    fr_kernel_macro(&k, "STEP", "(total, x, weight)", "fr_fma(x, weight, total)");
     out[0] = end_window_kernel(l, &k, x, n->out[0], fr_conv_taps(n), &attrs->window);
 }
 
@@ -122,8 +122,8 @@ static void pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr
     fr_kernel_operand(&k, "INPUT", n->in[0]);
     fr_kernel_int(&k, "GROUP_INPUTS", 1);
     fr_kernel_float(&k, "FILL", attrs->kind == FR_MAX ? -INFINITY : 0);
-    fr_kernel_define(&k, "STEP(total, x, weight)",
-                     attrs->kind == FR_MAX ? "fr_max(total, x)" : "(total + x)");
+    fr_kernel_macro(&k, "STEP", "(total, x, weight)",
+                    attrs->kind == FR_MAX ? "fr_max(total, x)" : "(total + x)");
     out[0] = end_window_kernel(l, &k, n->in[0], n->out[0], attrs->taps, &attrs->window);
 }
 

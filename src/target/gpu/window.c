@@ -102,7 +102,7 @@ static void depthwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     fr_kernel_operand(&k, "INPUT", n->in[0]);
     fr_kernel_operand(&k, "WEIGHTS", n->in[1]);
     fr_kernel_float(&k, "FILL", 0);
-    fr_kernel_define(&k, "STEP(total, x, weight)", "fr_fma(x, weight, total)");
+    fr_kernel_macro(&k, "STEP", "(total, x, weight)", "fr_fma(x, weight, total)");
     out[0] = end_window_kernel(l, &k, &s);
 }
 
@@ -124,7 +124,7 @@ static void pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr
     fr_kernel k = fr_kernel_begin(b, "pool", &fr_template_gpu_window);
     fr_kernel_operand(&k, "INPUT", n->in[0]);
     fr_kernel_float(&k, "FILL", largest ? -INFINITY : 0);
-    fr_kernel_define(&k, "STEP(total, x, weight)", largest ? "fr_max(total, x)" : "(total + x)");
+    fr_kernel_macro(&k, "STEP", "(total, x, weight)", largest ? "fr_max(total, x)" : "(total + x)");
     out[0] = end_window_kernel(l, &k, &s);
 }
 
