@@ -11,6 +11,7 @@ typedef struct command {
     const char *name, *summary;
     unsigned flags;
     fr_status (*run)(fr_arena *arena, const arguments *args, fr_error *err);
+    const char *remark; /* a paragraph for its help, or NULL */
 } command;
 
 static const command commands[] = {
@@ -22,7 +23,9 @@ static const command commands[] = {
     {"tune", "Search for faster kernels for a model, and record them",
      OUTPUT_FLAGS | COMPILE_FLAGS | RUN_FLAGS | TUNE_FLAGS, tune_command},
     {"verify", "Compare compiled code with the reference evaluator",
-     COMPILE_FLAGS | RUN_FLAGS | VERIFY_FLAGS, verify_command},
+     COMPILE_FLAGS | RUN_FLAGS | VERIFY_FLAGS, verify_command,
+     "The evaluator shares the importers, the expansions of composite operators and constant\n"
+     "folding with the compiler, so it cannot see a mistake in those."},
     {"inspect", "Describe a model or an artifact", COMPILE_FLAGS | JSON_FLAGS | DOT_FLAGS,
      inspect_command},
     {"cache", "List, clear or export the compiled models", CACHE_WORDS | JSON_FLAGS, cache_command},
@@ -51,6 +54,7 @@ static fr_status invoke(fr_arena *arena, void *context, fr_error *err) {
     if (!args.help) return c->run(arena, &args, err);
     printf("usage: ferrule %s %s [FLAGS]\n\n%s.\n\n", c->name,
            c->flags & CACHE_WORDS ? "[list | clear | export DIR]" : "MODEL", c->summary);
+    if (c->remark) printf("%s\n\n", c->remark);
     print_flags(c->flags);
     return FR_OK;
 }

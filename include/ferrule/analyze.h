@@ -184,7 +184,9 @@ typedef struct fr_verdict {
 } fr_verdict;
 
 /* Runs the context and the reference evaluator on the inputs. If an output differs, that is no
- * failure: the model is compiled a few times more, to find where. */
+ * failure: the model is compiled a few times more, to find where. The evaluator shares the
+ * importers, the expansions of composite operators and constant folding with the compiler, so a
+ * mistake in those goes unseen. */
 FR_API fr_status fr_verify_context(fr_context *context, const fr_array *inputs, int count,
                                    const fr_verification *verification, const fr_verdict **verdict,
                                    fr_error *err);

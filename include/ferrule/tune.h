@@ -28,8 +28,8 @@ typedef struct fr_tune_report {
     int resumed;            /* candidates that the records knew of already */
     double untuned_seconds; /* of one run */
 
-    /* During the search, an estimate. In the last report of a search that succeeds, what the race
-     * of the whole model gave; or 1, if there is no winner. */
+    /* During the search, an estimate. In the last report of a search that succeeds, the measured
+     * speed-up of the whole model; or 1, if there is no winner. */
     double speedup;
     const fr_tune_winner *winners; /* only in that last report */
     int winner_count;

@@ -174,6 +174,16 @@ fr_dim fr_scan_size(fr_scanner *s) {
     return sum;
 }
 
+bool fr_evaluate_size_text(fr_arena *arena, fr_algebra *algebra, fr_map symbols, const char *text,
+                           int64_t *value) {
+    fr_builder b = {.arena = arena,
+                    .algebra = algebra}; /* sizes add no nodes, so it has no graph */
+    fr_dim size = fr_scan_size(&(fr_scanner){&b, text, .symbols = symbols});
+    if (fr_algebra_take_overflow(algebra) || fr_failed(&b) || !fr_dim_is_const(size)) return false;
+    *value = fr_dim_value(size);
+    return true;
+}
+
 fr_shape fr_scan_shape(fr_scanner *s) {
     fr_shape shape = {0};
     for (fr_scan_expect(s, "["); more_axes(s, shape.rank); shape.rank++)

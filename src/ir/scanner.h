@@ -41,4 +41,9 @@ bool fr_scan_at_dtype(fr_scanner *s);
 fr_dtype fr_scan_dtype(fr_scanner *s);
 fr_type fr_scan_type(fr_scanner *s);
 
+/* Evaluates a size such as "2*n*div(m + 1, 2)" apart from any graph. `symbols` maps names to
+ * constants of `algebra`. False if the text is malformed, has another symbol, or overflows. */
+bool fr_evaluate_size_text(fr_arena *arena, fr_algebra *algebra, fr_map symbols, const char *text,
+                           int64_t *value);
+
 #endif

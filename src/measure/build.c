@@ -17,24 +17,24 @@ fr_request fr_request_for(fr_arena *arena, const fr_request *request, const char
 }
 
 fr_status fr_plan_graph(fr_arena *arena, const fr_request *request, const fr_imported *imported,
-                        fr_target_build *part, fr_model **model, fr_error *err) {
+                        fr_target_build *build, fr_model **model, fr_error *err) {
     fr_text manifest = fr_text_in(arena);
     fr_describe_graph(&manifest, &request->options, imported);
     fr_describe_properties(&manifest, imported->graph);
-    FR_TRY(fr_begin_target_build(arena, request, 0, part, err));
+    FR_TRY(fr_begin_target_build(arena, request, 0, build, err));
     fr_arena *work = fr_arena_child(arena);
     fr_end_progress_with(work, &request->options);
-    FR_TRY(fr_generate_for_target(part, imported->graph, err));
+    FR_TRY(fr_generate_for_target(build, imported->graph, err));
     fr_arena_release(work);
-    const fr_target *target = &part->target;
+    const fr_target *target = &build->target;
     fr_code_record record = {
         {.target = target->name,
          .architecture = target->architecture,
          .features = target->features,
-         .workspace = part->program.workspace,
-         .weight_bytes = part->program.weight_bytes + part->program.device.weight_bytes,
+         .workspace = build->program.workspace,
+         .weight_bytes = build->program.weight_bytes + build->program.device.weight_bytes,
          .device = target->device ? target->device->name : ""}};
-    fr_describe_code(&manifest, &record, &part->program);
+    fr_describe_code(&manifest, &record, &build->program);
     FR_TRY(fr_model_new(manifest.data, manifest.length, model, err));
     fr_free_model_with(arena, *model);
     return FR_OK;
@@ -52,9 +52,9 @@ static fr_status plan_file(fr_arena *arena, void *context, fr_error *err) {
     FR_TRY(fr_request_file(arena, c->path, c->options, &request, err));
     fr_imported imported;
     FR_TRY(fr_import_model(arena, &request, &imported, err));
-    fr_target_build part;
+    fr_target_build build;
     fr_model *model;
-    FR_TRY(fr_plan_graph(arena, &request, &imported, &part, &model, err));
+    FR_TRY(fr_plan_graph(arena, &request, &imported, &build, &model, err));
     *c->model = fr_model_retain(model);
     return FR_OK;
 }

@@ -1,14 +1,16 @@
-/* How far compiled code is from the reference evaluator. */
+/* Measures how far a compiled model's result is from the reference evaluator's. */
 #ifndef FR_MEASURE_COMPARE_H
 #define FR_MEASURE_COMPARE_H
 
 #include "ferrule/runtime.h"
 
-/* In the L2 norm. It is infinite unless the types and shapes agree, and the NaNs and infinities,
- * and all that is not a float. */
+/* |got - expected| / |expected| in the L2 norm, or the absolute error if `expected` is all zero. It
+ * is infinite if the types or shapes differ, if a NaN or an infinity is not matched, or if arrays
+ * that are not floats differ at all. */
 double fr_relative_error(const fr_array *got, const fr_array *expected);
 
-/* The same, but integers and booleans are measured as floats are. */
+/* The same, but integers and booleans are compared as numbers, so a small difference is a small
+ * error. */
 double fr_relative_distance(const fr_array *got, const fr_array *expected);
 
 #endif

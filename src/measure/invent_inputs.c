@@ -73,7 +73,7 @@ static fr_status invent(fr_arena *arena, void *context, fr_error *err) {
     FR_TRY(add_missing(result_arena, c, &known, err));
     inputs->count = known.count - c->given.count;
     if (inputs->count > 0) inputs->at = known.at + c->given.count;
-    *c->inputs = fr_hand_over(inputs);
+    *c->inputs = fr_analysis_detach(inputs);
     return FR_OK;
 }
 

@@ -2,7 +2,7 @@
 
 #include "driver/request.h"
 
-/* It stands just before a result. */
+/* Stored just before a result, so that the result's address leads to its arena. */
 typedef union header {
     fr_arena *arena;
     max_align_t alignment;
@@ -10,14 +10,14 @@ typedef union header {
 
 static fr_arena *arena_of(const void *result) { return ((const header *)result - 1)->arena; }
 
-void *fr_analysis_new(fr_arena *parent, size_t size, fr_arena **own) {
-    *own = fr_arena_child(parent);
-    header *start = fr_alloc(*own, 1, sizeof(header) + size);
-    start->arena = *own;
+void *fr_analysis_new(fr_arena *parent, size_t size, fr_arena **result_arena) {
+    *result_arena = fr_arena_child(parent);
+    header *start = fr_alloc(*result_arena, 1, sizeof(header) + size);
+    start->arena = *result_arena;
     return start + 1;
 }
 
-void *fr_hand_over(void *result) {
+void *fr_analysis_detach(void *result) {
     fr_arena_detach(arena_of(result));
     return result;
 }

@@ -21,10 +21,11 @@ typedef struct node {
     int results;
 } node;
 
-/* ---- The messages. The numbers of fields are those of onnx.proto. */
+/* ---- Writing the protobuf messages. The field numbers are those of onnx.proto. */
 
-/* In every form that it can be read in. Without a type, the importer takes the one that it wants.
- */
+/* The text does not tell an attribute's type ("2" may be an integer, a float or a list), so the
+ * value is written in every form that fits. While the type is unset, the importer reads the one it
+ * needs. */
 static fr_text attribute_message(fr_arena *arena, const attribute *a) {
     enum { NAME = 1, FLOATS = 7, INTS = 8, STRINGS = 9, TYPE = 20 };
     fr_text out = fr_text_in(arena);
@@ -33,7 +34,7 @@ static fr_text attribute_message(fr_arena *arena, const attribute *a) {
         fr_put_field_bytes(&out, FLOATS, &(float){*number}, sizeof(float));
     FR_EACH (word, a->items.words) {
         fr_put_field_string(&out, STRINGS, *word);
-        if (a->items.whole) fr_put_field_integer(&out, INTS, strtoll(*word, NULL, 10));
+        if (a->items.integers) fr_put_field_integer(&out, INTS, strtoll(*word, NULL, 10));
     }
     fr_put_field_integer(&out, TYPE, a->type);
     return out;
@@ -56,7 +57,8 @@ static fr_text node_message(fr_arena *arena, const node *n) {
     return out;
 }
 
-/* A result has only its name. */
+/* A graph's input or output. An array without a type gives only a name, which is enough for an
+ * output. */
 static fr_text port_message(fr_arena *arena, const fr_array *array) {
     enum { NAME = 1, TYPE = 2, TENSOR_TYPE = 1, ELEMENT_TYPE = 1, SHAPE = 2, DIM = 1, VALUE = 1 };
     fr_text out = fr_text_in(arena), type = fr_text_in(arena), tensor = fr_text_in(arena),
@@ -94,9 +96,9 @@ static fr_bytes model_message(fr_arena *arena, const node *n) {
     return (fr_bytes){(const uint8_t *)out.data, out.length};
 }
 
-/* ---- From the texts. */
+/* ---- Reading the benchmark's texts. */
 
-/* [DOMAIN.]OP[@VERSION] */
+/* Reads [DOMAIN.]OP[@VERSION]. */
 static fr_status read_name(fr_arena *arena, const char *text, node *n, fr_error *err) {
     const char *dot = strrchr(text, '.'), *op = dot ? dot + 1 : text, *at = strchr(op, '@');
     n->domain = fr_copy_string(arena, text, dot ? (size_t)(dot - text) : 0);
@@ -117,8 +119,8 @@ static fr_status read_attributes(fr_arena *arena, fr_names texts, node *n, fr_er
                            text ? text : "");
         attribute a = {fr_copy_string(arena, text, (size_t)(equals - text)),
                        fr_read_items(arena, equals + 1)};
-        if (a.items.numbers.count == 0) { /* an equation has commas of its own */
-            a.items.whole = false;
+        if (a.items.numbers.count == 0) { /* Einsum's equation is one string, despite its commas */
+            a.items.integers = false;
             if (strstr(equals, "->") || strcmp(a.name, "equation") == 0) a.items.words.count = 0;
             if (a.items.words.count == 0) FR_PUSH(arena, a.items.words, equals + 1);
         }
@@ -127,17 +129,18 @@ static fr_status read_attributes(fr_arena *arena, fr_names texts, node *n, fr_er
     return FR_OK;
 }
 
-/* Only Split needs more than its first. */
+/* Other operators' further results are optional, but Split divides its operand by their number. */
 static int count_results(const node *n) {
-    enum { MOST = 1024 };
+    enum { MAX_RESULTS = 1024 };
     if (strcmp(n->op, "Split") != 0) return 1;
     const fr_array *sizes = n->operands.count > 1 ? &n->operands.at[1].array : NULL;
     double count = sizes && sizes->rank == 1 ? (double)sizes->shape[0] : 1;
     FR_EACH (a, n->attributes) {
         if (strcmp(a->name, "split") == 0) count = a->items.words.count;
-        if (strcmp(a->name, "num_outputs") == 0 && a->items.whole) count = a->items.numbers.at[0];
+        if (strcmp(a->name, "num_outputs") == 0 && a->items.integers)
+            count = a->items.numbers.at[0];
     }
-    return count >= 1 && count <= MOST ? (int)count : 1;
+    return count >= 1 && count <= MAX_RESULTS ? (int)count : 1;
 }
 
 static fr_status try_import(fr_arena *arena, const node *n, fr_request request, fr_error *err) {
@@ -148,8 +151,10 @@ static fr_status try_import(fr_arena *arena, const node *n, fr_request request, 
     return status == FR_E_SPECIALIZE ? FR_OK : status;
 }
 
-/* A slip in an attribute would time something else than was meant. The importer knows which it
- * reads and as what, and tells by refusing other types. */
+/* Catches a misspelt or mistyped attribute, which would silently time something else than was
+ * meant. Only the importer knows which attributes it reads and as what, so it is probed. The
+ * attribute is first declared a graph: if that imports, nothing reads it. Then each type that its
+ * text fits is tried. */
 static fr_status check_attribute(fr_arena *arena, node *n, attribute *a, const fr_request *request,
                                  fr_error *err) {
     static const fr_onnx_attribute_type types[][2] = {{FR_ONNX_INTS, FR_ONNX_INT},
@@ -162,7 +167,7 @@ static fr_status check_attribute(fr_arena *arena, node *n, attribute *a, const f
         options->warn(
             options->progress_user,
             fr_format(arena, "attribute \"%s\" has no effect on this %s", a->name, n->op));
-    int first = a->items.whole ? 0 : a->items.numbers.count ? 1 : 2, last = first < 2 ? 1 : 2;
+    int first = a->items.integers ? 0 : a->items.numbers.count ? 1 : 2, last = first < 2 ? 1 : 2;
     for (int kind = first; kind <= last; kind++)
         for (int single = 0; single <= (a->items.words.count == 1) && status != FR_OK; single++) {
             a->type = types[kind][single];
@@ -172,6 +177,7 @@ static fr_status check_attribute(fr_arena *arena, node *n, attribute *a, const f
     return status;
 }
 
+/* Constant operands become pins, and the others inputs. A pin of the user's takes precedence. */
 static void divide_operands(fr_arena *arena, const node *n, fr_options *options,
                             fr_arrays *inputs) {
     fr_arrays pins = {0};

@@ -9,8 +9,8 @@
 #include "ir/random_data.h"
 #include "runtime/abi.h"
 
-/* A letter for each operand, as a real model has them: `w` is a weight, which is a constant, `s` is
- * one that is positive, such as a scale, and `z` is one that is 0. */
+/* The operands that are constants in a real model, with a letter for each operand: `w` is a weight,
+ * `s` a positive constant such as a scale, `z` a zero point of 0, and `.` is fed at each run. */
 static const struct {
     const char *op, *roles;
 } weights[] = {
@@ -41,22 +41,23 @@ static const struct {
 };
 
 static char role_of(const char *op, int index, int rank) {
-    if (strcmp(op, "MatMul") == 0 && rank > 2) return '.'; /* as in attention */
+    if (strcmp(op, "MatMul") == 0 && rank > 2) return '.'; /* a batch of matrices is no weight */
     for (int i = 0; i < FR_COUNT(weights); i++)
         if (strcmp(weights[i].op, op) == 0 && (size_t)index < strlen(weights[i].roles))
             return weights[i].roles[index];
     return '.';
 }
 
-/* ---- Words. */
+/* ---- Tokens. */
 
+/* Skips the prefix if the text starts with it, and returns whether it did. */
 static bool take(const char **text, const char *prefix) {
     bool found = strncmp(*text, prefix, strlen(prefix)) == 0;
     if (found) *text += strlen(prefix);
     return found;
 }
 
-/* Whatever the process's locale is. */
+/* Reads a number with a decimal point, whatever the process's locale is. */
 static bool is_number(const char *text, double *number) {
     locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
     if (!plain) return false;
@@ -66,7 +67,7 @@ static bool is_number(const char *text, double *number) {
     return end != text && !*end;
 }
 
-/* The text up to a comma or a space that is not in brackets. NULL at the end. */
+/* Takes the text up to the next comma or space outside brackets. NULL at the end of the text. */
 static const char *next_item(fr_arena *arena, const char **text) {
     const char *start = *text + strspn(*text, ", "), *end = start;
     for (int depth = 0; *end && (depth > 0 || !strchr(", ", *end)); end++)
@@ -78,12 +79,12 @@ static const char *next_item(fr_arena *arena, const char **text) {
 fr_items fr_read_items(fr_arena *arena, const char *text) {
     size_t length = strlen(text);
     if (*text == '[' && text[length - 1] == ']') text = fr_copy_string(arena, text + 1, length - 2);
-    fr_items items = {.whole = true};
+    fr_items items = {.integers = true};
     for (const char *word; (word = next_item(arena, &text));) {
         double number;
         FR_PUSH(arena, items.words, word);
         if (is_number(word, &number)) FR_PUSH(arena, items.numbers, number);
-        items.whole &= !word[strspn(word, "+-0123456789")];
+        items.integers &= !word[strspn(word, "+-0123456789")];
     }
     if (items.numbers.count < items.words.count) items.numbers.count = 0;
     return items;
@@ -128,6 +129,8 @@ static bool read_contents(fr_arena *arena, const char *text, description *d) {
     return d->values.numbers.count > 0;
 }
 
+/* Parses [const:|input:][DTYPE:](SHAPE[=CONTENTS] | [VALUES]). Returns whether the text fits that.
+ */
 static bool describe(fr_arena *arena, const char *text, description *d) {
     *d = (description){.says_constant = take(&text, "const:")};
     d->says_input = !d->says_constant && take(&text, "input:");
@@ -138,7 +141,7 @@ static bool describe(fr_arena *arena, const char *text, description *d) {
         return false;
     int count = d->values.numbers.count;
     if (is_list) d->tensor.shape = FR_INTS(count);
-    if (!d->tensor.dtype) d->tensor.dtype = count > 0 && d->values.whole ? FR_I64 : FR_F32;
+    if (!d->tensor.dtype) d->tensor.dtype = count > 0 && d->values.integers ? FR_I64 : FR_F32;
     return !is_list || count > 0;
 }
 

@@ -1,5 +1,5 @@
-/* A model's steps in Graphviz's language. A step is a cluster of the file's nodes that are fused in
- * it, and an edge carries the type and layout of a result. */
+/* Draws a model's steps in Graphviz's DOT language. A step is a cluster with a box for each source
+ * node that is fused into it, and an edge is labelled with the type and layout of a result. */
 #include <string.h>
 
 #include "base/quote.h"
@@ -11,14 +11,14 @@ typedef struct drawing {
     fr_text out;
 } drawing;
 
-/* For a quoted label. Of a long text only the end is kept, which is where names differ. */
+/* Escapes text for a quoted label. A long text keeps only its end, which is where names differ. */
 static const char *escaped(fr_arena *arena, const char *text) {
-    enum { LONGEST = 56 };
+    enum { MAX_LENGTH = 56 };
     fr_text out = fr_text_in(arena);
     const char *c = fr_printable(arena, text);
-    if (strlen(c) > LONGEST) {
+    if (strlen(c) > MAX_LENGTH) {
         fr_put(&out, "...");
-        for (c += strlen(c) - LONGEST; (*c & 0xc0) == 0x80;) c++;
+        for (c += strlen(c) - MAX_LENGTH; (*c & 0xc0) == 0x80;) c++;
     }
     for (; *c; c++) {
         if (*c == '"' || *c == '\\') fr_put(&out, "\\");
@@ -38,7 +38,7 @@ static const char *colour_of(const fr_step_report *step) {
     return strcmp(step->info->implementation, "loop") == 0 ? "#eeeeee" : "#d6e6f7";
 }
 
-/* A step that does no node's work has one box, with its operators. */
+/* A step without source nodes, such as a change of layout, has one box that lists its operators. */
 static int box_count(const fr_step_report *step) {
     return step->sources.count > 0 ? step->sources.count : 1;
 }
@@ -67,20 +67,24 @@ static void draw_step(drawing *d, int k) {
     fr_put(&d->out, "  }\n");
 }
 
-static void draw_result(drawing *d, int k, const char *head, const char *attributes) {
+/* An edge from step `k` to the Graphviz node `destination`. */
+static void draw_result(drawing *d, int k, const char *destination, const char *attributes) {
     const fr_step_report *step = d->report->steps[k];
     fr_printf(&d->out, "  n%d_%d -> %s [ltail=cluster_%d%s, label=\" %s%s%s\"];\n", k,
-              box_count(step) - 1, head, k, attributes, escaped(d->arena, step->info->result),
-              *step->layout ? " " : "", escaped(d->arena, step->layout));
+              box_count(step) - 1, destination, k, attributes,
+              escaped(d->arena, step->info->result), *step->layout ? " " : "",
+              escaped(d->arena, step->layout));
 }
 
 static void draw_edges(drawing *d, int k) {
     const fr_step_report *step = d->report->steps[k];
-    const char *head = fr_format(d->arena, "n%d_0", k);
+    const char *destination = fr_format(d->arena, "n%d_0", k);
     for (int i = 0; i < step->inputs.count; i++)
-        fr_printf(&d->out, "  input%d -> %s [lhead=cluster_%d];\n", step->inputs.at[i], head, k);
+        fr_printf(&d->out, "  input%d -> %s [lhead=cluster_%d];\n", step->inputs.at[i], destination,
+                  k);
     for (int i = 0; i < step->steps.count; i++)
-        draw_result(d, step->steps.at[i], head, fr_format(d->arena, ", lhead=cluster_%d", k));
+        draw_result(d, step->steps.at[i], destination,
+                    fr_format(d->arena, ", lhead=cluster_%d", k));
     for (int i = 0; i < step->outputs.count; i++)
         draw_result(d, k, fr_format(d->arena, "output%d", step->outputs.at[i]), "");
 }
@@ -113,9 +117,9 @@ static fr_status draw(fr_arena *arena, void *context, fr_error *err) {
     for (int k = 0; k < report.step_count; k++) draw_step(&d, k);
     for (int k = 0; k < report.step_count; k++) draw_edges(&d, k);
     fr_put(&d.out, "}\n");
-    fr_arena *own;
-    char *text = fr_analysis_new(arena, d.out.length + 1, &own);
-    *c->dot = fr_hand_over(memcpy(text, d.out.data, d.out.length + 1));
+    fr_arena *result_arena;
+    char *text = fr_analysis_new(arena, d.out.length + 1, &result_arena);
+    *c->dot = fr_analysis_detach(memcpy(text, d.out.data, d.out.length + 1));
     return FR_OK;
 }
 

@@ -9,25 +9,26 @@
 #include "runtime/os/cpu.h"
 #include "runtime/os/pool.h"
 
-/* What each thread does. */
+/* The arguments of a microbenchmark, which each thread runs as one task. */
 typedef struct job {
     int64_t repeats;
     const char *data;
-    int64_t bytes; /* of a thread's own part of it: a multiple of PAGE */
+    int64_t bytes; /* that each thread reads of `data`: a multiple of PAGE */
 } job;
 
 enum { PAGE = 4096, STREAMS = 8 };
 
-/* The widest vectors that the CPU has. Independent chains hide the latency of an operation. */
-typedef struct probes {
+/* The two microbenchmarks for one vector width. `multiply` keeps `chains` independent sums, to hide
+ * the latency of a multiply-add; `read` loads memory and does nothing with it. */
+typedef struct microbenchmarks {
     int lanes, chains;
     fr_task_fn multiply, read;
-} probes;
+} microbenchmarks;
 
 #define UNROLLED _Pragma("GCC unroll 32")
 
 // NOLINTBEGIN(bugprone-macro-parentheses): types and attributes
-#define PROBES(name, attributes, lanes, chains, fma)                                               \
+#define MICROBENCHMARKS(name, attributes, lanes, chains, fma)                                      \
     typedef float name##_vector __attribute__((vector_size(4 * lanes), may_alias));                \
     attributes static void name##_multiply(const void *args, fr_index begin, fr_index end,         \
                                            void *scratch) {                                        \
@@ -47,25 +48,26 @@ typedef struct probes {
             for (const volatile name##_vector *at = first; at < last; at += STREAMS)               \
                 UNROLLED for (int k = 0; k < STREAMS; k++)(void) at[k];                            \
     }                                                                                              \
-    static const probes name = {lanes, chains, name##_multiply, name##_read}
+    static const microbenchmarks name = {lanes, chains, name##_multiply, name##_read}
 // NOLINTEND(bugprone-macro-parentheses)
 
 #if defined __x86_64__
 #include <immintrin.h>
-PROBES(avx2, __attribute__((target("avx2,fma"))), 8, 12, _mm256_fmadd_ps);
-PROBES(avx512, __attribute__((target("avx512f"))), 16, 24, _mm512_fmadd_ps);
+MICROBENCHMARKS(avx2, __attribute__((target("avx2,fma"))), 8, 12, _mm256_fmadd_ps);
+MICROBENCHMARKS(avx512, __attribute__((target("avx512f"))), 16, 24, _mm512_fmadd_ps);
 #endif
 
 #if defined __aarch64__
 #include <arm_neon.h>
 #define MULTIPLY_ADD(sum, x, y) vfmaq_f32(sum, x, y)
-PROBES(baseline, , 4, 24, MULTIPLY_ADD);
+MICROBENCHMARKS(baseline, , 4, 24, MULTIPLY_ADD);
 #else
 #define MULTIPLY_ADD(sum, x, y) ((sum) * (x) + (y))
-PROBES(baseline, , 4, 12, MULTIPLY_ADD);
+MICROBENCHMARKS(baseline, , 4, 12, MULTIPLY_ADD);
 #endif
 
-static const probes *best_probes(void) {
+/* Those for the widest vectors that the CPU has. */
+static const microbenchmarks *best_microbenchmarks(void) {
 #if defined __x86_64__
     if (fr_cpu_has("avx512f")) return &avx512;
     if (fr_cpu_has("avx2") && fr_cpu_has("fma")) return &avx2;
@@ -73,7 +75,7 @@ static const probes *best_probes(void) {
     return &baseline;
 }
 
-/* The least of several tries, in nanoseconds: noise only ever adds. */
+/* The shortest time of several tries, in nanoseconds, since other processes can only add time. */
 static double best_time(fr_task_fn fn, const job *j, int threads, int tries) {
     fr_lease lease = {0};
     char scratch;
@@ -90,50 +92,52 @@ static double best_time(fr_task_fn fn, const job *j, int threads, int tries) {
     return (double)fr_max_int(best, 1);
 }
 
+/* A number of bytes that is well beyond the last-level cache. */
 static int64_t beyond_the_caches(void) {
-    enum { LEAST = 128 << 20, MOST = 512 << 20 };
+    enum { MIN_BYTES = 128 << 20, MAX_BYTES = 512 << 20 };
     int64_t last_level = 0;
 #ifdef _SC_LEVEL3_CACHE_SIZE
     last_level = sysconf(_SC_LEVEL3_CACHE_SIZE);
 #endif
-    return fr_min_int(fr_max_int(4 * last_level, LEAST), MOST);
+    return fr_min_int(fr_max_int(4 * last_level, MIN_BYTES), MAX_BYTES);
 }
 
-static void measure_bandwidth(fr_arena *arena, const probes *p, fr_roof *roof) {
-    enum { SMALLEST = 16 << 10, READ_IN_A_TRY = 16 << 20, TRIES = 5 };
-    int threads = roof->peak.threads;
+static void measure_bandwidth(fr_arena *arena, const microbenchmarks *p, fr_roofline *roofline) {
+    enum { SMALLEST_BYTES = 16 << 10, BYTES_PER_TRY = 16 << 20, TRIES = 5 };
+    int threads = roofline->peak.threads;
     int64_t largest = fr_round_up_int(beyond_the_caches() / threads, PAGE);
     fr_arena *scratch = fr_arena_child(arena);
     char *data = fr_alloc_raw(scratch, (size_t)(largest * threads + PAGE), 1);
     data += -(uintptr_t)data % PAGE;
-    memset(data, 1, (size_t)(largest * threads)); /* untouched pages would all be one page */
-    for (int rung = 0; rung < FR_RUNGS; rung++) {
-        int64_t bytes = fr_min_int((int64_t)SMALLEST << 2 * rung, largest);
-        job j = {.data = data, .bytes = rung == FR_RUNGS - 1 ? largest : bytes};
-        j.repeats = fr_ceil_div_int(READ_IN_A_TRY, j.bytes);
-        roof->bytes[rung] = (double)(j.bytes * threads);
-        roof->gb_per_s[rung] =
-            roof->bytes[rung] * (double)j.repeats / best_time(p->read, &j, threads, TRIES);
+    memset(data, 1, (size_t)(largest * threads)); /* unwritten pages would all map the zero page */
+    for (int level = 0; level < FR_BANDWIDTH_SIZES; level++) {
+        int64_t bytes = fr_min_int((int64_t)SMALLEST_BYTES << 2 * level, largest);
+        job j = {.data = data, .bytes = level == FR_BANDWIDTH_SIZES - 1 ? largest : bytes};
+        j.repeats = fr_ceil_div_int(BYTES_PER_TRY, j.bytes);
+        roofline->bytes[level] = (double)(j.bytes * threads);
+        roofline->gb_per_s[level] =
+            roofline->bytes[level] * (double)j.repeats / best_time(p->read, &j, threads, TRIES);
     }
     fr_arena_release(scratch);
 }
 
-fr_roof fr_measure_roof(fr_arena *arena, int threads) {
+fr_roofline fr_measure_roofline(fr_arena *arena, int threads) {
     enum { REPEATS = 1 << 18, TRIES = 40 };
-    const probes *p = best_probes();
-    fr_roof roof = {{threads}};
-    roof.peak.gflops = 2.0 * p->lanes * p->chains * REPEATS * threads /
-                       best_time(p->multiply, &(job){REPEATS}, threads, TRIES);
-    measure_bandwidth(arena, p, &roof);
-    for (int rung = FR_RUNGS - 2; rung >= 0; rung--) /* less data is never slower */
-        roof.gb_per_s[rung] = fmax(roof.gb_per_s[rung], roof.gb_per_s[rung + 1]);
-    roof.peak.cache_gb_per_s = roof.gb_per_s[0];
-    roof.peak.memory_gb_per_s = roof.gb_per_s[FR_RUNGS - 1];
-    return roof;
+    const microbenchmarks *p = best_microbenchmarks();
+    fr_roofline roofline = {{threads}};
+    roofline.peak.gflops = 2.0 * p->lanes * p->chains * REPEATS * threads /
+                           best_time(p->multiply, &(job){REPEATS}, threads, TRIES);
+    measure_bandwidth(arena, p, &roofline);
+    for (int level = FR_BANDWIDTH_SIZES - 2; level >= 0;
+         level--) /* a dip at a smaller size is noise */
+        roofline.gb_per_s[level] = fmax(roofline.gb_per_s[level], roofline.gb_per_s[level + 1]);
+    roofline.peak.cache_gb_per_s = roofline.gb_per_s[0];
+    roofline.peak.memory_gb_per_s = roofline.gb_per_s[FR_BANDWIDTH_SIZES - 1];
+    return roofline;
 }
 
-double fr_bandwidth_for(const fr_roof *roof, double bytes) {
-    int rung = FR_RUNGS - 1;
-    while (rung > 0 && roof->bytes[rung] > bytes) rung--;
-    return roof->gb_per_s[rung];
+double fr_bandwidth_for(const fr_roofline *roofline, double bytes) {
+    int level = FR_BANDWIDTH_SIZES - 1;
+    while (level > 0 && roofline->bytes[level] > bytes) level--;
+    return roofline->gb_per_s[level];
 }

@@ -1,4 +1,5 @@
-/* An artifact may be damaged or of another release, so nothing in its details is trusted. */
+/* An artifact may be damaged or from another release, so any member of a step's metadata may be
+ * missing, of the wrong type or out of range. */
 #include "profile/report.h"
 
 #include <string.h>
@@ -11,9 +12,9 @@
 typedef struct reader {
     fr_arena *arena, *scratch;
     const fr_model *model;
-    fr_builder *builder;
-    fr_map sizes; /* the inputs' by name, if they are known */
-    const json_t *details;
+    fr_algebra *algebra;
+    fr_map sizes;          /* the inputs' sizes by name, if a run has made them known */
+    const json_t *details; /* the metadata of the step that is being read */
 } reader;
 
 static void name_sizes(reader *r, const fr_operand *inputs) {
@@ -21,22 +22,21 @@ static void name_sizes(reader *r, const fr_operand *inputs) {
     for (int i = 0; inputs && (port = fr_model_port(r->model, FR_PORT_INPUT, i)); i++)
         for (int axis = 0; axis < port->rank; axis++)
             fr_map_set(&r->sizes, fr_input_size_name(r->scratch, i, axis),
-                       fr_int(r->builder, inputs[i].shape[axis]));
+                       fr_dim_const(r->algebra, inputs[i].shape[axis]));
 }
 
-/* Returns whether there is one, and it could be evaluated. */
+/* Evaluates the size under that key. If it is missing or cannot be evaluated, returns false and
+ * leaves `value` as it is. */
 static bool read_size(reader *r, const char *key, double *value) {
     const char *text = json_string_value(json_object_get(r->details, key));
-    if (!text) return false;
-    fr_dim size = fr_scan_size(&(fr_scanner){r->builder, text, .symbols = r->sizes});
-    bool overflowed = fr_algebra_take_overflow(r->builder->algebra);
-    bool known = !overflowed && !fr_failed(r->builder) && fr_dim_is_const(size);
-    fr_builder_recover(r->builder);
-    if (known) *value = (double)fr_dim_value(size);
-    return known;
+    int64_t size;
+    if (!text || !fr_evaluate_size_text(r->scratch, r->algebra, r->sizes, text, &size))
+        return false;
+    *value = (double)size;
+    return true;
 }
 
-/* Empty unless all are below the limit. */
+/* Reads a list of indices. If any is outside [0, limit), the result is empty. */
 static fr_numbers read_numbers(const reader *r, const char *key, int limit) {
     const json_t *list = json_object_get(r->details, key);
     int count = (int)json_array_size(list), *numbers = FR_NEW(r->arena, int, count);
@@ -90,7 +90,8 @@ static void read_work(reader *r, fr_step_report *step) {
     step->bytes = step->info->bytes;
     bool exact = read_size(r, "flops", &step->flops);
     exact &= read_size(r, "bytes", &step->bytes);
-    /* An older artifact does not say how much less Winograd's convolution does. */
+    /* Winograd's convolution does fewer operations than `flops`. An artifact without metadata does
+     * not say how many, so its count stays 0, which claims no share of the peak. */
     bool does_less = json_object_get(r->details, "arithmetic") ||
                      (!r->details && strstr(step->info->implementation, "winograd"));
     step->arithmetic = does_less ? 0 : step->flops;
@@ -123,8 +124,7 @@ void fr_fill_report(fr_arena *arena, const fr_model *model, const fr_operand *in
                     fr_report *report) {
     fr_free_model_with(arena, fr_model_retain(model));
     fr_arena *scratch = fr_arena_child(arena);
-    reader r = {
-        arena, scratch, model, fr_builder_new(fr_graph_new(scratch), scratch, NULL), {scratch}};
+    reader r = {arena, scratch, model, fr_algebra_new(scratch), {scratch}};
     name_sizes(&r, inputs);
     int count = fr_model_code(model) ? fr_model_code(model)->step_count : 0;
     const fr_step_report **steps = FR_NEW(arena, const fr_step_report *, count);
@@ -140,10 +140,10 @@ typedef struct call {
 
 static fr_status make_report(fr_arena *arena, void *context, fr_error *err) {
     const call *c = context;
-    fr_arena *own;
-    fr_report *report = fr_analysis_new(arena, sizeof *report, &own);
-    fr_fill_report(own, c->model, NULL, report);
-    *c->report = fr_hand_over(report);
+    fr_arena *result_arena;
+    fr_report *report = fr_analysis_new(arena, sizeof *report, &result_arena);
+    fr_fill_report(result_arena, c->model, NULL, report);
+    *c->report = fr_analysis_detach(report);
     return FR_OK;
 }
 

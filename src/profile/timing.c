@@ -1,5 +1,5 @@
-#include "profile/timing.h"
-
+/* The latency of one model, and the profile of its steps. Two models are compared by
+ * measure/paired_timer.h instead. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +9,14 @@
 #include "runtime/context.h"
 #include "runtime/os/clock.h"
 
-enum { LEAST_RUNS = 3, MOST_RUNS = 1 << 22, MOST_PROFILED_RUNS = 501 };
+enum { MIN_RUNS = 3, MAX_RUNS = 1 << 22, MAX_PROFILED_RUNS = 501 };
+
+/* A context, and the inputs to run it on. */
+typedef struct timed_run {
+    fr_context *context;
+    const fr_array *inputs;
+    int input_count;
+} timed_run;
 
 typedef FR_LIST(double) samples;
 
@@ -21,29 +28,30 @@ static double percentile(const samples *sorted, int percent) {
 
 static bool is_enough(int runs, double spent_ms, fr_effort effort) {
     if (effort.runs > 0) return runs >= effort.runs;
-    return runs >= MOST_RUNS || (runs >= LEAST_RUNS && spent_ms >= 1e3 * effort.seconds);
+    return runs >= MAX_RUNS || (runs >= MIN_RUNS && spent_ms >= 1e3 * effort.seconds);
 }
 
-static fr_status time_run(fr_timed_run s, double *ms, fr_error *err) {
+static fr_status time_run(timed_run run, double *ms, fr_error *err) {
     int64_t start = fr_nanoseconds();
-    FR_TRY(fr_context_run(s.context, s.inputs, s.input_count, err));
+    FR_TRY(fr_context_run(run.context, run.inputs, run.input_count, err));
     *ms = 1e-6 * (double)(fr_nanoseconds() - start);
     return FR_OK;
 }
 
-/* The first run may compile a variant, so its time does not count. */
-static fr_status warm_up(fr_timed_run s, fr_effort effort, fr_error *err) {
+/* Runs once, and with a time budget goes on for a tenth of it. The first run may compile a variant,
+ * so its time is not charged to that tenth. */
+static fr_status warm_up(timed_run run, fr_effort effort, fr_error *err) {
     double ms, spent = 0;
-    FR_TRY(time_run(s, &ms, err));
+    FR_TRY(time_run(run, &ms, err));
     for (int runs = 1; effort.runs <= 0 && !is_enough(runs, 10 * spent, effort); runs++) {
-        FR_TRY(time_run(s, &ms, err));
+        FR_TRY(time_run(run, &ms, err));
         spent += ms;
     }
     return FR_OK;
 }
 
 typedef struct call {
-    fr_timed_run subject;
+    timed_run run;
     fr_effort effort;
     const fr_latency **latency;
     const fr_report **report;
@@ -51,20 +59,20 @@ typedef struct call {
 
 static fr_status measure_latency(fr_arena *arena, void *context, fr_error *err) {
     const call *c = context;
-    FR_TRY(warm_up(c->subject, c->effort, err));
+    FR_TRY(warm_up(c->run, c->effort, err));
     samples times = {0};
     double ms, spent = 0;
     do {
-        FR_TRY(time_run(c->subject, &ms, err));
+        FR_TRY(time_run(c->run, &ms, err));
         FR_PUSH(arena, times, ms);
         spent += ms;
     } while (!is_enough(times.count, spent, c->effort));
     sort(&times);
-    fr_arena *own;
-    fr_latency *latency = fr_analysis_new(arena, sizeof *latency, &own);
+    fr_arena *result_arena;
+    fr_latency *latency = fr_analysis_new(arena, sizeof *latency, &result_arena);
     *latency = (fr_latency){times.count,         percentile(&times, 0),  percentile(&times, 50),
                             spent / times.count, percentile(&times, 90), percentile(&times, 99)};
-    *c->latency = fr_hand_over(latency);
+    *c->latency = fr_analysis_detach(latency);
     return FR_OK;
 }
 
@@ -81,18 +89,19 @@ fr_status fr_measure_latency(fr_context *context, const fr_array *inputs, int co
 
 static void stop_profiling(void *context) { fr_context_set_profiling(context, false); }
 
-fr_status fr_time_steps(fr_arena *arena, fr_timed_run subject, fr_effort effort, fr_report *report,
-                        fr_error *err) {
-    fr_context *context = subject.context;
-    FR_TRY(warm_up(subject, effort, err));
+/* Fills the report, in the arena, with all but the peak. */
+static fr_status time_steps(fr_arena *arena, timed_run run, fr_effort effort, fr_report *report,
+                            fr_error *err) {
+    fr_context *context = run.context;
+    FR_TRY(warm_up(run, effort, err));
     fr_fill_report(arena, fr_context_model(context), context->operands, report);
     fr_arena *scratch = fr_arena_child(arena);
     fr_arena_defer(scratch, stop_profiling, context);
     samples *times = FR_NEW(scratch, samples, report->step_count);
     double ms, spent = 0;
-    for (int runs = 0; runs < MOST_PROFILED_RUNS && !is_enough(runs, spent, effort); runs++) {
+    for (int runs = 0; runs < MAX_PROFILED_RUNS && !is_enough(runs, spent, effort); runs++) {
         fr_context_set_profiling(context, true);
-        FR_TRY(time_run(subject, &ms, err));
+        FR_TRY(time_run(run, &ms, err));
         spent += ms;
         for (int i = 0; i < report->step_count; i++)
             FR_PUSH(scratch, times[i], 1e3 * fr_context_step_time(context, i)->seconds);
@@ -107,27 +116,29 @@ fr_status fr_time_steps(fr_arena *arena, fr_timed_run subject, fr_effort effort,
     return FR_OK;
 }
 
-static void compare_with_roof(fr_step_report *step, const fr_roof *roof) {
+/* Sets the step's share of the roofline, unless its counts are guesses or it does not run on the
+ * CPU. */
+static void compare_with_roofline(fr_step_report *step, const fr_roofline *roofline) {
     if (step->ms <= 0 || step->guessed || step->transfer || strcmp(step->info->device, "cpu") != 0)
         return;
-    if (step->integer && step->flops > 0) return; /* its limit is one that is not measured */
-    double billions = step->calls / (1e6 * step->ms);
-    double fma = step->arithmetic * billions / roof->peak.gflops;
-    double memory = step->bytes * billions / fr_bandwidth_for(roof, step->bytes);
+    if (step->integer && step->flops > 0) return; /* the integer peak is not measured */
+    double calls_per_ns = step->calls / (1e6 * step->ms);
+    double fma = step->arithmetic * calls_per_ns / roofline->peak.gflops;
+    double memory = step->bytes * calls_per_ns / fr_bandwidth_for(roofline, step->bytes);
     step->peak_share = fma > memory ? fma : memory;
     step->peak_kind = fma > memory ? "fma" : "memory";
 }
 
 static fr_status measure_profile(fr_arena *arena, void *context, fr_error *err) {
     const call *c = context;
-    fr_arena *own;
-    fr_report *report = fr_analysis_new(arena, sizeof *report, &own);
-    FR_TRY(fr_time_steps(own, c->subject, c->effort, report, err));
-    fr_roof roof = fr_measure_roof(arena, c->subject.context->run.threads);
+    fr_arena *result_arena;
+    fr_report *report = fr_analysis_new(arena, sizeof *report, &result_arena);
+    FR_TRY(time_steps(result_arena, c->run, c->effort, report, err));
+    fr_roofline roofline = fr_measure_roofline(arena, c->run.context->run.threads);
     for (int i = 0; i < report->step_count; i++)
-        compare_with_roof((fr_step_report *)report->steps[i], &roof);
-    report->peak = fr_copy(own, &roof.peak, sizeof roof.peak);
-    *c->report = fr_hand_over(report);
+        compare_with_roofline((fr_step_report *)report->steps[i], &roofline);
+    report->peak = fr_copy(result_arena, &roofline.peak, sizeof roofline.peak);
+    *c->report = fr_analysis_detach(report);
     return FR_OK;
 }
 

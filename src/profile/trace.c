@@ -1,5 +1,6 @@
-/* Traces, in the Trace Event Format that Chrome and Perfetto read. Events are added from within a
- * run, which nothing may jump out of, so their memory is not an arena's. */
+/* Traces, in the Trace Event Format that Chrome and Perfetto read. Events are stored with malloc
+ * and not in an arena: they are added during a run, and an arena that runs out of memory would jump
+ * out of that run. */
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@
 #include "runtime/model.h"
 #include "runtime/os/clock.h"
 
-enum { MOST_EVENTS = 1000000 };
+enum { MAX_EVENTS = 1000000 };
 
 typedef struct event {
     int step;
@@ -30,7 +31,9 @@ typedef struct run {
     size_t count, capacity;
 } run;
 
-/* Runs are only ever pushed, so no lock is needed, and none is held across a fork. */
+/* The runs form a list that is only ever pushed to. That needs no lock, so a fork cannot leave one
+ * held.
+ */
 struct fr_trace {
     int64_t start;
     _Atomic(run *) latest;
@@ -71,7 +74,7 @@ static bool make_room(run *r) {
 
 static void add_event(void *user, int step, int64_t start, int64_t end) {
     run *r = user;
-    if (r->trace->events++ < MOST_EVENTS && make_room(r))
+    if (r->trace->events++ < MAX_EVENTS && make_room(r))
         r->events[r->count++] = (event){step, start, end};
     else
         r->trace->dropped++;
@@ -80,7 +83,7 @@ static void add_event(void *user, int step, int64_t start, int64_t end) {
 fr_status fr_trace_run(fr_trace *trace, fr_context *context, const fr_array *inputs, int count,
                        fr_error *err) {
     if (!trace || !context) return fr_fail(err, FR_E_ARGUMENT, "the trace or the context is NULL");
-    run *r = trace->events++ < MOST_EVENTS ? malloc(sizeof *r) : NULL;
+    run *r = trace->events++ < MAX_EVENTS ? malloc(sizeof *r) : NULL;
     if (!r) {
         trace->dropped++;
         return fr_context_run(context, inputs, count, err);
@@ -110,7 +113,7 @@ typedef struct writer {
     fr_trace_form form;
     fr_outfile *file;
     fr_text line;
-    fr_map labels; /* by model: for each step, the members that all its events share */
+    fr_map labels; /* by model: for each step, the JSON members that all its events share */
 } writer;
 
 static const char *label_of(fr_arena *arena, const fr_step_report *step, int index) {
@@ -156,7 +159,7 @@ static void flush(writer *w) {
     w->line.length = 0;
 }
 
-/* Not with %f, whose decimal point follows the locale. */
+/* Avoids %f, whose decimal point depends on the locale. */
 static void put_microseconds(writer *w, const char *key, int64_t nanoseconds) {
     fr_printf(&w->line, "\"%s\":%" PRId64 ".%03d,", key, nanoseconds / 1000,
               (int)(nanoseconds % 1000));

@@ -8,26 +8,26 @@
 
 fr_record fr_record_of(fr_arena *arena, const fr_spaces *spaces, const fr_space *space,
                        fr_record_kind kind, const fr_candidate *c) {
-    const fr_workload_model *s = spaces->subject;
+    const fr_workload_model *model = spaces->model;
     const fr_workload *workload = &space->question.workload;
-    fr_record record = {kind, space->target_key, s->cpu, s->request.options.threads,
+    fr_record record = {kind, space->target_key, model->cpu, model->request.options.threads,
                         workload->text};
-    FR_EACH (size, workload->open) FR_PUSH(arena, record.sizes, fr_size_in_run(s, *size));
+    FR_EACH (size, workload->open) FR_PUSH(arena, record.sizes, fr_size_in_run(model, *size));
     if (c) record.choice = c->choice;
     return record;
 }
 
-void fr_set_times(fr_record *record, const fr_space *space, fr_timing timing) {
-    record->default_seconds = timing.untuned / space->nodes;
-    record->seconds = record->default_seconds * exp(timing.change);
+void fr_set_times(fr_record *record, const fr_space *space, fr_paired_time timing) {
+    record->default_seconds = timing.baseline / space->nodes;
+    record->seconds = record->default_seconds * exp(timing.log_ratio);
     record->noise = timing.noise;
 }
 
-fr_timing fr_timing_in(const fr_record *record, const fr_space *space) {
-    double change = log(record->seconds) - log(record->default_seconds);
-    if (!isfinite(change)) return (fr_timing){0};
-    return (fr_timing){record->default_seconds * space->nodes, change,
-                       fmin(fabs(record->noise), 1)};
+fr_paired_time fr_timing_in(const fr_record *record, const fr_space *space) {
+    double log_ratio = log(record->seconds) - log(record->default_seconds);
+    if (!isfinite(log_ratio)) return (fr_paired_time){0};
+    return (fr_paired_time){record->default_seconds * space->nodes, log_ratio,
+                            fmin(fabs(record->noise), 1)};
 }
 
 const char *fr_fault_text(fr_arena *arena, const fr_error *err) {
@@ -38,38 +38,41 @@ const char *fr_fault_text(fr_arena *arena, const fr_error *err) {
 }
 
 fr_space *fr_space_of(const fr_spaces *spaces, const fr_record *record) {
-    const fr_workload_model *s = spaces->subject;
-    if (record->threads != s->request.options.threads || strcmp(record->cpu, s->cpu) != 0)
+    const fr_workload_model *model = spaces->model;
+    if (record->threads != model->request.options.threads || strcmp(record->cpu, model->cpu) != 0)
         return NULL;
     return fr_find_space(spaces, record->target, record->workload);
 }
 
-static bool has_our_sizes(const fr_spaces *spaces, const fr_space *space, const fr_record *record) {
+static bool has_tuned_sizes(const fr_spaces *spaces, const fr_space *space,
+                            const fr_record *record) {
     const fr_dims *open = &space->question.workload.open;
     bool same = record->sizes.count == open->count;
     for (int i = 0; same && i < open->count; i++)
-        same = record->sizes.at[i] == fr_size_in_run(spaces->subject, open->at[i]);
+        same = record->sizes.at[i] == fr_size_in_run(spaces->model, open->at[i]);
     return same;
 }
 
-/* Returns whether it tells of a candidate that had not been tried. */
-static bool take_in(const fr_spaces *spaces, const fr_record *record) {
+/* Adds a record to the search's state. A winner holds at any sizes, but a trial's times only at the
+ * sizes that it ran with. Returns whether it is the first trial of its candidate. */
+static bool load_record(const fr_spaces *spaces, const fr_record *record) {
     fr_space *space = fr_space_of(spaces, record);
     if (!space || !space->tunable) return false;
-    if (record->kind == FR_TRIAL && !has_our_sizes(spaces, space, record)) return false;
+    if (record->kind == FR_TRIAL && !has_tuned_sizes(spaces, space, record)) return false;
     fr_candidate *c = fr_candidate_for(spaces, space, &record->choice);
     if (!c) return false;
     bool is_default = c == space->candidates.at[0], is_new = !c->proposed;
     if (record->kind == FR_WINNER) space->recorded = is_default ? NULL : c;
     if (record->kind == FR_WINNER || is_default) return false;
-    fr_timing timing = fr_timing_in(record, space);
-    if (record->fault) c->fault = fr_format(spaces->subject->arena, "%s", record->fault);
-    if (timing.untuned > 0) fr_add_timing(c, timing);
+    fr_paired_time timing = fr_timing_in(record, space);
+    if (record->fault) c->fault = fr_format(spaces->model->arena, "%s", record->fault);
+    if (timing.baseline > 0) fr_add_timing(c, timing);
     c->proposed = true;
     return is_new;
 }
 
-/* Lines are about to be added, which would ruin a file that was named by mistake. */
+/* The search appends to the file, which would ruin one that was named by mistake, such as the
+ * model. A file of one line passes, since it may be a first record that was cut short. */
 static fr_status check_contents(fr_bytes text, const char *path, fr_error *err) {
     static const char member[] = "\"workload\"";
     bool is_text = text.size == 0 || !memchr(text.data, 0, text.size);
@@ -79,17 +82,17 @@ static fr_status check_contents(fr_bytes text, const char *path, fr_error *err) 
     return fr_fail(err, FR_E_ARGUMENT, "\"%s\" exists, and does not hold tuning records", path);
 }
 
-fr_status fr_resume(const fr_spaces *spaces, const char *path, int *resumed, fr_error *err) {
-    const fr_workload_model *s = spaces->subject;
+fr_status fr_resume_search(const fr_spaces *spaces, const char *path, int *resumed, fr_error *err) {
+    const fr_workload_model *model = spaces->model;
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (fd < 0) return fr_fail(err, FR_E_IO, "cannot write \"%s\": %s", path, strerror(errno));
     close(fd);
-    fr_arena *scratch = fr_arena_child(s->arena);
+    fr_arena *scratch = fr_arena_child(model->arena);
     fr_bytes text;
     FR_TRY(fr_map_file(scratch, path, &text, err));
     FR_TRY(check_contents(text, path, err));
-    fr_records records = fr_parse_records(s->arena, text, path, s->warner);
+    fr_records records = fr_parse_records(model->arena, text, path, model->warner);
     fr_arena_release(scratch);
-    FR_EACH (record, records) *resumed += take_in(spaces, record);
+    FR_EACH (record, records) *resumed += load_record(spaces, record);
     return FR_OK;
 }

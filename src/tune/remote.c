@@ -11,13 +11,13 @@ static fr_records parse(fr_arena *arena, const char *text) {
                             (fr_warner){0});
 }
 
-/* ---- The tuner's side. */
+/* ---- In the tuner. */
 
-fr_status fr_write_trial(fr_arena *arena, const fr_spaces *spaces, fr_plan plan, const char **text,
-                         fr_error *err) {
+fr_status fr_write_trial(fr_arena *arena, const fr_spaces *spaces, fr_config config,
+                         const char **text, fr_error *err) {
     fr_text lines = fr_text_in(arena);
     FR_EACH (space, spaces->all) {
-        const fr_candidate *c = plan[(*space)->number];
+        const fr_candidate *c = config[(*space)->number];
         fr_record record = fr_record_of(arena, spaces, *space, FR_TRIAL, c);
         if (c) FR_TRY(fr_put_record(&lines, &record, err));
     }
@@ -26,8 +26,8 @@ fr_status fr_write_trial(fr_arena *arena, const fr_spaces *spaces, fr_plan plan,
 }
 
 fr_status fr_read_result(fr_arena *arena, const fr_spaces *spaces, const char *text,
-                         fr_race_result **result, fr_error *err) {
-    *result = fr_new_race_result(arena, spaces->all.count);
+                         fr_comparison_result **result, fr_error *err) {
+    *result = fr_new_comparison_result(arena, spaces->all.count);
     fr_records records = parse(arena, text);
     FR_EACH (record, records) {
         const fr_space *space = fr_space_of(spaces, record);
@@ -37,35 +37,37 @@ fr_status fr_read_result(fr_arena *arena, const fr_spaces *spaces, const char *t
     return FR_OK;
 }
 
-/* ---- The worker's. */
+/* ---- In a worker. */
 
-static fr_status read_plan(fr_trial_runner *runner, fr_records records, fr_plan plan,
-                           fr_error *err) {
-    fr_workload_model *s = &runner->subject;
+static fr_status read_config(fr_trial_runner *runner, fr_records records, fr_config config,
+                             fr_error *err) {
+    fr_workload_model *model = &runner->model;
     FR_EACH (record, records) {
-        s->request.options.threads = (int)fr_min_int(record->threads, fr_cpu_count());
+        model->request.options.threads = (int)fr_min_int(record->threads, fr_cpu_count());
         fr_space *space = fr_space_of(&runner->spaces, record);
-        if (space) plan[space->number] = fr_candidate_for(&runner->spaces, space, &record->choice);
-        if (space && plan[space->number]) continue;
+        if (space)
+            config[space->number] = fr_candidate_for(&runner->spaces, space, &record->choice);
+        if (space && config[space->number]) continue;
         return fr_fail(err, FR_E_TARGET,
                        "this worker (%s, %d threads) cannot time %s for %s (%s, %d threads)",
-                       s->cpu, s->request.options.threads, record->workload, record->target,
+                       model->cpu, model->request.options.threads, record->workload, record->target,
                        record->cpu, record->threads);
     }
     return FR_OK;
 }
 
-/* The result lives in the arena. */
+/* A failure that the candidates caused goes into the answer, which lives in the arena. Any other
+ * ends the worker. */
 static fr_status serve_trial(fr_arena *arena, fr_trial_runner *runner, const char *trial,
                              const char **answer, fr_error *err) {
     fr_records records = parse(arena, trial);
-    fr_plan plan = fr_new_plan(arena, &runner->spaces);
-    FR_TRY(read_plan(runner, records, plan, err));
-    if (runner->race_seconds == 0) FR_TRY(fr_prepare_trial_runner(runner, err));
-    fr_race_result *result = NULL;
+    fr_config config = fr_new_config(arena, &runner->spaces);
+    FR_TRY(read_config(runner, records, config, err));
+    if (runner->comparison_seconds == 0) FR_TRY(fr_prepare_trial_runner(runner, err));
+    fr_comparison_result *result = NULL;
     fr_error fault;
-    fr_status status = fr_try_plan(arena, runner, plan, &result, &fault);
-    if (status != FR_OK && !fr_blames_candidates(status))
+    fr_status status = fr_run_trial(arena, runner, config, &result, &fault);
+    if (status != FR_OK && !fr_is_candidate_fault(status))
         return fr_fail(err, status, "%s", fault.message);
     fr_text lines = fr_text_in(arena);
     FR_EACH (record, records) {
@@ -87,7 +89,7 @@ typedef struct call {
     fr_tune_exchange exchange;
 } call;
 
-static bool go_on(void *user) {
+static bool should_continue(void *user) {
     const fr_tune_options *options = user;
     return !options->progress || options->progress(options->user, &(fr_tune_report){"measuring"});
 }
@@ -97,7 +99,7 @@ static fr_status serve(fr_arena *arena, void *context, fr_error *err) {
     fr_tune_options *options = FR_NEW(arena, fr_tune_options, 1);
     fr_trial_runner *runner = FR_NEW(arena, fr_trial_runner, 1);
     FR_TRY(fr_read_tune_options(c->tune_options, options, err));
-    fr_arena_watch(arena, go_on, options);
+    fr_arena_watch(arena, should_continue, options);
     FR_TRY(fr_open_trial_runner(arena, c->path, c->options, options, runner, err));
     for (const char *trial = c->exchange(options->user, NULL), *result = NULL; trial;) {
         fr_arena *scratch = fr_arena_child(arena);

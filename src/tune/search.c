@@ -5,72 +5,81 @@
 #include <string.h>
 
 enum {
-    STARTS = 3,              /* the best candidates of a space, from which new ones are sought */
-    CLIMBS = 2,              /* the most knobs that are turned from one of those */
-    TRIALS_TO_WIN = 2,       /* since the best of many single trials is mostly the luckiest */
-    MOST_TRIALS = 16,        /* of one candidate */
-    KERNELS_IN_OVERHEAD = 12 /* what a trial costs in itself, for its weights and its timing */
+    STARTS = 3,         /* how many of a space's best candidates hill climbing starts from */
+    CLIMBS = 2,         /* how many knobs it may change from each start */
+    TRIALS_TO_WIN = 2,  /* the best of many single trials is mostly just the luckiest */
+    MAX_TRIALS = 16,    /* for one candidate */
+    TRIAL_OVERHEAD = 12 /* a trial's fixed cost of packing weights and timing, in kernel builds */
 };
 
-static const double least_gain = 0.003;
+/* A candidate must save at lowest this fraction of its kernel's time. */
+static const double min_gain = 0.003;
 
-/* The surrogate takes gains to be as likely as losses, but near a good default most of what it does
- * not know is loss. So only this share of its doubt counts as hope. */
+/* Scales the surrogate's predicted deviation. The surrogate takes gains and losses to be equally
+ * likely, but next to a good default most untried changes are losses. */
 static const double optimism = 0.8;
 
-/* ---- Judging by the trials. */
+/* ---- Judging candidates by their trials. */
 
-/* The candidate whose change, with that many deviations added, is least and is a gain. */
-static fr_candidate *best_at(const fr_space *space, double deviations, int fewest, int most) {
+/* Among the candidates with that many trials, the one with the lowest bound on its log ratio: the
+ * mean plus `deviations` standard deviations. NULL if no bound is a gain. */
+static fr_candidate *best_at(const fr_space *space, double deviations, int min_trials,
+                             int max_trials) {
     fr_candidate *best = NULL;
-    double least = -least_gain;
+    double lowest = -min_gain;
     FR_EACH (c, space->candidates) {
-        fr_belief belief = fr_measured(*c);
-        double bound = belief.mean + deviations * belief.deviation;
-        if ((*c)->fault || (*c)->trials < fewest || (*c)->trials > most || bound >= least) continue;
+        fr_gaussian estimate = fr_posterior(*c);
+        double bound = estimate.mean + deviations * estimate.deviation;
+        if ((*c)->fault || (*c)->trials < min_trials || (*c)->trials > max_trials ||
+            bound >= lowest)
+            continue;
         best = *c;
-        least = bound;
+        lowest = bound;
     }
     return best;
 }
 
-/* A winner from other sizes or another model stands until it has had its trials here. */
+/* A recorded winner from other sizes or another model stays until it has had its trials here. */
 fr_candidate *fr_winner(const fr_space *space) {
     fr_candidate *winner = best_at(space, 1, TRIALS_TO_WIN, INT32_MAX), *old = space->recorded;
     return !winner && old && !old->fault && old->trials < TRIALS_TO_WIN ? old : winner;
 }
 
-/* The candidate that may well be the best, and is not yet known to be. */
-static fr_candidate *contender(const fr_space *space) {
+/* The candidate that most needs another trial: the recorded winner or the leader, until it has had
+ * enough to win; then the optimistic best, as long as it might beat the leader. May be NULL. */
+static fr_candidate *candidate_to_repeat(const fr_space *space) {
     fr_candidate *old = space->recorded, *leader = best_at(space, 1, 1, INT32_MAX);
     if (old && !old->fault && old->trials < TRIALS_TO_WIN) return old;
     if (leader && leader->trials < TRIALS_TO_WIN) return leader;
-    fr_candidate *hope = best_at(space, -1.5, 1, MOST_TRIALS - 1);
-    if (!hope || !leader) return hope;
-    fr_belief belief = fr_measured(hope);
-    return belief.mean - belief.deviation < fr_measured(leader).mean ? hope : NULL;
+    fr_candidate *challenger = best_at(space, -1.5, 1, MAX_TRIALS - 1);
+    if (!challenger || !leader) return challenger;
+    fr_gaussian estimate = fr_posterior(challenger);
+    return estimate.mean - estimate.deviation < fr_posterior(leader).mean ? challenger : NULL;
 }
 
 /* ---- Finding new candidates, by their expected improvement. */
 
-typedef struct scout {
+/* The state of maximising the expected improvement within one space. */
+typedef struct explorer {
     fr_arena *arena;
     const fr_surrogate *surrogate;
     const fr_space *space;
-    double to_beat;
-    fr_choice best; /* of those that are new */
+    double to_beat; /* the lowest log ratio that is predicted for a tried candidate, or 0 */
+    fr_choice best; /* the untried choice with the highest expected improvement so far */
     double improvement;
-} scout;
+} explorer;
 
-static double expected_improvement(const scout *s, const fr_candidate *c) {
-    fr_belief belief = fr_surrogate_predict(s->surrogate, s->space, c);
-    belief.deviation *= optimism;
-    if (belief.deviation <= 0) return 0;
-    double z = (s->to_beat - belief.mean) / belief.deviation;
-    return belief.deviation * (z * erfc(-z / M_SQRT2) / 2 + exp(-z * z / 2) / sqrt(2 * M_PI));
+/* E[max(to_beat - x, 0)] for a normal x: deviation * (z * cdf(z) + pdf(z)). */
+static double expected_improvement(const explorer *s, const fr_candidate *c) {
+    fr_gaussian estimate = fr_surrogate_predict(s->surrogate, s->space, c);
+    estimate.deviation *= optimism;
+    if (estimate.deviation <= 0) return 0;
+    double z = (s->to_beat - estimate.mean) / estimate.deviation;
+    return estimate.deviation * (z * erfc(-z / M_SQRT2) / 2 + exp(-z * z / 2) / sqrt(2 * M_PI));
 }
 
-static double consider(scout *s, const fr_candidate *c) {
+/* Returns the candidate's expected improvement, and keeps it if it is the best untried one. */
+static double consider(explorer *s, const fr_candidate *c) {
     double improvement = expected_improvement(s, c);
     if (improvement <= s->improvement) return improvement;
     fr_choice choice = {c->option->strategy->name, fr_changed_settings(s->arena, &c->knobs)};
@@ -82,27 +91,27 @@ static double consider(scout *s, const fr_candidate *c) {
     return improvement;
 }
 
-/* Tries every turn of one knob, and makes the best. */
-static void climb(scout *s, fr_candidate *c) {
-    fr_asked_knob *turned = NULL;
+/* One step of hill climbing: considers every change of a single knob, and applies the best. */
+static void climb(explorer *s, fr_candidate *c) {
+    fr_asked_knob *changed = NULL;
     int64_t best = 0;
-    double most = -1;
+    double highest = -1;
     FR_EACH (knob, c->knobs.asked) {
         int64_t before = knob->value;
         FR_EACH (value, knob->choices) {
             knob->value = *value;
             double improvement = *value == before ? -1 : consider(s, c);
-            if (improvement <= most) continue;
-            turned = knob;
+            if (improvement <= highest) continue;
+            changed = knob;
             best = *value;
-            most = improvement;
+            highest = improvement;
         }
         knob->value = before;
     }
-    if (turned) turned->value = best;
+    if (changed) changed->value = best;
 }
 
-static void search_from(scout *s, const fr_candidate *start) {
+static void search_from(explorer *s, const fr_candidate *start) {
     fr_candidate c = *start;
     size_t bytes = (size_t)c.knobs.asked.count * sizeof *c.knobs.asked.at;
     if (bytes) c.knobs.asked.at = fr_copy(s->arena, c.knobs.asked.at, bytes);
@@ -127,8 +136,8 @@ static void sort(ranking list) {
     if (list.count) qsort(list.at, (size_t)list.count, sizeof *list.at, by_rank);
 }
 
-/* From each strategy's own default, and from the best that have been tried. */
-static void survey_space(scout *s) {
+/* Climbs from the best candidates that have been tried, and from each strategy's defaults. */
+static void explore_space(explorer *s) {
     ranking tried = {0};
     FR_EACH (c, s->space->candidates) {
         if (!(*c)->trials || (*c)->fault) continue;
@@ -142,13 +151,15 @@ static void survey_space(scout *s) {
         if ((*c)->choice.settings.count == 0) search_from(s, *c);
 }
 
-/* Turning one knob can change what later ones offer, so a choice may come to an old candidate. */
-static ranked novelty(fr_arena *arena, const fr_spaces *spaces, const fr_surrogate *surrogate,
-                      fr_space *space) {
+/* The space's best untried candidate, ranked by the seconds that it is expected to save. One knob's
+ * value can change what later knobs offer, so a new choice may turn out to be a candidate that was
+ * tried already. It is then known under that name, and the next attempt passes it over. */
+static ranked best_untried(fr_arena *arena, const fr_spaces *spaces, const fr_surrogate *surrogate,
+                           fr_space *space) {
     enum { ATTEMPTS = 8 };
     for (int attempt = 0; attempt < ATTEMPTS && space->tunable && space->seconds > 0; attempt++) {
-        scout s = {arena, surrogate, space};
-        survey_space(&s);
+        explorer s = {arena, surrogate, space};
+        explore_space(&s);
         fr_candidate *c = s.best.strategy ? fr_candidate_for(spaces, space, &s.best) : NULL;
         if (!c) break;
         if (!c->proposed) return (ranked){s.improvement * space->seconds, space, c};
@@ -156,52 +167,55 @@ static ranked novelty(fr_arena *arena, const fr_spaces *spaces, const fr_surroga
     return (ranked){0};
 }
 
-/* ---- Plans. */
+/* ---- Configurations. */
 
-static bool is_free(fr_plan plan, const fr_space *space) {
-    FR_EACH (relative, space->relatives)
-        if (plan[(*relative)->number]) return false;
-    return !plan[space->number];
+/* Whether the configuration varies neither the space nor any that is coupled to it. */
+static bool is_free(fr_config config, const fr_space *space) {
+    FR_EACH (other, space->coupled)
+        if (config[(*other)->number]) return false;
+    return !config[space->number];
 }
 
-static void add_contenders(fr_arena *arena, const fr_spaces *spaces, fr_plan plan) {
-    ranking doubts = {0};
+/* Gives the free spaces a candidate to time again, starting where the most seconds are in doubt. */
+static void add_repeats(fr_arena *arena, const fr_spaces *spaces, fr_config config) {
+    ranking repeats = {0};
     FR_EACH (space, spaces->all) {
-        fr_candidate *c = (*space)->seconds > 0 ? contender(*space) : NULL;
+        fr_candidate *c = (*space)->seconds > 0 ? candidate_to_repeat(*space) : NULL;
         if (!c) continue;
-        FR_PUSH(arena, doubts, (ranked){fr_measured(c).deviation * (*space)->seconds, *space, c});
+        FR_PUSH(arena, repeats, (ranked){fr_posterior(c).deviation * (*space)->seconds, *space, c});
     }
-    sort(doubts);
-    FR_EACH (doubt, doubts)
-        if (is_free(plan, doubt->space)) plan[doubt->space->number] = doubt->candidate;
+    sort(repeats);
+    FR_EACH (repeat, repeats)
+        if (is_free(config, repeat->space)) config[repeat->space->number] = repeat->candidate;
 }
 
-fr_plan fr_plan_confirming(fr_arena *arena, const fr_spaces *spaces) {
-    fr_plan plan = fr_new_plan(arena, spaces);
-    add_contenders(arena, spaces, plan);
-    return fr_plan_size(spaces, plan) ? plan : NULL;
+fr_config fr_propose_repeats(fr_arena *arena, const fr_spaces *spaces) {
+    fr_config config = fr_new_config(arena, spaces);
+    add_repeats(arena, spaces, config);
+    return fr_config_size(spaces, config) ? config : NULL;
 }
 
-/* A new kernel is built only if it raises what the trial promises for each second that it takes. */
-fr_plan fr_plan_exploring(fr_arena *arena, const fr_spaces *spaces, fr_surrogate *surrogate) {
+/* A new candidate joins only if it raises the trial's expected saving per unit of build time:
+ * rank >= expected_saving / kernels. */
+fr_config fr_propose_new(fr_arena *arena, const fr_spaces *spaces, fr_surrogate *surrogate) {
     fr_surrogate_fit(surrogate);
-    ranking news = {0};
+    ranking untried = {0};
     FR_EACH (space, spaces->all) {
-        ranked next = novelty(arena, spaces, surrogate, *space);
-        if (next.candidate) FR_PUSH(arena, news, next);
+        ranked next = best_untried(arena, spaces, surrogate, *space);
+        if (next.candidate) FR_PUSH(arena, untried, next);
     }
-    if (news.count == 0) return NULL;
-    sort(news);
-    fr_plan plan = fr_new_plan(arena, spaces);
-    double promise = 0;
-    int kernels = KERNELS_IN_OVERHEAD;
-    FR_EACH (next, news) {
-        if (next->rank * kernels < promise || !is_free(plan, next->space)) continue;
-        plan[next->space->number] = next->candidate;
+    if (untried.count == 0) return NULL;
+    sort(untried);
+    fr_config config = fr_new_config(arena, spaces);
+    double expected_saving = 0;
+    int kernels = TRIAL_OVERHEAD;
+    FR_EACH (next, untried) {
+        if (next->rank * kernels < expected_saving || !is_free(config, next->space)) continue;
+        config[next->space->number] = next->candidate;
         next->candidate->proposed = true;
-        promise += next->rank;
+        expected_saving += next->rank;
         kernels++;
     }
-    add_contenders(arena, spaces, plan);
-    return plan;
+    add_repeats(arena, spaces, config);
+    return config;
 }

@@ -1,8 +1,10 @@
-/* The course of a search, and its budget:
+/* The stages of a search, and how its budget is divided among them:
  *
- *   time the untuned model, { explore, confirm, check and record the winners }..., race the whole
+ *   time the untuned model
+ *   up to four cycles of: explore, confirm, check the winners, record them
+ *   compare the whole tuned model with the untuned one, and keep the winners only if it is faster
  *
- * A long search goes round several times, so that one that is stopped has winners to show. */
+ * A long search has several cycles so that it leaves winners behind if it is interrupted. */
 #include "ferrule/tune.h"
 
 #include <math.h>
@@ -11,9 +13,13 @@
 #include "tune/search.h"
 #include "tune/trials.h"
 
-enum { MOST_ROUNDS = 4, SEARCH_FOR_EACH_CHECK = 15, MOST_FINAL_RACES = 4 };
+enum {
+    MAX_CYCLES = 4,
+    MIN_CYCLE_LENGTH = 15, /* as a multiple of the time that checking its winners takes */
+    MAX_FINAL_COMPARISONS = 4
+};
 
-static const double share_for_exploring = 0.82, share_for_final_race = 0.01;
+static const double share_for_exploring = 0.82, share_for_final_comparison = 0.01;
 static const double seconds_between_reports = 0.1;
 
 typedef struct tuner {
@@ -26,7 +32,7 @@ typedef struct tuner {
     fr_trials trials;
     fr_surrogate *surrogate;
     double start, last_report;
-    double cutoff; /* when a trial under way is given up, or 0 */
+    double cutoff; /* the time at which a running trial is abandoned, or 0 */
     bool cancelled;
 } tuner;
 
@@ -40,7 +46,7 @@ static void send_report(tuner *t, const char *stage) {
         t->cancelled = true;
 }
 
-static bool go_on(void *user) {
+static bool should_continue(void *user) {
     tuner *t = user;
     double now = fr_seconds();
     if (now - t->last_report > seconds_between_reports) send_report(t, t->report.stage);
@@ -53,9 +59,10 @@ static fr_status begin(tuner *t, const char *stage, fr_error *err) {
 }
 
 static double tuned_seconds(const fr_space *space, const fr_candidate *c) {
-    return space->seconds * (c ? exp(fr_measured(c).mean) : 1);
+    return space->seconds * (c ? exp(fr_posterior(c).mean) : 1);
 }
 
+/* The speed-up that the winners so far would give, going by their trials. */
 static void estimate_speedup(tuner *t) {
     double seconds = t->report.untuned_seconds = t->runner.run_seconds;
     FR_EACH (space, t->runner.spaces.all)
@@ -63,7 +70,7 @@ static void estimate_speedup(tuner *t) {
     t->report.speedup = seconds > 0 ? t->runner.run_seconds / seconds : 1;
 }
 
-static void report_outcome(tuner *t, fr_plan winners, double speedup) {
+static void report_outcome(tuner *t, fr_config winners, double speedup) {
     FR_LIST(fr_tune_winner) list = {0};
     FR_EACH (space, t->runner.spaces.all) {
         const fr_candidate *c = winners[(*space)->number];
@@ -81,26 +88,26 @@ static void report_outcome(tuner *t, fr_plan winners, double speedup) {
 /* ---- Searching. */
 
 static fr_status try_next(tuner *t, bool exploring, int *count, fr_error *err) {
-    int most = t->options.workers ? t->options.workers : 1;
+    int max_count = t->options.workers ? t->options.workers : 1;
     fr_arena *arena = fr_arena_child(t->arena);
-    fr_plan *plans = FR_NEW(arena, fr_plan, most);
-    for (*count = 0; *count < most; ++*count) {
-        plans[*count] = exploring ? fr_plan_exploring(arena, &t->runner.spaces, t->surrogate)
-                                  : fr_plan_confirming(arena, &t->runner.spaces);
-        if (!plans[*count]) break;
+    fr_config *configs = FR_NEW(arena, fr_config, max_count);
+    for (*count = 0; *count < max_count; ++*count) {
+        configs[*count] = exploring ? fr_propose_new(arena, &t->runner.spaces, t->surrogate)
+                                    : fr_propose_repeats(arena, &t->runner.spaces);
+        if (!configs[*count]) break;
     }
     fr_status status =
-        *count ? fr_try_plans(arena, &t->trials, plans, *count, t->cutoff - fr_seconds(), err)
+        *count ? fr_run_trials(arena, &t->trials, configs, *count, t->cutoff - fr_seconds(), err)
                : FR_OK;
     fr_arena_release(arena);
     estimate_speedup(t);
     return status;
 }
 
-/* Starts no trial that would end after `until`, going by the last. */
+/* Runs trials until the next would end after `until`, if it took as long as the last. */
 static fr_status try_until(tuner *t, bool exploring, double until, fr_error *err) {
     FR_TRY(begin(t, exploring ? "searching" : "confirming", err));
-    double now = fr_seconds(), last = t->runner.race_seconds;
+    double now = fr_seconds(), last = t->runner.comparison_seconds;
     for (int count = 1; count > 0 && now + last < until; now += last) {
         FR_TRY(try_next(t, exploring, &count, err));
         last = fr_seconds() - now;
@@ -108,11 +115,11 @@ static fr_status try_until(tuner *t, bool exploring, double until, fr_error *err
     return FR_OK;
 }
 
-/* However short the search, its finds get the second trial without which none can win. */
+/* Even the shortest cycle keeps time for confirming, since a candidate needs two trials to win. */
 static fr_status search_until(tuner *t, double until, fr_error *err) {
     double seconds = until - fr_seconds();
-    double confirming = fmax((1 - share_for_exploring) * seconds, 2 * t->runner.race_seconds);
-    t->cutoff = until + t->runner.race_seconds;
+    double confirming = fmax((1 - share_for_exploring) * seconds, 2 * t->runner.comparison_seconds);
+    t->cutoff = until + t->runner.comparison_seconds;
     fr_status status = try_until(t, true, until - confirming, err);
     if (status == FR_OK) status = try_until(t, false, until, err);
     t->cutoff = 0;
@@ -121,10 +128,10 @@ static fr_status search_until(tuner *t, double until, fr_error *err) {
 
 /* ---- Winners. */
 
-/* One that fails its check makes way for the next best. */
-static fr_status find_winners(tuner *t, fr_plan winners, fr_error *err) {
+/* Checks each space's winner. One that fails is rejected, and the next best is checked instead. */
+static fr_status find_winners(tuner *t, fr_config winners, fr_error *err) {
     const fr_spaces *spaces = &t->runner.spaces;
-    fr_plan unchecked = fr_new_plan(t->arena, spaces);
+    fr_config unchecked = fr_new_config(t->arena, spaces);
     FR_TRY(begin(t, "checking", err));
     do {
         for (int i = 0; i < spaces->all.count; i++) {
@@ -132,20 +139,21 @@ static fr_status find_winners(tuner *t, fr_plan winners, fr_error *err) {
             unchecked[i] = c && !c->checked ? c : NULL;
         }
         FR_TRY(fr_check_candidates(t->arena, &t->trials, unchecked, err));
-    } while (fr_plan_size(spaces, unchecked) > 0);
+    } while (fr_config_size(spaces, unchecked) > 0);
     return FR_OK;
 }
 
-static fr_status record_winners(tuner *t, fr_plan winners, fr_error *err) {
+/* Appends a record for each winner that has changed. One for the default withdraws the last. */
+static fr_status record_winners(tuner *t, fr_config winners, fr_error *err) {
     FR_EACH (item, t->runner.spaces.all) {
         fr_space *space = *item;
         fr_candidate *c = winners[space->number];
         if (c == space->recorded) continue;
         fr_record record = fr_record_of(t->arena, &t->runner.spaces, space, FR_WINNER, c);
         if (c) {
-            fr_belief belief = fr_measured(c);
+            fr_gaussian estimate = fr_posterior(c);
             fr_set_times(&record, space,
-                         (fr_timing){space->seconds, belief.mean, belief.deviation});
+                         (fr_paired_time){space->seconds, estimate.mean, estimate.deviation});
         }
         FR_TRY(fr_append_record(t->arena, t->trials.records, &record, err));
         space->recorded = c;
@@ -153,54 +161,57 @@ static fr_status record_winners(tuner *t, fr_plan winners, fr_error *err) {
     return FR_OK;
 }
 
-/* A close race is run again with new builds, while the budget lasts. */
-static fr_status race_until_sure(tuner *t, fr_plan winners, double *change, fr_error *err) {
+/* Compares the whole tuned model with the untuned one. A result within two standard errors of a tie
+ * is measured again with new builds, while the budget lasts. */
+static fr_status compare_until_sure(tuner *t, fr_config winners, double *log_ratio, fr_error *err) {
     double budget = t->options.budget, now = fr_seconds();
     fr_candidate whole = {0};
     for (;;) {
-        fr_race_result *result;
-        FR_TRY(fr_race_plan(t->arena, &t->runner, winners, share_for_final_race * budget, &result,
-                            err));
+        fr_comparison_result *result;
+        FR_TRY(fr_run_final_comparison(t->arena, &t->runner, winners,
+                                       share_for_final_comparison * budget, &result, err));
         fr_add_timing(&whole, result->whole);
-        t->report.untuned_seconds = result->whole.untuned;
-        fr_belief belief = fr_average(&whole);
+        t->report.untuned_seconds = result->whole.baseline;
+        fr_gaussian estimate = fr_mean_of_trials(&whole);
         double last = fr_seconds() - now;
         now += last;
-        *change = belief.mean;
-        if (fabs(belief.mean) > 2 * belief.deviation || whole.trials == MOST_FINAL_RACES ||
+        *log_ratio = estimate.mean;
+        if (fabs(estimate.mean) > 2 * estimate.deviation || whole.trials == MAX_FINAL_COMPARISONS ||
             now + last > t->start + budget)
             return FR_OK;
     }
 }
 
-/* The speed-up is 1 if the winners are wrong together, or no faster. */
-static fr_status race_winners(tuner *t, fr_plan winners, double *speedup, fr_error *err) {
+/* The speed-up is 1 if the model with all the winners fails its check, or is no faster. */
+static fr_status measure_speedup(tuner *t, fr_config winners, double *speedup, fr_error *err) {
     *speedup = 1;
-    if (fr_plan_size(&t->runner.spaces, winners) == 0) return FR_OK;
+    if (fr_config_size(&t->runner.spaces, winners) == 0) return FR_OK;
     FR_TRY(begin(t, "racing the untuned model", err));
-    double change;
-    fr_status status = race_until_sure(t, winners, &change, err);
-    if (status == FR_OK) *speedup = fmax(exp(-change), 1);
-    if (!fr_blames_candidates(status)) return status;
-    fr_warn(&t->runner.subject, fr_format(t->arena, "dropped the tuned model: %s", err->message));
+    double log_ratio;
+    fr_status status = compare_until_sure(t, winners, &log_ratio, err);
+    if (status == FR_OK) *speedup = fmax(exp(-log_ratio), 1);
+    if (!fr_is_candidate_fault(status)) return status;
+    fr_tune_warn(&t->runner.model,
+                 fr_format(t->arena, "dropped the tuned model: %s", err->message));
     return FR_OK;
 }
 
-/* ---- The whole. */
+/* ---- The whole search. */
 
-static fr_status search(tuner *t, fr_plan winners, fr_error *err) {
+static fr_status search(tuner *t, fr_config winners, fr_error *err) {
     const fr_trial_runner *runner = &t->runner;
     double checking = runner->reference_seconds + runner->build_seconds;
-    double racing = 3 * runner->race_seconds + 2 * share_for_final_race * t->options.budget;
-    double end = t->start + t->options.budget - racing, seconds = end - fr_seconds();
-    if (seconds < checking + 3 * runner->race_seconds && !t->report.resumed)
-        fr_warn(&runner->subject, "the budget is too short to try anything on this model");
-    int rounds = (int)fmax(fmin(seconds / checking / SEARCH_FOR_EACH_CHECK, MOST_ROUNDS), 1);
-    for (; rounds > 0; rounds--) {
+    double comparing =
+        3 * runner->comparison_seconds + 2 * share_for_final_comparison * t->options.budget;
+    double end = t->start + t->options.budget - comparing, seconds = end - fr_seconds();
+    if (seconds < checking + 3 * runner->comparison_seconds && !t->report.resumed)
+        fr_tune_warn(&runner->model, "the budget is too short to try anything on this model");
+    int cycles = (int)fmax(fmin(seconds / checking / MIN_CYCLE_LENGTH, MAX_CYCLES), 1);
+    for (; cycles > 0; cycles--) {
         double now = fr_seconds();
-        FR_TRY(search_until(t, now + (end - now) / rounds - checking, err));
+        FR_TRY(search_until(t, now + (end - now) / cycles - checking, err));
         FR_TRY(find_winners(t, winners, err));
-        if (rounds > 1) FR_TRY(record_winners(t, winners, err));
+        if (cycles > 1) FR_TRY(record_winners(t, winners, err));
     }
     return FR_OK;
 }
@@ -210,10 +221,10 @@ static fr_status prepare(tuner *t, fr_error *err) {
     FR_TRY(fr_prepare_trial_runner(&t->runner, err));
     t->surrogate = fr_surrogate_new(t->arena, &t->runner.spaces);
     estimate_speedup(t);
-    if (t->runner.departs)
-        fr_warn(&t->runner.subject,
-                "the untuned model's outputs are not the reference evaluator's, "
-                "so the tuned model must give the untuned one's");
+    if (t->runner.untuned_differs)
+        fr_tune_warn(&t->runner.model,
+                     "the untuned model's outputs are not the reference evaluator's, "
+                     "so the tuned model must give the untuned one's");
     return FR_OK;
 }
 
@@ -221,20 +232,20 @@ static fr_status tune(fr_arena *arena, void *context, fr_error *err) {
     tuner *t = context;
     const fr_spaces *spaces = &t->runner.spaces;
     t->arena = arena;
-    fr_arena_watch(arena, go_on, t);
+    fr_arena_watch(arena, should_continue, t);
     FR_TRY(begin(t, "reading the model", err));
     FR_TRY(fr_open_trial_runner(arena, t->path, t->compile_options, &t->options, &t->runner, err));
-    FR_TRY(fr_resume(spaces, t->trials.records, &t->report.resumed, err));
-    t->report.threads = t->runner.subject.request.options.threads;
+    FR_TRY(fr_resume_search(spaces, t->trials.records, &t->report.resumed, err));
+    t->report.threads = t->runner.model.request.options.threads;
     FR_EACH (space, spaces->all) t->report.workloads += (*space)->tunable;
 
-    fr_plan winners = fr_new_plan(arena, spaces);
+    fr_config winners = fr_new_config(arena, spaces);
     double speedup = 1;
     if (t->report.workloads > 0) {
         FR_TRY(prepare(t, err));
         FR_TRY(search(t, winners, err));
-        FR_TRY(race_winners(t, winners, &speedup, err));
-        if (speedup == 1) winners = fr_new_plan(arena, spaces);
+        FR_TRY(measure_speedup(t, winners, &speedup, err));
+        if (speedup == 1) winners = fr_new_config(arena, spaces);
         FR_TRY(record_winners(t, winners, err));
     }
     report_outcome(t, winners, speedup);
@@ -247,7 +258,7 @@ fr_status fr_tune(const char *path, const char *records, const fr_options *optio
     tuner t = {path, options, .report = {.speedup = 1}, .start = fr_seconds()};
     FR_TRY(fr_read_tune_options(tune_options, &t.options, err));
     t.trials = (fr_trials){&t.runner, records, &t.options, &t.report};
-    fr_error fault; /* rejections are made of messages, so there must be room for one */
+    fr_error fault; /* `err` may be NULL, and rejecting a candidate needs the failure's message */
     fr_status status = fr_with_arena(tune, &t, &fault);
     if (status == FR_OK) return FR_OK;
     send_report(&t, NULL);

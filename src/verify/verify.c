@@ -1,4 +1,9 @@
-/* Compiled code against the reference evaluator. */
+/* Compares a compiled model's outputs with the reference evaluator's, and finds an artifact's
+ * source.
+ *
+ * Both start from the imported graph, and the evaluator also folds the compiler's constants and
+ * runs composites by their expansions. A mistake in any of those three is the same in both results.
+ */
 #include <string.h>
 
 #include "measure/compare.h"
@@ -13,8 +18,9 @@ typedef struct call {
     const fr_verdict **verdict;
 } call;
 
-/* Returns the tolerance of the outputs that differ, or 0 if none does. */
-static double compare_outputs(fr_arena *own, const call *c, const fr_context *reference,
+/* Lists each output's error in the verdict. Returns the smallest tolerance that is exceeded, or 0.
+ */
+static double compare_outputs(fr_arena *result_arena, const call *c, const fr_context *reference,
                               fr_precision precision, fr_verdict *verdict) {
     FR_LIST(const fr_output_error *) outputs = {0};
     double exceeded = 0, given = c->verification->tolerance;
@@ -22,19 +28,21 @@ static double compare_outputs(fr_arena *own, const call *c, const fr_context *re
     for (int i = 0;
          (got = fr_context_output(c->context, i)) && (expected = fr_context_output(reference, i));
          i++) {
-        fr_output_error *output = FR_NEW(own, fr_output_error, 1);
-        *output = (fr_output_error){fr_without_data(own, got), fr_relative_error(got, expected),
-                                    given > 0 ? given : fr_tolerance_for(precision, got->dtype)};
+        fr_output_error *output = FR_NEW(result_arena, fr_output_error, 1);
+        *output =
+            (fr_output_error){fr_without_data(result_arena, got), fr_relative_error(got, expected),
+                              given > 0 ? given : fr_tolerance_for(precision, got->dtype)};
         if (output->error > output->tolerance && (exceeded == 0 || output->tolerance < exceeded))
             exceeded = output->tolerance;
-        FR_PUSH(own, outputs, output);
+        FR_PUSH(result_arena, outputs, output);
     }
     verdict->outputs = outputs.at;
     verdict->output_count = outputs.count;
     return exceeded;
 }
 
-/* The request that gives this code. A target that is asked for may be `native`, or one of many. */
+/* The request that compiles this model's code again. Its target is the caller's one that resolves
+ * to the code's, as `native` may; failing that, the code's own target name. */
 static fr_request request_of_code(fr_arena *arena, const fr_request *request,
                                   const fr_model *model) {
     const char *name = fr_model_code(model)->target;
@@ -58,7 +66,7 @@ static fr_status verify(fr_arena *arena, void *context, fr_error *err) {
     const fr_verification *v = c->verification;
     fr_request request = {.path = v->path};
     FR_TRY(fr_read_options(arena, v->options, &request.options, err));
-    request.options.warn = NULL; /* compiling the code has told of all that there is */
+    request.options.warn = NULL; /* the caller got the warnings when the code was compiled */
     FR_TRY(fr_read_tuning(arena, &request, err));
     FR_TRY(fr_map_file(arena, v->path, &request.model, err));
     fr_context_set_seed(c->context, v->seed);
@@ -70,20 +78,21 @@ static fr_status verify(fr_arena *arena, void *context, fr_error *err) {
     fr_reference_run reference;
     FR_TRY(fr_run_reference(arena, &request, c->inputs, c->count, v->seed, &reference, err));
 
-    fr_arena *own;
-    fr_verdict *verdict = fr_analysis_new(arena, sizeof *verdict, &own);
-    double tolerance =
-        compare_outputs(own, c, reference.context, fr_precision_of(&request.options), verdict);
+    fr_arena *result_arena;
+    fr_verdict *verdict = fr_analysis_new(arena, sizeof *verdict, &result_arena);
+    double tolerance = compare_outputs(result_arena, c, reference.context,
+                                       fr_precision_of(&request.options), verdict);
     if (tolerance > 0 && fr_model_code(model)) {
         request = request_of_code(arena, &reference.request, model);
-        fr_search search = {&request, &reference, v->seed, c->context->run.threads, tolerance};
+        fr_divergence_search search = {&request, &reference, v->seed, c->context->run.threads,
+                                       tolerance};
         fr_error fault;
-        fr_status status = fr_find_parting(arena, &search, own, verdict, &fault);
+        fr_status status = fr_locate_divergence(arena, &search, result_arena, verdict, &fault);
         if (status == FR_E_CANCELLED) return fr_fail(err, status, "%s", fault.message);
         if (status != FR_OK) verdict->finding = FR_NOT_LOCATED;
-        if (status != FR_OK) verdict->failure = fr_format(own, "%s", fault.message);
+        if (status != FR_OK) verdict->failure = fr_format(result_arena, "%s", fault.message);
     }
-    *c->verdict = fr_hand_over(verdict);
+    *c->verdict = fr_analysis_detach(verdict);
     return FR_OK;
 }
 
@@ -98,11 +107,11 @@ fr_status fr_verify_context(fr_context *context, const fr_array *inputs, int cou
     return fr_with_arena(verify, &(call){context, inputs, count, verification, verdict}, err);
 }
 
-/* ---- An artifact's source. */
+/* ---- Finding the file that an artifact was compiled from. */
 
-typedef struct inquiry {
+typedef struct source_query {
     const char *artifact, **path;
-} inquiry;
+} source_query;
 
 static const char *with_extension(fr_arena *arena, const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
@@ -111,22 +120,23 @@ static const char *with_extension(fr_arena *arena, const char *path, const char 
 }
 
 static fr_status find_source(fr_arena *arena, void *context, fr_error *err) {
-    const inquiry *q = context;
+    const source_query *q = context;
     fr_model *model;
     FR_TRY(fr_model_inspect(q->artifact, &model, err));
     fr_free_model_with(arena, model);
-    const char *places[] = {with_extension(arena, q->artifact, ".onnx"),
-                            with_extension(arena, q->artifact, ".pt2"),
-                            fr_model_find_note(model, "build", "source_name")};
+    const char *paths[] = {with_extension(arena, q->artifact, ".onnx"),
+                           with_extension(arena, q->artifact, ".pt2"),
+                           fr_model_find_note(model, "build", "source_name")};
     const char *changed = NULL;
-    for (int i = 0; i < FR_COUNT(places) && places[i]; i++) {
+    for (int i = 0; i < FR_COUNT(paths) && paths[i]; i++) {
         fr_bytes file;
-        if (fr_map_file(arena, places[i], &file, NULL) != FR_OK) continue;
-        changed = places[i];
+        if (fr_map_file(arena, paths[i], &file, NULL) != FR_OK) continue;
+        changed = paths[i];
         if (!is_source_of(model, file)) continue;
-        fr_arena *own;
-        size_t size = strlen(places[i]) + 1;
-        *q->path = fr_hand_over(memcpy(fr_analysis_new(arena, size, &own), places[i], size));
+        fr_arena *result_arena;
+        size_t size = strlen(paths[i]) + 1;
+        *q->path =
+            fr_analysis_detach(memcpy(fr_analysis_new(arena, size, &result_arena), paths[i], size));
         return FR_OK;
     }
     if (changed)
@@ -137,11 +147,11 @@ static fr_status find_source(fr_arena *arena, void *context, fr_error *err) {
     return fr_fail(err, FR_E_ARGUMENT,
                    "an artifact has no graph to evaluate: verify the model that it came from, or "
                    "put that beside it as \"%s\" or \"%s\"",
-                   places[0], places[1]);
+                   paths[0], paths[1]);
 }
 
 fr_status fr_find_source(const char *artifact, const char **path, fr_error *err) {
     if (!artifact || !path) return fr_fail(err, FR_E_ARGUMENT, "the path or the result is NULL");
     *path = NULL;
-    return fr_with_arena(find_source, &(inquiry){artifact, path}, err);
+    return fr_with_arena(find_source, &(source_query){artifact, path}, err);
 }

@@ -63,8 +63,8 @@ ARENA_TEST(invented_inputs_repeat_and_leave_out_those_that_are_given) {
     assert_int_equal(fr_invent_inputs(model, NULL, 0, &three, 1, &inputs, NULL), FR_E_LIMIT);
 }
 
-/* A tap that is traced to the wrong value would put the blame on a sound node. */
-static void assert_all_taps_agree(fr_arena *arena, const char *path) {
+/* A point that is traced to the wrong value would put the blame on a correct node. */
+static void assert_all_points_agree(fr_arena *arena, const char *path) {
     fr_error err;
     fr_request request = {.path = path};
     assert_ok(fr_read_options(arena, NULL, &request.options, &err), &err);
@@ -74,22 +74,22 @@ static void assert_all_taps_agree(fr_arena *arena, const char *path) {
     fr_reference_run reference;
     assert_ok(fr_run_reference(arena, &request, inputs, count, 0, &reference, &err), &err);
     fr_probe probe;
-    fr_search search = {&reference.request, &reference, .tolerance = 1e-4};
+    fr_divergence_search search = {&reference.request, &reference, .tolerance = 1e-4};
     assert_ok(fr_probe_open(arena, &search, &probe, &err), &err);
-    assert_true(probe.taps.count > 0);
+    assert_true(probe.points.count > 0);
     bool outputs_differ;
-    assert_ok(fr_probe_look(&probe, probe.taps, &outputs_differ, &err), &err);
+    assert_ok(fr_probe_compare(&probe, probe.points, &outputs_differ, &err), &err);
     assert_false(outputs_differ);
-    FR_EACH (tap, probe.taps)
-        if (fr_tap_differs(&probe, *tap))
-            fail_msg("%s: %s is off by %g", path, (*tap)->source->origin->label, (*tap)->error);
+    FR_EACH (point, probe.points)
+        if (fr_point_differs(&probe, *point))
+            fail_msg("%s: %s is off by %g", path, (*point)->source->origin->label, (*point)->error);
 }
 
 ARENA_TEST(values_are_found_again_after_the_passes) {
     static const char *const cases[] = {"bn_after_shared_depthwise_conv", "bert_fused_layer",
                                         "unfold_dynamic_size", "qdq_conv_relu"};
     for (int i = 0; i < FR_COUNT(cases); i++)
-        assert_all_taps_agree(arena, case_path(arena, cases[i]));
+        assert_all_points_agree(arena, case_path(arena, cases[i]));
 }
 
 ARENA_TEST(damaged_details_are_left_out) {

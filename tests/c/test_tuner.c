@@ -21,7 +21,7 @@ static const char four_products[] =
     "  return %w, %x, %y, %z\n}";
 
 typedef struct simulation {
-    fr_workload_model subject;
+    fr_workload_model model;
     fr_spaces spaces;
     fr_surrogate *surrogate;
 } simulation;
@@ -31,9 +31,9 @@ static simulation *simulate(fr_arena *arena, const double *seconds) {
     const char *target = "x86-64-v3";
     fr_options options = {sizeof options, &target, 1};
     fr_error err;
-    s->subject = (fr_workload_model){arena, .graph = parse_graph(arena, four_products)};
-    assert_ok(fr_read_options(arena, &options, &s->subject.request.options, &err), &err);
-    assert_ok(fr_survey(&s->subject, &s->spaces, &err), &err);
+    s->model = (fr_workload_model){arena, .graph = parse_graph(arena, four_products)};
+    assert_ok(fr_read_options(arena, &options, &s->model.request.options, &err), &err);
+    assert_ok(fr_collect_spaces(&s->model, &s->spaces, &err), &err);
     assert_int_equal(s->spaces.all.count, 4);
     FR_EACH (space, s->spaces.all) (*space)->seconds = *seconds++;
     s->surrogate = fr_surrogate_new(arena, &s->spaces);
@@ -51,18 +51,20 @@ static double true_change(const fr_candidate *c) {
     return change;
 }
 
-static void try_plan(simulation *s, fr_plan plan, double (*change)(const fr_candidate *c)) {
-    for (int i = 0; plan && i < s->spaces.all.count; i++) {
-        double noise = 0.06 * (erand48(s->subject.random_state) - 0.5);
-        if (plan[i]) fr_add_timing(plan[i], (fr_timing){1, change(plan[i]) + noise, 0.015});
+static void try_config(simulation *s, fr_config config, double (*change)(const fr_candidate *c)) {
+    for (int i = 0; config && i < s->spaces.all.count; i++) {
+        double noise = 0.06 * (erand48(s->model.random_state) - 0.5);
+        if (config[i])
+            fr_add_timing(config[i], (fr_paired_time){1, change(config[i]) + noise, 0.015});
     }
 }
 
 static void search(simulation *s, int trials, double (*change)(const fr_candidate *c)) {
-    fr_arena *arena = s->subject.arena;
+    fr_arena *arena = s->model.arena;
     for (int i = 0; i < trials; i++)
-        try_plan(s, fr_plan_exploring(arena, &s->spaces, s->surrogate), change);
-    for (int i = 0; i < trials / 2; i++) try_plan(s, fr_plan_confirming(arena, &s->spaces), change);
+        try_config(s, fr_propose_new(arena, &s->spaces, s->surrogate), change);
+    for (int i = 0; i < trials / 2; i++)
+        try_config(s, fr_propose_repeats(arena, &s->spaces), change);
 }
 
 static int tried(const fr_space *space) {

@@ -61,7 +61,7 @@ def test_winners_apply_at_any_size_and_losers_are_dropped(save, records):
     for rows in (1, 30, 77):
         assert_right(session, model, {"x": noise(rows, 24)})
 
-    # No time to search, so the same winners come to the last race, and this time they lose it.
+    # No time to search, so the same winners reach the last comparison, and this time lose it.
     with rig.doctored(records.parent, candidates=rig.SLOW):
         report = ferrule.tune(model, records, 1e-3, shapes=SHAPES, threads=1)
     assert (report.winners, report.speedup, report.candidates) == ([], 1, 0)
