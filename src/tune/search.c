@@ -12,7 +12,7 @@ enum {
     TRIAL_OVERHEAD = 12 /* a trial's fixed cost of packing weights and timing, in kernel builds */
 };
 
-/* A candidate must save at lowest this fraction of its kernel's time. */
+/* A candidate must save at least this fraction of its kernel's time. */
 static const double min_gain = 0.003;
 
 /* Scales the surrogate's predicted deviation. The surrogate takes gains and losses to be equally

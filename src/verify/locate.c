@@ -64,7 +64,7 @@ static fr_probe_point *first_that_differs(const locator *l, fr_probe_points poin
 }
 
 /* The points from which none of the later ones is computed. Comparing only these keeps the others
- * fused, and still reveals an error in any of them. */
+ * fused, and an error in those carries through to them. */
 static fr_probe_points sinks_of(const locator *l, fr_probe_point *const *points, int count) {
     value_status *marks = mark_verified(l);
     bool *is_sink = FR_NEW(l->probe.arena, bool, count);
@@ -113,7 +113,7 @@ static bool is_suspect(const fr_step *step, const value_status *marks) {
 typedef enum role {
     NOT_INVOLVED,
     FOLDED,  /* it has no value of its own to compare */
-    FUSED,   /* it agrees, but only in a kernel that sinks with it */
+    FUSED,   /* it agrees, but only in a kernel that ends with it */
     SEPARATE /* its value is stored, or is not known to agree */
 } role;
 

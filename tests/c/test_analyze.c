@@ -1,4 +1,4 @@
-/* What of ferrule/analyze.h only C can reach. tests/python has the rest. */
+/* The parts of ferrule/analyze.h that only C can reach. tests/python has the rest. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,5 +1,5 @@
-/* The search, on made-up timings; and what of tuning only C can reach. tests/python has the rest.
- */
+/* The search on made-up timings, and the parts of tuning that only C can reach. tests/python has
+ * the rest. */
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
