@@ -163,24 +163,29 @@ void fr_describe_properties(fr_text *manifest, const fr_graph *g) {
     FR_EACH (p, g->metadata) fr_describe_note(manifest, "metadata", p->key, p->value);
 }
 
-static void put_step(fr_text *out, const fr_step *step) {
+static void put_guess(fr_text *out, fr_dim size) {
+    double guess = size ? (double)fr_dim_guess(size) : 0;
+    fr_put_bytes(out, &guess, sizeof guess);
+}
+
+static void put_step(fr_text *out, const fr_step_facts *step) {
     size_t start = begin_record(out, FR_RECORD_STEP);
     put_int(out, step->kernel);
     put_text(out, step->implementation);
     put_text(out, step->operators);
     put_text(out, fr_origin_label(step->origin, ""));
     put_text(out, step->result);
-    fr_put_bytes(out, &step->flops, sizeof step->flops);
-    fr_put_bytes(out, &step->bytes, sizeof step->bytes);
+    put_guess(out, step->work.flops);
+    put_guess(out, step->work.bytes);
     put_text(out, step->device ? step->device : "cpu");
     put_text(out, step->details);
     end_record(out, start);
 }
 
-static void put_kernel(fr_text *out, const fr_device_kernel *kernel) {
+static void put_device_kernel(fr_text *out, const fr_processor *device, int number) {
     size_t start = begin_record(out, FR_RECORD_KERNEL);
-    put_text(out, kernel->name);
-    put_int(out, kernel->threads);
+    put_text(out, fr_format(out->arena, "k%d_entry", number));
+    put_int(out, device->kernels.at[number].threads);
     end_record(out, start);
 }
 
@@ -198,8 +203,9 @@ void fr_describe_code(fr_text *manifest, const fr_code_record *code, const fr_pr
     put_int(manifest, code->device_code.bytes);
     put_int(manifest, (int64_t)code->device_code.checksum);
     end_record(manifest, start);
-    FR_EACH (step, program->steps) put_step(manifest, step);
-    FR_EACH (kernel, program->device.kernels) put_kernel(manifest, kernel);
+    FR_EACH (step, program->schedule.facts) put_step(manifest, step);
+    for (int k = 0; k < program->device.kernel_count; k++)
+        put_device_kernel(manifest, &program->schedule.device, k);
 }
 
 void fr_describe_device_weight(fr_text *manifest, const fr_weight_record *weight) {

@@ -59,10 +59,10 @@ static int *no_steps(fr_arena *arena, const fr_graph *g) {
     return steps;
 }
 
-int *fr_steps_of_values(fr_arena *arena, const fr_graph *g, const fr_program *program) {
-    int *steps = no_steps(arena, g);
-    for (int k = program->steps.count - 1; k >= 0; k--)
-        FR_EACH (n, program->steps.at[k].nodes)
+int *fr_steps_of_values(fr_arena *arena, const fr_schedule *schedule) {
+    int *steps = no_steps(arena, schedule->graph);
+    for (int k = schedule->facts.count - 1; k >= 0; k--)
+        FR_EACH (n, schedule->facts.at[k].nodes)
             for (int i = 0; i < (*n)->n_out; i++) steps[(*n)->out[i]->id] = k;
     return steps;
 }
@@ -123,15 +123,14 @@ static void sort_and_merge(fr_file_nodes *list) {
     list->count = kept;
 }
 
-fr_file_nodes *fr_sources_of_steps(const fr_source_map *source_map, const fr_graph *g,
-                                   const fr_program *program) {
+fr_file_nodes *fr_sources_of_steps(const fr_source_map *source_map, const fr_schedule *schedule) {
     fr_arena *arena = source_map->arena;
-    attribution a = {arena, fr_steps_of_values(arena, g, program), no_steps(arena, g),
-                     FR_NEW(arena, fr_file_nodes, program->steps.count)};
+    attribution a = {arena, fr_steps_of_values(arena, schedule), no_steps(arena, schedule->graph),
+                     FR_NEW(arena, fr_file_nodes, schedule->facts.count)};
     for (int k = source_map->ancestors.count - 1; k >= 0; k--)
         attribute(&a, &source_map->ancestors.at[k]);
-    for (int k = 0; k < program->steps.count; k++) {
-        const fr_step *step = &program->steps.at[k];
+    for (int k = 0; k < schedule->facts.count; k++) {
+        const fr_step_facts *step = &schedule->facts.at[k];
         if (step->kernel < 0) continue; /* a transfer does no node's work */
         /* One node may have become several steps. */
         FR_EACH (n, step->nodes)

@@ -7,7 +7,7 @@
 #ifndef FR_ARTIFACT_SOURCE_MAP_H
 #define FR_ARTIFACT_SOURCE_MAP_H
 
-#include "codegen/program.h"
+#include "codegen/schedule/schedule.h"
 
 /* A node of the model's file. */
 typedef struct fr_file_node {
@@ -42,12 +42,11 @@ fr_val fr_descendant(fr_val v);
 fr_val fr_viewed(fr_val v);
 
 /* By value id: the step that computes it, or -1. */
-int *fr_steps_of_values(fr_arena *arena, const fr_graph *g, const fr_program *program);
+int *fr_steps_of_values(fr_arena *arena, const fr_schedule *schedule);
 
 typedef FR_LIST(const fr_file_node *) fr_file_nodes;
 
 /* For each step, the nodes of the file whose work it does, in order. */
-fr_file_nodes *fr_sources_of_steps(const fr_source_map *source_map, const fr_graph *g,
-                                   const fr_program *program);
+fr_file_nodes *fr_sources_of_steps(const fr_source_map *source_map, const fr_schedule *schedule);
 
 #endif

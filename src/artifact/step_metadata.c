@@ -5,14 +5,13 @@
 #include "base/json.h"
 #include "base/quote.h"
 #include "passes/transposes.h"
-#include "strategy/kernel.h"
 
 typedef FR_LIST(int) numbers;
 
 typedef struct detailer {
     fr_arena *arena;
     const fr_graph *graph;
-    const fr_program *program;
+    const fr_schedule *schedule;
     fr_dims symbols, names; /* the inputs' open sizes, and what details call them */
     int *writer;            /* by value id: 1 + the latest step to have written it, or 0 */
     int *visit, visits;     /* by value id: the search that last came by */
@@ -56,15 +55,9 @@ static void find_feeders(detailer *d, fr_val start, feeders *found) {
     }
 }
 
-static const fr_node *kernel_of(const fr_step *step) {
-    FR_EACH (n, step->nodes)
-        if ((*n)->op == &fr_op_kernel) return *n;
-    return NULL;
-}
-
 static feeders read_and_write(detailer *d, int index) {
-    const fr_step *step = &d->program->steps.at[index];
-    const fr_node *kernel = kernel_of(step);
+    const fr_step_facts *step = &d->schedule->facts.at[index];
+    const fr_node *kernel = step->anchor;
     feeders found = {0};
     FR_EACH (v, step->operands)
         if (!kernel || (*v)->node != kernel) find_feeders(d, *v, &found);
@@ -80,58 +73,6 @@ static void put_numbers(fr_text *out, const char *key, numbers list) {
 }
 
 /* ---- Its work. */
-
-typedef struct work {
-    fr_dim flops, arithmetic, bytes;
-    bool integer;
-} work;
-
-static bool selects_from(const fr_node *n, fr_val v) {
-    return (n->op == &fr_op_gather || n->op->flags & FR_VIEW) && n->in[0] == v;
-}
-
-/* A lookup or a slice touches only what it takes. */
-static fr_dim bytes_touched(fr_algebra *algebra, const fr_step *step, fr_val v) {
-    fr_dim whole = fr_type_bytes(algebra, &v->type), taken = NULL;
-    FR_EACH (item, step->nodes) {
-        const fr_node *n = *item;
-        for (int i = selects_from(n, v); i < n->n_in; i++)
-            if (n->in[i] == v) return whole;
-        if (!selects_from(n, v)) continue;
-        fr_dim part = fr_type_bytes(algebra, &n->out[0]->type);
-        taken = taken ? fr_dim_add(taken, part) : part;
-    }
-    return taken ? fr_dim_min(whole, taken) : whole;
-}
-
-/* A loop does one operation for each element of each float node, whatever its function. */
-static fr_dim loop_flops(fr_algebra *algebra, const fr_step *step) {
-    fr_dim flops = fr_dim_const(algebra, 0);
-    FR_EACH (item, step->nodes) {
-        const fr_node *n = *item;
-        fr_val v = n->op == &fr_op_reduce ? n->in[0] : n->out[0];
-        bool counts =
-            n->op == &fr_op_reduce || (n->op->flags & FR_ELEMENTWISE && n->op != &fr_op_cast);
-        if (counts && fr_is_float(fr_dtype_of(v)))
-            flops = fr_dim_add(flops, fr_shape_elements(algebra, &v->type.shape));
-    }
-    return flops;
-}
-
-static work work_of(fr_algebra *algebra, const fr_step *step) {
-    const fr_node *kernel = kernel_of(step);
-    const fr_kernel_attrs *attrs = kernel ? kernel->attrs : NULL;
-    work w = {attrs ? attrs->flops : loop_flops(algebra, step), attrs ? attrs->arithmetic : NULL,
-              fr_dim_const(algebra, 0), kernel && !fr_is_float(fr_dtype_of(kernel->out[0]))};
-    w.bytes = fr_type_bytes(algebra, &step->value->type);
-    if (step->kernel < 0) return w; /* a transfer moves its bytes once */
-    FR_EACH (v, step->operands) {
-        bool is_result = kernel && (*v)->node == kernel;
-        if (is_result && (*v == step->value || (*v)->uses == 0)) continue;
-        w.bytes = fr_dim_add(w.bytes, bytes_touched(algebra, step, *v));
-    }
-    return w;
-}
 
 static void name_input_sizes(detailer *d) {
     const fr_graph *g = d->graph;
@@ -160,8 +101,8 @@ static bool put_size(const detailer *d, fr_text *out, const char *key, fr_dim si
     return exact;
 }
 
-static void put_work(const detailer *d, fr_text *out, const fr_step *step) {
-    work w = work_of(d->graph->algebra, step);
+static void put_work(const detailer *d, fr_text *out, const fr_step_facts *step) {
+    fr_work_count w = step->work;
     fr_text text = fr_text_in(d->arena);
     bool exact = put_size(d, &text, "flops", w.flops);
     exact &= put_size(d, &text, "arithmetic", w.arithmetic);
@@ -208,7 +149,7 @@ static const char **layouts_of(const detailer *d, const fr_source_map *source_ma
     return layouts;
 }
 
-static const char *layout_of(const char **layouts, const fr_step *step) {
+static const char *layout_of(const char **layouts, const fr_step_facts *step) {
     bool is_transfer = step->kernel < 0;
     return layouts[(is_transfer ? step->operands.at[0] : step->value)->id];
 }
@@ -216,7 +157,7 @@ static const char *layout_of(const char **layouts, const fr_step *step) {
 /* ---- The whole. */
 
 static numbers *outputs_of_steps(detailer *d) {
-    numbers *outputs = FR_NEW(d->arena, numbers, d->program->steps.count);
+    numbers *outputs = FR_NEW(d->arena, numbers, d->schedule->facts.count);
     for (int i = 0; i < d->graph->body.results.count; i++) {
         feeders found = {0};
         find_feeders(d, d->graph->body.results.at[i], &found);
@@ -265,27 +206,28 @@ static void put_sources(fr_text *out, fr_file_nodes sources) {
     put_numbers(out, "links", links_among(out->arena, sources));
 }
 
-void fr_add_step_metadata(const fr_source_map *source_map, const fr_graph *g, fr_program *program) {
+void fr_add_step_metadata(const fr_source_map *source_map, fr_schedule *schedule) {
+    const fr_graph *g = schedule->graph;
     fr_arena *arena = fr_arena_child(source_map->arena);
-    detailer d = {arena, g, program, .writer = FR_NEW(arena, int, g->value_count),
+    detailer d = {arena, g, schedule, .writer = FR_NEW(arena, int, g->value_count),
                   .visit = FR_NEW(arena, int, g->value_count)};
     name_input_sizes(&d);
-    feeders *reads = FR_NEW(arena, feeders, program->steps.count);
-    for (int k = 0; k < program->steps.count; k++) reads[k] = read_and_write(&d, k);
+    feeders *reads = FR_NEW(arena, feeders, schedule->facts.count);
+    for (int k = 0; k < schedule->facts.count; k++) reads[k] = read_and_write(&d, k);
     const numbers *outputs = outputs_of_steps(&d);
-    const fr_file_nodes *sources = fr_sources_of_steps(source_map, g, program);
+    const fr_file_nodes *sources = fr_sources_of_steps(source_map, schedule);
     const char **layouts = layouts_of(&d, source_map);
-    for (int k = 0; k < program->steps.count; k++) {
+    for (int k = 0; k < schedule->facts.count; k++) {
         fr_text out = fr_text_in(arena);
         put_sources(&out, sources[k]);
-        put_main_node(&out, program->steps.at[k].origin);
+        put_main_node(&out, schedule->facts.at[k].origin);
         put_numbers(&out, "steps", reads[k].steps);
         put_numbers(&out, "inputs", reads[k].inputs);
         put_numbers(&out, "outputs", outputs[k]);
-        const char *layout = layout_of(layouts, &program->steps.at[k]);
+        const char *layout = layout_of(layouts, &schedule->facts.at[k]);
         if (layout) fr_printf(&out, ",\"layout\":\"%s\"", layout);
-        put_work(&d, &out, &program->steps.at[k]);
-        program->steps.at[k].details = fr_format(g->arena, "{%s}", out.data);
+        put_work(&d, &out, &schedule->facts.at[k]);
+        schedule->facts.at[k].details = fr_format(g->arena, "{%s}", out.data);
     }
     fr_arena_release(arena);
 }

@@ -19,7 +19,7 @@
 #include "ferrule/runtime.h"
 
 /* Sets each step's `details`. */
-void fr_add_step_metadata(const fr_source_map *source_map, const fr_graph *g, fr_program *program);
+void fr_add_step_metadata(const fr_source_map *source_map, fr_schedule *schedule);
 
 /* The name that those sizes have for an axis of an input. */
 const char *fr_input_size_name(fr_arena *arena, int input, int axis);

@@ -1,97 +1,45 @@
 #include "codegen/program.h"
 
-#include <string.h>
-
 #include "codegen/host/host.h"
-#include "ops/transfer.h"
-#include "passes/placement.h"
+#include "codegen/loops/printer.h"
+#include "codegen/schedule/memory.h"
 
-static bool known_on_entry(fr_val v) { return fr_known_on_entry(fr_rank(v), v->type.shape.at); }
-
-/* The value that is stored anyway and can be stored in this output, or NULL. */
-static fr_val stored_in_output(const fr_host *h, fr_val v) {
-    while (fr_producer(v, &fr_op_reshape) && known_on_entry(v) && known_on_entry(v->node->in[0]))
-        v = v->node->in[0];
-    bool has_buffer = h->fusion->groups[v->id] || fr_producer(v, &fr_op_download) ||
-                      (fr_producer(v, &fr_op_kernel) && h->fusion->fate[v->id] == FR_STORED);
-    return has_buffer && !h->outputs[v->id] ? v : NULL;
+static const char *describe_workspace(fr_graph *g, const fr_schedule *schedule) {
+    const char *host = fr_dim_str(fr_workspace_bytes(g->algebra, &schedule->host));
+    if (schedule->device.workspace.count == 0) return host;
+    return fr_format(g->arena, "%s, and %s on the device", host,
+                     fr_dim_str(fr_workspace_bytes(g->algebra, &schedule->device)));
 }
 
-static void host_graph(fr_host *h) {
-    const fr_block *body = &h->graph->body;
-    for (int i = 0; i < body->parameters.count; i++)
-        h->homes[body->parameters.at[i]->id].address =
-            fr_format(h->arena, "(char *)run->inputs[%d].data", i);
-    bool *in_place = FR_NEW(h->arena, bool, body->results.count);
-    for (int i = 0; i < body->results.count; i++) {
-        fr_val v = stored_in_output(h, body->results.at[i]);
-        if (v) h->outputs[v->id] = i + 1;
-        in_place[i] = v != NULL;
-    }
-    fr_host_nodes(h, body);
-    for (int i = 0; i < body->results.count; i++)
-        if (!in_place[i]) fr_host_deliver(h, &body->results.at[i], fr_open_output(h, i));
-}
-
-static const char *describe_workspace(const fr_host *h, const fr_slots *slots) {
-    fr_dim total = fr_dim_const(h->graph->algebra, 0);
-    FR_EACH (slot, slots->fixed) {
-        fr_dim largest = (*slot)->sizes.at[0];
-        FR_EACH (size, (*slot)->sizes)
-            if (fr_dim_guess(*size) > fr_dim_guess(largest)) largest = *size;
-        total = fr_dim_add(total, largest);
-    }
-    return fr_dim_str(total);
-}
-
-static void finish_device(const fr_host *h) {
-    fr_program *program = h->program;
-    program->device.target = h->target->device;
-    program->device.source =
-        fr_format(h->graph->arena, "%s%s", h->target->device->prelude, h->device_source.data);
-    if (h->memory.device.fixed.count > 0)
-        program->workspace =
-            fr_format(h->graph->arena, "%s, and %s on the device", program->workspace,
-                      describe_workspace(h, &h->memory.device));
-    FR_EACH (step, program->steps)
-        if (step->kernel >= 0 && strcmp(step->device, "cpu") != 0)
-            step->kernel += program->kernels.count;
+static fr_device_program device_program(fr_arena *arena, const fr_device_target *target,
+                                        const fr_processor *device) {
+    fr_text source = fr_text_in(arena);
+    fr_put(&source, target->prelude);
+    for (int k = 0; k < device->kernels.count; k++)
+        fr_put_kernel(&source, &device->kernels.at[k], "k", k);
+    return (fr_device_program){target, source.data, device->kernels.count};
 }
 
 fr_status fr_generate(fr_graph *g, const fr_target *target, fr_program *program, fr_error *err) {
     *program = (fr_program){.prelude = target->prelude};
-    /* Outputs may have been added since the pipeline, to look inside the graph. */
-    if (target->device) FR_TRY(fr_insert_copies(g, err));
-    fr_sweep(g);
-    fr_arena *arena = fr_arena_child(g->arena);
-    fr_host h = {.graph = g,
-                 .target = target,
-                 .program = program,
-                 .arena = arena,
-                 .err = err,
-                 .symbol_count = fr_symbol_count(g->algebra),
-                 .entry_sizes = fr_text_in(arena),
-                 .late_sizes = fr_text_in(arena),
-                 .measure = fr_text_in(arena),
-                 .measure_depth = 1,
-                 .size_names = {arena},
-                 .kernel_numbers = {arena},
-                 .homes = FR_NEW(arena, fr_home, g->value_count),
-                 .outputs = FR_NEW(arena, int, g->value_count),
-                 .device_weights = FR_NEW(arena, fr_home, target->device ? g->value_count : 0),
-                 .device_source = fr_text_in(arena),
-                 .limited = {arena}};
-    h.fusion = fr_fuse(g, arena);
-    host_graph(&h);
-    fr_plan_memory(&h.memory, arena);
-    fr_measure_outputs(&h);
-    fr_finish_host(&h);
-    program->growing_buffers = h.memory.host.growing.count;
-    program->has_late_sizes |= program->growing_buffers > 0;
-    if (fr_algebra_take_overflow(g->algebra))
-        h.status = fr_fail(err, FR_E_LIMIT, "a size is too large or too complicated");
-    program->workspace = describe_workspace(&h, &h.memory.host);
-    if (target->device) finish_device(&h);
-    fr_arena_release(arena);
-    return h.status;
+    const fr_schedule *schedule = &program->schedule;
+    FR_TRY(fr_make_schedule(g, target, &program->schedule, err));
+    program->host = fr_print_main(g->arena, schedule);
+    program->workspace = describe_workspace(g, schedule);
+    if (target->device)
+        program->device = device_program(g->arena, target->device, &schedule->device);
+    return FR_OK;
+}
+
+const char *fr_host_source(fr_arena *arena, const fr_program *program) {
+    const fr_weights *weights = &program->schedule.host.weights;
+    fr_text out = fr_text_in(arena);
+    for (int i = 0; i < weights->count; i++)
+        fr_printf(&out, "#define weight%d %s\n", i, fr_c_integer(arena, weights->at[i].offset));
+    fr_put(&out, program->host);
+    return out.data;
+}
+
+int64_t fr_program_weight_bytes(const fr_program *program) {
+    return program->schedule.host.weight_bytes + program->schedule.device.weight_bytes;
 }

@@ -5,6 +5,7 @@
 #include "artifact/step_metadata.h"
 #include "artifact/weights.h"
 #include "base/progress.h"
+#include "codegen/schedule/print.h"
 #include "driver/pipeline.h"
 #include "ir/print.h"
 #include "runtime/os/cpu.h"
@@ -54,13 +55,19 @@ static fr_status run_passes(fr_target_build *p, fr_graph *g, fr_error *err) {
     return status;
 }
 
+static fr_status dump_schedule(const fr_target_build *p, fr_error *err) {
+    fr_text text = fr_text_in(p->arena);
+    fr_print_schedule(&text, &p->program.schedule);
+    return dump(p, "schedule.txt", &text, err);
+}
+
 fr_status fr_generate_program(fr_target_build *p, fr_graph *g, fr_error *err) {
     FR_TRY(after_pass(p, "import", g, err));
     fr_source_map source_map = fr_source_map_of(p->arena, g);
     FR_TRY(run_passes(p, g, err));
     FR_TRY(fr_generate(g, &p->target, &p->program, err));
-    fr_add_step_metadata(&source_map, g, &p->program);
-    return FR_OK;
+    fr_add_step_metadata(&source_map, &p->program.schedule);
+    return p->options->dump_dir ? dump_schedule(p, err) : FR_OK;
 }
 
 static fr_status dump_device_source(const fr_target_build *p, fr_error *err) {
@@ -86,8 +93,8 @@ fr_status fr_generate_for_target(fr_target_build *p, fr_graph *g, fr_error *err)
 }
 
 fr_status fr_write_weights(const fr_target_build *p, fr_outfile *file, fr_error *err) {
-    return fr_put_weights(&(fr_weight_store){file, p->options, file->size}, p->program.weights,
-                          err);
+    return fr_put_weights(&(fr_weight_store){file, p->options, file->size},
+                          p->program.schedule.host.weights, err);
 }
 
 static void end_progress(void *options) { fr_report_progress(options, NULL, 0, 0, NULL); }

@@ -26,16 +26,16 @@ static fr_section put_section(fr_outfile *file, fr_bytes bytes) {
 static fr_status start_building(writer *w, fr_target_build *p, const fr_toolchain *toolchain,
                                 fr_cc_job **job, fr_error *err) {
     bool is_first = w->file->size == w->weights.start;
-    if (!is_first) FR_TRY(fr_share_weights(&w->weights, p->program.weights, err));
+    if (!is_first) FR_TRY(fr_share_weights(&w->weights, p->program.schedule.host.weights, err));
     FR_TRY(fr_generate_units(p, err));
     FR_TRY(fr_cc_start(p->arena, toolchain, p->units, &p->program.device, job, err));
-    return is_first ? fr_put_weights(&w->weights, p->program.weights, err) : FR_OK;
+    return is_first ? fr_put_weights(&w->weights, p->program.schedule.host.weights, err) : FR_OK;
 }
 
 /* The loader gathers them, so they may lie anywhere. */
 static fr_status put_device_weights(writer *w, const fr_target_build *p, fr_text *records,
                                     fr_error *err) {
-    fr_weights planned = p->program.device.weights, stored = planned;
+    fr_weights planned = p->program.schedule.device.weights, stored = planned;
     stored.at = fr_copy(p->arena, planned.at, (size_t)planned.count * sizeof *planned.at);
     FR_TRY(fr_share_weights(&w->weights, stored, err));
     for (int i = 0; i < planned.count; i++) {
@@ -49,17 +49,16 @@ static fr_status put_device_weights(writer *w, const fr_target_build *p, fr_text
 static void put_code(writer *w, const fr_target_build *p, const fr_code *code) {
     const fr_program *program = &p->program;
     fr_section host = put_section(w->file, code->bytes);
-    fr_code_record record = {
-        .info = {.target = p->target.name,
-                 .architecture = code->architecture,
-                 .features = p->target.features,
-                 .workspace = program->workspace,
-                 .code_bytes = host.bytes,
-                 .weight_bytes = program->weight_bytes + program->device.weight_bytes},
-        .code_offset = host.offset,
-        .checksum = host.checksum,
-        .weight_offset = w->weights.start,
-        .weight_span = host.offset - w->weights.start};
+    fr_code_record record = {.info = {.target = p->target.name,
+                                      .architecture = code->architecture,
+                                      .features = p->target.features,
+                                      .workspace = program->workspace,
+                                      .code_bytes = host.bytes,
+                                      .weight_bytes = fr_program_weight_bytes(program)},
+                             .code_offset = host.offset,
+                             .checksum = host.checksum,
+                             .weight_offset = w->weights.start,
+                             .weight_span = host.offset - w->weights.start};
     if (p->target.device) {
         fr_outfile_pad_to(w->file, fr_round_up_int(w->file->size, FR_ALIGNMENT));
         record.device_code = put_section(w->file, code->device_bytes);

@@ -27,13 +27,12 @@ fr_status fr_plan_graph(fr_arena *arena, const fr_request *request, const fr_imp
     FR_TRY(fr_generate_for_target(build, imported->graph, err));
     fr_arena_release(work);
     const fr_target *target = &build->target;
-    fr_code_record record = {
-        {.target = target->name,
-         .architecture = target->architecture,
-         .features = target->features,
-         .workspace = build->program.workspace,
-         .weight_bytes = build->program.weight_bytes + build->program.device.weight_bytes,
-         .device = target->device ? target->device->name : ""}};
+    fr_code_record record = {{.target = target->name,
+                              .architecture = target->architecture,
+                              .features = target->features,
+                              .workspace = build->program.workspace,
+                              .weight_bytes = fr_program_weight_bytes(&build->program),
+                              .device = target->device ? target->device->name : ""}};
     fr_describe_code(&manifest, &record, &build->program);
     FR_TRY(fr_model_new(manifest.data, manifest.length, model, err));
     fr_free_model_with(arena, *model);

@@ -55,12 +55,12 @@ fr_status fr_context_new(const fr_model *model, fr_context **context, fr_error *
 }
 
 void fr_context_trim(fr_context *context) {
-    for (int i = 0; i < context->buffer_count; i++) fr_buffer_free(&context->buffers[i]);
+    for (int i = 0; i < context->buffer_count; i++) fr_region_free(&context->buffers[i]);
     for (int i = 0; context->outputs && i < output_count(context); i++) {
-        fr_buffer_free(&context->outputs[i].own);
-        fr_buffer_free(&context->outputs[i].spare);
+        fr_region_free(&context->outputs[i].own);
+        fr_region_free(&context->outputs[i].spare);
     }
-    fr_buffer_free(&context->scratch);
+    fr_region_free(&context->scratch);
     fr_device_run_free(context->device);
     context->device = NULL;
     context->scratch_stride = 0;

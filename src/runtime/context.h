@@ -12,7 +12,7 @@ typedef struct fr_output_slot {
     int64_t shape[FR_FORMAT_MAX_RANK];
     void *bound;
     size_t bound_capacity;
-    fr_buffer own, spare; /* they change places when the output is fed back as an input */
+    fr_region own, spare; /* they change places when the output is fed back as an input */
 } fr_output_slot;
 
 typedef struct fr_input_slot {
@@ -33,7 +33,7 @@ struct fr_context {
     fr_allocator allocate;
     void *allocator_user;
 
-    fr_buffer *buffers, scratch;
+    fr_region *buffers, scratch;
     int buffer_count;
     size_t scratch_stride;
     int64_t memory_limit, memory_charged;

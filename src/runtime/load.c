@@ -119,7 +119,7 @@ static fr_status keep_image(fr_model *m, image *file, fr_error *err) {
         m->image = file->bytes;
         file->mapped = false;
         madvise((void *)file->bytes, file->size, MADV_HUGEPAGE);
-    } else if (fr_buffer_reserve(&m->copy, file->size, 0)) {
+    } else if (fr_region_reserve(&m->copy, file->size, 0)) {
         m->image = memcpy(m->copy.data, file->bytes, file->size);
     } else {
         return fr_fail(err, FR_E_MEMORY, "out of memory for %zu bytes", file->size);
@@ -222,5 +222,5 @@ void fr_model_unload(fr_model *model) {
     }
     if (model->library_fd >= 0) close(model->library_fd);
     if (model->image && !model->copy.data) munmap((void *)model->image, model->image_size);
-    fr_buffer_free(&model->copy);
+    fr_region_free(&model->copy);
 }

@@ -9,7 +9,7 @@
 #include "runtime/abi.h"
 #include "runtime/device/code.h"
 #include "runtime/manifest.h"
-#include "runtime/os/buffer.h"
+#include "runtime/os/region.h"
 
 /* `fed` has a slot for each input and then for each defaulted input, NULL if that was left out.
  * `*chosen` is the caller's previous choice, or NULL. Leaves it alone if it still fits, and
@@ -32,7 +32,7 @@ struct fr_model {
     int library_fd;
     const char *image; /* the whole artifact: mapped, or in `copy` */
     size_t image_size;
-    fr_buffer copy;
+    fr_region copy;
     fr_device_code device_code;
 };
 

@@ -41,8 +41,8 @@ static void clear_charges(fr_context *c) {
     c->memory_charged = 0;
 }
 
-static void *reserve(fr_context *c, fr_buffer *buffer, fr_index bytes, fr_index keep) {
-    if (!is_size(bytes) || !fr_buffer_reserve(buffer, (size_t)bytes, keep > 0 ? (size_t)keep : 0))
+static void *reserve(fr_context *c, fr_region *buffer, fr_index bytes, fr_index keep) {
+    if (!is_size(bytes) || !fr_region_reserve(buffer, (size_t)bytes, keep > 0 ? (size_t)keep : 0))
         return out_of_memory(c, bytes);
     return buffer->data;
 }
@@ -51,9 +51,9 @@ static void *get_buffer(fr_run *run, int32_t id, fr_index bytes, fr_index keep) 
     fr_context *c = fr_context_of(run);
     if (id >= c->buffer_count) {
         int count = 2 * id + 1;
-        fr_buffer *buffers = realloc(c->buffers, (size_t)count * sizeof *buffers);
+        fr_region *buffers = realloc(c->buffers, (size_t)count * sizeof *buffers);
         if (!buffers) return out_of_memory(c, bytes);
-        for (int i = c->buffer_count; i < count; i++) buffers[i] = (fr_buffer){0};
+        for (int i = c->buffer_count; i < count; i++) buffers[i] = (fr_region){0};
         c->buffers = buffers;
         c->buffer_count = count;
     }
@@ -86,7 +86,7 @@ static fr_status check_bound(const fr_context *c, const fr_output_slot *out, siz
                    out->array.name, input);
 }
 
-static bool is_fed_back(const fr_context *c, const fr_buffer *buffer) {
+static bool is_fed_back(const fr_context *c, const fr_region *buffer) {
     for (int i = 0; i < c->chosen->manifest.port_count[FR_PORT_INPUT]; i++)
         if ((uintptr_t)c->operands[i].data - (uintptr_t)buffer->data < buffer->capacity)
             return true;
@@ -105,7 +105,7 @@ static void *place_output(fr_context *c, int index, fr_index bytes) {
     void *given = c->allocate ? c->allocate(c->allocator_user, index, (size_t)bytes) : NULL;
     if (given) return given;
     if (is_fed_back(c, &out->own)) {
-        fr_buffer in_use = out->own;
+        fr_region in_use = out->own;
         out->own = out->spare;
         out->spare = in_use;
     }

@@ -57,7 +57,7 @@ static int unit_with_room(split *s) {
 
 static const kept_kernel *provide(split *s, int number) {
     fr_objects *o = s->objects;
-    const fr_kernel_source *source = &s->program->kernels.at[number];
+    const fr_kernel_source *source = &s->program->schedule.host.kernels.at[number];
     fr_digest digest = fr_digest_of(source->text, strlen(source->text));
     kept_kernel *kernel = fr_map_find(&o->kernels, digest.text);
     if (kernel && kernel->home->exists) {
@@ -79,7 +79,7 @@ static fr_units split_program(void *context, fr_arena *arena, const fr_program *
     s.objects->build++;
     s.objects->fresh.count = 0;
     fr_unit host = new_unit(&s, "host", "-O0", NULL);
-    for (int k = 0; k < program->kernels.count; k++)
+    for (int k = 0; k < program->schedule.host.kernels.count; k++)
         fr_printf(&host.text, "\n#define k%d_entry kept%d_entry", k, provide(&s, k)->number);
     fr_printf(&host.text, "\n%s", fr_host_source(arena, program));
     FR_EACH (unit, s.linked) FR_PUSH(arena, s.units, *unit);

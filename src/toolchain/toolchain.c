@@ -74,7 +74,7 @@ static fr_status start_compiler(fr_cc_job *job, const char *level, fr_strings in
 
 /* OpenCL's drivers take the source itself. */
 static fr_status start_device_code(fr_cc_job *job, const fr_device_program *device, fr_error *err) {
-    job->device_source = device->kernels.count > 0 ? device->source : "";
+    job->device_source = device->kernel_count > 0 ? device->source : "";
     if (!job->toolchain->nvcc.setting || !*job->device_source) return FR_OK;
     const char *source = fr_format(job->arena, "%s/device.cu", job->folder);
     job->fatbin = fr_format(job->arena, "%s/device.fatbin", job->folder);

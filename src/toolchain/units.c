@@ -31,14 +31,15 @@ static fr_unit new_unit(fr_arena *arena, const fr_program *program, const char *
 }
 
 static void add_kernel(fr_unit *unit, const fr_program *program, int number) {
-    fr_put_kernel(&unit->text, &program->kernels.at[number], "k", number);
+    fr_put_kernel(&unit->text, &program->schedule.host.kernels.at[number], "k", number);
 }
 
 /* Kernels of one template are about equally long, so this shares out each kind evenly. */
 static void deal_kernels(fr_arena *arena, const fr_program *program, fr_units units) {
-    int count = program->kernels.count;
+    int count = program->schedule.host.kernels.count;
     piece *pieces = FR_NEW(arena, piece, count);
-    for (int k = 0; k < count; k++) pieces[k] = (piece){strlen(program->kernels.at[k].text), k};
+    for (int k = 0; k < count; k++)
+        pieces[k] = (piece){strlen(program->schedule.host.kernels.at[k].text), k};
     qsort(pieces, (size_t)count, sizeof *pieces, longest_first);
     for (int k = 0; k < count; k++) {
         fr_unit *shortest = units.at;
@@ -50,12 +51,15 @@ static void deal_kernels(fr_arena *arena, const fr_program *program, fr_units un
 
 fr_units fr_split_program(fr_arena *arena, const fr_program *program, int cores) {
     fr_units units = {0};
-    if (program->kernels.count <= FEW_KERNELS && strlen(program->host) <= SHORT_HOST) {
+    if (program->schedule.host.kernels.count <= FEW_KERNELS &&
+        strlen(program->host) <= SHORT_HOST) {
         FR_PUSH(arena, units, new_unit(arena, program, "model", "-O2"));
-        for (int k = 0; k < program->kernels.count; k++) add_kernel(units.at, program, k);
+        for (int k = 0; k < program->schedule.host.kernels.count; k++)
+            add_kernel(units.at, program, k);
     } else {
-        int64_t count = fr_min_int(fr_ceil_div_int(program->kernels.count, FEW_KERNELS),
-                                   fr_min_int(cores, MAX_KERNEL_UNITS));
+        int64_t count =
+            fr_min_int(fr_ceil_div_int(program->schedule.host.kernels.count, FEW_KERNELS),
+                       fr_min_int(cores, MAX_KERNEL_UNITS));
         for (int k = 0; k < count; k++)
             FR_PUSH(arena, units,
                     new_unit(arena, program, fr_format(arena, "kernels%d", k), "-O2"));

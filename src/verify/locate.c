@@ -100,7 +100,7 @@ static fr_status bisect(locator *l, fr_error *err) {
 
 /* ---- The verdict. */
 
-static bool is_suspect(const fr_step *step, const value_status *marks) {
+static bool is_suspect(const fr_step_facts *step, const value_status *marks) {
     FR_EACH (n, step->nodes)
         for (int i = 0; i < (*n)->n_out; i++)
             if (marks[(*n)->out[i]->id] == SUSPECT) return true;
@@ -121,7 +121,7 @@ typedef enum role {
 static role *find_roles(const locator *l, fr_numbers steps) {
     const fr_probe *p = &l->probe;
     const fr_file_nodes *sources =
-        fr_sources_of_steps(&p->lowered.source_map, p->lowered.imported.graph, &p->build.program);
+        fr_sources_of_steps(&p->lowered.source_map, &p->build.program.schedule);
     role *roles = FR_NEW(p->arena, role, p->lowered.source_map.sources.count);
     for (int i = 0; i < steps.count; i++)
         FR_EACH (source, sources[steps.at[i]])
@@ -156,8 +156,8 @@ static void explain(const locator *l, fr_arena *result_arena, fr_verdict *verdic
     const fr_program *program = &l->probe.build.program;
     const value_status *marks = suspects_of_found(l);
     FR_LIST(int) steps = {0};
-    for (int k = 0; k < program->steps.count; k++)
-        if (is_suspect(&program->steps.at[k], marks)) FR_PUSH(result_arena, steps, k);
+    for (int k = 0; k < program->schedule.facts.count; k++)
+        if (is_suspect(&program->schedule.facts.at[k], marks)) FR_PUSH(result_arena, steps, k);
     FR_EACH (point, l->probe.points)
         if (marks[(*point)->value->id] == VERIFIED_OPERAND && agrees(l, *point))
             verdict->error_before = fmax(verdict->error_before, (*point)->error);

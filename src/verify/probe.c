@@ -4,6 +4,7 @@
 
 #include "measure/compare.h"
 #include "ops/eval/evaluate.h"
+#include "passes/placement.h"
 #include "runtime/context.h"
 
 /* ---- Finding the points. */
@@ -14,7 +15,7 @@ static bool *find_stored(const fr_probe *p) {
     const fr_graph *g = p->lowered.imported.graph;
     bool *stored = FR_NEW(p->arena, bool, g->value_count);
     FR_EACH (result, g->body.results) stored[(*result)->id] = true;
-    FR_EACH (step, p->build.program.steps) {
+    FR_EACH (step, p->build.program.schedule.facts) {
         FR_EACH (operand, step->operands) {
             fr_val v = *operand;
             while (p->computed_by[v->id] < 0 && fr_viewed(v)) v = fr_viewed(v);
@@ -75,7 +76,7 @@ fr_status fr_probe_open(fr_arena *arena, const fr_divergence_search *search, fr_
     FR_TRY(fr_plan_graph(arena, search->request, &p->lowered.imported, &p->build, &p->plan, err));
     copy_nodes(arena, &p->reference.whole, &p->reference.imported.graph->body);
     copy_nodes(arena, &p->lowered.whole, &p->lowered.imported.graph->body);
-    p->computed_by = fr_steps_of_values(arena, p->lowered.imported.graph, &p->build.program);
+    p->computed_by = fr_steps_of_values(arena, &p->build.program.schedule);
     const bool *stored = find_stored(p);
     for (int k = 0; k < p->lowered.source_map.ancestors.count; k++) {
         const fr_ancestor *ancestor = &p->lowered.source_map.ancestors.at[k];
@@ -125,6 +126,8 @@ static fr_status run(fr_probe *p, fr_arena *arena, fr_vals results, fr_context *
     const fr_divergence_search *s = p->search;
     fr_model *model;
     set_outputs(&p->lowered, results);
+    /* The new outputs may lie on the device, and a caller reads outputs from the host. */
+    if (p->build.target.device) FR_TRY(fr_insert_copies(p->lowered.imported.graph, err));
     FR_TRY(fr_build_graph(arena, s->request, &p->lowered.imported, &model, err));
     FR_TRY(fr_context_in(arena, model, s->threads, context, err));
     fr_context_set_seed(*context, s->seed);

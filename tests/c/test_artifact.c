@@ -151,7 +151,7 @@ ARENA_TEST(a_garbled_manifest_is_read_safely) {
 static void add_code(fr_text *manifest, const char *target, const char *architecture,
                      const char *features) {
     fr_program program = {0};
-    FR_PUSH(manifest->arena, program.steps, (fr_step){.implementation = target});
+    FR_PUSH(manifest->arena, program.schedule.facts, (fr_step_facts){.implementation = target});
     fr_code_record code = {{target, architecture, features}, .checksum = fr_checksum("", 0)};
     fr_describe_code(manifest, &code, &program);
 }

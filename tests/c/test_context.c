@@ -21,7 +21,7 @@ static fr_context *context_for(fr_arena *arena, fr_entry_fn entry) {
     fr_text manifest = fr_text_in(arena);
     fr_describe_graph(&manifest, &(fr_options){0}, &imported);
     fr_program program = {0};
-    for (int i = 0; i < 2; i++) FR_PUSH(arena, program.steps, (fr_step){i});
+    for (int i = 0; i < 2; i++) FR_PUSH(arena, program.schedule.facts, (fr_step_facts){i});
     fr_describe_code(&manifest, &(fr_code_record){0}, &program);
 
     fr_model *model;

@@ -29,7 +29,7 @@ static void assert_steps(fr_arena *arena, const char *pattern, const char *expec
     for (int i = 0; i < FR_COUNT(sizes); i++) {
         fr_program program = program_of(arena, pattern, sizes[i]);
         fr_text steps = fr_text_in(arena);
-        FR_EACH (step, program.steps)
+        FR_EACH (step, program.schedule.facts)
             fr_printf(&steps, "%s%s", steps.length ? "; " : "", step->operators);
         assert_string_equal(steps.data, expected);
     }
@@ -83,9 +83,9 @@ ARENA_TEST(a_split_axis_leaves_no_division) {
                                     "  return %y\n"
                                     "}",
                                     "n");
-    assert_int_equal(program.kernels.count, 1);
-    assert_null(strstr(program.kernels.at[0].text, "_div("));
-    assert_contains(program.kernels.at[0].text, "fr_load_some(");
+    assert_int_equal(program.schedule.host.kernels.count, 1);
+    assert_null(strstr(program.schedule.host.kernels.at[0].text, "_div("));
+    assert_contains(program.schedule.host.kernels.at[0].text, "fr_load_some(");
 }
 
 ARENA_TEST(a_chain_reuses_two_buffers_and_one_kernel) {
@@ -99,7 +99,7 @@ ARENA_TEST(a_chain_reuses_two_buffers_and_one_kernel) {
                                     "  return %y\n"
                                     "}",
                                     "n");
-    assert_int_equal(program.kernels.count, 1);
+    assert_int_equal(program.schedule.host.kernels.count, 1);
     assert_string_equal(program.workspace, "128*n");
 }
 

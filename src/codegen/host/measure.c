@@ -1,56 +1,73 @@
-/* A second function beside the host program, for a caller that gives all the memory beforehand. It
- * asks for the workspace, the outputs and each kernel's scratch space, and computes nothing.
+/* fr_measure: the steps of the schedule that ask for memory, as far as the inputs' sizes tell.
  *
- * Both sides of a branch count, and a loop's body once. Each block is a do-while, which ends at a
- * check that fails, since the sizes after that mean nothing. */
-#include <string.h>
-
+ * Both arms of a branch count, unless those sizes rule one out, and a loop's body counts once. Each
+ * such block is a do-while. It ends at a check that fails, since the sizes after that mean nothing.
+ */
+#include "codegen/host/function.h"
 #include "codegen/host/host.h"
 
-bool fr_known_on_entry(int count, const fr_dim *sizes) {
-    for (int i = 0; i < count; i++)
-        if (fr_dim_uses_kind(sizes[i], FR_SYMBOL_LATE)) return false;
-    return true;
+typedef struct measurer {
+    fr_host_function f;
+    bool is_complete;
+} measurer;
+
+/* Without buffers, a kernel only asks for its scratch space: see fr_parallel_with_scratch. */
+static void measure_call(measurer *m, const fr_call_step *call) {
+    if (call->on_device || !m->f.schedule->host.kernels.at[call->kernel].uses_scratch) return;
+    if (fr_known_on_entry(call->sizes.count, call->sizes.at))
+        fr_host_line(&m->f, "k%d_entry(run, (void *[%d]){0}, %s);", call->kernel,
+                     call->arguments.count, fr_host_indices(&m->f, call->sizes));
+    else
+        m->is_complete = false;
 }
 
-static void add_line(fr_host *h, const char *line) {
-    fr_line(&h->measure, &h->measure_depth, line);
+static void measure_check(measurer *m, const fr_check *check) {
+    if (fr_known_on_entry(1, &check->truth))
+        fr_host_line(&m->f, "if (!%s) %s;", fr_host_size(&m->f.sizes, check->truth),
+                     m->f.depth > 1 ? "break" : "return 1");
 }
 
-void fr_measure_step(fr_host *h, const fr_call *call, int kernel) {
-    if (!call->source.uses_scratch) return;
-    if (!fr_known_on_entry(call->sizes.count, call->sizes.at)) {
-        h->program->has_late_sizes = true;
-        return;
+static void measure_steps(measurer *m, fr_steps steps);
+
+/* For steps that run only if the condition is as wanted. */
+static void measure_block(measurer *m, fr_steps steps, fr_host_integer condition, bool wanted) {
+    fr_host_line(&m->f, "do {");
+    if (condition.size && fr_known_on_entry(1, &condition.size))
+        fr_host_line(&m->f, "if (%s%s) break;", wanted ? "!" : "",
+                     fr_host_size(&m->f.sizes, condition.size));
+    measure_steps(m, steps);
+    fr_host_line(&m->f, "} while (0);");
+}
+
+static void measure_steps(measurer *m, fr_steps steps) {
+    FR_EACH (item, steps) {
+        const fr_step *step = *item;
+        switch (step->kind) {
+        case FR_STEP_CALL: measure_call(m, &step->call); break;
+        case FR_STEP_CHECK: measure_check(m, &step->check.condition); break;
+        case FR_STEP_BRANCH:
+            measure_block(m, step->branch.arms[0], step->branch.condition, true);
+            measure_block(m, step->branch.arms[1], step->branch.condition, false);
+            break;
+        case FR_STEP_LOOP: measure_block(m, step->loop.body, step->loop.first, true); break;
+        case FR_STEP_ALLOCATE:
+        case FR_STEP_COPY:
+        case FR_STEP_ASSIGN: break;
+        }
     }
-    add_line(h, fr_format(h->arena, "k%d_entry(run, (void *[%d]){0}, %s);", kernel,
-                          call->buffers.count,
-                          fr_host_sizes(h, "fr_index", call->sizes.count, call->sizes.at)));
 }
 
-void fr_measure_check(fr_host *h, const fr_check *check) {
-    if (!fr_known_on_entry(1, &check->truth)) return;
-    add_line(h, fr_format(h->arena, "if (!%s) %s;", fr_host_size(h, check->truth),
-                          h->measure_depth > 1 ? "break" : "return 1"));
+static void measure_output(measurer *m, const fr_buffer *output) {
+    if (fr_known_on_entry(output->sizes.count, output->sizes.at))
+        fr_host_line(&m->f, "run->output(run, %d, %s);", output->number,
+                     fr_host_indices(&m->f, output->sizes));
+    else
+        m->is_complete = false;
 }
 
-void fr_measure_open(fr_host *h, fr_val condition, bool wanted) {
-    add_line(h, "do {");
-    if (condition->kind != FR_SIZES || !fr_known_on_entry(1, condition->sizes)) return;
-    add_line(h, fr_format(h->arena, "if (%s%s) break;", wanted ? "!" : "",
-                          fr_host_size(h, condition->sizes[0])));
-}
-
-void fr_measure_close(fr_host *h) { add_line(h, "} while (0);"); }
-
-void fr_measure_outputs(fr_host *h) {
-    const fr_block *body = &h->graph->body;
-    for (int i = 0; i < body->results.count; i++) {
-        const fr_shape *shape = &body->results.at[i]->type.shape;
-        if (fr_known_on_entry(shape->rank, shape->at))
-            add_line(h, fr_format(h->arena, "run->output(run, %d, %s);", i,
-                                  fr_host_sizes(h, "fr_index", shape->rank, shape->at)));
-        else
-            h->program->has_late_sizes = true;
-    }
+fr_measure_function fr_print_measure(fr_arena *arena, const fr_schedule *schedule) {
+    measurer m = {fr_begin_function(arena, schedule), schedule->host.growing.count == 0};
+    measure_steps(&m, schedule->steps);
+    FR_EACH (output, schedule->outputs) measure_output(&m, *output);
+    return (fr_measure_function){fr_end_function(arena, &m.f, "fr_measure"), m.is_complete};
 }

@@ -1,32 +1,90 @@
 #include "codegen/schedule/memory.h"
 
 #include "base/integer.h"
+#include "codegen/schedule/lifetimes.h"
 
-/* Least growth first. Then the slot that was used last, which is likeliest to be in the cache,
- * unless it is so much larger that a later buffer would miss it. */
-static bool is_better(const fr_slot *a, const fr_slot *b, int64_t bytes) {
-    enum { ROOMY = 8 };
-    bool a_fits = a->guess >= bytes, b_fits = b->guess >= bytes;
-    if (!a_fits || !b_fits) return a->guess > b->guess;
-    if (a->guess / ROOMY > bytes || b->guess / ROOMY > bytes) return a->guess < b->guess;
+/* A slot while the plan is made. */
+typedef struct bin {
+    bool on_device, grows;
+    int64_t bytes;  /* a guess, where sizes vary */
+    int free_after; /* a time */
+    fr_slot *slot;  /* NULL until the plan is adopted */
+} bin;
+
+typedef struct plan {
+    FR_LIST(bin *) bins;
+    /* By a temporary's number. */
+    bin **bin_of;
+    const fr_buffer **takes_over;
+} plan;
+
+/* The bin that must grow least is best. Among those that are large enough, the one that was used
+ * last is likeliest to be in the cache; but a far larger one is left for a later buffer. */
+static bool is_better(const bin *a, const bin *b, int64_t bytes) {
+    enum { FAR_LARGER = 8 };
+    if (a->bytes < bytes || b->bytes < bytes) return a->bytes > b->bytes;
+    if (a->bytes / FAR_LARGER > bytes || b->bytes / FAR_LARGER > bytes) return a->bytes < b->bytes;
     return a->free_after > b->free_after;
 }
 
-static fr_slot *find_slot(fr_memory_plan *plan, const fr_buffer *buffer, fr_arena *arena) {
-    fr_slots *side = buffer->on_device ? &plan->device : &plan->host;
-    __typeof__(side->fixed) *slots = buffer->grows ? &side->growing : &side->fixed;
+static bin *find_free_bin(plan *p, const fr_lifetime *life, fr_arena *arena) {
+    const fr_buffer *buffer = life->buffer;
+    bin fresh = {buffer->on_device, !fr_known_on_entry(1, &buffer->bytes)}, *best = NULL;
     int64_t bytes = fr_dim_guess(buffer->bytes);
-    fr_slot *best = NULL;
-    FR_EACH (slot, *slots)
-        if ((*slot)->free_after < buffer->first && (!best || is_better(*slot, best, bytes)))
-            best = *slot;
+    FR_EACH (item, p->bins) {
+        bin *b = *item;
+        if (b->on_device != fresh.on_device || b->grows != fresh.grows) continue;
+        if (b->free_after < life->first && (!best || is_better(b, best, bytes))) best = b;
+    }
     if (best) return best;
-    best = FR_NEW(arena, fr_slot, 1);
-    *best = (fr_slot){slots->count, buffer->grows};
-    FR_PUSH(arena, *slots, best);
-    return best;
+    FR_PUSH(arena, p->bins, fr_copy(arena, &fresh, sizeof fresh));
+    return p->bins.at[p->bins.count - 1];
 }
 
+/* An operand of the buffer's size that its call may overwrite, and is the last to read; or NULL. */
+static const fr_buffer *dying_operand(const fr_lifetimes *lifetimes, const fr_lifetime *life) {
+    if (!life->writer) return NULL;
+    FR_EACH (item, life->writer->overwritable) {
+        const fr_buffer *operand = *item;
+        if (!operand->twin && operand->bytes == life->buffer->bytes &&
+            lifetimes->of[operand->number].last == life->written)
+            return operand;
+    }
+    return NULL;
+}
+
+static plan make_plan(const fr_lifetimes *lifetimes, int count, bool in_place, fr_arena *arena) {
+    plan p = {.bin_of = FR_NEW(arena, bin *, count),
+              .takes_over = FR_NEW(arena, const fr_buffer *, count)};
+    FR_EACH (item, lifetimes->in_order) {
+        const fr_lifetime *life = *item;
+        const fr_buffer *dying = in_place ? dying_operand(lifetimes, life) : NULL;
+        bin *b = dying ? p.bin_of[dying->number] : find_free_bin(&p, life, arena);
+        b->free_after = life->last;
+        b->bytes = fr_max_int(b->bytes, fr_dim_guess(life->buffer->bytes));
+        p.bin_of[life->buffer->number] = b;
+        p.takes_over[life->buffer->number] = dying;
+    }
+    return p;
+}
+
+static double total_bytes(const plan *p) {
+    double bytes = 0;
+    FR_EACH (b, p->bins) bytes += (double)(*b)->bytes;
+    return bytes;
+}
+
+/* ---- From bins to slots. */
+
+static fr_slot *add_slot(fr_schedule *schedule, const bin *b, fr_arena *arena) {
+    fr_processor *processor = b->on_device ? &schedule->device : &schedule->host;
+    fr_slots *slots = b->grows ? &processor->growing : &processor->workspace;
+    fr_slot *slot = fr_copy(arena, &(fr_slot){slots->count, b->grows}, sizeof *slot);
+    FR_PUSH(arena, *slots, slot);
+    return slot;
+}
+
+/* Keeps only the sizes that no other is proved to exceed. */
 static void add_size(fr_slot *slot, fr_dim bytes, fr_arena *arena) {
     FR_EACH (size, slot->sizes) {
         fr_dim larger = fr_dim_max(*size, bytes);
@@ -37,12 +95,36 @@ static void add_size(fr_slot *slot, fr_dim bytes, fr_arena *arena) {
     FR_PUSH(arena, slot->sizes, bytes);
 }
 
-void fr_plan_memory(fr_memory_plan *plan, fr_arena *arena) {
-    FR_EACH (item, plan->buffers) {
+static void adopt(fr_schedule *schedule, const plan *p, fr_arena *arena) {
+    FR_EACH (b, p->bins) (*b)->slot = add_slot(schedule, *b, arena);
+    FR_EACH (item, schedule->temporaries) {
         fr_buffer *buffer = *item;
-        fr_slot *slot = buffer->slot = find_slot(plan, buffer, arena);
-        slot->free_after = buffer->last;
-        slot->guess = fr_max_int(slot->guess, fr_dim_guess(buffer->bytes));
+        fr_slot *slot = p->bin_of[buffer->number]->slot;
+        buffer->slot = slot;
+        buffer->takes_over = p->takes_over[buffer->number];
         if (!slot->grows) add_size(slot, buffer->bytes, arena);
     }
+}
+
+/* Working in place saves traffic, and mostly memory. But slots are chosen greedily, so a buffer
+ * that stays in its operand's large slot can force a later one into a new slot. Both plans are
+ * tried. */
+void fr_plan_memory(fr_schedule *schedule, fr_arena *arena) {
+    fr_arena *scratch = fr_arena_child(arena);
+    fr_lifetimes lifetimes = fr_find_lifetimes(schedule, scratch);
+    plan in_place = make_plan(&lifetimes, schedule->temporaries.count, true, scratch);
+    plan apart = make_plan(&lifetimes, schedule->temporaries.count, false, scratch);
+    adopt(schedule, total_bytes(&in_place) <= total_bytes(&apart) ? &in_place : &apart, arena);
+    fr_arena_release(scratch);
+}
+
+fr_dim fr_workspace_bytes(fr_algebra *algebra, const fr_processor *processor) {
+    fr_dim total = fr_dim_const(algebra, 0);
+    FR_EACH (slot, processor->workspace) {
+        fr_dim largest = (*slot)->sizes.at[0];
+        FR_EACH (size, (*slot)->sizes)
+            if (fr_dim_guess(*size) > fr_dim_guess(largest)) largest = *size;
+        total = fr_dim_add(total, largest);
+    }
+    return total;
 }

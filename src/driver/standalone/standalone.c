@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "codegen/host/host.h"
 #include "driver/standalone/placeholders.h"
 #include "driver/target_build.h"
 #include "runtime/abi.h"
@@ -27,6 +28,7 @@ typedef struct project {
     fr_target_build part;
     const char *folder, *name;
     fr_map placeholders;
+    fr_measure_function measure;
 } project;
 
 /* ---- The name. */
@@ -49,7 +51,7 @@ static const char *name_of_folder(fr_arena *arena, const char *folder) {
 /* Lists only the functions that kernels call, since naming one puts it in a static program. */
 static void list_math(project *p) {
     fr_strings functions = {0};
-    FR_EACH (kernel, p->part.program.kernels)
+    FR_EACH (kernel, p->part.program.schedule.host.kernels)
         FR_EACH (name, kernel->math) fr_add_distinct(p->part.arena, &functions, *name);
     fr_text *text = fr_placeholder(&p->placeholders, "MATH");
     FR_EACH (name, functions) fr_printf(text, "%s.%s = %s", text->length ? ", " : "", *name, *name);
@@ -69,10 +71,11 @@ static void describe_project(project *p, int64_t weight_bytes) {
     fr_printf(fr_placeholder(placeholders, "WEIGHT_BYTES"), "%" PRId64, weight_bytes);
     fr_put(fr_placeholder(placeholders, "WEIGHTS"),
            weight_bytes > most_linked_bytes ? "pointer" : "linked");
-    fr_printf(fr_placeholder(placeholders, "USES_HEAP"), "%d", program->has_late_sizes);
-    fr_printf(fr_placeholder(placeholders, "GROWING_BUFFERS"), "%d", program->growing_buffers);
+    fr_printf(fr_placeholder(placeholders, "USES_HEAP"), "%d", !p->measure.is_complete);
+    fr_printf(fr_placeholder(placeholders, "GROWING_BUFFERS"), "%d",
+              program->schedule.host.growing.count);
     fr_put(fr_placeholder(placeholders, "PRELUDE"), program->prelude);
-    for (int k = 0; k < program->kernels.count; k++)
+    for (int k = 0; k < program->schedule.host.kernels.count; k++)
         fr_printf(fr_placeholder(placeholders, "KERNEL_NAMES"), "#define k%d_entry %s_kernel%d\n",
                   k, p->name, k);
     list_math(p);
@@ -111,7 +114,7 @@ static fr_status put_sources(project *p, fr_error *err) {
     program.prelude = include_prelude;
     fr_units units = fr_split_program(arena, &program, KERNEL_UNITS);
     FR_EACH (unit, units) FR_TRY(put_source(p, unit->name, unit->text.data, err));
-    FR_TRY(put_source(p, "measure", fr_format(arena, "%s\n%s", include_prelude, program.measure),
+    FR_TRY(put_source(p, "measure", fr_format(arena, "%s\n%s", include_prelude, p->measure.text),
                       err));
     FR_TRY(put_source(p, "run", fr_fill_placeholders(&p->placeholders, fr_src_run_c_in), err));
     FR_TRY(
@@ -175,6 +178,7 @@ fr_status fr_write_standalone(fr_arena *arena, const fr_request *request, fr_gra
 
     int64_t weight_bytes;
     FR_TRY(put_weights(&p, &weight_bytes, err));
+    p.measure = fr_print_measure(arena, &p.part.program.schedule);
     describe_project(&p, weight_bytes);
     fr_describe_interface(&p.placeholders, p.name, g);
     return put_sources(&p, err);

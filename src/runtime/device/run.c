@@ -38,7 +38,7 @@ struct fr_device_run {
     fr_device_memory fault_word;
     bool fault_word_is_clear;
 
-    fr_buffer staging;
+    fr_region staging;
     size_t staged;
 };
 
@@ -271,7 +271,7 @@ fr_status fr_device_run_begin(fr_context *c, fr_error *err) {
     fr_device_run *r = c->device;
     if (!r) return fr_fail(err, FR_E_MEMORY, "out of memory");
     r->device = d;
-    if (!fr_buffer_reserve(&r->staging, STAGING_BYTES, 0))
+    if (!fr_region_reserve(&r->staging, STAGING_BYTES, 0))
         return fr_fail(err, FR_E_MEMORY, "out of memory");
     for (int i = 0; i < r->buffer_count; i++) r->buffers[i].charged = 0;
     c->run.device = &calls;
@@ -309,7 +309,7 @@ void fr_device_run_free(fr_device_run *r) {
         fr_device_release(r->device, &r->fault_word);
         close_queue(r);
     }
-    fr_buffer_free(&r->staging);
+    fr_region_free(&r->staging);
     free(r->buffers);
     free(r);
 }

@@ -16,7 +16,7 @@ static fr_status compile_graph(fr_arena *arena, fr_graph *g, fr_error *err) {
     FR_TRY(fr_run_pipeline(g, &(fr_pass_context){&target, fr_precision_of(NULL)}, (fr_pass_hook){0},
                            err));
     FR_TRY(fr_generate(g, &target, &program, err));
-    FR_EACH (weight, program.weights) {
+    FR_EACH (weight, program.schedule.host.weights) {
         fr_tensor folded;
         FR_TRY(fr_evaluate_constant(weight->value, arena, &folded, err));
     }

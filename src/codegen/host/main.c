@@ -1,0 +1,195 @@
+/* fr_main: each step of the schedule as C statements. Temporary n has its address in `bn`. */
+#include "codegen/host/function.h"
+#include "codegen/host/host.h"
+#include "codegen/loops/printer.h"
+
+static const char *size_text(fr_host_function *f, fr_dim size) {
+    return fr_host_size(&f->sizes, size);
+}
+
+/* ---- Operands. An address is a char *, or on the device an fr_address. */
+
+static const char *buffer_address(fr_host_function *f, const fr_buffer *buffer) {
+    int n = buffer->number;
+    switch (buffer->kind) {
+    case FR_BUFFER_INPUT: return fr_format(f->arena, "(char *)run->inputs[%d].data", n);
+    case FR_BUFFER_OUTPUT: return fr_format(f->arena, "output%d", n);
+    case FR_BUFFER_WEIGHT:
+        if (!buffer->on_device) return fr_format(f->arena, "(char *)run->weights + weight%d", n);
+        return fr_format(f->arena, "FR_DEVICE_WEIGHTS + %s",
+                         fr_c_integer(f->arena, f->schedule->device.weights.at[n].offset));
+    case FR_BUFFER_TEMPORARY: return fr_format(f->arena, "b%d", n);
+    case FR_BUFFER_SIZES:
+        return fr_format(f->arena, "(char *)%s",
+                         fr_host_sizes(&f->sizes, fr_c_type(buffer->dtype), buffer->sizes.count,
+                                       buffer->sizes.at));
+    case FR_BUFFER_SEED: return "(char *)&run->seed";
+    }
+    return "NULL";
+}
+
+static const char *address(fr_host_function *f, fr_location location) {
+    const char *start = buffer_address(f, location.buffer);
+    if (!location.offset) return start;
+    return fr_format(f->arena, "%s + %s", start, size_text(f, location.offset));
+}
+
+static const char *scalar_text(fr_host_function *f, fr_host_integer scalar) {
+    if (scalar.size) return size_text(f, scalar.size);
+    return fr_format(f->arena, "*(const %s *)(%s)", fr_c_type(scalar.dtype),
+                     address(f, scalar.element));
+}
+
+/* ---- Allocation. */
+
+/* Gives `buffer` the slot of `owner`, with room for `bytes`, of which the first `kept` stay. */
+static void take_slot(fr_host_function *f, const fr_buffer *buffer, const fr_buffer *owner,
+                      const char *bytes, const char *kept) {
+    const fr_slot *slot = owner->slot;
+    if (slot->grows)
+        fr_host_line(f, "if (!(b%d = %s(run, %d, %s, %s))) return 1;", buffer->number,
+                     fr_memory_words_for(buffer->on_device).allocator, slot->number + 1, bytes,
+                     kept);
+    else
+        fr_host_line(f, "b%d = FR_IN_%sSLOT(%d, %s);", buffer->number,
+                     buffer->on_device ? "DEVICE_" : "", slot->number, bytes);
+}
+
+static void allocate_temporary(fr_host_function *f, const fr_allocate_step *step) {
+    const fr_buffer *buffer = step->buffer;
+    const char *bytes = size_text(f, step->bytes);
+    if (step->kept_rows) {
+        const char *rows = size_text(f, step->kept_rows);
+        take_slot(f, buffer, buffer,
+                  fr_format(f->arena, "fr_times(fr_room_for(%s), %s)", rows, bytes),
+                  fr_format(f->arena, "%s * %s", rows, bytes));
+    } else if (step->iteration) {
+        fr_host_line(f, "if (%s %% 2) {", size_text(f, step->iteration));
+        take_slot(f, buffer, buffer->twin, bytes, "0");
+        fr_host_line(f, "} else {");
+        take_slot(f, buffer, buffer, bytes, "0");
+        fr_host_line(f, "}");
+    } else {
+        take_slot(f, buffer, buffer, bytes, "0");
+    }
+}
+
+static void print_allocate(fr_host_function *f, const fr_allocate_step *step) {
+    const fr_buffer *buffer = step->buffer;
+    int n = buffer->number;
+    if (buffer->kind == FR_BUFFER_OUTPUT) {
+        fr_host_line(f, "char *const output%d = run->output(run, %d, %s);", n, n,
+                     fr_host_indices(f, buffer->sizes));
+        fr_host_line(f, "if (!output%d) return 1;", n);
+    } else if (buffer->takes_over) {
+        fr_host_line(f, "b%d = b%d;", n, buffer->takes_over->number);
+    } else {
+        allocate_temporary(f, step);
+    }
+}
+
+/* ---- Calls and copies. Those of a device (runtime/abi.h) are the same for every kind of device.
+ */
+
+static const char *arguments_text(fr_host_function *f, const fr_call_step *call) {
+    fr_text text = fr_text_in(f->arena);
+    FR_EACH (argument, call->arguments)
+        fr_printf(&text, "%s%s", text.length ? ", " : "",
+                  argument->buffer ? address(f, *argument)
+                                   : fr_memory_words_for(call->on_device).null);
+    return text.data;
+}
+
+static void print_call(fr_host_function *f, const fr_call_step *call) {
+    const char *arguments = arguments_text(f, call), *sizes = fr_host_indices(f, call->sizes);
+    const char *fault = fr_host_string(f, call->fault);
+    if (call->on_device)
+        fr_host_line(f,
+                     "if (run->device->launch(run, &(fr_launch){%d, %d, %s, %d, "
+                     "(const fr_address[]){%s}, %d, %s, %s})) return 1;",
+                     call->number, call->kernel, size_text(f, call->groups), call->arguments.count,
+                     arguments, call->sizes.count, sizes, fault);
+    else
+        fr_host_line(f, "if (fr_run_step(run, %d, k%d_entry, (void *[]){%s}, %s, %s)) return 1;",
+                     call->number, call->kernel, arguments, sizes, fault);
+}
+
+static void print_copy(fr_host_function *f, const fr_copy_step *copy) {
+    const char *to = address(f, copy->to), *from = address(f, copy->from);
+    if (copy->number >= 0)
+        fr_host_line(f, "if (run->profile) run->profile(run, %d);", copy->number);
+    fr_host_line(f, "if (run->device->%s(run, %s, %s, %s)) return 1;",
+                 copy->to.buffer->on_device ? "upload" : "download", to, from,
+                 size_text(f, copy->bytes));
+    if (copy->number >= 0) fr_host_line(f, "if (run->profile) run->profile(run, -1);");
+}
+
+/* ---- Control. */
+
+static void print_assignments(fr_host_function *f, fr_assignments assignments) {
+    if (assignments.count == 0) return;
+    fr_host_line(f, "{");
+    for (int i = 0; i < assignments.count; i++)
+        fr_host_line(f, "const fr_index next%d = %s;", i, scalar_text(f, assignments.at[i].value));
+    for (int i = 0; i < assignments.count; i++)
+        fr_host_line(f, "%s = next%d;", size_text(f, assignments.at[i].symbol), i);
+    fr_host_line(f, "}");
+}
+
+static void print_steps(fr_host_function *f, fr_steps steps);
+
+static void print_branch(fr_host_function *f, const fr_branch_step *branch) {
+    fr_host_line(f, "if (%s) {", scalar_text(f, branch->condition));
+    print_steps(f, branch->arms[0]);
+    fr_host_line(f, "} else {");
+    print_steps(f, branch->arms[1]);
+    fr_host_line(f, "}");
+}
+
+static void print_loop(fr_host_function *f, const fr_loop_step *loop) {
+    const char *index = size_text(f, loop->index);
+    const char *limit = loop->limit ? size_text(f, loop->limit) : "INT64_MAX";
+    fr_host_line(f, "int go_%s = %s;", index, scalar_text(f, loop->first));
+    fr_host_line(f, "for (%s = 0; go_%s && %s < %s; %s++) {", index, index, index, limit, index);
+    fr_host_line(f, "if (fr_must_stop(run)) return fr_cancelled(run);");
+    print_steps(f, loop->body);
+    fr_host_line(f, "go_%s = %s;", index, scalar_text(f, loop->again));
+    print_assignments(f, loop->updates);
+    FR_EACH (buffer, loop->carried)
+        fr_host_line(f, "b%d = b%d;", (*buffer)->number, (*buffer)->twin->number);
+    fr_host_line(f, "}");
+}
+
+static void print_steps(fr_host_function *f, fr_steps steps) {
+    FR_EACH (item, steps) {
+        const fr_step *step = *item;
+        switch (step->kind) {
+        case FR_STEP_ALLOCATE: print_allocate(f, &step->allocate); break;
+        case FR_STEP_CALL: print_call(f, &step->call); break;
+        case FR_STEP_COPY: print_copy(f, &step->copy); break;
+        case FR_STEP_CHECK: fr_host_check(f, &step->check); break;
+        case FR_STEP_ASSIGN: print_assignments(f, step->assign); break;
+        case FR_STEP_BRANCH: print_branch(f, &step->branch); break;
+        case FR_STEP_LOOP: print_loop(f, &step->loop); break;
+        }
+    }
+}
+
+/* Tests define these otherwise, to give each buffer an allocation whose ends a sanitizer sees. */
+static const char slot_macros[] =
+    "#ifndef FR_IN_SLOT\n"
+    "#define FR_IN_SLOT(n, bytes) (workspace + slot##n)\n"
+    "#endif\n"
+    "#ifndef FR_IN_DEVICE_SLOT\n"
+    "#define FR_IN_DEVICE_SLOT(n, bytes) (device_workspace + device_slot##n)\n"
+    "#endif\n";
+
+const char *fr_print_main(fr_arena *arena, const fr_schedule *schedule) {
+    fr_host_function f = fr_begin_function(arena, schedule);
+    FR_EACH (buffer, schedule->temporaries) {
+        fr_memory_words words = fr_memory_words_for((*buffer)->on_device);
+        fr_host_line(&f, "%sb%d = %s;", words.address_type, (*buffer)->number, words.null);
+    }
+    print_steps(&f, schedule->steps);
+    return fr_format(arena, "%s%s", slot_macros, fr_end_function(arena, &f, "fr_main"));
+}

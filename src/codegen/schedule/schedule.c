@@ -1,0 +1,168 @@
+/* The walk over a fused graph that makes its steps. */
+#include <string.h>
+
+#include "codegen/schedule/memory.h"
+#include "codegen/schedule/scheduler.h"
+#include "ir/polynomial.h"
+#include "ops/elementwise.h"
+#include "ops/transfer.h"
+#include "strategy/device.h"
+
+bool fr_known_on_entry(int count, const fr_dim *sizes) {
+    for (int i = 0; i < count; i++)
+        if (fr_dim_uses_kind(sizes[i], FR_SYMBOL_LATE)) return false;
+    return true;
+}
+
+fr_step *fr_add_step(fr_scheduler *s, fr_step step) {
+    fr_step *added = fr_copy(s->arena, &step, sizeof step);
+    FR_PUSH(s->arena, *s->steps, added);
+    return added;
+}
+
+/* ---- A device's indices have 32 bits, so a tensor there must not have too many elements. */
+
+static void limit_count(fr_scheduler *s, const fr_node *n, fr_dim count) {
+    if (fr_dim_range(count).high <= FR_DEVICE_MAX_ELEMENTS ||
+        fr_map_get(&s->limited, &count->id, sizeof count->id))
+        return;
+    /* A check outside every branch and loop holds for the rest of the run. */
+    if (n->block == &s->graph->body) fr_map_put(&s->limited, &count->id, sizeof count->id, count);
+    fr_check fits = {fr_dim_le(count, fr_dim_const(s->graph->algebra, FR_DEVICE_MAX_ELEMENTS)),
+                     fr_format(s->arena,
+                               "a tensor on the device would have {} elements, and the limit is %d",
+                               FR_DEVICE_MAX_ELEMENTS),
+                     FR_SHAPE(count)};
+    fr_add_step(s, (fr_step){FR_STEP_CHECK, .check = {fits, FR_E_LIMIT}});
+}
+
+static void limit_results(fr_scheduler *s, const fr_node *n) {
+    for (int i = 0; i < n->n_out; i++)
+        if (n->out[i]->on_device)
+            limit_count(s, n, fr_shape_elements(s->graph->algebra, &n->out[i]->type.shape));
+    /* An index on the device may point into a tensor that is on the host. */
+    if (n->op == &fr_op_wrap_index && n->out[0]->on_device)
+        limit_count(s, n, ((const fr_wrap_index_attrs *)n->attrs)->size);
+}
+
+/* ---- Nodes. */
+
+static void schedule_bind(fr_scheduler *s, const fr_node *n) {
+    fr_assignments assignments = {0};
+    for (int i = 0; i < n->bound.count; i++)
+        FR_PUSH(s->arena, assignments,
+                (fr_assignment){n->bound.at[i], fr_element_of(s, n->in[0], i)});
+    if (assignments.count > 0) fr_add_step(s, (fr_step){FR_STEP_ASSIGN, .assign = assignments});
+}
+
+static fr_buffer *new_buffer(const fr_scheduler *s, fr_buffer_kind kind, int number) {
+    return fr_copy(s->arena, &(fr_buffer){kind, number}, sizeof(fr_buffer));
+}
+
+static void schedule_node(fr_scheduler *s, const fr_node *n) {
+    const fr_group *group = n->n_out > 0 ? s->fusion->groups[n->out[0]->id] : NULL;
+    if (group)
+        fr_schedule_group(s, group, fr_allocate_value(s, n->out[0]));
+    else if (n->op == &fr_op_check)
+        fr_add_step(s, (fr_step){FR_STEP_CHECK, .check = {*(fr_check *)n->attrs, FR_E_INPUT}});
+    else if (n->op == &fr_op_bind)
+        schedule_bind(s, n);
+    else if (n->op == &fr_op_branch)
+        fr_schedule_branch(s, n);
+    else if (n->op == &fr_op_loop)
+        fr_schedule_loop(s, n);
+    else if (fr_is_transfer(n))
+        fr_schedule_transfer(s, n);
+    else if (n->op == &fr_op_seed)
+        s->locations[n->out[0]->id].buffer = new_buffer(s, FR_BUFFER_SEED, 0);
+    else if (n->out[0]->constant || s->fusion->fate[n->out[0]->id] != FR_STORED)
+        return;
+    else if (n->op == &fr_op_kernel)
+        fr_schedule_template(s, n);
+    else
+        s->status = fr_fail(s->err, FR_E_INTERNAL, "%s has not been lowered", n->op->name);
+}
+
+void fr_schedule_block(fr_scheduler *s, const fr_block *block) {
+    FR_EACH (n, block->nodes) {
+        if (s->status != FR_OK) return;
+        /* A branch or a loop gives its results their sizes, so they are checked after it. */
+        if ((*n)->n_blocks == 0) limit_results(s, *n);
+        schedule_node(s, *n);
+        if ((*n)->n_blocks > 0) limit_results(s, *n);
+    }
+}
+
+/* ---- The graph. */
+
+static bool has_entry_shape(fr_val v) { return fr_known_on_entry(fr_rank(v), v->type.shape.at); }
+
+/* The value behind a result that is stored anyway, and so can be stored in the output; or NULL. */
+static fr_val stored_in_output(const fr_scheduler *s, fr_val v) {
+    while (fr_producer(v, &fr_op_reshape) && has_entry_shape(v) && has_entry_shape(v->node->in[0]))
+        v = v->node->in[0];
+    bool has_buffer = s->fusion->groups[v->id] || fr_producer(v, &fr_op_download) ||
+                      (fr_producer(v, &fr_op_kernel) && s->fusion->fate[v->id] == FR_STORED);
+    return has_buffer && !s->outputs[v->id] ? v : NULL;
+}
+
+static fr_buffer *add_output(fr_scheduler *s, fr_val v) {
+    fr_buffer *output = new_buffer(s, FR_BUFFER_OUTPUT, s->schedule->outputs.count);
+    for (int axis = 0; axis < fr_rank(v); axis++)
+        FR_PUSH(s->arena, output->sizes, fr_extent(v, axis));
+    FR_PUSH(s->arena, s->schedule->outputs, output);
+    return output;
+}
+
+static void schedule_graph(fr_scheduler *s) {
+    const fr_block *body = &s->graph->body;
+    for (int i = 0; i < body->parameters.count; i++)
+        s->locations[body->parameters.at[i]->id].buffer = new_buffer(s, FR_BUFFER_INPUT, i);
+    bool *is_stored = FR_NEW(s->scratch, bool, body->results.count);
+    for (int i = 0; i < body->results.count; i++) {
+        fr_buffer *output = add_output(s, body->results.at[i]);
+        fr_val v = stored_in_output(s, body->results.at[i]);
+        if (v) s->outputs[v->id] = output;
+        is_stored[i] = v != NULL;
+    }
+    fr_schedule_block(s, body);
+    for (int i = 0; i < body->results.count; i++)
+        if (!is_stored[i])
+            fr_deliver(s, &body->results.at[i], fr_allocate(s, s->schedule->outputs.at[i], NULL));
+}
+
+static void complete_facts(fr_graph *g, fr_schedule *schedule) {
+    FR_EACH (facts, schedule->facts) {
+        bool on_device = strcmp(facts->device, "cpu") != 0;
+        if (on_device && facts->kernel >= 0) facts->kernel += schedule->host.kernels.count;
+        fr_complete_facts(g, facts);
+    }
+}
+
+fr_status fr_make_schedule(fr_graph *g, const fr_target *target, fr_schedule *schedule,
+                           fr_error *err) {
+    *schedule = (fr_schedule){g, fr_symbol_count(g->algebra)};
+    fr_sweep(g);
+    fr_arena *scratch = fr_arena_child(g->arena);
+    fr_scheduler s = {.graph = g,
+                      .target = target,
+                      .fusion = fr_fuse(g, scratch),
+                      .schedule = schedule,
+                      .arena = g->arena,
+                      .scratch = scratch,
+                      .err = err,
+                      .steps = &schedule->steps,
+                      .locations = FR_NEW(scratch, fr_location, g->value_count),
+                      .device_weights =
+                          FR_NEW(scratch, fr_location, target->device ? g->value_count : 0),
+                      .outputs = FR_NEW(scratch, fr_buffer *, g->value_count),
+                      .kernel_numbers = {scratch},
+                      .limited = {scratch}};
+    schedule_graph(&s);
+    if (s.status == FR_OK) fr_plan_memory(schedule, g->arena);
+    if (fr_algebra_take_overflow(g->algebra))
+        s.status = fr_fail(err, FR_E_LIMIT, "a size is too large or too complicated");
+    complete_facts(g, schedule);
+    fr_arena_release(scratch);
+    return s.status;
+}

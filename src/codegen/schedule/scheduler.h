@@ -1,0 +1,71 @@
+/* A schedule under construction, as the files that build it share it. */
+#ifndef FR_CODEGEN_SCHEDULE_SCHEDULER_H
+#define FR_CODEGEN_SCHEDULE_SCHEDULER_H
+
+#include "codegen/loops/fuse.h"
+#include "codegen/schedule/schedule.h"
+
+typedef struct fr_scheduler {
+    fr_graph *graph;
+    const fr_target *target;
+    const fr_fusion *fusion;
+    fr_schedule *schedule;
+    fr_arena *arena, *scratch; /* the first is the schedule's */
+    fr_error *err;
+    fr_status status; /* the first failure */
+
+    fr_steps *steps; /* the list that new steps join: the schedule's, an arm's or a body's */
+    fr_dim reached;  /* false if the sizes on entry rule out the current arm; or NULL */
+
+    /* By value id. */
+    fr_location *locations;      /* of those that are stored */
+    fr_location *device_weights; /* `locations` has the host's copy of a constant */
+    fr_buffer **outputs;         /* the output that it is computed straight into, or NULL */
+
+    fr_map kernel_numbers; /* by text */
+    fr_map limited;        /* the counts of elements that are known to fit the device */
+} fr_scheduler;
+
+/* ---- schedule.c */
+
+fr_step *fr_add_step(fr_scheduler *s, fr_step step);
+void fr_schedule_block(fr_scheduler *s, const fr_block *block);
+
+/* ---- locations.c */
+
+fr_dim fr_bytes_of(const fr_scheduler *s, fr_val v);
+
+/* It has no address until a step allocates it. */
+fr_buffer *fr_new_temporary(fr_scheduler *s, fr_dim bytes, bool on_device);
+
+fr_location fr_allocate(fr_scheduler *s, fr_buffer *buffer, fr_dim bytes);
+
+/* Gives a stored value its location: a new temporary, or its output. */
+fr_location fr_allocate_value(fr_scheduler *s, fr_val v);
+
+/* `on_device` matters for constants and sizes, which can be on either. It may add steps. */
+fr_location fr_locate_value(fr_scheduler *s, fr_val v, bool on_device);
+
+fr_location fr_locate_sizes(fr_scheduler *s, fr_dtype dtype, fr_dims sizes, bool on_device);
+fr_location fr_offset_by(fr_location location, fr_dim elements, fr_dtype dtype);
+fr_host_integer fr_element_of(fr_scheduler *s, fr_val v,
+                              int64_t i); /* of an integer or bool tensor */
+
+/* ---- calls.c */
+
+void fr_schedule_group(fr_scheduler *s, const fr_group *group, fr_location to);
+
+/* For a template that does not stream, and so has no group. */
+void fr_schedule_template(fr_scheduler *s, const fr_node *kernel);
+
+/* Computes or copies a value into a location, given its use as for fr_delivery. */
+void fr_deliver(fr_scheduler *s, const fr_val *use, fr_location to);
+
+void fr_schedule_transfer(fr_scheduler *s, const fr_node *n);
+
+/* ---- control.c */
+
+void fr_schedule_branch(fr_scheduler *s, const fr_node *n);
+void fr_schedule_loop(fr_scheduler *s, const fr_node *n);
+
+#endif
