@@ -15,12 +15,12 @@ static double cost_of(const fr_lowering *l, const fr_strategy *s, const fr_node 
 
 const fr_strategy *fr_choose_strategy(const fr_lowering *l, const fr_node *n) {
     const fr_strategy *best = NULL;
-    double least = 0;
+    double best_cost = 0;
     for (const fr_strategy *const *s = strategies_of(l); *s; s++) {
         double cost = cost_of(l, *s, n);
-        if (cost < 0 || (best && cost >= least)) continue;
+        if (cost < 0 || (best && cost >= best_cost)) continue;
         best = *s;
-        least = cost;
+        best_cost = cost;
     }
     return best;
 }

@@ -15,8 +15,9 @@ static void add_right(fr_kernel *k, fr_located at, bool packed) {
 /* The depth of a pass. A constant depth is divided evenly, so that the last pass is not very
  * short. */
 static int64_t segment_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth) {
-    int64_t most = fr_pass_depth(l, tiling, depth), terms = fr_max_int(fr_dim_value(depth), 1);
-    return fr_dim_is_const(depth) ? fr_ceil_div_int(terms, fr_ceil_div_int(terms, most)) : most;
+    int64_t max_depth = fr_pass_depth(l, tiling, depth), terms = fr_max_int(fr_dim_value(depth), 1);
+    return fr_dim_is_const(depth) ? fr_ceil_div_int(terms, fr_ceil_div_int(terms, max_depth))
+                                  : max_depth;
 }
 
 /* `result` is the shape of the product of x and y. `type` is the type of the kernel's result, whose
