@@ -11,7 +11,7 @@ from pathlib import Path
 
 PAGE = "docs/architecture.md"
 PRODUCT = ["include", "src", "cli", "python"]
-INCLUDE_PATH = ["include", "src"]
+INCLUDE_PATH = [Path("include"), Path("src")]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 
 # For each folder of the table, the folders that its sources may include.
@@ -70,7 +70,7 @@ def name_faults(root: Path) -> Iterator[str]:
 
     The headers in kernels/ are left out: they belong to generated code.
     """
-    headers = [h for h in sources(root) if h.match("*.h") and h.parts[0] in INCLUDE_PATH]
+    headers = [h for h in sources(root) if h.match("*.h") and Path(h.parts[0]) in INCLUDE_PATH]
     text = "".join(f'#include "{h}"\n' for h in headers if "kernels" not in h.parts)
     flags = ["-std=c11", "-D_GNU_SOURCE", "-Werror", *(f"-I{folder}" for folder in INCLUDE_PATH)]
     words = ["cc", *flags, "-fsyntax-only", "-x", "c", "-"]
