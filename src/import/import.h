@@ -1,4 +1,4 @@
-/* What every importer is given, and what it reports besides the graph. */
+/* The importers' interface: what each is given, and what it reports besides the graph. */
 #ifndef FR_IMPORT_IMPORT_H
 #define FR_IMPORT_IMPORT_H
 
@@ -6,12 +6,12 @@
 #include "ir/graph.h"
 #include "ir/tensor.h"
 
-/* What the user says about one input. */
+/* A pin: the user fixes one input's value or shape. */
 typedef struct fr_pin {
     const char *name;
-    /* With `data`, the input becomes this constant, and is no longer an input. Without, it gets
-     * this shape, in which -1 is a size left open; an input that the model gives a default value
-     * then becomes a real input. */
+    /* If the tensor has `data`, the input becomes that constant, and is no longer an input.
+     * Otherwise the input gets its shape, in which -1 leaves a size open; an input that has a
+     * default value in the model then becomes a real input. */
     fr_tensor tensor;
 } fr_pin;
 
@@ -22,7 +22,8 @@ typedef struct fr_need {
     fr_need_kind kind;
 } fr_need;
 
-/* An input or output as the model declares it. A size is a constant, or -1 with perhaps a name. */
+/* An input or output as the model declares it. Each size is a constant, or is -1 for an open size,
+ * which may have a name. */
 typedef struct fr_declaration {
     const char *name;
     fr_dtype dtype;
@@ -38,9 +39,9 @@ typedef struct fr_import {
     FR_LIST(fr_pin) pins;
     bool distinct_sizes; /* do not take input sizes of the same name to be equal */
 
-    /* Filled by the importer, in the graph's arena, also when it ends in FR_E_SPECIALIZE. */
+    /* The importer fills the rest, in the graph's arena, even if it ends with FR_E_SPECIALIZE. */
     FR_LIST(fr_declaration) inputs, outputs;
-    FR_LIST(fr_need) needs;      /* what to pin before trying again */
+    FR_LIST(fr_need) needs;      /* the inputs that must be pinned before importing again */
     FR_LIST(const char *) files; /* the external data that was mapped */
 } fr_import;
 
@@ -49,10 +50,11 @@ typedef struct fr_imported {
     fr_graph *graph;
 } fr_imported;
 
-/* Fills an empty graph. Its `info` and `metadata` are filled also on FR_E_SPECIALIZE. */
+/* Imports an ONNX model into an empty graph. The graph's `info` and `metadata` are filled even on
+ * FR_E_SPECIALIZE. */
 fr_status fr_import_onnx(fr_import *import, fr_graph *g, fr_error *err);
 
-/* The same for an archive of torch.export.save. It never asks for a pin. */
+/* Imports an archive of torch.export.save. It never gives FR_E_SPECIALIZE. */
 fr_status fr_import_torch(fr_import *import, fr_graph *g, fr_error *err);
 
 #endif

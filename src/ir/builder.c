@@ -1,4 +1,4 @@
-/* The builder's state, its blocks, and the path of a node into the graph. */
+/* The builder's state, its blocks, and how a node is typed, folded, merged and appended. */
 #include "ir/builder.h"
 
 #include <string.h>
@@ -6,12 +6,14 @@
 #include "ir/polynomial.h"
 #include "runtime/abi.h"
 
-/* A constant may have this many elements, or twice as many as its operands, which covers padding.
- * Anything larger is a broadcast, and is cheaper to compute than to store. */
+/* A node is folded into a constant only if its result has at most this many elements, or at most
+ * twice as many as its operands, which allows for padding. Anything larger is a broadcast, and is
+ * cheaper to compute in the run than to store. */
 enum { SMALL_CONSTANT = 16384 };
 
-/* So that a small model cannot make its compile endless: no constant has more elements than this
- * many times the model's literals, or takes more steps than that to compute. */
+/* Limits that keep a small model from making its compile endless. A constant has at most MAX_GROWTH
+ * times as many elements as the model's literals, and takes at most MAX_WORK operations to
+ * compute. */
 enum { MAX_GROWTH = 16, MAX_WORK = 1 << 26 };
 
 fr_builder *fr_builder_new(fr_graph *g, fr_arena *scratch, fr_error *err) {
@@ -56,9 +58,10 @@ void fr_builder_recover(fr_builder *b) {
     fr_algebra_take_overflow(b->algebra);
 }
 
-/* ---- The graph's edges. */
+/* ---- The graph's inputs and outputs. */
 
-/* Models mostly run one sample at a time, and the first axis mostly counts samples. */
+/* Guesses a symbolic input size for the cost models: 1 for a batch axis, since models mostly run
+ * one sample at a time, and a common size for the axes of an image. */
 static void guess_extent(const fr_symbol *symbol, int axis, int rank) {
     enum { IMAGE_RANK = 4, USUAL_SIDE = 320 };
     if ((axis == 0 && rank > 1) || (symbol->name && strcasestr(symbol->name, "batch")))
@@ -145,13 +148,14 @@ static void note_dynamic(fr_dim *dim, void *dynamic) {
     if (!fr_dim_is_const(*dim)) *(bool *)dynamic = true;
 }
 
-static bool is_too_dear(const fr_builder *b, const fr_node *n, int64_t elements, int64_t given) {
+static bool is_too_costly_to_fold(const fr_builder *b, const fr_node *n, int64_t elements,
+                                  int64_t given) {
     if (n->op->terms && (double)elements * n->op->terms(n) > MAX_WORK) return true;
     return elements > SMALL_CONSTANT &&
            (elements > 2 * given || elements / MAX_GROWTH > b->graph->literal_elements);
 }
 
-static bool follows_from_literals(const fr_builder *b, const fr_node *n) {
+static bool is_constant_node(const fr_builder *b, const fr_node *n) {
     bool dynamic = n->op->flags & (FR_UNIQUE | FR_EFFECT);
     fr_each_attr_dim(n, note_dynamic, &dynamic);
     int64_t given = 0;
@@ -162,17 +166,19 @@ static bool follows_from_literals(const fr_builder *b, const fr_node *n) {
     for (int i = 0; i < n->n_out && !dynamic; i++) {
         int64_t elements = fr_static_elements(&n->out[i]->type.shape);
         bool exempt = b->packing > 0 || n->out[i]->constant;
-        dynamic = elements < 0 || (!exempt && is_too_dear(b, n, elements, given));
+        dynamic = elements < 0 || (!exempt && is_too_costly_to_fold(b, n, elements, given));
     }
     return !dynamic;
 }
 
-/* Constants are computed when the model is compiled, and a run may never reach a nested block. */
-static bool is_left_to_fail(fr_builder *b, const fr_node *n) {
+/* Whether a node in a nested block would fail if it were evaluated. It must not become a constant:
+ * that would fail the compile, although a run may never reach the block. */
+static bool fails_only_if_reached(fr_builder *b, const fr_node *n) {
     return fr_is_nested(b) && n->op->fails && n->op->fails(b, n);
 }
 
-/* The literal that a small constant node gives, or NULL. */
+/* Evaluates a node whose result is a small constant, and returns it as a literal; otherwise
+ * NULL. */
 static fr_val evaluate_now(fr_builder *b, const fr_node *n) {
     const fr_type *type = &n->out[0]->type;
     if (!n->op->evaluate || !n->out[0]->constant || fr_static_elements(&type->shape) > FR_MAX_SIZES)
@@ -196,7 +202,8 @@ static fr_val folded(fr_builder *b, const fr_node *n) {
     return v || !n->op->fold ? v : n->op->fold(b, n);
 }
 
-/* An equal node that is in scope; otherwise `n`, which is then appended. */
+/* Common-subexpression elimination: returns an equal node that is in scope, or else appends `n` and
+ * returns it. */
 static fr_node *merge_or_append(fr_builder *b, fr_node *n) {
     if (!(n->op->flags & (FR_UNIQUE | FR_TYPED))) {
         b->key.length = 0;
@@ -210,16 +217,17 @@ static fr_node *merge_or_append(fr_builder *b, fr_node *n) {
     return n;
 }
 
-/* Returns the node that has the results: `n`, an earlier one, or one that only lists them. */
+/* Folds, merges or appends `n`. Returns the node that holds the results: `n`, an earlier equal node
+ * or, if `n` folded, a dummy whose result is the folded value. */
 static fr_node *place(fr_builder *b, fr_node *n) {
-    bool constant = follows_from_literals(b, n) && !is_left_to_fail(b, n);
+    bool constant = is_constant_node(b, n) && !fails_only_if_reached(b, n);
     for (int i = 0; i < n->n_out; i++) n->out[i]->constant = constant;
     fr_val v = folded(b, n);
     fr_fail_on_overflow(b);
     if (fr_failed(b)) return n;
     if (!v) return merge_or_append(b, n);
-    fr_node listing = {.op = n->op, .n_out = 1, .out = fr_copy(b->arena, &v, sizeof(fr_val))};
-    return fr_copy(b->arena, &listing, sizeof listing);
+    fr_node dummy = {.op = n->op, .n_out = 1, .out = fr_copy(b->arena, &v, sizeof(fr_val))};
+    return fr_copy(b->arena, &dummy, sizeof dummy);
 }
 
 fr_node *fr_add_node(fr_builder *b, fr_node *n) {

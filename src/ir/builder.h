@@ -1,14 +1,14 @@
 /* Adds nodes to a graph, inferring their types, folding small constants and merging equal nodes.
  *
- * A builder keeps its first failure and does nothing after it, so its driver checks once, at the
+ * A builder keeps its first failure and does nothing after it, so its caller checks once, at the
  * end. Calls that fail return a placeholder: a float32 value of rank 0 on which fr_extent is safe
- * for the axes 0 to FR_MAX_RANK - 1. Code that indexes by a rank asks fr_failed first. */
+ * for the axes 0 to FR_MAX_RANK - 1. Code that indexes by a rank must test fr_failed first. */
 #ifndef FR_IR_BUILDER_H
 #define FR_IR_BUILDER_H
 
 #include "ir/op.h"
 
-/* The most nodes that a model may have, or become. */
+/* The most nodes that a model may have, before or after they are expanded into primitives. */
 enum { FR_MAX_NODES = 2000000 };
 
 struct fr_builder {
@@ -18,12 +18,12 @@ struct fr_builder {
     fr_block *block;         /* where nodes go */
     const fr_origin *origin; /* given to new nodes, and put before messages; may be NULL */
     int packing;             /* the depth of FR_PACKING */
-    bool trusting; /* the graph has all the checks that it needs, so fr_require adds none */
-    int added;     /* nodes, with those that folded or merged */
+    bool trusting; /* the graph has its run-time checks already, so fr_require adds none */
+    int added;     /* a count of nodes, including those that were folded or merged */
     fr_status status;
     fr_error *err;
     fr_val placeholder;
-    fr_map nodes; /* by fr_node_key */
+    fr_map nodes; /* by fr_node_key, for merging equal nodes */
     fr_text key;
 };
 
@@ -40,17 +40,18 @@ static inline fr_val fr_end_packing(fr_builder *b, fr_val built) {
     return built;
 }
 
-/* Returns the placeholder. */
+/* Fails the build with a message that starts with the origin, and returns the placeholder. */
 fr_val fr_build_fail(fr_builder *b, fr_status status, const char *format, ...) FR_PRINTF(3);
 static inline bool fr_failed(const fr_builder *b) { return b->status != FR_OK; }
 
-/* Fails the build if the algebra has met a size that it cannot hold. */
+/* Fails the build if a size has overflowed the algebra (fr_algebra_take_overflow). */
 void fr_fail_on_overflow(fr_builder *b);
 
-/* Forgets the failure: for a branch that cannot be typed and becomes an error at run time. */
+/* Clears the failure. Importers use it when a branch cannot be typed, and make that branch an error
+ * at run time. */
 void fr_builder_recover(fr_builder *b);
 
-/* ---- The graph's edges. */
+/* ---- The graph's inputs and outputs. */
 
 fr_val fr_add_input(fr_builder *b, const char *name, fr_type type);
 void fr_add_output(fr_builder *b, const char *name, fr_val v);
@@ -62,21 +63,22 @@ static inline fr_dim fr_int(fr_builder *b, int64_t value) {
 }
 fr_dim fr_elements(fr_builder *b, fr_val v);
 
-/* A new extent, from 0 to FR_MAX_EXTENT. */
+/* A new symbol for the size of an axis, from 0 to FR_MAX_EXTENT. */
 fr_dim fr_new_extent(fr_builder *b, fr_symbol_kind kind, const char *name);
 
-/* Fails the build if `truth` is false, and the run if it turns out to be. Each "{}" in `message`
- * stands for the next of `shown`. A truth on entry symbols, outside any branch or loop, is tested
- * before the run starts, and is a known fact from here on. */
+/* Requires a condition on sizes. If it is provably false, the build fails; if it cannot be proved,
+ * a run-time check is added. Each "{}" in `message` stands for the next size of `shown`. A
+ * condition on entry symbols, outside any branch or loop, is checked before the run starts, and the
+ * algebra assumes it from here on. */
 void fr_require(fr_builder *b, fr_dim truth, const char *message, fr_shape shown);
 
 /* Requires x == y, with the message "<what> differ: x and y". Returns the simpler of the two. */
 fr_dim fr_require_equal(fr_builder *b, fr_dim x, fr_dim y, const char *what);
 
-/* NumPy's rule, with what cannot be proved left to the run. */
+/* Broadcasts two shapes by NumPy's rule. What cannot be proved becomes a run-time check. */
 fr_shape fr_broadcast_shapes(fr_builder *b, const fr_shape *x, const fr_shape *y);
 
-/* What fr_require leaves in a block. Its attributes are an fr_check. */
+/* The node for a run-time check that fr_require adds to a block. Its attributes are an fr_check. */
 extern const fr_op fr_op_check;
 
 /* ---- Values that need no node. */
@@ -86,11 +88,12 @@ fr_val fr_literal(fr_builder *b, fr_type type, const void *data);
 fr_val fr_scalar(fr_builder *b, fr_dtype dtype, double value);
 fr_val fr_scalar_int(fr_builder *b, fr_dtype dtype, int64_t value);
 
-/* A static integer or boolean tensor of at most FR_MAX_SIZES elements. */
+/* A tensor of sizes. `type` is integer or boolean, and static, with at most FR_MAX_SIZES
+ * elements. */
 fr_val fr_from_sizes(fr_builder *b, fr_type type, const fr_dim *sizes);
 fr_val fr_from_size(fr_builder *b, fr_dim size); /* an int64 scalar */
 
-/* The elements of such a tensor or of a small integer literal; NULL for any other value. */
+/* The elements of a tensor of sizes or of a small integer literal; NULL for any other value. */
 const fr_dim *fr_known_sizes(fr_builder *b, fr_val v);
 
 /* Whether `v` is a literal of one element, and that element. */
@@ -103,23 +106,24 @@ fr_val fr_apply(fr_builder *b, const fr_op *op, const void *attrs, int n_in, con
 #define FR_APPLY(b, op, attrs, ...)                                                                \
     fr_apply(b, op, attrs, FR_COUNT(((fr_val[]){__VA_ARGS__})), (fr_val[]){__VA_ARGS__})
 
-/* For any other node: make it, give it blocks, bound symbols and (if FR_TYPED) results, and add
- * it. fr_add_node returns it or an earlier equal one; fr_result is safe on what it returns. */
+/* To add any other node: make it, give it blocks, bound symbols and (if FR_TYPED) results, and add
+ * it. fr_add_node returns it or an earlier equal node; fr_result is safe on either, even after a
+ * failure. */
 fr_node *fr_node_new(fr_builder *b, const fr_op *op, const void *attrs, int n_in, const fr_val *in);
 fr_val fr_add_result(fr_builder *b, fr_node *n, fr_type type);
 fr_node *fr_add_node(fr_builder *b, fr_node *n);
 fr_val fr_result(fr_builder *b, const fr_node *n, int index);
 
-/* For rewrites: puts back a node that has its results already, after its operands have changed.
- * If it folds or has an equal, its results get replacements and it is left out. */
+/* For rewrites: appends an existing node again, after its operands have changed. If it now folds or
+ * equals an earlier node, it is left out and its results are marked as replaced. */
 void fr_reinsert(fr_builder *b, fr_node *n);
 
-/* ---- Nested blocks. A closed block that no node takes is simply dropped. */
+/* ---- Nested blocks. A block that is never given to a node is simply dropped. */
 
 static inline bool fr_is_nested(const fr_builder *b) { return b->block != &b->graph->body; }
 
 fr_block *fr_open_block(fr_builder *b);
-void fr_enter_block(fr_builder *b, fr_block *block); /* to add to a closed one */
+void fr_enter_block(fr_builder *b, fr_block *block); /* reopens a closed block */
 fr_val fr_add_parameter(fr_builder *b, fr_type type);
 void fr_yield(fr_builder *b, fr_val v);
 void fr_close_block(fr_builder *b);

@@ -1,4 +1,5 @@
-/* The operations on sizes that make atoms, each with its simplifications. */
+/* The operations on sizes that a polynomial cannot express: division, min, max, comparisons and
+ * selection. Each simplifies what it can, and otherwise makes an atom (ir/polynomial.h). */
 #include "ir/dim.h"
 
 #include "base/integer.h"
@@ -6,7 +7,7 @@
 
 static fr_dim constant(fr_dim like, int64_t value) { return fr_dim_const(like->algebra, value); }
 
-/* The atom, or the one value that it can take. */
+/* Makes an atom, or a constant if its range holds a single value. */
 static fr_dim make(fr_atom_kind kind, fr_dim a, fr_dim b, fr_dim c) {
     fr_dim dim = fr_atom_of(kind, a, b, c)->dim;
     fr_range range = fr_dim_range(dim);
@@ -14,7 +15,8 @@ static fr_dim make(fr_atom_kind kind, fr_dim a, fr_dim b, fr_dim c) {
     return range.low == range.high && finite ? constant(a, range.low) : dim;
 }
 
-/* Whether a <= b is certain. Ranges come first, since slices end at INT64_MAX. */
+/* Whether a <= b is provable. Ranges are compared first, because b - a could overflow: slices often
+ * end at INT64_MAX. */
 static bool surely_at_most(fr_dim a, fr_dim b) {
     fr_range x = fr_dim_range(a), y = fr_dim_range(b);
     if (a == b || x.high <= y.low) return true;
@@ -39,7 +41,7 @@ fr_dim fr_dim_ceil_divi(fr_dim a, int64_t b) { return fr_dim_ceil_div(a, constan
 
 /* ---- Division. */
 
-/* a = unit * result + *rest, where the constant of the rest is from 0 to unit - 1. */
+/* Splits `a` as unit * result + *rest, where the constant term of *rest is from 0 to unit - 1. */
 static fr_dim take_multiples(fr_dim a, int64_t unit, fr_dim *rest) {
     fr_dim whole = fr_long_divide(a, constant(a, unit), rest);
     int64_t carry = fr_floor_div_int(fr_constant_term(*rest), unit);
@@ -47,7 +49,8 @@ static fr_dim take_multiples(fr_dim a, int64_t unit, fr_dim *rest) {
     return fr_dim_addi(whole, carry);
 }
 
-/* For an `a` from which the multiples of the divisor have been taken. */
+/* div(a, divisor), where take_multiples has already removed the multiples of the divisor from
+ * `a`. */
 static fr_dim divide_rest(fr_dim a, int64_t divisor) {
     /* div(g * x + r, g * d) = div(x, d), where 0 <= r < g */
     for (int i = 0; i < a->count && a->term[i].degree > 0; i++) {
@@ -121,7 +124,8 @@ fr_dim fr_dim_lt(fr_dim a, fr_dim b) {
     return fr_dim_le(fr_dim_addi(a, 1), b);
 }
 
-/* min(x, c) = k exactly when x = k, if k < c; and so for max. NULL if `gap` is not of that form. */
+/* Simplifies the condition gap == 0, where gap is min(x, c) - k: if k < c, it holds exactly when x
+ * = k. Likewise for max. NULL if `gap` has neither form. */
 static fr_dim equal_through_clamp(fr_dim gap) {
     int64_t coefficient, k = fr_constant_term(gap);
     const fr_atom *atom = fr_single_atom(gap, &coefficient);
@@ -149,7 +153,7 @@ fr_dim fr_dim_eq(fr_dim a, fr_dim b) {
     return simpler ? simpler : make(FR_ATOM_EQ0, gap, NULL, NULL);
 }
 
-/* ---- Truths. */
+/* ---- Conditions. */
 
 fr_dim fr_dim_not(fr_dim truth) { return fr_dim_sub(constant(truth, 1), truth); }
 
@@ -172,17 +176,18 @@ fr_dim fr_dim_select(fr_dim truth, fr_dim yes, fr_dim no) {
     return make(FR_ATOM_SELECT, truth, yes, no);
 }
 
-/* Whether `whole` came from broadcasting `part` with something. */
-static bool absorbed(fr_dim whole, fr_dim part) {
+/* Whether `whole` is the result of broadcasting `part` with another size, so that broadcasting it
+ * with `part` again changes nothing. */
+static bool is_broadcast_of(fr_dim whole, fr_dim part) {
     if (whole == part) return true;
     const fr_atom *choice = fr_as_atom(whole, FR_ATOM_SELECT);
     return choice && choice->arg[0] == fr_dim_eqi(choice->arg[2], 1) &&
-           (absorbed(choice->arg[2], part) || absorbed(choice->arg[1], part));
+           (is_broadcast_of(choice->arg[2], part) || is_broadcast_of(choice->arg[1], part));
 }
 
 fr_dim fr_dim_broadcast(fr_dim a, fr_dim b) {
-    if (fr_dim_is(b, 1) || absorbed(a, b)) return a;
-    if (fr_dim_is(a, 1) || absorbed(b, a)) return b;
+    if (fr_dim_is(b, 1) || is_broadcast_of(a, b)) return a;
+    if (fr_dim_is(a, 1) || is_broadcast_of(b, a)) return b;
     fr_dim a_is_one = fr_dim_eqi(a, 1), b_is_one = fr_dim_eqi(b, 1);
     if (fr_dim_is(a_is_one, 0)) return a;
     if (fr_dim_is(b_is_one, 0)) return b;

@@ -1,7 +1,8 @@
 /* Symbolic sizes: integer expressions over symbols.
  *
  * An expression is kept in a normal form (ir/polynomial.h) and interned, so equal pointers mean
- * equal values. Different pointers may still be equal: ask fr_dim_equal. A truth is 0 or 1. */
+ * equal values. Different pointers may still be equal: ask fr_dim_equal. A condition, called
+ * `truth` in arguments, is an expression whose value is 0 or 1. */
 #ifndef FR_IR_DIM_H
 #define FR_IR_DIM_H
 
@@ -18,9 +19,9 @@ typedef struct fr_range {
 } fr_range;
 
 typedef enum fr_symbol_kind {
-    FR_SYMBOL_ENTRY, /* an extent of an input: known when the run starts */
-    FR_SYMBOL_LATE,  /* bound by a node: read from data, or set by a branch or a loop */
-    FR_SYMBOL_INDEX  /* a variable of a generated kernel */
+    FR_SYMBOL_ENTRY, /* the size of an input's axis: known when the run starts */
+    FR_SYMBOL_LATE,  /* bound during the run: read from data, or set by a branch or a loop */
+    FR_SYMBOL_INDEX  /* a loop counter of a generated kernel */
 } fr_symbol_kind;
 
 typedef struct fr_symbol {
@@ -36,13 +37,14 @@ typedef struct fr_symbol {
 fr_algebra *fr_algebra_new(fr_arena *arena);
 int fr_symbol_count(const fr_algebra *algebra);
 
-/* Whether, since the last call, a coefficient left 64 bits or an expression grew too large. The
- * results of that time mean nothing. The builder asks after each node. */
+/* Returns and clears the overflow flag, which is set when a coefficient exceeds 64 bits or an
+ * expression grows too large. Expressions that were made since then are meaningless. The builder
+ * tests it after each node. */
 bool fr_algebra_take_overflow(fr_algebra *algebra);
 
 fr_dim fr_dim_const(fr_algebra *algebra, int64_t value);
 fr_dim fr_dim_symbol(fr_algebra *algebra, fr_symbol_kind kind, const char *name, fr_range range);
-fr_dim fr_dim_counter(fr_symbol_kind kind, fr_dim limit); /* a new symbol, 0 <= it < limit */
+fr_dim fr_dim_counter(fr_symbol_kind kind, fr_dim limit); /* a new symbol from 0 to limit - 1 */
 fr_algebra *fr_algebra_of(fr_dim a);
 
 /* ---- Arithmetic. Division rounds down, and gives 0 for a divisor of 0, except that a * b / b is
@@ -63,7 +65,7 @@ fr_dim fr_dim_ceil_divi(fr_dim a, int64_t b);
 fr_dim fr_dim_mini(fr_dim a, int64_t b);
 fr_dim fr_dim_maxi(fr_dim a, int64_t b);
 
-/* The q for which a = q * b whatever the symbols are, or NULL. */
+/* The quotient q for which a = q * b for all values of the symbols, or NULL if there is none. */
 fr_dim fr_dim_exact_div(fr_dim a, fr_dim b);
 
 fr_dim fr_dim_eq(fr_dim a, fr_dim b);
@@ -79,11 +81,11 @@ fr_dim fr_dim_select(fr_dim truth, fr_dim yes, fr_dim no);
 /* The size that two sizes broadcast to, given that they are equal or that one of them is 1. */
 fr_dim fr_dim_broadcast(fr_dim a, fr_dim b);
 
-/* ---- Questions. */
+/* ---- Queries. */
 
 bool fr_dim_is_const(fr_dim a);
 bool fr_dim_is(fr_dim a, int64_t value);
-int64_t fr_dim_value(fr_dim a);              /* of a constant */
+int64_t fr_dim_value(fr_dim a);              /* `a` must be a constant */
 const fr_symbol *fr_dim_as_symbol(fr_dim a); /* NULL unless it is a bare symbol */
 bool fr_dim_uses_kind(fr_dim a, fr_symbol_kind kind);
 bool fr_dim_uses(fr_dim a, fr_dim symbol);
@@ -91,24 +93,25 @@ fr_range fr_dim_range(fr_dim a);
 fr_truth fr_dim_holds(fr_dim truth);
 fr_truth fr_dim_equal(fr_dim a, fr_dim b);
 
-/* The c for which a = c * symbol + r, where neither c nor r uses the symbol; or NULL. */
+/* The coefficient c for which a = c * symbol + r, where neither c nor r uses the symbol; NULL if
+ * `a` is not linear in it. */
 fr_dim fr_dim_slope(fr_dim a, fr_dim symbol);
 
 /* Sets used[id] for each symbol of `a`. */
 void fr_dim_mark_symbols(fr_dim a, bool *used);
 
-/* The value, given each symbol's by its id. Saturates. */
+/* Evaluates `a`, given each symbol's value by its id. The arithmetic saturates. */
 int64_t fr_dim_evaluate(fr_dim a, const int64_t *symbols);
 
 /* A plausible value, for choices that affect only speed. */
 int64_t fr_dim_guess(fr_dim a);
 
-/* ---- Facts. */
+/* ---- Assumptions. */
 
 void fr_dim_set_guess(fr_dim symbol, int64_t guess);
 
-/* Records what can be recorded of a truth: a narrower range, or a symbol's alias. The caller makes
- * sure that the truth is checked before anything relies on it. */
+/* Assumes a condition, as far as it can be expressed as a narrower range or as a symbol's alias.
+ * The caller must make sure that a run checks it before anything relies on it. */
 void fr_dim_assume(fr_dim truth);
 
 /* Simplifies again, with all that has been assumed since `a` was made. */
@@ -117,7 +120,8 @@ fr_dim fr_dim_refresh(fr_dim a);
 fr_dim fr_dim_substitute(fr_dim a, fr_dim symbol, fr_dim replacement);
 
 /* ---- Text, in the form `2*batch + div(seq + 1, 2)`. The other functions are min, max, ge0, eq0
- * and select. A symbol without a name that is an identifier is `s` and its id. */
+ * and select. A symbol whose name is missing or is not an identifier is printed as `s` and its
+ * id. */
 
 void fr_dim_print(fr_text *out, fr_dim a);
 const char *fr_dim_str(fr_dim a);

@@ -1,11 +1,12 @@
 /* Bounds on sizes.
  *
- * Intervals alone cannot see that n - min(n, 512) or i - 4 * div(i, 4) is never negative. So a
- * lower bound also tries to replace the outermost atom by what bounds it, and to cancel. */
+ * Interval arithmetic alone cannot prove that n - min(n, 512) or i - 4 * div(i, 4) is never
+ * negative. So the search for a lower bound also substitutes a symbolic bound for the outermost
+ * atom, which lets terms cancel. */
 #include "base/integer.h"
 #include "ir/polynomial.h"
 
-/* Replacements in one search. A minimum, maximum or selection doubles the work. */
+/* The most substitutions in one search. Each minimum, maximum or selection doubles the work. */
 enum { SEARCH_STEPS = 40 };
 
 static const fr_range anything = {INT64_MIN, INT64_MAX};
@@ -98,7 +99,7 @@ static const fr_atom *outermost_replaceable(fr_dim a) {
     return best;
 }
 
-/* scale * (some atom) + rest */
+/* An expression that is linear in one atom: scale * atom + rest. */
 typedef struct line {
     fr_dim scale, rest;
 } line;
@@ -109,7 +110,7 @@ static int64_t lower_at(line l, fr_dim point, int steps) {
     return lower_bound(fr_dim_add(fr_dim_mul(l.scale, point), l.rest), steps);
 }
 
-/* x - d + 1 <= d * div(x, d) <= x */
+/* A lower bound for a line in div(x, d), from x - d + 1 <= d * div(x, d) <= x. */
 static int64_t lower_through_division(line l, const fr_atom *atom, bool rising, int steps) {
     int64_t divisor = fr_dim_value(atom->arg[1]);
     line scaled = {l.scale, fr_dim_muli(l.rest, divisor)};
@@ -161,9 +162,9 @@ fr_range fr_dim_range(fr_dim a) {
     return a->memo->range = range;
 }
 
-/* ---- Values. */
+/* ---- Evaluation. */
 
-/* Without `symbols`, each takes its guess. */
+/* If `symbols` is NULL, each symbol takes its guess. */
 static int64_t value_of(fr_dim a, const int64_t *symbols);
 
 static int64_t atom_value(const fr_atom *atom, const int64_t *symbols) {

@@ -1,4 +1,5 @@
-/* The symbols within a size: finding them, replacing them, and learning about them. */
+/* The symbols within a size: finding them, substituting for them, and recording assumptions about
+ * them. */
 #include "base/integer.h"
 #include "ir/polynomial.h"
 
@@ -35,7 +36,7 @@ fr_dim fr_dim_slope(fr_dim a, fr_dim symbol) {
 
 /* ---- Rebuilding. */
 
-/* Without a symbol, this stands for a refresh. */
+/* A substitution. If `symbol` is NULL, the expression is only simplified again (fr_dim_refresh). */
 typedef struct change {
     fr_dim symbol, replacement;
 } change;
@@ -86,11 +87,12 @@ fr_dim fr_dim_refresh(fr_dim a) {
     return a->memo->fresh;
 }
 
-/* ---- Facts. */
+/* ---- Assumptions. In these functions, `gap` is an expression that is assumed to be 0. */
 
 static void assume_within(fr_dim a, fr_range range);
 
-/* Makes an entry symbol of `gap`, the latest that will do, an alias of the rest. */
+/* Solves gap = 0 for the newest entry symbol whose coefficient is 1 or -1, and records the solution
+ * as that symbol's alias. False if there is no such symbol. */
 static bool solve(fr_dim gap) {
     for (const fr_term *t = gap->term; t < gap->term + gap->count; t++) {
         const fr_atom *atom = t->degree == 1 ? t->factor[0] : NULL;
@@ -105,7 +107,7 @@ static bool solve(fr_dim gap) {
     return false;
 }
 
-/* If `gap` is min(x, y) - x or its negative, a gap of 0 says that x <= y. */
+/* If `gap` is min(x, y) - x or its negative, assumes that x <= y. */
 static bool assume_unclamped(fr_dim gap) {
     for (const fr_term *t = gap->term; t < gap->term + gap->count; t++) {
         const fr_atom *atom = t->degree == 1 ? t->factor[0] : NULL;
@@ -119,8 +121,9 @@ static bool assume_unclamped(fr_dim gap) {
     return false;
 }
 
-/* If `gap` is select(c, x, y) - y or its negative, the selection is y; and so for x. That is how a
- * mask whose sizes have names of their own turns out not to stretch what it is added to. */
+/* If `gap` is select(c, x, y) - y or its negative, assumes that the selection equals y; likewise
+ * for x. This is how the compiler learns that adding a mask, whose sizes have symbols of their own,
+ * does not broadcast the other operand to a larger shape. */
 static bool assume_chosen(fr_dim gap) {
     for (const fr_term *t = gap->term; t < gap->term + gap->count; t++) {
         fr_atom *atom = t->degree == 1 ? t->factor[0] : NULL;
@@ -143,7 +146,8 @@ static void assume_not_zero(fr_dim a) {
     if (fr_dim_range(a).low == 0) assume_within(a, (fr_range){1, INT64_MAX});
 }
 
-/* Bounds this large tell nothing, and dropping them keeps the arithmetic on bounds in range. */
+/* Whether a bound is worth recording. Larger ones prove nothing useful, and dropping them keeps the
+ * arithmetic on bounds from overflowing. */
 static bool is_small(int64_t bound) { return bound > -(1LL << 31) && bound < 1LL << 31; }
 
 static void assume_quotient(const fr_atom *atom, fr_range range) {

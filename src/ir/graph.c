@@ -16,7 +16,7 @@ fr_val fr_value_new(fr_graph *g, fr_value_kind kind, fr_type type) {
     return v;
 }
 
-/* ---- Sweeping, from the results backwards. */
+/* ---- Dead-code elimination, from the results backwards. */
 
 typedef struct sweep {
     bool *value_seen, *symbol_used;
@@ -27,7 +27,7 @@ static void use_dim(fr_dim *dim, void *context) {
         fr_dim_mark_symbols(*dim, ((sweep *)context)->symbol_used);
 }
 
-/* Forgets the count of an earlier sweep. */
+/* Resets a value's count of uses the first time that this sweep meets it. */
 static void see(sweep *s, fr_val v) {
     if (!s->value_seen[v->id]) v->uses = 0;
     s->value_seen[v->id] = true;

@@ -1,5 +1,5 @@
-/* The graph: values in single-assignment form, and nodes in the order in which they run.
- * A nested block may use any value or symbol that is defined before its node. */
+/* The graph: values in single-assignment form, and nodes in the order in which they run. A nested
+ * block may use any value or symbol that is defined before the node that owns it. */
 #ifndef FR_IR_GRAPH_H
 #define FR_IR_GRAPH_H
 
@@ -10,13 +10,14 @@
 typedef struct fr_node fr_node;
 typedef struct fr_op fr_op;
 
-/* Integer and boolean tensors of up to this many elements can hold a size in each. */
+/* The most elements in a tensor of sizes (FR_SIZES): an integer or boolean tensor whose elements
+ * are symbolic expressions. */
 enum { FR_MAX_SIZES = 64 };
 
 typedef enum fr_value_kind {
     FR_PARAMETER, /* of the graph or of a loop's body */
     FR_RESULT,    /* of a node */
-    FR_LITERAL,   /* bytes, known now */
+    FR_LITERAL,   /* data that is known at compile time */
     FR_SIZES      /* a small tensor of sizes, not all of them constant */
 } fr_value_kind;
 
@@ -28,16 +29,15 @@ typedef struct fr_value {
     const void *data; /* FR_LITERAL. May lie unaligned in a mapped file: read it with memcpy */
     fr_dim *sizes;    /* FR_SIZES */
 
-    /* A literal, or a result that follows from literals alone. Large ones stay as nodes, and are
+    /* It is a literal, or is computed from literals alone. Large constants stay as nodes, and are
      * computed one at a time when the artifact is written. */
     bool constant;
 
-    /* Set by the pass `place`. Constants and sizes are on neither side: they go where they are
-     * used. */
+    /* Its location (passes/placement.h). Constants and sizes have none. */
     bool on_device;
 
     int uses;                     /* as of the last fr_sweep, plus those added since */
-    struct fr_value *replacement; /* set by a rewrite, until the users have been rewired */
+    struct fr_value *replacement; /* the equal value that a rewrite put in its place, or NULL */
 } * fr_val;
 
 typedef FR_LIST(fr_val) fr_vals;
@@ -47,7 +47,7 @@ typedef struct fr_block {
     fr_vals parameters, results;
     FR_LIST(fr_node *) nodes;
     struct fr_block *parent;
-    bool open; /* a builder is inside it */
+    bool open; /* a builder is adding to it or to a block within it */
 } fr_block;
 
 struct fr_node {
@@ -58,11 +58,12 @@ struct fr_node {
     fr_val *out;
     fr_block *blocks[2];
     fr_dims bound;           /* the late symbols that this node gives values to */
-    fr_block *block;         /* where it stands */
+    fr_block *block;         /* the block that contains it */
     const fr_origin *origin; /* NULL for a node that the compiler added */
 };
 
-/* A truth that the run depends on. Each "{}" in the message stands for the next of `shown`. */
+/* A condition on sizes that a run must meet. If it does not, the run fails with the message, in
+ * which each "{}" stands for the next size of `shown`. */
 typedef struct fr_check {
     fr_dim truth;
     const char *message;
@@ -71,8 +72,9 @@ typedef struct fr_check {
 
 typedef struct fr_port {
     const char *name;
-    /* Inputs only. Each size is a constant or an entry symbol, and is never simplified: this is
-     * where the symbols get their values. */
+    /* The type as the model declares it, for inputs only. Each size is a constant or an entry
+     * symbol. It is never simplified, because a run binds the symbols by matching it against the
+     * input. */
     fr_type declared;
 } fr_port;
 
@@ -84,23 +86,23 @@ typedef struct fr_graph {
     fr_arena *arena;
     fr_algebra *algebra;
     fr_block body;
-    FR_LIST(fr_port) inputs, outputs; /* beside the body's parameters and results */
+    FR_LIST(fr_port) inputs, outputs; /* parallel to the body's parameters and results */
     FR_LIST(fr_check) checks;      /* on entry symbols; tested in order before anything else runs */
     FR_LIST(fr_property) info;     /* producer_name, graph_name, graph_description, domain, ... */
     FR_LIST(fr_property) metadata; /* the author's own keys */
     int value_count;
-    int64_t literal_elements; /* of all the large literals that it has been given */
+    int64_t literal_elements; /* the total size of its large literals */
     bool lowered;             /* it has been through the pipeline */
-    fr_map small_values;      /* literals and sizes by content, so that equal ones are one value */
+    fr_map small_values;      /* interns small literals and tensors of sizes */
 } fr_graph;
 
 fr_graph *fr_graph_new(fr_arena *arena);
 fr_val fr_value_new(fr_graph *g, fr_value_kind kind, fr_type type);
 
-/* Removes the nodes that nothing needs, and counts each value's uses. */
+/* Dead-code elimination. It also recounts each value's uses. */
 void fr_sweep(fr_graph *g);
 
-/* Sends the users of `old` to `by`, as a rewrite reaches them. */
+/* Marks `old` as replaced by `by`. The rewrite in progress rewires each user when it reaches it. */
 static inline void fr_replace(fr_val old, fr_val by) {
     old->replacement = by;
     by->uses += old->uses;

@@ -4,12 +4,13 @@
 #include "base/integer.h"
 #include "ir/builder.h"
 
-/* Equal small values are one value, which lets the nodes that use them merge. */
+/* Interns a small value. Equal values are then the same pointer, so the nodes that use them can be
+ * merged. */
 static fr_val intern(fr_builder *b, fr_value_kind kind, fr_type type, const void *contents,
                      size_t size) {
-    int head[] = {(int)kind, (int)type.dtype, type.shape.rank};
+    int header[] = {(int)kind, (int)type.dtype, type.shape.rank};
     b->key.length = 0;
-    fr_put_bytes(&b->key, head, sizeof head);
+    fr_put_bytes(&b->key, header, sizeof header);
     fr_put_bytes(&b->key, type.shape.at, (size_t)type.shape.rank * sizeof(fr_dim));
     fr_put_bytes(&b->key, contents, size);
     fr_val v = fr_map_get(&b->graph->small_values, b->key.data, b->key.length);

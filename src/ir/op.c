@@ -18,7 +18,8 @@ static void put_array(fr_text *key, const void *items, int count, size_t size) {
     fr_put_bytes(key, items, (size_t)count * size);
 }
 
-/* Member by member, because padding and the unused ends of lists hold anything. */
+/* Appends one attribute to a key. The structure's bytes cannot be used whole, because its padding
+ * and the unused entries of its lists are undefined. */
 static void put_field(fr_text *key, const fr_field *f, const void *member) {
     const fr_ints *ints = member;
     const fr_shape *shape = member;

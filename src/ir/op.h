@@ -20,8 +20,8 @@ typedef enum fr_field_kind {
     FR_FIELD_TEXT   /* const char * */
 } fr_field_kind;
 
-/* One member of an operator's attributes. Comparing, printing, parsing and simplifying attributes
- * all go by these, so no operator has code for any of it. */
+/* Describes one member of an operator's attributes. Attributes are compared, printed, parsed and
+ * simplified from these descriptions, so no operator needs code for that. */
 typedef struct fr_field {
     const char *name;
     fr_field_kind kind;
@@ -40,10 +40,12 @@ typedef struct fr_field {
 
 enum {
     FR_ELEMENTWISE = 1, /* element by element, with NumPy's broadcasting */
-    FR_VIEW = 2,        /* only picks elements of its operand: see ops/view.h */
-    FR_EFFECT = 4,      /* kept although nothing uses its results */
-    FR_UNIQUE = 8,      /* never merged with an equal node, and never constant */
-    FR_TYPED = 16       /* its maker gives the result types, and `infer` only checks them */
+    /* each element of the result is an element of the operand: see ops/view.h */
+    FR_VIEW = 2,
+    FR_EFFECT = 4, /* kept although nothing uses its results */
+    FR_UNIQUE = 8, /* never merged with an equal node, and never constant */
+    /* whoever builds the node gives its result types, and `infer` only checks them */
+    FR_TYPED = 16
 };
 
 /* A node being evaluated: its operands, and its results, which are allocated already. */
@@ -62,25 +64,27 @@ struct fr_op {
     size_t attrs_size;
     const fr_field *fields; /* ends with a nameless one; NULL without attributes */
 
-    /* Checks the operands and attributes, and calls fr_add_result for each result. It trusts
-     * nothing: a fault goes to fr_build_fail, an unproved condition to fr_require. */
+    /* Validates the operands and attributes, which may come from an untrusted file, and calls
+     * fr_add_result for each result. It reports an error with fr_build_fail, and passes a condition
+     * that it cannot prove to fr_require. */
     void (*infer)(fr_builder *b, fr_node *n);
 
-    /* Optional, for an operator with one result: an existing value, or a tensor of sizes, that
-     * makes the node needless; or NULL. The builder asks before it adds a node. */
+    /* Optional, for an operator with one result: returns an existing value or a tensor of sizes
+     * that equals the result, or NULL. The builder tries this before it adds a node. */
     fr_val (*fold)(fr_builder *b, const fr_node *n);
 
     /* Optional: whether evaluating the node, whose operands are constants, would fail. */
     bool (*fails)(fr_builder *b, const fr_node *n);
 
-    /* Optional: how many terms make one element of the result, for static operands. */
+    /* Optional: how many terms are summed for each element of the result, given static operands. It
+     * limits the work of constant folding. */
     double (*terms)(const fr_node *n);
 
-    /* Primitives only: the plain reference. */
+    /* Primitives only: the reference implementation. */
     fr_status (*evaluate)(const fr_evaluation *e);
 
-    /* Writes the same results in terms of simpler operators. Every composite has one, and so do
-     * matmul, conv and pool, for the types that a target has no kernel for. */
+    /* Builds the same results from simpler operators. Every composite has an expansion. So do
+     * matmul, conv and pool, for the element types that a target has no kernel for. */
     void (*expand)(fr_builder *b, const fr_node *n, fr_val *out);
 };
 

@@ -19,7 +19,7 @@ typedef FR_LIST(fr_type) type_list;
 
 /* ---- Values. */
 
-/* The number of items that spell a tensor's contents. */
+/* The number of items in a literal's text: its elements or, for a storage type, its bytes. */
 static int64_t item_count(const fr_tensor *t) {
     return fr_is_storage(t->dtype) ? (int64_t)fr_tensor_bytes(t) : fr_tensor_elements(t);
 }
@@ -264,7 +264,7 @@ static void parse_statement(parser *p) {
     if (fr_scan_peek(p->s) != '\n') fr_scan_fail(p->s, "the end of the line");
 }
 
-/* From one brace to the other. Returns the results. */
+/* Parses a block's statements with their braces, and returns its results. */
 static fr_vals parse_statements(parser *p) {
     fr_scan_expect(p->s, "{");
     for (fr_scan_blank_lines(p->s); !fr_failed(p->b) && !fr_scan_accept(p->s, "return");

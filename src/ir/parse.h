@@ -30,7 +30,7 @@
 
 #include "ir/op.h"
 
-/* NULL for a name that is no operator's. */
+/* Finds an operator by name; NULL if there is none. */
 typedef const fr_op *(*fr_op_lookup)(const char *name);
 
 /* The graph lives in `arena`, and is not verified. A message starts with the line's number. */

@@ -6,7 +6,8 @@
 
 #include "base/integer.h"
 
-/* Walks over a size do not notice shared parts, so this bounds their time. */
+/* Traversals treat an expression as a tree and revisit shared parts, so this limit on its `weight`
+ * bounds their time. */
 enum { MAX_WEIGHT = 100000 };
 
 fr_algebra *fr_algebra_new(fr_arena *arena) {
@@ -32,7 +33,8 @@ static fr_dim overflow(fr_algebra *algebra) {
     return fr_dim_const(algebra, 1);
 }
 
-/* Graded and lexicographic, which long division needs: multiplying by a term keeps the order. */
+/* Orders terms in graded lexicographic order. Long division needs an order that multiplying by a
+ * term preserves. */
 static int compare_terms(const void *left, const void *right) {
     const fr_term *a = left, *b = right;
     if (a->degree != b->degree) return (int)(b->degree - a->degree);
@@ -50,7 +52,7 @@ static void summarise(struct fr_polynomial *p, const fr_atom *atom) {
     }
 }
 
-/* Of the first `count` scratch terms, which are in normal form. */
+/* Interns the polynomial made of the first `count` scratch terms, which are in normal form. */
 static fr_dim intern(fr_algebra *algebra, int count) {
     struct fr_polynomial made = {.algebra = algebra, .count = count, .weight = count};
     size_t length = 0;
@@ -73,7 +75,7 @@ static fr_dim intern(fr_algebra *algebra, int count) {
     return found;
 }
 
-/* Sorts the first `count` scratch terms, and adds up the like ones. */
+/* Sorts the first `count` scratch terms, combines like terms, and interns the result. */
 static fr_dim collect(fr_algebra *algebra, int count) {
     fr_term *terms = algebra->scratch;
     qsort(terms, (size_t)count, sizeof *terms, compare_terms);
@@ -214,7 +216,7 @@ fr_dim fr_dim_exact_div(fr_dim a, fr_dim b) {
     return rest->count == 0 ? quotient : NULL;
 }
 
-/* ---- Looking inside. */
+/* ---- Inspecting a polynomial. */
 
 int64_t fr_constant_term(fr_dim a) {
     return a->count > 0 && a->term[a->count - 1].degree == 0 ? a->term[a->count - 1].coefficient

@@ -26,8 +26,8 @@ typedef struct fr_atom {
     fr_symbol *symbol;
     fr_dim arg[3];  /* the unused ones are NULL */
     fr_dim dim;     /* the expression that is just this atom */
-    fr_range known; /* declared or assumed */
-    fr_dim chosen;  /* of a selection: the side that it is assumed to equal, or NULL */
+    fr_range known; /* the range that was declared or has been assumed */
+    fr_dim chosen;  /* for a selection: the alternative that it is assumed to equal, or NULL */
 } fr_atom;
 
 typedef struct fr_term {
@@ -45,7 +45,8 @@ struct fr_polynomial {
     unsigned kinds; /* a bit for each fr_symbol_kind inside */
     int64_t weight; /* the number of terms and atoms, written out as a tree */
 
-    /* What is remembered until the next fact arrives. */
+    /* Cached results, each valid while its epoch is the algebra's: that is, until the next
+     * assumption. */
     struct fr_memo {
         int range_epoch, fresh_epoch;
         fr_range range;
@@ -57,13 +58,13 @@ struct fr_algebra {
     fr_arena *arena;
     fr_map polynomials, atoms;
     int polynomial_count, atom_count, symbol_count;
-    int epoch; /* 1, plus the number of facts */
+    int epoch; /* 1, plus the number of assumptions so far */
     bool overflowed;
     fr_term scratch[FR_MAX_TERMS];
     int64_t key[FR_MAX_TERMS * (FR_MAX_DEGREE + 2)];
 };
 
-/* The interned atom, as it stands: simplifying it is for the functions of ir/dim.h. */
+/* Interns an atom without simplifying it. The functions of ir/dim.h do the simplifying. */
 fr_atom *fr_atom_of(fr_atom_kind kind, fr_dim a, fr_dim b, fr_dim c);
 
 fr_dim fr_term_dim(fr_algebra *algebra, const fr_term *term);
@@ -72,10 +73,11 @@ int64_t fr_constant_term(fr_dim a);
 /* The atom for which a = coefficient * atom + constant, or NULL. */
 fr_atom *fr_single_atom(fr_dim a, int64_t *coefficient);
 
-/* The atom that `a` is, if it is one and of this kind. */
+/* If `a` is exactly one atom of this kind, that atom; otherwise NULL. */
 fr_atom *fr_as_atom(fr_dim a, fr_atom_kind kind);
 
-/* The greatest common divisor of the coefficients, the constant apart; 0 if there are none. */
+/* The greatest common divisor of the coefficients other than the constant term; 0 if there are
+ * none. */
 int64_t fr_content(fr_dim a);
 
 /* a = quotient * b + rest, where no term of the rest is a multiple of b's leading term. */

@@ -41,7 +41,8 @@ void fr_print_type(fr_text *out, const fr_type *type) {
     if (type->shape.rank > 0) print_shape(out, &type->shape);
 }
 
-/* With the fewest digits that read back as the same element. */
+/* Prints a float with the fewest digits, but at least six, that read back as the same value of
+ * `dtype`. */
 static void print_float(fr_text *out, fr_dtype dtype, double value) {
     enum { USUAL_DIGITS = 6, EXACT_DIGITS = 17 };
     char text[32];
@@ -226,7 +227,8 @@ static void print_statements(printer *p, const fr_block *block, int indent) {
     fr_put(p->out, "\n");
 }
 
-/* Numbers are kept for the values that have no name. */
+/* Whether an input's name can be printed as it is. It may not start with a digit, since unnamed
+ * values are printed as numbers. */
 static bool is_plain_name(const char *name) {
     if (!name || !*name || isdigit((unsigned char)*name)) return false;
     for (const unsigned char *c = (const unsigned char *)name; *c; c++)

@@ -4,7 +4,8 @@
 
 #include "ir/graph.h"
 
-/* Values are numbered as they appear, so graphs of one structure give one text, comments aside. */
+/* Values are numbered in order of appearance, so graphs with the same structure print the same,
+ * apart from comments. */
 void fr_print_graph(fr_text *out, const fr_graph *g);
 
 /* Writes "f32" for float32, "i64" for int64, and so on. */

@@ -1,4 +1,4 @@
-/* Conditions on sizes: proved now, or checked by the run. */
+/* Conditions on sizes. Each is proved at compile time, or becomes a run-time check. */
 #include <string.h>
 
 #include "base/integer.h"
@@ -35,7 +35,8 @@ static bool known_on_entry(const fr_check *check) {
     return !fr_dim_uses_kind(check->truth, FR_SYMBOL_LATE);
 }
 
-/* A name in the origin must not be taken for a place to show a value. */
+/* Puts the origin's label before a check's message. A "{}" in the label is the model's text, so it
+ * is broken up, or it would be filled with a size. */
 static const char *with_origin(fr_builder *b, const char *message) {
     fr_text text = fr_text_in(b->arena);
     const char *label = fr_origin_label(b->origin, "");
@@ -84,7 +85,7 @@ static fr_dim broadcast_sizes(fr_builder *b, fr_dim x, fr_dim y) {
     if (fr_dim_is(x, 1)) return y;
     const char *message = "sizes do not broadcast: {} and {}";
     fr_dim x_is_one = fr_dim_eqi(x, 1), y_is_one = fr_dim_eqi(y, 1);
-    if (x_is_one == y_is_one) { /* neither can be stretched to the other */
+    if (x_is_one == y_is_one) { /* so neither is broadcast, and they must be equal */
         fr_require(b, fr_dim_eq(x, y), message, FR_SHAPE(x, y));
         return simpler(x, y);
     }

@@ -61,7 +61,7 @@ const char *fr_scan_word(fr_scanner *s) {
     return fr_copy_string(s->b->arena, start, (size_t)(s->at - start));
 }
 
-/* The escapes are those of fr_put_literal. */
+/* Scans a quoted string, with the escapes that fr_put_literal writes. */
 const char *fr_scan_string(fr_scanner *s) {
     fr_text text = fr_text_in(s->b->arena);
     fr_scan_expect(s, "\"");
@@ -79,7 +79,7 @@ const char *fr_scan_string(fr_scanner *s) {
     return text.data;
 }
 
-/* A uint64 above the largest int64 gives its bit pattern. */
+/* Scans an integer. A uint64 above INT64_MAX is returned as its bit pattern. */
 int64_t fr_scan_int(fr_scanner *s) {
     bool negative = fr_scan_accept(s, "-");
     if (!isdigit((unsigned char)fr_scan_peek(s))) {

@@ -1,5 +1,5 @@
-/* The words, numbers, sizes and types of the text form. Faults go to the builder; after one, every
- * function here returns something harmless and accepts nothing. */
+/* Scans the words, numbers, sizes and types of the IR's text form. Errors go to the builder. After
+ * the first, every function here consumes nothing and returns a harmless default. */
 #ifndef FR_IR_SCANNER_H
 #define FR_IR_SCANNER_H
 
@@ -22,10 +22,11 @@ bool fr_scan_accept(fr_scanner *s, const char *token);
 void fr_scan_expect(fr_scanner *s, const char *token);
 void fr_scan_fail(fr_scanner *s, const char *expected);
 
-/* Whether a list that ends with `close` has an item after the first `count`. */
+/* For looping over a list, of which `count` items have been read: consumes the comma before the
+ * next and returns true, or consumes `close` and returns false. */
 bool fr_scan_more(fr_scanner *s, int64_t count, const char *close);
 
-/* Brackets the reading of something that nests. False if it nests too deeply. */
+/* Call these around anything that nests. fr_scan_enter returns false if the nesting is too deep. */
 bool fr_scan_enter(fr_scanner *s);
 void fr_scan_leave(fr_scanner *s);
 

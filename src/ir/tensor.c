@@ -30,11 +30,12 @@ size_t fr_tensor_bytes(const fr_tensor *t) {
     return ((size_t)bits + 7) / 8;
 }
 
-/* ---- The 16-bit floats, by their number of fraction bits. */
+/* ---- The 16-bit floats. The number of fraction bits tells float16 from bfloat16. */
 
 static int fraction_bits(fr_dtype dtype) { return dtype == FR_F16 ? 10 : 7; }
 
-/* For the exponent of a normal double. Whole tensors of weights pass here, and ldexp is slow. */
+/* 2^exponent, for an exponent in the range of normal doubles. It replaces ldexp, which is too slow
+ * for whole tensors of weights. */
 static double power_of_two(int exponent) {
     uint64_t bits = (uint64_t)(exponent + 1023) << 52;
     double power;

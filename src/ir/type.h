@@ -31,7 +31,8 @@ typedef struct fr_type {
 #define FR_INTS(...) ((fr_ints){FR_COUNT(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
 #define FR_AXIS(axis) ((fr_axes)1 << (axis))
 
-/* The 8-bit floats and all narrower types are for storage, and none of these three. */
+/* The 8-bit floats and all types narrower than a byte are storage types, which are converted before
+ * any arithmetic. They count as neither float, signed nor unsigned. */
 bool fr_is_float(fr_dtype dtype);    /* float16, bfloat16, float32, float64 */
 bool fr_is_signed(fr_dtype dtype);   /* int8 to int64 */
 bool fr_is_unsigned(fr_dtype dtype); /* uint8 to uint64 */
@@ -44,11 +45,11 @@ fr_dim fr_shape_product(fr_algebra *algebra, const fr_shape *shape, int begin, i
 fr_dim fr_shape_elements(fr_algebra *algebra, const fr_shape *shape);
 fr_dim fr_type_bytes(fr_algebra *algebra, const fr_type *type);
 
-/* Each axis's step, in elements. */
+/* The strides of a dense row-major tensor, in elements. */
 fr_shape fr_dense_strides(fr_algebra *algebra, const fr_shape *shape);
 
 bool fr_shape_is_static(const fr_shape *shape);
-bool fr_shape_equal(const fr_shape *a, const fr_shape *b); /* provably */
+bool fr_shape_equal(const fr_shape *a, const fr_shape *b); /* whether they are provably equal */
 bool fr_type_equal(const fr_type *a, const fr_type *b);
 
 /* The number of elements, saturating; or -1 if the shape is not static. */
@@ -61,7 +62,7 @@ fr_ints fr_perm_compose(fr_ints first, fr_ints second);
 bool fr_perm_is_identity(fr_ints perm);
 fr_shape fr_shape_permute(const fr_shape *shape, fr_ints perm);
 
-/* "[batch, 3]" and "float32[batch, 3]". */
+/* For messages: "[batch, 3]" and "float32[batch, 3]". */
 const char *fr_shape_str(fr_arena *arena, const fr_shape *shape);
 const char *fr_type_str(fr_arena *arena, const fr_type *type);
 

@@ -5,12 +5,13 @@
 
 typedef enum scope { UNDEFINED, IN_SCOPE, OUT_OF_SCOPE } scope;
 
-/* Faults are kept by the builder, which works on a copy of the graph's header. */
+/* The verifier records its first error in a builder. That builder works on a shallow copy of the
+ * graph, so re-running `infer` does not change the graph itself. */
 typedef struct verifier {
     fr_builder *b;
     int value_count;
     scope *values, *symbols; /* by id */
-    bool has_checks;         /* so far */
+    bool has_checks;         /* a run-time check has been seen */
 } verifier;
 
 #define FAULT(v, ...) fr_build_fail((v)->b, FR_E_INTERNAL, __VA_ARGS__)
@@ -69,7 +70,9 @@ static void bind_symbols(verifier *v, const fr_node *n) {
     }
 }
 
-/* A check can make two sizes equal without the algebra knowing. */
+/* Whether a node's stored type is the one that `infer` gives now. Sizes that cannot be proved equal
+ * pass if the graph has run-time checks, since a check can make them equal without the algebra
+ * knowing. */
 static bool types_agree(const verifier *v, const fr_type *stored, const fr_type *inferred) {
     if (stored->dtype != inferred->dtype || stored->shape.rank != inferred->shape.rank)
         return false;

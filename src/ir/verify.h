@@ -4,8 +4,9 @@
 
 #include "ir/graph.h"
 
-/* Every value and symbol is defined once, and is in scope where it is used; every node passes its
- * operator's `infer`, with the types that it has. A fault is FR_E_INTERNAL. Takes linear time. */
+/* Verifies that every value and symbol is defined once and is in scope where it is used, and that
+ * each node passes its operator's `infer` and has the types that it gives. A violation is
+ * FR_E_INTERNAL. Takes linear time. */
 fr_status fr_verify(const fr_graph *g, fr_error *err);
 
 #endif

@@ -9,7 +9,8 @@ static bool expect_sizes(fr_builder *b, fr_val x, const fr_shape *sizes) {
 
 static bool is_global(const fr_shape *sizes) { return fr_static_elements(sizes) == 1; }
 
-/* Whether the windows are all alike and do not overlap; and then the ordinary pooling. */
+/* Whether all the windows have the same size and do not overlap. If so, `*p` is the equivalent
+ * ordinary pooling. */
 static bool is_regular(fr_builder *b, fr_val x, const fr_shape *sizes, fr_pooling *p) {
     int axes = sizes->rank;
     *p = (fr_pooling){{{axes}, {axes}, {axes}, {axes}}, {axes}};
@@ -24,10 +25,11 @@ static bool is_regular(fr_builder *b, fr_val x, const fr_shape *sizes, fr_poolin
     return true;
 }
 
-/* The windows of one axis, all made as long as the longest by repeating their last input. */
+/* The windows along one axis. Each is padded to the length of the longest by repeating its last
+ * input. */
 typedef struct windows {
     fr_val inputs;  /* int64[results, taps] */
-    fr_val genuine; /* bool, likewise: not such a repeat */
+    fr_val genuine; /* bool[results, taps]: false for that padding */
     fr_val lengths; /* int64[results, 1] */
 } windows;
 
@@ -61,7 +63,8 @@ fr_val fr_adaptive_average(fr_builder *b, fr_val x, fr_shape sizes) {
     return fr_cast(b, y, fr_dtype_of(x));
 }
 
-/* The last axis goes first, so that of equal maxima the first in row-major order wins. */
+/* Axes are reduced from the last to the first, so that among equal maxima the first in row-major
+ * order wins. */
 fr_val fr_adaptive_max(fr_builder *b, fr_val x, fr_shape sizes, fr_val *positions) {
     *positions = b->placeholder;
     if (!expect_sizes(b, x, &sizes)) return b->placeholder;

@@ -2,11 +2,11 @@
 
 #include "oplib/gather_scatter.h"
 
-/* The subscripts as one index into their axes taken together. */
+/* The subscripts combined into one index, `rows`, into the indexed axes as if those were merged. */
 typedef struct selection {
     fr_ints axes;
     fr_val rows;
-    int place; /* of the subscripts' axes in the result */
+    int place; /* where the subscripts' broadcast axes go in the result */
 } selection;
 
 static void select_axis(fr_builder *b, selection *s, int axis) {
@@ -39,7 +39,7 @@ static bool select_rows(fr_builder *b, fr_val x, fr_vals subscripts, selection *
     return fr_expect(b, s->rows != NULL, "there is no subscript") && s->rows;
 }
 
-/* The order of axes that has the selected ones together, from `place` on. */
+/* The permutation that brings the indexed axes together, starting at position `place`. */
 static fr_ints gathering_order(const selection *s, int rank, int place) {
     fr_ints order = {0};
     fr_axes selected = 0;
@@ -62,7 +62,8 @@ fr_val fr_subscript(fr_builder *b, fr_val x, fr_vals subscripts) {
     return select_rows(b, x, subscripts, &s) ? pick_rows(b, x, &s) : b->placeholder;
 }
 
-/* x[mask] = scalar needs no list of positions. NULL for any other form. */
+/* x[mask] = scalar as a select, which needs no list of positions. NULL for any other form of
+ * assignment. */
 static fr_val fill_masked(fr_builder *b, fr_val x, fr_vals subscripts, fr_val value) {
     fr_val mask = subscripts.count == 1 ? subscripts.at[0] : NULL;
     if (!mask || fr_dtype_of(mask) != FR_BOOL || fr_rank(mask) > fr_rank(x) || fr_rank(value) != 0)

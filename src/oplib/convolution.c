@@ -88,8 +88,8 @@ fr_val fr_filter_last(fr_builder *b, fr_val w) {
     return fr_transpose(b, w, perm);
 }
 
-/* Takes a channels-last result. */
-static fr_val finish(fr_builder *b, fr_val y, fr_val bias) {
+/* Adds the bias to a channels-last result, and transposes it to channels-first. */
+static fr_val add_bias_and_transpose(fr_builder *b, fr_val y, fr_val bias) {
     if (bias && !fr_failed(b)) fr_expect_shape(b, bias, "the bias", FR_SHAPE(fr_extent(y, -1)));
     return fr_channels_first(b, fr_scale_shift(b, y, NULL, bias));
 }
@@ -102,11 +102,12 @@ static bool expect_filter(fr_builder *b, fr_val x, fr_val w, const fr_conv_attrs
 
 fr_val fr_convolve(fr_builder *b, fr_val x, fr_val w, fr_val bias, fr_conv_attrs attrs) {
     if (!expect_filter(b, x, w, &attrs)) return b->placeholder;
-    return finish(b, fr_conv(b, fr_channels_last(b, x), fr_filter_last(b, w), attrs), bias);
+    return add_bias_and_transpose(
+        b, fr_conv(b, fr_channels_last(b, x), fr_filter_last(b, w), attrs), bias);
 }
 
-/* Turns a static axis of taps into two, [shifts, stride]: tap k goes to k * dilation, counted
- * along both, and zeros fill the rest. */
+/* Splits a static axis of taps into two, [shifts, stride]. Tap k goes to position k * dilation of
+ * the two taken together, and zeros fill the rest. */
 static fr_val split_phases(fr_builder *b, fr_val x, int axis, int64_t taps, int64_t stride,
                            int64_t dilation) {
     fr_dim zero = fr_int(b, 0);
@@ -120,8 +121,9 @@ static fr_val split_phases(fr_builder *b, fr_val x, int axis, int64_t taps, int6
     return fr_split_axis(b, x, axis, FR_SHAPE(fr_int(b, shifts), fr_int(b, stride)));
 }
 
-/* The weights of the plain convolution, as [shifts..., input channels / groups, groups,
- * strides..., output channels / groups]. An axis of stride 1 keeps its dilation in `plain`. */
+/* The weights of the stride-1 convolution that computes all the phases of a transposed one, as
+ * [shifts..., input channels / groups, groups, strides..., output channels / groups]. An axis of
+ * stride 1 keeps its dilation, in `plain`. */
 static fr_val phase_weights(fr_builder *b, fr_val w, const fr_conv_attrs *attrs, fr_window *plain) {
     fr_ints taps = fr_filter_taps(b, w), perm = {0};
     fr_dim groups = fr_int(b, attrs->groups);
@@ -142,8 +144,8 @@ static fr_val phase_weights(fr_builder *b, fr_val w, const fr_conv_attrs *attrs,
     return fr_transpose(b, w, perm);
 }
 
-/* From [batch, spatial..., groups, strides..., channels] to [batch, spatial * strides..., groups *
- * channels]. */
+/* Interleaves the phases: from [batch, spatial..., groups, strides..., channels] to [batch, spatial
+ * * strides..., groups * channels]. */
 static fr_val interleave_phases(fr_builder *b, fr_val y, int axes) {
     fr_ints perm = FR_INTS(0);
     for (int i = 0; i < axes; i++) {
@@ -157,9 +159,9 @@ static fr_val interleave_phases(fr_builder *b, fr_val y, int axes) {
     return y;
 }
 
-/* The results at m * stride + p, for one phase p, are a plain convolution over m with every
- * stride-th tap. So one convolution makes all phases as channels, and multiplies no stuffed zero.
- */
+/* Polyphase decomposition. For one phase p, the results at m * stride + p are an ordinary
+ * convolution over m with every stride-th tap. So one convolution computes all the phases as extra
+ * channels, and no zeros need be inserted into the input. */
 fr_val fr_convolve_transposed(fr_builder *b, fr_val x, fr_val w, fr_val bias, fr_conv_attrs attrs,
                               fr_shape sizes) {
     if (!expect_filter(b, x, w, &attrs)) return b->placeholder;
@@ -186,10 +188,10 @@ fr_val fr_convolve_transposed(fr_builder *b, fr_val x, fr_val w, fr_val bias, fr
     fr_val y = fr_conv(b, fr_channels_last(b, x), fr_merge_axes(b, w, axes + 1, fr_rank(w)), plain);
     y = interleave_phases(b, fr_split_axis(b, y, axes + 1, channels), axes);
     for (int i = 0; i < axes; i++) y = fr_narrow(b, y, i + 1, starts.at[i], sizes.at[i]);
-    return finish(b, y, bias);
+    return add_bias_and_transpose(b, y, bias);
 }
 
-/* ---- Columns. */
+/* ---- im2col and col2im. */
 
 fr_val fr_im2col(fr_builder *b, fr_val x, fr_ints taps, const fr_window *window) {
     int axes = fr_rank(x) - 2;
@@ -217,8 +219,9 @@ fr_val fr_im2col(fr_builder *b, fr_val x, fr_ints taps, const fr_window *window)
     return fr_merge_axes(b, windows, 1, axes + 2);
 }
 
-/* Sums [..., taps, ..., windows, ...] into [..., ..., size, ...]. Taps less than a stride apart
- * never meet, so each stride's worth of them is one shifted term. */
+/* Overlap-add along one spatial axis: sums [..., taps, ..., windows, ...] into [..., ..., size,
+ * ...]. Taps that are less than a stride apart never hit the same position, so each such group is
+ * added as one shifted term. */
 static fr_val overlap_add(fr_builder *b, fr_val x, int tap_axis, int window_axis, int64_t taps,
                           int64_t stride, int64_t dilation) {
     int64_t last = (taps - 1) * dilation / stride;
@@ -249,7 +252,7 @@ fr_val fr_col2im(fr_builder *b, fr_val columns, fr_shape sizes, fr_ints taps,
                      "the numbers of columns and of windows");
     fr_val x = fr_split_axis(b, fr_split_axis(b, columns, 2, counts), 1, rows);
     for (int i = 0; i < axes && !fr_failed(b); i++) {
-        int axis = axes + 1; /* each round removes an axis of taps and finishes one of windows */
+        int axis = axes + 1; /* each iteration sums away one axis of taps */
         x = overlap_add(b, x, 2, axis + 1, taps.at[i], window->strides.at[i],
                         window->dilations.at[i]);
         if (fr_failed(b)) break;
@@ -261,9 +264,10 @@ fr_val fr_col2im(fr_builder *b, fr_val columns, fr_shape sizes, fr_ints taps,
     return x;
 }
 
-/* ---- Blocks. */
+/* ---- Depth to space, and back. */
 
-/* From the split channels and the image to [batch, channels, h, block, w, block]. */
+/* The permutation from an image whose channel axis has been split in three to [batch, channels, h,
+ * block, w, block]. */
 static fr_ints blocks_to_image(bool channels_outer) {
     return channels_outer ? FR_INTS(0, 1, 4, 2, 5, 3) : FR_INTS(0, 3, 4, 1, 5, 2);
 }

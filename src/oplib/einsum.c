@@ -16,8 +16,8 @@ fr_val fr_matmul_numpy(fr_builder *b, fr_val x, fr_val y) {
     return added ? fr_squeeze(b, product, added) : product;
 }
 
-/* ---- Labels. The axes of an ellipsis come first, the last of them just before "A", so that the
- * order of the numbers is the order of an implicit result. */
+/* ---- Labels, as numbers. The axes of an ellipsis are numbered just below "A", so that sorting
+ * labels gives the order of an implicit result: the ellipsis, then the letters. */
 
 enum { LETTERS_FROM = FR_MAX_RANK, LABELS = LETTERS_FROM + 52 };
 
@@ -50,7 +50,7 @@ static void append(fr_builder *b, fr_ints *labels, int64_t label) {
     }
 }
 
-/* Appends those of `from` that are in `set`, in their order. */
+/* Appends the labels of `from` that are in `set`, keeping their order. */
 static void append_among(fr_builder *b, fr_ints *labels, const fr_ints *from, label_set set) {
     for (int i = 0; i < from->count; i++)
         if (set & only(from->at[i])) append(b, labels, from->at[i]);
@@ -120,7 +120,7 @@ static fr_ints parse_equation(fr_builder *b, const char *text, int count, term *
 
 /* ---- One term. */
 
-/* A label that is repeated walks along the diagonal. */
+/* Replaces the axes that share a label by one axis, along their diagonal. */
 static term take_diagonals(fr_builder *b, term t) {
     if (__builtin_popcountll(set_of(&t.labels)) == t.labels.count) return t;
     fr_shape strides = fr_dense_strides(b->algebra, &t.value->type.shape);
@@ -151,7 +151,8 @@ static term sum_all_but(fr_builder *b, term t, label_set kept) {
     return sum;
 }
 
-/* With its axes in the order of `labels`, and size 1 for those that it lacks. */
+/* Transposes a term to the order of `labels`, with an axis of size 1 for each label that it
+ * lacks. */
 static fr_val arranged(fr_builder *b, term t, const fr_ints *labels) {
     fr_ints perm = {0};
     fr_axes missing = 0;
@@ -165,7 +166,8 @@ static fr_val arranged(fr_builder *b, term t, const fr_ints *labels) {
 
 /* ---- Two terms. */
 
-/* As [batch..., rows, columns]. Each axis of `summed` is first stretched to match `other`. */
+/* Reshapes a term to [batch..., rows, columns] for a matmul. Each axis in `summed` is first
+ * broadcast to its size in `other`. */
 static fr_val as_matrices(fr_builder *b, term t, term other, const fr_ints *batch,
                           const fr_ints *rows, const fr_ints *columns, label_set summed) {
     fr_shape shape = t.value->type.shape;

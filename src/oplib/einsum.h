@@ -1,4 +1,4 @@
-/* NumPy's general products, as matmuls. */
+/* NumPy's matmul and einsum, built from fr_matmul. */
 #ifndef FR_OPLIB_EINSUM_H
 #define FR_OPLIB_EINSUM_H
 

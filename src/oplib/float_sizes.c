@@ -6,11 +6,12 @@
 
 enum { MAX_VISITS = 64, MAX_DENOMINATOR = 1 << 16, MAX_NUMERATOR = 1 << 24 };
 
-/* `over` is NULL if the value is not known. A quotient by a constant is rounded, but never across a
- * whole number: it is of use to floor, ceil and casts alone. */
+/* A float as the fraction numerator / denominator; `numerator` is NULL if the value is not known.
+ * `rounded` marks a quotient by a constant, which the float only approximates. That rounding never
+ * crosses an integer, so floor, ceil and casts may still use the fraction, but nothing else may. */
 typedef struct fraction {
-    fr_dim over;
-    int64_t under;
+    fr_dim numerator;
+    int64_t denominator;
     bool rounded;
 } fraction;
 
@@ -26,35 +27,37 @@ static fraction element(search *s, fr_val v, int64_t i);
 static bool is_power_of_two(int64_t a) { return (a & (a - 1)) == 0; }
 
 static fraction of_constant(fr_builder *b, double value) {
-    for (int64_t under = 1; under <= 256; under *= 2) {
-        double over = value * (double)under;
-        if (over == floor(over) && fabs(over) <= MAX_NUMERATOR)
-            return (fraction){fr_int(b, (int64_t)over), under};
+    for (int64_t denominator = 1; denominator <= 256; denominator *= 2) {
+        double numerator = value * (double)denominator;
+        if (numerator == floor(numerator) && fabs(numerator) <= MAX_NUMERATOR)
+            return (fraction){fr_int(b, (int64_t)numerator), denominator};
     }
     return unknown;
 }
 
 static fraction rounded_down(fraction x) {
-    return x.over ? (fraction){fr_dim_divi(x.over, x.under), 1} : unknown;
+    return x.numerator ? (fraction){fr_dim_divi(x.numerator, x.denominator), 1} : unknown;
 }
 
 static fraction rounded_up(fraction x) {
-    return x.over ? (fraction){fr_dim_ceil_divi(x.over, x.under), 1} : unknown;
+    return x.numerator ? (fraction){fr_dim_ceil_divi(x.numerator, x.denominator), 1} : unknown;
 }
 
 static fr_dim truncated(fraction x) {
-    return fr_dim_select(fr_dim_gei(x.over, 0), rounded_down(x).over, rounded_up(x).over);
+    return fr_dim_select(fr_dim_gei(x.numerator, 0), rounded_down(x).numerator,
+                         rounded_up(x).numerator);
 }
 
 static fraction combine(const fr_op *op, fraction x, fraction y) {
-    if (!x.over || !y.over || x.rounded || y.rounded) return unknown;
-    fr_dim left = fr_dim_muli(x.over, y.under), right = fr_dim_muli(y.over, x.under);
-    int64_t under = x.under * y.under;
-    if (op == &fr_op_add) return (fraction){fr_dim_add(left, right), under};
-    if (op == &fr_op_sub) return (fraction){fr_dim_sub(left, right), under};
-    if (op == &fr_op_min) return (fraction){fr_dim_min(left, right), under};
-    if (op == &fr_op_max) return (fraction){fr_dim_max(left, right), under};
-    if (op == &fr_op_mul) return (fraction){fr_dim_mul(x.over, y.over), under};
+    if (!x.numerator || !y.numerator || x.rounded || y.rounded) return unknown;
+    fr_dim left = fr_dim_muli(x.numerator, y.denominator),
+           right = fr_dim_muli(y.numerator, x.denominator);
+    int64_t denominator = x.denominator * y.denominator;
+    if (op == &fr_op_add) return (fraction){fr_dim_add(left, right), denominator};
+    if (op == &fr_op_sub) return (fraction){fr_dim_sub(left, right), denominator};
+    if (op == &fr_op_min) return (fraction){fr_dim_min(left, right), denominator};
+    if (op == &fr_op_max) return (fraction){fr_dim_max(left, right), denominator};
+    if (op == &fr_op_mul) return (fraction){fr_dim_mul(x.numerator, y.numerator), denominator};
     if (op != &fr_op_div || !fr_dim_is_const(right) || fr_dim_value(right) <= 0) return unknown;
     return (fraction){left, fr_dim_value(right), !is_power_of_two(fr_dim_value(right))};
 }
@@ -107,12 +110,13 @@ static fraction element(search *s, fr_val v, int64_t i) {
     if (dtype != FR_F32 && dtype != FR_F64) return unknown;
     if (v->kind == FR_LITERAL) return of_constant(s->b, fr_get_float(dtype, v->data, i));
     fraction x = v->node ? of_result(s, v->node, i) : unknown;
-    return fr_algebra_take_overflow(s->b->algebra) || x.under > MAX_DENOMINATOR ? unknown : x;
+    return fr_algebra_take_overflow(s->b->algebra) || x.denominator > MAX_DENOMINATOR ? unknown : x;
 }
 
 fr_dim fr_whole_size(fr_builder *b, fr_val v) {
     fraction x = element(&(search){b}, v, 0);
-    return x.over && !x.rounded ? fr_dim_exact_div(x.over, fr_int(b, x.under)) : NULL;
+    return x.numerator && !x.rounded ? fr_dim_exact_div(x.numerator, fr_int(b, x.denominator))
+                                     : NULL;
 }
 
 fr_val fr_cast_keeping_sizes(fr_builder *b, fr_val x, fr_dtype to) {
@@ -123,7 +127,7 @@ fr_val fr_cast_keeping_sizes(fr_builder *b, fr_val x, fr_dtype to) {
     fr_dim sizes[FR_MAX_SIZES];
     for (int64_t i = 0; i < count; i++) {
         fraction value = element(&(search){b}, x, i);
-        if (!value.over) return fr_cast(b, x, to);
+        if (!value.numerator) return fr_cast(b, x, to);
         sizes[i] = truncated(value);
     }
     return fr_cast(b, fr_from_sizes(b, (fr_type){FR_I64, x->type.shape}, sizes), to);

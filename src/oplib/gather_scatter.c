@@ -2,10 +2,10 @@
 
 #include "ops/control.h"
 
-/* ---- An index for each element. */
+/* ---- gather_elements and scatter_elements: an index for each element. */
 
 /* offset * size + index, where `offset` is NULL for 0. */
-static fr_val nest(fr_builder *b, fr_val offset, fr_dim size, fr_val index) {
+static fr_val flat_index(fr_builder *b, fr_val offset, fr_dim size, fr_val index) {
     return offset ? fr_add(b, fr_mul(b, offset, fr_from_size(b, size)), index) : index;
 }
 
@@ -19,7 +19,7 @@ static fr_val element_positions(fr_builder *b, fr_val x, fr_val indices, int axi
             fr_require(b, fr_dim_le(used, size), "the indices have a size of {}, the data only {}",
                        FR_SHAPE(used, size));
         fr_val index = i == axis ? fr_wrap_index(b, indices, size) : fr_positions(b, used, i, rank);
-        position = nest(b, position, size, index);
+        position = flat_index(b, position, size, index);
     }
     return position;
 }
@@ -28,7 +28,7 @@ fr_val fr_gather_elements(fr_builder *b, fr_val x, fr_val indices, int axis) {
     return fr_gather(b, fr_flattened(b, x), element_positions(b, x, indices, axis), 0);
 }
 
-/* The first `axes` axes of x number its rows. */
+/* Scatters into x as a matrix, whose rows are its first `axes` axes merged. */
 static fr_val scatter_rows(fr_builder *b, fr_val x, int axes, fr_val rows, fr_val updates,
                            fr_reduction kind) {
     if (fr_failed(b)) return b->placeholder;
@@ -46,7 +46,7 @@ fr_val fr_scatter_elements(fr_builder *b, fr_val x, fr_val indices, fr_val updat
     return scatter_rows(b, x, fr_rank(x), element_positions(b, x, indices, axis), updates, kind);
 }
 
-/* ---- A tuple of indices for each slice. */
+/* ---- gather_nd and scatter_nd: a tuple of indices for each slice. */
 
 /* The number of axes of x that are indexed, batch axes included; -1 if the build fails. */
 static int indexed_axes(fr_builder *b, fr_val x, fr_val indices, int batch_axes) {
@@ -71,7 +71,7 @@ static fr_val row_numbers(fr_builder *b, fr_val x, fr_val indices, int batch_axe
         } else {
             index = fr_wrap_index(b, fr_pick(b, indices, rank, fr_int(b, axis - batch_axes)), size);
         }
-        row = nest(b, row, size, index);
+        row = flat_index(b, row, size, index);
     }
     fr_shape shape = indices->type.shape;
     shape.rank = rank;
@@ -91,7 +91,7 @@ fr_val fr_scatter_nd(fr_builder *b, fr_val x, fr_val indices, fr_val updates, fr
     return scatter_rows(b, x, axes, row_numbers(b, x, indices, 0, axes), updates, kind);
 }
 
-/* ---- Positions as results. */
+/* ---- Operators that give positions. */
 
 fr_val fr_nonzero_coordinates(fr_builder *b, fr_val x) {
     fr_val rest = fr_nonzero(b, fr_flattened(b, fr_cast(b, x, FR_BOOL)));
@@ -124,7 +124,8 @@ static fr_val sort_order(fr_builder *b, fr_val keys) {
     return fr_top_k(b, keys, fr_extent(keys, 0), false);
 }
 
-/* A stable sort by each column in turn, from the last. */
+/* The order that sorts a matrix's rows lexicographically: a stable sort by each column in turn,
+ * from the last. */
 static fr_val order_rows(fr_builder *b, fr_val rows) {
     fr_dim width = fr_extent(rows, 1);
     if (fr_dim_is(width, 1)) return sort_order(b, fr_flattened(b, rows));

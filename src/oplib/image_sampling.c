@@ -18,14 +18,14 @@ fr_val fr_interpolation_weight(fr_builder *b, fr_interpolation kind, fr_val dist
     return fr_mul(b, rest, fr_select(b, fr_le(b, d, fr_scalar_like(b, d, 1)), near, far));
 }
 
-/* The pixels along one axis that each point takes, as [taps, points...]. `weight` and `inside` may
- * be NULL. */
+/* The taps along one axis: the pixels that each sampled point reads, as [taps, points...]. `weight`
+ * and `inside` may be NULL. */
 typedef struct axis_taps {
     fr_dim size;
     fr_val index, weight, inside;
 } axis_taps;
 
-/* Folds coordinates into the range from `low` to size - 1 - low, as between two mirrors. */
+/* Reflects coordinates into the range from `low` to size - 1 - low. */
 static fr_val reflect(fr_builder *b, fr_val x, fr_dim size, double low) {
     fr_val range = fr_add_scalar(b, fr_size_as(b, size, fr_dtype_of(x)), -1 - 2 * low);
     fr_val period = fr_max(b, fr_mul_scalar(b, range, 2), fr_scalar_like(b, x, 1));
@@ -56,8 +56,9 @@ static fr_val with_channel_axis(fr_builder *b, fr_val v) {
     return fr_unsqueeze(b, v, FR_AXIS(fr_rank(v)));
 }
 
-/* The weighted pixels, as [taps of each of `axes` axes..., points..., channels]. `pixels` is
- * [images * spatial..., channels], and `image` is each point's. */
+/* Gathers and weights the pixels of every tap, as [taps of each of `axes` axes..., points...,
+ * channels]. `pixels` is [images * spatial..., channels], and `image` says which image each point
+ * reads. */
 static fr_val weighted_taps(fr_builder *b, fr_val pixels, fr_val image, const axis_taps *taps,
                             int axes) {
     fr_val position = image, weight = NULL, inside = NULL;
@@ -78,7 +79,8 @@ static fr_val weighted_taps(fr_builder *b, fr_val pixels, fr_val image, const ax
 
 static fr_val tap_of(fr_builder *b, fr_val v, int64_t t) { return fr_pick(b, v, 0, fr_int(b, t)); }
 
-/* Their sum, a term at a time. `outer` is each point's position along the axes before these. */
+/* The sum of the weighted pixels, unrolled into one term for each tap. `outer` is each point's flat
+ * position along the axes before these. */
 static fr_val unrolled_sum(fr_builder *b, fr_val pixels, fr_val outer, const axis_taps *taps,
                            int axes) {
     if (axes <= 0) return fr_gather(b, pixels, outer, 0);
@@ -95,8 +97,9 @@ static fr_val unrolled_sum(fr_builder *b, fr_val pixels, fr_val outer, const axi
     return sum ? sum : b->placeholder;
 }
 
-/* The same, as [points..., channels]. A reduction keeps the channels in the inner loop, where each
- * tap is a row of vectors, whatever order the result is wanted in. A few colours fill no vector. */
+/* Interpolates at each point, giving [points..., channels]. Summing the taps with a reduction keeps
+ * the channels in the inner loop, where they vectorise whatever layout the result gets. With too
+ * few channels to fill a vector, the sum is unrolled instead. */
 static fr_val sample(fr_builder *b, fr_val pixels, fr_val image, const axis_taps *taps, int axes) {
     enum { MIN_CHANNELS = 4 };
     if (!taps->weight || fr_dim_guess(fr_extent(pixels, 1)) < MIN_CHANNELS)
@@ -179,8 +182,8 @@ static fr_val tap_coordinates(fr_builder *b, int axis, fr_ints taps, const fr_sh
     return fr_merge_axes(b, fr_merge_axes(b, fr_broadcast(b, at, shape), axes, 2 * axes), 0, axes);
 }
 
-/* Checks v[batch, groups * taps * each, counts...], and gives [batch, groups, taps, each, windows].
- */
+/* Expects v to be [batch, groups * taps * each, counts...], and reshapes it to [batch, groups,
+ * taps, each, windows]. */
 static fr_val per_tap(fr_builder *b, fr_val v, const char *what, fr_shape points, int each,
                       const fr_shape *counts) {
     fr_shape stored =
@@ -192,7 +195,8 @@ static fr_val per_tap(fr_builder *b, fr_val v, const char *what, fr_shape points
         FR_SHAPE(points.at[0], points.at[1], points.at[2], fr_int(b, each), points.at[3]));
 }
 
-/* What fr_im2col would give, as [batch, offset groups, channels of one, taps, windows]. */
+/* The deformed counterpart of fr_im2col, as [batch, offset groups, channels of a group, taps,
+ * windows]. */
 static fr_val deformed_columns(fr_builder *b, fr_val x, fr_val w, const fr_shape *counts,
                                const fr_window *window, fr_deformation d) {
     int axes = counts->rank;
@@ -209,7 +213,7 @@ static fr_val deformed_columns(fr_builder *b, fr_val x, fr_val w, const fr_shape
         fr_val at = fr_add(b, usual, fr_pick(b, offsets, 3, fr_int(b, i)));
         taps[i] = taps_at(b, at, fr_extent(x, i + 2), FR_LINEAR, FR_BORDER_ZEROS, false);
     }
-    /* Each group of channels is an image of its own. */
+    /* Each group of channels has its own offsets, so it is sampled as a separate image. */
     fr_shape images = x->type.shape;
     images.at[0] = fr_dim_mul(batch, groups);
     images.at[1] = fr_divide_evenly(b, fr_extent(x, 1), groups, "the number of channels");
@@ -242,7 +246,7 @@ fr_val fr_convolve_deformed(fr_builder *b, fr_val x, fr_val w, fr_val bias, fr_c
     return fr_cast(b, fr_split_axis(b, y, 2, counts), fr_dtype_of(x));
 }
 
-/* ---- Regions. Their sizes differ, so a loop takes them one at a time. */
+/* ---- Regions of interest. Their sizes differ, so a loop handles one at a time. */
 
 typedef struct region {
     fr_val x;       /* [batch, height, width, channels] */
@@ -283,12 +287,13 @@ static fr_dim bin_count(fr_builder *b, const region *r, int axis) {
     return fr_int(b, axis ? r->options->width : r->options->height);
 }
 
-/* A scalar that holds a whole number, as a size from 0 on. */
+/* Reads an integer-valued scalar as a size. A negative value becomes 0. */
 static fr_dim as_size(fr_builder *b, fr_val v) {
     return fr_read_extent(b, fr_max(b, v, fr_scalar_like(b, v, 0)), "a region is too large");
 }
 
-/* The points are [rows, samples, columns, samples]. */
+/* RoiAlign's taps along one axis, for points laid out as [rows, samples, columns, samples]. Sets
+ * `*samples` to the number of samples in a bin. */
 static axis_taps aligned_taps(fr_builder *b, const region *r, int axis, fr_dim *samples) {
     enum { MAX_SAMPLES = 1 << 16 };
     fr_dtype dtype = fr_dtype_of(r->x);
@@ -340,7 +345,8 @@ static fr_val nearest_pixel(fr_builder *b, fr_val x) {
     return fr_select(b, fr_lt(b, x, fr_scalar_like(b, x, 0)), fr_unary(b, &fr_op_neg, size), size);
 }
 
-/* Reduces an axis of y[height, width, channels] to its bins. `filled` tells those with a pixel. */
+/* Takes the maximum over each bin along one axis of y[height, width, channels]. `*filled` says
+ * which bins contain a pixel. */
 static fr_val max_over_bins(fr_builder *b, const region *r, fr_val y, int axis, fr_val *filled) {
     fr_dtype dtype = fr_dtype_of(y);
     fr_dim bins = bin_count(b, r, axis), size = fr_extent(r->x, axis + 1);
@@ -355,7 +361,7 @@ static fr_val max_over_bins(fr_builder *b, const region *r, fr_val y, int axis, 
     high = fr_min(b, fr_add(b, start, high), limit);
     *filled = fr_along(b, fr_lt(b, low, high), axis, 3);
 
-    /* A narrower bin repeats its last pixel. */
+    /* Every bin is read at the width of the widest; a narrower one repeats its last pixel. */
     fr_dim widest =
         fr_dim_min(as_size(b, fr_add_scalar(b, fr_unary(b, &fr_op_ceil, bin), 1)), size);
     fr_val pixel = fr_add(b, low, fr_cast(b, fr_iota(b, widest), dtype));

@@ -27,8 +27,9 @@ fr_val fr_gemm(fr_builder *b, fr_val x, fr_val y, fr_val c, double alpha, double
     return fr_cast(b, result, fr_dtype_of(x));
 }
 
-/* One step of Gaussian elimination with partial pivoting, on a[batch, n, n]. Multiplies `product`
- * by the pivot. The rows up to k are finished, and what becomes of them does not matter. */
+/* Step k of Gaussian elimination with partial pivoting, on a[batch, n, n]. Multiplies `*product` by
+ * the pivot, negated if rows were swapped. Later steps never read the rows up to k, so those may be
+ * left with any values. */
 static fr_val eliminate(fr_builder *b, fr_val a, fr_dim k, fr_val *product) {
     fr_dim one = fr_int(b, 1);
     fr_val row = fr_positions(b, fr_extent(a, 1), 1, 3), step = fr_from_size(b, k);

@@ -1,4 +1,4 @@
-/* Linear algebra beyond the plain product. */
+/* Linear algebra that is built on matmul: transposed matrices, GEMM and determinants. */
 #ifndef FR_OPLIB_LINEAR_ALGEBRA_H
 #define FR_OPLIB_LINEAR_ALGEBRA_H
 
@@ -10,7 +10,7 @@ fr_val fr_transpose_matrices(fr_builder *b, fr_val x);
 /* alpha x y + beta c, for matrices. `c` is NULL or broadcasts to the product. */
 fr_val fr_gemm(fr_builder *b, fr_val x, fr_val y, fr_val c, double alpha, double beta);
 
-/* Of each matrix in x[..., n, n]. */
+/* The determinant of each matrix in x[..., n, n]. */
 fr_val fr_determinant(fr_builder *b, fr_val x);
 
 #endif

@@ -15,7 +15,7 @@ typedef struct fr_linear_attention_operands {
     fr_val rate;    /* broadcasts to [batch, key heads, tokens, 1], or NULL */
 } fr_linear_attention_operands;
 
-/* Leaves the last state in `state`. */
+/* Returns the result for each token, and leaves the last state in `*state`. */
 fr_val fr_linear_attention(fr_builder *b, fr_linear_attention_operands in, double scale,
                            fr_val *state);
 

@@ -29,7 +29,8 @@ fr_val fr_floor_mod(fr_builder *b, fr_val x, fr_val y) {
     return fr_select(b, fr_and(b, opposed, inexact), fr_add(b, rest, y), rest);
 }
 
-/* The rounded x / y can be whole where the exact one is just below, so it starts from x - rest. */
+/* floor(x / y) would be wrong where the quotient rounds up to an integer, so floats divide x minus
+ * the remainder instead. */
 fr_val fr_floor_div(fr_builder *b, fr_val x, fr_val y) {
     fr_val rest = fr_binary(b, &fr_op_rem, x, y), zero = fr_scalar_like(b, x, 0);
     fr_val opposed = fr_binary(b, &fr_op_bit_xor, is_negative(b, rest), is_negative(b, y));
@@ -54,7 +55,8 @@ fr_val fr_copy_sign(fr_builder *b, fr_val magnitude, fr_val sign) {
     return fr_select(b, fr_sign_bit(b, sign), fr_unary(b, &fr_op_neg, magnitude), magnitude);
 }
 
-/* Two zeros, or two infinities, have no quotient. */
+/* Equal magnitudes get their slope directly, since dividing two zeros or two infinities gives
+ * NaN. */
 fr_val fr_atan2(fr_builder *b, fr_val y, fr_val x) {
     fr_val rise = fr_unary(b, &fr_op_abs, y), run = fr_unary(b, &fr_op_abs, x);
     fr_val slope = fr_select(b, fr_eq(b, rise, run), fr_sign(b, rise), fr_div(b, rise, run));
@@ -65,7 +67,7 @@ fr_val fr_atan2(fr_builder *b, fr_val y, fr_val x) {
 
 /* ---- Powers. */
 
-/* For an exponent of 1 or more. */
+/* x to an integer power of 1 or more. */
 static fr_val power_by_squaring(fr_builder *b, fr_val x, int exponent) {
     if (exponent == 1) return x;
     fr_val half = power_by_squaring(b, x, exponent / 2);
@@ -73,14 +75,15 @@ static fr_val power_by_squaring(fr_builder *b, fr_val x, int exponent) {
     return exponent % 2 ? fr_mul(b, square, x) : square;
 }
 
-/* Unlike sqrt, pow gives +0 for -0, and infinity for minus infinity. */
+/* pow(x, 0.5) by way of sqrt. Unlike sqrt, pow gives +0 for -0, and infinity for minus infinity. */
 static fr_val power_half(fr_builder *b, fr_val x) {
     fr_val root = fr_unary(b, &fr_op_abs, fr_unary(b, &fr_op_sqrt, x));
     fr_val lowest = fr_eq(b, x, fr_scalar_like(b, x, -INFINITY));
     return fr_select(b, lowest, fr_scalar_like(b, x, INFINITY), root);
 }
 
-/* NULL unless the exponent is one for which a few roundings do the work of pow. */
+/* pow(x, exponent) as a few multiplications, a division or a square root; NULL if the exponent does
+ * not allow that. */
 static fr_val cheap_power(fr_builder *b, fr_val x, double exponent) {
     bool is_float = fr_is_float(fr_dtype_of(x));
     if (is_float && (exponent == -1 || exponent == -0.5))
@@ -91,8 +94,9 @@ static fr_val cheap_power(fr_builder *b, fr_val x, double exponent) {
     return NULL;
 }
 
-/* An exponent outside 0 to 63 gives 0 or overflows, unless the base is -1, 0 or 1; and for those
- * only its parity counts. */
+/* Exact integer power, by squaring over the exponent's six low bits. An exponent outside 0 to 63
+ * gives 0 or overflows unless the base is -1, 0 or 1, and for those bases only its parity
+ * matters. */
 static fr_val integer_power(fr_builder *b, fr_val base, fr_val exponent) {
     fr_val x = fr_cast(b, base, FR_I64), n = fr_cast(b, exponent, FR_I64);
     fr_val one = fr_scalar_like(b, x, 1), negative = is_negative(b, n);

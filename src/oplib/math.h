@@ -1,4 +1,4 @@
-/* Arithmetic and reductions that are not primitives. Reduced axes stay, with size 1. */
+/* Arithmetic and reductions that are built from primitives. Reduced axes stay, with size 1. */
 #ifndef FR_OPLIB_MATH_H
 #define FR_OPLIB_MATH_H
 
@@ -7,34 +7,36 @@
 fr_val fr_is_nan(fr_builder *b, fr_val x);
 fr_val fr_is_infinite(fr_builder *b, fr_val x);
 
-/* -1, 0 or 1; a NaN stays. */
+/* -1, 0 or 1; NaN for a NaN. */
 fr_val fr_sign(fr_builder *b, fr_val x);
 
 /* The remainder that takes the divisor's sign, as in Python. */
 fr_val fr_floor_mod(fr_builder *b, fr_val x, fr_val y);
 
-/* The quotient that goes with it. */
+/* The quotient rounded down, as Python's // gives it. */
 fr_val fr_floor_div(fr_builder *b, fr_val x, fr_val y);
 
-/* Of floats. The sign counts for zeros and NaNs too. */
+/* These four take floats. They respect the sign bit of zeros and NaNs too. */
 fr_val fr_truncate(fr_builder *b, fr_val x);
 fr_val fr_sign_bit(fr_builder *b, fr_val x);
 fr_val fr_copy_sign(fr_builder *b, fr_val magnitude, fr_val sign);
 fr_val fr_atan2(fr_builder *b, fr_val y, fr_val x);
 
-/* Of any two numeric types; the result has the base's. Integer powers are exact, and wrap. */
+/* base to the power `exponent`, which may be of any two numeric types; the result has the base's.
+ * Integer powers are exact, and wrap. */
 fr_val fr_power(fr_builder *b, fr_val base, fr_val exponent);
 
-/* start, start + step, ... up to but without `limit`, which are scalars of one type. */
+/* start, start + step, ... up to but excluding `limit`. All three are scalars of one type. */
 fr_val fr_arange(fr_builder *b, fr_val start, fr_val limit, fr_val step);
 
-/* Of floats. It does not overflow unless the result does. */
+/* log(sum(exp(x))) for floats. It does not overflow unless the result does. */
 fr_val fr_log_sum_exp(fr_builder *b, fr_val x, fr_axes axes);
 
 /* FR_ARGMAX or FR_ARGMIN, giving the last position among equals. */
 fr_val fr_arg_last(fr_builder *b, fr_reduction kind, fr_val x, int axis);
 
-/* fr_scan, perhaps from the far end, and perhaps leaving each element out of its own result. */
+/* fr_scan with options: `reverse` starts from the end of the axis, and `exclusive` leaves each
+ * element out of its own result. */
 fr_val fr_cumulate(fr_builder *b, fr_reduction kind, fr_val x, int axis, bool reverse,
                    bool exclusive);
 

@@ -1,6 +1,7 @@
-/* All images and classes go in step, as rows. Each row's best candidates are sorted; then each
- * iteration keeps a row's first remaining box, and strikes out those that it overlaps. If a row
- * runs out before it has enough, it all starts again with more of them. */
+/* Each pair of an image and a class is a row, and all rows are processed together. The best
+ * candidates of each row are sorted. Then each iteration keeps a row's best remaining box, and
+ * suppresses those that overlap it. If a row runs out of candidates before it has enough boxes, the
+ * search restarts with more of them. */
 #include "oplib/non_max_suppression.h"
 
 #include <float.h>
@@ -9,7 +10,7 @@
 #include "ops/compose.h"
 #include "ops/control.h"
 
-/* Boxes as [rows, candidates], with an entry for each of their two axes. */
+/* The bounds of the boxes along each of the two image axes. Each tensor is [rows, candidates]. */
 typedef struct extents {
     fr_val low[2], high[2];
 } extents;
@@ -55,10 +56,10 @@ static fr_val largest(fr_builder *b, fr_val x) {
 
 static fr_val is_positive(fr_builder *b, fr_val x) { return fr_lt(b, fr_scalar_like(b, x, 0), x); }
 
-/* The boxes that each row keeps, as [rows, iterations]; -1 once it has no more.
+/* The greedy loop. Returns the boxes that each row keeps, as [rows, iterations], padded with -1.
  *
- * A box's rank falls from the first to the last, and is 0 once it is struck out. As a float32, it
- * lets every pass over the boxes run a vector at a time. */
+ * Each box has a rank, which is highest for the best and is set to 0 when the box is suppressed.
+ * Ranks are float32 so that every pass over the boxes vectorises. */
 static fr_val keep_greedily(fr_builder *b, fr_val boxes, fr_val order, fr_val valid,
                             const fr_suppression *options) {
     fr_dim candidates = fr_extent(order, 1);
@@ -94,7 +95,8 @@ static fr_val count_in_rows(fr_builder *b, fr_val truths) {
     return fr_reduce(b, FR_SUM, fr_select_or(b, truths, fr_scalar(b, FR_F32, 1), 0), FR_AXIS(1));
 }
 
-/* The same for scores[rows, boxes], from as few of the best as give the same result. */
+/* Runs keep_greedily on only the best candidates by scores[rows, boxes], and repeats with more of
+ * them until the result is what all the boxes would give. */
 static fr_val keep_from_best(fr_builder *b, fr_val boxes, fr_val scores, fr_val classes,
                              const fr_suppression *options) {
     enum { FIRST_SHARE = 2, GROWTH = 4 };

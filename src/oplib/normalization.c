@@ -20,7 +20,8 @@ static bool expect_channels(fr_builder *b, fr_val x) {
            fr_expect_rank_within(b, x, "the input", 2, FR_MAX_RANK);
 }
 
-/* A value for each channel of x, in its type and laid along its axis. NULL stays NULL. */
+/* Casts a vector with a value for each channel to x's type, and reshapes it to broadcast along x's
+ * channel axis. NULL stays NULL. */
 static fr_val per_channel(fr_builder *b, fr_val v, const char *what, fr_val x) {
     if (!v) return NULL;
     if (!fr_expect_shape(b, v, what, FR_SHAPE(fr_extent(x, 1)))) return b->placeholder;
@@ -77,7 +78,7 @@ fr_val fr_local_response_norm(fr_builder *b, fr_val x, int64_t size, double alph
                               double bias) {
     if (!expect_channels(b, x) || !fr_expect(b, size > 0, "the size must be positive"))
         return b->placeholder;
-    /* To the pool, the channels are the one spatial axis. */
+    /* The sum over neighbouring channels is a 1-D pool, with the channels as its spatial axis. */
     fr_val rows = fr_merge_axes(b, fr_widen(b, x), 2, fr_rank(x));
     fr_window window = {FR_INTS(1), FR_INTS(1), FR_SHAPE(fr_int(b, (size - 1) / 2)),
                         FR_SHAPE(fr_int(b, size / 2))};

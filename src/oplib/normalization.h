@@ -4,7 +4,8 @@
 
 #include "ops/layers.h"
 
-/* What follows a normalisation: y * scale + shift. Either may be NULL, or of another float type. */
+/* The affine map after a normalisation: y * scale + shift. Either may be NULL, or of another float
+ * type. */
 typedef struct fr_affine {
     fr_val scale, shift;
 } fr_affine;
@@ -13,26 +14,26 @@ typedef struct fr_moments {
     fr_val mean, variance;
 } fr_moments;
 
-/* Over `axes`, which stay with size 1. They are float32 for a 16-bit x. With `rms`, the variance
- * is about 0. */
+/* The mean and variance over `axes`, which stay with size 1. They are float32 for a 16-bit x. With
+ * `rms`, the variance is the mean of x², with no mean subtracted. */
 fr_moments fr_moments_of(fr_builder *b, fr_val x, fr_axes axes, bool rms);
 
 /* 1 / sqrt(variance + epsilon) */
 fr_val fr_inverse_deviation(fr_builder *b, fr_val variance, double epsilon);
 
-/* The moments and the affine map each hold a value for every channel. They become one scale and
- * one shift, which are constants if they are. */
+/* Batch normalisation, where the moments and the affine map each hold a value for every channel.
+ * They are combined into one scale and one shift, which fold if all four are constants. */
 fr_val fr_batch_norm(fr_builder *b, fr_val x, fr_moments moments, fr_affine affine, double epsilon);
 
-/* Over the axes from `axis` on. The affine map broadcasts to x. */
+/* Layer or RMS normalisation over the axes from `axis` on. The affine map broadcasts to x. */
 fr_val fr_trailing_norm(fr_builder *b, fr_val x, int axis, fr_affine affine,
                         fr_layer_norm_attrs attrs);
 
-/* Over each group of channels of each image. The affine map has a value for every channel. */
+/* Normalises each group of channels of each image. The affine map has a value for every channel. */
 fr_val fr_group_norm(fr_builder *b, fr_val x, fr_dim groups, fr_affine affine, double epsilon);
 
-/* x / (bias + alpha * the mean of x² over `size` channels)^beta. Of an even size, the odd channel
- * comes after. */
+/* x / (bias + alpha * the mean of x² over `size` neighbouring channels)^beta. If `size` is even,
+ * the window has one more channel after its centre than before. */
 fr_val fr_local_response_norm(fr_builder *b, fr_val x, int64_t size, double alpha, double beta,
                               double bias);
 

@@ -2,9 +2,9 @@
 
 #include "ops/compose.h"
 
-/* The window with any overhang as more padding. An overhang is less than a stride, and a window
- * starts within the image exactly when less than its span lies beyond it. So the padding is a
- * constant, even where the size is not. */
+/* Expresses `ceil_mode` as extra padding at the end. The overhang is less than a stride, and a
+ * window starts within the image exactly when less than its span lies beyond the image. So the
+ * padding can be a constant even where the image's size is symbolic. */
 static fr_window with_overhang(fr_val x, const fr_pooling *p) {
     fr_window window = p->window;
     for (int i = 0; p->ceil_mode && i < p->taps.count; i++) {
@@ -24,7 +24,7 @@ static bool expect_pooling(fr_builder *b, fr_val x, const fr_pooling *p) {
     return fr_expect_image(b, x) && fr_expect_window(b, fr_rank(x) - 2, p->taps, &p->window);
 }
 
-/* The result is channels-last. */
+/* Pools a channels-first image. The result is channels-last. */
 static fr_val pool(fr_builder *b, fr_val x, const fr_pooling *p, fr_reduction kind) {
     return fr_pool(b, fr_channels_last(b, x), (fr_pool_attrs){with_overhang(x, p), p->taps, kind});
 }
@@ -39,7 +39,7 @@ fr_val fr_sum_pool(fr_builder *b, fr_val x, fr_pooling p) {
     return fr_channels_first(b, pool(b, x, &p, FR_SUM));
 }
 
-/* One channel of one image, channels-last. */
+/* The channels-last shape of one channel of one image of x. */
 static fr_shape plane_shape(fr_builder *b, fr_val x) {
     fr_shape shape = {.rank = fr_rank(x)};
     shape.at[0] = shape.at[shape.rank - 1] = fr_int(b, 1);
@@ -62,7 +62,7 @@ fr_val fr_max_pool_positions(fr_builder *b, fr_val x, fr_pooling p) {
     return fr_channels_first(b, fr_squeeze(b, first, taps));
 }
 
-/* What each window's sum is divided by: the sum that a plane of ones gives. */
+/* The divisor for each window of an average pool, found by sum-pooling a plane of ones. */
 static fr_val window_sizes(fr_builder *b, fr_val x, const fr_pooling *p, bool count_padding) {
     fr_window uncounted = with_overhang(x, p);
     fr_shape plane = plane_shape(b, x);

@@ -1,4 +1,4 @@
-/* Pooling as files have it: images are [batch, channels, spatial...]. */
+/* Pooling in the layout of model files: images are [batch, channels, spatial...]. */
 #ifndef FR_OPLIB_POOLING_H
 #define FR_OPLIB_POOLING_H
 
@@ -7,7 +7,8 @@
 typedef struct fr_pooling {
     fr_window window;
     fr_ints taps;
-    /* A last window may overhang the padding, unless it would start beyond the image. */
+    /* Rounds the number of windows up, so the last may overhang the padding. It must still start
+     * within the image or the padding before it. */
     bool ceil_mode;
 } fr_pooling;
 
@@ -18,7 +19,8 @@ fr_val fr_max_pool_positions(fr_builder *b, fr_val x, fr_pooling p);
 
 fr_val fr_sum_pool(fr_builder *b, fr_val x, fr_pooling p);
 
-/* An overhang is never counted. */
+/* `count_padding` says whether padding counts towards a window's size. An overhang from `ceil_mode`
+ * never does. */
 fr_val fr_average_pool(fr_builder *b, fr_val x, fr_pooling p, bool count_padding);
 
 fr_val fr_lp_pool(fr_builder *b, fr_val x, fr_pooling p, double order);

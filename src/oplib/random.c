@@ -10,7 +10,7 @@ static fr_val shifted(fr_builder *b, fr_val x, int count) {
     return fr_binary(b, &fr_op_shr, x, bits(b, (uint64_t)count));
 }
 
-static fr_val folded(fr_builder *b, fr_val x, int count) {
+static fr_val xor_shift(fr_builder *b, fr_val x, int count) {
     return fr_binary(b, &fr_op_bit_xor, x, shifted(b, x, count));
 }
 
@@ -18,9 +18,9 @@ static fr_val folded(fr_builder *b, fr_val x, int count) {
 static fr_val hash(fr_builder *b, fr_val seed, fr_val counter) {
     fr_val steps = fr_add_scalar(b, fr_cast(b, counter, FR_U64), 1);
     fr_val x = fr_add(b, seed, fr_mul(b, steps, bits(b, 0x9e3779b97f4a7c15)));
-    x = fr_mul(b, folded(b, x, 30), bits(b, 0xbf58476d1ce4e5b9));
-    x = fr_mul(b, folded(b, x, 27), bits(b, 0x94d049bb133111eb));
-    return folded(b, x, 31);
+    x = fr_mul(b, xor_shift(b, x, 30), bits(b, 0xbf58476d1ce4e5b9));
+    x = fr_mul(b, xor_shift(b, x, 27), bits(b, 0x94d049bb133111eb));
+    return xor_shift(b, x, 31);
 }
 
 fr_val fr_derive_seed(fr_builder *b, fr_val seed, fr_dim stream) {
@@ -36,7 +36,7 @@ fr_val fr_random_uniform(fr_builder *b, fr_val seed, fr_dtype dtype, fr_shape sh
     return fr_reshape(b, fr_mul_scalar(b, x, ldexp(1, -precision)), shape);
 }
 
-/* Box and Muller: sqrt(-2 log u) cos(2 pi v), with u in (0, 1]. */
+/* The Box-Muller transform: sqrt(-2 log u) cos(2 pi v), with u in (0, 1]. */
 fr_val fr_random_normal(fr_builder *b, fr_val seed, fr_dtype dtype, fr_shape shape) {
     fr_val u = fr_random_uniform(b, fr_derive_seed(b, seed, fr_int(b, 0)), dtype, shape);
     fr_val v = fr_random_uniform(b, fr_derive_seed(b, seed, fr_int(b, 1)), dtype, shape);
@@ -45,7 +45,8 @@ fr_val fr_random_normal(fr_builder *b, fr_val seed, fr_dtype dtype, fr_shape sha
     return fr_mul(b, fr_unary(b, &fr_op_sqrt, square), cosine);
 }
 
-/* A sample is the number of running sums that its draw has reached. */
+/* Inverse transform sampling: the class is the number of cumulative probabilities that are at or
+ * below a uniform draw. */
 fr_val fr_random_classes(fr_builder *b, fr_val seed, fr_val logits, fr_dim samples) {
     if (!fr_expect_rank(b, logits, "the log-probabilities", 2)) return b->placeholder;
     fr_val x = fr_cast(b, logits, FR_F64);

@@ -5,7 +5,7 @@
 
 #include "ops/compose.h"
 
-/* An unrelated seed for each `stream`. */
+/* Derives an independent seed for each value of `stream`. */
 fr_val fr_derive_seed(fr_builder *b, fr_val seed, fr_dim stream);
 
 /* These give float64 if `dtype` is that, and otherwise float32. */

@@ -5,8 +5,8 @@
 
 /* ---- Sizes. */
 
-/* The first convergent of its continued fraction that rounds to the float32 `scale`: 7/10 for the
- * float that is nearest to 0.7. */
+/* The simplest fraction that rounds to the float32 `scale`, found as a convergent of its continued
+ * fraction: 7/10 for the float nearest to 0.7. */
 static void simplest_fraction(double scale, int64_t *top, int64_t *bottom) {
     int64_t earlier_top = 0, earlier_bottom = 1;
     *top = 1;
@@ -126,7 +126,7 @@ static fr_val nearest_pixel(fr_builder *b, const axis_map *map) {
     return fr_select(b, fr_lt(b, map->scale, fr_scalar_like(b, at, 1)), up, down);
 }
 
-/* The whole number by which the axis grows, or 0. */
+/* The integer factor by which the axis grows, or 0 if there is none. */
 static int64_t whole_factor(fr_dim from, const fr_resize_axis *a) {
     fr_dim factor = fr_dim_is(from, 0) ? NULL : fr_dim_exact_div(a->size, from);
     if (!factor || !fr_dim_is_const(factor)) return 0;
@@ -137,7 +137,7 @@ static int64_t whole_factor(fr_dim from, const fr_resize_axis *a) {
     return fr_dim_value(factor);
 }
 
-/* Whether, under a whole factor, result i is input i / factor. */
+/* Whether, for an integer factor, result i is simply input i / factor. */
 static bool repeats_pixels(const fr_resize_options *o) {
     if (o->kind != FR_NEAREST) return false;
     if (o->mapping == FR_ASYMMETRIC || o->mapping == FR_PIXEL_CENTRE)
@@ -148,7 +148,8 @@ static bool repeats_pixels(const fr_resize_options *o) {
 
 /* ---- Filters. */
 
-/* `pixels` and the result are [taps, to]. `zoom` is NULL, or narrows the distances. */
+/* The filter's weight for each tap. `pixels` and the result are [taps, to]. `zoom` is NULL, or
+ * scales the distances down, which widens the filter for antialiasing. */
 static fr_val filter_weights(fr_builder *b, const axis_map *map, fr_val pixels, fr_val zoom) {
     const fr_resize_options *o = map->options;
     fr_val distance = fr_scale_shift(b, fr_sub(b, pixels, map->at), zoom, NULL);
@@ -189,20 +190,21 @@ static fr_val filter_axis(fr_builder *b, fr_val x, const axis_map *map) {
     return sum ? sum : b->placeholder;
 }
 
-/* Along the last axis, each tap of a wide filter would be a scattered read. Along the one before,
- * it is a row of vectors. */
-static fr_val filter_turned(fr_builder *b, fr_val x, axis_map map) {
+/* Filters the last axis by first swapping it with the one before. Along the last axis, each tap of
+ * a wide filter would be a gather; along the one before, it is a contiguous row. */
+static fr_val filter_transposed(fr_builder *b, fr_val x, axis_map map) {
     int last = map.axis--;
     return fr_move_axis(b, filter_axis(b, fr_move_axis(b, x, last, map.axis), &map), map.axis,
                         last);
 }
 
-/* ---- The whole. */
+/* ---- All the axes. */
 
 static bool widens_last_filter(fr_val x, const fr_resize_axis *axes, const fr_resize_options *o) {
     fr_dim size = fr_rank(x) > 1 ? axes[fr_rank(x) - 1].size : NULL;
     if (!size || !o->antialias || o->kind == FR_NEAREST) return false;
-    /* Where it is open, antialiasing is asked for because the image shrinks. */
+    /* If the sizes do not tell, assume that the image shrinks, since that is what antialiasing is
+     * for. */
     return fr_dim_holds(fr_dim_le(fr_extent(x, -1), size)) != FR_YES;
 }
 
@@ -215,8 +217,8 @@ static fr_val as_float(fr_builder *b, fr_val x) {
 fr_val fr_resize(fr_builder *b, fr_val x, const fr_resize_axis *axes, fr_resize_options options) {
     bool filters = options.kind != FR_NEAREST, crops = options.mapping == FR_CROP;
     fr_val y = filters ? as_float(b, x) : x, inside = NULL;
-    /* The last axis is the dearest, so it goes where the image is smallest. Most resizes enlarge.
-     */
+    /* The last axis costs the most, so it is resized when the image is smallest: first, as most
+     * resizes enlarge, or last if the image shrinks. */
     bool shrinks = widens_last_filter(x, axes, &options);
     for (int i = 0, last = fr_rank(x) - 1; i <= last && !fr_failed(b); i++) {
         int axis = shrinks ? i : last - i;
@@ -230,7 +232,7 @@ fr_val fr_resize(fr_builder *b, fr_val x, const fr_resize_axis *axes, fr_resize_
         }
         axis_map map = map_axis(b, y, axis, a, &options);
         if (filters)
-            y = shrinks && axis == last ? filter_turned(b, y, map) : filter_axis(b, y, &map);
+            y = shrinks && axis == last ? filter_transposed(b, y, map) : filter_axis(b, y, &map);
         else
             y = read_pixels(b, y, &map, nearest_pixel(b, &map));
         if (!crops) continue;

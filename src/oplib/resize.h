@@ -1,14 +1,14 @@
-/* Resizing, one axis at a time. */
+/* Resizing by nearest-neighbour, linear or cubic interpolation, one axis at a time. */
 #ifndef FR_OPLIB_RESIZE_H
 #define FR_OPLIB_RESIZE_H
 
 #include "oplib/image_sampling.h"
 
-/* Where result i lies in the input, with n the input's size and m the result's. */
+/* The input coordinate of result i, where n is the input's size and m the result's. */
 typedef enum fr_resize_mapping {
     FR_HALF_PIXEL,           /* (i + 1/2) / scale - 1/2 */
-    FR_HALF_PIXEL_SYMMETRIC, /* the same, centred when m is less than n * scale */
-    FR_PYTORCH_HALF_PIXEL,   /* the same as the first, but 0 if m is 1 */
+    FR_HALF_PIXEL_SYMMETRIC, /* FR_HALF_PIXEL, centred when m is less than n * scale */
+    FR_PYTORCH_HALF_PIXEL,   /* FR_HALF_PIXEL, but 0 if m is 1 */
     FR_ALIGN_CORNERS,        /* i (n - 1) / (m - 1) */
     FR_ASYMMETRIC,           /* i / scale */
     FR_PIXEL_CENTRE,         /* (i + 1/2) / scale */
@@ -28,9 +28,10 @@ typedef struct fr_resize_options {
     fr_resize_mapping mapping;
     fr_nearest_rule nearest;
     double cubic_a;
-    double outside;         /* FR_CROP: the value beyond the input */
-    bool exclude_outside;   /* pixels beyond the edge have no weight, and do not repeat it */
-    bool antialias;         /* shrinking widens the filter */
+    double outside; /* FR_CROP: the value beyond the input */
+    /* taps beyond the edge get no weight, instead of reading the edge pixel */
+    bool exclude_outside;
+    bool antialias;         /* when shrinking, widen the filter by the same factor */
     bool fractional_corner; /* FR_ALIGN_CORNERS: m is n * scale, not rounded */
 } fr_resize_options;
 
@@ -43,7 +44,8 @@ typedef struct fr_resize_axis {
 /* `axes` has an entry for each axis of x. Interpolated integers are rounded. */
 fr_val fr_resize(fr_builder *b, fr_val x, const fr_resize_axis *axes, fr_resize_options options);
 
-/* floor(size * scale) for a float32 scalar. If that is a literal, the result is an expression. */
+/* floor(size * scale) for a float32 scalar. If `scale` is a literal, the result is an expression in
+ * `size`; otherwise it is read at run time. */
 fr_dim fr_scaled_size(fr_builder *b, fr_dim size, fr_val scale);
 
 #endif

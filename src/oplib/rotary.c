@@ -11,7 +11,7 @@ fr_val fr_rotate_pairs(fr_builder *b, fr_val x, fr_val cos, fr_val sin, bool int
     fr_require(b, fr_dim_le(turned, width), "{} elements cannot be rotated in a head of {}",
                FR_SHAPE(turned, width));
     fr_expect_broadcast(b, cos, "the cosines", FR_SHAPE(fr_extent(x, 0), fr_extent(x, 2), pairs));
-    int member = interleaved ? 4 : 3; /* the axis that tells a pair's two apart */
+    int member = interleaved ? 4 : 3; /* the axis that runs over the two elements of a pair */
     fr_val split = fr_split_axis(b, fr_narrow(b, fr_widen(b, x), 3, zero, turned), 3,
                                  interleaved ? FR_SHAPE(pairs, two) : FR_SHAPE(two, pairs));
     fr_val first = fr_narrow(b, split, member, zero, one),

@@ -18,7 +18,8 @@ typedef struct rotation {
     fr_val cos, sin;
 } rotation;
 
-/* The angles 2 pi i j / period, as [rows, columns]. */
+/* The cosines and sines of the angles 2 pi i j / period, as [rows, columns]. The angles are negated
+ * for the forward transform. */
 static rotation angles(fr_builder *b, fr_dim rows, fr_dim columns, fr_dim period, bool inverse) {
     fr_val product = fr_mul(b, fr_positions(b, rows, 0, 2), fr_iota(b, columns));
     fr_val steps = real(b, fr_binary(b, &fr_op_rem, product, fr_from_size(b, period)));
@@ -27,7 +28,8 @@ static rotation angles(fr_builder *b, fr_dim rows, fr_dim columns, fr_dim period
     return (rotation){fr_unary(b, &fr_op_cos, angle), fr_unary(b, &fr_op_sin, angle)};
 }
 
-/* A product of this size costs more to set up than to compute. */
+/* A butterfly up to this radix is unrolled, since a matmul that small costs more to set up than to
+ * compute. */
 enum { MAX_UNROLLED = 5 };
 
 /* The sum over j of re[j] * of_re[j] + im[j] * of_im[j], where `parts` is re and then im. */
@@ -42,8 +44,9 @@ static fr_val combination(fr_builder *b, fr_val parts, fr_val of_re, fr_val of_i
     return sum ? fr_unsqueeze(b, sum, FR_AXIS(0)) : b->placeholder;
 }
 
-/* A stage in one pass. Its twiddles and its butterfly multiply to one rotation for each term:
- * y[i, k] is the sum over j of x[j, i], turned by k (j * inner + i) / length. */
+/* A stage as one elementwise expression. Each term's twiddle factor and butterfly coefficient
+ * combine into one rotation: y[i, k] is the sum over j of x[j, i], rotated by k (j * inner + i) /
+ * length of a turn. */
 static fr_val unrolled_stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radix, bool inverse) {
     fr_dim inner = fr_dim_div(length, radix), rest = fr_dim_div(fr_extent(x, 1), length),
            one = fr_int(b, 1);
@@ -55,7 +58,8 @@ static fr_val unrolled_stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radi
     return fr_reshape(b, join(b, re, combination(b, parts, s, c), 0), x->type.shape);
 }
 
-/* Turns transforms of `length` into `radix` times as many of length / radix. */
+/* One stage of the FFT: reduces transforms of `length` to `radix` times as many transforms of
+ * length / radix. */
 static fr_val stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radix, bool inverse) {
     if (fr_dim_is_const(radix) && fr_dim_value(radix) <= MAX_UNROLLED)
         return unrolled_stage(b, x, length, radix, inverse);
@@ -78,7 +82,8 @@ static fr_val stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radix, bool i
     return fr_reshape(b, fr_move_axis(b, y, 1, 2), x->type.shape);
 }
 
-/* Two factors of 2 cost no more together than one after the other, and take one pass. */
+/* The next radix for a static length: 4 if it divides, or else the least prime factor. One radix-4
+ * stage costs as much arithmetic as two radix-2 stages, and reads the data once. */
 static int64_t fixed_radix(int64_t length) {
     if (length % 4 == 0) return 4;
     for (int64_t radix = 2; radix <= length / radix; radix++)
@@ -86,8 +91,8 @@ static int64_t fixed_radix(int64_t length) {
     return length;
 }
 
-/* For a length that only the run knows: its largest factor of up to 16, which suits a product; or
- * else the least that there is. */
+/* The next radix for a length that is known only at run time: its largest factor up to 16, which
+ * suits a matmul, or else its least factor. */
 static fr_dim late_radix(fr_builder *b, fr_dim length) {
     fr_val radix = fr_add_scalar(b, fr_iota(b, length), 1), whole = fr_from_size(b, length);
     fr_val divides = fr_eq(b, fr_binary(b, &fr_op_rem, whole, radix), fr_scalar_like(b, radix, 0));
@@ -123,9 +128,9 @@ static fr_val fit_axis(fr_builder *b, fr_val x, int axis, fr_dim size) {
                        fr_dim_maxi(fr_dim_sub(size, kept), 0), 0);
 }
 
-/* The other half of a real signal's spectrum mirrors this one, so the signal is the real part of
- * the transform of this half with each mirrored frequency counted twice. */
-static fr_val count_mirror_images(fr_builder *b, fr_val x, fr_dim length) {
+/* Doubles each frequency that has a mirror image in the missing half of a one-sided spectrum. The
+ * real signal is then the real part of the inverse transform of this half alone. */
+static fr_val double_mirrored_bins(fr_builder *b, fr_val x, fr_dim length) {
     fr_val twice = fr_mul_scalar(b, fr_positions(b, fr_extent(x, 1), 1, fr_rank(x)), 2);
     fr_val mirrored = fr_and(b, fr_lt(b, fr_scalar_like(b, twice, 0), twice),
                              fr_lt(b, twice, fr_from_size(b, length)));
@@ -144,7 +149,7 @@ fr_val fr_dft(fr_builder *b, fr_val x, int axis, fr_dim length, bool inverse, bo
     fr_dim half = fr_dim_addi(fr_dim_divi(length, 2), 1);
 
     fr_val y = fr_move_axis(b, fr_move_axis(b, real(b, x), axis, 0), last, 0);
-    if (inverse && one_sided) y = count_mirror_images(b, fit_axis(b, y, 1, half), length);
+    if (inverse && one_sided) y = double_mirrored_bins(b, fit_axis(b, y, 1, half), length);
     y = fit_axis(b, fit_axis(b, y, 1, length), 0, two);
     fr_shape shape = y->type.shape;
     shape.at[0] = two;
@@ -187,7 +192,7 @@ fr_val fr_cosine_window(fr_builder *b, fr_dim size, fr_dim period, const double 
     return sum;
 }
 
-/* Mels, but for a constant factor. */
+/* Converts hertz to mels, up to a constant factor. */
 static fr_val pitch(fr_builder *b, fr_val hertz) {
     return fr_unary(b, &fr_op_log1p, fr_mul_scalar(b, real(b, hertz), 1.0 / 700));
 }

@@ -18,11 +18,13 @@ fr_val fr_reshape_open(fr_builder *b, fr_val x, fr_shape shape, int open) {
     return fr_reshape(b, x, shape);
 }
 
-/* ---- Slices. Each step of the clamping is left out where ranges make it needless, because these
- * expressions end up in the sizes of everything downstream. */
+/* ---- Slices. A clamp is left out wherever ranges prove it needless, because these expressions end
+ * up in the sizes of everything downstream. */
 
-/* Exporters write the ends of int32 or int64 for "all the way". Data may hold anything. */
-static fr_dim within_reach(fr_dim bound, fr_dim size) {
+/* Limits a slice's bound to about ±size, so that arithmetic on it cannot overflow. Exporters write
+ * the extremes of int32 or int64 for "to the end", and a bound that is read from data may be
+ * anything. */
+static fr_dim limit_bound(fr_dim bound, fr_dim size) {
     fr_dim beyond = fr_dim_addi(fr_dim_muli(size, -1), -1);
     fr_range range = fr_dim_range(bound);
     int64_t far = fr_dim_is_const(size) ? fr_dim_value(size) + 1 : FR_MAX_EXTENT;
@@ -50,7 +52,8 @@ static fr_dim from_front(fr_dim bound, fr_dim size) {
     return fr_dim_select(fr_dim_gei(bound, 0), bound, fr_dim_add(bound, size));
 }
 
-/* `step` is the distance, and positive. */
+/* The first element and the count of a slice that goes backwards. `step` is the step's
+ * magnitude. */
 static span backward_span(fr_dim start, fr_dim end, fr_dim step, fr_dim size) {
     fr_dim last = fr_dim_addi(size, -1);
     fr_dim first =
@@ -63,8 +66,8 @@ fr_val fr_slice_clamped(fr_builder *b, fr_val x, int axis, fr_dim start, fr_dim 
     fr_require(b, fr_dim_not(fr_dim_eqi(step, 0)), "the step of a slice is 0", (fr_shape){0});
     if (fr_failed(b)) return b->placeholder;
     fr_dim size = fr_dim_refresh(fr_extent(x, axis));
-    start = within_reach(fr_dim_refresh(start), size);
-    end = within_reach(fr_dim_refresh(end), size);
+    start = limit_bound(fr_dim_refresh(start), size);
+    end = limit_bound(fr_dim_refresh(end), size);
     step = fr_dim_maxi(fr_dim_mini(step, FR_MAX_EXTENT), -FR_MAX_EXTENT);
     span ahead = forward_span(start, end, fr_dim_maxi(step, 1), size);
     span back = backward_span(start, end, fr_dim_maxi(fr_dim_muli(step, -1), 1), size);
@@ -114,8 +117,8 @@ static fr_val crop(fr_builder *b, fr_val x, const fr_shape *before, const fr_sha
     return x;
 }
 
-/* Which element of an axis of `size` is at each of `count` positions from `start`, which may lie
- * outside it. For FR_PAD_CONSTANT, all those that do give `size`. */
+/* The source index for each of `count` padded positions from `start`, which may lie outside the
+ * axis of `size`. For FR_PAD_CONSTANT, every position outside gives the index `size`. */
 static fr_val sources(fr_builder *b, fr_padding mode, fr_dim size, fr_dim start, fr_dim count) {
     if (mode == FR_PAD_CONSTANT || mode == FR_PAD_EDGE) {
         fr_val at = fr_add(b, fr_iota(b, count), fr_from_size(b, start));
@@ -148,7 +151,8 @@ static fr_val border(fr_builder *b, fr_val x, int axis, fr_padding mode, bool fr
     }
     if (mode == FR_PAD_WRAP && fr_dim_holds(fr_dim_le(count, size)) == FR_YES)
         return fr_narrow(b, x, axis, front ? fr_dim_sub(size, count) : zero, count);
-    /* A fixed border of an open axis is the usual case, and worth keeping a view. */
+    /* Reflecting a symbolic axis by a constant amount is the usual case. Requiring that the amount
+     * fits lets the border be a view in place of a gather. */
     fr_dim fits = fr_dim_le(count, last);
     bool usual = fr_dim_is_const(count) && fr_dim_holds(fits) != FR_NO;
     if (mode == FR_PAD_REFLECT && (usual || fr_dim_holds(fits) == FR_YES)) {
@@ -188,7 +192,8 @@ static fr_val pad_by_joining(fr_builder *b, fr_val x, fr_padding mode, fr_val fi
     return x;
 }
 
-/* For FR_PAD_CONSTANT, x has one element of the fill past `size` already. */
+/* Pads one axis with a gather. For FR_PAD_CONSTANT, the caller has appended one element of the fill
+ * to x, at index `size`. */
 static fr_val pad_by_gathering(fr_builder *b, fr_val x, int axis, fr_padding mode, fr_dim size,
                                fr_dim before, fr_dim after) {
     fr_dim count = fr_as_extent(b, fr_dim_add(size, fr_dim_add(before, after)));
@@ -201,19 +206,19 @@ static fr_val pad_by_gathering(fr_builder *b, fr_val x, int axis, fr_padding mod
     return fr_gather(b, x, fr_add(b, at, fr_from_size(b, cut)), axis);
 }
 
-static bool only_data_tells_sign(fr_dim amount) {
+static bool sign_depends_on_data(fr_dim amount) {
     fr_range range = fr_dim_range(amount);
     return fr_dim_uses_kind(amount, FR_SYMBOL_LATE) && range.low < 0 && range.high > 0;
 }
 
-/* An axis that may grow or shrink would need both borders and a crop, with sizes that multiply
- * into enormous expressions. It is gathered instead. */
+/* An axis whose padding has a sign that depends on data is padded with a gather. Concatenating
+ * would need both borders and a crop, whose sizes multiply into enormous expressions. */
 fr_val fr_pad_mode(fr_builder *b, fr_val x, fr_padding mode, fr_val fill, fr_shape before,
                    fr_shape after) {
     fr_shape sizes = x->type.shape, front = before, back = after;
     fr_axes gathered = 0;
     for (int axis = 0; axis < before.rank; axis++) {
-        if (!only_data_tells_sign(before.at[axis]) && !only_data_tells_sign(after.at[axis]))
+        if (!sign_depends_on_data(before.at[axis]) && !sign_depends_on_data(after.at[axis]))
             continue;
         gathered |= FR_AXIS(axis);
         front.at[axis] = fr_int(b, 0);

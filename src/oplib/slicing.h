@@ -7,16 +7,17 @@
 /* Requires that a size is not negative, and returns it in a form that shows this. */
 fr_dim fr_as_extent(fr_builder *b, fr_dim size);
 
-/* fr_reshape, where the size of axis `open` is what the others leave. It may be -1 for none. */
+/* fr_reshape, but the size of axis `open` is inferred from the number of elements. `open` is -1 if
+ * no size is. */
 fr_val fr_reshape_open(fr_builder *b, fr_val x, fr_shape shape, int open);
 
 /* x[start:end:step] along an axis. Negative bounds count from the end, and all are clamped. */
 fr_val fr_slice_clamped(fr_builder *b, fr_val x, int axis, fr_dim start, fr_dim end, fr_dim step);
 
-/* Consecutive pieces, whose lengths are required to add up to the axis. */
+/* Splits an axis into consecutive pieces, whose lengths are required to add up to its size. */
 void fr_split(fr_builder *b, fr_val x, int axis, int count, const fr_dim *lengths, fr_val *pieces);
 
-/* x with `part` in the place of as many elements from `start` on, which must exist. */
+/* x with `part` written over it from position `start` along an axis. The part must fit. */
 fr_val fr_replace_slice(fr_builder *b, fr_val x, int axis, fr_dim start, fr_val part);
 
 /* Joins tensors along a new axis. */
@@ -24,18 +25,20 @@ fr_val fr_stack(fr_builder *b, int count, const fr_val *parts, int axis);
 
 typedef enum fr_padding { FR_PAD_CONSTANT, FR_PAD_REFLECT, FR_PAD_EDGE, FR_PAD_WRAP } fr_padding;
 
-/* A negative amount crops. The scalar `fill` is for FR_PAD_CONSTANT alone. An axis of open size is
- * required to be longer than a constant amount that it reflects. */
+/* Pads in any mode; a negative amount crops. The scalar `fill` is used only by FR_PAD_CONSTANT.
+ * When a symbolic axis is reflected by a constant amount, it is required to be longer than that
+ * amount. */
 fr_val fr_pad_mode(fr_builder *b, fr_val x, fr_padding mode, fr_val fill, fr_shape before,
                    fr_shape after);
 
 /* `repeats` has an entry for each axis. */
 fr_val fr_tile(fr_builder *b, fr_val x, fr_shape repeats);
 
-/* int64[rows, columns]: which diagonal each element is on, counting up from the main one. */
+/* int64[rows, columns]: the diagonal that each element is on, which is its column minus its row. */
 fr_val fr_diagonal_numbers(fr_builder *b, fr_dim rows, fr_dim columns);
 
-/* Zeroes what lies below (if `upper`) or above diagonal `k`, an int64 scalar, of the last axes. */
+/* In each matrix of the last two axes, zeroes what lies below (if `upper`) or above diagonal `k`,
+ * an int64 scalar. */
 fr_val fr_triangle(fr_builder *b, fr_val x, fr_val k, bool upper);
 
 #endif

@@ -1,10 +1,10 @@
-/* Activation functions. The 16-bit floats compute in float32. */
+/* Activation functions, built from elementwise primitives. The 16-bit floats compute in float32. */
 #ifndef FR_OPS_ACTIVATION_H
 #define FR_OPS_ACTIVATION_H
 
 #include "ops/table.h"
 
-/* With a for alpha and b for beta: */
+/* In these formulas, a is the activation's alpha and b is its beta. */
 typedef enum fr_activation_kind {
     FR_RELU,             /* max(x, 0); integers too */
     FR_SIGMOID,          /* 1 / (1 + exp(-x)) */

@@ -17,7 +17,8 @@ fr_shape fr_unflatten(fr_dim flat, const fr_shape *shape) {
     return index;
 }
 
-/* A size that may or may not be 1 gets a step that is 0 when it is, and so no test in a loop. */
+/* Where a size may or may not be 1, the index is multiplied by (size != 1). That is loop-invariant,
+ * so the loop needs no branch. */
 fr_shape fr_unbroadcast(const fr_shape *index, fr_val whole, fr_val part) {
     fr_shape inner = {fr_rank(part)};
     for (int back = 1; back <= inner.rank; back++) {

@@ -1,5 +1,5 @@
-/* Following an index back through views. An index is a size for each axis, written over counters.
- */
+/* Index arithmetic for views: which element of the underlying tensor a view reads. An index is a
+ * symbolic expression for each axis, in terms of loop counters. */
 #ifndef FR_OPS_ADDRESSING_H
 #define FR_OPS_ADDRESSING_H
 
@@ -8,32 +8,32 @@
 /* start + the sum of index * strides */
 fr_dim fr_flatten(fr_dim start, const fr_shape *index, const fr_shape *strides);
 
-/* The index of element number `flat`. */
+/* The index, in `shape`, of the element at the row-major position `flat`. */
 fr_shape fr_unflatten(fr_dim flat, const fr_shape *shape);
 
-/* The index into `part` that broadcasting it to `whole` reads. */
+/* When `part` is broadcast to `whole`, the index into `part` that element `index` comes from. */
 fr_shape fr_unbroadcast(const fr_shape *index, fr_val whole, fr_val part);
 
-/* The index into the operand that a node with the flag FR_VIEW reads. */
+/* For a node with the flag FR_VIEW, the index into its operand that element `index` comes from. */
 fr_shape fr_index_through(const fr_node *view, const fr_shape *index);
 
-/* A new counter for each axis, and 0 for one of size 1. */
+/* An index that has a new loop counter for each axis, or 0 for an axis of size 1. */
 fr_shape fr_counters(const fr_shape *shape);
 
-/* Writes `flat` as an offset and a stride for each of the counters, if it can be. */
+/* Writes `flat` as an offset plus a stride for each counter. False if it is not affine in them. */
 bool fr_as_strides(fr_dim flat, const fr_shape *counters, fr_view *view);
 
 /* Whether the view's elements are consecutive, and in order. */
 bool fr_view_is_dense(const fr_view *view);
 
-/* A value as strides over another that is dense. */
+/* A value, expressed as a strided view of the dense value `base`. */
 typedef struct fr_located {
     fr_val base;
     fr_view view;
 } fr_located;
 
-/* Over the furthest value behind its views for which that can be done; at worst, itself. Its rank
- * is at least 1. */
+/* Follows the chain of views behind `v` as far back as a single strided view can express. At worst
+ * the base is `v` itself. The view's rank is at least 1. */
 fr_located fr_locate(fr_val v);
 
 /* The same, going no further back than `limit`. */

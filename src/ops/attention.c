@@ -21,8 +21,8 @@ static fr_dim heads_per_group(fr_builder *b, fr_val x, fr_val shared) {
     return fr_divide_evenly(b, fr_extent(x, 1), fr_extent(shared, 1), "the number of query heads");
 }
 
-/* x times y, where each head of y serves several of x. Those heads become more rows, so y is not
- * repeated. */
+/* The matmul of x and y, where each head of y serves several heads of x. Those heads are merged
+ * into x's rows, so y need not be repeated. */
 static fr_val grouped_product(fr_builder *b, fr_val x, fr_val y) {
     if (!fr_expect_rank(b, x, "the query", 4) || !fr_expect_rank(b, y, "the key or value", 4))
         return b->placeholder;

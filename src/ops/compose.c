@@ -91,7 +91,7 @@ fr_dim fr_read_extent(fr_builder *b, fr_val v, const char *message) {
 }
 
 fr_val fr_checked_index(fr_builder *b, fr_val index, fr_dim size) {
-    /* A negative index moves below the range that wraps. */
+    /* A negative index is moved below -size, where wrap_index rejects it. */
     index = fr_cast(b, index, FR_I64);
     fr_val negative = fr_lt(b, index, fr_scalar_like(b, index, 0));
     fr_val below = fr_sub(b, index, fr_from_size(b, size));

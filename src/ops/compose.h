@@ -1,4 +1,5 @@
-/* What composites are written with, besides the primitives. */
+/* Small helpers for building composite operators. It includes the headers of the usual
+ * primitives. */
 #ifndef FR_OPS_COMPOSE_H
 #define FR_OPS_COMPOSE_H
 
@@ -7,12 +8,13 @@
 #include "ops/expect.h"
 #include "ops/view.h"
 
-/* whole / divisor, which is required to be exact. `what` names the whole. */
+/* whole / divisor, with a requirement that the division is exact. `what` names `whole` in the
+ * message. */
 fr_dim fr_divide_evenly(fr_builder *b, fr_dim whole, fr_dim divisor, const char *what);
 
 /* ---- Shorthands. */
 
-/* A 16-bit float as float32; any other value as it is. */
+/* Casts a 16-bit float to float32, and returns any other value unchanged. */
 fr_val fr_widen(fr_builder *b, fr_val x);
 
 fr_val fr_flattened(fr_builder *b, fr_val x); /* as a vector */
@@ -28,16 +30,16 @@ fr_val fr_select_or(fr_builder *b, fr_val condition, fr_val yes, double no);
 /* x * scale + shift. Either may be NULL. */
 fr_val fr_scale_shift(fr_builder *b, fr_val x, fr_val scale, fr_val shift);
 
-/* Of floats. The reduced axes stay, with size 1. */
+/* The mean of a float tensor. The reduced axes stay, with size 1. */
 fr_val fr_mean(fr_builder *b, fr_val x, fr_axes axes);
 
 /* The axes from `begin` up to `end`. */
 static inline fr_axes fr_axis_range(int begin, int end) { return FR_AXIS(end) - FR_AXIS(begin); }
 
-/* The elements of `v` along one axis of a tensor of `rank`, whose other sizes are 1. */
+/* Reshapes `v` to `rank` axes, with all its elements along `axis` and the other sizes 1. */
 fr_val fr_along(fr_builder *b, fr_val v, int axis, int rank);
 
-/* int64 0, 1, ... count - 1, laid out in the same way. */
+/* The int64 values 0 to count - 1, along `axis` of a tensor of `rank` whose other sizes are 1. */
 fr_val fr_positions(fr_builder *b, fr_dim count, int axis, int rank);
 
 fr_val fr_pad_axis(fr_builder *b, fr_val x, int axis, fr_dim before, fr_dim after, double fill);
@@ -49,7 +51,7 @@ fr_val fr_repeat_each(fr_builder *b, fr_val x, int axis, fr_dim times);
  * is from 0 to FR_MAX_EXTENT. */
 fr_dim fr_read_extent(fr_builder *b, fr_val v, const char *message);
 
-/* As fr_wrap_index, but that a negative index fails the run too. */
+/* Like fr_wrap_index, except that a negative index also fails the run. */
 fr_val fr_checked_index(fr_builder *b, fr_val index, fr_dim size);
 
 #endif

@@ -38,7 +38,8 @@ static const fr_dim *known_or_bound(fr_builder *b, fr_val v) {
     return fr_add_node(b, fr_node_new(b, &fr_op_bind, NULL, 1, &v))->bound.at;
 }
 
-/* A shape is often joined from known parts and one that is not; the known ones stay known. */
+/* A shape is often a concat of known parts and an unknown one. Each part is bound separately, so
+ * that the known parts stay known. */
 const fr_dim *fr_sizes_of(fr_builder *b, fr_val v) {
     if (fr_failed(b)) return NULL;
     const fr_node *joined = fr_producer(v, &fr_op_concat);
@@ -83,7 +84,7 @@ static bool check_condition(fr_builder *b, fr_val condition) {
     return !fr_failed(b);
 }
 
-static bool check_alike(fr_builder *b, const fr_type *x, const fr_type *y, const char *what) {
+static bool expect_alike(fr_builder *b, const fr_type *x, const fr_type *y, const char *what) {
     if (x->dtype != y->dtype || x->shape.rank != y->shape.rank)
         fr_build_fail(b, FR_E_SHAPE, "%s differ in type or rank: %s and %s", what,
                       fr_type_str(b->arena, x), fr_type_str(b->arena, y));
@@ -109,10 +110,11 @@ static bool is_local_to(fr_dim size, const fr_block *block) {
     return false;
 }
 
-/* Each size of `outer` is one of the node's symbols, or may be that of `inner`. */
-static void check_passes_as(fr_builder *b, const fr_node *n, fr_val inner, fr_val outer,
-                            const char *what) {
-    if (!check_alike(b, &inner->type, &outer->type, what)) return;
+/* Validates that the block's value `inner` can become the node's value `outer`: each size of
+ * `outer` is one of the node's bound symbols, or is not provably different from that of `inner`. */
+static void expect_compatible(fr_builder *b, const fr_node *n, fr_val inner, fr_val outer,
+                              const char *what) {
+    if (!expect_alike(b, &inner->type, &outer->type, what)) return;
     for (int k = 0; k < fr_rank(outer); k++) {
         fr_dim size = fr_extent(outer, k);
         if (!is_among(size, &n->bound) && fr_dim_equal(size, fr_extent(inner, k)) == FR_NO)
@@ -131,14 +133,14 @@ static void branch_infer(fr_builder *b, fr_node *n) {
         if (block->parameters.count != 0 || block->results.count != n->n_out)
             fr_build_fail(b, FR_E_SHAPE, "a branch's blocks take nothing, and give its results");
         for (int i = 0; i < n->n_out && !fr_failed(b); i++)
-            check_passes_as(b, n, block->results.at[i], n->out[i], "the results of a branch");
+            expect_compatible(b, n, block->results.at[i], n->out[i], "the results of a branch");
     }
 }
 
 const fr_op fr_op_branch = {.name = "branch", .flags = FR_UNIQUE | FR_TYPED, .infer = branch_infer};
 
 static void add_branch_result(fr_builder *b, fr_node *n, fr_type type, const fr_type *other) {
-    if (!check_alike(b, &type, other, "the results of the two branches")) return;
+    if (!expect_alike(b, &type, other, "the results of the two branches")) return;
     for (int k = 0; k < type.shape.rank; k++) {
         fr_dim size = fr_dim_refresh(type.shape.at[k]);
         if (fr_dim_equal(size, fr_dim_refresh(other->shape.at[k])) != FR_YES ||
@@ -181,7 +183,7 @@ static void check_scanned(fr_builder *b, const fr_node *n, fr_val v, fr_val stac
             fr_build_fail(b, FR_E_UNSUPPORTED,
                           "a loop stacks a value whose shape may change between iterations");
     fr_type expected = stacked_type(b, a->trips, v);
-    check_alike(b, &expected, &stacked->type, "a stacked value and the loop's result");
+    expect_alike(b, &expected, &stacked->type, "a stacked value and the loop's result");
 }
 
 static void loop_infer(fr_builder *b, fr_node *n) {
@@ -198,9 +200,9 @@ static void loop_infer(fr_builder *b, fr_node *n) {
         return;
     for (int i = 0; i < a->carried; i++) {
         fr_val parameter = body->parameters.at[i];
-        check_passes_as(b, n, n->in[1 + i], parameter, "a loop's first and carried values");
-        check_passes_as(b, n, body->results.at[1 + i], parameter, "a loop's carried values");
-        check_passes_as(b, n, n->out[i], parameter, "a loop's last and carried values");
+        expect_compatible(b, n, n->in[1 + i], parameter, "a loop's first and carried values");
+        expect_compatible(b, n, body->results.at[1 + i], parameter, "a loop's carried values");
+        expect_compatible(b, n, n->out[i], parameter, "a loop's last and carried values");
     }
     for (int i = a->carried; i < n->n_out; i++)
         check_scanned(b, n, body->results.at[1 + i], n->out[i]);
@@ -217,8 +219,9 @@ const fr_op fr_op_loop = {
 
 fr_loop fr_loop_begin(fr_builder *b, fr_dim limit) {
     fr_loop loop = {.attrs.limit = limit};
-    /* Even a body that never runs is built, and no symbol has an empty range. Nor may the index
-     * have a single value, as it would then simplify to a constant. */
+    /* The index gets `limit` as its bound only if that allows two values. An empty range is
+     * invalid, although the body must be built even if it never runs; and an index with a single
+     * value would simplify to a constant. */
     if (limit && fr_dim_range(limit).high > 1)
         loop.attrs.index = fr_dim_counter(FR_SYMBOL_LATE, limit);
     else
@@ -242,7 +245,7 @@ fr_val fr_loop_carry(fr_builder *b, fr_loop *loop, fr_val initial, fr_axes growi
 }
 
 static void require_sizes_stay(fr_builder *b, const fr_loop *loop, fr_val parameter, fr_val next) {
-    if (!check_alike(b, &parameter->type, &next->type, "the values that a loop carries")) return;
+    if (!expect_alike(b, &parameter->type, &next->type, "the values that a loop carries")) return;
     for (int k = 0; k < fr_rank(next); k++)
         if (!is_among(fr_extent(parameter, k), &loop->bound))
             fr_require_equal(b, fr_extent(parameter, k), fr_extent(next, k),

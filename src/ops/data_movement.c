@@ -11,7 +11,7 @@ static char *element_at(const fr_tensor *t, int64_t offset) {
     return (char *)t->data + offset * fr_width_of(t->dtype);
 }
 
-/* The number of elements in one step along `axis`. */
+/* The stride of `axis`, in elements. */
 static int64_t inner_size(const fr_tensor *t, int axis) {
     return fr_ints_product(&t->shape, axis + 1, t->shape.count);
 }
@@ -112,7 +112,8 @@ static bool check_gather(fr_builder *b, fr_val x, fr_val indices, int axis) {
            fr_expect_valid_rank(b, fr_rank(x) - 1 + fr_rank(indices));
 }
 
-/* Generated code reads element 0 in place of a bad index, so there must be one. */
+/* Requires that the indexed axis is not empty, unless there are no indices. Generated code reads
+ * element 0 in place of a bad index, so that element must exist. */
 static void require_something_to_index(fr_builder *b, fr_dim size, fr_val indices) {
     fr_require(b, fr_dim_or(fr_dim_gei(size, 1), fr_dim_eqi(fr_elements(b, indices), 0)),
                "cannot index an empty axis", (fr_shape){0});
@@ -168,8 +169,10 @@ const fr_op fr_op_gather = {
     .evaluate = gather_evaluate,
 };
 
-/* A bad index into a shape means that the block is for another rank, and cannot be typed. */
-static bool is_left_to_the_run(fr_builder *b, fr_val x, fr_dim index, fr_dim size) {
+/* Whether a gather with a provably bad index, in a nested block, should fail only if a run reaches
+ * it. If x is a shape, it fails now instead: the block was written for another rank, and cannot be
+ * typed. */
+static bool fails_only_if_reached(fr_builder *b, fr_val x, fr_dim index, fr_dim size) {
     fr_dim fits = fr_dim_and(fr_dim_lt(index, size), fr_dim_le(fr_dim_muli(size, -1), index));
     return fr_is_nested(b) && fr_dim_holds(fits) == FR_NO && !fr_known_sizes(b, x);
 }
@@ -178,7 +181,7 @@ fr_val fr_gather(fr_builder *b, fr_val x, fr_val indices, int axis) {
     if (!check_gather(b, x, indices, axis)) return b->placeholder;
     const fr_dim *known = fr_known_sizes(b, indices);
     if (!known || fr_static_elements(&indices->type.shape) != 1 ||
-        is_left_to_the_run(b, x, known[0], fr_extent(x, axis)))
+        fails_only_if_reached(b, x, known[0], fr_extent(x, axis)))
         return FR_APPLY(b, &fr_op_gather, &(fr_axis_attrs){axis}, x, indices);
     fr_dim index = fr_wrap_size(b, known[0], fr_extent(x, axis));
     return fr_split_axis(b, fr_narrow(b, x, axis, index, fr_int(b, 1)), axis, indices->type.shape);
@@ -270,7 +273,8 @@ fr_val fr_scatter(fr_builder *b, fr_val x, fr_val indices, fr_val updates, fr_re
     return FR_APPLY(b, &fr_op_scatter, &(fr_scatter_attrs){kind}, x, indices, updates);
 }
 
-/* ---- nonzero. Its result cannot be allocated beforehand, so the evaluator runs it itself. */
+/* ---- nonzero. The size of its result depends on the data, so the interpreter implements it
+ * itself. */
 
 static void nonzero_infer(fr_builder *b, fr_node *n) {
     if (!fr_expect_operands(b, n, 1)) return;
@@ -285,7 +289,7 @@ static void nonzero_infer(fr_builder *b, fr_node *n) {
 
 const fr_op fr_op_nonzero = {.name = "nonzero", .flags = FR_UNIQUE, .infer = nonzero_infer};
 
-/* A known mask gives a static result, which shape arithmetic can go on with. */
+/* Folds nonzero of a literal, so that shape arithmetic on its result can fold too. */
 static fr_val nonzero_of_literal(fr_builder *b, fr_val mask) {
     int64_t size = fr_static_elements(&mask->type.shape), count = 0;
     for (int64_t i = 0; i < size; i++) count += ((const uint8_t *)mask->data)[i] != 0;
@@ -298,7 +302,8 @@ static fr_val nonzero_of_literal(fr_builder *b, fr_val mask) {
 fr_val fr_nonzero(fr_builder *b, fr_val mask) {
     if (mask->kind == FR_LITERAL && fr_dtype_of(mask) == FR_BOOL && fr_rank(mask) == 1)
         return nonzero_of_literal(b, mask);
-    /* Exporters repeat it for each use of a mask; one count keeps the results' sizes equal. */
+    /* Exporters repeat nonzero for each use of a mask. Reusing the earlier node gives all the
+     * results the same size symbol. */
     for (const fr_block *block = b->block; block; block = block->parent)
         FR_EACH (n, block->nodes)
             if ((*n)->op == &fr_op_nonzero && (*n)->in[0] == mask) return (*n)->out[0];
@@ -344,7 +349,7 @@ static fr_val pad_fold(fr_builder *b, const fr_node *n) {
     if (count < 0 || count > FR_MAX_SIZES || !fr_known_sizes(b, n->in[0]) ||
         !fr_known_sizes(b, n->in[1]))
         return NULL;
-    fr_val sizes; /* every step of the expansion folds */
+    fr_val sizes; /* padding a tensor of sizes: its whole expansion folds */
     pad_expand(b, n, &sizes);
     return sizes;
 }

@@ -1,4 +1,6 @@
-/* Joining tensors, and indexing them by data. */
+/* The operators that move elements but are not views: concat, pad, gather and scatter; and iota and
+ * nonzero, which make indices. The variants that model formats have are in
+ * oplib/gather_scatter.h. */
 #ifndef FR_OPS_DATA_MOVEMENT_H
 #define FR_OPS_DATA_MOVEMENT_H
 
@@ -32,10 +34,12 @@ fr_val fr_gather(fr_builder *b, fr_val x, fr_val indices, int axis);
  * updates[i, :]. `indices` is int64[n], and is treated as by fr_wrap_index. */
 fr_val fr_scatter(fr_builder *b, fr_val x, fr_val indices, fr_val updates, fr_reduction kind);
 
-/* The positions of the true elements of a bool[n], as int64[count]. It binds `count`. */
+/* The positions of the true elements of a bool[n], as int64[count], where `count` is a new late
+ * symbol. */
 fr_val fr_nonzero(fr_builder *b, fr_val mask);
 
-/* Surrounds x with the scalar `fill`; amounts are not negative. A composite over concat. */
+/* Surrounds x with the scalar `fill`. The amounts must not be negative. It is a composite, which
+ * expands to concat. */
 fr_val fr_pad(fr_builder *b, fr_val x, fr_val fill, fr_shape before, fr_shape after);
 
 #endif

@@ -23,7 +23,7 @@ static void two_words(fr_builder *b, fr_node *n) { infer(b, n, 2, FR_INTEGERS | 
 static void two_ordered(fr_builder *b, fr_node *n) { infer(b, n, 2, FR_COMPUTABLE, false); }
 static void comparison(fr_builder *b, fr_node *n) { infer(b, n, 2, FR_COMPUTABLE, true); }
 
-/* ---- On numbers. */
+/* ---- Evaluating on numbers. */
 
 static uint64_t quotient(fr_domain domain, fr_number x, fr_number y) {
     if (y.u == 0) return 0;
@@ -36,23 +36,26 @@ static uint64_t shift_right(const fr_batch *v, fr_number x, fr_number y) {
     return y.u < (uint64_t)v->bits ? ((x.u ^ sign) >> y.u) ^ sign : sign;
 }
 
-/* ---- On sizes. */
+/* ---- Folding on symbolic sizes. */
 
-static bool scatters(fr_dim factor, fr_dim size, fr_dtype dtype) {
+static bool is_hash_multiplier(fr_dim factor, fr_dim size, fr_dtype dtype) {
     int64_t huge = 1LL << (fr_dtype_bits(dtype) == 64 ? 32 : 28);
     fr_range range = fr_dim_range(size);
     return fr_dim_is_const(factor) && (range.low < -1 || range.high > 1) &&
            (fr_dim_value(factor) >= huge || fr_dim_value(factor) <= -huge);
 }
 
-/* A product with a huge constant is a hash, not a size: it must wrap, and sizes do not. */
+/* Multiplies two sizes, or returns NULL if one is a huge constant. Such a product is part of a hash
+ * function and must wrap on overflow, which symbolic sizes do not. */
 static fr_dim size_product(const fr_node *n, fr_dim x, fr_dim y) {
     fr_dtype dtype = fr_dtype_of(n->out[0]);
     bool symbolic = !fr_dim_is_const(x) || !fr_dim_is_const(y);
-    return symbolic && (scatters(x, y, dtype) || scatters(y, x, dtype)) ? NULL : fr_dim_mul(x, y);
+    return symbolic && (is_hash_multiplier(x, y, dtype) || is_hash_multiplier(y, x, dtype))
+               ? NULL
+               : fr_dim_mul(x, y);
 }
 
-/* Division that rounds towards zero, from division that rounds down. */
+/* Truncating division, built from the algebra's floor division. */
 static fr_dim size_quotient(fr_dim x, fr_dim y) {
     fr_dim x_sign = fr_dim_addi(fr_dim_muli(fr_dim_gei(x, 0), 2), -1);
     fr_dim y_sign = fr_dim_addi(fr_dim_muli(fr_dim_gei(y, 0), 2), -1);

@@ -1,4 +1,4 @@
-/* Elementwise primitives. Operands share one element type, and broadcast as in NumPy.
+/* The elementwise primitives. Operands share one element type, and broadcast as in NumPy.
  *
  *   floats:            floor ceil round (ties to even) sqrt exp expm1 log log1p sin cos tan asin
  *                      acos atan sinh cosh tanh asinh acosh atanh erf sigmoid pow
@@ -36,7 +36,7 @@ fr_val fr_eq(fr_builder *b, fr_val x, fr_val y);
 fr_val fr_lt(fr_builder *b, fr_val x, fr_val y);
 fr_val fr_le(fr_builder *b, fr_val x, fr_val y);
 
-/* With a scalar of x's type. */
+/* These convert their double arguments to scalars of x's type. */
 fr_val fr_add_scalar(fr_builder *b, fr_val x, double y);
 fr_val fr_mul_scalar(fr_builder *b, fr_val x, double y);
 fr_val fr_clamp_scalar(fr_builder *b, fr_val x, double low, double high);
@@ -48,11 +48,12 @@ fr_val fr_select(fr_builder *b, fr_val condition, fr_val yes, fr_val no);
  */
 fr_val fr_cast(fr_builder *b, fr_val x, fr_dtype to);
 
-/* The same bits as another type of the same width, a byte or more. Not to bool. */
+/* Reinterprets each element as another type of the same width, which is a byte or more. `to` may
+ * not be bool. */
 fr_val fr_bitcast(fr_builder *b, fr_val x, fr_dtype to);
 
-/* An int32 or int64 index from -size to size - 1, as an int64 from 0 to size - 1. Any other fails
- * the run with FR_E_INPUT. */
+/* Converts an int32 or int64 index from -size to size - 1, where a negative one counts from the
+ * end, to an int64 from 0 to size - 1. Any other index fails the run with FR_E_INPUT. */
 fr_val fr_wrap_index(fr_builder *b, fr_val index, fr_dim size);
 
 #endif

@@ -42,7 +42,7 @@ bool fr_expect_valid_rank(fr_builder *b, int rank); /* from 0 to FR_MAX_RANK */
 bool fr_expect_axis(fr_builder *b, int axis, int rank);
 bool fr_expect_axes(fr_builder *b, fr_axes axes, int rank);
 
-/* The size is present, and is required not to be negative. `what` reads like "a padding". */
+/* The size is present and not negative. `what` names it in the message, as in "a padding". */
 bool fr_expect_size(fr_builder *b, fr_dim size, const char *what);
 
 /* There are `rank` sizes, and each passes fr_expect_size. */

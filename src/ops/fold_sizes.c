@@ -21,7 +21,8 @@ const fr_dim *fr_operand_sizes(fr_builder *b, fr_val v) {
     return sizes;
 }
 
-/* The truth that `size` is a value of an integer type narrower than 64 bits, or of uint64. */
+/* The condition that `size` is representable in `dtype`, which is uint64 or an integer type
+ * narrower than 64 bits. */
 static fr_dim fits(fr_builder *b, fr_dim size, fr_dtype dtype) {
     fr_dim above_lowest = fr_dim_gei(size, fr_identity_number(FR_MAX, dtype).i);
     if (dtype == FR_U64) return above_lowest;

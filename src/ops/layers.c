@@ -5,9 +5,9 @@
 #include "ops/compose.h"
 #include "ops/expect.h"
 
-static void infer_same_float(fr_builder *b, fr_node *n, int least_rank) {
+static void infer_same_float(fr_builder *b, fr_node *n, int min_rank) {
     if (fr_expect_operands(b, n, 1) && fr_expect_float(b, n->in[0], "the input") &&
-        fr_expect_rank_within(b, n->in[0], "the input", least_rank, FR_MAX_RANK))
+        fr_expect_rank_within(b, n->in[0], "the input", min_rank, FR_MAX_RANK))
         fr_add_result(b, n, n->in[0]->type);
 }
 
@@ -47,7 +47,8 @@ fr_val fr_softmax(fr_builder *b, fr_val x, int axis, bool log) {
 
 static void layer_norm_infer(fr_builder *b, fr_node *n) { infer_same_float(b, n, 1); }
 
-/* The variance comes from the centred values: E[x²] - E[x]² loses it under a large mean. */
+/* The variance is computed from the centred values, because E[x²] - E[x]² cancels when the mean is
+ * large. */
 static void layer_norm_expand(fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_layer_norm_attrs *attrs = n->attrs;
     fr_axes last = FR_AXIS(fr_rank(n->in[0]) - 1);
@@ -76,8 +77,8 @@ fr_val fr_layer_norm(fr_builder *b, fr_val x, double epsilon, bool rms) {
 
 static void gelu_infer(fr_builder *b, fr_node *n) { infer_same_float(b, n, 0); }
 
-/* x (1 + erf(x / sqrt 2)) / 2, or x (1 + tanh(u)) / 2 with u = sqrt(2 / pi) (x + 0.044715 x³).
- * The second is x sigmoid(2 u), which does not cancel where x is negative. */
+/* GELU is x (1 + erf(x / sqrt 2)) / 2, or x (1 + tanh(u)) / 2 with u = sqrt(2 / pi) (x + 0.044715
+ * x³). The second is computed as x sigmoid(2 u), which avoids cancellation where x is negative. */
 static void gelu_expand(fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_gelu_attrs *attrs = n->attrs;
     fr_val x = fr_widen(b, n->in[0]), gate;

@@ -1,5 +1,6 @@
-/* Composites that stay whole until the target has had its chance at them. They take any float
- * type, and the 16-bit ones compute in float32. */
+/* The composite operators for common layers. Each stays one node until lowering, so that a target
+ * can give it a kernel; otherwise it is expanded. They take any float type, and the 16-bit ones
+ * compute in float32. */
 #ifndef FR_OPS_LAYERS_H
 #define FR_OPS_LAYERS_H
 
@@ -12,7 +13,7 @@ typedef struct fr_softmax_attrs {
 
 typedef struct fr_layer_norm_attrs {
     double epsilon;
-    bool rms; /* the mean is taken to be 0 */
+    bool rms; /* RMS norm: the mean is not subtracted */
 } fr_layer_norm_attrs;
 
 typedef struct fr_gelu_attrs {

@@ -23,7 +23,7 @@ static void matmul_infer(fr_builder *b, fr_node *n) {
     fr_add_result(b, n, (fr_type){fr_dtype_of(x), shape});
 }
 
-/* Over the matrices of `t`, broadcast to those of `result`. */
+/* A walk over the batch axes of `t`, broadcast to those of `result`. */
 static fr_walk walk_matrices(const fr_tensor *t, const fr_tensor *result) {
     fr_ints from = t->shape, to = result->shape;
     from.count -= 2;
@@ -51,8 +51,8 @@ static fr_status matmul_evaluate(const fr_evaluation *e) {
     return FR_OK;
 }
 
-/* The sum over k of x[..., m, k, 1] * y[..., 1, k, n]. The 16-bit floats go by way of float32,
- * which keeps their products exact and has a kernel. */
+/* Expands to the sum over k of x[..., m, k, 1] * y[..., 1, k, n]. The 16-bit floats become a
+ * float32 matmul instead, in which their products are exact and for which targets have a kernel. */
 static void matmul_expand(fr_builder *b, const fr_node *n, fr_val *out) {
     fr_val x = n->in[0], y = n->in[1];
     if (fr_is_half(fr_dtype_of(x))) {

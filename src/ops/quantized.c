@@ -30,7 +30,7 @@ static fr_val quantize_to_integer(fr_builder *b, fr_val x, fr_val scale, fr_val 
     double low = fr_is_signed(fr_unpacked_dtype(to)) ? -levels / 2 : 0;
     fr_val q = fr_unary(b, &fr_op_round, fr_widen(b, fr_div(b, x, scale)));
     if (!is_scalar_zero(zero)) q = fr_add(b, q, fr_cast(b, zero, fr_dtype_of(q)));
-    if (is_byte(to)) return fr_cast(b, q, to); /* which saturates */
+    if (is_byte(to)) return fr_cast(b, q, to); /* the cast saturates */
     return fr_convert(b, fr_clamp_scalar(b, q, low, low + levels - 1), to, (fr_convert_options){0});
 }
 
@@ -100,7 +100,8 @@ fr_val fr_dequantize(fr_builder *b, fr_val x, fr_val scale, fr_val zero) {
 
 /* ---- integer_matmul and integer_conv */
 
-/* Gives `n` the result that the operator `plain` has for int32 operands of the same shapes. */
+/* Infers an integer product's result type: the one that the operator `plain` gives for int32
+ * operands of the same shapes. */
 static bool infer_product(fr_builder *b, fr_node *n, const fr_op *plain) {
     if (!fr_expect_operands(b, n, 4)) return false;
     fr_val wide[2];
@@ -202,7 +203,8 @@ fr_quantized fr_quantize_dynamically(fr_builder *b, fr_val x) {
     fr_val ends = FR_APPLY(b, &fr_op_extremes, NULL, x);
     fr_val low = fr_pick(b, ends, 0, fr_int(b, 0)), high = fr_pick(b, ends, 0, fr_int(b, 1));
     fr_val step = fr_div(b, fr_sub(b, high, low), fr_scalar_like(b, x, 255));
-    fr_val scale = fr_select_or(b, fr_lt(b, low, high), step, 1); /* all zeros have no range */
+    /* an all-zero input would give a scale of 0 */
+    fr_val scale = fr_select_or(b, fr_lt(b, low, high), step, 1);
     fr_val offset = fr_unary(b, &fr_op_round, fr_unary(b, &fr_op_neg, fr_div(b, low, scale)));
     fr_val zero = fr_cast(b, offset, FR_U8);
     return (fr_quantized){fr_quantize(b, x, scale, zero, FR_U8, true), scale, zero};

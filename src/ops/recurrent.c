@@ -6,7 +6,7 @@
 
 /* ---- The cells. */
 
-/* One direction of a layer: its operands without their first axis, and their meaning. */
+/* One direction of a layer: its attributes, and its operands without their axis of directions. */
 typedef struct layer {
     const fr_recurrent_attrs *attrs;
     fr_val in[FR_RECURRENT_OPERANDS];
@@ -17,7 +17,7 @@ typedef struct state {
     fr_val h, c;
 } state;
 
-/* `count` gates' columns of a matrix or vector, from gate `first` on. */
+/* The columns of a matrix or vector that belong to `count` gates, from gate `first` on. */
 static fr_val gates(fr_builder *b, fr_dim hidden, fr_val x, int first, int count) {
     return fr_narrow(b, x, fr_rank(x) - 1, fr_dim_muli(hidden, first), fr_dim_muli(hidden, count));
 }

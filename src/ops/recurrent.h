@@ -34,8 +34,8 @@ typedef struct fr_recurrent_attrs {
 /* The operands. Those after the third may be absent, and states then start at zero. `width` is
  * `hidden` unless there is a projection. Each gate takes `hidden` consecutive columns.
  *
- * At the steps from a row's length on, its state stays as it is and its output is zero. So the
- * backward direction starts at each row's own end. */
+ * Past a row's length, its state stays as it is and its output is zero. So the backward direction
+ * starts at each row's own end. */
 enum {
     FR_RECURRENT_X,          /* [steps, batch, features] */
     FR_RECURRENT_W,          /* [directions, features, gates * hidden] */
@@ -53,15 +53,15 @@ enum {
 /* The node's results, in order. */
 typedef struct fr_recurrence {
     fr_val y; /* [steps, batch, directions, width] */
-    fr_val h; /* the last state, as the operand */
-    fr_val c; /* likewise; LSTM only */
+    fr_val h; /* the last state, shaped like FR_RECURRENT_H */
+    fr_val c; /* the last cell state; LSTM only */
 } fr_recurrence;
 
 static inline int fr_gate_count(fr_cell cell) {
     return cell == FR_LSTM ? 4 : cell == FR_GRU ? 3 : 1;
 }
 
-/* The usual activations, and no option. */
+/* The attributes of a plain layer: the standard activations, and no clipping or other option. */
 fr_recurrent_attrs fr_recurrent_defaults(fr_cell cell, fr_direction direction);
 
 /* Sets the two bias operands from the biases that files keep: one for x W and one for h R, each
@@ -72,11 +72,11 @@ void fr_recurrent_set_biases(fr_builder *b, const fr_recurrent_attrs *attrs, fr_
 fr_recurrence fr_recurrent(fr_builder *b, const fr_val in[FR_RECURRENT_OPERANDS],
                            fr_recurrent_attrs attrs);
 
-/* The operands of one direction of two, as those of a layer with a single direction. */
+/* Extracts one direction's operands from those of a bidirectional layer. */
 void fr_recurrent_direction(fr_builder *b, const fr_val in[FR_RECURRENT_OPERANDS], int direction,
                             fr_val part[FR_RECURRENT_OPERANDS]);
 
-/* The results of two such layers, as those of one with both directions. */
+/* Joins the results of a forward and a backward layer into those of a bidirectional one. */
 fr_recurrence fr_join_directions(fr_builder *b, fr_recurrence forward, fr_recurrence backward);
 
 #endif

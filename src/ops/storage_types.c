@@ -1,5 +1,6 @@
-/* A stored element is first turned into its code: a uint8 that holds its bits. Floats are decoded
- * by a table and encoded by arithmetic that meets no denormal, as generated code flushes those. */
+/* An element of a storage type is handled as its code: a uint8 that holds its bits. Floats are
+ * decoded by a table. They are encoded by arithmetic that never makes a denormal, because generated
+ * code flushes denormals to zero. */
 #include "ops/storage_types.h"
 
 #include <math.h>
@@ -11,7 +12,7 @@ typedef struct float_format {
     int sign;     /* the sign bit */
     int largest;  /* the code of the largest finite value */
     int overflow; /* the code of anything larger, when it does not saturate */
-    int nan;      /* if it is the sign bit alone, there is no negative zero */
+    int nan;      /* the code of NaN; if that is the sign bit alone, there is no negative zero */
 } float_format;
 
 static const float_format formats[] = {
@@ -47,7 +48,7 @@ static fr_val codes_of(fr_builder *b, fr_val x) {
     return fr_reshape(b, flat, x->type.shape);
 }
 
-/* Takes the low bits of integers. */
+/* Packs integer codes into a tensor of the storage type `to`, keeping the low bits of each. */
 static fr_val from_codes(fr_builder *b, fr_val codes, fr_dtype to) {
     int bits = fr_dtype_bits(to);
     codes = fr_cast(b, codes, FR_U8);
@@ -81,7 +82,7 @@ static double float_of_code(fr_dtype dtype, int code) {
     return code & f->sign ? -value : value;
 }
 
-/* To any ordinary type. */
+/* Converts a tensor of a storage type to any type that is not one. */
 static fr_val decode(fr_builder *b, fr_val x, fr_dtype to) {
     fr_dtype from = fr_dtype_of(x), unpacked = fr_unpacked_dtype(from);
     int bits = fr_dtype_bits(from);
@@ -104,8 +105,9 @@ static fr_val replace_if(fr_builder *b, fr_val condition, int code, fr_val codes
     return fr_select(b, condition, fr_scalar_like(b, codes, code), codes);
 }
 
-/* Within a binade the format's values are evenly spaced, and their codes consecutive. So the code
- * is that of the binade plus the rounded number of steps, which may carry into the next binade. */
+/* The code of a float's magnitude. Between consecutive powers of two (a binade), the format's
+ * values are evenly spaced and their codes consecutive. So the code is the binade's first plus the
+ * rounded number of steps, which may carry into the next binade. */
 static fr_val encode_magnitude(fr_builder *b, fr_val x, const float_format *f) {
     bool single = fr_dtype_of(x) == FR_F32;
     int64_t shift = single ? 23 : 52, bias = single ? 127 : 1023, least = bias + 1 - f->bias;
@@ -133,7 +135,8 @@ static fr_val encode_float(fr_builder *b, fr_val x, const float_format *f, bool 
     return fr_select(b, negative, with_int(b, &fr_op_bit_or, codes, f->sign), codes);
 }
 
-/* The code is float32's exponent field. Its code 0 is 2^-127, the bits of float32's half unit. */
+/* Encodes float8_e8m0, whose code is float32's exponent field. Code 0 stands for 2^-127, a denormal
+ * float32 whose bits are HALF. */
 static fr_val encode_power_of_two(fr_builder *b, fr_val x, fr_convert_options options) {
     enum { UNIT = 1 << 23, HALF = UNIT / 2, MAX_FINITE = 0xfe, NOT_A_NUMBER = 0xff };
     static const int increments[] = {
@@ -148,7 +151,7 @@ static fr_val encode_power_of_two(fr_builder *b, fr_val x, fr_convert_options op
     return replace_if(b, fr_not(b, fr_eq(b, x, x)), NOT_A_NUMBER, codes);
 }
 
-/* From any ordinary type. */
+/* Converts to a storage type from any type that is not one. */
 static fr_val encode(fr_builder *b, fr_val x, fr_dtype to, fr_convert_options options) {
     if (fr_is_integer(fr_unpacked_dtype(to)))
         return from_codes(b, fr_is_float(fr_dtype_of(x)) ? fr_cast(b, x, FR_I32) : x, to);

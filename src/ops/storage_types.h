@@ -1,4 +1,5 @@
-/* Conversions from and to the storage types: the 8-bit floats, and all that is narrower. */
+/* Conversions from and to the storage types: the 8-bit floats, and all types narrower than a byte.
+ * They are built from primitives. */
 #ifndef FR_OPS_STORAGE_TYPES_H
 #define FR_OPS_STORAGE_TYPES_H
 
@@ -7,15 +8,16 @@
 typedef enum fr_rounding { FR_ROUND_UP, FR_ROUND_DOWN, FR_ROUND_NEAREST } fr_rounding;
 
 typedef struct fr_convert_options {
-    bool saturate;        /* to an 8-bit float: out of range is its limit, not NaN or infinity */
+    bool saturate;        /* to an 8-bit float: clamp to its range, in place of NaN or infinity */
     fr_rounding rounding; /* to float8_e8m0; other floats round to nearest even */
 } fr_convert_options;
 
-/* Any type to any type; between ordinary ones it is fr_cast. Narrow integers wrap. */
+/* Converts between any two types; it is fr_cast if neither is a storage type. Narrow integers
+ * wrap. */
 fr_val fr_convert(fr_builder *b, fr_val x, fr_dtype to, fr_convert_options options);
 
-/* The ordinary type that holds every value of a storage type: int8, uint8 or float32. An ordinary
- * type stands for itself. */
+/* The type that fr_unpack converts to, which holds every value of a storage type: int8, uint8 or
+ * float32. Any other type is returned unchanged. */
 fr_dtype fr_unpacked_dtype(fr_dtype dtype);
 fr_val fr_unpack(fr_builder *b, fr_val x);
 

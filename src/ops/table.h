@@ -1,4 +1,4 @@
-/* The operator table. */
+/* Declares every operator of ops.def, and finds one by name. */
 #ifndef FR_OPS_TABLE_H
 #define FR_OPS_TABLE_H
 
@@ -8,7 +8,7 @@
 #include "ops/ops.def"
 #undef FR_OP
 
-/* NULL if there is none of that name. */
+/* The operator of that name, or NULL. */
 const fr_op *fr_op_named(const char *name);
 
 #endif

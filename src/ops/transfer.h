@@ -1,7 +1,7 @@
-/* What splitting a graph adds to it. As functions, all are the identity.
+/* The operators that placement adds to a graph. Each computes the identity.
  *
- * upload and download copy between the host's memory and a device's. No rewrite sees through a
- * fence. */
+ * upload copies from the host's memory to a device's, and download copies back. A fence is a
+ * barrier that no rewrite rule matches across (passes/keep_on_cpu.c). */
 #ifndef FR_OPS_TRANSFER_H
 #define FR_OPS_TRANSFER_H
 

@@ -15,8 +15,9 @@ static bool has_size(const fr_shape *shape, fr_dim size) {
     return false;
 }
 
-/* A size that the operand has is not negative, whether or not that can be proved here. */
-static bool check_shape(fr_builder *b, const fr_node *n, const fr_shape *shape) {
+/* Requires that no size of `shape` is negative. One that the operand also has needs no check, even
+ * if it cannot be proved here. */
+static bool expect_valid_shape(fr_builder *b, const fr_node *n, const fr_shape *shape) {
     if (!fr_expect_valid_rank(b, shape->rank)) return false;
     for (int k = 0; k < shape->rank; k++)
         if (!has_size(&n->in[0]->type.shape, shape->at[k]))
@@ -66,7 +67,7 @@ static fr_status copy_view(const fr_evaluation *e, const fr_ints *strides, int64
 
 static void reshape_infer(fr_builder *b, fr_node *n) {
     const fr_shape_attrs *a = n->attrs;
-    if (!check_operand(b, n) || !check_shape(b, n, &a->shape)) return;
+    if (!check_operand(b, n) || !expect_valid_shape(b, n, &a->shape)) return;
     fr_dim before = fr_elements(b, n->in[0]), after = fr_shape_elements(b->algebra, &a->shape);
     if (fr_dim_equal(before, after) == FR_NO)
         fr_build_fail(b, FR_E_SHAPE, "cannot reshape %s to %s",
@@ -137,7 +138,7 @@ fr_val fr_transpose(fr_builder *b, fr_val x, fr_ints perm) {
 
 static void broadcast_infer(fr_builder *b, fr_node *n) {
     const fr_shape_attrs *a = n->attrs;
-    if (!check_operand(b, n) || !check_shape(b, n, &a->shape)) return;
+    if (!check_operand(b, n) || !expect_valid_shape(b, n, &a->shape)) return;
     const fr_shape *from = &n->in[0]->type.shape;
     if (from->rank > a->shape.rank) {
         fr_build_fail(b, FR_E_SHAPE, "cannot broadcast %s to %s", fr_shape_str(b->arena, from),
@@ -254,7 +255,7 @@ static bool is_known_to_stray(const fr_view *view, fr_val x) {
 
 static void strided_infer(fr_builder *b, fr_node *n) {
     const fr_view *a = n->attrs;
-    if (!check_operand(b, n) || !check_shape(b, n, &a->shape)) return;
+    if (!check_operand(b, n) || !expect_valid_shape(b, n, &a->shape)) return;
     if (!a->offset || a->strides.rank != a->shape.rank)
         fr_build_fail(b, FR_E_SHAPE, "a strided view needs an offset, and a stride for each axis");
     else if (is_known_to_stray(a, n->in[0]))
@@ -293,7 +294,7 @@ fr_val fr_strided(fr_builder *b, fr_val x, fr_view view) {
 
 static void reinterpret_infer(fr_builder *b, fr_node *n) {
     const fr_reinterpret_attrs *a = n->attrs;
-    if (!fr_expect_operands(b, n, 1) || !check_shape(b, n, &a->shape)) return;
+    if (!fr_expect_operands(b, n, 1) || !expect_valid_shape(b, n, &a->shape)) return;
     if (fr_dtype_bits(a->to) == 0) {
         fr_build_fail(b, FR_E_SHAPE, "%d is no element type", (int)a->to);
         return;
@@ -322,7 +323,7 @@ fr_val fr_reinterpret(fr_builder *b, fr_val x, fr_type type) {
     return FR_APPLY(b, &fr_op_reinterpret, &attrs, x);
 }
 
-/* ---- Any of them as strides. */
+/* ---- Any view as strides. */
 
 static fr_shape broadcast_strides(fr_algebra *algebra, const fr_shape *from, const fr_shape *to) {
     fr_dim zero = fr_dim_const(algebra, 0);

@@ -1,5 +1,6 @@
-/* Index maps: primitives whose every element is an element of their operand. They take any type
- * of a byte or more. Axes are never negative in src/ops: importers resolve them. */
+/* Views: primitives that compute nothing, since each element of the result is an element of the
+ * operand. They take any type of a byte or more. Axes are never negative in src/ops: importers
+ * resolve them. */
 #ifndef FR_OPS_VIEW_H
 #define FR_OPS_VIEW_H
 
@@ -29,8 +30,8 @@ typedef struct fr_reinterpret_attrs {
     fr_shape shape;
 } fr_reinterpret_attrs;
 
-/* What a node with the flag FR_VIEW does, as strides over its dense operand. Broadcasting a size
- * that may or may not be 1 gives a stride that is 0 when it is. */
+/* Expresses a node with the flag FR_VIEW as strides over its dense operand. Broadcasting a size
+ * that may or may not be 1 gives a symbolic stride, which is 0 when the size is 1. */
 fr_view fr_view_of(fr_algebra *algebra, const fr_node *n);
 
 fr_val fr_reshape(fr_builder *b, fr_val x, fr_shape shape);
@@ -40,11 +41,12 @@ fr_val fr_broadcast(fr_builder *b, fr_val x, fr_shape shape); /* x must broadcas
 /* Elements start, start + step, ... of one axis. The caller proves or requires that they exist. */
 fr_val fr_slice(fr_builder *b, fr_val x, int axis, fr_dim start, fr_dim count, fr_dim step);
 
-/* Windows may overlap. The caller proves or requires that all the elements exist. */
+/* A general strided view, which may read an element more than once. The caller proves or requires
+ * that all the elements exist. */
 fr_val fr_strided(fr_builder *b, fr_val x, fr_view view);
 
-/* The same bytes under any type and shape of the same size: the only operator that takes types
- * narrower than a byte. It does not have the flag FR_VIEW. */
+/* Reinterprets the bytes of x as any type and shape of the same size. It is the only operator that
+ * takes types narrower than a byte. It does not have the flag FR_VIEW. */
 fr_val fr_reinterpret(fr_builder *b, fr_val x, fr_type type);
 
 /* ---- Shorthands. */
@@ -55,7 +57,8 @@ fr_val fr_flip(fr_builder *b, fr_val x, int axis);
 fr_val fr_unsqueeze(fr_builder *b, fr_val x, fr_axes axes); /* axes of the result */
 fr_val fr_squeeze(fr_builder *b, fr_val x, fr_axes axes);
 fr_val fr_move_axis(fr_builder *b, fr_val x, int from, int to);
-fr_val fr_merge_axes(fr_builder *b, fr_val x, int begin, int end); /* none: adds a size of 1 */
+/* an empty range adds an axis of size 1 */
+fr_val fr_merge_axes(fr_builder *b, fr_val x, int begin, int end);
 fr_val fr_split_axis(fr_builder *b, fr_val x, int axis, fr_shape parts);
 fr_val fr_with_rank(fr_builder *b, fr_val x, int rank); /* adds leading sizes of 1 */
 fr_val fr_full(fr_builder *b, fr_dtype dtype, fr_shape shape, double value);

@@ -19,7 +19,7 @@
 fr_val fr_channels_last(fr_builder *b, fr_val x) { return fr_move_axis(b, x, 1, fr_rank(x) - 1); }
 fr_val fr_channels_first(fr_builder *b, fr_val x) { return fr_move_axis(b, x, fr_rank(x) - 1, 1); }
 
-/* ---- Windows, with symbolic sizes. */
+/* ---- Windows, for type inference and expansion. */
 
 static bool check_positive(fr_builder *b, const fr_ints *values, int count, const char *what) {
     if (values->count != count)
@@ -98,11 +98,12 @@ fr_val fr_windows(fr_builder *b, fr_val x, fr_val fill, fr_ints taps, const fr_w
     return fr_strided(b, padded, view);
 }
 
-/* ---- Windows, with numbers. Pixels are counted through the whole batch. */
+/* ---- Windows, for the evaluator. Pixels are numbered across the whole batch. */
 
 enum { IN_PADDING = -1 };
 
-/* For each tap of the window of result `pixel`, the operand's pixel or IN_PADDING. */
+/* For each tap of the window that gives result `pixel`, writes to `sources` the input pixel that it
+ * reads, or IN_PADDING. */
 static void find_sources(const fr_evaluation *e, const fr_ints *taps, const fr_window *window,
                          int64_t pixel, int64_t *sources) {
     const int64_t *in = e->in[0].shape.at + 1, *out = e->out->shape.at + 1;
@@ -112,7 +113,8 @@ static void find_sources(const fr_evaluation *e, const fr_ints *taps, const fr_w
                     fr_dim_evaluate(window->before.at[k], e->symbols);
     sources[0] = pixel;
     for (int k = 0; k < taps->count; count *= taps->at[k++]) {
-        for (int64_t i = count * taps->at[k] - 1; i >= 0; i--) { /* backwards: it grows in place */
+        /* backwards, as `sources` grows in place */
+        for (int64_t i = count * taps->at[k] - 1; i >= 0; i--) {
             int64_t outer = sources[i / taps->at[k]];
             int64_t at = corner[k] + i % taps->at[k] * window->dilations.at[k];
             bool inside = outer != IN_PADDING && at >= 0 && at < in[k];
@@ -153,7 +155,7 @@ static void conv_infer(fr_builder *b, fr_node *n) {
     add_image_result(b, n, &taps, &a->window, fr_extent(w, -1));
 }
 
-/* Loads `width` channels, from `first` on, of each of the sources. */
+/* Loads `width` channels, from `first` on, of each pixel in `sources`. Padding loads zeros. */
 static void load_patches(const fr_tensor *x, const int64_t *sources, int64_t count, int64_t first,
                          int64_t width, fr_number *to) {
     for (int64_t i = 0; i < count; i++, to += width) {
@@ -203,7 +205,7 @@ static void conv_expand(fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_conv_attrs *a = n->attrs;
     fr_val x = n->in[0], w = n->in[1];
     fr_dtype dtype = fr_dtype_of(x);
-    if (fr_is_half(dtype)) { /* float32 has kernels */
+    if (fr_is_half(dtype)) { /* compute in float32, for which targets have kernels */
         fr_val wide = fr_cast(b, x, FR_F32);
         out[0] = fr_cast(b, fr_conv(b, wide, fr_cast(b, w, FR_F32), *a), dtype);
         return;

@@ -7,8 +7,9 @@
 
 #include "ops/reduce.h"
 
-/* Each has an entry for every spatial axis. Padding is not negative. An axis of `size` gives
- * (size + before + after - dilation * (taps - 1) - 1) / stride + 1 results. */
+/* How a window slides. Each member has an entry for every spatial axis, and padding is not
+ * negative. An axis of `size` gives (size + before + after - dilation * (taps - 1) - 1) / stride +
+ * 1 results, where `taps` is the window's size. */
 typedef struct fr_window {
     fr_ints strides, dilations;
     fr_shape before, after;
@@ -28,13 +29,13 @@ typedef struct fr_pool_attrs {
 /* `w` is [taps..., input channels / groups, output channels], and static. Padding is zeros. */
 fr_val fr_conv(fr_builder *b, fr_val x, fr_val w, fr_conv_attrs attrs);
 
-/* Padding takes no part in the result. */
+/* Pools each window. Padding is ignored, as if it held the reduction's identity. */
 fr_val fr_pool(fr_builder *b, fr_val x, fr_pool_attrs attrs);
 
 /* Every window of x padded with `fill`, as a view: [batch, results..., taps..., channels]. */
 fr_val fr_windows(fr_builder *b, fr_val x, fr_val fill, fr_ints taps, const fr_window *window);
 
-/* Between [batch, channels, spatial...] and [batch, spatial..., channels]. */
+/* Transpose from [batch, channels, spatial...] to [batch, spatial..., channels], and back. */
 fr_val fr_channels_last(fr_builder *b, fr_val x);
 fr_val fr_channels_first(fr_builder *b, fr_val x);
 

@@ -1,4 +1,5 @@
-/* A gather whose indices are affine is a strided view. PyTorch's exporters write im2col so.
+/* A gather whose indices are an affine function of the position becomes a strided view. PyTorch's
+ * exporters write im2col as such a gather.
  *
  *   rows = add (mul iota[outputs], stride), [[0], [1], [2]]     =>    y = strided x
  *   y = gather x, rows, axis=2
@@ -8,11 +9,13 @@
 #include "ops/eval/evaluate.h"
 #include "passes/rewrite.h"
 
-/* Past these, indices are surely data. The depth also bounds the work on a shared expression. */
+/* Indices from a deeper expression or a larger constant are taken to be arbitrary data. The depth
+ * also bounds the time spent on an expression with shared parts. */
 enum { MAX_DEPTH = 12, MAX_CONSTANT = 1 << 22 };
 
-/* If the integers are start + the sum of position * step over the axes, that sum at `index`. */
-static fr_dim fit_constant(fr_builder *b, const fr_tensor *t, const fr_shape *index) {
+/* If the elements of `t` are affine in their position, start + the sum of position * step over the
+ * axes, returns that expression at `index`; otherwise NULL. */
+static fr_dim affine_fit(fr_builder *b, const fr_tensor *t, const fr_shape *index) {
     enum { BOUND = 1 << 30 };
     int64_t count = fr_tensor_elements(t), start = fr_get_int(t->dtype, t->data, 0), block = 1;
     for (int64_t i = 0; i < count; i++)
@@ -37,7 +40,7 @@ static fr_dim constant_at(fr_builder *b, fr_val v, const fr_shape *index) {
     fr_tensor t;
     fr_error ignored;
     fr_dim sum =
-        fr_evaluate_constant(v, scratch, &t, &ignored) == FR_OK ? fit_constant(b, &t, index) : NULL;
+        fr_evaluate_constant(v, scratch, &t, &ignored) == FR_OK ? affine_fit(b, &t, index) : NULL;
     fr_arena_release(scratch);
     return sum;
 }
@@ -45,16 +48,16 @@ static fr_dim constant_at(fr_builder *b, fr_val v, const fr_shape *index) {
 static fr_dim value_at(fr_builder *b, fr_val v, const fr_shape *index, int depth);
 
 static bool operands_at(fr_builder *b, const fr_node *n, const fr_shape *index, int depth,
-                        fr_dim side[2]) {
+                        fr_dim operand[2]) {
     for (int i = 0; i < 2; i++) {
         fr_shape inner = fr_unbroadcast(index, n->out[0], n->in[i]);
-        side[i] = value_at(b, n->in[i], &inner, depth);
-        if (!side[i]) return false;
+        operand[i] = value_at(b, n->in[i], &inner, depth);
+        if (!operand[i]) return false;
     }
     return true;
 }
 
-/* The element of `v` at `index` as a size, or NULL. */
+/* The element of `v` at `index` as a symbolic size, or NULL if it is not known. */
 static fr_dim value_at(fr_builder *b, fr_val v, const fr_shape *index, int depth) {
     const fr_node *n = v->node;
     if (v->constant) return constant_at(b, v, index);
@@ -66,22 +69,24 @@ static fr_dim value_at(fr_builder *b, fr_val v, const fr_shape *index, int depth
         return value_at(b, n->in[0], &inner, depth + 1);
     }
     if (n->op != &fr_op_add && n->op != &fr_op_sub && n->op != &fr_op_mul) return NULL;
-    fr_dim side[2];
-    if (!operands_at(b, n, index, depth + 1, side)) return NULL;
+    fr_dim operand[2];
+    if (!operands_at(b, n, index, depth + 1, operand)) return NULL;
     return (n->op == &fr_op_add   ? fr_dim_add
             : n->op == &fr_op_sub ? fr_dim_sub
-                                  : fr_dim_mul)(side[0], side[1]);
+                                  : fr_dim_mul)(operand[0], operand[1]);
 }
 
-/* The indices must not be negative, since those count from the end. */
-static bool find_steps(fr_builder *b, fr_val indices, fr_view *steps) {
+/* Writes `indices` as an offset and a stride for each axis. False if they are not affine or may be
+ * negative, since a negative index counts from the end. */
+static bool as_strides(fr_builder *b, fr_val indices, fr_view *steps) {
     fr_shape counters = fr_counters(&indices->type.shape);
     fr_dim index = value_at(b, indices, &counters, 0);
     bool found = index && fr_as_strides(index, &counters, steps) && fr_dim_range(index).low >= 0;
     return !fr_algebra_take_overflow(b->algebra) && found;
 }
 
-/* False if they are surely not, in a block that a run may never reach. */
+/* Adds the check that the highest index is below `size`. Returns false if that is sure to fail in a
+ * nested block: a run may never reach the block, so the model must still compile. */
 static bool require_in_range(fr_builder *b, fr_val indices, const fr_view *steps, fr_dim size) {
     fr_dim highest = steps->offset;
     for (int k = 0; k < fr_rank(indices); k++)
@@ -93,11 +98,12 @@ static bool require_in_range(fr_builder *b, fr_val indices, const fr_view *steps
     return true;
 }
 
+/* gather(x, affine indices) => slice(x) or strided(x) */
 static fr_val gather_as_view(fr_builder *b, const fr_node *n) {
     int axis = ((const fr_axis_attrs *)n->attrs)->axis;
     fr_val x = n->in[0], indices = n->in[1];
     fr_view steps;
-    if (!find_steps(b, indices, &steps) ||
+    if (!as_strides(b, indices, &steps) ||
         !require_in_range(b, indices, &steps, fr_extent(x, axis)))
         return NULL;
     if (fr_rank(indices) == 1 && fr_dim_range(steps.strides.at[0]).low > 0)
@@ -115,13 +121,14 @@ static fr_val gather_as_view(fr_builder *b, const fr_node *n) {
     return fr_strided(b, x, view);
 }
 
-/* Masks are often built from comparisons of positions that always hold. */
+/* x < y => true or false, and likewise for <=, where the ranges of the positions decide it.
+ * Exporters often build masks from such comparisons. */
 static fr_val decide_comparison(fr_builder *b, const fr_node *n) {
     if (fr_dtype_of(n->in[0]) != FR_I64) return NULL;
     fr_shape counters = fr_counters(&n->out[0]->type.shape);
-    fr_dim side[2];
-    if (!operands_at(b, n, &counters, 0, side)) return NULL;
-    fr_dim truth = (n->op == &fr_op_lt ? fr_dim_lt : fr_dim_le)(side[0], side[1]);
+    fr_dim operand[2];
+    if (!operands_at(b, n, &counters, 0, operand)) return NULL;
+    fr_dim truth = (n->op == &fr_op_lt ? fr_dim_lt : fr_dim_le)(operand[0], operand[1]);
     if (fr_algebra_take_overflow(b->algebra) || !fr_dim_is_const(truth)) return NULL;
     return fr_full(b, FR_BOOL, n->out[0]->type.shape, (double)fr_dim_value(truth));
 }

@@ -1,12 +1,12 @@
-/* Finds attention written out. This may change rounding.
+/* Recognises attention that an exporter wrote as primitives. This may change rounding.
  *
  *   s = matmul (q * a), (transpose k * b)
  *   p = softmax (select keep, s * c + bias, lowest)    =>    y = attention q, k, v, bias'
  *   y = matmul p, v                                              scale=a*b*c
  *
- * TensorFlow multiplies the keys by the queries, and transposes before the softmax or after it.
- * A selection becomes a bias that is low enough to replace the score, so it still hides a NaN.
- */
+ * TensorFlow multiplies the keys by the queries, and transposes before the softmax or after it. A
+ * select that masks scores becomes a bias of FR_HIDING_BIAS or less. Such a bias replaces the score
+ * and is not added to it, so it still masks a NaN. */
 #include <float.h>
 #include <math.h>
 
@@ -18,11 +18,11 @@
 
 enum { MAX_STEPS = 8 };
 
-/* The way from a product to the softmax: the nodes on it, last first, and the operand that each
- * takes the scores by. */
+/* The chain of nodes from the product of queries and keys to the softmax, last first. For each
+ * node, `operand` says which of its operands holds the scores. */
 typedef struct path {
     const fr_node *product, *step[MAX_STEPS];
-    int side[MAX_STEPS], count;
+    int operand[MAX_STEPS], count;
 } path;
 
 static bool keeps_matrices(fr_val from, fr_val to) {
@@ -30,8 +30,8 @@ static bool keeps_matrices(fr_val from, fr_val to) {
            fr_extent(from, -2) == fr_extent(to, -2);
 }
 
-/* Whether it is a transpose of the last two axes alone. */
-static bool turns_matrices(const fr_node *n) {
+/* Whether `n` transposes the last two axes and no others. */
+static bool transposes_matrices(const fr_node *n) {
     if (!n || n->op != &fr_op_transpose) return false;
     fr_ints perm = fr_perm_of(n);
     for (int axis = 0; axis < perm.count - 2; axis++)
@@ -39,12 +39,12 @@ static bool turns_matrices(const fr_node *n) {
     return !fr_perm_is_identity(perm);
 }
 
-static fr_val turned(fr_builder *b, fr_val x) {
+static fr_val transposed(fr_builder *b, fr_val x) {
     if (fr_rank(x) < 2) x = fr_with_rank(b, x, 2);
     return fr_failed(b) ? x : fr_move_axis(b, x, fr_rank(x) - 1, fr_rank(x) - 2);
 }
 
-/* What a step multiplies the scores by. */
+/* The scalar by which a node of the path multiplies the scores; 1 if it does not scale them. */
 static double factor_of(const fr_node *n) {
     double c;
     if ((n->op != &fr_op_mul && n->op != &fr_op_div) || !fr_is_scalar_literal(n->in[1], &c))
@@ -52,9 +52,10 @@ static double factor_of(const fr_node *n) {
     return n->op == &fr_op_mul ? c : 1 / c;
 }
 
-/* A value above FR_HIDING_BIAS is taken only if it meets nothing but real scores, among which any
- * value that is far below them has the same effect. */
-static bool hides(fr_val fill, double later_scale, bool is_alone) {
+/* Whether a select's `fill` is low enough to mask a score. A fill above FR_HIDING_BIAS is accepted
+ * only if `is_alone`, when no other bias or scale applies: the softmax then compares it with real
+ * scores only, and any value far below those has the same effect. */
+static bool is_masking_fill(fr_val fill, double later_scale, bool is_alone) {
     double value;
     return fr_is_scalar_literal(fill, &value) && value <= (is_alone ? -1e9 : FR_HIDING_BIAS) &&
            (is_alone || value * later_scale <= FR_HIDING_BIAS);
@@ -62,43 +63,47 @@ static bool hides(fr_val fill, double later_scale, bool is_alone) {
 
 static bool is_bias(const fr_node *n) { return n->op == &fr_op_add || n->op == &fr_op_select; }
 
-static bool selections_hide(const path *p) {
+static bool all_selects_mask(const path *p) {
     int biases = 0;
     for (int i = 0; i < p->count; i++) biases += is_bias(p->step[i]);
     double scale = 1;
     for (int i = 0; i < p->count; scale *= factor_of(p->step[i++]))
         if (p->step[i]->op == &fr_op_select &&
-            !hides(p->step[i]->in[3 - p->side[i]], scale, i == 0 && biases == 1))
+            !is_masking_fill(p->step[i]->in[3 - p->operand[i]], scale, i == 0 && biases == 1))
             return false;
     return true;
 }
 
-static bool can_take(const fr_node *n, int side) {
+/* Whether the attention operator can absorb `n`, when the scores are its operand `operand`. */
+static bool can_absorb(const fr_node *n, int operand) {
     double c;
-    if (turns_matrices(n)) return true;
-    if (n->op == &fr_op_reshape) return keeps_matrices(n->in[side], n->out[0]);
-    if (!fr_type_equal(&n->in[side]->type, &n->out[0]->type)) return false;
-    if (n->op == &fr_op_select) return side > 0;
+    if (transposes_matrices(n)) return true;
+    if (n->op == &fr_op_reshape) return keeps_matrices(n->in[operand], n->out[0]);
+    if (!fr_type_equal(&n->in[operand]->type, &n->out[0]->type)) return false;
+    if (n->op == &fr_op_select) return operand > 0;
     if (n->op == &fr_op_mul || n->op == &fr_op_div)
-        return side == 0 && fr_is_scalar_literal(n->in[1], &c);
+        return operand == 0 && fr_is_scalar_literal(n->in[1], &c);
     return n->op == &fr_op_add;
 }
 
+/* Follows the scores back from `v`, which must have exactly `uses` uses, to a matmul, and records
+ * the path. */
 static bool trace(fr_val v, int uses, path *p) {
     const fr_node *n = v->uses == uses ? v->node : NULL;
     p->product = n ? fr_producer(v, &fr_op_matmul) : NULL;
     if (p->product || !n || p->count == MAX_STEPS) return p->product != NULL;
     int at = p->count++;
-    for (int side = 0; side < n->n_in; side++) {
+    for (int operand = 0; operand < n->n_in; operand++) {
         p->step[at] = n;
-        p->side[at] = side;
-        if (n->in[side] && can_take(n, side) && trace(n->in[side], 1, p)) return true;
+        p->operand[at] = operand;
+        if (n->in[operand] && can_absorb(n, operand) && trace(n->in[operand], 1, p)) return true;
     }
     p->count = at;
     return false;
 }
 
-/* Scores with the batch axes at which biases are added, or NULL if they are added at several. */
+/* The shape of the scores where the biases are added, which fixes their batch axes; NULL if biases
+ * are added at different shapes. */
 static const fr_shape *biased_shape(const path *p, fr_val scores) {
     const fr_shape *shape = NULL;
     for (int i = 0; i < p->count; i++) {
@@ -109,27 +114,29 @@ static const fr_shape *biased_shape(const path *p, fr_val scores) {
     return shape ? shape : &(fr_rank(scores) == 4 ? scores : p->product->out[0])->type.shape;
 }
 
-static fr_val hidden_by(fr_builder *b, const fr_node *select, int side, fr_val bias) {
+/* Applies a masking select to the bias in place of the scores. A NULL bias is 0. */
+static fr_val mask_bias(fr_builder *b, const fr_node *select, int operand, fr_val bias) {
     double fill = 0;
-    fr_is_scalar_literal(select->in[3 - side], &fill);
+    fr_is_scalar_literal(select->in[3 - operand], &fill);
     fr_val in[3] = {select->in[0]};
-    in[side] = bias ? bias : fr_scalar_like(b, select->out[0], 0);
-    in[3 - side] = fr_scalar_like(b, select->out[0], fill > FR_HIDING_BIAS ? -FLT_MAX : fill);
+    in[operand] = bias ? bias : fr_scalar_like(b, select->out[0], 0);
+    in[3 - operand] = fr_scalar_like(b, select->out[0], fill > FR_HIDING_BIAS ? -FLT_MAX : fill);
     return fr_select(b, in[0], in[1], in[2]);
 }
 
-/* What the path does to a score of 0, or NULL if nothing. The rest goes into `attrs`. */
+/* The bias that the path adds, which is its result for scores of 0; NULL if it adds none. The
+ * path's scale goes into `attrs`. */
 static fr_val bias_of(fr_builder *b, const path *p, fr_attention_attrs *attrs) {
     fr_val bias = NULL;
     for (int i = p->count - 1; i >= 0; i--) {
         const fr_node *n = p->step[i];
         if (n->op == &fr_op_add) {
-            bias = bias ? fr_add(b, bias, n->in[1 - p->side[i]]) : n->in[1 - p->side[i]];
+            bias = bias ? fr_add(b, bias, n->in[1 - p->operand[i]]) : n->in[1 - p->operand[i]];
         } else if (n->op == &fr_op_select) {
-            bias = hidden_by(b, n, p->side[i], bias);
+            bias = mask_bias(b, n, p->operand[i], bias);
             attrs->bias_hides = true;
         } else if (n->op == &fr_op_transpose) {
-            if (bias) bias = turned(b, bias);
+            if (bias) bias = transposed(b, bias);
         } else if (n->op != &fr_op_reshape) {
             attrs->scale *= factor_of(n);
             if (bias) bias = fr_binary(b, n->op, bias, n->in[1]);
@@ -144,22 +151,24 @@ static fr_shape with_matrix_of(fr_shape batch, fr_val x) {
     return batch;
 }
 
-/* An operand of `product` with the batch axes of `scores`, as rank 4. */
+/* Gives an operand of `product` the batch axes of `scores`, and rank 4. */
 static fr_val as_heads(fr_builder *b, fr_val x, const fr_node *product, const fr_shape *scores) {
     x = fr_broadcast(b, x, with_matrix_of(product->out[0]->type.shape, x));
     return fr_with_rank(b, fr_reshape(b, x, with_matrix_of(*scores, x)), 4);
 }
 
-/* A scale may sit under the views that split the heads. */
-static fr_val unscaled(fr_builder *b, fr_val x, double *scale) {
+/* Moves scalar factors from `x` into `*scale`, including those that come before the views that
+ * split the heads. */
+static fr_val strip_scales(fr_builder *b, fr_val x, double *scale) {
     x = fr_strip_scale(x, scale);
     if (!x->node || !(x->node->op->flags & FR_VIEW)) return x;
-    fr_val inner = unscaled(b, x->node->in[0], scale);
+    fr_val inner = strip_scales(b, x->node->in[0], scale);
     return inner == x->node->in[0] ? x : fr_rebuild_on(b, x->node, inner);
 }
 
-/* The p of select(p is NaN, 0, p): how PyTorch's exporters guard rows that are wholly hidden. */
-static fr_val unguarded(fr_val v) {
+/* If `v` is select(p is NaN, 0, p), returns p; otherwise NULL. PyTorch's exporters write this so
+ * that a fully masked row gives zeros. */
+static fr_val skip_nan_guard(fr_val v) {
     const fr_node *select = fr_sole_producer(v, &fr_op_select);
     const fr_node *differs = select ? fr_sole_producer(select->in[0], &fr_op_invert) : NULL;
     const fr_node *same = differs ? fr_sole_producer(differs->in[0], &fr_op_eq) : NULL;
@@ -174,8 +183,9 @@ static fr_val negated(fr_val v) {
     return invert ? invert->in[0] : NULL;
 }
 
-/* The p = softmax(s) of select(no s in the row is above minus infinity, 0, p): Core ATen's form. */
-static fr_val unguarded_by_scores(fr_val v) {
+/* Core ATen's form of that guard: if `v` is select(no s in the row is above minus infinity, 0,
+ * softmax(s)), returns the softmax; otherwise NULL. */
+static fr_val skip_empty_row_guard(fr_val v) {
     const fr_node *select = fr_sole_producer(v, &fr_op_select);
     fr_val seen = select ? negated(select->in[0]) : NULL;
     const fr_node *any = seen ? fr_sole_producer(seen, &fr_op_reduce) : NULL;
@@ -192,36 +202,38 @@ static fr_val unguarded_by_scores(fr_val v) {
     return fits && fr_type_equal(&v->type, &select->in[2]->type) ? select->in[2] : NULL;
 }
 
-/* The softmax that gives the weights of `mix`, and what lies between the two. */
-typedef struct weighing {
+/* The softmax that gives the attention weights, and what lies between it and their product with the
+ * values: a transpose, or a guard for fully masked rows. */
+typedef struct weights_path {
     const fr_node *softmax;
-    bool turned, guarded;
+    bool transposed, guarded;
     int score_uses;
-} weighing;
+} weights_path;
 
-static bool find_softmax(const fr_node *mix, weighing *w) {
+static bool find_softmax(const fr_node *mix, weights_path *w) {
     fr_val weights = mix->in[0];
-    w->turned = turns_matrices(fr_sole_producer(weights, &fr_op_transpose));
-    if (w->turned) weights = weights->node->in[0];
+    w->transposed = transposes_matrices(fr_sole_producer(weights, &fr_op_transpose));
+    if (w->transposed) weights = weights->node->in[0];
     if (fr_sole_producer(weights, &fr_op_reshape) && keeps_matrices(weights->node->in[0], weights))
         weights = weights->node->in[0];
-    fr_val guarded = w->turned ? NULL : unguarded_by_scores(weights);
+    fr_val guarded = w->transposed ? NULL : skip_empty_row_guard(weights);
     w->score_uses = guarded ? 2 : 1;
-    if (!guarded) guarded = unguarded(weights);
+    if (!guarded) guarded = skip_nan_guard(weights);
     w->guarded = guarded != NULL;
     w->softmax =
         guarded ? fr_producer(guarded, &fr_op_softmax) : fr_sole_producer(weights, &fr_op_softmax);
     const fr_softmax_attrs *how = w->softmax ? w->softmax->attrs : NULL;
-    return how && !how->log && how->axis == fr_rank(weights) - (w->turned ? 2 : 1) &&
+    return how && !how->log && how->axis == fr_rank(weights) - (w->transposed ? 2 : 1) &&
            !fr_is_half(fr_dtype_of(weights));
 }
 
+/* matmul(softmax(path(matmul(q, k))), v) => attention(q, k, v, bias) */
 static fr_val attention_from_matmuls(fr_builder *b, const fr_node *n) {
-    weighing w;
+    weights_path w;
     path p = {0};
-    if (!find_softmax(n, &w) || !trace(w.softmax->in[0], w.score_uses, &p) || !selections_hide(&p))
+    if (!find_softmax(n, &w) || !trace(w.softmax->in[0], w.score_uses, &p) || !all_selects_mask(&p))
         return NULL;
-    bool keys_first = w.turned;
+    bool keys_first = w.transposed;
     for (int i = 0; i < p.count; i++) keys_first ^= p.step[i]->op == &fr_op_transpose;
     fr_val queries = p.product->in[keys_first], keys = p.product->in[!keys_first];
     const fr_shape *scores = biased_shape(&p, w.softmax->in[0]);
@@ -231,14 +243,14 @@ static fr_val attention_from_matmuls(fr_builder *b, const fr_node *n) {
         return NULL;
 
     fr_attention_attrs attrs = {1, .zero_empty_rows = w.guarded};
-    fr_val q = as_heads(b, unscaled(b, queries, &attrs.scale), p.product, scores);
-    fr_val k = as_heads(b, unscaled(b, keys, &attrs.scale), p.product, scores);
+    fr_val q = as_heads(b, strip_scales(b, queries, &attrs.scale), p.product, scores);
+    fr_val k = as_heads(b, strip_scales(b, keys, &attrs.scale), p.product, scores);
     fr_val v = as_heads(b, n->in[1], n, scores), bias = bias_of(b, &p, &attrs);
-    if (bias) bias = fr_with_rank(b, w.turned ? turned(b, bias) : bias, 4);
+    if (bias) bias = fr_with_rank(b, w.transposed ? transposed(b, bias) : bias, 4);
     if (keys_first)
-        q = turned(b, q);
+        q = transposed(b, q);
     else
-        k = turned(b, k);
+        k = transposed(b, k);
     return fr_reshape(b, fr_attention(b, q, k, v, bias, attrs), n->out[0]->type.shape);
 }
 

@@ -1,4 +1,5 @@
-/* Finds GELU written out, however its factors are grouped. This may change rounding.
+/* Recognises GELU that an exporter wrote as primitives, however its factors are grouped. This may
+ * change rounding.
  *
  *   y = x * 0.5 * (1 + erf (x / sqrt 2))                            =>    y = gelu x
  *   y = x * 0.5 * (1 + tanh (sqrt (2 / pi) * (x + 0.044715 x³)))    =>    y = gelu x, tanh_form
@@ -12,9 +13,10 @@
 enum { TERMS = 4, MAX_DEPTH = 8 };
 
 typedef struct cubic {
-    double at[TERMS]; /* by rising power */
+    double at[TERMS]; /* coefficients, from the constant term up */
 } cubic;
 
+/* False if the product's degree is above 3. */
 static bool multiply(const cubic *x, const cubic *y, cubic *product) {
     for (int i = 0; i < TERMS; i++) {
         for (int j = 0; j < TERMS; j++) {
@@ -27,6 +29,7 @@ static bool multiply(const cubic *x, const cubic *y, cubic *product) {
     return true;
 }
 
+/* Whether `v` is a polynomial in x of degree 3 or less, and its coefficients. */
 static bool as_cubic(fr_val v, fr_val x, int depth, cubic *c) {
     *c = (cubic){{0, v == x}};
     if (v == x || fr_is_scalar_literal(v, &c->at[0])) return true;
@@ -43,12 +46,14 @@ static bool as_cubic(fr_val v, fr_val x, int depth, cubic *c) {
     return true;
 }
 
+/* Whether `v` is op(linear * x + cubed * x³). */
 static bool is_curve(fr_val v, const fr_op *op, fr_val x, double linear, double cubed) {
     cubic c;
     return fr_producer(v, op) && as_cubic(v->node->in[0], x, 0, &c) && c.at[0] == 0 &&
            c.at[2] == 0 && fr_is_about(c.at[1], linear) && fr_is_about(c.at[3], cubed);
 }
 
+/* gelu(x) if `gate` is the 1 + erf(...) or 1 + tanh(...) of GELU's formula; otherwise NULL. */
 static fr_val gelu_of(fr_builder *b, fr_val x, fr_val gate) {
     double one, slope = sqrt(2 / M_PI);
     fr_val curve = fr_match_shift(gate, &one);
@@ -57,6 +62,7 @@ static fr_val gelu_of(fr_builder *b, fr_val x, fr_val gate) {
     return is_curve(curve, &fr_op_tanh, x, slope, slope * 0.044715) ? fr_gelu(b, x, true) : NULL;
 }
 
+/* x * 0.5 * gate(x) => gelu(x) */
 static fr_val gelu_from_product(fr_builder *b, const fr_node *n) {
     double factor = 1;
     const fr_node *product = fr_producer(fr_strip_scale(n->out[0], &factor), &fr_op_mul);

@@ -1,4 +1,5 @@
-/* Finds RMS norm and layer norm written out. This may change rounding.
+/* Recognises RMS norm and layer norm that an exporter wrote as primitives. This may change
+ * rounding.
  *
  *   y = x / sqrt (mean (x * x) + epsilon)       =>    y = layer_norm x, rms
  *   y = layer_norm (x - mean x), rms            =>    y = layer_norm x
@@ -8,16 +9,18 @@
 #include "passes/match.h"
 #include "passes/rewrite.h"
 
-/* A row of x is its axes from `first` on. A statistic has one element for each row. */
+/* The rows that are normalised: each consists of the axes of x from `first` on. A statistic, such
+ * as the mean, has one element for each row. */
 typedef struct rows {
     fr_val x;
     int first;
 } rows;
 
-/* Statistics often lose their axes of size 1 and get them back. */
-static fr_val unshaped(fr_val v) { return fr_producer(v, &fr_op_reshape) ? v->node->in[0] : v; }
+/* Looks through a reshape: exporters often drop a statistic's axes of size 1 and add them again. */
+static fr_val skip_reshape(fr_val v) { return fr_producer(v, &fr_op_reshape) ? v->node->in[0] : v; }
 
-static bool lines_up(fr_val statistic, rows r) {
+/* Whether broadcasting the statistic against x gives each row its own element. */
+static bool broadcasts_by_row(fr_val statistic, rows r) {
     for (int back = 1; back <= fr_rank(r.x); back++) {
         fr_dim size = back <= fr_rank(statistic) ? fr_extent(statistic, -back) : NULL;
         bool is_one = !size || fr_dim_is(size, 1);
@@ -29,9 +32,11 @@ static bool lines_up(fr_val statistic, rows r) {
     return fr_rank(statistic) <= fr_rank(r.x);
 }
 
+/* Whether `v` is sum(x) / count over the last axes of some x, and those rows. */
 static bool match_mean(fr_builder *b, fr_val v, rows *r) {
     double factor = 1;
-    const fr_node *sum = fr_producer(unshaped(fr_strip_scale(unshaped(v), &factor)), &fr_op_reduce);
+    const fr_node *sum =
+        fr_producer(skip_reshape(fr_strip_scale(skip_reshape(v), &factor)), &fr_op_reduce);
     const fr_reduce_attrs *attrs = sum ? sum->attrs : NULL;
     if (!attrs || attrs->kind != FR_SUM || !fr_is_float(fr_dtype_of(v)) || fr_dtype_of(v) == FR_F64)
         return false;
@@ -43,9 +48,9 @@ static bool match_mean(fr_builder *b, fr_val v, rows *r) {
     return fr_dim_is_const(count) && fr_is_about(factor * (double)fr_dim_value(count), 1);
 }
 
-/* sqrt(mean(x * x) + epsilon) */
+/* Whether `v` is sqrt(mean(x * x) + epsilon). */
 static bool match_deviation(fr_builder *b, fr_val v, rows *r, double *epsilon) {
-    const fr_node *root = fr_producer(unshaped(v), &fr_op_sqrt);
+    const fr_node *root = fr_producer(skip_reshape(v), &fr_op_sqrt);
     fr_val variance = root ? fr_match_shift(root->in[0], epsilon) : NULL;
     const fr_node *square =
         variance && match_mean(b, variance, r) ? fr_producer(r->x, &fr_op_mul) : NULL;
@@ -54,13 +59,13 @@ static bool match_deviation(fr_builder *b, fr_val v, rows *r, double *epsilon) {
     return true;
 }
 
-/* x - mean(x), for rows like `r`: the x, or NULL. */
+/* If r.x is x - mean(x) over the same rows, returns x; otherwise NULL. */
 static fr_val match_centred(fr_builder *b, rows r) {
     const fr_node *difference = fr_producer(r.x, &fr_op_sub);
     rows mean;
     bool found = difference && match_mean(b, difference->in[1], &mean) &&
                  mean.x == difference->in[0] && mean.first == r.first &&
-                 lines_up(difference->in[1], mean);
+                 broadcasts_by_row(difference->in[1], mean);
     return found ? mean.x : NULL;
 }
 
@@ -70,41 +75,42 @@ static fr_val normalise(fr_builder *b, rows r, double epsilon) {
     return fr_reshape(b, y, x->type.shape);
 }
 
-/* x / deviation */
+/* x / deviation(x) => layer_norm(x) */
 static fr_val norm_from_quotient(fr_builder *b, const fr_node *n) {
     rows r;
     double epsilon;
-    bool found =
-        match_deviation(b, n->in[1], &r, &epsilon) && r.x == n->in[0] && lines_up(n->in[1], r);
+    bool found = match_deviation(b, n->in[1], &r, &epsilon) && r.x == n->in[0] &&
+                 broadcasts_by_row(n->in[1], r);
     return found ? normalise(b, r, epsilon) : NULL;
 }
 
-/* 1 / deviation */
+/* Whether `v` is 1 / deviation. */
 static bool match_inverse(fr_builder *b, fr_val v, rows *r, double *epsilon) {
-    const fr_node *inverse = fr_producer(unshaped(v), &fr_op_div);
+    const fr_node *inverse = fr_producer(skip_reshape(v), &fr_op_div);
     double one;
     return inverse && fr_is_scalar_literal(inverse->in[0], &one) && one == 1 &&
-           match_deviation(b, inverse->in[1], r, epsilon) && lines_up(v, *r);
+           match_deviation(b, inverse->in[1], r, epsilon) && broadcasts_by_row(v, *r);
 }
 
-/* x * (1 / deviation) */
+/* x * (1 / deviation(x)) => layer_norm(x) */
 static fr_val norm_from_product(fr_builder *b, const fr_node *n) {
     rows r;
     double epsilon;
-    for (int side = 0; side < 2; side++)
-        if (match_inverse(b, n->in[side], &r, &epsilon) && r.x == n->in[1 - side])
+    for (int operand = 0; operand < 2; operand++)
+        if (match_inverse(b, n->in[operand], &r, &epsilon) && r.x == n->in[1 - operand])
             return normalise(b, r, epsilon);
     return NULL;
 }
 
-/* The other operand of a multiplication by `factor`, or NULL. */
+/* If `v` is a product with `factor`, returns its other operand; otherwise NULL. */
 static fr_val cofactor(fr_val v, fr_val factor) {
     const fr_node *n = fr_producer(v, &fr_op_mul);
     if (n && n->in[0] == factor) return n->in[1];
     return n && n->in[1] == factor ? n->in[0] : NULL;
 }
 
-/* The m of beta - m * s, or of -m * s + beta, which is how batch norm arrives; or NULL. */
+/* If `v` is beta - m * s, or -m * s + beta as an imported batch norm has it, returns m; otherwise
+ * NULL. */
 static fr_val match_offset(fr_val v, fr_val s, fr_val *beta) {
     const fr_node *difference = fr_producer(v, &fr_op_sub), *sum = fr_producer(v, &fr_op_add);
     if (difference) {
@@ -117,7 +123,8 @@ static fr_val match_offset(fr_val v, fr_val s, fr_val *beta) {
     return negated->in[0];
 }
 
-/* TensorFlow's forms: x * s + (beta - mean(x) * s), where s = gamma * (1 / deviation) */
+/* TensorFlow's form: x * s + (beta - mean(x) * s) => layer_norm(x) * gamma + beta, where s = gamma
+ * * (1 / deviation) */
 static fr_val norm_from_moments(fr_builder *b, const fr_node *n) {
     const fr_node *scaled = fr_producer(n->in[0], &fr_op_mul);
     if (!scaled) return NULL;

@@ -1,5 +1,5 @@
-/* Finds the 8-bit products that a file writes in floats, between quantize and dequantize. Their
- * sums become exact, so this may change rounding.
+/* Recognises the 8-bit products that a file writes as float products of dequantised operands (the
+ * QDQ form). Their sums become exact, so this may change rounding.
  *
  *   x = dequantize q, s, z                    sums = integer_matmul q, wq, z, wz
  *   w = dequantize wq, ws, wz        =>       y = dequantize sums, s * ws, 0
@@ -18,9 +18,9 @@ static bool has_single_parameters(const fr_node *n) {
 
 static fr_val as_scalar(fr_builder *b, fr_val v) { return fr_reshape(b, v, (fr_shape){0}); }
 
-/* The dequantize of bytes to float32 that `v` is a view of, or NULL. Parameters that vary can be
- * followed only through transposes. */
-static const fr_node *source_of(fr_val v) {
+/* If `v` is a view of a dequantize from 8 bits to float32, returns that node; otherwise NULL. A
+ * per-channel scale or zero point can be followed only through transposes. */
+static const fr_node *dequantize_behind(fr_val v) {
     bool only_transposed = true;
     for (; v->node && v->node->op->flags & FR_VIEW; v = v->node->in[0])
         only_transposed &= v->node->op == &fr_op_transpose;
@@ -29,7 +29,8 @@ static const fr_node *source_of(fr_val v) {
     return only_transposed || has_single_parameters(n) ? n : NULL;
 }
 
-/* What `v`, which has a source, is the dequantize of. A parameter is a scalar or has v's rank. */
+/* The quantised tensor, scale and zero point behind `v`, with v's views applied to them.
+ * dequantize_behind(v) must not be NULL. A scale or zero point is a scalar or has v's rank. */
 static fr_quantized operands_of(fr_builder *b, fr_val v) {
     const fr_node *n = v->node;
     fr_quantized x = {n->in[0]};
@@ -46,12 +47,13 @@ static fr_quantized operands_of(fr_builder *b, fr_val v) {
                           fr_rank(x.zero) ? fr_rebuild_on(b, n, x.zero) : x.zero};
 }
 
-/* Whether a parameter of the source of `v` varies along no axis of `v` but the last. */
+/* Whether operand `parameter` of the dequantize behind `v`, its scale or zero point, varies along
+ * v's last axis at most. */
 static bool is_per_column(fr_val v, int parameter) {
     int axis = fr_rank(v) - 1;
     for (; v->node->op == &fr_op_transpose; v = v->node->in[0])
         axis = (int)fr_perm_of(v->node).at[axis];
-    fr_val p = source_of(v)->in[parameter];
+    fr_val p = dequantize_behind(v)->in[parameter];
     axis -= fr_rank(v) - fr_rank(p);
     return is_single(p) ||
            (axis >= 0 && fr_dim_is(fr_extent(p, axis), fr_static_elements(&p->type.shape)));
@@ -60,27 +62,29 @@ static bool is_per_column(fr_val v, int parameter) {
 /* Products of two activations stay in floats: they are small, and packing them would not pay. */
 static bool is_quantized_product(const fr_node *n, int64_t terms) {
     enum { TERMS_WITHIN_INT32 = INT32_MAX / (255 * 255) };
-    const fr_node *x = source_of(n->in[0]);
+    const fr_node *x = dequantize_behind(n->in[0]);
     return x && has_single_parameters(x) && n->in[1]->constant && !n->in[0]->constant &&
-           source_of(n->in[1]) && is_per_column(n->in[1], 1) && is_per_column(n->in[1], 2) &&
-           terms <= TERMS_WITHIN_INT32;
+           dequantize_behind(n->in[1]) && is_per_column(n->in[1], 1) &&
+           is_per_column(n->in[1], 2) && terms <= TERMS_WITHIN_INT32;
 }
 
 static fr_val as_row(fr_builder *b, fr_val v) {
     return fr_rank(v) ? fr_merge_axes(b, v, 0, fr_rank(v)) : v;
 }
 
-static fr_val real_sums(fr_builder *b, fr_val sums, fr_quantized x, fr_quantized w) {
+static fr_val dequantize_sums(fr_builder *b, fr_val sums, fr_quantized x, fr_quantized w) {
     return fr_dequantize(b, sums, fr_mul(b, x.scale, as_row(b, w.scale)), NULL);
 }
 
+/* matmul(dequantize(x), dequantize(w)) => dequantize(integer_matmul(x, w)) */
 static fr_val quantize_matmul(fr_builder *b, const fr_node *n) {
     if (!is_quantized_product(n, fr_dim_range(fr_extent(n->in[1], -2)).high)) return NULL;
     fr_quantized x = operands_of(b, n->in[0]), w = operands_of(b, n->in[1]);
-    return real_sums(b, fr_integer_matmul(b, x.q, w.q, x.zero, as_row(b, w.zero)), x, w);
+    return dequantize_sums(b, fr_integer_matmul(b, x.q, w.q, x.zero, as_row(b, w.zero)), x, w);
 }
 
-/* A depthwise one has no terms to pack, so it gains nothing. */
+/* conv(dequantize(x), dequantize(w)) => dequantize(integer_conv(x, w)). Not for a depthwise
+ * convolution: it sums over no input channels, so there are no bytes to pack into a word. */
 static fr_val quantize_conv(fr_builder *b, const fr_node *n) {
     const fr_conv_attrs *attrs = n->attrs;
     fr_val filter = n->in[1];
@@ -89,12 +93,13 @@ static fr_val quantize_conv(fr_builder *b, const fr_node *n) {
         (attrs->groups > 1 && fr_dim_is(fr_extent(filter, -2), 1)))
         return NULL;
     fr_quantized x = operands_of(b, n->in[0]), w = operands_of(b, filter);
-    return real_sums(b, fr_integer_conv(b, x.q, w.q, x.zero, as_row(b, w.zero), *attrs), x, w);
+    return dequantize_sums(b, fr_integer_conv(b, x.q, w.q, x.zero, as_row(b, w.zero), *attrs), x,
+                           w);
 }
 
 /* quantize(views(dequantize(q, s, z)), s, z) => views(q), for a scale that is far from overflow */
 static fr_val cancel_requantization(fr_builder *b, const fr_node *n) {
-    const fr_node *source = source_of(n->in[0]);
+    const fr_node *source = dequantize_behind(n->in[0]);
     double scale;
     if (!source || source->in[1] != n->in[1] || source->in[2] != n->in[2] ||
         !has_single_parameters(n) || !fr_is_scalar_literal(n->in[1], &scale))

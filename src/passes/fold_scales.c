@@ -1,5 +1,5 @@
-/* Shortens the steps between one 8-bit product and the next, which run for every element that it
- * makes. This may change rounding, and so move a quantised value by one step.
+/* Shortens the arithmetic between one 8-bit product and the next, which runs for every element of
+ * the result. This may change rounding, and so change a quantised value by 1.
  *
  *   y = add (dequantize sums, u, 0), bias     =>    y = add (dequantize sums, u / s, 0), bias / s
  *   q = quantize y, s, z                            q = quantize y, 1, z
@@ -8,10 +8,10 @@
 #include "ops/quantized.h"
 #include "passes/rewrite.h"
 
-static bool is_bound(const fr_node *n) { return n->op == &fr_op_min || n->op == &fr_op_max; }
+static bool is_min_or_max(const fr_node *n) { return n->op == &fr_op_min || n->op == &fr_op_max; }
 
-/* Whether `v` is made of constants that could take a positive factor. A dequantize that others use
- * too is cheap to repeat. */
+/* Whether `v` can be divided by a positive number by dividing only constants within it. A
+ * dequantize with other users qualifies, since it is cheap to compute twice. */
 static bool is_scalable(fr_val v, int depth) {
     enum { MAX_DEPTH = 6 };
     const fr_node *n = v->node;
@@ -19,7 +19,7 @@ static bool is_scalable(fr_val v, int depth) {
     if (!n || depth == MAX_DEPTH) return false;
     if (n->op == &fr_op_dequantize) return n->in[1]->constant;
     if (n->op == &fr_op_conv) return v->uses == 1 && n->in[1]->constant;
-    if (v->uses > 1 || !(n->op == &fr_op_add || is_bound(n))) return false;
+    if (v->uses > 1 || !(n->op == &fr_op_add || is_min_or_max(n))) return false;
     return is_scalable(n->in[0], depth + 1) && is_scalable(n->in[1], depth + 1);
 }
 
@@ -46,7 +46,7 @@ static fr_val fold_division(fr_builder *b, const fr_node *n) {
 }
 
 /* dequantize(quantize(x, s, z), t, z) => clamp(round(x / s), lowest - z, highest - z) * t, if
- * nothing else needs the bytes. A NaN, which has no quantised value, then stays one. */
+ * nothing else uses the 8-bit value. A NaN, which has no quantised value, then stays a NaN. */
 static fr_val requantize_in_floats(fr_builder *b, const fr_node *n) {
     const fr_node *inner = fr_sole_producer(n->in[0], &fr_op_quantize);
     double zero;
@@ -59,7 +59,7 @@ static fr_val requantize_in_floats(fr_builder *b, const fr_node *n) {
     return fr_mul(b, fr_clamp_scalar(b, steps, lowest, lowest + 255), n->in[1]);
 }
 
-/* In this order, since the second rule hides the dequantize that the first looks for. */
+/* Two separate walks, since the second rule removes the dequantize that the first looks for. */
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule first[] = {FR_RULE(&fr_op_quantize, fold_division, FR_MAY_ROUND), {0}};
     static const fr_rule second[] = {FR_RULE(&fr_op_dequantize, requantize_in_floats, FR_MAY_ROUND),

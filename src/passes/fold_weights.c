@@ -1,5 +1,5 @@
-/* Moves constants into the convolution or matmul beside them. This is how batch norm folds. All but
- * the padding rule may change rounding.
+/* Folds constant scales, shifts and padding into the adjacent convolution or matmul. This is how
+ * batch norm disappears. All but the padding rule may change rounding.
  *
  *   c = conv (pad x, 0), w                           c = conv x, w * scale
  *   y = add (mul (add c, bias), scale), shift   =>   y = add c, bias * scale + shift
@@ -13,16 +13,17 @@
 #include "ops/window.h"
 #include "passes/rewrite.h"
 
-/* Shared weights are left alone, since each user would get its own copy. */
-static const fr_node *own_product(fr_val v) {
+/* The float32 or float64 conv or matmul that makes `v`, if its result and its constant weights each
+ * have one use; otherwise NULL. Folding into shared weights would store a copy for each user. */
+static const fr_node *unshared_product(fr_val v) {
     const fr_node *n = fr_sole_producer(v, &fr_op_conv);
     if (!n) n = fr_sole_producer(v, &fr_op_matmul);
     bool wide = fr_dtype_of(v) == FR_F32 || fr_dtype_of(v) == FR_F64;
     return n && wide && n->in[1]->constant && n->in[1]->uses == 1 ? n : NULL;
 }
 
-/* Whether the second operand is a constant with one element, or one for each column of the first.
- */
+/* Whether the node's second operand is a constant scalar, or has one element for each column of the
+ * first. */
 static bool is_per_column(const fr_node *n) {
     fr_val c = n->in[1];
     if (!c->constant || n->in[0]->constant || !fr_type_equal(&n->in[0]->type, &n->out[0]->type))
@@ -43,15 +44,17 @@ static bool has_magnitudes_within(fr_builder *b, fr_val constant, double low, do
     return within;
 }
 
-/* Weights that overflow would sum to NaN where the result should be infinite. */
+/* Whether the scale is too small to make weights overflow. Infinite weights would sum to NaN where
+ * the result should be infinite. */
 static bool keeps_weights_finite(fr_builder *b, const fr_node *scaling) {
     return scaling->op == &fr_op_mul ? has_magnitudes_within(b, scaling->in[1], 0, 1e18)
                                      : has_magnitudes_within(b, scaling->in[1], 1e-18, INFINITY);
 }
 
+/* The add that makes `v`, if `v` is x w + c for a per-column constant c; otherwise NULL. */
 static const fr_node *biased_product(fr_val v) {
     const fr_node *sum = fr_sole_producer(v, &fr_op_add);
-    return sum && is_per_column(sum) && own_product(sum->in[0]) ? sum : NULL;
+    return sum && is_per_column(sum) && unshared_product(sum->in[0]) ? sum : NULL;
 }
 
 static fr_val scaled(fr_builder *b, const fr_node *product, const fr_node *scaling) {
@@ -64,13 +67,14 @@ static fr_val scaled(fr_builder *b, const fr_node *product, const fr_node *scali
 /* (x w + c) * s => x (w * s) + c * s, with or without c, and likewise for / */
 static fr_val fold_scale(fr_builder *b, const fr_node *n) {
     const fr_node *sum = biased_product(n->in[0]),
-                  *product = own_product(sum ? sum->in[0] : n->in[0]);
+                  *product = unshared_product(sum ? sum->in[0] : n->in[0]);
     if (!product || !is_per_column(n) || !keeps_weights_finite(b, n)) return NULL;
     fr_val y = scaled(b, product, n);
     return sum ? fr_add(b, y, fr_binary(b, n->op, sum->in[1], n->in[1])) : y;
 }
 
-/* (x w + c) + d => x w + (c + d), and likewise for -. A huge c may be there to round. */
+/* (x w + c) + d => x w + (c + d), and likewise for -. Not for a huge c: adding one and subtracting
+ * it again is an idiom for rounding to an integer. */
 static fr_val fold_shift(fr_builder *b, const fr_node *n) {
     const fr_node *sum = biased_product(n->in[0]);
     if (!sum || !is_per_column(n) || !has_magnitudes_within(b, sum->in[1], 0, 0x1p16)) return NULL;

@@ -1,5 +1,6 @@
-/* Two passes that stand around those which recognise and merge layers. Without them, a pinned
- * softmax would vanish into an attention that runs on the device.
+/* The passes fence and unfence, which run before and after those that recognise and merge layers.
+ * No rule matches across a fence. Without one, a softmax that the user keeps on the CPU would be
+ * merged into an attention that runs on the device.
  *
  *   s = matmul q, k                  s = matmul q, k
  *   p = softmax s  (pinned)    =>    p = softmax (fence s)
@@ -25,11 +26,12 @@ static bool has_node_named(const fr_block *block, const char *name) {
     return false;
 }
 
+/* Puts a fence on each edge between a node that is kept on the CPU and one that is not. */
 static void fence_operands(fr_builder *b, const fr_node *n, fr_val *out, const void *context) {
-    bool pinned = fr_is_kept_on_cpu(context, n);
+    bool kept = fr_is_kept_on_cpu(context, n);
     for (int i = 0; i < n->n_in; i++) {
         fr_val v = n->in[i];
-        if (v && v->node && !v->constant && fr_is_kept_on_cpu(context, v->node) != pinned)
+        if (v && v->node && !v->constant && fr_is_kept_on_cpu(context, v->node) != kept)
             n->in[i] = FR_APPLY(b, &fr_op_fence, NULL, v);
     }
 }

@@ -1,5 +1,5 @@
-/* The nodes that the user keeps on the CPU. They are known by their origins, which rewrites keep.
- */
+/* The nodes that the user keeps on the CPU. They are recognised by their origins, which survive
+ * rewrites. */
 #ifndef FR_PASSES_KEEP_ON_CPU_H
 #define FR_PASSES_KEEP_ON_CPU_H
 

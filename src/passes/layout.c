@@ -1,8 +1,8 @@
-/* Chooses the order of axes for the operators that can work in any.
+/* Layout assignment: chooses the order of axes for the operators that can work in any order.
  *
- * Convolutions and pools are channels-last, and arrive wrapped in transposes. The operators between
- * them form regions. Each region takes the order that leaves the fewest elements to transpose at
- * its border, and `tidy` then cancels the transposes that meet.
+ * Convolutions and pools are channels-last, and importers wrap them in transposes. The connected
+ * groups of operators between them are regions. Each region takes the order that leaves the fewest
+ * elements to transpose at its border, and `tidy` then cancels adjacent transposes.
  *
  *   y = conv (to_last (max (to_first c), 0)), w       =>       y = conv (max c, 0), w
  */
@@ -11,7 +11,8 @@
 #include "passes/rewrite.h"
 #include "passes/transposes.h"
 
-/* A value that crosses a region's border. Outside, it lies in the order `outer` of the region's. */
+/* A value that enters or leaves a region. `outer` is the order of the region's axes in which the
+ * value needs no transpose there. */
 typedef struct crossing {
     fr_shape shape;
     fr_ints outer;
@@ -19,16 +20,17 @@ typedef struct crossing {
 } crossing;
 
 typedef struct region {
-    struct region *joined; /* to another, which then speaks for both */
+    struct region *parent; /* union-find: the region that this was merged into, or NULL */
     FR_LIST(crossing) border;
     fr_ints order; /* its count is 0 until it has been chosen */
 } region;
 
-typedef struct survey {
+typedef struct analysis {
     fr_arena *arena;
     region **regions; /* by the id of a node's result */
-} survey;
+} analysis;
 
+/* Whether the node can work with its axes in any order. */
 static bool is_flexible(const fr_node *n) {
     if (n->n_out != 1 || n->out[0]->constant || fr_rank(n->out[0]) < 2) return false;
     if (n->op == &fr_op_gather) return fr_rank(n->in[1]) == 1;
@@ -37,29 +39,30 @@ static bool is_flexible(const fr_node *n) {
            n->op == &fr_op_softmax || n->op == &fr_op_quantize || n->op == &fr_op_dequantize;
 }
 
-/* The others are indices, or a scalar to pad with. */
+/* Whether an operand is permuted with the node. The indices of a gather and the fill of a pad are
+ * not. */
 static bool follows_layout(const fr_node *n, int operand) {
     return operand == 0 || (n->op != &fr_op_gather && n->op != &fr_op_pad);
 }
 
-static region *region_of(const survey *s, fr_val v) {
+static region *region_of(const analysis *s, fr_val v) {
     region *r = s->regions[v->id];
-    while (r && r->joined) {
-        if (r->joined->joined) r->joined = r->joined->joined;
-        r = r->joined;
+    while (r && r->parent) {
+        if (r->parent->parent) r->parent = r->parent->parent;
+        r = r->parent;
     }
     return r;
 }
 
-static bool is_inner_edge(const survey *s, const fr_node *n, int operand) {
+static bool is_inner_edge(const analysis *s, const fr_node *n, int operand) {
     fr_val v = n->in[operand];
     return is_flexible(n) && follows_layout(n, operand) && s->regions[v->id] &&
            fr_rank(v) == fr_rank(n->out[0]);
 }
 
-/* ---- The survey. */
+/* ---- Finding the regions and their borders. */
 
-static void find_regions(survey *s, const fr_block *block) {
+static void find_regions(analysis *s, const fr_block *block) {
     FR_EACH (item, block->nodes) {
         const fr_node *n = *item;
         for (int k = 0; k < n->n_blocks; k++) find_regions(s, n->blocks[k]);
@@ -67,11 +70,11 @@ static void find_regions(survey *s, const fr_block *block) {
         region *own = s->regions[n->out[0]->id] = FR_NEW(s->arena, region, 1);
         for (int i = 0; i < n->n_in; i++)
             if (is_inner_edge(s, n, i) && region_of(s, n->in[i]) != own)
-                region_of(s, n->in[i])->joined = own;
+                region_of(s, n->in[i])->parent = own;
     }
 }
 
-static void note_entry(survey *s, region *r, fr_val v, int rank) {
+static void note_entry(analysis *s, region *r, fr_val v, int rank) {
     if (v->constant || fr_rank(v) == 0) return;
     const fr_node *transpose = fr_rank(v) == rank ? fr_producer(v, &fr_op_transpose) : NULL;
     crossing c = {
@@ -83,8 +86,9 @@ static void note_entry(survey *s, region *r, fr_val v, int rank) {
     FR_PUSH(s->arena, r->border, c);
 }
 
-/* `user` is NULL for the result of a block. */
-static void note_exit(survey *s, fr_val v, const fr_node *user) {
+/* Records that `v` leaves its region, if it has one. `user` is NULL if `v` is the result of a
+ * block. */
+static void note_exit(analysis *s, fr_val v, const fr_node *user) {
     region *r = region_of(s, v);
     bool transposed = user && user->op == &fr_op_transpose;
     if (r)
@@ -93,7 +97,7 @@ static void note_exit(survey *s, fr_val v, const fr_node *user) {
                            transposed ? fr_perm_of(user) : fr_perm_identity(fr_rank(v))});
 }
 
-static void find_borders(survey *s, const fr_block *block) {
+static void find_borders(analysis *s, const fr_block *block) {
     FR_EACH (item, block->nodes) {
         const fr_node *n = *item;
         for (int k = 0; k < n->n_blocks; k++) find_borders(s, n->blocks[k]);
@@ -107,9 +111,9 @@ static void find_borders(survey *s, const fr_block *block) {
     FR_EACH (result, block->results) note_exit(s, *result, NULL);
 }
 
-/* ---- The choice. */
+/* ---- Choosing each region's order. */
 
-/* Axes of size 1 can go anywhere for nothing. */
+/* Whether two orders of axes give the same memory layout. Axes of size 1 make no difference. */
 static bool same_in_memory(const fr_shape *shape, fr_ints x, fr_ints y) {
     for (int i = 0, j = 0;; i++, j++) {
         while (i < x.count && fr_dim_is(shape->at[x.at[i]], 1)) i++;
@@ -119,9 +123,9 @@ static bool same_in_memory(const fr_shape *shape, fr_ints x, fr_ints y) {
     }
 }
 
-/* A transpose on the way in costs a little more, since it keeps the region out of a kernel's
- * epilogue.
- */
+/* The number of elements that must be transposed at the border if the region has this order. A
+ * transpose at an entry counts 10% more, since it keeps the region from fusing into the epilogue of
+ * the kernel before it. */
 static double cost_of(const region *r, fr_ints order) {
     double cost = 0;
     FR_EACH (c, r->border) {
@@ -134,7 +138,8 @@ static double cost_of(const region *r, fr_ints order) {
     return cost;
 }
 
-static fr_ints order_of(const survey *s, region *r, int rank) {
+/* The cheapest order, of the present one and those that some border value prefers. */
+static fr_ints order_of(const analysis *s, region *r, int rank) {
     if (r->order.count) return r->order;
     r->order = fr_perm_identity(rank);
     double least = cost_of(r, r->order);
@@ -183,7 +188,7 @@ static void permute_attrs(fr_node *n, fr_ints order) {
 /* f(x) => transpose(f(transpose(x, order)), inverse of order), in the order of f's region. This can
  * change the order in which a reduction or a softmax adds its terms. */
 static fr_val reorder_axes(fr_builder *b, const fr_node *n, const void *guide) {
-    const survey *s = guide;
+    const analysis *s = guide;
     region *r = region_of(s, n->out[0]);
     if (!r) return NULL;
     fr_ints order = order_of(s, r, fr_rank(n->out[0]));
@@ -198,7 +203,7 @@ static fr_val reorder_axes(fr_builder *b, const fr_node *n, const void *guide) {
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     fr_arena *scratch = fr_arena_child(g->arena);
-    survey s = {scratch, FR_NEW(scratch, region *, g->value_count)};
+    analysis s = {scratch, FR_NEW(scratch, region *, g->value_count)};
     find_regions(&s, &g->body);
     find_borders(&s, &g->body);
     fr_status status =

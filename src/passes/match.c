@@ -8,7 +8,8 @@ static bool has_scalar_second(const fr_node *n, double *value) {
 }
 
 fr_val fr_strip_scale(fr_val v, double *factor) {
-    enum { MAX_FACTORS = 8 }; /* every node of a long chain would walk the rest of it */
+    /* a limit, or matching along a long chain would take quadratic time */
+    enum { MAX_FACTORS = 8 };
     double c;
     for (int i = 0; i < MAX_FACTORS; i++, v = v->node->in[0]) {
         if (has_scalar_second(fr_producer(v, &fr_op_mul), &c))

@@ -4,15 +4,16 @@
 
 #include "ops/table.h"
 
-/* `v` without the multiplications and divisions by literal scalars around it, whose product goes
- * into `*factor`. */
+/* Skips the multiplications and divisions by literal scalars that produce `v`, and returns their
+ * operand. `*factor` is multiplied by what was skipped. */
 fr_val fr_strip_scale(fr_val v, double *factor);
 
-/* The x of x + c, for a literal scalar c; or NULL. */
+/* If `v` is x + c for a literal scalar c, returns x and sets `*c`; otherwise NULL. */
 fr_val fr_match_shift(fr_val v, double *c);
 
-/* Exporters round their constants to float32, and sometimes to fewer digits. A float64 result would
- * show the difference, so this is not for those. */
+/* Whether `value` is within a relative 1e-6 of `exact`. Exporters round their constants to float32,
+ * and sometimes to fewer digits. Do not use it for float64 results, which would show the
+ * difference. */
 bool fr_is_about(double value, double exact);
 
 #endif

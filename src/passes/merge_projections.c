@@ -1,6 +1,6 @@
-/* Makes one product of those that give an attention its queries, keys and values. The kernel then
- * reads each from its own columns. Other products with one operand stay apart: merged, they would
- * lose their epilogues.
+/* Merges the projections that give an attention its queries, keys and values into one matmul. The
+ * attention kernel then reads each from its own columns. Other matmuls that share an operand are
+ * not merged, because each would lose its fused epilogue.
  *
  *   q = views (x wq + bq)            all = x [wq wk wv] + [bq bk bv]
  *   k = views (x wk)         =>      q = views (slice all)
@@ -14,7 +14,7 @@
 enum { PROJECTIONS = 3 };
 
 typedef struct projection {
-    fr_val x, weights, bias, result; /* `x` is NULL if the operand is something else */
+    fr_val x, weights, bias, result; /* `x` is NULL if the attention's operand is no projection */
 } projection;
 
 static projection find_projection(fr_val v) {
@@ -33,12 +33,13 @@ static projection find_projection(fr_val v) {
     return p;
 }
 
+/* Rebuilds the chain of views from `old` to `v` on top of `source`. */
 static fr_val with_source(fr_builder *b, fr_val v, fr_val old, fr_val source) {
     return v == old ? source
                     : fr_rebuild_on(b, v->node, with_source(b, v->node->in[0], old, source));
 }
 
-/* Of those of the projections that have the operand `x`. */
+/* One matmul, with its bias, for those of the projections whose input is `x`. */
 static fr_val merged_product(fr_builder *b, const projection *p, fr_val x) {
     fr_val weights[PROJECTIONS], biases[PROJECTIONS];
     int count = 0;
@@ -55,10 +56,11 @@ static fr_val merged_product(fr_builder *b, const projection *p, fr_val x) {
     return biased ? fr_add(b, all, fr_concat(b, count, biases, 0)) : all;
 }
 
+/* attention(x wq, x wk, x wv) => attention(three slices of x [wq wk wv]) */
 static fr_val merge_qkv(fr_builder *b, const fr_node *n) {
     projection p[PROJECTIONS];
     for (int i = 0; i < PROJECTIONS; i++) p[i] = find_projection(n->in[i]);
-    fr_val x = p[1].x; /* the keys share it with the values even in cross attention */
+    fr_val x = p[1].x; /* even in cross attention, the keys and values have the same input */
     if (!x || (p[0].x != x && p[2].x != x)) return NULL;
     b->origin = p[1].result->node->origin;
     fr_val all = merged_product(b, p, x),
@@ -76,15 +78,16 @@ static fr_val merge_qkv(fr_builder *b, const fr_node *n) {
     return fr_result(b, fr_rebuild(b, n, in), 0);
 }
 
-/* The x of which `v` has each head several times in a row, or NULL. Exporters give x an axis after
- * its heads, broadcast along it and merge the two; `tidy` may have moved a transpose below that. */
-static fr_val unrepeated(fr_builder *b, fr_val v) {
-    const fr_node *turn = fr_producer(v, &fr_op_transpose);
-    const fr_node *merged = fr_producer(turn ? turn->in[0] : v, &fr_op_reshape);
+/* If `v` repeats each head of some x several times in a row, as in grouped-query attention, returns
+ * x; otherwise NULL. Exporters give x an axis after its heads, broadcast along it and merge the
+ * two; `tidy` may have moved a transpose after that. */
+static fr_val skip_head_repeat(fr_builder *b, fr_val v) {
+    const fr_node *transpose = fr_producer(v, &fr_op_transpose);
+    const fr_node *merged = fr_producer(transpose ? transpose->in[0] : v, &fr_op_reshape);
     const fr_node *repeat = merged ? fr_producer(merged->in[0], &fr_op_broadcast) : NULL;
     if (!repeat || fr_rank(repeat->in[0]) != 5 || fr_rank(repeat->out[0]) != 5) return NULL;
     fr_val x = repeat->in[0];
-    int heads = turn ? (int)fr_perm_of(turn).at[1] : 1;
+    int heads = transpose ? (int)fr_perm_of(transpose).at[1] : 1;
     if (!fr_dim_is(fr_extent(x, heads + 1), 1)) return NULL;
     for (int axis = 0; axis < 4; axis++) {
         int own = axis > heads ? axis + 1 : axis;
@@ -93,12 +96,13 @@ static fr_val unrepeated(fr_builder *b, fr_val v) {
             return NULL;
     }
     x = fr_squeeze(b, x, FR_AXIS(heads + 1));
-    return turn ? fr_rebuild_on(b, turn, x) : x;
+    return transpose ? fr_rebuild_on(b, transpose, x) : x;
 }
 
-/* attention(q, repeat(k), repeat(v)) => attention(q, k, v), whose heads share them */
+/* attention(q, repeat(k), repeat(v)) => attention(q, k, v), in which several query heads share each
+ * key head */
 static fr_val share_heads(fr_builder *b, const fr_node *n) {
-    fr_val k = unrepeated(b, n->in[1]), v = unrepeated(b, n->in[2]);
+    fr_val k = skip_head_repeat(b, n->in[1]), v = skip_head_repeat(b, n->in[2]);
     if (!k || !v || fr_extent(k, 1) != fr_extent(v, 1)) return NULL;
     fr_val *in = fr_copy(b->arena, n->in, (size_t)n->n_in * sizeof(fr_val));
     in[1] = k;

@@ -1,4 +1,5 @@
-/* The cheapest way to divide the vertices of a network between two sides. */
+/* The minimum cut of a flow network: the cheapest way to divide its vertices between the source's
+ * set and the sink's. */
 #ifndef FR_PASSES_MIN_CUT_H
 #define FR_PASSES_MIN_CUT_H
 
@@ -6,10 +7,11 @@
 
 #include "base/arena.h"
 
-/* The two vertices that every network starts with, one on each side. */
+/* The two vertices that every network starts with. */
 enum { FR_SOURCE, FR_SINK };
 
-/* The cost of an edge that must not be cut. Others are at most FR_MAX_CAPACITY. */
+/* FR_INFINITE_CAPACITY is for an edge that must not be cut. Other capacities are at most
+ * FR_MAX_CAPACITY, so that their sums stay below it. */
 #define FR_INFINITE_CAPACITY (INT64_C(1) << 62)
 #define FR_MAX_CAPACITY (INT64_C(1) << 36)
 
@@ -18,10 +20,11 @@ typedef struct fr_network fr_network;
 fr_network *fr_network_new(fr_arena *arena);
 int fr_add_vertex(fr_network *net);
 
-/* Costs that much if `from` ends on the source's side and `to` on the sink's. */
-void fr_add_edge(fr_network *net, int from, int to, int64_t cost);
+/* The edge costs `capacity` if `from` ends in the source's set and `to` in the sink's. */
+void fr_add_edge(fr_network *net, int from, int to, int64_t capacity);
 
-/* By vertex: whether it is on the sink's side. A vertex that could be on either is. */
+/* For each vertex, whether it is in the sink's set. Where several cuts are equally cheap, the one
+ * with the largest sink set is returned. */
 const bool *fr_min_cut(fr_network *net);
 
 #endif

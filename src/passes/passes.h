@@ -25,10 +25,11 @@ typedef struct fr_pass {
 #include "passes/passes.def"
 #undef FR_PASS
 
-/* NULL if there is none of that name. */
+/* The pass of that name, or NULL. */
 const fr_pass *fr_pass_named(const char *name);
 
-/* Runs a pass, and verifies what it leaves. Only `lower` and those for a device need a target. */
+/* Runs a pass, and verifies the graph that it leaves. Only `lower` and the passes for a device need
+ * the context's target. */
 fr_status fr_pass_run(const fr_pass *pass, fr_graph *g, const fr_pass_context *context,
                       fr_error *err);
 

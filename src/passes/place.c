@@ -1,12 +1,14 @@
-/* Splits a lowered graph between the host and a device (passes/placement.h), and adds the copies.
+/* Places each node of a lowered graph on the host or the device (passes/placement.h), and inserts
+ * the copies between them.
  *
  *   p = exp x                        u = upload x
  *   s = kernel "scan" p       =>     p = exp u
  *                                    d = download p
  *                                    s = kernel "scan" d
  *
- * A value is copied once, in the block that makes it. A copy waits for the device, so inputs go
- * before it has any work, and the rest as late as they can. */
+ * A value is copied at most once, in the block that defines it. A copy waits for the device to
+ * finish its work, so the model's inputs are copied before it has any, and other values as late as
+ * possible. */
 #include <string.h>
 
 #include "ops/transfer.h"
@@ -17,7 +19,7 @@ typedef struct copier {
     fr_builder *b;
     fr_arena *scratch;
     fr_val *copies;    /* by value id */
-    fr_block **owners; /* by value id, for parameters */
+    fr_block **owners; /* by value id: the block of which it is a parameter */
     int inputs_copied;
 } copier;
 
@@ -38,14 +40,15 @@ static fr_val make_copy(copier *c, fr_val v) {
     return copy;
 }
 
-static void bring(copier *c, fr_val *use, fr_val receiver) {
+/* Replaces an operand by its copy if it is not where `receiver` is. A NULL receiver is the host. */
+static void copy_if_elsewhere(copier *c, fr_val *use, fr_val receiver) {
     fr_val v = *use;
     if (!fr_is_placed(v) || v->on_device == (receiver && receiver->on_device)) return;
     if (!c->copies[v->id]) c->copies[v->id] = make_copy(c, v);
     *use = c->copies[v->id];
 }
 
-/* The nodes are put back one by one, so a copy lands just before the one that needs it. */
+/* The block's nodes are appended again one by one, so a copy lands just before its first user. */
 static void copy_in_block(copier *c, fr_block *block, const fr_node *owner) {
     FR_EACH (parameter, block->parameters) c->owners[(*parameter)->id] = block;
     int count = block->nodes.count;
@@ -53,12 +56,12 @@ static void copy_in_block(copier *c, fr_block *block, const fr_node *owner) {
     block->nodes.count = 0;
     for (fr_node **n = nodes; n < nodes + count; n++) {
         for (int i = 0; i < (*n)->n_in && !fr_is_transfer(*n); i++)
-            bring(c, &(*n)->in[i], fr_operand_receiver(*n, i));
+            copy_if_elsewhere(c, &(*n)->in[i], fr_operand_receiver(*n, i));
         for (int k = 0; k < (*n)->n_blocks; k++) copy_in_block(c, (*n)->blocks[k], *n);
         FR_PUSH(c->b->arena, block->nodes, *n);
     }
     for (int i = 0; i < block->results.count; i++)
-        bring(c, &block->results.at[i], fr_result_receiver(owner, i));
+        copy_if_elsewhere(c, &block->results.at[i], fr_result_receiver(owner, i));
 }
 
 fr_status fr_insert_copies(fr_graph *g, fr_error *err) {

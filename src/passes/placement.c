@@ -1,7 +1,7 @@
-/* What the device cannot run is on the host, and the products that it can are on the device. Every
- * other node goes where the time of copies and of work left to the CPU is least: that is a minimum
- * cut. So a few light nodes between two on the host stay there, and a loop's values stay with the
- * nodes of its body.
+/* A node that the device cannot run goes on the host, and a product or kernel that it can run goes
+ * on the device. The other nodes are placed so as to minimise the time of copies plus the work left
+ * to the CPU, which is a minimum cut. So a few cheap nodes between two host nodes stay on the host,
+ * and a loop's carried values stay with the nodes of its body.
  *
  * Copies of the model's inputs and outputs are not counted: whoever asks for a device expects them.
  */
@@ -33,7 +33,7 @@ static bool is_product(const fr_op *op) {
 
 static bool becomes_a_loop(const fr_node *n) {
     const fr_op *op = n->op;
-    if (op == &fr_op_cast) /* the prelude rounds from int64 */
+    if (op == &fr_op_cast) /* a device converts integers to 16-bit floats through int64 */
         return fr_dtype_of(n->in[0]) != FR_U64 || !fr_is_half(fr_dtype_of(n->out[0]));
     if (op == &fr_op_wrap_index)
         return fr_dim_guess(((const fr_wrap_index_attrs *)n->attrs)->size) <=
@@ -45,9 +45,10 @@ static bool becomes_a_loop(const fr_node *n) {
 static bool has_implementation(const fr_pass_context *context, const fr_node *n) {
     if (n->op == &fr_op_kernel) return ((const fr_kernel_attrs *)n->attrs)->groups != NULL;
     if (becomes_a_loop(n)) return true;
-    if (n->n_in > 0 && fr_is_half(fr_dtype_of(n->in[0]))) return true; /* asked again as float32 */
+    /* lower widens it, and then asks again */
+    if (n->n_in > 0 && fr_is_half(fr_dtype_of(n->in[0]))) return true;
     fr_lowering l = {context->target, context->precision, context->target->device};
-    /* A product's expansion is no match for the CPU's kernels. */
+    /* A product that would have to be expanded is faster in the CPU's kernels. */
     return fr_choose_strategy(&l, n) || (n->op->expand && !is_product(n->op));
 }
 
@@ -70,39 +71,44 @@ fr_val fr_result_receiver(const fr_node *n, int result) {
     return n->op == &fr_op_loop ? fr_operand_receiver(n, result) : n->out[result];
 }
 
-/* ---- The network. */
+/* ---- The flow network. The source is the host, and the sink is the device. */
 
-typedef struct site {
+typedef struct value_vertices {
     fr_val value;
     int vertex;
-    int enter, leave; /* the ends of the edge that is cut if it is copied; 0 if it has none */
-    bool from_sizes;  /* it is small, and follows from sizes alone */
-} site;
+    int enter, leave; /* the ends of the edge whose capacity is the cost of copying it; 0 if none */
+    bool from_sizes;  /* it is small, and computed from sizes alone */
+} value_vertices;
 
 typedef struct chooser {
     const fr_pass_context *context;
     fr_algebra *algebra;
     fr_network *net;
-    site *sites; /* by value id */
+    value_vertices *sites; /* by value id */
     double repeats;
 } chooser;
 
+/* A time as a capacity, multiplied by the guessed trips of the enclosing loops. */
 static int64_t repeated(const chooser *c, double time) {
     return time * c->repeats < FR_MAX_CAPACITY ? (int64_t)(time * c->repeats) : FR_MAX_CAPACITY;
 }
 
-static void attach(const chooser *c, const site *s, int vertex) {
+/* Joins a producer's or user's vertex to the value's copy edge. The cut must cross that edge unless
+ * all the vertices joined to it are in one location. */
+static void attach(const chooser *c, const value_vertices *s, int vertex) {
     fr_add_edge(c->net, vertex, s->enter, FR_INFINITE_CAPACITY);
     fr_add_edge(c->net, s->leave, vertex, FR_INFINITE_CAPACITY);
 }
 
-/* One copy serves all users on the other side, so they and the maker share one edge. */
+/* Adds a value that `vertex` produces. One copy serves all the users in the other location, so the
+ * producer and all the users share one edge. */
 static void define(const chooser *c, fr_val v, int vertex) {
-    site *s = &c->sites[v->id];
-    *s = (site){v, vertex, fr_add_vertex(c->net), fr_add_vertex(c->net), s->from_sizes};
+    value_vertices *s = &c->sites[v->id];
+    *s = (value_vertices){v, vertex, fr_add_vertex(c->net), fr_add_vertex(c->net), s->from_sizes};
     double bytes = (double)fr_dim_guess(fr_type_bytes(c->algebra, &v->type));
     double time = COPY_LATENCY + (bytes > 0 ? bytes / BYTES_COPIED_IN_ONE : 0);
-    /* A kernel's epilogue is free only beside it. */
+    /* Copying a kernel's result costs more, since its users could otherwise fuse into its
+     * epilogue. */
     if (fr_producer(v, &fr_op_kernel)) time *= 1.25;
     fr_add_edge(c->net, s->enter, s->leave, repeated(c, time));
     attach(c, s, vertex);
@@ -113,8 +119,9 @@ static void use(const chooser *c, fr_val v, fr_val receiver) {
     attach(c, &c->sites[v->id], receiver ? c->sites[receiver->id].vertex : HOST);
 }
 
-/* A vertex that goes to the host unless that takes a copy. */
-static int indifferent_vertex(const chooser *c) {
+/* A vertex with the weakest preference for the host: it goes to the device only if that saves a
+ * copy. */
+static int weak_host_vertex(const chooser *c) {
     int vertex = fr_add_vertex(c->net);
     fr_add_edge(c->net, HOST, vertex, 1);
     return vertex;
@@ -127,7 +134,8 @@ static bool follows_from_sizes(const chooser *c, const fr_node *n) {
     return elements >= 0 && elements <= FR_MAX_SIZES;
 }
 
-/* Never so little that an indifferent neighbour on either side would outweigh it. */
+/* The estimated time of a node on the CPU. It is at least MIN_TIME, so that it outweighs the weak
+ * preferences of the vertices around it. */
 static double time_on_host(const chooser *c, const fr_node *n) {
     enum { MIN_TIME = 4 };
     if (n->op->flags & FR_VIEW) return MIN_TIME;
@@ -144,8 +152,7 @@ static int vertex_for(const chooser *c, const fr_node *n) {
     if (is_product(op) || op == &fr_op_attention || op == &fr_op_recurrent || op == &fr_op_kernel)
         return DEVICE;
     bool from_sizes = c->sites[n->out[0]->id].from_sizes = follows_from_sizes(c, n);
-    if (from_sizes || op == &fr_op_reshape || op == &fr_op_reinterpret)
-        return indifferent_vertex(c);
+    if (from_sizes || op == &fr_op_reshape || op == &fr_op_reinterpret) return weak_host_vertex(c);
     int vertex = fr_add_vertex(c->net);
     fr_add_edge(c->net, vertex, DEVICE, repeated(c, time_on_host(c, n)));
     return vertex;
@@ -155,7 +162,7 @@ static void add_nodes(chooser *c, const fr_block *block);
 
 static void add_control(chooser *c, const fr_node *n) {
     for (int i = 0; i < n->n_out; i++)
-        define(c, n->out[i], fits_device(n->out[i]) ? indifferent_vertex(c) : HOST);
+        define(c, n->out[i], fits_device(n->out[i]) ? weak_host_vertex(c) : HOST);
     double outer = c->repeats;
     if (n->op == &fr_op_loop) c->repeats *= GUESSED_TRIPS;
     for (int k = 0; k < n->n_blocks; k++) {
@@ -188,10 +195,10 @@ void fr_choose_placement(fr_graph *g, const fr_pass_context *context) {
     fr_sweep(g);
     fr_arena *scratch = fr_arena_child(g->arena);
     chooser c = {context, g->algebra, fr_network_new(scratch),
-                 FR_NEW(scratch, site, g->value_count), 1};
+                 FR_NEW(scratch, value_vertices, g->value_count), 1};
     add_nodes(&c, &g->body);
     const bool *on_device = fr_min_cut(c.net);
-    for (const site *s = c.sites; s < c.sites + g->value_count; s++)
+    for (const value_vertices *s = c.sites; s < c.sites + g->value_count; s++)
         if (s->value) s->value->on_device = on_device[s->vertex];
     fr_arena_release(scratch);
 }

@@ -14,12 +14,15 @@ typedef struct walk {
     bool changed;
 } walk;
 
+/* Points an operand at the value that has replaced it. A tensor of sizes is simplified again, with
+ * the facts learnt since it was made. */
 static void rewire(walk *w, fr_val *use) {
     while (*use && (*use)->replacement) *use = (*use)->replacement;
     if (*use && (*use)->kind == FR_SIZES) *use = fr_from_sizes(w->b, (*use)->type, (*use)->sizes);
 }
 
-/* Equal sizes can be written in ways that the algebra cannot prove equal. Users keep theirs. */
+/* The replacement's shape may equal the old one in a way that the algebra cannot prove. A reshape
+ * then gives the users the type that they were built with. */
 static void replace(walk *w, fr_val old, fr_val by) {
     if (fr_dtype_of(old) != fr_dtype_of(by))
         fr_build_fail(w->b, FR_E_INTERNAL, "rewriting %s changed its type", old->node->op->name);

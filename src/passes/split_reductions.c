@@ -1,6 +1,6 @@
-/* A device gives each result of a reduction one work-group at most. So a long reduction with few
- * results is done in two steps, of which the first has results enough to fill the device. This
- * changes the order of a sum.
+/* On a device, at most one work-group computes each result of a reduction. So a long reduction with
+ * few results would leave the device idle, and is split in two: the first has enough results to
+ * fill the device. This changes the order of a sum.
  *
  *                                           r = reshape x [1000, 1000]
  *   y = reduce x : f32[1000000]     =>      p = reduce r axes=[1]
@@ -25,7 +25,8 @@ static int longest_axis(fr_val x, fr_axes axes) {
     return longest;
 }
 
-/* How many equal parts to cut an axis into; 1 if there is no good number. */
+/* How many equal parts to cut an axis into; 1 if its size is symbolic or has no suitable
+ * divisor. */
 static int64_t parts_of(fr_dim extent, int64_t length) {
     enum { MIN_PART_LENGTH = 256 };
     if (!fr_dim_is_const(extent)) return 1;
@@ -35,7 +36,7 @@ static int64_t parts_of(fr_dim extent, int64_t length) {
     return 1;
 }
 
-/* All of `axes` but one, and then that one. */
+/* Reduces all of `axes` but `last`, and then `last`. */
 static fr_val in_two_steps(fr_builder *b, fr_reduction kind, fr_val x, fr_axes axes, int last) {
     return fr_reduce(b, kind, fr_reduce(b, kind, x, axes & ~FR_AXIS(last)), FR_AXIS(last));
 }

@@ -25,7 +25,8 @@ static fr_val merge_broadcasts(fr_builder *b, const fr_node *n) {
     return inner ? fr_broadcast(b, inner->in[0], n->out[0]->type.shape) : NULL;
 }
 
-/* A broadcast or a strided view that neither repeats nor moves anything => reshape */
+/* view(x) => reshape(x), for a transpose, broadcast or strided view that leaves every element where
+ * it is */
 static fr_val view_as_reshape(fr_builder *b, const fr_node *n) {
     fr_view view = fr_view_of(b->algebra, n);
     bool whole = fr_dim_is(view.offset, 0) &&
@@ -42,7 +43,8 @@ static fr_val sink_broadcast(fr_builder *b, const fr_node *n) {
         in[i] = inner ? inner->in[0] : n->in[i];
         found |= inner != NULL;
     }
-    /* An index that nothing reads, since the result is empty, must not fail the run. */
+    /* wrap_index is excluded: if the broadcast is empty, no index is read, so a bad one must not
+     * fail the run. */
     if (!found || n->op == &fr_op_wrap_index) return NULL;
     return fr_broadcast(b, fr_result(b, fr_rebuild(b, n, in), 0), n->out[0]->type.shape);
 }
@@ -64,7 +66,7 @@ static fr_val multiply_by_one(fr_builder *b, const fr_node *n) {
                                                                                     : NULL;
 }
 
-/* x + 0 => x, for integers: among floats, it would keep a -0. */
+/* x + 0 => x, and likewise for -. Integers only, since among floats -0 + 0 is +0. */
 static fr_val add_zero(fr_builder *b, const fr_node *n) {
     double term;
     bool zero = fr_is_scalar_literal(n->in[1], &term) && term == 0;
@@ -79,7 +81,7 @@ static fr_val and_true(fr_builder *b, const fr_node *n) {
     return fr_broadcast(b, n->in[0], n->out[0]->type.shape);
 }
 
-/* x / 2^k => x * 2^-k, where every float type holds both. */
+/* x / 2^k => x * 2^-k, for a k so small that even float16 holds both constants exactly */
 static fr_val divide_by_power_of_two(fr_builder *b, const fr_node *n) {
     enum { MAX_EXPONENT = 14 };
     double divisor;
@@ -91,7 +93,8 @@ static fr_val divide_by_power_of_two(fr_builder *b, const fr_node *n) {
     return exact ? fr_mul_scalar(b, n->in[0], 1 / divisor) : NULL;
 }
 
-static bool holds_every(fr_dtype wide, fr_dtype narrow) {
+/* Whether `wide` represents every value of `narrow` exactly. */
+static bool is_lossless_widening(fr_dtype wide, fr_dtype narrow) {
     if (narrow == FR_BOOL) return true;
     if (fr_dtype_bits(wide) <= fr_dtype_bits(narrow)) return false;
     if (fr_is_float(narrow)) return fr_is_float(wide);
@@ -101,7 +104,8 @@ static bool holds_every(fr_dtype wide, fr_dtype narrow) {
 /* cast(cast(x)) => cast(x), if the inner one loses nothing */
 static fr_val merge_casts(fr_builder *b, const fr_node *n) {
     const fr_node *inner = fr_producer(n->in[0], &fr_op_cast);
-    if (!inner || !holds_every(fr_dtype_of(n->in[0]), fr_dtype_of(inner->in[0]))) return NULL;
+    if (!inner || !is_lossless_widening(fr_dtype_of(n->in[0]), fr_dtype_of(inner->in[0])))
+        return NULL;
     return fr_cast(b, inner->in[0], fr_dtype_of(n->out[0]));
 }
 

@@ -25,11 +25,12 @@ fr_val fr_sink_through_broadcast(fr_builder *b, const fr_node *n) {
     return fr_transpose(b, fr_broadcast(b, inner->in[0], before), fr_perm_of(inner));
 }
 
-/* Axes of a transpose's result that were neighbours in its operand too, and so moved as one. */
+/* A run is a group of axes that are adjacent both before and after a transpose, which therefore
+ * moves them as one block. */
 typedef struct run {
-    int first, last; /* in the operand */
+    int first, last; /* its axes in the transpose's operand */
     fr_dim size;
-    int begin, end; /* the axes that a reshape makes of it */
+    int begin, end; /* its axes in the result of the reshape that follows */
 } run;
 
 typedef struct runs {
@@ -37,6 +38,7 @@ typedef struct runs {
     int count;
 } runs;
 
+/* Whether only axes of size 1 lie between two axes of x. */
 static bool are_neighbours(fr_val x, int first, int second) {
     for (int axis = first + 1; axis < second; axis++)
         if (!fr_dim_is(fr_extent(x, axis), 1)) return false;
@@ -59,9 +61,10 @@ static runs find_runs(fr_val x, fr_ints perm) {
     return found;
 }
 
-/* False if an axis of `shape` would straddle two runs. A size of 1 goes with the axis before it,
- * which is where a repeat will stretch it. */
-static bool deal_axes(fr_builder *b, runs *found, const fr_shape *shape) {
+/* Assigns the axes of the reshape's `shape` to the runs. False if an axis would straddle two runs.
+ * An axis of size 1 joins the run before it, because a later broadcast that repeats that run
+ * stretches it. */
+static bool assign_axes(fr_builder *b, runs *found, const fr_shape *shape) {
     int axis = 0;
     for (run *r = found->at; r < found->at + found->count; r++) {
         r->begin = axis;
@@ -74,16 +77,17 @@ static bool deal_axes(fr_builder *b, runs *found, const fr_shape *shape) {
     return axis == shape->rank;
 }
 
-/* reshape(transpose(x)) => transpose(reshape(x)), if it only splits and joins within runs */
+/* reshape(transpose(x)) => transpose(reshape(x)), if the reshape splits and merges axes only within
+ * runs */
 fr_val fr_sink_through_reshape(fr_builder *b, const fr_node *n) {
     const fr_node *inner = fr_producer(n->in[0], &fr_op_transpose);
     if (!inner) return NULL;
     fr_val x = inner->in[0];
     const fr_shape *shape = &n->out[0]->type.shape;
     runs found = find_runs(x, fr_perm_of(inner));
-    if (!deal_axes(b, &found, shape)) return NULL;
+    if (!assign_axes(b, &found, shape)) return NULL;
 
-    fr_ints order = {0}; /* the result's axes as they lie in x */
+    fr_ints order = {0}; /* the result's axes, in the order that they have in x */
     if (shape->rank > 1 && fr_dim_is(shape->at[0], 1) &&
         found.count > 0) /* a batch of 1 stays first */
         order.at[order.count++] = found.at[0].begin++;

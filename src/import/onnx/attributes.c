@@ -10,14 +10,15 @@ static const fr_onnx_attribute *find(const fr_onnx_attributes *attributes, const
 }
 
 const fr_onnx_attribute *fr_onnx_attribute_of(const fr_onnx_site *site, const char *name) {
-    const fr_onnx_attribute *attribute = find(&site->step->attributes, name);
+    const fr_onnx_attribute *attribute = find(&site->proto->attributes, name);
     if (!attribute || !*attribute->reference) return attribute;
     return find(&site->walk->scope->arguments, attribute->reference);
 }
 
-/* The oldest files give no type. */
-static const fr_onnx_attribute *typed(fr_onnx_node *n, const char *name,
-                                      fr_onnx_attribute_type type, const char *what) {
+/* The named attribute, or NULL if it is absent; one of another type fails the build. The oldest
+ * files state no type, so an untyped attribute is accepted. */
+static const fr_onnx_attribute *attribute_of_type(fr_onnx_node *n, const char *name,
+                                                  fr_onnx_attribute_type type, const char *what) {
     const fr_onnx_attribute *attribute = fr_onnx_attribute_of(n->site, name);
     if (!attribute || attribute->type == type || attribute->type == FR_ONNX_UNTYPED)
         return attribute;
@@ -35,10 +36,10 @@ bool fr_onnx_needs(fr_onnx_node *n, const char *name) {
     return false;
 }
 
-/* ---- Single values. Some writers leave out one that is 0 or empty. */
+/* ---- Single values. Some writers omit the value's field if it is 0 or empty. */
 
 int64_t fr_onnx_int(fr_onnx_node *n, const char *name, int64_t fallback) {
-    const fr_onnx_attribute *attribute = typed(n, name, FR_ONNX_INT, "an integer");
+    const fr_onnx_attribute *attribute = attribute_of_type(n, name, FR_ONNX_INT, "an integer");
     if (!attribute) return fallback;
     return attribute->integers.count ? attribute->integers.at[0] : 0;
 }
@@ -48,13 +49,13 @@ bool fr_onnx_flag(fr_onnx_node *n, const char *name, bool fallback) {
 }
 
 double fr_onnx_float(fr_onnx_node *n, const char *name, double fallback) {
-    const fr_onnx_attribute *attribute = typed(n, name, FR_ONNX_FLOAT, "a float");
+    const fr_onnx_attribute *attribute = attribute_of_type(n, name, FR_ONNX_FLOAT, "a float");
     if (!attribute) return fallback;
     return attribute->reals.count ? attribute->reals.at[0] : 0;
 }
 
 const char *fr_onnx_string(fr_onnx_node *n, const char *name, const char *fallback) {
-    const fr_onnx_attribute *attribute = typed(n, name, FR_ONNX_STRING, "a string");
+    const fr_onnx_attribute *attribute = attribute_of_type(n, name, FR_ONNX_STRING, "a string");
     if (!attribute) return fallback;
     return attribute->strings.count ? attribute->strings.at[0] : "";
 }
@@ -104,19 +105,22 @@ const fr_onnx_graph *fr_onnx_subgraph(fr_onnx_node *n, const char *name) {
 /* ---- Lists. */
 
 fr_onnx_integers fr_onnx_int_list(fr_onnx_node *n, const char *name) {
-    const fr_onnx_attribute *attribute = typed(n, name, FR_ONNX_INTS, "a list of integers");
+    const fr_onnx_attribute *attribute =
+        attribute_of_type(n, name, FR_ONNX_INTS, "a list of integers");
     if (!attribute) return (fr_onnx_integers){0};
     return (fr_onnx_integers){attribute->integers.count, attribute->integers.at};
 }
 
 fr_onnx_reals fr_onnx_float_list(fr_onnx_node *n, const char *name) {
-    const fr_onnx_attribute *attribute = typed(n, name, FR_ONNX_FLOATS, "a list of floats");
+    const fr_onnx_attribute *attribute =
+        attribute_of_type(n, name, FR_ONNX_FLOATS, "a list of floats");
     if (!attribute) return (fr_onnx_reals){0};
     return (fr_onnx_reals){attribute->reals.count, attribute->reals.at};
 }
 
 fr_onnx_strings fr_onnx_string_list(fr_onnx_node *n, const char *name) {
-    const fr_onnx_attribute *attribute = typed(n, name, FR_ONNX_STRINGS, "a list of strings");
+    const fr_onnx_attribute *attribute =
+        attribute_of_type(n, name, FR_ONNX_STRINGS, "a list of strings");
     if (!attribute) return (fr_onnx_strings){0};
     return (fr_onnx_strings){attribute->strings.count, attribute->strings.at};
 }

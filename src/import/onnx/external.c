@@ -6,7 +6,7 @@
 
 #include "import/onnx/importer.h"
 
-/* With its last slash. */
+/* The folder of a path, with its trailing slash. */
 static const char *folder_of(fr_arena *arena, const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? fr_copy_string(arena, path, (size_t)(slash - path) + 1) : "./";
@@ -25,7 +25,9 @@ static bool is_under(fr_arena *arena, const char *real_file, const char *folder)
            (length == 1 || real_file[length] == '/');
 }
 
-/* In a Hugging Face cache, the model and its data are both links into a folder of blobs. */
+/* Whether a file lies under the model's folder, or under the folder that the model's symbolic link
+ * resolves to. In a Hugging Face cache, the model and its data are both links into a folder of
+ * blobs. */
 static bool is_beside(fr_arena *arena, const char *real_file, const char *model) {
     const char *real_model = real_path(arena, model);
     return is_under(arena, real_file, folder_of(arena, model)) ||

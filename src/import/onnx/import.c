@@ -57,7 +57,9 @@ static fr_status import_model(fr_onnx_importer *importer, fr_graph *g, fr_error 
 fr_status fr_import_onnx(fr_import *import, fr_graph *g, fr_error *err) {
     *import = (fr_import){import->model, import->path, import->pins, import->distinct_sizes};
     fr_arena *scratch = fr_arena_child(g->arena);
-    fr_error fault = {0}; /* a branch's failure is read back, and may come to nothing */
+    /* Not the caller's error: the importer reads the message of a branch that fails, and may
+     * recover. */
+    fr_error fault = {0};
     fr_onnx_importer importer = {
         .import = import,
         .b = fr_builder_new(g, scratch, &fault),

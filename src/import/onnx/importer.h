@@ -1,4 +1,5 @@
-/* The importer's state, and what its files and the control-flow operators share. */
+/* The ONNX importer's state, and the functions that its files and the control-flow operators
+ * share. */
 #ifndef FR_IMPORT_ONNX_IMPORTER_H
 #define FR_IMPORT_ONNX_IMPORTER_H
 
@@ -15,11 +16,11 @@ typedef struct fr_onnx_importer {
     fr_onnx_model model;
     fr_map operators, functions; /* see table.c */
     fr_map files;                /* location -> fr_bytes */
-    fr_dims loop_indices;        /* of the loops around the present node */
-    int depth;                   /* of graphs and calls */
-    int forks;                   /* around the present node: see ops/control.c */
-    int64_t steps;               /* imported so far */
-    bool damaged; /* the failure lies in the file, whichever branch a run would take */
+    fr_dims loop_indices;        /* the index of each loop around the current node */
+    int depth;                   /* the nesting of subgraphs and function calls */
+    int forks;                   /* the forks around the current node: see ops/control.c */
+    int64_t node_count;          /* the nodes imported so far */
+    bool damaged; /* the failure is a defect of the file, so no branch may recover from it */
 } fr_onnx_importer;
 
 /* ---- Walking a graph: walk.c. */
@@ -27,27 +28,29 @@ typedef struct fr_onnx_importer {
 typedef struct fr_onnx_scope {
     const struct fr_onnx_scope *parent;
     fr_map names;
-    const fr_onnx_function *function; /* NULL outside one */
-    fr_onnx_attributes arguments;     /* of its call, then its defaults */
+    const fr_onnx_function *function; /* the function being inlined, or NULL */
+    fr_onnx_attributes arguments;     /* the attributes of its call, then its defaults */
 } fr_onnx_scope;
 
 typedef struct fr_onnx_walk {
     fr_onnx_importer *importer;
     fr_onnx_scope *scope;
     const fr_onnx_graph *graph;
-    int next;         /* step */
-    fr_item *outputs; /* of the graph; a step that sets them ends the walk */
+    int next;         /* the index of the next node to import */
+    fr_item *outputs; /* the graph's outputs; a node that sets them ends the walk */
 } fr_onnx_walk;
 
-/* In a row with `containers`, the node's `in` is NULL for what is not a tensor, and a result may be
- * set here instead of in its `out`. */
+/* Where a node is being imported, with its operands and results as items. An operator whose row has
+ * `containers` uses these for sequences and optionals: for those, the node's own `in` is NULL, and
+ * a result may be set here instead of in the node's `out`. */
 typedef struct fr_onnx_site {
     fr_onnx_walk *walk;
-    const fr_onnx_step *step;
+    const fr_onnx_node_proto *proto;
     fr_item *in, *out;
 } fr_onnx_site;
 
-/* Refuses at once a model whose functions expand to too many nodes. */
+/* Refuses a model whose functions would expand to too many nodes, before any time is spent on
+ * inlining them. */
 fr_status fr_onnx_check_expansion(fr_onnx_importer *importer);
 
 /* A walk at the start of a graph, in a new scope that holds its initializers. */
@@ -55,13 +58,14 @@ fr_onnx_walk fr_onnx_begin(fr_onnx_importer *importer, const fr_onnx_scope *pare
                            const fr_onnx_graph *graph);
 void fr_onnx_define(fr_onnx_walk *walk, const char *name, fr_item item);
 
-/* Imports the remaining steps. These three return the graph's outputs; NULL if the build fails. */
+/* Imports the remaining nodes. This and the next two return the graph's outputs, or NULL if the
+ * build fails. */
 fr_item *fr_onnx_finish(fr_onnx_walk *walk);
 
-/* The same, as if node `n` had given `results`, and leaving its own walk as it is. */
+/* Imports the nodes after `n` as if it had given `results`, without advancing n's own walk. */
 fr_item *fr_onnx_continue(fr_onnx_node *n, const fr_item *results);
 
-/* Imports one of the node's graphs where the builder stands. */
+/* Inlines one of the node's subgraphs at the builder's current position. */
 fr_item *fr_onnx_inline(fr_onnx_node *n, const fr_onnx_graph *graph, int count,
                         const fr_item *arguments);
 
@@ -69,7 +73,8 @@ fr_item *fr_onnx_inline(fr_onnx_node *n, const fr_onnx_graph *graph, int count,
 
 void fr_onnx_index_operators(fr_onnx_importer *importer);
 
-/* What a step calls: one of `row` and `function`, or neither. */
+/* What a node's operator resolves to: a row of the operator tables, a function of the model, or
+ * neither. */
 typedef struct fr_onnx_callee {
     const fr_onnx_row *row;
     const fr_onnx_function *function;
@@ -77,25 +82,27 @@ typedef struct fr_onnx_callee {
 } fr_onnx_callee;
 
 fr_onnx_callee fr_onnx_resolve(fr_onnx_importer *importer, const fr_onnx_function *within,
-                               const fr_onnx_step *step);
+                               const fr_onnx_node_proto *proto);
 
 /* Fails with a list of all the operators that the model uses and no table has. */
 fr_status fr_onnx_check_operators(fr_onnx_importer *importer, fr_error *err);
 
-/* `node "name"`, or `the node that makes "output"`. */
-const char *fr_onnx_step_label(fr_arena *arena, const fr_onnx_step *step);
+/* For messages: `node "name"`, or `the node that makes "output"`. */
+const char *fr_onnx_node_label(fr_arena *arena, const fr_onnx_node_proto *proto);
 
 /* The node's name or, if it has none, that of its first result; or "". */
-const char *fr_onnx_step_name(const fr_onnx_step *step);
+const char *fr_onnx_node_name(const fr_onnx_node_proto *proto);
 
 /* Every table, and then NULL. */
 extern const fr_onnx_table *const fr_onnx_tables[];
 
 /* ---- Attributes: attributes.c. */
 
-/* With references to a function's attributes followed; NULL if absent. */
+/* The named attribute, or NULL if it is absent. In a function, a reference to an attribute of the
+ * call is resolved. */
 const fr_onnx_attribute *fr_onnx_attribute_of(const fr_onnx_site *site, const char *name);
-const fr_onnx_graph *fr_onnx_subgraph(fr_onnx_node *n, const char *name); /* NULL: build failed */
+/* NULL if the build fails */
+const fr_onnx_graph *fr_onnx_subgraph(fr_onnx_node *n, const char *name);
 
 /* For messages: "string", or "type 99". */
 const char *fr_onnx_type_name(fr_arena *arena, fr_dtype dtype);
@@ -104,11 +111,11 @@ const char *fr_onnx_type_name(fr_arena *arena, fr_dtype dtype);
 
 fr_val fr_onnx_load(fr_onnx_importer *importer, fr_onnx_stored *stored);
 
-/* The whole of an external data file. */
+/* Maps the whole of an external data file. */
 fr_status fr_onnx_map_external(fr_onnx_importer *importer, const char *location, fr_bytes *file,
                                fr_error *err);
 
-/* ---- The model's edges: ports.c. */
+/* ---- The model's inputs and outputs: ports.c. */
 
 fr_status fr_onnx_declare_ports(fr_onnx_importer *importer, fr_error *err);
 void fr_onnx_add_inputs(fr_onnx_walk *walk);
@@ -116,21 +123,23 @@ void fr_onnx_add_outputs(fr_onnx_importer *importer, const fr_item *outputs);
 
 /* ---- Operands: operands.c. */
 
-/* Fails the build, asking for the inputs that `v` follows from if pinning them could help. */
+/* Fails the build because `v` is not known at compile time. If pinning the inputs that `v` depends
+ * on could help, the status is FR_E_SPECIALIZE, and they are added to the import's `needs`. */
 void fr_onnx_ask_for(fr_onnx_node *n, fr_val v, const char *what);
 
-/* An operand that lists sizes, none of which may be negative. */
+/* Reads an operand as a shape, and requires that no size is negative. */
 fr_shape fr_onnx_shape_of(fr_onnx_node *n, fr_val v);
 
-/* A list that was the attribute `name` until it became operand `index` in opset `since`. */
+/* Reads a list that was the attribute `name` before opset `since`, and is operand `index` from then
+ * on. */
 fr_onnx_integers fr_onnx_moved_ints(fr_onnx_node *n, const char *name, int index, int since);
 fr_onnx_sizes fr_onnx_moved_sizes(fr_onnx_node *n, const char *name, int index, int since);
 
-/* An operand of one element, with rank 0. */
+/* Reshapes an operand of one element to a scalar. */
 fr_val fr_onnx_scalar(fr_onnx_node *n, fr_val v);
 
-/* For oplib/random.h: from the attribute `seed`, or else of this node and run. It differs between
- * the iterations of a loop. */
+/* A seed for oplib/random.h: from the attribute `seed` if there is one, and otherwise unique to
+ * this node and run. It differs between the iterations of a loop. */
 fr_val fr_onnx_seed(fr_onnx_node *n);
 
 #endif

@@ -98,8 +98,9 @@ static fr_axes differing_axes(const fr_shape *x, const fr_shape *y) {
 
 static bool is_one_axis(fr_axes axes) { return __builtin_popcount(axes) == 1; }
 
-/* Compares the elements with `*first`, the type of the first one seen. */
-static bool survey(fr_item sequence, fr_type *first, fr_axes *varying) {
+/* Compares each element's type with `*first`, the first type seen, and adds the axes that differ to
+ * `*varying`. False if an element type or rank differs. */
+static bool find_varying_axes(fr_item sequence, fr_type *first, fr_axes *varying) {
     if (!fr_item_is_sequence(sequence)) return false;
     int count = sequence->kind == FR_ITEM_LIST ? sequence->count : 1;
     for (int i = 0; i < count; i++) {
@@ -116,7 +117,9 @@ bool fr_sequence_common_form(fr_builder *b, fr_item x, fr_item y, int first_inne
                              fr_sequence_form *form) {
     *form = (fr_sequence_form){FR_ITEM_STACK};
     fr_axes varying = 0, ragged = 0;
-    if (!survey(x, &form->element, &varying) || !survey(y, &form->element, &varying)) return false;
+    if (!find_varying_axes(x, &form->element, &varying) ||
+        !find_varying_axes(y, &form->element, &varying))
+        return false;
     varying |= fr_inner_axes(b, &form->element.shape, first_inner);
     if (x->kind == FR_ITEM_RAGGED) ragged |= FR_AXIS(x->axis);
     if (y->kind == FR_ITEM_RAGGED) ragged |= FR_AXIS(y->axis);
@@ -203,7 +206,8 @@ fr_val fr_sequence_join(fr_builder *b, fr_item sequence, int axis, bool new_axis
 
 /* ---- Growing. */
 
-/* An empty `packed` takes on the sizes of `piece` along the other axes. */
+/* Concatenates `piece` to `packed`. If `packed` is empty, it first takes the sizes of `piece` along
+ * the other axes. */
 static fr_val extend(fr_builder *b, fr_val packed, fr_val piece, int axis, fr_dim length) {
     if (fr_failed(b)) return b->placeholder;
     fr_shape shape = piece->type.shape;

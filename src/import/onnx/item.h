@@ -1,5 +1,6 @@
-/* What a name in an ONNX graph stands for. The IR has only tensors, so sequences and optionals are
- * taken apart here. An optional that holds something is just that thing. Items never change. */
+/* An item is what a name in an ONNX graph stands for: a tensor, a sequence or an optional. The IR
+ * has only tensors, so an item is made of tensors, its parts. An optional that has a value is
+ * represented as that value. Items are immutable. */
 #ifndef FR_IMPORT_ONNX_ITEM_H
 #define FR_IMPORT_ONNX_ITEM_H
 
@@ -8,10 +9,10 @@
 typedef enum fr_onnx_item_kind {
     FR_ITEM_TENSOR,  /* one part */
     FR_ITEM_NOTHING, /* an empty optional: no parts */
-    FR_ITEM_LIST,    /* a sequence whose length is known now: a part for each element */
+    FR_ITEM_LIST,    /* a sequence of static length: a part for each element */
     FR_ITEM_STACK,   /* a sequence of elements of one shape: one part, [length, ...] */
-    /* A sequence of elements that differ along `axis` only. Two parts: the elements joined along
-     * that axis, and int64[length + 1], where each starts and the last ends. */
+    /* A sequence whose elements differ in size along `axis` only. Two parts: the elements
+     * concatenated along that axis, and their offsets as int64[length + 1]. */
     FR_ITEM_RAGGED
 } fr_onnx_item_kind;
 
@@ -39,16 +40,18 @@ fr_dim fr_sequence_length(fr_builder *b, fr_item sequence);
 fr_val fr_sequence_at(fr_builder *b, fr_item sequence, fr_dim position);
 fr_item fr_sequence_append(fr_builder *b, fr_item sequence, fr_val element);
 
-/* The elements joined along `axis`, which with `new_axis` is one that they do not have. */
+/* Concatenates the elements along `axis` or, with `new_axis`, stacks them along a new one. */
 fr_val fr_sequence_join(fr_builder *b, fr_item sequence, int axis, bool new_axis);
 
 /* The rank of the elements; -1 for an empty list. */
 int fr_sequence_rank(fr_item sequence);
 
-/* A stack with one more element. Unless it was empty, the run requires the shapes to agree. */
+/* Appends an element to a stack. Unless the stack is empty, a run-time check requires the shapes to
+ * agree. */
 fr_val fr_stack_append(fr_builder *b, fr_val stack, fr_val element);
 
-/* ---- Where paths meet, sequences are brought to one form, which does not fix their length. */
+/* ---- Where control flow joins, the sequences from all paths are converted to one form, a stack or
+ * a ragged sequence, whose length may vary. */
 
 typedef struct fr_sequence_form {
     fr_onnx_item_kind kind; /* FR_ITEM_STACK or FR_ITEM_RAGGED */
@@ -56,8 +59,8 @@ typedef struct fr_sequence_form {
     fr_type element; /* the sizes that vary are 0 */
 } fr_sequence_form;
 
-/* A form that holds both, if there is one. Sizes that use a symbol numbered `first_inner` or more
- * count as varying. */
+/* Finds a form that can hold both sequences; false if there is none. A size counts as varying if it
+ * uses a symbol numbered `first_inner` or more: one that is bound inside the branch or loop. */
 bool fr_sequence_common_form(fr_builder *b, fr_item x, fr_item y, int first_inner,
                              fr_sequence_form *form);
 fr_item fr_sequence_pack(fr_builder *b, fr_item sequence, const fr_sequence_form *form);

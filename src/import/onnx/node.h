@@ -1,8 +1,9 @@
-/* What an ONNX operator's import function sees, and how a file of them joins the table.
+/* The interface for importing one ONNX operator, and the tables that list the import functions.
  *
- * A function reads operands and attributes, calls the builder, and fills `out`. Every helper here
- * reports a fault through the builder and returns something harmless, so a function asks fr_failed
- * only before it indexes by a rank or a count. Messages get the node's name put before them. */
+ * An import function reads operands and attributes, calls the builder, and fills `out`. Every
+ * helper here reports an error through the builder and returns a harmless default, so a function
+ * need test fr_failed only before it indexes by a rank or a count. The node's name is put before
+ * each message. */
 #ifndef FR_IMPORT_ONNX_NODE_H
 #define FR_IMPORT_ONNX_NODE_H
 
@@ -11,7 +12,7 @@
 typedef struct fr_onnx_node {
     fr_builder *b;
     int opset;   /* the model's version of this operator's domain */
-    int variant; /* the row's */
+    int variant; /* from the operator's row */
 
     /* `n_in` and `n_out` are as in the file. `in` can be read up to the row's `max_in`: an absent
      * operand is NULL, and the first `min_in` are present. `out` has room for at least
@@ -19,12 +20,13 @@ typedef struct fr_onnx_node {
     int n_in, n_out;
     fr_val *in, *out;
 
-    struct fr_onnx_site *site; /* the importer's own */
+    struct fr_onnx_site *site; /* see importer.h */
 } fr_onnx_node;
 
 enum { FR_ONNX_RESULTS = 8, FR_ONNX_MANY = -1 };
 
-/* One meaning of an operator. It holds from opset `since` until another row of that name does. */
+/* One version of an operator. It applies from opset `since` up to that of the next row with the
+ * same name. */
 typedef struct fr_onnx_row {
     const char *name;
     int since;
@@ -41,7 +43,8 @@ typedef struct fr_onnx_table {
     int count;
 } fr_onnx_table;
 
-/* FR_ONNX_ROWS(pooling, "", {"MaxPool", 1, max_pool, 1, 1}, ...); and a line in tables.def. */
+/* Defines a file's table, which also needs a line in tables.def: FR_ONNX_ROWS(pooling, "",
+ * {"MaxPool", 1, max_pool, 1, 1}, ...); */
 #define FR_ONNX_ROWS(name, domain, ...)                                                            \
     static const fr_onnx_row name##_rows[] = {__VA_ARGS__};                                        \
     const fr_onnx_table fr_onnx_##name##_table = {domain, name##_rows, FR_COUNT(name##_rows)}
@@ -50,12 +53,12 @@ typedef struct fr_onnx_table {
 #include "import/onnx/tables.def"
 #undef FR_ONNX_TABLE
 
-/* ---- Refusing. Both return the builder's placeholder. */
+/* ---- Errors. Both fail the build, and return the builder's placeholder. */
 
 #define fr_onnx_unsupported(n, ...) fr_build_fail((n)->b, FR_E_UNSUPPORTED, __VA_ARGS__)
 #define fr_onnx_invalid(n, ...) fr_build_fail((n)->b, FR_E_FORMAT, __VA_ARGS__)
 
-/* Whether the node gives result `index` a name. */
+/* Whether the model names result `index` of the node, so that it must be computed. */
 bool fr_onnx_wants(const fr_onnx_node *n, int index);
 
 /* ---- Attributes. One that is absent gives `fallback` or an empty list; one of the wrong type
@@ -83,44 +86,49 @@ int64_t fr_onnx_int(fr_onnx_node *n, const char *name, int64_t fallback);
 bool fr_onnx_flag(fr_onnx_node *n, const char *name, bool fallback);
 double fr_onnx_float(fr_onnx_node *n, const char *name, double fallback);
 const char *fr_onnx_string(fr_onnx_node *n, const char *name, const char *fallback);
-fr_dtype fr_onnx_dtype(fr_onnx_node *n, const char *name, fr_dtype fallback); /* 0 is absent */
+/* a value of 0 counts as absent */
+fr_dtype fr_onnx_dtype(fr_onnx_node *n, const char *name, fr_dtype fallback);
 fr_val fr_onnx_tensor(fr_onnx_node *n, const char *name); /* a literal, or NULL */
 
-/* The position of a string attribute among `choices`, which ends with NULL. Absent, it is 0. */
+/* The position of a string attribute among `choices`, which ends with NULL; 0 if it is absent. */
 int fr_onnx_choice(fr_onnx_node *n, const char *name, const char *const *choices);
 
 fr_onnx_integers fr_onnx_int_list(fr_onnx_node *n, const char *name);
 fr_onnx_reals fr_onnx_float_list(fr_onnx_node *n, const char *name);
 fr_onnx_strings fr_onnx_string_list(fr_onnx_node *n, const char *name);
 
-/* A list of exactly `count` integers, at most FR_MAX_RANK, which are all `fill` if it is absent. */
+/* Reads a list of exactly `count` integers, where `count` is at most FR_MAX_RANK. If the attribute
+ * is absent, they are all `fill`. */
 fr_ints fr_onnx_ints(fr_onnx_node *n, const char *name, int count, int64_t fill);
 
 /* ---- Axes. */
 
-/* An axis from -rank to rank - 1 as one from 0. Any other fails the build, and gives 0. */
+/* Normalises an axis from -rank to rank - 1 so that it is not negative. Any other fails the build,
+ * and gives 0. */
 int fr_onnx_axis(fr_onnx_node *n, int64_t axis, int rank);
 fr_axes fr_onnx_axes(fr_onnx_node *n, fr_onnx_integers axes, int rank); /* none may repeat */
 
-/* ---- Operands that are not just tensors. An absent one (NULL) gives an empty list. */
+/* ---- Operands that are read as sizes or constants. An absent one (NULL) gives an empty list. */
 
 typedef struct fr_onnx_sizes {
     int count;
     const fr_dim *at;
 } fr_onnx_sizes;
 
-/* The elements of a small integer operand as sizes, read at run time if need be. Prefer this. */
+/* The elements of a small integer operand as sizes, read at run time if necessary. Prefer this to
+ * fr_onnx_constant, which may force the user to pin an input. */
 fr_onnx_sizes fr_onnx_sizes_of(fr_onnx_node *n, fr_val v);
 fr_dim fr_onnx_size_of(fr_onnx_node *n, fr_val v); /* of one element; 0 if the build fails */
 
-/* An operand that decides structure, as a literal. If it depends on the model's inputs, the build
- * fails with FR_E_SPECIALIZE and asks for them. `what` names it there: "the axes". NULL, or an
- * empty list, if the build fails. */
+/* The value of an operand that must be known at compile time, such as a list of axes, as a literal.
+ * If it depends on the model's inputs, the build fails with FR_E_SPECIALIZE and asks for them to be
+ * pinned. `what` names the operand in that message: "the axes". These give NULL or an empty list if
+ * the build fails. */
 fr_val fr_onnx_constant(fr_onnx_node *n, fr_val v, const char *what);
 fr_onnx_integers fr_onnx_constant_ints(fr_onnx_node *n, fr_val v, const char *what);
 fr_onnx_reals fr_onnx_constant_floats(fr_onnx_node *n, fr_val v, const char *what);
 
-/* The same for a size that decides structure. Gives 1 if the build fails. */
+/* The value of a size that must be known at compile time; 1 if the build fails. */
 int64_t fr_onnx_constant_size(fr_onnx_node *n, fr_dim size, const char *what);
 
 #endif

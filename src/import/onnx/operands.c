@@ -1,4 +1,4 @@
-/* Operands that an operator needs as sizes, or needs to know now. */
+/* Operands that an operator needs as sizes, or needs to know at compile time. */
 #include <string.h>
 
 #include "import/onnx/importer.h"
@@ -12,7 +12,7 @@
 
 enum { MAX_LIST = 1 << 20, MAX_ARITHMETIC_DEPTH = 4 };
 
-/* ---- Which inputs a value follows from. */
+/* ---- Finding the inputs that a value depends on. */
 
 typedef struct trace {
     bool *values, *symbols; /* by id */
@@ -60,7 +60,9 @@ void fr_onnx_ask_for(fr_onnx_node *n, fr_val v, const char *what) {
     for (const fr_block *block = b->block; block; block = block->parent) trace_block(&t, block);
 
     fr_text asked = fr_text_in(importer->scratch);
-    bool bulk = false; /* a variant for each image or sentence would help nobody */
+    /* It depends on the data of a matrix or larger tensor. Pinning that would compile a variant for
+     * every image or sentence. */
+    bool bulk = false;
     for (int i = 0; i < b->graph->inputs.count; i++) {
         const fr_port *port = &b->graph->inputs.at[i];
         bool value = t.values[b->graph->body.parameters.at[i]->id], shape = false;
@@ -91,7 +93,7 @@ int64_t fr_onnx_constant_size(fr_onnx_node *n, fr_dim size, const char *what) {
     return 1;
 }
 
-/* The same value, with all that has been learnt about its sizes since it was made. */
+/* Simplifies a tensor of sizes again, with the assumptions made since it was built. */
 static fr_val refreshed(fr_builder *b, fr_val v) {
     if (v->kind != FR_SIZES) return v;
     fr_dim sizes[FR_MAX_SIZES];
@@ -148,9 +150,9 @@ static fr_onnx_sizes sizes_from(fr_builder *b, fr_onnx_integers values) {
     return (fr_onnx_sizes){values.count, sizes};
 }
 
-/* Redoes arithmetic on a list that is known in part, as in Where(Equal(s, -1), 1, s), element by
- * element, so that the known ones stay known. NULL if `v` is no such thing. */
-static fr_val spelled_out(fr_builder *b, fr_val v, int depth) {
+/* Recomputes elementwise arithmetic on a partly known list, such as Where(Equal(s, -1), 1, s), on
+ * symbolic sizes, so that the known elements stay known. NULL if `v` is not of that form. */
+static fr_val as_partly_known_sizes(fr_builder *b, fr_val v, int depth) {
     if (fr_known_sizes(b, v)) return v;
     int64_t count = fr_static_elements(&v->type.shape);
     const fr_node *maker = v->node;
@@ -162,7 +164,7 @@ static fr_val spelled_out(fr_builder *b, fr_val v, int depth) {
     if (!(maker->op->flags & FR_ELEMENTWISE) || depth == MAX_ARITHMETIC_DEPTH) return NULL;
     fr_val *operands = FR_NEW(b->arena, fr_val, maker->n_in);
     for (int i = 0; i < maker->n_in; i++) {
-        operands[i] = spelled_out(b, maker->in[i], depth + 1);
+        operands[i] = as_partly_known_sizes(b, maker->in[i], depth + 1);
         if (!operands[i]) return NULL;
     }
     return fr_apply(b, maker->op, maker->attrs, maker->n_in, operands);
@@ -176,7 +178,7 @@ fr_onnx_sizes fr_onnx_sizes_of(fr_onnx_node *n, fr_val v) {
         return sizes_from(b, fr_onnx_constant_ints(n, v, "a long list of sizes"));
     if (!fr_shape_is_static(&v->type.shape)) v = fr_reshape(b, v, FR_SHAPE(fr_int(b, count)));
     if (fr_is_float(fr_dtype_of(v))) v = fr_cast_keeping_sizes(b, v, FR_I64);
-    fr_val redone = spelled_out(b, v, 0);
+    fr_val redone = as_partly_known_sizes(b, v, 0);
     const fr_dim *sizes = fr_sizes_of(b, refreshed(b, redone ? redone : v));
     return (fr_onnx_sizes){sizes ? count : 0, sizes};
 }
@@ -215,7 +217,8 @@ fr_val fr_onnx_seed(fr_onnx_node *n) {
     const fr_onnx_importer *importer = n->site->walk->importer;
     fr_val seed;
     const fr_onnx_attribute *stated = fr_onnx_attribute_of(n->site, "seed");
-    if (stated && stated->type == FR_ONNX_INT) { /* as Dropout has it */
+    /* Dropout's seed is an integer, and other operators' is a float */
+    if (stated && stated->type == FR_ONNX_INT) {
         seed = fr_scalar_int(b, FR_U64, fr_onnx_int(n, "seed", 0));
     } else if (stated) {
         double given = fr_onnx_float(n, "seed", 0);
@@ -223,7 +226,7 @@ fr_val fr_onnx_seed(fr_onnx_node *n) {
         memcpy(&bits, &given, sizeof bits);
         seed = fr_scalar_int(b, FR_U64, bits);
     } else {
-        seed = fr_derive_seed(b, fr_seed(b), fr_int(b, importer->steps));
+        seed = fr_derive_seed(b, fr_seed(b), fr_int(b, importer->node_count));
     }
     FR_EACH (index, importer->loop_indices) seed = fr_derive_seed(b, seed, *index);
     return seed;

@@ -1,10 +1,11 @@
-/* Sorts the steps of a graph: depth first, with an explicit stack, since chains can be long. */
+/* Sorts a graph's nodes topologically. The depth-first search has an explicit stack, since chains
+ * can be long. */
 #include "import/onnx/proto.h"
 
 typedef enum progress { UNSEEN, STARTED, PLACED } progress;
 
 typedef struct vertex {
-    const fr_onnx_step *step;
+    const fr_onnx_node_proto *proto;
     FR_LIST(struct vertex *) sources;
     bool live;
     progress progress;
@@ -29,8 +30,8 @@ static void depend(sorter *s, vertex *user, const char *name) {
 }
 
 static void find_sources(sorter *s, vertex *v) {
-    FR_EACH (name, v->step->inputs) depend(s, v, *name);
-    FR_EACH (attribute, v->step->attributes) {
+    FR_EACH (name, v->proto->inputs) depend(s, v, *name);
+    FR_EACH (attribute, v->proto->attributes) {
         if (!attribute->graph) continue;
         FR_EACH (name, attribute->graph->captures) depend(s, v, *name);
     }
@@ -40,7 +41,7 @@ static void mark_live(sorter *s) {
     vertex outputs = {0};
     FR_EACH (port, s->graph->outputs) depend(s, &outputs, port->declared.name);
     for (vertex *v = &outputs; v; v = s->stack.count ? s->stack.at[--s->stack.count] : NULL) {
-        if (v->step) find_sources(s, v);
+        if (v->proto) find_sources(s, v);
         FR_EACH (source, v->sources) {
             if (!(*source)->live) FR_PUSH(s->arena, s->stack, *source);
             (*source)->live = true;
@@ -54,7 +55,7 @@ static fr_status place(sorter *s, vertex *root, fr_error *err) {
         vertex *v = s->stack.at[s->stack.count - 1];
         v->progress = STARTED;
         if (v->next_source == v->sources.count) {
-            FR_PUSH(s->arena, s->graph->steps, *v->step);
+            FR_PUSH(s->arena, s->graph->nodes, *v->proto);
             v->progress = PLACED;
             s->stack.count--;
             continue;
@@ -62,16 +63,16 @@ static fr_status place(sorter *s, vertex *root, fr_error *err) {
         vertex *source = v->sources.at[v->next_source++];
         if (source->progress == STARTED)
             return fr_fail(err, FR_E_FORMAT, "the graph has a cycle through the value \"%s\"",
-                           source->step->outputs.at[0]);
+                           source->proto->outputs.at[0]);
         if (source->progress == UNSEEN) FR_PUSH(s->arena, s->stack, source);
     }
     return FR_OK;
 }
 
 static fr_status add_vertex(sorter *s, vertex *v, fr_error *err) {
-    FR_EACH (attribute, v->step->attributes)
+    FR_EACH (attribute, v->proto->attributes)
         if (attribute->graph) FR_TRY(fr_onnx_order(attribute->graph, s->arena, err));
-    FR_EACH (name, v->step->outputs) {
+    FR_EACH (name, v->proto->outputs) {
         if (!**name) continue;
         if (fr_map_find(&s->makers, *name) || fr_map_find(&s->supplied, *name))
             return fr_fail(err, FR_E_FORMAT, "the value \"%s\" is defined twice", *name);
@@ -84,14 +85,14 @@ fr_status fr_onnx_order(fr_onnx_graph *graph, fr_arena *arena, fr_error *err) {
     sorter s = {arena, graph, {arena}, {arena}};
     FR_EACH (port, graph->inputs) fr_map_set(&s.supplied, port->declared.name, port);
     FR_EACH (stored, graph->initializers) fr_map_set(&s.supplied, stored->name, stored);
-    int count = graph->steps.count;
+    int count = graph->nodes.count;
     vertex *vertices = FR_NEW(arena, vertex, count);
     for (int i = 0; i < count; i++) {
-        vertices[i].step = &graph->steps.at[i];
+        vertices[i].proto = &graph->nodes.at[i];
         FR_TRY(add_vertex(&s, &vertices[i], err));
     }
     mark_live(&s);
-    graph->steps = (__typeof__(graph->steps)){0};
+    graph->nodes = (__typeof__(graph->nodes)){0};
     for (vertex *v = vertices; v < vertices + count; v++)
         if (v->live && v->progress == UNSEEN) FR_TRY(place(&s, v, err));
     return FR_OK;

@@ -1,4 +1,4 @@
-/* The model's inputs and outputs: what it declares, and what the user's pins make of that. */
+/* The model's inputs and outputs: their declarations, with the user's pins applied. */
 #include <string.h>
 
 #include "import/onnx/importer.h"
@@ -19,8 +19,9 @@ static fr_status check_port(fr_arena *arena, const char *role, const fr_onnx_por
     return FR_OK;
 }
 
-/* Early exporters wrote 0 for a size that they did not know, and an open size allows a true 0 too.
- * A vector stays empty, since that is how an operand is left out. */
+/* Treats a declared size of 0 as open. Early exporters wrote 0 for a size that they did not know,
+ * and an open size still allows a real 0. A vector keeps its 0, since an empty vector is how an
+ * operand is left out. */
 static void open_zero_sizes(fr_declaration *declared) {
     for (int axis = 0; axis < declared->shape.count; axis++)
         if (declared->shape.count > 1 && declared->shape.at[axis] == 0)
@@ -60,13 +61,14 @@ fr_status fr_onnx_declare_ports(fr_onnx_importer *importer, fr_error *err) {
 
 /* ---- Sizes. */
 
-/* The name under which an open size is shared with others, or NULL. */
+/* The name of an open size, which makes it equal to the others of that name; NULL if it has none,
+ * or only a placeholder such as "?". */
 static const char *shared_name(const fr_import *import, const fr_declaration *declared, int axis) {
-    static const char *const blanks[] = {"?", "-1", "*", "None"};
+    static const char *const unnamed[] = {"?", "-1", "*", "None"};
     const char *name = declared->size_names[axis];
     if (!name || import->distinct_sizes) return NULL;
-    for (int i = 0; i < FR_COUNT(blanks); i++)
-        if (strcmp(name, blanks[i]) == 0) return NULL;
+    for (int i = 0; i < FR_COUNT(unnamed); i++)
+        if (strcmp(name, unnamed[i]) == 0) return NULL;
     return name;
 }
 
@@ -105,7 +107,7 @@ static fr_type input_type(fr_onnx_importer *importer, fr_map *sizes, const fr_de
     return type;
 }
 
-/* ---- The graph's edges. */
+/* ---- Adding them to the graph. */
 
 static void ask_for_ranks(fr_builder *b, fr_import *import) {
     FR_EACH (declared, import->inputs) {

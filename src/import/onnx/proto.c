@@ -64,7 +64,7 @@ static void parse_tensor_type(parser *p, fr_wire message, fr_onnx_port *port) {
     }
 }
 
-/* An optional tensor is taken to be a tensor that is always there. */
+/* Parses a TypeProto. An optional tensor is treated as a tensor that is always present. */
 static void parse_type(parser *p, fr_wire message, fr_onnx_port *port, bool in_optional) {
     for (fr_wire_field f; fr_wire_next(&message, &f);) {
         if (f.number == 1) parse_tensor_type(p, fr_wire_message(f), port);
@@ -126,21 +126,21 @@ static fr_onnx_attribute parse_attribute(parser *p, fr_wire message) {
     return attribute;
 }
 
-static fr_onnx_step parse_step(parser *p, fr_wire message) {
-    fr_onnx_step step = {"", "", "", ""};
+static fr_onnx_node_proto parse_node(parser *p, fr_wire message) {
+    fr_onnx_node_proto proto = {"", "", "", ""};
     for (fr_wire_field f; fr_wire_next(&message, &f);) {
         switch (f.number) {
-        case 1: FR_PUSH(p->arena, step.inputs, text(p, f)); break;
-        case 2: FR_PUSH(p->arena, step.outputs, text(p, f)); break;
-        case 3: step.name = text(p, f); break;
-        case 4: step.op = text(p, f); break;
-        case 5: FR_PUSH(p->arena, step.attributes, parse_attribute(p, fr_wire_message(f))); break;
-        case 7: step.domain = domain(p, f); break;
-        case 8: step.overload = text(p, f); break;
+        case 1: FR_PUSH(p->arena, proto.inputs, text(p, f)); break;
+        case 2: FR_PUSH(p->arena, proto.outputs, text(p, f)); break;
+        case 3: proto.name = text(p, f); break;
+        case 4: proto.op = text(p, f); break;
+        case 5: FR_PUSH(p->arena, proto.attributes, parse_attribute(p, fr_wire_message(f))); break;
+        case 7: proto.domain = domain(p, f); break;
+        case 8: proto.overload = text(p, f); break;
         default: break;
         }
     }
-    return step;
+    return proto;
 }
 
 /* ---- Graphs, functions and the model. */
@@ -151,7 +151,7 @@ static fr_onnx_graph *parse_graph(parser *p, fr_wire message) {
     if (++p->depth > MAX_NESTING) p->too_deep = p->damaged = true;
     for (fr_wire_field f; fr_wire_next(&message, &f);) {
         switch (f.number) {
-        case 1: FR_PUSH(p->arena, g->steps, parse_step(p, fr_wire_message(f))); break;
+        case 1: FR_PUSH(p->arena, g->nodes, parse_node(p, fr_wire_message(f))); break;
         case 2: g->name = text(p, f); break;
         case 5:
         case 15:
@@ -192,7 +192,7 @@ static fr_onnx_function parse_function(parser *p, fr_wire message) {
         case 1: fn.name = fn.body.name = text(p, f); break;
         case 4: FR_PUSH(p->arena, fn.body.inputs, (fr_onnx_port){{text(p, f)}}); break;
         case 5: FR_PUSH(p->arena, fn.body.outputs, (fr_onnx_port){{text(p, f)}}); break;
-        case 7: FR_PUSH(p->arena, fn.body.steps, parse_step(p, fr_wire_message(f))); break;
+        case 7: FR_PUSH(p->arena, fn.body.nodes, parse_node(p, fr_wire_message(f))); break;
         case 9: FR_PUSH(p->arena, fn.opsets, parse_opset(p, fr_wire_message(f))); break;
         case 10: fn.domain = domain(p, f); break;
         case 11: FR_PUSH(p->arena, fn.defaults, parse_attribute(p, fr_wire_message(f))); break;

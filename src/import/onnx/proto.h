@@ -8,7 +8,7 @@
 typedef struct fr_onnx_graph fr_onnx_graph;
 typedef FR_LIST(const char *) fr_onnx_names;
 
-/* A TensorProto or SparseTensorProto, left in the file until it is used. */
+/* A TensorProto or SparseTensorProto, which is not decoded until it is used. */
 typedef struct fr_onnx_stored {
     const char *name;
     fr_bytes message;
@@ -30,7 +30,7 @@ typedef enum fr_onnx_attribute_type {
     FR_ONNX_SPARSE_TENSOR = 11
 } fr_onnx_attribute_type;
 
-/* A single number or string is a list of one. */
+/* An AttributeProto. A single number or string is stored as a list of one. */
 typedef struct fr_onnx_attribute {
     const char *name;
     const char *reference; /* in a function: the name of the call's attribute that it stands for */
@@ -45,24 +45,25 @@ typedef struct fr_onnx_attribute {
 typedef FR_LIST(fr_onnx_attribute) fr_onnx_attributes;
 
 /* A NodeProto. */
-typedef struct fr_onnx_step {
+typedef struct fr_onnx_node_proto {
     const char *name, *op, *domain, *overload;
     fr_onnx_names inputs, outputs;
     fr_onnx_attributes attributes;
-} fr_onnx_step;
+} fr_onnx_node_proto;
 
 /* An input or output of a graph. */
 typedef struct fr_onnx_port {
     fr_declaration declared;
-    const char *obstacle; /* why the model itself cannot have it: "is a sequence"; or NULL */
+    /* why it cannot be a port of the model, such as "is a sequence"; or NULL */
+    const char *obstacle;
 } fr_onnx_port;
 
 struct fr_onnx_graph {
     const char *name, *description;
-    FR_LIST(fr_onnx_step) steps;
+    FR_LIST(fr_onnx_node_proto) nodes;
     FR_LIST(fr_onnx_stored) initializers;
     FR_LIST(fr_onnx_port) inputs, outputs;
-    fr_onnx_names captures; /* what it takes from enclosing graphs; set by fr_onnx_order */
+    fr_onnx_names captures; /* the names that it uses from enclosing graphs; set by fr_onnx_order */
 };
 
 typedef struct fr_onnx_opset {
@@ -88,14 +89,14 @@ typedef struct fr_onnx_model {
     FR_LIST(fr_property) metadata;
 } fr_onnx_model;
 
-/* The model points into `file` and `arena`. */
+/* Parses a model. The result points into `file` and `arena`. */
 fr_status fr_onnx_parse(fr_bytes file, fr_arena *arena, fr_onnx_model *model, fr_error *err);
 
 /* Whether the file is the text that Git LFS leaves in place of a large one. */
 bool fr_onnx_is_lfs_pointer(fr_bytes file);
 
-/* In a graph and those nested in it, drops the steps that no output needs and puts each of the
- * rest after those that it reads from. Steps that are in order already stay so. */
+/* In a graph and its subgraphs, drops the nodes that no output needs and sorts the rest
+ * topologically. Nodes that are in order already keep their order. */
 fr_status fr_onnx_order(fr_onnx_graph *graph, fr_arena *arena, fr_error *err);
 
 #endif

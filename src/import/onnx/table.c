@@ -1,4 +1,5 @@
-/* Finds what a step calls, and lists the steps that call nothing known. */
+/* Resolves a node's operator to a table's row or to a function, and lists the operators that are
+ * not supported. */
 #include <string.h>
 
 #include "base/integer.h"
@@ -12,7 +13,8 @@ const fr_onnx_table *const fr_onnx_tables[] = {
 
 typedef FR_LIST(const fr_onnx_row *) versions;
 
-/* The lengths keep apart names that hold the separator. */
+/* The map key for an operator or function. It starts with the parts' lengths, so that names that
+ * contain the separator cannot collide. */
 static const char *key_of(fr_arena *arena, const char *domain, const char *name,
                           const char *overload) {
     if (!*domain && !*overload && !strchr(name, ':')) return name;
@@ -42,95 +44,98 @@ static int version_in(const fr_onnx_opsets *opsets, const char *domain, int fall
     return (int)fr_max_int(0, fr_min_int(version, INT32_MAX));
 }
 
-static const versions *versions_of(fr_onnx_importer *importer, const fr_onnx_step *step) {
-    return fr_map_find(&importer->operators, key_of(importer->scratch, step->domain, step->op, ""));
+static const versions *versions_of(fr_onnx_importer *importer, const fr_onnx_node_proto *proto) {
+    return fr_map_find(&importer->operators,
+                       key_of(importer->scratch, proto->domain, proto->op, ""));
 }
 
 fr_onnx_callee fr_onnx_resolve(fr_onnx_importer *importer, const fr_onnx_function *within,
-                               const fr_onnx_step *step) {
-    fr_onnx_callee callee = {.opset = version_in(&importer->model.opsets, step->domain, 1)};
-    if (within) callee.opset = version_in(&within->opsets, step->domain, callee.opset);
-    const versions *rows = versions_of(importer, step);
+                               const fr_onnx_node_proto *proto) {
+    fr_onnx_callee callee = {.opset = version_in(&importer->model.opsets, proto->domain, 1)};
+    if (within) callee.opset = version_in(&within->opsets, proto->domain, callee.opset);
+    const versions *rows = versions_of(importer, proto);
     for (int i = 0; rows && i < rows->count; i++) {
         const fr_onnx_row *row = rows->at[i];
         if (row->since <= callee.opset && (!callee.row || row->since > callee.row->since))
             callee.row = row;
     }
     if (callee.row) return callee;
-    const char *key = key_of(importer->scratch, step->domain, step->op, step->overload);
+    const char *key = key_of(importer->scratch, proto->domain, proto->op, proto->overload);
     callee.function = fr_map_find(&importer->functions, key);
     return callee;
 }
 
-const char *fr_onnx_step_name(const fr_onnx_step *step) {
-    if (*step->name) return step->name;
-    FR_EACH (name, step->outputs)
+const char *fr_onnx_node_name(const fr_onnx_node_proto *proto) {
+    if (*proto->name) return proto->name;
+    FR_EACH (name, proto->outputs)
         if (**name) return *name;
     return "";
 }
 
-const char *fr_onnx_step_label(fr_arena *arena, const fr_onnx_step *step) {
-    const char *name = fr_onnx_step_name(step);
+const char *fr_onnx_node_label(fr_arena *arena, const fr_onnx_node_proto *proto) {
+    const char *name = fr_onnx_node_name(proto);
     if (!*name) return "a node without a name";
-    return fr_format(arena, "%s \"%.200s\"", *step->name ? "node" : "the node that makes", name);
+    return fr_format(arena, "%s \"%.200s\"", *proto->name ? "node" : "the node that makes", name);
 }
 
 /* ---- Unsupported operators. */
 
-typedef struct stranger {
+typedef struct unsupported_op {
     const char *name;
-    const fr_onnx_step *step;
-} stranger;
+    const fr_onnx_node_proto *proto;
+} unsupported_op;
 
-typedef struct census {
+typedef struct operator_survey {
     fr_onnx_importer *importer;
-    fr_map seen; /* strangers and functions, by key */
+    fr_map seen; /* the unsupported operators and the functions met so far, by key */
     FR_LIST(const fr_onnx_function *) called;
-    FR_LIST(stranger) strangers;
-} census;
+    FR_LIST(unsupported_op) unsupported;
+} operator_survey;
 
-static void count_step(census *c, const fr_onnx_function *within, const fr_onnx_step *step) {
+static void count_step(operator_survey *c, const fr_onnx_function *within,
+                       const fr_onnx_node_proto *proto) {
     fr_arena *arena = c->importer->scratch;
-    fr_onnx_callee callee = fr_onnx_resolve(c->importer, within, step);
+    fr_onnx_callee callee = fr_onnx_resolve(c->importer, within, proto);
     if (callee.row) return;
-    const char *key = key_of(arena, step->domain, step->op, step->overload);
+    const char *key = key_of(arena, proto->domain, proto->op, proto->overload);
     if (fr_map_find(&c->seen, key)) return;
-    fr_map_set(&c->seen, key, step);
+    fr_map_set(&c->seen, key, proto);
     if (callee.function) {
         FR_PUSH(arena, c->called, callee.function);
         return;
     }
     const char *name =
-        fr_format(arena, "%.100s%s%.100s", step->domain, *step->domain ? "." : "", step->op);
-    if (versions_of(c->importer, step))
+        fr_format(arena, "%.100s%s%.100s", proto->domain, *proto->domain ? "." : "", proto->op);
+    if (versions_of(c->importer, proto))
         name = fr_format(arena, "%s in opset %d", name, callee.opset);
-    FR_PUSH(arena, c->strangers, (stranger){name, step});
+    FR_PUSH(arena, c->unsupported, (unsupported_op){name, proto});
 }
 
-static void count_graph(census *c, const fr_onnx_function *within, const fr_onnx_graph *graph) {
-    FR_EACH (step, graph->steps) {
-        count_step(c, within, step);
-        FR_EACH (attribute, step->attributes)
+static void count_graph(operator_survey *c, const fr_onnx_function *within,
+                        const fr_onnx_graph *graph) {
+    FR_EACH (proto, graph->nodes) {
+        count_step(c, within, proto);
+        FR_EACH (attribute, proto->attributes)
             if (attribute->graph) count_graph(c, within, attribute->graph);
     }
 }
 
-static fr_text list_strangers(const census *c, bool with_nodes) {
+static fr_text list_unsupported(const operator_survey *c, bool with_nodes) {
     fr_text list = fr_text_in(c->importer->scratch);
-    FR_EACH (s, c->strangers) {
+    FR_EACH (s, c->unsupported) {
         fr_printf(&list, "%s%s", list.length ? ", " : "", s->name);
-        if (with_nodes) fr_printf(&list, " (%s)", fr_onnx_step_label(list.arena, s->step));
+        if (with_nodes) fr_printf(&list, " (%s)", fr_onnx_node_label(list.arena, s->proto));
     }
     return list;
 }
 
 fr_status fr_onnx_check_operators(fr_onnx_importer *importer, fr_error *err) {
-    census c = {importer, {importer->scratch}};
+    operator_survey c = {importer, {importer->scratch}};
     count_graph(&c, NULL, importer->model.graph);
     for (int i = 0; i < c.called.count; i++) count_graph(&c, c.called.at[i], &c.called.at[i]->body);
-    if (c.strangers.count == 0) return FR_OK;
-    fr_text list = list_strangers(&c, true);
-    if (list.length + 32 > sizeof err->message) list = list_strangers(&c, false);
+    if (c.unsupported.count == 0) return FR_OK;
+    fr_text list = list_unsupported(&c, true);
+    if (list.length + 32 > sizeof err->message) list = list_unsupported(&c, false);
     return fr_fail(err, FR_E_UNSUPPORTED, "unsupported operator%s: %s",
-                   c.strangers.count > 1 ? "s" : "", list.data);
+                   c.unsupported.count > 1 ? "s" : "", list.data);
 }

@@ -17,7 +17,7 @@ typedef struct reader {
     bool damaged;
 } reader;
 
-/* What a TensorProto says apart from its typed fields. */
+/* The fields of a TensorProto other than its typed data (float_data, int32_data and so on). */
 typedef struct header {
     fr_tensor tensor;
     fr_bytes raw; /* `data` is NULL without the field */
@@ -102,7 +102,7 @@ static fr_status read_external(reader *r, const header *h, fr_bytes *data) {
 typedef struct typed_field {
     uint64_t number;
     fr_wire_type type;
-    size_t bytes; /* that each number gives: narrow types come packed, a byte at a time */
+    size_t bytes; /* how many bytes each number holds; types narrower than a byte come packed */
 } typed_field;
 
 static typed_field typed_field_of(fr_dtype dtype) {
@@ -117,7 +117,8 @@ static typed_field typed_field_of(fr_dtype dtype) {
     }
 }
 
-/* Returns the number of bytes; writes them unless `to` is NULL. */
+/* Decodes a typed data field into `to`, and returns its size in bytes. If `to` is NULL, it only
+ * measures. */
 static size_t unpack(fr_wire message, typed_field field, uint8_t *to) {
     size_t size = 0;
     for (fr_wire_field f; fr_wire_next(&message, &f);) {
@@ -143,7 +144,8 @@ static fr_bytes read_typed(reader *r, fr_wire message, const fr_tensor *tensor) 
     return (fr_bytes){data, unpack(message, field, data)};
 }
 
-/* Kernels take a boolean to be 0 or 1. */
+/* Normalises booleans to 0 or 1, as kernels assume. The data is copied only if it has other
+ * values. */
 static const uint8_t *tidy_booleans(reader *r, fr_bytes given) {
     uint8_t seen = 0;
     for (size_t i = 0; i < given.size; i++) seen |= given.data[i];
@@ -173,7 +175,8 @@ static fr_status read_dense(reader *r, fr_wire message, fr_tensor *tensor) {
 
 /* ---- Sparse tensors become dense. */
 
-/* Indices are linear, [count], or have a column for each axis. Returns -1 for one out of range. */
+/* The row-major position of value `i` of a sparse tensor, or -1 if it is out of range. `indices` is
+ * either [count] flat positions or [count, rank] coordinates. */
 static int64_t sparse_position(const fr_tensor *dense, const fr_tensor *indices, int64_t i) {
     fr_ints shape = indices->shape.count == 2 ? dense->shape : FR_INTS(fr_tensor_elements(dense));
     int64_t position = 0;

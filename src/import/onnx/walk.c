@@ -1,10 +1,12 @@
-/* Walks the steps of a graph, giving each to its row or inlining its function. */
+/* Walks the nodes of a graph, and for each calls its row's import function or inlines its
+ * function. */
 #include "base/integer.h"
 #include "import/onnx/importer.h"
 
 enum { MAX_DEPTH = 100 };
 
-/* An item, or an initializer; neither, for an argument that a call leaves out. */
+/* What a name is bound to: an item, or an initializer that is loaded on first use. It is neither
+ * for an argument that a call omits. */
 typedef struct binding {
     fr_item item;
     fr_onnx_stored *stored;
@@ -28,7 +30,7 @@ void fr_onnx_define(fr_onnx_walk *walk, const char *name, fr_item item) {
     bind_name(walk, name, (binding){item});
 }
 
-/* NULL for an absent operand, and if the build fails. */
+/* The item that a name stands for; NULL for an absent operand, and if the build fails. */
 static fr_item look_up(fr_onnx_walk *walk, const char *name) {
     fr_onnx_importer *importer = walk->importer;
     if (!*name || fr_failed(importer->b)) return NULL;
@@ -50,61 +52,63 @@ fr_onnx_walk fr_onnx_begin(fr_onnx_importer *importer, const fr_onnx_scope *pare
     return walk;
 }
 
-static void define_results(fr_onnx_walk *walk, const fr_onnx_step *step, const fr_item *results) {
-    for (int i = 0; i < step->outputs.count; i++) {
-        const char *name = step->outputs.at[i];
+static void define_results(fr_onnx_walk *walk, const fr_onnx_node_proto *proto,
+                           const fr_item *results) {
+    for (int i = 0; i < proto->outputs.count; i++) {
+        const char *name = proto->outputs.at[i];
         if (*name && !results[i])
             fr_build_fail(walk->importer->b, FR_E_FORMAT, "it has no result number %d", i);
         if (*name) fr_onnx_define(walk, name, results[i]);
     }
 }
 
-/* ---- Calls and trial imports multiply, so a small file could ask for endless work. */
+/* ---- A limit on the nodes imported. Nested calls and repeated imports of subgraphs multiply, so a
+ * small file could otherwise cause endless work. */
 
-static void check_steps(fr_builder *b, int64_t steps) {
-    if (steps > FR_MAX_NODES)
+static void limit_nodes(fr_builder *b, int64_t nodes) {
+    if (nodes > FR_MAX_NODES)
         fr_build_fail(b, FR_E_LIMIT, "the model expands to more than %d nodes", FR_MAX_NODES);
 }
 
-/* With its calls expanded. `counted` has the answer for each body so far. Recursion and deep
- * nesting are left for the walk to refuse. */
-static int64_t count_steps(fr_onnx_importer *importer, const fr_onnx_function *within,
+/* Counts a graph's nodes with its function calls expanded. `counted` caches the count of each
+ * graph. Recursion and deep nesting are not reported here, since the walk refuses them. */
+static int64_t count_nodes(fr_onnx_importer *importer, const fr_onnx_function *within,
                            const fr_onnx_graph *graph, fr_map *counted, int depth) {
     int64_t *count = fr_map_get(counted, &graph, sizeof(void *));
     if (count || depth > MAX_DEPTH) return count ? *count : 0;
     count = FR_NEW(importer->scratch, int64_t, 1);
     fr_map_put(counted, &graph, sizeof(void *), count);
-    int64_t sum = graph->steps.count;
-    FR_EACH (step, graph->steps) {
-        const fr_onnx_function *called = fr_onnx_resolve(importer, within, step).function;
-        if (called) sum += count_steps(importer, called, &called->body, counted, depth + 1);
-        FR_EACH (attribute, step->attributes)
+    int64_t sum = graph->nodes.count;
+    FR_EACH (proto, graph->nodes) {
+        const fr_onnx_function *called = fr_onnx_resolve(importer, within, proto).function;
+        if (called) sum += count_nodes(importer, called, &called->body, counted, depth + 1);
+        FR_EACH (attribute, proto->attributes)
             if (attribute->graph)
-                sum += count_steps(importer, within, attribute->graph, counted, depth + 1);
+                sum += count_nodes(importer, within, attribute->graph, counted, depth + 1);
     }
     return *count = fr_min_int(sum, FR_MAX_NODES + 1);
 }
 
 fr_status fr_onnx_check_expansion(fr_onnx_importer *importer) {
     fr_map counted = {importer->scratch};
-    check_steps(importer->b, count_steps(importer, NULL, importer->model.graph, &counted, 0));
+    limit_nodes(importer->b, count_nodes(importer, NULL, importer->model.graph, &counted, 0));
     return importer->b->status;
 }
 
-/* ---- Steps. */
+/* ---- Nodes. */
 
 static void call_function(fr_onnx_site *site, const fr_onnx_function *function) {
     fr_onnx_importer *importer = site->walk->importer;
-    const fr_onnx_step *step = site->step;
+    const fr_onnx_node_proto *proto = site->proto;
     const fr_onnx_graph *body = &function->body;
-    if (step->inputs.count > body->inputs.count || step->outputs.count > body->outputs.count) {
+    if (proto->inputs.count > body->inputs.count || proto->outputs.count > body->outputs.count) {
         fr_build_fail(importer->b, FR_E_FORMAT,
                       "it has more operands or results than its function");
         return;
     }
     fr_onnx_walk walk = fr_onnx_begin(importer, NULL, body);
     walk.scope->function = function;
-    FR_EACH (attribute, step->attributes) {
+    FR_EACH (attribute, proto->attributes) {
         const fr_onnx_attribute *given = fr_onnx_attribute_of(site, attribute->name);
         if (!given) continue;
         fr_onnx_attribute argument = *given;
@@ -115,9 +119,9 @@ static void call_function(fr_onnx_site *site, const fr_onnx_function *function) 
         FR_PUSH(importer->scratch, walk.scope->arguments, *fallback);
     for (int i = 0; i < body->inputs.count; i++)
         fr_onnx_define(&walk, body->inputs.at[i].declared.name,
-                       i < step->inputs.count ? site->in[i] : NULL);
+                       i < proto->inputs.count ? site->in[i] : NULL);
     const fr_item *outputs = fr_onnx_finish(&walk);
-    for (int i = 0; outputs && i < step->outputs.count; i++) site->out[i] = outputs[i];
+    for (int i = 0; outputs && i < proto->outputs.count; i++) site->out[i] = outputs[i];
 }
 
 static void take_operands(fr_onnx_node *n, const fr_onnx_row *row) {
@@ -138,12 +142,12 @@ static void take_operands(fr_onnx_node *n, const fr_onnx_row *row) {
 
 static void call_row(fr_onnx_site *site, fr_onnx_callee callee, int room_in) {
     fr_onnx_importer *importer = site->walk->importer;
-    int n_out = site->step->outputs.count;
+    int n_out = site->proto->outputs.count;
     fr_onnx_node n = {
         .b = importer->b,
         .opset = callee.opset,
         .variant = callee.row->variant,
-        .n_in = site->step->inputs.count,
+        .n_in = site->proto->inputs.count,
         .n_out = n_out,
         .in = FR_NEW(importer->scratch, fr_val, room_in),
         .out = FR_NEW(importer->scratch, fr_val, n_out + FR_ONNX_RESULTS),
@@ -155,23 +159,24 @@ static void call_row(fr_onnx_site *site, fr_onnx_callee callee, int room_in) {
         if (!site->out[i] && n.out[i]) site->out[i] = fr_item_of(n.b, n.out[i]);
 }
 
-static const fr_origin *origin_of(const fr_onnx_importer *importer, const fr_onnx_step *step) {
+static const fr_origin *origin_of(const fr_onnx_importer *importer,
+                                  const fr_onnx_node_proto *proto) {
     fr_arena *arena = importer->b->arena;
-    const char *label = fr_onnx_step_label(importer->scratch, step);
-    return fr_origin_new(arena, fr_onnx_step_name(step), step->op,
-                         fr_format(arena, "%s (%.100s)", label, step->op));
+    const char *label = fr_onnx_node_label(importer->scratch, proto);
+    return fr_origin_new(arena, fr_onnx_node_name(proto), proto->op,
+                         fr_format(arena, "%s (%.100s)", label, proto->op));
 }
 
-static void import_step(fr_onnx_walk *walk, const fr_onnx_step *step) {
+static void import_node(fr_onnx_walk *walk, const fr_onnx_node_proto *proto) {
     fr_onnx_importer *importer = walk->importer;
     fr_builder *b = importer->b;
-    b->origin = origin_of(importer, step);
-    check_steps(b, ++importer->steps);
-    fr_onnx_callee callee = fr_onnx_resolve(importer, walk->scope->function, step);
-    int room_in = (int)fr_max_int(step->inputs.count, callee.row ? callee.row->max_in : 0);
-    fr_onnx_site site = {walk, step, FR_NEW(importer->scratch, fr_item, room_in),
-                         FR_NEW(importer->scratch, fr_item, step->outputs.count)};
-    for (int i = 0; i < step->inputs.count; i++) site.in[i] = look_up(walk, step->inputs.at[i]);
+    b->origin = origin_of(importer, proto);
+    limit_nodes(b, ++importer->node_count);
+    fr_onnx_callee callee = fr_onnx_resolve(importer, walk->scope->function, proto);
+    int room_in = (int)fr_max_int(proto->inputs.count, callee.row ? callee.row->max_in : 0);
+    fr_onnx_site site = {walk, proto, FR_NEW(importer->scratch, fr_item, room_in),
+                         FR_NEW(importer->scratch, fr_item, proto->outputs.count)};
+    for (int i = 0; i < proto->inputs.count; i++) site.in[i] = look_up(walk, proto->inputs.at[i]);
     if (fr_failed(b)) return;
     if (callee.row) {
         call_row(&site, callee, room_in);
@@ -180,7 +185,7 @@ static void import_step(fr_onnx_walk *walk, const fr_onnx_step *step) {
     } else {
         fr_build_fail(b, FR_E_UNSUPPORTED, "the operator is not supported");
     }
-    if (!fr_failed(b) && !walk->outputs) define_results(walk, step, site.out);
+    if (!fr_failed(b) && !walk->outputs) define_results(walk, proto, site.out);
 }
 
 /* ---- Graphs. */
@@ -202,8 +207,8 @@ fr_item *fr_onnx_finish(fr_onnx_walk *walk) {
     if (++walk->importer->depth > MAX_DEPTH)
         fr_build_fail(b, FR_E_LIMIT, "functions and graphs are nested more than %d deep",
                       MAX_DEPTH);
-    while (!fr_failed(b) && !walk->outputs && walk->next < walk->graph->steps.count)
-        import_step(walk, &walk->graph->steps.at[walk->next++]);
+    while (!fr_failed(b) && !walk->outputs && walk->next < walk->graph->nodes.count)
+        import_node(walk, &walk->graph->nodes.at[walk->next++]);
     walk->importer->depth--;
     b->origin = origin;
     if (!walk->outputs) walk->outputs = collect_outputs(walk);
@@ -213,7 +218,7 @@ fr_item *fr_onnx_finish(fr_onnx_walk *walk) {
 fr_item *fr_onnx_continue(fr_onnx_node *n, const fr_item *results) {
     fr_onnx_walk rest = *n->site->walk;
     rest.scope = new_scope(rest.importer, rest.scope);
-    define_results(&rest, n->site->step, results);
+    define_results(&rest, n->site->proto, results);
     return fr_onnx_finish(&rest);
 }
 
@@ -235,5 +240,5 @@ fr_item *fr_onnx_inline(fr_onnx_node *n, const fr_onnx_graph *graph, int count,
 }
 
 bool fr_onnx_wants(const fr_onnx_node *n, int index) {
-    return index < n->n_out && *n->site->step->outputs.at[index];
+    return index < n->n_out && *n->site->proto->outputs.at[index];
 }

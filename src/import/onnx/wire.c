@@ -73,7 +73,8 @@ int64_t fr_wire_integer(fr_wire_field field) {
 const char *fr_wire_text(fr_wire_field field, fr_arena *arena) {
     fr_bytes bytes = fr_wire_rest(fr_wire_message(field));
     char *text = FR_NEW(arena, char, bytes.size + 1);
-    /* A zero byte would cut the text short, and make different names equal. */
+    /* A zero byte would end the C string early and make different names equal, so it is
+     * replaced. */
     for (size_t i = 0; i < bytes.size; i++) text[i] = (char)(bytes.data[i] ? bytes.data[i] : 0x1a);
     return text;
 }

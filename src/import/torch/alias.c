@@ -1,11 +1,12 @@
-/* Writes in place, in a graph whose values never change.
+/* Functionalisation: turns PyTorch's in-place writes into operations on immutable values.
  *
  *     row = select(y, 0, 2)             y1 = concat(y[:2], full(7), y[3:])
  *     fill_(row, 7)               =>    return relu(y1)
  *     return relu(y)
  *
- * A view remembers the node that made it. A write goes back through those nodes to the tensor that
- * owns the memory, and a view that has missed a write is made again when it is next read. */
+ * A view remembers the node that made it. A write to it is propagated back through those nodes to
+ * the tensor that owns the memory. Other views of that tensor are then stale, and each is rebuilt
+ * when it is next read. */
 #include "import/torch/importer.h"
 #include "oplib/gather_scatter.h"
 #include "oplib/slicing.h"
@@ -19,7 +20,8 @@ static bool is_contiguous(const json_t *meta) {
     return fr_torch_is_dense(meta, fr_perm_identity(fr_torch_memory_order(meta).count));
 }
 
-/* reshape, contiguous and `to` copy only if they must, and a copy shows in the strides. */
+/* reshape, contiguous and `to` copy only if they must. Whether they did is deduced from the
+ * recorded types and strides. */
 bool fr_torch_is_view(fr_torch_node *n, const json_t *meta) {
     if (!(n->row->flags & (FR_TORCH_VIEW | FR_TORCH_MAYBE_VIEW))) return false;
     const json_t *from = fr_torch_at(n, 0)->json;
@@ -39,7 +41,7 @@ void fr_torch_make_view(fr_torch_value *view, const fr_torch_node *maker, int in
     view->writes = owner_of(view)->writes;
 }
 
-void fr_torch_seal(fr_torch_value *tensor) { owner_of(tensor)->sealed = true; }
+void fr_torch_forbid_writes(fr_torch_value *tensor) { owner_of(tensor)->read_only = true; }
 
 fr_val fr_torch_remake(const fr_torch_node *maker, int index, fr_val base) {
     fr_torch_node n = *maker;
@@ -73,7 +75,8 @@ fr_val fr_torch_read(fr_builder *b, fr_torch_value *value) {
 
 /* ---- Writing. */
 
-/* For any view: the same view of the elements' positions says where each belongs. */
+/* Writes `contents` back through any view, with a scatter. Applying the same view to the base's
+ * positions gives each element's destination. */
 static fr_val scatter_back(fr_builder *b, const fr_node *step, fr_val base, fr_val contents) {
     fr_val positions = fr_reshape(b, fr_iota(b, fr_elements(b, base)), base->type.shape);
     positions = fr_apply(b, step->op, step->attrs, 1, &positions);
@@ -94,17 +97,17 @@ static fr_val undo_step(fr_builder *b, const fr_node *step, fr_val base, fr_val 
     return scatter_back(b, step, base, contents);
 }
 
-/* The steps from `probe` to `view`, taken from `base`. */
+/* Replays the chain of view nodes from `probe` to `view`, starting from `base` instead. */
 static fr_val redo_steps(fr_builder *b, fr_val probe, fr_val view, fr_val base) {
     if (view == probe) return base;
     fr_val operand = redo_steps(b, probe, view->node->in[0], base);
     return fr_apply(b, view->node->op, view->node->attrs, 1, &operand);
 }
 
-/* `base`, with `contents` in the place of a result of `n`.
+/* Returns `base` with `contents` written over the part that result `index` of the view `n` covers.
  *
- * The view is made of a value that nothing is known about, so that no step folds away. The nodes
- * of that are never used, and go with the final sweep. */
+ * To find the view's nodes, it is rebuilt on an opaque probe value, so that none of them folds
+ * away. Nothing uses those nodes, so the final sweep removes them. */
 static fr_val write_back(const fr_torch_node *n, int index, fr_val base, fr_val contents) {
     fr_builder *b = n->b;
     fr_val probe = fr_value_new(b->graph, FR_PARAMETER, base->type);
@@ -129,7 +132,7 @@ fr_val fr_torch_replace_view(const fr_torch_node *n, fr_val (*view)(fr_torch_nod
 
 void fr_torch_write(fr_builder *b, fr_torch_value *tensor, fr_val contents) {
     fr_torch_read(b, tensor);
-    if (owner_of(tensor)->sealed)
+    if (owner_of(tensor)->read_only)
         fr_build_fail(b, FR_E_UNSUPPORTED, "writing to a complex tensor is not supported");
     if (!fr_expect(b, tensor->kind == FR_TORCH_TENSOR, "only a tensor can be written to")) return;
     for (; tensor->base; tensor = tensor->base)

@@ -18,7 +18,7 @@ static bool has(const fr_torch_archive *archive, const char *name) {
     return fr_map_find(&archive->members, name) != NULL;
 }
 
-/* What a ZIP without a program in JSON is. */
+/* For the error message: what a ZIP file is if it holds no exported program in JSON. */
 static const char *other_format(const fr_torch_archive *archive) {
     if (has(archive, "serialized_exported_program.json"))
         return "this export is from torch 2.7 or earlier, which pickled the weights";
@@ -30,7 +30,8 @@ static const char *other_format(const fr_torch_archive *archive) {
     return "this ZIP file is not a PyTorch export";
 }
 
-/* The program's name; NULL if there is none, or several and none has the usual name. */
+/* Indexes the archive's members, and returns the program's name. NULL if there is no program, or if
+ * there are several and none has the default name. */
 static const char *index_members(fr_torch_archive *archive, const fr_zip_members *members,
                                  int *programs) {
     const char *program = NULL;
@@ -106,7 +107,8 @@ fr_status fr_torch_open(fr_bytes file, fr_arena *arena, fr_torch_archive *archiv
 
 /* ---- Tensors. A member holds a whole storage, of which a tensor may be any view. */
 
-/* Returns the number of elements that the view reaches into, or -1 if its numbers are invalid. */
+/* Reads a tensor's view of its storage. Returns how many elements the storage must have, or -1 if
+ * the sizes or strides are invalid. */
 static int64_t read_view(fr_builder *b, const json_t *meta, fr_view *view) {
     const json_t *sizes = fr_json_at(meta, "sizes"), *strides = fr_json_at(meta, "strides");
     if (!json_is_array(sizes) || json_array_size(sizes) > FR_MAX_RANK) return -1;

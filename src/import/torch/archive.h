@@ -5,7 +5,7 @@
 #include "import/torch/json.h"
 #include "ir/builder.h"
 
-/* Ends each message that refuses a file. */
+/* How to export a model. It ends each message that refuses a file. */
 #define FR_TORCH_RECIPE                                                                            \
     "torch.export.save(torch.export.export(model.eval(), example_inputs), \"model.pt2\")"
 
@@ -16,11 +16,11 @@ typedef struct fr_torch_archive {
     const json_t *weights, *constants; /* their descriptions, by name */
 } fr_torch_archive;
 
-/* Tells a file of PyTorch's other formats by what it is. */
+/* Opens an archive. For a file in one of PyTorch's other formats, the error says which that is. */
 fr_status fr_torch_open(fr_bytes file, fr_arena *arena, fr_torch_archive *archive, fr_error *err);
 
-/* A parameter, buffer or constant. Its bytes stay in the file. A complex one gives its real part,
- * and sets `imaginary`. */
+/* Loads a parameter, buffer or constant. Its bytes stay in the file. For a complex tensor, it
+ * returns the real part and sets `*imaginary`. */
 fr_val fr_torch_stored(fr_builder *b, const fr_torch_archive *archive, const char *name,
                        fr_val *imaginary);
 

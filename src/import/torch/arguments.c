@@ -40,7 +40,7 @@ fr_val fr_torch_tensor_or(fr_torch_node *n, const char *name, double otherwise) 
     return v ? v : fr_scalar(n->b, FR_F64, otherwise);
 }
 
-/* A value that is no list counts as a list of one. */
+/* Reads an argument as a list of tensors. A single value counts as a list of one. */
 static fr_vals read_list(fr_torch_node *n, const char *name, bool allows_none) {
     fr_torch_value *value = fr_torch_find(n, name);
     fr_vals list = {0};
@@ -181,7 +181,7 @@ fr_val fr_torch_working(const fr_torch_node *n, fr_val v) {
 
 static int category(fr_dtype dtype) { return dtype == FR_BOOL ? 0 : fr_is_float(dtype) ? 2 : 1; }
 
-/* Of two tensors of the same standing. */
+/* PyTorch's type promotion for two operands of the same priority. */
 static fr_dtype promote(fr_dtype x, fr_dtype y) {
     if (x == y) return x;
     if (category(x) != category(y)) return category(x) > category(y) ? x : y;
@@ -189,20 +189,21 @@ static fr_dtype promote(fr_dtype x, fr_dtype y) {
     return fr_is_float(x) ? FR_F32 : fr_dtype_bits(x) == 8 ? FR_I16 : FR_I64;
 }
 
-/* A tensor with axes outranks one without, which outranks a number. */
-static int standing(fr_torch_node *n, int operand) {
+/* An operand's priority in type promotion: a tensor with axes outranks a scalar tensor, which
+ * outranks a Python number. */
+static int priority(fr_torch_node *n, int operand) {
     if (fr_torch_at(n, operand)->kind == FR_TORCH_NUMBER) return 0;
     return fr_rank(n->in[operand]) == 0 ? 1 : 2;
 }
 
-/* The lesser operand counts only if its category is higher. */
+/* The operand of lower priority decides only if its category (bool, integer, float) is higher. */
 fr_dtype fr_torch_common_type(fr_torch_node *n) {
-    if (standing(n, 0) == standing(n, 1))
+    if (priority(n, 0) == priority(n, 1))
         return promote(fr_dtype_of(n->in[0]), fr_dtype_of(n->in[1]));
-    int lesser = standing(n, 0) > standing(n, 1);
+    int lesser = priority(n, 0) > priority(n, 1);
     fr_dtype high = fr_dtype_of(n->in[!lesser]), low = fr_dtype_of(n->in[lesser]);
     if (category(low) <= category(high)) return high;
-    return standing(n, lesser) == 0 && fr_is_float(low) ? FR_F32 : low;
+    return priority(n, lesser) == 0 && fr_is_float(low) ? FR_F32 : low;
 }
 
 /* ---- Results. */

@@ -23,7 +23,7 @@ extern const fr_torch_table *const fr_torch_tables[]; /* ends with NULL */
 
 void fr_torch_index_operators(fr_torch_importer *importer);
 
-/* NULL if the target is not supported. */
+/* The row for a node's target, which is its operator's name; NULL if that is not supported. */
 const fr_torch_row *fr_torch_row_for(fr_torch_importer *importer, const char *target,
                                      bool *in_place);
 
@@ -47,21 +47,24 @@ fr_torch_values fr_torch_walk(fr_torch_importer *importer, const json_t *graph,
 bool fr_torch_is_view(fr_torch_node *n, const json_t *meta);
 void fr_torch_make_view(fr_torch_value *view, const fr_torch_node *maker, int index);
 
-/* A result of the node for another first operand. */
+/* Translates a view's node again with `base` as its first operand, and returns result `index`. */
 fr_val fr_torch_remake(const fr_torch_node *maker, int index, fr_val base);
 
-/* Forbids writes to a tensor's memory. */
-void fr_torch_seal(fr_torch_value *tensor);
+/* Makes any later write to a tensor's memory an error. */
+void fr_torch_forbid_writes(fr_torch_value *tensor);
 
-/* Changes a tensor, and so all that share its memory. */
+/* An in-place write: gives a tensor new contents, which all the tensors that share its memory
+ * see. */
 void fr_torch_write(fr_builder *b, fr_torch_value *tensor, fr_val contents);
 
-/* A copy of the first operand, with the second in the place of what `view` makes of the node. */
+/* For operators such as slice_scatter: a copy of the first operand, with the second written over
+ * the part that `view` selects. */
 fr_val fr_torch_replace_view(const fr_torch_node *n, fr_val (*view)(fr_torch_node *n));
 
 /* ---- tree.c: the tuples, lists and dicts that `forward` takes and returns. */
 
-/* Such as batch_ids for batch["ids"]. A name is NULL, or missing, if the file gives none. */
+/* The names of the tensors within those, such as batch_ids for batch["ids"]. A name is NULL, or
+ * missing, if the file gives none. */
 typedef FR_LIST(const char *) fr_torch_names;
 
 fr_torch_names fr_torch_input_names(fr_torch_importer *importer);
@@ -80,7 +83,7 @@ typedef struct fr_torch_open_size {
 
 typedef FR_LIST(fr_torch_open_size) fr_torch_open_sizes;
 
-/* The name of the symbol that an expression is, or NULL. */
+/* If a SymPy expression is a single symbol, its name; otherwise NULL. */
 const char *fr_torch_symbol_name(fr_arena *arena, const char *expression);
 
 void fr_torch_require_assumptions(fr_torch_importer *importer, const fr_torch_open_sizes *sizes);

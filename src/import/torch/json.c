@@ -66,7 +66,8 @@ bool fr_torch_is_dense(const json_t *meta, fr_ints order) {
     for (int i = order.count - 1; i >= 0; i--) {
         int64_t size = example_at(meta, "sizes", order.at[i]);
         if (size != 1 && (uint64_t)example_at(meta, "strides", order.at[i]) != step) return false;
-        if (size <= 0) break; /* the strides further out say nothing */
+        /* an empty or unknown size says nothing about the strides further out */
+        if (size <= 0) break;
         step *= (uint64_t)size;
     }
     return true;

@@ -1,12 +1,13 @@
-/* What the translation of one PyTorch operator is written with.
+/* The interface for translating one PyTorch operator.
  *
- * A file leaves out the arguments that have their default, so a function asks for each by name and
- * says the default. An argument that it never asks for refuses the model: an overload that nobody
- * thought of cannot give a wrong answer. Faults go to the builder, and what is returned after one
- * is harmless.
+ * A file omits the arguments that have their default value, so a function asks for each by name and
+ * supplies the default. If a node has an argument that its function never asks for, the model is
+ * refused, so an unforeseen overload cannot give a wrong answer. Errors go to the builder, and the
+ * helpers then return harmless defaults.
  *
- * The file records the type of every result, which is how PyTorch's promotion reaches us. A
- * function may return a wider type; the walk casts it, and checks its shape against the record. */
+ * The file records the type of every result, so PyTorch's type promotion mostly need not be
+ * reimplemented. A function may return a wider type: the walk casts the result, and checks its
+ * shape against the record. */
 #ifndef FR_IMPORT_TORCH_NODE_H
 #define FR_IMPORT_TORCH_NODE_H
 
@@ -31,13 +32,14 @@ struct fr_torch_value {
     FR_LIST(fr_torch_value *) items; /* of a list */
 
     fr_val imaginary; /* if not NULL, the tensor is complex, and `val` is its real part */
-    bool sealed;      /* it is complex, or shares memory with such a tensor: no write is followed */
+    /* writes are refused: it is complex, or shares memory with a complex tensor */
+    bool read_only;
 
     /* A view is result `index` of `maker`, whose first argument is `base`. */
     fr_torch_value *base;
     const fr_torch_node *maker;
     int index;
-    int writes; /* to a tensor that is no view; for a view, how many of those `val` has seen */
+    int writes; /* a count of writes to its memory; for a view, the count when `val` was built */
 };
 
 typedef struct fr_torch_argument {
@@ -50,19 +52,19 @@ enum { FR_TORCH_MAX_OPERANDS = 4, FR_TORCH_MIN_RESULTS = 4 };
 
 enum {
     FR_TORCH_VIEW = 1,       /* the results share the first operand's memory */
-    FR_TORCH_MAYBE_VIEW = 2, /* they do if its type and strides allow */
+    FR_TORCH_MAYBE_VIEW = 2, /* they share it if its type and strides allow */
     FR_TORCH_ANY_RANK = 4,   /* a scalar counts as a vector of one element */
     FR_TORCH_MOVES = 8,      /* it only moves the first operand's elements, as the views do */
-    FR_TORCH_COMPLEX = 16    /* it knows about complex tensors */
+    FR_TORCH_COMPLEX = 16    /* it handles complex tensors itself */
 };
 
 typedef struct fr_torch_row {
-    /* Separated by spaces. A name without an overload serves all that have no row of their own,
-     * and also the form that works in place. */
+    /* The operators' names, separated by spaces. A name without an overload covers every overload
+     * that has no row of its own, and also the in-place form. */
     const char *names;
     fr_val (*translate)(fr_torch_node *n); /* returns the first result, if there is one */
-    int operands;                          /* the leading arguments that are tensors or numbers */
-    int least_rank;                        /* of the first */
+    int operands;                          /* how many leading arguments are tensors or numbers */
+    int min_rank;                          /* the least rank of the first operand */
     unsigned flags;
     int variant;
     const fr_op *op;
@@ -93,10 +95,10 @@ struct fr_torch_node {
 
     int n_out;
     fr_val *out;       /* with room for FR_TORCH_MIN_RESULTS. One left NULL may not be used */
-    fr_val *imaginary; /* the other parts of complex results */
-    fr_torch_value **results; /* if not NULL, they stand in for `out` */
+    fr_val *imaginary; /* the imaginary parts of complex results */
+    fr_torch_value **results; /* if not NULL, these are the results, and `out` is ignored */
     fr_dtype dtype;           /* of the first result */
-    const json_t *meta;       /* likewise, if it is a tensor */
+    const json_t *meta;       /* the first result's record, if it is a tensor */
 };
 
 /* ---- Arguments. None counts as absent. */
@@ -104,15 +106,16 @@ struct fr_torch_node {
 fr_torch_value *fr_torch_find(fr_torch_node *n, const char *name); /* NULL if it is absent */
 fr_torch_value *fr_torch_at(fr_torch_node *n, int position);       /* never NULL */
 
-/* A tensor's or number's present contents. */
+/* The current value of a tensor or number, with all in-place writes so far applied. */
 fr_val fr_torch_read(fr_builder *b, fr_torch_value *value);
 
-/* These take a number too. */
+/* A tensor argument. A Python number is accepted too. */
 fr_val fr_torch_optional(fr_torch_node *n, const char *name); /* NULL if it is absent */
 fr_val fr_torch_tensor(fr_torch_node *n, const char *name);
 fr_val fr_torch_tensor_or(fr_torch_node *n, const char *name, double otherwise);
 
-/* None becomes NULL only if that is `allowed`; otherwise the list is not empty either. */
+/* A list of tensors. If `allowed`, the list may be empty, and a None in it becomes NULL; otherwise
+ * both are errors. */
 fr_vals fr_torch_tensors(fr_torch_node *n, const char *name, bool allowed);
 
 fr_dim fr_torch_as_size(fr_builder *b, fr_val number);
@@ -120,13 +123,13 @@ fr_dim fr_torch_size(fr_torch_node *n, const char *name, int64_t otherwise);
 fr_dims fr_torch_sizes(fr_torch_node *n, const char *name); /* one number is a list of one */
 fr_shape fr_torch_shape(fr_torch_node *n, const char *name);
 
-/* These must be known now. */
+/* Arguments that must be known at compile time. */
 int64_t fr_torch_int(fr_torch_node *n, const char *name, int64_t otherwise);
 double fr_torch_float(fr_torch_node *n, const char *name, double otherwise);
 bool fr_torch_flag(fr_torch_node *n, const char *name, bool otherwise);
 fr_ints fr_torch_ints(fr_torch_node *n, const char *name);
 
-/* `count` of them, where one stands for all. */
+/* A list of `count` integers. A single integer is repeated. */
 fr_ints fr_torch_each(fr_torch_node *n, const char *name, int count, int64_t otherwise);
 
 /* The position of a string among `choices`, which end with NULL; 0 if it is absent. */
@@ -143,19 +146,21 @@ fr_axes fr_torch_axes(fr_torch_node *n, const char *name, int rank);            
 fr_dtype fr_torch_working_type(const fr_torch_node *n);
 fr_val fr_torch_working(const fr_torch_node *n, fr_val v);
 
-/* What the first two operands promote to, for results that do not show it. */
+/* The type that the first two operands promote to, for operators such as comparisons whose result's
+ * type does not show it. */
 fr_dtype fr_torch_common_type(fr_torch_node *n);
 
 /* ---- Results. */
 
 int fr_torch_result_rank(const fr_torch_node *n);
 
-/* Refuses the model, of which `what` shows that it was exported for training. */
+/* Refuses a model that was exported in training mode. `what` is the evidence, for the message. */
 fr_val fr_torch_refuse_training(fr_torch_node *n, const char *what);
 
 /* ---- Images. PyTorch lets them lack the batch axis. */
 
-/* The first operand as [batch, channels, spatial...], and a result as it then has to be. */
+/* fr_torch_batched gives the first operand as [batch, channels, spatial...], adding a batch axis if
+ * it has none; fr_torch_unbatched removes that axis from a result. */
 fr_val fr_torch_batched(fr_torch_node *n, int spatial);
 fr_val fr_torch_unbatched(fr_torch_node *n, fr_val y);
 

@@ -9,7 +9,7 @@ static const json_t *specs_of(const fr_torch_importer *importer, const char *key
     return fr_json_at(fr_json_at(importer->archive.program, "graph_module.signature"), key);
 }
 
-/* A copy of `name` that differs from all that were taken before. */
+/* Returns `name`, with a suffix if that is taken already, and marks the result as taken. */
 static const char *take_name(fr_arena *arena, fr_map *taken, const char *name) {
     const char *fresh = fr_format(arena, "%s", name);
     for (int i = 1; fr_map_find(taken, fresh); i++) fresh = fr_format(arena, "%s_%d", name, i);
@@ -52,7 +52,8 @@ static fr_declaration declare_tensor(fr_builder *b, const char *name, const json
     return declared;
 }
 
-/* Every open size gets a symbol of its own. That some are equal is one more assumption. */
+/* Adds an input. Each open size gets a symbol of its own; that some of them are equal is checked
+ * later, with the export's other assumptions. */
 static fr_val add_input(entrance *e, fr_declaration declared, const json_t *meta) {
     fr_builder *b = e->importer->b;
     fr_arena *scratch = e->importer->scratch;
@@ -142,7 +143,8 @@ fr_torch_values fr_torch_add_inputs(fr_torch_importer *importer) {
 
 /* ---- Outputs. */
 
-/* A compiled model keeps nothing between runs, so its second answer would be wrong. */
+/* Refuses a model that changes its own buffers. A compiled model keeps no state between runs, so
+ * its second answer would be wrong. */
 static void refuse_state(fr_builder *b, const char *name) {
     fr_build_fail(b, FR_E_UNSUPPORTED,
                   "the model changes its own tensor \"%s\". If it is in training mode, export it "

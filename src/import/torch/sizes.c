@@ -1,8 +1,9 @@
-/* The graph is right only for the sizes under which it was traced, and the file says those in three
- * ways: an expression for each open size, a range for each symbol, and guards. All become checks.
+/* An exported graph is valid only under the assumptions that tracing made about sizes. The file
+ * states those in three ways: an expression for each open size, a range for each symbol, and
+ * guards. All become run-time checks.
  *
- * Guards are lines of Python. They are parsed here as arithmetic on sizes, and one that is anything
- * else is passed over. */
+ * Guards are Python expressions. They are parsed here as arithmetic on sizes, and a guard of any
+ * other form is ignored. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,10 +17,10 @@ typedef struct parser {
     const fr_torch_open_sizes *sizes;
     fr_map symbols;
     const char *at;
-    int steps; /* bounds the depth too */
+    int steps; /* the work done so far; its limit also bounds the recursion */
     bool failed;
     const char *unknown; /* the name of a symbol that has no size yet */
-    fr_dim stand_in;     /* for that symbol */
+    fr_dim stand_in;     /* a temporary symbol that stands for it */
 } parser;
 
 static bool accept(parser *p, const char *token) {
@@ -104,8 +105,8 @@ static fr_dim size_of(const parser *p, const char *input, int64_t axis) {
     return NULL;
 }
 
-/* L['batch']['ids'].size()[1] is a size of the input batch_ids. Of one that came through **kwargs,
- * the name starts at the second key. */
+/* Parses a reference to an input's size: L['batch']['ids'].size()[1] is a size of the input
+ * batch_ids. For an input that came through **kwargs, the name starts at the second key. */
 static fr_dim input_size(parser *p) {
     fr_text name = fr_text_in(p->importer->scratch);
     size_t second = 0;
@@ -159,8 +160,9 @@ static fr_dim sum(parser *p) {
     return chain(p, operators, product);
 }
 
-/* The tracer takes every open size to differ from 1, and notes it of those that it derives. As
- * PyTorch does for inputs, we let that pass: the translation broadcasts properly either way. */
+/* The guard x != y. The tracer assumes that every open size differs from 1, and writes such guards
+ * for derived sizes. They are treated as true, as PyTorch does for inputs, since the translated
+ * graph broadcasts correctly either way. */
 static fr_dim differs(fr_dim x, fr_dim y) {
     bool of_one = fr_dim_is(x, 1) || fr_dim_is(y, 1);
     return of_one ? fr_dim_const(fr_algebra_of(x), 1) : fr_dim_not(fr_dim_eq(x, y));
@@ -195,7 +197,8 @@ static fr_dim disjunction(parser *p) {
 
 /* ---- The checks. */
 
-/* PyTorch does not hold a size to a lower bound of 2 or less. */
+/* Requires that a size is within its symbol's range. Like PyTorch, it does not enforce a lower
+ * bound of 2 or less. */
 static void require_range(parser *p, const char *name, const char *place, fr_dim size) {
     fr_builder *b = p->importer->b;
     const json_t *ranges = fr_json_at(p->importer->archive.program, "range_constraints");
@@ -212,7 +215,8 @@ static void require_range(parser *p, const char *name, const char *place, fr_dim
                    FR_SHAPE(size, high));
 }
 
-/* The first size that shows a symbol gives it its value, as in size = 2 * symbol + 1. */
+/* Requires that an open size equals its expression. The first size that uses a symbol defines it:
+ * size = 2 * symbol + 1 is solved for the symbol. */
 static void require_expression(parser *p, const fr_torch_open_size *open) {
     fr_builder *b = p->importer->b;
     fr_dim expected = parse(p, open->expression, sympy);

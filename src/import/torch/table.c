@@ -1,4 +1,4 @@
-/* From a node's target to the row that translates it. */
+/* Finds the row that translates a node's target, and lists the targets that have none. */
 #include <string.h>
 
 #include "import/torch/importer.h"
@@ -70,7 +70,8 @@ typedef struct survey {
     int count;
 } survey;
 
-/* jansson bounds the depth of a document, and so of this. */
+/* Collects the unsupported targets of a graph and its subgraphs. The JSON parser limits a
+ * document's depth, which bounds this recursion. */
 static void survey_graph(survey *s, const json_t *graph) {
     size_t i, k;
     const json_t *node, *argument;

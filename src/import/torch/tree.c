@@ -1,5 +1,6 @@
-/* Names for the tensors within what `forward` takes and returns. The file describes each nest as
- * JSON in a string, in which a dict's keys are JSON in a string again. */
+/* Names for the tensors within the nested containers (pytrees) that `forward` takes and returns.
+ * The file describes each tree as JSON in a string, in which a dict's keys are again JSON in a
+ * string. */
 #include <string.h>
 
 #include "import/torch/importer.h"
@@ -14,7 +15,7 @@ static const json_t *signature_of(const fr_torch_importer *importer) {
     return fr_json_at(json_array_get(calls, 0), "signature");
 }
 
-/* The description follows its version number. */
+/* Parses a tree's description, which is stored as [version, tree]. */
 static const json_t *tree_of(fr_torch_importer *importer, const char *key) {
     return json_array_get(parse_string(importer->scratch, signature_of(importer), key), 1);
 }

@@ -6,7 +6,7 @@
 
 enum { MAX_DEPTH = 32 };
 
-/* Each graph has its own names, and sees no others. */
+/* The values of one graph, by name. A subgraph cannot see the names of the graph around it. */
 typedef struct scope {
     fr_torch_importer *importer;
     const json_t *graph;
@@ -41,7 +41,8 @@ static fr_val literal_of(fr_builder *b, const char *tag, const json_t *content) 
     return fr_scalar(b, FR_F64, text[0] == 'I' ? INFINITY : text[0] == '-' ? -INFINITY : NAN);
 }
 
-/* `tag` is that of the nearest union around `json`. */
+/* Converts an argument's JSON to a value. `tag` is the key of the innermost tagged union around
+ * `json`. */
 static fr_torch_value *read_argument(scope *s, const char *tag, const json_t *json) {
     fr_torch_importer *importer = s->importer;
     const char *name = name_in(json);
@@ -68,7 +69,8 @@ static bool is_listed(const char *words, const char *word) {
 }
 
 static void check_all_asked(const fr_torch_node *n) {
-    /* The record of the result covers the first; the rest only place a tensor, or train it. */
+    /* Arguments that no operator need read. The result's record already gives the dtype, and the
+     * rest concern only memory, devices or training. */
     static const char harmless[] = "dtype layout device pin_memory memory_format non_blocking copy "
                                    "momentum cudnn_enable cudnn_enabled";
     FR_EACH (argument, n->arguments) {
@@ -87,8 +89,8 @@ static void read_operands(fr_torch_node *n) {
         if (row->flags & FR_TORCH_ANY_RANK && fr_rank(n->in[i]) == 0)
             n->in[i] = fr_with_rank(n->b, n->in[i], 1);
     }
-    if (row->least_rank)
-        fr_expect_rank_within(n->b, n->in[0], "the input", row->least_rank, FR_MAX_RANK);
+    if (row->min_rank)
+        fr_expect_rank_within(n->b, n->in[0], "the input", row->min_rank, FR_MAX_RANK);
 }
 
 /* ---- Results. */
@@ -177,7 +179,7 @@ static fr_torch_value *result_value(fr_torch_node *n, int index, const result *r
     value->json = r->meta;
     if (v && fr_torch_part_dtype(r->meta)) {
         value->imaginary = as_recorded(n, imaginary_result(n, index), r);
-        value->sealed = true;
+        value->read_only = true;
     } else if (is_view)
         fr_torch_make_view(value, n, index);
     return value;

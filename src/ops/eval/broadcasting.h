@@ -1,4 +1,5 @@
-/* What the elementwise primitives share: broadcasting their operands, to evaluate and to fold. */
+/* Broadcasting for the elementwise primitives: the type of the result, evaluation in batches, and
+ * folding on sizes. */
 #ifndef FR_OPS_EVAL_BROADCASTING_H
 #define FR_OPS_EVAL_BROADCASTING_H
 
@@ -7,18 +8,19 @@
 /* Corresponding elements of a node's operands. Results overwrite `x`. */
 typedef struct fr_batch {
     int64_t count;
-    fr_domain domain; /* of the first operand */
-    int bits;         /* likewise; 1 for bool */
+    fr_domain domain; /* that of the first operand's type */
+    int bits;         /* the width of that type; 1 for bool */
     fr_number x[FR_BATCH], y[FR_BATCH];
 } fr_batch;
 
 /* Evaluates a node of one or two operands, a batch at a time. */
 fr_status fr_evaluate_batches(const fr_evaluation *e, void (*compute)(fr_batch *batch));
 
-/* Gives a result from one size of each operand, or NULL to decline. */
+/* Computes one element of the result from one size of each operand; NULL if it cannot. */
 typedef fr_dim (*fr_size_rule)(fr_builder *b, const fr_node *n, const fr_dim *in);
 
-/* Folds a node of up to three operands that hold sizes. */
+/* Folds an elementwise node of up to three operands, if they are all tensors of sizes or small
+ * integer literals. */
 fr_val fr_fold_elementwise(fr_builder *b, const fr_node *n, fr_size_rule rule);
 
 /* Adds the result, with the shape that the operands broadcast to. */

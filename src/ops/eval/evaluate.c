@@ -65,8 +65,9 @@ typedef struct visit {
     int next_operand;
 } visit;
 
-/* The nodes that `v` follows from, each after its operands. A chain may be too long to recurse. */
-static fr_block block_that_gives(fr_val v, fr_arena *scratch) {
+/* A block of the nodes that `v` depends on, in topological order. It uses an explicit stack, since
+ * a chain may be too long for recursion. */
+static fr_block dependencies_of(fr_val v, fr_arena *scratch) {
     fr_block block = {0};
     fr_map seen = {scratch};
     FR_LIST(visit) path = {0};
@@ -91,7 +92,7 @@ static fr_block block_that_gives(fr_val v, fr_arena *scratch) {
 fr_status fr_evaluate_constant(fr_val v, fr_arena *arena, fr_tensor *result, fr_error *err) {
     if (!v->constant) return fr_fail(err, FR_E_INTERNAL, "value %d is not a constant", v->id);
     fr_interpreter m = fr_interpreter_new(arena, err);
-    fr_block block = block_that_gives(v, m.scratch);
+    fr_block block = dependencies_of(v, m.scratch);
     fr_held held = {0};
     fr_interpreter_prepare(&m, &block);
     fr_status status = fr_interpret_block(&m, &block, &held, &held);

@@ -1,5 +1,5 @@
-/* The reference evaluator. It runs primitives plainly, accumulating in double, and composites
- * through their expansions. It shares no kernel with generated code. */
+/* The reference evaluator. It runs primitives with simple loops that accumulate in double, and
+ * composites through their expansions. It shares no kernel with generated code. */
 #ifndef FR_OPS_EVAL_EVALUATE_H
 #define FR_OPS_EVAL_EVALUATE_H
 
@@ -9,12 +9,13 @@
 fr_status fr_evaluate_graph(const fr_graph *g, const fr_tensor *inputs, uint64_t seed,
                             fr_arena *arena, fr_tensor *outputs, fr_error *err);
 
-/* The contents of a value that is `constant`. They live in `arena` or in the graph; what was
- * needed on the way is freed. */
+/* Computes a value that is `constant`. The result lives in `arena` or in the graph; intermediate
+ * results are freed. */
 fr_status fr_evaluate_constant(fr_val v, fr_arena *arena, fr_tensor *result, fr_error *err);
 
-/* A constant as a literal, computed now and kept with the graph; NULL if `v` is not constant or the
- * build fails. For operands whose values decide structure, not for weights. */
+/* Computes a constant now, and returns it as a literal that lasts as long as the graph; NULL if `v`
+ * is not constant or the build fails. It is meant for small operands that decide the graph's
+ * structure, not for weights. */
 fr_val fr_as_literal(fr_builder *b, fr_val v);
 
 #endif

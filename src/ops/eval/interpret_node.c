@@ -1,4 +1,5 @@
-/* The evaluator's way with each kind of node. */
+/* Interprets one node: a primitive by its `evaluate`, a composite by its expansion, and control
+ * flow by running its blocks. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -16,7 +17,7 @@ static void bind_if_own(const fr_node_run *s, fr_dim size, int64_t value) {
         if (*symbol == size) set_symbol(s->interpreter, size, value);
 }
 
-/* Gives values to the node's symbols among the sizes of `values`. */
+/* Binds each of the node's own symbols that is a size of one of `values` to that size in `held`. */
 static void bind_shapes(const fr_node_run *s, int count, const fr_val *values,
                         const fr_held *held) {
     for (int i = 0; i < count; i++)
@@ -28,7 +29,8 @@ static bool is_true(const fr_held *condition) {
     return *(const uint8_t *)condition->tensor.data != 0;
 }
 
-static fr_status blame(const fr_node_run *s, fr_status status) {
+/* Puts the node's origin before an error's message. */
+static fr_status name_node_in_error(const fr_node_run *s, fr_status status) {
     fr_error *err = s->interpreter->err;
     const char *label = fr_origin_label(s->node->origin, NULL);
     if (status == FR_OK || !err || !label) return status;
@@ -98,7 +100,8 @@ static void run_nonzero(const fr_node_run *s) {
         if (mask[i]) *positions++ = i;
 }
 
-/* ---- Composites: the expansion, in a graph of its own whose sizes are all constant. */
+/* ---- Composites. The node is expanded into a graph of its own, in which all sizes are constant,
+ * and that graph is run. */
 
 typedef struct fixing {
     fr_builder *builder;
@@ -115,8 +118,8 @@ static fr_type fixed_type(fixing *f, fr_type type) {
     return type;
 }
 
-/* Operands that were known stay known, in case the expansion looks at them. The others become
- * inputs, and a share of each goes to `inputs`. */
+/* Copies the node into the builder's graph. Constant operands become literals, since the expansion
+ * may inspect them. The others become inputs, and a reference to each is put in `inputs`. */
 static fr_node *copy_node(const fr_node_run *s, fr_builder *b, fr_held *inputs) {
     const fr_node *n = s->node;
     fixing f = {b, s->interpreter->symbols};
@@ -155,7 +158,8 @@ static fr_status run_composite(const fr_node_run *s) {
     inner.symbols = FR_NEW(s->scratch, int64_t, fr_symbol_count(g->algebra));
     fr_interpreter_prepare(&inner, &g->body);
     FR_TRY(fr_interpret_block(&inner, &g->body, inputs, s->out));
-    for (int i = 0; i < n->n_out; i++) { /* a literal's bytes last only for this step */
+    /* copied, since a literal's bytes are freed with the expansion */
+    for (int i = 0; i < n->n_out; i++) {
         if (s->out[i].memory) continue;
         fr_tensor t = s->out[i].tensor;
         s->out[i] = fr_held_new(m, t.dtype, t.shape);
@@ -168,13 +172,14 @@ static fr_status run_composite(const fr_node_run *s) {
 
 typedef FR_LIST(fr_held) held_list;
 
-/* `slices` holds the scanned values of each iteration in turn. */
+/* Stacks a loop's scanned values into its results. `slices` holds those of each iteration in
+ * turn. */
 static fr_status stack_slices(const fr_node_run *s, const held_list *slices, int64_t trips) {
     const fr_loop_attrs *a = s->node->attrs;
     int scanned = s->node->n_out - a->carried;
     for (int i = 0; i < scanned; i++) {
         fr_tensor t;
-        FR_TRY(blame(s, result_shape(s, a->carried + i, &t)));
+        FR_TRY(name_node_in_error(s, result_shape(s, a->carried + i, &t)));
         t.shape.at[0] = trips;
         s->out[a->carried + i] = fr_held_new(s->interpreter, t.dtype, t.shape);
     }
@@ -210,7 +215,7 @@ static fr_status run_loop(const fr_node_run *s) {
     return stack_slices(s, &slices, trips);
 }
 
-/* A group of nodes that stands for its block, whose parameters are the operands. */
+/* Runs a node that stands for its one block, whose parameters are the node's operands. */
 static fr_status run_group(const fr_node_run *s) {
     const fr_block *block = s->node->blocks[0];
     for (int i = 0; i < block->parameters.count; i++) fr_held_share(s->in[i]);
@@ -223,11 +228,11 @@ static fr_status dispatch(const fr_node_run *s) {
     if (n->op == &fr_op_loop) return run_loop(s);
     if (n->op == &fr_op_branch)
         return fr_interpret_block(s->interpreter, n->blocks[!is_true(&s->in[0])], s->in, s->out);
-    if (n->op->evaluate) return blame(s, run_primitive(s));
+    if (n->op->evaluate) return name_node_in_error(s, run_primitive(s));
     if (n->n_blocks == 1 && n->blocks[0]->parameters.count <= n->n_in &&
         n->blocks[0]->results.count == n->n_out)
         return run_group(s);
-    if (n->op->expand) return blame(s, run_composite(s));
+    if (n->op->expand) return name_node_in_error(s, run_composite(s));
     if (n->op == &fr_op_bind)
         run_bind(s);
     else if (n->op == &fr_op_seed)

@@ -5,8 +5,8 @@ typedef struct fr_memory {
     int64_t shares;
 } fr_memory;
 
-/* A parameter or a result. It is dropped when the last node of its own block that uses it, directly
- * or from a nested block, has run. */
+/* The storage of one parameter or node result. It is released after the last node of its own block
+ * that uses it, directly or from a nested block, has run. */
 typedef struct slot {
     const fr_block *block;
     int uses, uses_left;
@@ -79,7 +79,7 @@ static void end_uses(fr_interpreter *m, const fr_block *running, const fr_node *
     }
 }
 
-/* Gives a new share. */
+/* Gets the contents of a value, as a new reference. */
 static fr_status fetch(fr_interpreter *m, fr_val v, fr_held *held) {
     *held = (fr_held){0};
     if (!v) return FR_OK;
@@ -115,7 +115,8 @@ static fr_status run_node(fr_interpreter *m, const fr_block *block, const fr_nod
 fr_status fr_interpret_block(fr_interpreter *m, const fr_block *block, const fr_held *in,
                              fr_held *out) {
     for (int i = 0; i < block->parameters.count; i++) define(m, block->parameters.at[i], in[i]);
-    FR_TRY(fr_arena_poll(m->arena, m->err)); /* a loop's body may have no nodes */
+    /* here too, so that a loop with an empty body can be cancelled */
+    FR_TRY(fr_arena_poll(m->arena, m->err));
     FR_EACH (n, block->nodes) FR_TRY(run_node(m, block, *n));
     for (int i = 0; i < block->results.count; i++) {
         FR_TRY(fetch(m, block->results.at[i], &out[i]));

@@ -1,10 +1,12 @@
-/* The evaluator's state: the contents of the values that are alive, and of the symbols. */
+/* The interpreter behind the reference evaluator. Its state is the contents of the live values, and
+ * the values of the symbols. */
 #ifndef FR_OPS_EVAL_INTERPRETER_H
 #define FR_OPS_EVAL_INTERPRETER_H
 
 #include "ops/table.h"
 
-/* A tensor, and a share in its memory. */
+/* A tensor, with a counted reference to its memory. fr_held_share takes another reference, and
+ * fr_held_drop releases one. */
 typedef struct fr_held {
     fr_tensor tensor;
     struct fr_memory *memory; /* NULL for a literal's or an input's */
@@ -25,21 +27,23 @@ fr_held fr_held_new(fr_interpreter *m, fr_dtype dtype, fr_ints shape);
 fr_held fr_held_share(fr_held held);
 void fr_held_drop(fr_held held);
 
-/* Counts the uses of the values of a block and those within it. Once, before it runs. */
+/* Counts the uses of each value in a block and its nested blocks, so that memory can be freed after
+ * the last. Call it once, before the block runs. */
 void fr_interpreter_prepare(fr_interpreter *m, const fr_block *block);
 
-/* Takes over the shares in `in`, and gives one for each result. */
+/* Runs a block. It consumes the references in `in`, and gives a new one for each result in
+ * `out`. */
 fr_status fr_interpret_block(fr_interpreter *m, const fr_block *block, const fr_held *in,
                              fr_held *out);
 
-/* ---- Running one node. `in` is borrowed, and each result in `out` is a new share. */
+/* ---- Running one node. `in` is borrowed, and each result in `out` is a new reference. */
 
 typedef struct fr_node_run {
     fr_interpreter *interpreter;
     const fr_node *node;
     const fr_held *in;
     fr_held *out;
-    fr_arena *scratch; /* lasts for the step */
+    fr_arena *scratch; /* lasts while the node runs */
 } fr_node_run;
 
 fr_status fr_interpret_node(const fr_node_run *s);

@@ -5,13 +5,14 @@
 #include "base/integer.h"
 
 /* A tile of sums stays in registers, and a panel of the right matrix in the second-level cache. */
-enum { TILE = 4, PANEL_NUMBERS = 32768, NARROWEST_PANEL = 16, WIDEST_PANEL = 256 };
+enum { TILE = 4, PANEL_NUMBERS = 32768, MIN_PANEL_WIDTH = 16, MAX_PANEL_WIDTH = 256 };
 
 typedef double pair __attribute__((vector_size(2 * sizeof(double))));
 
 void fr_multiplier_prepare(fr_multiplier *m, int64_t rows, fr_arena *scratch) {
-    int64_t width = fr_max_int(PANEL_NUMBERS / fr_max_int(m->depth, 1), NARROWEST_PANEL);
-    m->panel_width = fr_round_up_int(fr_min_int(fr_min_int(width, WIDEST_PANEL), m->columns), TILE);
+    int64_t width = fr_max_int(PANEL_NUMBERS / fr_max_int(m->depth, 1), MIN_PANEL_WIDTH);
+    m->panel_width =
+        fr_round_up_int(fr_min_int(fr_min_int(width, MAX_PANEL_WIDTH), m->columns), TILE);
     rows = fr_round_up_int(fr_min_int(rows, FR_MULTIPLY_ROWS), TILE);
     m->left = FR_NEW(scratch, fr_number, rows * m->depth);
     m->panel = FR_NEW(scratch, fr_number, m->depth * m->panel_width);
@@ -53,7 +54,7 @@ static void integer_tile(const fr_multiplier *m, const fr_number *left, int64_t 
     }
 }
 
-/* Tiles at the edges also multiply whatever the buffers hold there, and those sums are dropped. */
+/* A tile at an edge also multiplies stale contents of the buffers. Those sums are never stored. */
 void fr_multiply(const fr_multiplier *m, int64_t rows, int64_t right_offset,
                  int64_t result_offset) {
     bool real = fr_is_float(m->right->dtype);

@@ -4,7 +4,7 @@
 
 #include "ops/eval/number.h"
 
-/* Callers widen at most this many rows of the left matrix at a time. */
+/* The most rows of the left matrix that a caller may put in `left` at a time. */
 enum { FR_MULTIPLY_ROWS = 256 };
 
 /* left[rows, depth] times right[depth, columns] gives result[rows, columns]. The left matrix is
@@ -18,7 +18,8 @@ typedef struct fr_multiplier {
     fr_number *panel, *sums;
 } fr_multiplier;
 
-/* Allocates what the fields up to `stride` call for, given the number of rows in all. */
+/* Allocates the buffers, once the members up to `stride` are set. `rows` is the total number of
+ * rows. */
 void fr_multiplier_prepare(fr_multiplier *m, int64_t rows, fr_arena *scratch);
 
 void fr_multiply(const fr_multiplier *m, int64_t rows, int64_t right_offset, int64_t result_offset);

@@ -1,5 +1,5 @@
-/* For evaluators: elements widened to 64 bits, many at a time, so that one loop serves all types.
- */
+/* The evaluator's numbers: elements widened to 64 bits and handled in batches, so that one loop
+ * serves all element types. */
 #ifndef FR_OPS_EVAL_NUMBER_H
 #define FR_OPS_EVAL_NUMBER_H
 
@@ -13,7 +13,7 @@ typedef union fr_number {
     uint64_t u;
 } fr_number;
 
-/* Which member compares numbers of a type. */
+/* Which member of an fr_number holds an element of some type. */
 typedef enum fr_domain { FR_REAL, FR_SIGNED, FR_UNSIGNED } fr_domain;
 
 enum { FR_BATCH = 256 }; /* how many numbers evaluators keep on the stack */
@@ -24,10 +24,10 @@ void fr_load_numbers(const fr_tensor *t, fr_span span, fr_number *to);
 void fr_read_numbers(const fr_tensor *t, fr_walk *walk, int64_t count, fr_number *to);
 fr_number fr_load_number(const fr_tensor *t, int64_t offset);
 
-/* Rounds floats, and wraps integers. */
+/* Stores numbers as t's element type, which rounds floats and wraps integers. */
 void fr_store_numbers(fr_tensor *t, int64_t offset, int64_t count, const fr_number *from);
 
-/* For all reductions but the arg forms. */
+/* Combines two numbers as a reduction does. Not for argmax or argmin. */
 fr_number fr_combine(fr_reduction kind, fr_domain domain, fr_number x, fr_number y);
 fr_number fr_identity_number(fr_reduction kind, fr_dtype dtype);
 

@@ -4,7 +4,8 @@
 
 #include "base/integer.h"
 
-/* Wraps, because the other sizes of an empty tensor may be anything. */
+/* The product wraps on overflow, because the other sizes of an empty tensor may be arbitrarily
+ * large. */
 int64_t fr_ints_product(const fr_ints *values, int begin, int end) {
     uint64_t product = 1;
     for (int k = begin; k < end; k++) product *= (uint64_t)values->at[k];
@@ -74,8 +75,9 @@ fr_span fr_walk_next(fr_walk *walk, int64_t most) {
     return span;
 }
 
-/* ---- Copying. The longest axis is halved until a piece fits in the cache whichever way it is
- * read, which suits every permutation. Steps count bytes, and a unit is a contiguous run. */
+/* ---- Copying. It is cache-oblivious: the longest axis is halved until a piece fits in the cache
+ * in any order of access, so it suits every permutation. Steps count bytes, and a unit is a run of
+ * contiguous bytes. */
 
 enum { PIECE_UNITS = 1024 };
 
@@ -115,7 +117,8 @@ static void copy_halves(copy *c, int64_t units, const char *from, char *to) {
         if (c->count[k] > c->count[longest]) longest = k;
     int64_t whole = c->count[longest], half = whole / 2;
     if (units <= PIECE_UNITS || half == 0) {
-        int last = c->rank - 1; /* writes in order, so it is preferred unless it is short */
+        /* The last axis is written sequentially, so it is the innermost loop unless it is short. */
+        int last = c->rank - 1;
         copy_piece(c, 0, c->count[last] >= 8 ? last : longest, from, to);
         return;
     }

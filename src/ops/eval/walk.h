@@ -1,5 +1,5 @@
-/* For evaluators: visiting and copying the elements of a tensor that strides pick out. Offsets and
- * strides count elements. */
+/* Iterating over and copying strided views, for the evaluator. Offsets and strides count
+ * elements. */
 #ifndef FR_OPS_EVAL_WALK_H
 #define FR_OPS_EVAL_WALK_H
 
@@ -19,22 +19,24 @@ typedef struct fr_walk {
 int64_t fr_ints_product(const fr_ints *values, int begin, int end);
 fr_ints fr_ints_permute(const fr_ints *values, fr_ints perm);
 
-/* Those of a dense tensor. */
+/* The strides of a dense row-major tensor. */
 fr_ints fr_strides_of(const fr_ints *shape);
 
-/* Merges the axes that follow one another in memory, so that spans are as long as they can be. */
+/* A walk over a strided view. Axes that are contiguous in memory are merged, so that spans are as
+ * long as possible. */
 fr_walk fr_walk_strided(const fr_ints *shape, const fr_ints *strides, int64_t offset);
 
-/* Over a dense tensor of shape `from`, broadcast to `to`. */
+/* A walk over a dense tensor of shape `from`, broadcast to `to`. */
 fr_walk fr_walk_broadcast(const fr_ints *from, const fr_ints *to);
 
-/* Over a dense tensor, with the axes of `inner` moved to the end. */
+/* A walk over a dense tensor, with the axes of `inner` moved to the end. */
 fr_walk fr_walk_axes_last(const fr_ints *shape, fr_axes inner);
 
-/* The next elements: at least one, and at most `most`. The walk must not be empty. */
+/* Advances the walk by one span of 1 to `most` elements, and returns it. The walk must not be
+ * empty. */
 fr_span fr_walk_next(fr_walk *walk, int64_t most);
 
-/* Fills `to` with all the elements of a new walk over `from`. */
+/* Copies all the elements that a walk visits in `from` into `to`. The walk must be at its start. */
 void fr_walk_copy(const fr_walk *walk, const void *from, fr_tensor *to);
 
 /* The bytes in one element of a type of a byte or more. */

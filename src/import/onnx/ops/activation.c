@@ -30,7 +30,7 @@ static void activation(fr_onnx_node *n) {
 
 static void prelu(fr_onnx_node *n) {
     fr_val x = n->in[0], slope = n->in[1];
-    /* Before broadcasting came, a vector held a slope for each channel. */
+    /* Before opset 7, which added broadcasting, a vector held a slope for each channel. */
     if (n->opset < 7 && fr_rank(slope) == 1 && fr_rank(x) > 1)
         slope = fr_along(n->b, slope, 1, fr_rank(x));
     n->out[0] = fr_prelu(n->b, x, slope);
@@ -43,7 +43,7 @@ static void gelu(fr_onnx_node *n) {
 
 enum { SOFTMAX, LOG_SOFTMAX, HARDMAX };
 
-/* Until opset 13 these take all the axes from `axis` on as one. */
+/* Before opset 13, the softmax family treats all the axes from `axis` on as one. */
 static void softmax(fr_onnx_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0];

@@ -1,4 +1,4 @@
-/* Attention and its relatives. */
+/* The standard attention operators, and rotary embedding. */
 #include "import/onnx/ops/attention.h"
 
 #include <float.h>
@@ -19,7 +19,8 @@ fr_val fr_onnx_after_past(fr_builder *b, fr_val past, fr_val x) {
     return past ? fr_concat(b, 2, (fr_val[]){past, x}, 2) : x;
 }
 
-/* An operand of rank 3 has its heads packed, and the attribute `heads` counts them. */
+/* Gives an operand the shape [batch, heads, tokens, width]. One of rank 3 has its heads packed in
+ * its last axis, and the attribute named `heads` counts them. */
 static fr_val with_heads(fr_onnx_node *n, fr_val x, const char *heads) {
     if (fr_rank(x) != 3) return x;
     fr_onnx_needs(n, heads);
@@ -32,13 +33,15 @@ static fr_val packed_like(fr_builder *b, fr_val y, fr_val model) {
 
 /* ---- Attention */
 
-/* What a boolean mask adds to a hidden score, as in ONNX Runtime. Under minus infinity a padding
- * token, which sees no key, would give a NaN, and the next layer would spread it to every token. */
+/* The bias that a boolean mask adds to a masked score: the type's lowest finite value, as in ONNX
+ * Runtime. With minus infinity, a padding token that sees no key would give a NaN, and the next
+ * layer would spread it to every token. */
 static double lowest(fr_dtype dtype) {
     return dtype == FR_F16 ? -65504 : dtype == FR_BF16 ? -0x1.fep127 : -FLT_MAX;
 }
 
-/* The mask and the counts of real keys as one bias of rank 4, or NULL. */
+/* Combines the mask and the counts of non-padding keys into one bias of rank 4; NULL if there is
+ * neither. */
 static fr_val attention_bias(fr_onnx_node *n, fr_dtype dtype, fr_dim keys) {
     fr_builder *b = n->b;
     fr_val bias = n->in[3], counts = n->in[6];
@@ -55,7 +58,8 @@ static fr_val attention_bias(fr_onnx_node *n, fr_dtype dtype, fr_dim keys) {
     return fr_scale_shift(b, fr_mask_to_bias(b, real, dtype, -INFINITY), NULL, bias);
 }
 
-/* For a cap on the scores, or a result that shows them. */
+/* Attention as separate stages, for a node that soft-caps the scores or outputs an intermediate
+ * result. */
 static fr_val attention_by_steps(fr_onnx_node *n, fr_val q, fr_val k, fr_val v, fr_val bias,
                                  const fr_attention_attrs *attrs) {
     enum { PRODUCT, CAPPED, MASKED, WEIGHTS, STEPS };
@@ -127,7 +131,7 @@ static void flex_attention(fr_onnx_node *n) {
     n->out[0] = fr_cast(b, fr_attention_mix(b, weights, fr_cast(b, v, precision)), fr_dtype_of(v));
 }
 
-/* ---- The relatives. */
+/* ---- LinearAttention and RotaryEmbedding */
 
 static fr_val rotation_table(fr_onnx_node *n, fr_val table) {
     return n->in[3] ? fr_gather(n->b, table, n->in[3], 0) : table;

@@ -61,7 +61,8 @@ static void range(fr_onnx_node *n) {
 
 /* ---- Random numbers. */
 
-/* From the operand of the forms that end in Like, and otherwise from attributes. */
+/* The type of a random operator's result: that of its operand for the forms whose names end in
+ * Like, and otherwise from attributes. */
 static fr_type random_type(fr_onnx_node *n) {
     fr_type type = {FR_F32};
     if (n->n_in > 0 && n->in[0]) {

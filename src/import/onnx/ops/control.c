@@ -1,4 +1,4 @@
-/* If.
+/* The If operator.
  *
  * Both branches are tried, each in a block of its own, and then one of three things happens:
  *
@@ -12,15 +12,15 @@
 #include "import/onnx/importer.h"
 #include "ops/compose.h"
 
-/* Each fork that stays doubles the code after it. */
+/* The most nested forks, since each duplicates the code after it. */
 enum { MAX_FORKS = 3 };
 
 typedef struct arm {
     bool taken_if;
     const fr_onnx_graph *graph;
     fr_block *block;
-    fr_item *results;  /* NULL if it cannot be typed */
-    const char *fault; /* why not */
+    fr_item *results;  /* NULL if the branch cannot be typed */
+    const char *fault; /* the reason for that */
 } arm;
 
 static fr_dim is_taken(fr_onnx_node *n, const arm *a) {
@@ -53,7 +53,8 @@ static void try_arm(fr_onnx_node *n, arm *a, bool with_rest) {
     fr_builder_recover(b);
 }
 
-/* Returns whether `dead` is so, and then takes the other. */
+/* If the branch `dead` could not be typed, requires that a run takes the other, imports the other
+ * in line, and returns true. */
 static bool rule_out(fr_onnx_node *n, const arm *dead, const arm *other) {
     if (fr_failed(n->b)) return true;
     if (dead->results) return false;
@@ -70,7 +71,8 @@ static void pack_in(fr_builder *b, arm *a, int index, const fr_sequence_form *fo
     fr_close_block(b);
 }
 
-/* Brings sequences to one form, and returns whether all the results then match. */
+/* Converts the branches' sequence results to a common form, and returns whether all their results
+ * then match. */
 static bool reconcile(fr_builder *b, arm *yes, arm *no, int count, int first_inner) {
     for (int i = 0; i < count; i++) {
         fr_sequence_form form;
@@ -90,7 +92,8 @@ static void yield_all(fr_builder *b, const arm *a, int count) {
     fr_close_block(b);
 }
 
-/* Branches that only choose between sizes need no node, and the choice stays symbolic. */
+/* Whether both branches only return tensors of sizes. The If then needs no node: its result is a
+ * symbolic selection. */
 static bool only_choose_sizes(fr_builder *b, const fr_block *yes, const fr_block *no) {
     if (yes->nodes.count || no->nodes.count) return false;
     for (int i = 0; i < yes->results.count; i++) {
@@ -119,7 +122,8 @@ static void merge(fr_onnx_node *n, const arm *yes, const arm *no, int count, fr_
     }
 }
 
-/* Returns false if the results of the branches cannot be made to agree. */
+/* Imports both branches, each followed by the rest of the graph if `with_rest`. Returns false if
+ * their results cannot be made to agree. */
 static bool try_both(fr_onnx_node *n, arm *yes, arm *no, bool with_rest) {
     fr_builder *b = n->b;
     fr_onnx_walk *walk = n->site->walk;

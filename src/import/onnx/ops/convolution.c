@@ -45,7 +45,8 @@ static int positive_attribute(fr_onnx_node *n, const char *name) {
     return 1;
 }
 
-/* Without auto_pad. After it, the window is sound unless the build has failed. */
+/* Reads a convolution's attributes other than auto_pad. The window is valid afterwards, unless the
+ * build has failed. */
 static fr_conv_attrs explicit_attrs(fr_onnx_node *n, fr_val x, fr_val w) {
     fr_builder *b = n->b;
     if (!fr_expect_image(b, x) || !fr_expect_rank(b, w, "the weights", fr_rank(x)))

@@ -9,14 +9,16 @@ static int axis_of(fr_onnx_node *n, int64_t fallback) {
     return fr_onnx_axis(n, fr_onnx_int(n, "axis", fallback), fr_rank(n->in[0]));
 }
 
-/* Without an axis, these operators work on all the elements in a row. */
+/* The first operand and the attribute `axis`. Without that attribute, the operand is flattened and
+ * the axis is 0. */
 static fr_val flattened_unless_axis(fr_onnx_node *n, int *axis) {
     fr_val x = n->in[0];
     *axis = fr_onnx_has(n, "axis") ? axis_of(n, 0) : 0;
     return fr_onnx_has(n, "axis") ? x : fr_merge_axes(n->b, x, 0, fr_rank(x));
 }
 
-/* The length of an index tuple decides the rank of the slices. */
+/* The indices of GatherND or ScatterND. The length of their tuples decides the result's rank, so it
+ * must be known at compile time. */
 static fr_val index_tuples(fr_onnx_node *n) {
     fr_val indices = n->in[1];
     if (fr_rank(indices))
@@ -102,7 +104,7 @@ static void compress(fr_onnx_node *n) {
     int axis;
     fr_val x = flattened_unless_axis(n, &axis);
     if (!fr_expect_rank(n->b, n->in[1], "the condition", 1)) return;
-    /* What lies past the end of either is ignored. */
+    /* If the mask and the axis differ in length, the excess of the longer is ignored. */
     fr_dim common = fr_dim_min(fr_extent(n->in[1], 0), fr_extent(x, axis));
     fr_val mask = fr_narrow(n->b, n->in[1], 0, fr_int(n->b, 0), common);
     n->out[0] = fr_gather(n->b, x, fr_nonzero(n->b, mask), axis);

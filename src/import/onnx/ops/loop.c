@@ -1,21 +1,22 @@
 /* Loop and Scan.
  *
- * The IR needs to be told which sizes of the carried values change, and files do not say. So the
- * body is imported on the guess that none do; where its results prove that wrong, the guess is
- * widened and the body imported again. */
+ * The IR must be told which sizes of the carried values change between iterations, and files do not
+ * say. So the body is first imported on the guess that none do. Wherever its results contradict the
+ * guess, the guess is widened and the body is imported again. */
 #include <string.h>
 
 #include "import/onnx/importer.h"
 #include "ops/compose.h"
 #include "ops/control.h"
 
-/* A value that goes from one iteration to the next. */
+/* One value that the loop carries from an iteration to the next, or scans into a stack. */
 typedef struct slot {
     fr_item initial;  /* NULL for a scanned value that the loop itself can stack */
-    fr_axes *growing; /* for each part */
+    fr_axes *growing; /* for each part of the item, the axes whose sizes change */
     fr_item parameter, next;
-    bool collects; /* a sequence that starts empty and only gains an element: it is scanned */
-    bool repack;   /* `initial` must be brought to `form` before the next try */
+    /* a sequence that starts empty and gains one element each time, so it is scanned */
+    bool collects;
+    bool repack; /* `initial` must be converted to `form` before the next attempt */
     fr_sequence_form form;
 } slot;
 
@@ -31,7 +32,8 @@ typedef struct plan {
     int n_sources;
     const fr_val *sources;
 
-    int carried, count; /* of the slots; the others are scanned */
+    /* how many slots are carried, and how many there are; the others are scanned */
+    int carried, count;
     slot *slots;
     fr_val go_next;
 } plan;
@@ -53,9 +55,9 @@ static int count_name(const fr_onnx_names *names, const char *name) {
 static int count_uses(const fr_onnx_graph *graph, const char *name) {
     int uses = 0;
     FR_EACH (port, graph->outputs) uses += strcmp(port->declared.name, name) == 0;
-    FR_EACH (step, graph->steps) {
-        uses += count_name(&step->inputs, name);
-        FR_EACH (attribute, step->attributes)
+    FR_EACH (proto, graph->nodes) {
+        uses += count_name(&proto->inputs, name);
+        FR_EACH (attribute, proto->attributes)
             if (attribute->graph) uses += count_name(&attribute->graph->captures, name);
     }
     return uses;
@@ -65,16 +67,16 @@ static bool only_appends(const fr_onnx_graph *body, int carried) {
     if (carried + 2 >= body->inputs.count) return false;
     const char *before = body->inputs.at[carried + 2].declared.name;
     const char *after = body->outputs.at[carried + 1].declared.name;
-    FR_EACH (step, body->steps) {
-        if (*step->domain || strcmp(step->op, "SequenceInsert") != 0 || step->inputs.count != 2)
+    FR_EACH (proto, body->nodes) {
+        if (*proto->domain || strcmp(proto->op, "SequenceInsert") != 0 || proto->inputs.count != 2)
             continue;
-        if (strcmp(step->inputs.at[0], before) == 0 && strcmp(step->outputs.at[0], after) == 0)
+        if (strcmp(proto->inputs.at[0], before) == 0 && strcmp(proto->outputs.at[0], after) == 0)
             return count_uses(body, before) == 1 && count_uses(body, after) == 1;
     }
     return false;
 }
 
-/* ---- One try. */
+/* ---- One attempt at importing the body. */
 
 static void carry(fr_builder *b, fr_loop *loop, slot *s) {
     if (!s->initial) return;
@@ -106,9 +108,10 @@ static const fr_item *import_body(const plan *p, fr_dim index) {
     return results;
 }
 
-/* Each of these takes the body's result for a slot, and returns whether the guess stands. */
+/* Each update function takes the body's result for a slot, and widens the slot's guess if the
+ * result contradicts it. It returns true if the guess was right. */
 
-static bool settle_sizes(slot *s) {
+static bool update_sizes(slot *s) {
     bool settled = true;
     for (int k = 0; k < s->next->count; k++) {
         fr_val before = s->parameter->parts[k], after = s->next->parts[k];
@@ -122,11 +125,12 @@ static bool settle_sizes(slot *s) {
     return settled;
 }
 
-/* The states of a Scan keep their shapes, which the loop then checks. */
-static bool settle_carried(const plan *p, slot *s, fr_item result, int first_inner) {
+/* The states of a Scan may not change shape, so their guess is never widened; the loop node checks
+ * their sizes. */
+static bool update_carried(const plan *p, slot *s, fr_item result, int first_inner) {
     fr_onnx_node *n = p->n;
     s->next = result;
-    if (fr_items_match(s->parameter, result)) return p->is_scan || settle_sizes(s);
+    if (fr_items_match(s->parameter, result)) return p->is_scan || update_sizes(s);
     if (!fr_sequence_common_form(n->b, s->parameter, result, first_inner, &s->form)) {
         fr_onnx_unsupported(n, "a carried value changes its type or rank, which is not supported");
         return false;
@@ -134,13 +138,14 @@ static bool settle_carried(const plan *p, slot *s, fr_item result, int first_inn
     s->repack = s->form.kind != s->parameter->kind;
     if (s->repack) return false;
     s->next = fr_sequence_pack(n->b, result, &s->form);
-    if (fr_items_match(s->parameter, s->next)) return settle_sizes(s);
+    if (fr_items_match(s->parameter, s->next)) return update_sizes(s);
     fr_onnx_unsupported(n, "a carried sequence varies along several axes, which is not supported");
     return false;
 }
 
-/* A value whose sizes only the body knows is collected in a carried stack. */
-static bool settle_scanned(fr_builder *b, slot *s, fr_item result, int first_inner) {
+/* If a scanned value's sizes depend on symbols that are bound in the body, the loop cannot stack
+ * it. It is appended to a carried stack instead. */
+static bool update_scanned(fr_builder *b, slot *s, fr_item result, int first_inner) {
     if (!fr_expect(b, result->kind == FR_ITEM_TENSOR, "a scanned value is not a tensor"))
         return false;
     fr_val element = result->parts[0];
@@ -148,7 +153,7 @@ static bool settle_scanned(fr_builder *b, slot *s, fr_item result, int first_inn
     if (s->initial) {
         fr_val longer = fr_stack_append(b, s->parameter->parts[0], element);
         s->next = fr_item_like(b, s->parameter, &longer);
-        return !fr_failed(b) && settle_sizes(s);
+        return !fr_failed(b) && update_sizes(s);
     }
     fr_axes inner = fr_inner_axes(b, &element->type.shape, first_inner);
     s->repack = inner != 0;
@@ -185,9 +190,9 @@ static bool try_body(plan *p, fr_loop *loop, int first_inner) {
         if (s->collects) {
             settled &= settle_collected(b, s, results[i], first_inner);
         } else if (i < p->carried) {
-            settled &= settle_carried(p, s, results[i], first_inner);
+            settled &= update_carried(p, s, results[i], first_inner);
         } else {
-            settled &= settle_scanned(b, s, results[i], first_inner);
+            settled &= update_scanned(b, s, results[i], first_inner);
         }
     }
     return settled && !fr_failed(b);
@@ -235,7 +240,7 @@ static fr_item *build_loop(plan *p, const fr_item *initial) {
         }
     }
 
-    while (!fr_failed(b)) { /* guesses only widen, so this ends */
+    while (!fr_failed(b)) { /* this ends, since a guess can only be widened finitely often */
         int first_inner = fr_symbol_count(b->algebra);
         fr_loop loop = fr_loop_begin(b, p->limit);
         if (try_body(p, &loop, first_inner)) {

@@ -7,7 +7,7 @@
 #include "oplib/math.h"
 #include "ops/storage_types.h"
 
-/* The primitives that are ONNX operators as they stand. A row's variant is a place in the list. */
+/* The primitives that are exactly an ONNX operator. A row's variant is an index into this list. */
 /* clang-format off */
 #define PRIMITIVES(X)                                                                              \
     X(neg)                                                                                         \
@@ -52,7 +52,8 @@ static void is_inf(fr_onnx_node *n) {
 
 /* ---- Two operands and more. */
 
-/* Before opset 7, the second operand could be lined up with any run of the first's axes. */
+/* Before opset 7, the attribute `axis` could align the second operand with any consecutive axes of
+ * the first. */
 static fr_val second_operand(fr_onnx_node *n) {
     fr_val y = n->in[1];
     if (n->opset >= 7 || !fr_onnx_flag(n, "broadcast", false) || !fr_onnx_has(n, "axis")) return y;

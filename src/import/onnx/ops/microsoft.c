@@ -1,4 +1,4 @@
-/* The fused layers that ONNX Runtime's optimiser writes, but for attention. */
+/* The fused operators that ONNX Runtime's optimiser writes, except those for attention. */
 #include "import/onnx/importer.h"
 
 #include "oplib/einsum.h"
@@ -67,8 +67,9 @@ static void skip_layer_normalization(fr_onnx_node *n) {
 enum { IDS, SEGMENT_IDS, WORDS, POSITIONS, SEGMENTS, GAMMA, BETA, MASK, POSITION_IDS };
 enum { REAL, QUANTIZED };
 
-/* `v` is operand `index`, or rows of it. In the quantised form, the operands after the mask are a
- * scale for each from WORDS to BETA, and then a zero for each. */
+/* Dequantises `v`, which is operand `index` or rows of it, if the node is the quantised form. In
+ * that form, the operands after the mask are a scale for each operand from WORDS to BETA, and then
+ * a zero point for each. */
 static fr_val real_values(fr_onnx_node *n, int index, fr_val v) {
     if (!v || n->variant == REAL) return v;
     fr_val scale = n->in[index - WORDS + MASK + 1], zero = n->in[index - WORDS + MASK + 6];
@@ -84,7 +85,8 @@ static fr_val embedding(fr_onnx_node *n, int index, fr_val ids) {
     return fr_widen(b, real_values(n, index, rows));
 }
 
-/* How many entries of each row are 1. Without a mask that is 0, and not the length. */
+/* The result `mask_index`: how many entries in each row of the mask are 1. Without a mask it is 0,
+ * not the row's length. */
 static fr_val mask_index(fr_builder *b, fr_val mask, fr_val ids) {
     if (!mask) return fr_full(b, FR_I32, FR_SHAPE(fr_extent(ids, 0)), 0);
     fr_expect_shape(b, mask, "the mask", ids->type.shape);

@@ -6,8 +6,9 @@
 
 /* ---- Masks. */
 
-/* A vector holds each row's count of keys. If it has two entries for each row, the second half is
- * where the keys start; of 3 * batch + 2, the rest only repeats what the counts say. */
+/* Converts a mask of rank 1 to booleans. Its first `batch` entries are where each row's keys end.
+ * If it has 2 * batch entries, the second half is where they start. If it has 3 * batch + 2, the
+ * rest are redundant offsets. */
 static fr_val keys_in_range(fr_builder *b, fr_val mask, fr_dim batch, fr_dim keys) {
     fr_dim length = fr_extent(mask, 0), has_starts = fr_dim_eq(length, fr_dim_muli(batch, 2));
     fr_dim has_offsets = fr_dim_eq(length, fr_dim_addi(fr_dim_muli(batch, 3), 2));
@@ -30,7 +31,8 @@ static fr_val visible_keys(fr_builder *b, fr_val mask, fr_dim batch, fr_dim keys
     return fr_unsqueeze(b, keep, FR_AXIS(1) | FR_AXIS(2));
 }
 
-/* A masked key's score is lowered, not replaced; a future key is hidden outright. */
+/* Attention with ONNX Runtime's masking: the mask adds `mask_filter_value` to a score, whereas the
+ * causal mask excludes a key altogether. */
 static fr_val attend(fr_onnx_node *n, const fr_val qkv[3], fr_val mask, fr_val bias,
                      fr_dim causal) {
     fr_builder *b = n->b;
@@ -95,14 +97,15 @@ static void attention(fr_onnx_node *n) {
 
 /* ---- MultiHeadAttention */
 
-/* Of a tensor [batch, tokens, heads, parts, width]. */
+/* Extracts one part (query, key or value) of a packed tensor [batch, tokens, heads, parts,
+ * width]. */
 static fr_val unpacked(fr_builder *b, fr_val x, int parts, int part) {
     fr_require_equal(b, fr_extent(x, 3), fr_int(b, parts), "the packed parts and those needed");
     return fr_merge_axes(b, fr_pick(b, x, 3, fr_int(b, part)), 2, 4);
 }
 
-/* The query, key and value, each with its bias and its heads apart. Those of rank 4 come from a
- * cache, and have both already. */
+/* Reads the query, key and value, adds each one's bias and splits its heads. Operands of rank 4
+ * come from a cache, so they need neither. */
 static void separate_heads(fr_onnx_node *n, fr_val qkv[3]) {
     fr_builder *b = n->b;
     fr_val bias = n->in[3];

@@ -10,7 +10,7 @@
 #include "ops/activation.h"
 #include "ops/compose.h"
 
-/* The tensor that is operand `first`, under the scale and the zero that follow it. */
+/* Dequantises operand `first`, with the scale and the zero point that follow it. */
 static fr_val real_operand(fr_onnx_node *n, int first) {
     fr_quantized x = fr_onnx_quantized(n, first);
     if (!fr_expect(n->b, x.q && x.scale, "an operand or its scale is missing"))
@@ -19,7 +19,8 @@ static fr_val real_operand(fr_onnx_node *n, int first) {
                          x.zero ? fr_onnx_scalar(n, x.zero) : NULL);
 }
 
-/* Sets the result, under the scale that is operand `first` and the zero that follows it. */
+/* Quantises `y` as the node's result, with the scale that is operand `first` and the zero point
+ * after it. Without a zero point, the result has the element type of `model`. */
 static void give_quantized(fr_onnx_node *n, fr_val y, int first, fr_val model) {
     fr_val scale = n->in[first], zero = n->in[first + 1];
     if (!fr_expect(n->b, scale != NULL, "the result's scale is missing")) return;
@@ -28,7 +29,7 @@ static void give_quantized(fr_onnx_node *n, fr_val y, int first, fr_val model) {
                     fr_dtype_of(zero ? zero : model), true);
 }
 
-/* ---- Elementwise, and others that work on real values. */
+/* ---- Operators that dequantise, compute in floats and quantise. */
 
 enum { ADD, MUL };
 
@@ -118,7 +119,8 @@ static void attention(fr_onnx_node *n) {
     fr_onnx_packed_attention(n, packed, in[5], in[8], NULL);
 }
 
-/* Its scale and zero are [directions] or [directions, columns]. */
+/* Dequantises the LSTM weights that are operand `index`. Their scale and zero point, from operand
+ * `first` on, are [directions] or [directions, columns]. */
 static fr_val lstm_weights(fr_onnx_node *n, int index, int first) {
     fr_builder *b = n->b;
     fr_val parameters[2];

@@ -17,7 +17,8 @@ static fr_val running_average(fr_onnx_node *n, fr_val old, fr_val current) {
     return fr_cast(b, fr_add(b, kept, added), fr_dtype_of(old));
 }
 
-/* The batch's own moments, and the results that training has. */
+/* Training mode: returns the batch's own moments, and sets the extra results, which are the updated
+ * running moments and the batch's. */
 static fr_moments train_batch_norm(fr_onnx_node *n, fr_val x) {
     fr_builder *b = n->b;
     fr_moments moments = fr_moments_of(b, x, fr_axis_range(0, fr_rank(x)) & ~FR_AXIS(1), false);
@@ -32,7 +33,8 @@ static void batch_normalization(fr_onnx_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0];
     if (!fr_expect_rank_within(b, x, "the input", 1, FR_MAX_RANK)) return;
-    /* Without `spatial`, each element of an image is a channel. A vector has a single channel. */
+    /* With spatial=0, each element of a sample is a channel of its own. An input of rank 1 has a
+     * single channel. */
     if (fr_rank(x) == 1 ||
         (n->opset < 9 && !fr_onnx_flag(n, "spatial", true) && fr_rank(n->in[1]) > 1))
         x = fr_merge_axes(b, x, 1, fr_rank(x));
@@ -65,7 +67,7 @@ static void group_normalization(fr_onnx_node *n) {
         return;
     fr_dim groups = fr_int(b, count);
     fr_affine affine = {n->in[1], n->in[2]};
-    if (n->opset < 21) /* these were for each group */
+    if (n->opset < 21) /* the scale and bias had one value for each group */
         affine = (fr_affine){repeat_for_channels(b, affine.scale, groups, fr_extent(x, 1)),
                              repeat_for_channels(b, affine.shift, groups, fr_extent(x, 1))};
     n->out[0] = fr_group_norm(b, x, groups, affine, epsilon_of(n));

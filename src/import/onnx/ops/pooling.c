@@ -3,7 +3,7 @@
 
 #include "ops/compose.h"
 
-/* Row-major positions within a plane, as column-major ones. */
+/* Converts row-major positions within a plane to column-major ones. */
 static fr_val column_major(fr_builder *b, fr_val positions, const fr_shape *plane) {
     fr_val result = fr_scalar_int(b, FR_I64, 0);
     for (int axis = plane->rank - 1; axis >= 0; axis--) {
@@ -21,7 +21,7 @@ static void max_pool(fr_onnx_node *n) {
     n->out[0] = fr_max_pool(b, x, p);
     if (!fr_onnx_wants(n, 1) || fr_failed(b)) return;
 
-    /* ONNX counts through the whole tensor. */
+    /* ONNX's indices count across the whole tensor, so each plane's offset is added. */
     fr_shape plane = fr_spatial_sizes(x), planes = FR_SHAPE(fr_extent(x, 0), fr_extent(x, 1));
     fr_val positions = fr_max_pool_positions(b, x, p);
     if (fr_onnx_flag(n, "storage_order", false)) positions = column_major(b, positions, &plane);

@@ -11,7 +11,8 @@ fr_quantized fr_onnx_quantized(const fr_onnx_node *n, int first) {
 
 /* ---- QuantizeLinear and DequantizeLinear */
 
-/* `axis` means nothing for a single scale, and may then be out of range. */
+/* A scale or zero point, reshaped to broadcast to the input. The attribute `axis` is ignored for a
+ * single scale, and may then be out of range. */
 static fr_val parameter(fr_onnx_node *n, int index) {
     const fr_shape *shape = &n->in[0]->type.shape;
     int64_t axis = fr_onnx_int(n, "axis", 1);
@@ -48,8 +49,9 @@ static void dynamic_quantize_linear(fr_onnx_node *n) {
 
 /* ---- Products. */
 
-/* One element as a scalar; a vector along the rows of a matrix, or else as it is. */
-static fr_val laid_out(fr_builder *b, fr_val v, bool rows) {
+/* Reshapes a product's scale or zero point: one element becomes a scalar, and with `rows` a vector
+ * becomes a column, so that it applies to the rows of a matrix. */
+static fr_val product_parameter(fr_builder *b, fr_val v, bool rows) {
     if (!v) return NULL;
     v = fr_widen(b, fr_unpack(b, v));
     if (fr_dim_is(fr_elements(b, v), 1)) return fr_reshape(b, v, (fr_shape){0});
@@ -59,11 +61,12 @@ static fr_val laid_out(fr_builder *b, fr_val v, bool rows) {
 static fr_quantized as_factor(fr_builder *b, fr_quantized x, bool left) {
     x.q = fr_unpack(b, x.q);
     if (fr_rank(x.q) == 1) x.q = fr_unsqueeze(b, x.q, FR_AXIS(left ? 0 : 1));
-    return (fr_quantized){x.q, laid_out(b, x.scale, left), laid_out(b, x.zero, left)};
+    return (fr_quantized){x.q, product_parameter(b, x.scale, left),
+                          product_parameter(b, x.zero, left)};
 }
 
-/* Drops the axes that vectors were given to make them matrices. */
-static fr_val as_product(fr_builder *b, fr_val product, fr_val x, fr_val y) {
+/* Drops from a product the axes that were added to turn vector operands into matrices. */
+static fr_val drop_vector_axes(fr_builder *b, fr_val product, fr_val x, fr_val y) {
     if (fr_failed(b)) return product;
     int rank = fr_rank(product);
     return fr_squeeze(b, product,
@@ -75,15 +78,16 @@ fr_val fr_onnx_integer_matmul(fr_builder *b, fr_quantized x, fr_quantized y, fr_
     fr_quantized left = as_factor(b, x, true), right = as_factor(b, y, false);
     fr_val sums = fr_integer_matmul(b, left.q, right.q, left.zero, right.zero);
     *scale = left.scale && right.scale ? fr_mul(b, left.scale, right.scale) : NULL;
-    if (*scale && fr_rank(*scale) > 1) *scale = as_product(b, *scale, x.q, y.q);
-    return as_product(b, sums, x.q, y.q);
+    if (*scale && fr_rank(*scale) > 1) *scale = drop_vector_axes(b, *scale, x.q, y.q);
+    return drop_vector_axes(b, sums, x.q, y.q);
 }
 
 fr_val fr_onnx_requantize(fr_builder *b, fr_val sums, fr_val unit, fr_val scale, fr_val zero) {
     if (!fr_expect(b, unit && scale && zero, "a scale or zero point is missing"))
         return b->placeholder;
-    fr_val steps = fr_dequantize(b, sums, fr_div(b, unit, laid_out(b, scale, false)), NULL);
-    return fr_quantize(b, steps, fr_scalar_like(b, steps, 1), laid_out(b, zero, false),
+    fr_val steps =
+        fr_dequantize(b, sums, fr_div(b, unit, product_parameter(b, scale, false)), NULL);
+    return fr_quantize(b, steps, fr_scalar_like(b, steps, 1), product_parameter(b, zero, false),
                        fr_dtype_of(zero), true);
 }
 
@@ -107,19 +111,20 @@ static void qlinear_matmul(fr_onnx_node *n) {
         n->out[0] = fr_onnx_requantize(b, sums, unit, scale, zero);
         return;
     }
-    fr_val product =
-        as_product(b, fr_matmul(b, real_factor(b, x, true), real_factor(b, y, false)), x.q, y.q);
-    n->out[0] = fr_quantize(b, product, laid_out(b, scale, false), laid_out(b, zero, false),
-                            fr_dtype_of(zero), true);
+    fr_val product = drop_vector_axes(
+        b, fr_matmul(b, real_factor(b, x, true), real_factor(b, y, false)), x.q, y.q);
+    n->out[0] = fr_quantize(b, product, product_parameter(b, scale, false),
+                            product_parameter(b, zero, false), fr_dtype_of(zero), true);
 }
 
-/* The result is channels-last. */
+/* The int32 convolution of the node's first operand. The result is channels-last. */
 static fr_val integer_conv(fr_onnx_node *n, fr_val w, fr_val x_zero, fr_val w_zero) {
     fr_builder *b = n->b;
     fr_conv_attrs attrs = fr_onnx_conv_attrs(n, n->in[0], w);
     if (fr_failed(b)) return b->placeholder;
     return fr_integer_conv(b, fr_channels_last(b, n->in[0]), fr_filter_last(b, w),
-                           laid_out(b, x_zero, false), laid_out(b, w_zero, false), attrs);
+                           product_parameter(b, x_zero, false), product_parameter(b, w_zero, false),
+                           attrs);
 }
 
 static void conv_integer(fr_onnx_node *n) {
@@ -132,7 +137,8 @@ static void qlinear_conv(fr_onnx_node *n) {
     fr_val sums = integer_conv(n, w.q, x.zero, w.zero), bias = n->in[8];
     if (bias && !fr_failed(b) && fr_expect_shape(b, bias, "the bias", FR_SHAPE(fr_extent(w.q, 0))))
         sums = fr_add(b, sums, bias);
-    fr_val unit = fr_mul(b, laid_out(b, x.scale, false), laid_out(b, w.scale, false));
+    fr_val unit =
+        fr_mul(b, product_parameter(b, x.scale, false), product_parameter(b, w.scale, false));
     n->out[0] = fr_channels_first(b, fr_onnx_requantize(b, sums, unit, n->in[6], n->in[7]));
 }
 

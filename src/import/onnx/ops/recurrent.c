@@ -29,7 +29,8 @@ static void take_next(fr_onnx_reals *list, double *value) {
     list->count--;
 }
 
-/* Only the activations that have a parameter take one from its list. */
+/* Looks up an activation by name. It consumes an entry of `alphas` or `betas` only if it has that
+ * parameter. */
 static fr_activation next_activation(fr_onnx_node *n, const char *name, fr_onnx_reals *alphas,
                                      fr_onnx_reals *betas) {
     for (int i = 0; i < FR_COUNT(known_activations); i++) {
@@ -71,7 +72,8 @@ static bool same_activation(fr_activation x, fr_activation y) {
     return x.kind == y.kind && x.alpha == y.alpha && x.beta == y.beta;
 }
 
-/* Directions with activations of their own are two layers. */
+/* Builds the layer. If its two directions have different activations, each becomes a layer of its
+ * own. */
 static fr_recurrence run_directions(fr_builder *b, const fr_val *in, fr_recurrent_attrs attrs[2]) {
     if (attrs[0].direction != FR_BOTH_DIRECTIONS ||
         (same_activation(attrs[0].f, attrs[1].f) && same_activation(attrs[0].g, attrs[1].g) &&
@@ -87,13 +89,15 @@ static fr_recurrence run_directions(fr_builder *b, const fr_val *in, fr_recurren
     return fr_join_directions(b, results[0], results[1]);
 }
 
-/* With `layout`, the input and the states have the batch first. NULL stays NULL. */
+/* Swaps the first two axes if the attribute `layout` is set, which puts the batch first in the
+ * input and the states. NULL stays NULL. */
 static fr_val swap_batch(fr_onnx_node *n, fr_val v, const char *what) {
     if (!v || !fr_expect_rank(n->b, v, what, 3)) return v;
     return fr_onnx_flag(n, "layout", false) ? fr_move_axis(n->b, v, 0, 1) : v;
 }
 
-/* The standard does not say what the last state of an empty row is. ONNX Runtime gives zeros. */
+/* The last state, with zeros for a row of length 0. The standard does not specify that case, and
+ * ONNX Runtime gives zeros. */
 static fr_val last_state(fr_onnx_node *n, fr_val state, fr_val lengths) {
     fr_builder *b = n->b;
     if (state && lengths) {

@@ -5,8 +5,8 @@
 #include "import/onnx/node.h"
 #include "ops/recurrent.h"
 
-/* Imports a node with the standard's operands, but for the two weights, which are given as
- * ops/recurrent.h lays them out. */
+/* Imports an RNN, GRU or LSTM from the standard operands, except that the caller gives the two
+ * weights, in the layout of ops/recurrent.h. */
 void fr_onnx_recurrent(fr_onnx_node *n, fr_cell cell, fr_val w, fr_val r);
 
 #endif

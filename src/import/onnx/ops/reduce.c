@@ -1,10 +1,10 @@
-/* Reductions, running sums, and selection by rank. */
+/* Reductions, cumulative sums and products, and the operators that select by order. */
 #include "import/onnx/importer.h"
 #include "oplib/gather_scatter.h"
 #include "oplib/math.h"
 #include "oplib/slicing.h"
 
-/* Continues fr_reduction. */
+/* More kinds of reduction, numbered after those of fr_reduction. */
 enum { MEAN = FR_LAST + 1, L1, L2, SUM_SQUARE, LOG_SUM, LOG_SUM_EXP };
 
 static fr_val as_float(fr_builder *b, fr_val x) {
@@ -15,7 +15,8 @@ static fr_val sum_of_squares(fr_builder *b, fr_val x, fr_axes axes) {
     return fr_reduce(b, FR_SUM, fr_mul(b, x, x), axes);
 }
 
-/* The result may be of a wider type. */
+/* Reduces x by an fr_reduction or one of the kinds above. The result may have a wider type than
+ * x. */
 static fr_val reduction(fr_builder *b, int kind, fr_val x, fr_axes axes) {
     switch (kind) {
     case MEAN: return fr_mean(b, fr_is_integer(fr_dtype_of(x)) ? fr_cast(b, x, FR_I64) : x, axes);

@@ -1,4 +1,4 @@
-/* Resize, and the Upsample that it grew from. */
+/* Resize, and its predecessor Upsample. */
 #include "oplib/resize.h"
 
 #include "import/onnx/importer.h"
@@ -19,7 +19,7 @@ static fr_val element(fr_builder *b, fr_val v, int index) {
     return fr_pick(b, v, 0, fr_int(b, index));
 }
 
-/* The axes that the scales, sizes and region speak of, in their order. */
+/* The axes that the scales, sizes and region apply to, in the order of those lists. */
 static fr_ints listed_axes(fr_onnx_node *n) {
     int rank = fr_rank(n->in[0]);
     fr_onnx_integers given = fr_onnx_int_list(n, "axes");
@@ -43,7 +43,8 @@ static void apply_scales(fr_onnx_node *n, fr_val scales, fr_ints listed, fr_resi
     }
 }
 
-/* Gives all the axes the least or the greatest of their ratios, and rounds their sizes. */
+/* Keeps the aspect ratio: scales all the listed axes by the least or the greatest of their ratios,
+ * and rounds the sizes. */
 static void keep_aspect_ratio(fr_onnx_node *n, bool greatest, fr_ints listed,
                               fr_resize_axis *axes) {
     fr_builder *b = n->b;

@@ -2,7 +2,8 @@
 #include "import/onnx/importer.h"
 #include "oplib/slicing.h"
 
-/* A longer split stays one tensor, so that a loop over it is compiled once. */
+/* A split into more pieces than this is kept as one tensor and not as a list, so that a loop over
+ * it is compiled once. */
 enum { MAX_LISTED_PIECES = 64 };
 
 static void identity(fr_onnx_node *n) { n->site->out[0] = n->site->in[0]; }
@@ -26,7 +27,7 @@ static void optional_get_element(fr_onnx_node *n) {
 
 /* ---- Sequences. */
 
-/* NULL if the build fails. */
+/* The first operand, which must be a sequence; NULL if the build fails. */
 static fr_item sequence_operand(fr_onnx_node *n) {
     fr_item item = n->site->in[0];
     return fr_expect(n->b, fr_item_is_sequence(item), "operand 0 is not a sequence") ? item : NULL;
@@ -36,7 +37,8 @@ static bool is_tensor(fr_onnx_node *n, int index) {
     return fr_expect(n->b, n->in[index] != NULL, "an operand is not a tensor");
 }
 
-/* For the operators that need to know each element now. */
+/* Converts a sequence to a list, for the operators that need each element as its own tensor. Its
+ * length must be known at compile time. */
 static fr_item list_operand(fr_onnx_node *n, fr_item sequence) {
     if (!sequence || sequence->kind == FR_ITEM_LIST) return sequence;
     int64_t length = fr_onnx_constant_size(n, fr_sequence_length(n->b, sequence), "the length");
@@ -49,7 +51,8 @@ static fr_item list_operand(fr_onnx_node *n, fr_item sequence) {
     return list;
 }
 
-/* From 0 to `highest`; 0 if the build fails. */
+/* A position in a sequence, from 0 to `highest`, which must be known at compile time; 0 if the
+ * build fails. */
 static int known_position(fr_onnx_node *n, fr_val given, int length, int highest) {
     int64_t position = fr_onnx_constant_size(n, fr_onnx_size_of(n, given), "the position");
     if (position < 0) position += length;
@@ -164,7 +167,7 @@ static fr_item split_by_lengths(fr_onnx_node *n, fr_val x, int axis, fr_val leng
     return ragged(b, x, axis, fr_scan(b, FR_SUM, padded, 0));
 }
 
-/* The last piece may be shorter. */
+/* Splits an axis into pieces of length `each`. The last may be shorter. */
 static fr_item split_evenly(fr_builder *b, fr_val x, int axis, fr_dim each) {
     fr_require(b, fr_dim_gei(each, 1), "pieces cannot have length {}", FR_SHAPE(each));
     each = fr_dim_maxi(each, 1);
@@ -184,7 +187,8 @@ static void split_to_sequence(fr_onnx_node *n) {
         n->site->out[0] = split_by_lengths(n, x, axis, split);
         return;
     }
-    /* The specification ignores keepdims beside a split, but PyTorch writes unbind with both. */
+    /* The specification ignores keepdims when `split` is given, but PyTorch exports unbind with
+     * both. */
     fr_dim each = split ? fr_onnx_size_of(n, split) : fr_int(b, 1);
     if (!fr_dim_is(each, 1) || fr_onnx_flag(n, "keepdims", true)) {
         n->site->out[0] = split_evenly(b, x, axis, each);

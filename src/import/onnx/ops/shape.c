@@ -1,4 +1,4 @@
-/* Operators that read a shape, or give the same elements another. */
+/* Operators that read a shape, or rearrange elements into another shape. */
 #include "base/integer.h"
 #include "import/onnx/importer.h"
 #include "oplib/slicing.h"
@@ -17,9 +17,11 @@ static void shape(fr_onnx_node *n) {
 
 static void size(fr_onnx_node *n) { n->out[0] = fr_from_size(n->b, fr_elements(n->b, n->in[0])); }
 
-/* ---- Reshape. In its target, 0 copies the operand's size and -1 takes what is left. */
+/* ---- Reshape. In its target shape, 0 copies the operand's size, and -1 is inferred from the
+ * number of elements. */
 
-/* Anything else is built from extents, and stands for itself. */
+/* Whether a size of the target comes from tensor data, so that it may turn out to be 0 or -1 with
+ * their special meanings. Any other size is computed from shapes, and is taken literally. */
 static bool is_read_from_data(fr_dim size) {
     return fr_dim_uses_kind(size, FR_SYMBOL_LATE) && fr_dim_range(size).low < 0;
 }
@@ -34,7 +36,7 @@ static fr_dim resolve_zero(fr_builder *b, fr_dim size, fr_dim copied) {
     return size;
 }
 
-/* For a target in which only the run can tell which size, if any, is the -1. */
+/* Resolves a target in which only the run can tell which size, if any, is -1. */
 static fr_shape resolve_late_minus_one(fr_builder *b, fr_shape target, fr_dim total) {
     fr_dim given = fr_int(b, 1);
     for (int axis = 0; axis < target.rank; axis++) {
@@ -86,7 +88,8 @@ static void flatten(fr_onnx_node *n) {
 
 /* ---- Axes of size 1. */
 
-/* Where only the data could tell whether a size is 1, the run requires that it is not. */
+/* Whether Squeeze removes an axis of this size. If that depends on tensor data, the rank cannot
+ * follow it, so a run-time check requires that the size is not 1. */
 static bool is_one(fr_onnx_node *n, fr_dim extent) {
     fr_dim truth = fr_dim_eqi(extent, 1);
     bool one = fr_onnx_constant_size(n, truth, "the rank of its result") != 0;
@@ -137,7 +140,8 @@ static void tile(fr_onnx_node *n) {
 
 static void concat(fr_onnx_node *n) {
     if (n->opset >= 4) fr_onnx_needs(n, "axis");
-    /* PyTorch lets an empty vector join anything, and its exports keep that. */
+    /* PyTorch lets an empty vector be concatenated with a tensor of any rank, and its exports keep
+     * those operands. */
     int count = 0;
     for (int i = 0; i < n->n_in; i++)
         if (fr_rank(n->in[i]) != 1 || !fr_dim_is(fr_extent(n->in[i], 0), 0))

@@ -34,7 +34,8 @@ static void slice(fr_onnx_node *n) {
                                      steps.count ? steps.at[i] : fr_int(b, 1));
 }
 
-/* From opset 18 the last piece may be shorter. */
+/* The lengths of equal pieces, for a Split that gives none. From opset 18 the last may be
+ * shorter. */
 static fr_onnx_sizes even_lengths(fr_onnx_node *n, fr_dim size) {
     fr_dim *lengths = FR_NEW(n->b->arena, fr_dim, n->n_out);
     fr_dim each = n->opset >= 18 ? fr_dim_ceil_divi(size, n->n_out)

@@ -1,4 +1,4 @@
-/* Dropout and the losses: what a training graph leaves behind. */
+/* Dropout and the loss functions, which remain in graphs that were exported from training. */
 #include "import/onnx/importer.h"
 
 #include "oplib/loss.h"
@@ -37,7 +37,7 @@ static void dropout(fr_onnx_node *n) {
                "turning training_mode on at run time is not supported", (fr_shape){0});
 }
 
-/* The variant says whether the input is scores, and not yet logarithms of probabilities. */
+/* The row's variant is true if the input is logits, and false if it is log-probabilities. */
 static void loss(fr_onnx_node *n) {
     static const char *const totals[] = {"mean", "sum", "none", NULL};
     fr_builder *b = n->b;

@@ -8,7 +8,8 @@
 /* Strides, dilations and pads, for a number of axes from 1 to FR_MAX_SPATIAL. */
 fr_window fr_onnx_window(fr_onnx_node *n, int axes);
 
-/* The same and `group`, with auto_pad applied to the image x. The weights get a fixed shape. */
+/* A convolution's window and `group`, with auto_pad applied for the image x. The shape of the
+ * weights must be known at compile time. */
 fr_conv_attrs fr_onnx_conv_attrs(fr_onnx_node *n, fr_val x, fr_val w);
 
 fr_pooling fr_onnx_pooling(fr_onnx_node *n, fr_val x);

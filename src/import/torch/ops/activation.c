@@ -33,7 +33,8 @@ static fr_val elu(fr_torch_node *n) {
     return times(b, y, fr_torch_float(n, "scale", 1));
 }
 
-/* Beyond the default threshold, the curve is the line to the last bit of a float32. */
+/* PyTorch returns x itself above `threshold`. From the default threshold on, softplus(x) already
+ * equals x in float32, so no select is needed. */
 static fr_val softplus(fr_torch_node *n) {
     fr_builder *b = n->b;
     double beta = fr_torch_float(n, "beta", 1), threshold = fr_torch_float(n, "threshold", 20);

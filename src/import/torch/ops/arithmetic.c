@@ -20,7 +20,8 @@ static fr_val scaled(fr_torch_node *n, fr_val x, const char *factor) {
 static fr_val unary(fr_torch_node *n) { return fr_unary(n->b, n->row->op, operand(n, 0)); }
 static fr_val same(fr_torch_node *n) { return fr_cast_keeping_sizes(n->b, n->in[0], n->dtype); }
 
-/* Without an `op`, towards zero. Python's forms give an integer. */
+/* Rounds to an integer value by the row's `op` or, if it has none, towards zero. The forms from
+ * Python's math module give an integer type. */
 static fr_val to_whole(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0];
@@ -98,7 +99,7 @@ static fr_val subtract_from(fr_torch_node *n) {
     return fr_sub(n->b, operand(n, 1), scaled(n, operand(n, 0), "alpha"));
 }
 
-/* What `rule` makes of two of Python's integers; NULL for other operands. */
+/* If both operands are Python integers, applies `rule` to them as sizes; otherwise returns NULL. */
 static fr_val on_sizes(fr_torch_node *n, fr_dim (*rule)(fr_dim, fr_dim)) {
     if (n->meta || n->dtype != FR_I64 || fr_is_float(fr_dtype_of(n->in[0]))) return NULL;
     return fr_from_size(n->b,
@@ -123,7 +124,7 @@ static fr_val divide(fr_torch_node *n) {
     return mode == TRUNCATED && fr_is_float(n->dtype) ? fr_truncate(n->b, y) : y;
 }
 
-/* The other operand stands in for a NaN. */
+/* fmin and fmax: a NaN is replaced by the other operand. */
 static fr_val skipping_nan(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_val x = operand(n, 0), y = operand(n, 1);
@@ -150,14 +151,14 @@ static fr_val composite(fr_torch_node *n) {
     return functions[n->variant](n->b, operand(n, 0), operand(n, 1));
 }
 
-/* ---- Three. */
+/* ---- Three operands. */
 
 static fr_val add_combined(fr_torch_node *n) {
     fr_val term = fr_binary(n->b, n->row->op, scaled(n, operand(n, 1), "value"), operand(n, 2));
     return fr_add(n->b, operand(n, 0), term);
 }
 
-/* From the nearer end, so that both ends are exact. */
+/* lerp. It measures from the nearer end, so that weights of 0 and 1 give the ends exactly. */
 static fr_val interpolate(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_val start = operand(n, 0), end = operand(n, 1), weight = operand(n, 2);

@@ -9,7 +9,8 @@
 #include "oplib/normalization.h"
 #include "ops/activation.h"
 
-/* As [batch, heads, rows, columns], where the batch is all of `leading`, broadcast. */
+/* Broadcasts the leading axes of x to `leading` and merges them, giving [batch, heads, rows,
+ * columns]. */
 static fr_val with_one_batch_axis(fr_builder *b, fr_val x, const fr_shape *leading) {
     x = fr_with_rank(b, x, leading->rank + 3);
     fr_shape shape = *leading;
@@ -76,7 +77,8 @@ static fr_val dense_named(fr_torch_node *n, fr_val x, const char *weights, const
     return dense(n->b, x, fr_torch_tensor(n, weights), fr_torch_tensor(n, bias));
 }
 
-/* Here a mask hides wherever it is not zero. */
+/* The mask of a fused layer as a bias, or NULL. In these layers, a non-zero entry means that the
+ * key is masked. */
 static fr_val fused_bias(fr_torch_node *n) {
     enum { KEY_PADDING = 1 };
     fr_builder *b = n->b;
@@ -88,7 +90,8 @@ static fr_val fused_bias(fr_torch_node *n) {
     return fr_mask_to_bias(b, keep, n->dtype, -INFINITY);
 }
 
-/* `weights` is NULL, or gets those of each head. */
+/* Projects the inputs and applies attention. Unless `weights` is NULL, it gets each head's
+ * attention weights. */
 static fr_val project_and_attend(fr_torch_node *n, const fr_val in[3], int64_t heads,
                                  fr_val *weights) {
     fr_builder *b = n->b;

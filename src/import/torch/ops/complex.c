@@ -25,7 +25,8 @@ static fr_val give(fr_torch_node *n, fr_val real, fr_val imaginary) {
     return fr_broadcast(n->b, real, shape);
 }
 
-/* Between that form and the one of oplib/signal.h, with the parts along a last axis. */
+/* Converts to the form of oplib/signal.h, which has the real and imaginary parts along a last
+ * axis. */
 static fr_val paired(fr_builder *b, parts z) {
     return fr_stack(b, z.imaginary ? 2 : 1, (fr_val[]){z.real, z.imaginary}, fr_rank(z.real));
 }
@@ -46,7 +47,7 @@ enum { REAL, IMAGINARY, AS_REAL, AS_COMPLEX };
 
 static fr_val view(fr_torch_node *n) {
     parts z = operand(n, 0);
-    if (z.imaginary || n->variant == AS_COMPLEX) fr_torch_seal(fr_torch_at(n, 0));
+    if (z.imaginary || n->variant == AS_COMPLEX) fr_torch_forbid_writes(fr_torch_at(n, 0));
     if (n->variant == AS_COMPLEX) return give_paired(n, z.real);
     return n->variant == AS_REAL ? paired(n->b, z) : n->variant == REAL ? z.real : z.imaginary;
 }
@@ -66,7 +67,8 @@ static fr_val from_polar(fr_torch_node *n) {
                 fr_mul(b, n->in[0], fr_unary(b, &fr_op_sin, n->in[1])));
 }
 
-/* The squares of float32 parts cannot overflow in float64. */
+/* The absolute value. It is computed in float64, where the squares of float32 parts cannot
+ * overflow. */
 static fr_val magnitude(fr_torch_node *n) {
     fr_builder *b = n->b;
     parts z = filled(b, operand(n, 0));
@@ -98,10 +100,10 @@ static fr_val multiply(fr_torch_node *n) {
 
 typedef struct transform {
     fr_ints axes;
-    fr_shape lengths; /* if there are none, those of the input */
+    fr_shape lengths; /* if empty, the input's sizes */
     bool inverse;
     bool one_sided;   /* along the last of the axes */
-    int64_t dividing; /* by nothing, the root of the length, or the length */
+    int64_t dividing; /* divide the result by: 0 nothing, 1 the root of the length, 2 the length */
 } transform;
 
 static fr_val apply(fr_torch_node *n, const transform *t) {
@@ -116,7 +118,8 @@ static fr_val apply(fr_torch_node *n, const transform *t) {
         if (i < t->lengths.rank && t->lengths.at[i] && !fr_dim_is(t->lengths.at[i], -1))
             length = t->lengths.at[i];
         x = fr_dft(b, x, axis, fr_as_extent(b, length), t->inverse, halved);
-        double power = t->inverse - (double)t->dividing / 2; /* the inverse has divided already */
+        /* fr_dft's inverse has divided by the length already */
+        double power = t->inverse - (double)t->dividing / 2;
         if (power != 0)
             x = fr_mul(
                 b, x,
@@ -149,7 +152,8 @@ static fr_val public_transform(fr_torch_node *n) {
     return apply(n, &t);
 }
 
-/* A short window is centred in its frame. The result has the frequencies before the frames. */
+/* stft. A window that is shorter than the frame is centred in it. The result has the frequency axis
+ * before the frames. */
 static fr_val short_time(fr_torch_node *n) {
     fr_builder *b = n->b;
     int64_t size = fr_torch_int(n, "n_fft", 1);
@@ -179,10 +183,10 @@ static fr_val short_time(fr_torch_node *n) {
     {names, function, operands, .flags = FR_TORCH_COMPLEX, __VA_ARGS__}
 #define SHARES(names, how) {names, view, 1, .flags = FR_TORCH_COMPLEX | FR_TORCH_VIEW, .variant = (how)}
 #define FOR_AXES(suffix, axes) \
-    ROW("fft_fft" suffix, public_transform, 1, .least_rank = 1, .variant = (axes)), \
-    ROW("fft_ifft" suffix, public_transform, 1, .least_rank = 1, .variant = (axes) | INVERSE), \
-    ROW("fft_rfft" suffix, public_transform, 1, .least_rank = 1, .variant = (axes) | ONE_SIDED), \
-    ROW("fft_irfft" suffix, public_transform, 1, .least_rank = 1, \
+    ROW("fft_fft" suffix, public_transform, 1, .min_rank = 1, .variant = (axes)), \
+    ROW("fft_ifft" suffix, public_transform, 1, .min_rank = 1, .variant = (axes) | INVERSE), \
+    ROW("fft_rfft" suffix, public_transform, 1, .min_rank = 1, .variant = (axes) | ONE_SIDED), \
+    ROW("fft_irfft" suffix, public_transform, 1, .min_rank = 1, \
         .variant = (axes) | ONE_SIDED | INVERSE)
 FR_TORCH_ROWS(complex, "Complex numbers and Fourier transforms",
     SHARES("real", REAL), SHARES("imag", IMAGINARY),
@@ -195,8 +199,8 @@ FR_TORCH_ROWS(complex, "Complex numbers and Fourier transforms",
     ROW("complex.add", part_by_part, 2, .op = &fr_op_add),
     ROW("complex.sub", part_by_part, 2, .op = &fr_op_sub),
     ROW("complex.mul", multiply, 2),
-    ROW("_fft_r2c _fft_c2c", core_transform, 1, .least_rank = 1),
-    ROW("_fft_c2r", core_transform, 1, .least_rank = 1, .variant = ONE_SIDED | INVERSE),
+    ROW("_fft_r2c _fft_c2c", core_transform, 1, .min_rank = 1),
+    ROW("_fft_c2r", core_transform, 1, .min_rank = 1, .variant = ONE_SIDED | INVERSE),
     FOR_AXES("", 0), FOR_AXES("2", TWO_AXES), FOR_AXES("n", ALL_AXES),
-    ROW("stft.default", short_time, 1, .least_rank = 1, .ignored = "return_complex"));
+    ROW("stft.default", short_time, 1, .min_rank = 1, .ignored = "return_complex"));
 /* clang-format on */

@@ -17,7 +17,8 @@ static fr_torch_values walk_graph(fr_torch_node *n, int position, fr_torch_value
     return fr_torch_walk(n->importer, graph, inputs);
 }
 
-/* ---- Graphs that are functions: they get tensors of their own, and may not write to them. */
+/* ---- Subgraphs that are called as functions. Their arguments are copies, which they may not write
+ * to. */
 
 static void add_operands(fr_torch_node *n, int position, fr_torch_values *operands) {
     FR_EACH (item, fr_torch_at(n, position)->items) {
@@ -98,7 +99,8 @@ static fr_val region(fr_torch_node *n) {
     return NULL;
 }
 
-/* The casts that autocast would add are not in the graph. For another device there are none. */
+/* A region under autocast is refused if it is enabled for the CPU, because the graph does not
+ * contain the casts that it implies. Autocast for another device has no effect. */
 static fr_val autocast(fr_torch_node *n) {
     const char *device = json_string_value(fr_torch_at(n, 0)->json);
     if (!json_is_false(fr_torch_at(n, 2)->json) && (!device || strcmp(device, "cpu") == 0))

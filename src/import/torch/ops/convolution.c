@@ -5,7 +5,7 @@
 #include "oplib/pooling.h"
 #include "oplib/slicing.h"
 
-/* Without `padding`, for a caller that has its own. */
+/* Reads a window's stride and dilation. Its padding is left at 0, for the caller to set. */
 static fr_window read_steps(fr_torch_node *n, int axes) {
     fr_window window = {
         fr_torch_each(n, "stride", axes, 1), fr_torch_each(n, "dilation", axes, 1), {axes}, {axes}};
@@ -39,7 +39,7 @@ static fr_val convolve_transposed(fr_torch_node *n, fr_val x, fr_val bias, fr_co
     return fr_convolve_transposed(b, x, n->in[1], bias, attrs, sizes);
 }
 
-/* The variant says whether it is transposed. */
+/* The row's variant is true for a transposed convolution. */
 static fr_val convolve(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_val w = n->in[1], bias = fr_torch_optional(n, "bias");

@@ -32,7 +32,8 @@ static fr_val full(fr_torch_node *n) {
     return fr_broadcast(n->b, fr_cast(n->b, value, n->dtype), wanted_shape(n));
 }
 
-/* The elements stay in order; new ones are uninitialised. */
+/* resize keeps the elements in row-major order. PyTorch leaves any new ones uninitialised, and here
+ * they are 0. */
 static fr_val resize(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_shape shape = wanted_shape(n);
@@ -56,7 +57,8 @@ static fr_val arange(fr_torch_node *n) {
                      fr_cast(b, bounds[2], dtype));
 }
 
-/* Each half is counted from its own end. */
+/* The first half is computed from the start and the second from the end, so that both ends are
+ * exact. */
 static fr_val linspace(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_dim count = fr_as_extent(b, fr_torch_size(n, "steps", 0));
@@ -88,7 +90,8 @@ static fr_val uniform(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_val y = fr_random_uniform(b, fr_seed(b), n->dtype, wanted_shape(n));
     if (!fr_is_half(n->dtype)) return y;
-    double steps = n->dtype == FR_F16 ? 0x1p11 : 0x1p8; /* rounding must not reach 1 */
+    /* so that rounding to 16 bits cannot give 1 */
+    double steps = n->dtype == FR_F16 ? 0x1p11 : 0x1p8;
     return fr_mul_scalar(b, fr_unary(b, &fr_op_floor, fr_mul_scalar(b, y, steps)), 1 / steps);
 }
 

@@ -1,5 +1,4 @@
-/* Indexing by data. Only subscripts may be negative; elsewhere PyTorch refuses that, and so do we.
- */
+/* Indexing by tensors. As in PyTorch, an index may be negative only in a subscript, x[i]. */
 #include "import/torch/importer.h"
 #include "oplib/advanced_indexing.h"
 #include "oplib/gather_scatter.h"
@@ -9,7 +8,7 @@ static fr_val checked(fr_builder *b, fr_val index, fr_val x, int axis) {
     return fr_checked_index(b, index, fr_extent(x, axis));
 }
 
-/* The argument `index`, for the first operand's `axis`. */
+/* The argument `index`, with a check that it is in range for the first operand's `axis`. */
 static fr_val index_along(fr_torch_node *n, int axis) {
     fr_val index = fr_torch_tensor(n, "index");
     return checked(n->b, fr_rank(index) ? index : fr_flattened(n->b, index), n->in[0], axis);
@@ -104,7 +103,7 @@ static fr_val assign_along(fr_torch_node *n) {
                                (fr_reduction)n->variant);
 }
 
-/* The source may be larger than the index, or a number. */
+/* The values to scatter: the source cropped to the shape of the index, or a number. */
 static fr_val scatter_source(fr_torch_node *n, fr_val index) {
     fr_builder *b = n->b;
     fr_val source = fr_torch_tensor(n, fr_torch_find(n, "value") ? "value" : "src");
@@ -151,7 +150,7 @@ static fr_val masked_scatter(fr_torch_node *n) {
     return fr_select(b, mask, fr_reshape(b, fr_gather(b, source, seen, 0), shape), n->in[0]);
 }
 
-/* ---- Both. */
+/* ---- Operators that both gather and scatter. */
 
 static fr_val embedding_bag(fr_torch_node *n) {
     enum { SUM, MEAN, MAX };
@@ -163,7 +162,8 @@ static fr_val embedding_bag(fr_torch_node *n) {
     if (!fr_expect_rank(b, table, "the table", 2) || !fr_expect_rank(b, ids, "the indices", 1) ||
         !fr_expect_rank(b, starts, "the offsets", 1))
         return NULL;
-    /* Bag 0 is a spare, and so is the one after the last offset, if that is an end. */
+    /* Bags are numbered from 1. Bag 0 collects the ids that are skipped, and is dropped. So is the
+     * bag after the last offset, if that offset marks the end. */
     fr_val bags = fr_segment_numbers(b, starts, fr_extent(ids, 0));
     bags =
         fr_select_or(b, fr_not(b, fr_eq(b, ids, fr_scalar_like(b, ids, (double)skipped))), bags, 0);

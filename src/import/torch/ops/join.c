@@ -21,8 +21,8 @@ static fr_val concatenate(fr_torch_node *n) {
     return fr_concat(n->b, kept, parts.at, fr_torch_axis(n, "dim", 0, rank));
 }
 
-/* The variant is the axis for matrices. */
-static fr_val stack_side(fr_torch_node *n) {
+/* vstack and hstack. The row's variant is the axis along which matrices are concatenated. */
+static fr_val stack_matrices(fr_torch_node *n) {
     fr_vals parts = promoted_parts(n);
     int rank = fr_torch_result_rank(n);
     FR_EACH (part, parts) *part = fr_with_rank(n->b, *part, rank);
@@ -76,7 +76,8 @@ static fr_val pad(fr_torch_node *n) {
     fr_val fill = fr_cast(b, fr_torch_tensor_or(n, "value", 0), n->dtype), x = n->in[0];
     if (mode == FR_PAD_CONSTANT || mode == FR_PAD_WRAP)
         return fr_pad_mode(b, x, (fr_padding)mode, fill, before, after);
-    /* These borders are made from the tensor as it was before any cropping. */
+    /* These modes take their borders from the uncropped tensor, so all the padding comes first and
+     * the cropping second. */
     for (int crops = 0; crops < 2; crops++) {
         fr_shape low = before, high = after;
         for (int axis = 0; axis < rank; axis++) {
@@ -98,7 +99,7 @@ static fr_val repeat(fr_torch_node *n) {
     return fr_tile(b, fr_with_rank(b, n->in[0], repeats.rank), repeats);
 }
 
-/* i, counts[i] times, for each i in turn. */
+/* Each index i, repeated counts[i] times. */
 static fr_val repeated_positions(fr_builder *b, fr_val counts) {
     counts = fr_cast(b, fr_flattened(b, counts), FR_I64);
     fr_val least = fr_reduce(b, FR_MIN, counts, FR_AXIS(0));
@@ -174,8 +175,8 @@ static fr_val shuffle_channels(fr_torch_node *n) {
 FR_TORCH_ROWS(join, "Joining, padding and rearranging",
     {"cat concat concatenate", concatenate},
     {"stack", stack},
-    {"vstack", stack_side, .variant = 0},
-    {"hstack", stack_side, .variant = 1},
+    {"vstack", stack_matrices, .variant = 0},
+    {"hstack", stack_matrices, .variant = 1},
     {"broadcast_tensors", broadcast_tensors},
     {"meshgrid", mesh},
     {"pad constant_pad_nd", pad, 1, .flags = FR_TORCH_MOVES},

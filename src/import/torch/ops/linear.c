@@ -20,7 +20,8 @@ static fr_val times(fr_builder *b, fr_val x, double factor) {
     return factor == 1 ? x : fr_mul_scalar(b, x, factor);
 }
 
-/* beta * first + alpha * second third. With a beta of 0, not even a NaN gets through. */
+/* beta * in[0] + alpha * matmul(in[1], in[2]). With a beta of 0, in[0] is ignored even if it holds
+ * a NaN. */
 static fr_val add_product(fr_torch_node *n) {
     fr_builder *b = n->b;
     double alpha = fr_torch_float(n, "alpha", 1), beta = fr_torch_float(n, "beta", 1);
@@ -37,7 +38,8 @@ static fr_val bilinear(fr_torch_node *n) {
     return fr_scale_shift(n->b, y, NULL, fr_torch_optional(n, "bias"));
 }
 
-/* What bilinear is taken apart into. Each list names the axes that one term lacks. */
+/* _trilinear, which is what bilinear decomposes into, as an einsum. Each list names the axes that
+ * one operand, or the result, lacks. */
 static fr_val trilinear(fr_torch_node *n) {
     static const char *const lists[] = {"expand1", "expand2", "expand3", "sumdim"};
     static const char *const ends[] = {",", ",", "->", ""};
@@ -76,9 +78,9 @@ static fr_val tensordot(fr_torch_node *n) {
     }
     fr_text equation = fr_text_in(b->arena);
     fr_printf(&equation, "%.*s,%.*s->", fr_rank(n->in[0]), labels[0], fr_rank(n->in[1]), labels[1]);
-    for (int side = 0; side < 2; side++)
-        for (int axis = 0; axis < fr_rank(n->in[side]); axis++)
-            if (!(gone[side] & FR_AXIS(axis))) fr_put_bytes(&equation, &labels[side][axis], 1);
+    for (int which = 0; which < 2; which++)
+        for (int axis = 0; axis < fr_rank(n->in[which]); axis++)
+            if (!(gone[which] & FR_AXIS(axis))) fr_put_bytes(&equation, &labels[which][axis], 1);
     return fr_einsum(b, equation.data, 2, n->in);
 }
 

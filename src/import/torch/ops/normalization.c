@@ -18,14 +18,15 @@ static fr_moments running_moments(fr_torch_node *n) {
     return (fr_moments){fr_torch_optional(n, "running_mean"), fr_torch_optional(n, "running_var")};
 }
 
-/* The native forms also give the mean and the inverse deviation. */
+/* Sets the extra results of the native_ forms: the mean and the inverse deviation. */
 static void give_moments(fr_torch_node *n, fr_moments moments, fr_shape shape) {
     fr_builder *b = n->b;
     n->out[1] = fr_reshape(b, moments.mean, shape);
     n->out[2] = fr_reshape(b, fr_inverse_deviation(b, moments.variance, epsilon_of(n)), shape);
 }
 
-/* A layer that keeps no statistics uses the batch's in evaluation too. */
+/* A batch norm without running statistics has training=True even in evaluation mode, and uses the
+ * batch's moments. */
 static fr_val batch_norm(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0];
@@ -61,7 +62,7 @@ static fr_val group_norm(fr_torch_node *n) {
     return y;
 }
 
-/* The variant says whether the mean is taken to be 0. */
+/* The row's variant is true for RMS norm. */
 static fr_val layer_norm(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0];
@@ -77,7 +78,7 @@ static fr_val layer_norm(fr_torch_node *n) {
     return fr_trailing_norm(b, x, first, affine_of(n), attrs);
 }
 
-/* v g / |v|, with the norm over all axes but one; or over all, if that is -1. */
+/* v g / norm(v), with the norm over all axes but `dim`; or over all axes, if `dim` is -1. */
 static fr_val weight_norm(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_val v = fr_widen(b, n->in[0]);
@@ -93,7 +94,7 @@ static fr_loss_total total_of(fr_torch_node *n) {
     return code == 0 ? FR_LOSS_EACH : code == 1 ? FR_LOSS_MEAN : FR_LOSS_SUM;
 }
 
-/* The variant says whether the input is logits. */
+/* The row's variant is true if the input is logits, and false if it is log-probabilities. */
 static fr_val class_loss(fr_torch_node *n) {
     fr_builder *b = n->b;
     if (fr_is_float(fr_dtype_of(n->in[1])) || fr_torch_float(n, "label_smoothing", 0) != 0)
@@ -104,7 +105,7 @@ static fr_val class_loss(fr_torch_node *n) {
                                       total_of(n));
 }
 
-/* The variant is the power of the error. */
+/* The row's variant is 1 for the absolute error, and 2 for the squared error. */
 static fr_val error_loss(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_val error = fr_sub(b, fr_torch_working(n, n->in[0]), fr_torch_working(n, n->in[1]));

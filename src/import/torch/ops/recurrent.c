@@ -5,9 +5,10 @@
 #include "oplib/linear_algebra.h"
 #include "oplib/slicing.h"
 
-enum { RELU_RNN = FR_LSTM + 1 }; /* continues fr_cell */
+enum { RELU_RNN = FR_LSTM + 1 }; /* one more kind of cell, numbered after those of fr_cell */
 
-/* One direction's parameters, in the order in which PyTorch lists those that there are. */
+/* The parameters of one direction, in PyTorch's order. A layer may lack the biases and the
+ * projection. */
 enum { INPUT_WEIGHTS, STATE_WEIGHTS, INPUT_BIAS, STATE_BIAS, PROJECTION, PARAMETERS };
 typedef fr_val parameters[PARAMETERS];
 
@@ -20,7 +21,8 @@ static fr_recurrent_attrs attrs_of(const fr_torch_node *n, int directions) {
     return attrs;
 }
 
-/* PyTorch's gates are r, z, n and i, k, u, o. */
+/* Reorders gates from PyTorch's order (r, z, n for a GRU; i, k, u, o for an LSTM) to that of
+ * ops/recurrent.h. */
 static fr_val reorder_gates(fr_builder *b, fr_val x, fr_cell cell) {
     static const int orders[][4] = {[FR_GRU] = {1, 0, 2}, [FR_LSTM] = {0, 3, 1, 2}};
     if (!fr_expect_rank_within(b, x, "a parameter", 1, 2)) return x;
@@ -32,7 +34,8 @@ static fr_val reorder_gates(fr_builder *b, fr_val x, fr_cell cell) {
     return fr_concat(b, count, gates, 0);
 }
 
-/* One parameter of all directions, as fr_recurrent takes it; or NULL. */
+/* Stacks one parameter of all the directions in the layout that fr_recurrent takes; NULL if the
+ * layer lacks it. */
 static fr_val joined(fr_builder *b, parameters given[2], int directions, int which, fr_cell cell) {
     fr_val parts[2];
     for (int d = 0; d < directions; d++) {
@@ -68,7 +71,8 @@ static fr_vals initial_states(fr_torch_node *n, int rank) {
     return states;
 }
 
-/* Returns the parameters after them. `each` is how many there are. */
+/* Takes the `each` parameters of one direction from a flat list, and returns the rest of the
+ * list. */
 static const fr_val *take_parameters(const fr_val *next, int64_t each, bool biased,
                                      parameters own) {
     own[INPUT_WEIGHTS] = next[0];

@@ -1,4 +1,4 @@
-/* Reductions, running sums, and order. */
+/* Reductions, cumulative sums and products, and sorting. */
 #include <math.h>
 
 #include "import/torch/node.h"
@@ -15,7 +15,8 @@ static fr_val kept(fr_torch_node *n, fr_val y, fr_axes axes) {
     return fr_torch_flag(n, "keepdim", false) ? y : fr_squeeze(n->b, y, axes);
 }
 
-/* A `dtype` argument converts the input first. */
+/* The first operand in the working type. It is cast to the result's type first, as a `dtype`
+ * argument demands. */
 static fr_val input(const fr_torch_node *n) {
     return fr_torch_working(n, fr_cast(n->b, n->in[0], n->dtype));
 }
@@ -35,7 +36,8 @@ static fr_val reduce(fr_torch_node *n) {
     }
 }
 
-/* any, all and count_nonzero. For the first two, an empty list is no axis. */
+/* any, all and count_nonzero. For any and all, an empty `dim` reduces no axis, rather than every
+ * axis. */
 static fr_val reduce_truths(fr_torch_node *n) {
     fr_val x = fr_cast(n->b, n->in[0], FR_BOOL);
     if (n->variant == FR_SUM) x = fr_cast(n->b, x, FR_I64);
@@ -65,7 +67,7 @@ static fr_val extremes(fr_torch_node *n) {
     return kept(n, fr_reduce(n->b, FR_MIN, n->in[0], axes), axes);
 }
 
-/* The variant says whether to take the root. */
+/* The row's variant is true for the standard deviation, and false for the variance. */
 static fr_val variance(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_axes axes = axes_of(n);
@@ -98,7 +100,7 @@ static fr_val norm(fr_torch_node *n) {
     return kept(n, any_norm(n->b, input(n), axes_of(n), order), axes_of(n));
 }
 
-/* Over two axes, an order means a norm of matrices. */
+/* With `ord` and two axes, PyTorch computes a matrix norm, which is not supported. */
 static fr_val vector_or_matrix_norm(fr_torch_node *n) {
     if (fr_torch_find(n, "ord") && __builtin_popcount(axes_of(n)) != 1)
         return fr_build_fail(n->b, FR_E_UNSUPPORTED, "norms of matrices are not supported");
@@ -174,7 +176,8 @@ static fr_val differences(fr_torch_node *n) {
     return x;
 }
 
-/* Returns the values, and makes their positions the second result. */
+/* The `count` largest or smallest values along an axis, in order. Their positions become the node's
+ * second result. */
 static fr_val first_in_order(fr_torch_node *n, int axis, fr_dim count, bool largest) {
     fr_val x = n->in[0], keys = fr_dtype_of(x) == FR_BOOL ? fr_cast(n->b, x, FR_U8) : x;
     n->out[1] = fr_top_k_along(n->b, keys, axis, count, largest);

@@ -25,7 +25,9 @@ static fr_dim scaled_size(fr_builder *b, fr_dim size, double scale) {
     return fr_int(b, (int64_t)floor((double)fr_dim_value(size) * scale)); /* in float64 */
 }
 
-/* PyTorch multiplies by the inverse scale where ONNX divides, and floor shows the difference. */
+/* Nearest-neighbour resizing along one axis. It cannot use fr_resize: PyTorch multiplies by the
+ * inverse scale where ONNX divides by the scale, and after floor the two can pick different
+ * pixels. */
 static fr_val nearest_along(fr_builder *b, fr_val x, int axis, fr_dim size, double scale,
                             bool exact) {
     fr_dim from = fr_extent(x, axis);

@@ -49,7 +49,8 @@ static fr_val diagonal(fr_torch_node *n) {
                        fr_torch_size(n, "offset", 0));
 }
 
-/* Strides count in PyTorch's memory, which we can rebuild if the tensor fills it. */
+/* The order of the first operand's axes in PyTorch's memory. Strides refer to that memory, which
+ * can be reconstructed only if the tensor has no gaps. */
 static fr_ints dense_order(fr_torch_node *n) {
     const json_t *meta = fr_torch_at(n, 0)->json;
     fr_ints order = fr_torch_memory_order(meta);
@@ -104,7 +105,8 @@ static fr_val measure(fr_torch_node *n) {
 static fr_val replace_diagonal(fr_torch_node *n) { return fr_torch_replace_view(n, diagonal); }
 static fr_val replace_strided(fr_torch_node *n) { return fr_torch_replace_view(n, as_strided); }
 
-/* diag takes a vector to a matrix, and the other way. */
+/* diag_embed, and diag, which makes a matrix from a vector but extracts the diagonal of a
+ * matrix. */
 static fr_val embed_diagonal(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0];

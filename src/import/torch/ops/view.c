@@ -1,5 +1,5 @@
-/* Views. Each function here is run again on another first operand when that is written to, so it
- * takes nothing else from that operand's value, and uses only view primitives. */
+/* Views. After an in-place write, alias.c runs a view's function again on another first operand. So
+ * each function here must depend only on that operand's type, and must use only view primitives. */
 #include "import/torch/importer.h"
 #include "oplib/slicing.h"
 #include "ops/fold_sizes.h"
@@ -67,7 +67,8 @@ static fr_val unsqueeze(fr_torch_node *n) {
     return fr_unsqueeze(n->b, n->in[0], FR_AXIS(axis));
 }
 
-/* The export fixed the rank, so it decides: an axis goes if the record has it as 1. */
+/* The export has fixed the result's rank, so an axis is removed exactly if its size was 1 in the
+ * export's example. */
 static fr_val squeeze(fr_torch_node *n) {
     fr_val x = n->in[0];
     const fr_torch_value *listed = fr_torch_find(n, "dim");
@@ -172,7 +173,7 @@ static fr_val narrow(fr_torch_node *n) {
     return fr_narrow(n->b, n->in[0], axis, start, length);
 }
 
-/* The export fixed the number of pieces, here and below. */
+/* In this function and those below, the number of pieces is fixed by the export. */
 static fr_val split_by_lengths(fr_torch_node *n, int axis, const fr_dim *lengths, int count) {
     if (!fr_expect(n->b, count == n->n_out, "there must be a length for each piece")) return NULL;
     fr_split(n->b, n->in[0], axis, count, lengths, n->out);
@@ -218,7 +219,8 @@ static fr_val unbind(fr_torch_node *n) {
     return n->out[0];
 }
 
-/* At the given indices; or into sections, of which the first take what is left over. */
+/* tensor_split: at the given indices, or into equal sections, of which the first ones get an extra
+ * element if the axis does not divide. */
 static fr_val split_at(fr_torch_node *n) {
     fr_builder *b = n->b;
     int axis = fr_torch_input_axis(n, "dim", 0);
