@@ -15,7 +15,7 @@ static uint32_t checksum(fr_bytes bytes) { return (uint32_t)crc32_z(0, bytes.dat
 
 /* ---- Reading. */
 
-enum { MOST_GIB = 16 }; /* that the compressed members may unpack to */
+enum { MAX_GIB = 16 }; /* that the compressed members may unpack to */
 
 static uInt piece_of(size_t rest) { return rest < UINT_MAX ? (uInt)rest : UINT_MAX; }
 
@@ -50,7 +50,7 @@ static bool read_member(fr_arena *arena, const fr_zip_member *given, npz_member 
 /* Members that share their bytes could make a small file unpack to any size. */
 static fr_status check_sizes(fr_bytes file, const fr_zip_members *members, const char *path,
                              fr_error *err) {
-    uint64_t packed_left = file.size, unpacked_left = (uint64_t)MOST_GIB << 30;
+    uint64_t packed_left = file.size, unpacked_left = (uint64_t)MAX_GIB << 30;
     FR_EACH (member, *members) {
         uint64_t unpacked = member->stored ? 0 : member->full_size;
         if (member->bytes.size > packed_left)
@@ -58,7 +58,7 @@ static fr_status check_sizes(fr_bytes file, const fr_zip_members *members, const
         if (unpacked > unpacked_left)
             return fr_fail(err, FR_E_LIMIT,
                            "\"%s\" unpacks to more than %d GiB: save it without compression", path,
-                           MOST_GIB);
+                           MAX_GIB);
         packed_left -= member->bytes.size;
         unpacked_left -= unpacked;
     }

@@ -16,7 +16,7 @@ static void put_text(fr_text *out, const char *text) {
     fr_put_bytes(out, "\0\0\0\0\0\0\0", 8 - length % 8);
 }
 
-/* Returns what end_record needs. */
+/* Writes a record's tag and a length to patch. Returns the payload's offset, for end_record. */
 static size_t begin_record(fr_text *out, fr_record_tag tag) {
     put_int(out, tag);
     put_int(out, 0);
@@ -49,8 +49,8 @@ static const fr_declaration *find_declaration(const fr_declaration *list, int co
     return NULL;
 }
 
-/* The type is the graph's, since a file's word on it may be stale. The sizes' names are the file's
- * where it has any. */
+/* Makes a port's declaration. The type comes from the graph, since the one in the file may be
+ * stale. The sizes' names come from the file, where it has any. */
 static fr_declaration declare(const char *name, const fr_type *type, const fr_declaration *file) {
     fr_declaration port = {name, type->dtype, .has_rank = true, .shape = {type->shape.rank}};
     bool named = file && file->has_rank && file->shape.count == type->shape.rank;
@@ -97,7 +97,7 @@ static void put_ties(fr_text *out, const fr_graph *g) {
     }
 }
 
-/* The inputs that need not be fed. */
+/* Writes the inputs that need not be fed: those with a default value, and those pinned to one. */
 static void put_optional(fr_text *out, const fr_options *options, const fr_import *report) {
     FR_EACH (input, report->inputs)
         if (input->has_default && !fr_find_pin(options, input->name))

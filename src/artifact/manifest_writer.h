@@ -9,23 +9,24 @@
 
 typedef FR_LIST(fr_tie) fr_ties;
 
-/* The pairs of the inputs' sizes that are one symbol. */
+/* Finds the ties: pairs of input axes that have the same symbolic size, and so must be equal. */
 fr_ties fr_find_ties(fr_arena *arena, const fr_graph *g);
 
-/* The ports of a graph, and its ties. */
+/* Writes a graph's inputs, outputs and ties. */
 void fr_describe_graph(fr_text *manifest, const fr_options *options, const fr_imported *imported);
 
-/* The ports as the model's file declares them: for a model that has no one graph. */
+/* Writes the inputs and outputs as the model's file declares them. This is for a model that has no
+ * single graph, because it is specialised to its inputs. */
 void fr_describe_declarations(fr_text *manifest, const fr_options *options,
                               const fr_imported *imported);
 
-/* What the model says of itself. */
+/* Writes the model's own information and metadata. */
 void fr_describe_properties(fr_text *manifest, const fr_graph *g);
 
 void fr_describe_note(fr_text *manifest, const char *section, const char *key, const char *value);
 void fr_describe_code(fr_text *manifest, const fr_code_record *code, const fr_program *program);
 
-/* Of the code that was described last. */
+/* Writes the record of one device weight. It belongs to the last fr_describe_code. */
 void fr_describe_device_weight(fr_text *manifest, const fr_weight_record *weight);
 
 #endif

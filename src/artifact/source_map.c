@@ -4,53 +4,53 @@
 
 #include "ops/table.h"
 
-static fr_file_node *find_source(const fr_source_map *l, const fr_origin *origin) {
-    return fr_map_get(&l->by_origin, (const void *)&origin, sizeof origin);
+static fr_file_node *find_source(const fr_source_map *map, const fr_origin *origin) {
+    return fr_map_get(&map->by_origin, (const void *)&origin, sizeof origin);
 }
 
-static fr_file_node *add_source(fr_source_map *l, const fr_origin *origin) {
-    fr_file_node *source = FR_NEW(l->arena, fr_file_node, 1);
-    *source = (fr_file_node){origin, l->sources.count};
-    fr_map_put(&l->by_origin, (const void *)&origin, sizeof origin, source);
-    FR_PUSH(l->arena, l->sources, source);
+static fr_file_node *add_source(fr_source_map *map, const fr_origin *origin) {
+    fr_file_node *source = FR_NEW(map->arena, fr_file_node, 1);
+    *source = (fr_file_node){origin, map->sources.count};
+    fr_map_put(&map->by_origin, (const void *)&origin, sizeof origin, source);
+    FR_PUSH(map->arena, map->sources, source);
     return source;
 }
 
 static bool is_view(const fr_node *n) { return n->op->flags & FR_VIEW; }
 
-static void add_feeder(fr_source_map *l, fr_file_node *source, fr_val operand) {
-    const fr_file_node *feeder =
-        operand && operand->node ? find_source(l, operand->node->origin) : NULL;
-    if (feeder && feeder != source) FR_PUSH(l->arena, source->feeders, feeder);
+static void add_producer(fr_source_map *map, fr_file_node *source, fr_val operand) {
+    const fr_file_node *producer =
+        operand && operand->node ? find_source(map, operand->node->origin) : NULL;
+    if (producer && producer != source) FR_PUSH(map->arena, source->producers, producer);
 }
 
-static void record_block(fr_source_map *l, const fr_block *block, bool nested) {
+static void record_block(fr_source_map *map, const fr_block *block, bool nested) {
     FR_EACH (item, block->nodes) {
         const fr_node *n = *item;
-        for (int k = 0; k < n->n_blocks; k++) record_block(l, n->blocks[k], true);
+        for (int k = 0; k < n->n_blocks; k++) record_block(map, n->blocks[k], true);
         if (!n->origin || n->n_out == 0 || n->out[0]->constant) continue;
-        fr_file_node *source = find_source(l, n->origin);
-        if (!source) source = add_source(l, n->origin);
+        fr_file_node *source = find_source(map, n->origin);
+        if (!source) source = add_source(map, n->origin);
         source->computes |= !is_view(n);
-        for (int i = 0; i < n->n_in; i++) add_feeder(l, source, n->in[i]);
-        const fr_val *in = fr_copy(l->arena, n->in, (size_t)n->n_in * sizeof(fr_val));
-        FR_PUSH(l->arena, l->ancestors, (fr_ancestor){n, in, source, nested});
+        for (int i = 0; i < n->n_in; i++) add_producer(map, source, n->in[i]);
+        const fr_val *in = fr_copy(map->arena, n->in, (size_t)n->n_in * sizeof(fr_val));
+        FR_PUSH(map->arena, map->imported_nodes, (fr_imported_node){n, in, source, nested});
     }
 }
 
 fr_source_map fr_source_map_of(fr_arena *arena, const fr_graph *g) {
-    fr_source_map l = {arena, .by_origin = {arena}};
-    record_block(&l, &g->body, false);
-    return l;
+    fr_source_map map = {arena, .by_origin = {arena}};
+    record_block(&map, &g->body, false);
+    return map;
 }
 
-fr_val fr_descendant(fr_val v) {
+fr_val fr_current_value(fr_val v) {
     while (v->replacement) v = v->replacement;
     return v;
 }
 
 fr_val fr_viewed(fr_val v) {
-    return v->node && is_view(v->node) ? fr_descendant(v->node->in[0]) : NULL;
+    return v->node && is_view(v->node) ? fr_current_value(v->node->in[0]) : NULL;
 }
 
 static int *no_steps(fr_arena *arena, const fr_graph *g) {
@@ -67,8 +67,8 @@ int *fr_steps_of_values(fr_arena *arena, const fr_schedule *schedule) {
     return steps;
 }
 
-/* ---- Sources. A node whose value is gone was folded into what used it, so the graph as imported
- * is walked backwards. */
+/* ---- The file's nodes for each step. A node whose value is gone was folded into its user, and
+ * takes the user's step. So the graph as imported is walked backwards. */
 
 typedef struct attribution {
     fr_arena *arena;
@@ -81,9 +81,10 @@ static void credit(attribution *a, int step, const fr_file_node *source) {
     if (step >= 0 && source) FR_PUSH(a->arena, a->sources[step], source);
 }
 
-/* Passes move views about, so what a node computes may now lie behind some. */
-static fr_val behind_views(fr_val v) {
-    for (v = fr_descendant(v); fr_viewed(v);) v = fr_viewed(v);
+/* The current value of `v`, without its views. Passes move views, so a node's result may have
+ * become a view of what a step computes. */
+static fr_val skip_views(fr_val v) {
+    for (v = fr_current_value(v); fr_viewed(v);) v = fr_viewed(v);
     return v;
 }
 
@@ -91,23 +92,23 @@ static int step_for(const attribution *a, const fr_node *n) {
     bool only_selects = is_view(n) || n->op == &fr_op_gather;
     int user = -1;
     for (int i = 0; i < n->n_out; i++) {
-        fr_val v = only_selects ? fr_descendant(n->out[i]) : behind_views(n->out[i]);
+        fr_val v = only_selects ? fr_current_value(n->out[i]) : skip_views(n->out[i]);
         if (a->computed_by[v->id] >= 0) return a->computed_by[v->id];
         if (user < 0 && (only_selects || v->uses == 0)) user = a->used_by[n->out[i]->id];
     }
     return user;
 }
 
-static void attribute(attribution *a, const fr_ancestor *ancestor) {
-    const fr_node *n = ancestor->node;
+static void attribute(attribution *a, const fr_imported_node *imported) {
+    const fr_node *n = imported->node;
     int step = step_for(a, n);
     for (int i = 0; i < n->n_in; i++)
-        if (ancestor->in[i] && step >= 0) a->used_by[ancestor->in[i]->id] = step;
-    if (!is_view(n) || !ancestor->source->computes) credit(a, step, ancestor->source);
+        if (imported->in[i] && step >= 0) a->used_by[imported->in[i]->id] = step;
+    if (!is_view(n) || !imported->source->computes) credit(a, step, imported->source);
     /* A concat has no step: its parts are written into their places. */
-    const fr_node *concat = fr_producer(behind_views(n->out[0]), &fr_op_concat);
+    const fr_node *concat = fr_producer(skip_views(n->out[0]), &fr_op_concat);
     for (int i = 0; n->op == &fr_op_concat && concat && i < concat->n_in; i++)
-        credit(a, a->computed_by[concat->in[i]->id], ancestor->source);
+        credit(a, a->computed_by[concat->in[i]->id], imported->source);
 }
 
 static int by_number(const void *a, const void *b) {
@@ -127,8 +128,8 @@ fr_file_nodes *fr_sources_of_steps(const fr_source_map *source_map, const fr_sch
     fr_arena *arena = source_map->arena;
     attribution a = {arena, fr_steps_of_values(arena, schedule), no_steps(arena, schedule->graph),
                      FR_NEW(arena, fr_file_nodes, schedule->facts.count)};
-    for (int k = source_map->ancestors.count - 1; k >= 0; k--)
-        attribute(&a, &source_map->ancestors.at[k]);
+    for (int k = source_map->imported_nodes.count - 1; k >= 0; k--)
+        attribute(&a, &source_map->imported_nodes.at[k]);
     for (int k = 0; k < schedule->facts.count; k++) {
         const fr_step_facts *step = &schedule->facts.at[k];
         if (step->kernel < 0) continue; /* a transfer does no node's work */

@@ -1,4 +1,4 @@
-/* What has become of the nodes of a model's file.
+/* The source map: which steps do the work of each node of the model's file.
  *
  * A pass never edits a value: it points the old one at an equal replacement, and dead nodes stay in
  * the graph's arena. So a record of the graph as imported is enough to find any of its values again
@@ -14,34 +14,35 @@ typedef struct fr_file_node {
     const fr_origin *origin;
     int number;    /* rises in the order in which they run */
     bool computes; /* it is more than a view */
-    FR_LIST(const struct fr_file_node *) feeders;
+    FR_LIST(const struct fr_file_node *) producers;
 } fr_file_node;
 
-/* One of the nodes that an importer made of it, other than constants. */
-typedef struct fr_ancestor {
+/* An IR node that the importer made for a node of the file. Constants are left out. */
+typedef struct fr_imported_node {
     const fr_node *node;
-    const fr_val *in; /* its operands at that time */
+    const fr_val *in; /* its operands as imported */
     const fr_file_node *source;
     bool nested; /* in a branch or a loop */
-} fr_ancestor;
+} fr_imported_node;
 
 typedef struct fr_source_map {
     fr_arena *arena;
-    FR_LIST(fr_ancestor) ancestors; /* in order; a block's come before the node that has it */
+    FR_LIST(fr_imported_node)
+    imported_nodes; /* in order; a block's come before the node that has it */
     FR_LIST(const fr_file_node *) sources;
     fr_map by_origin;
 } fr_source_map;
 
-/* For a graph as imported. */
+/* Records a graph as imported. Call it before any pass. */
 fr_source_map fr_source_map_of(fr_arena *arena, const fr_graph *g);
 
-/* The value that stands for `v` now. It is dead if it has no uses. */
-fr_val fr_descendant(fr_val v);
+/* The value that has replaced `v`, or `v` itself. It is dead if it has no uses. */
+fr_val fr_current_value(fr_val v);
 
-/* The descendant of what `v` is a view of; or NULL if it is no view. */
+/* If `v` is a view, the current value of its operand; otherwise NULL. */
 fr_val fr_viewed(fr_val v);
 
-/* By value id: the step that computes it, or -1. */
+/* An array that gives, for each value's id, the step that computes it, or -1. */
 int *fr_steps_of_values(fr_arena *arena, const fr_schedule *schedule);
 
 typedef FR_LIST(const fr_file_node *) fr_file_nodes;

@@ -8,14 +8,14 @@
 
 typedef FR_LIST(int) numbers;
 
-typedef struct detailer {
+typedef struct metadata_writer {
     fr_arena *arena;
     const fr_graph *graph;
     const fr_schedule *schedule;
-    fr_dims symbols, names; /* the inputs' open sizes, and what details call them */
+    fr_dims symbols, names; /* the inputs' open sizes, and their names in the metadata */
     int *writer;            /* by value id: 1 + the latest step to have written it, or 0 */
-    int *visit, visits;     /* by value id: the search that last came by */
-} detailer;
+    int *visit, visits;     /* by value id: the last search to visit it */
+} metadata_writer;
 
 const char *fr_input_size_name(fr_arena *arena, int input, int axis) {
     return fr_format(arena, "in%d_%d", input, axis);
@@ -23,9 +23,9 @@ const char *fr_input_size_name(fr_arena *arena, int input, int axis) {
 
 /* ---- What a step reads from. */
 
-typedef struct feeders {
+typedef struct producers {
     numbers steps, inputs;
-} feeders;
+} producers;
 
 static void add_number(fr_arena *arena, numbers *list, int number) {
     FR_EACH (known, *list)
@@ -33,36 +33,38 @@ static void add_number(fr_arena *arena, numbers *list, int number) {
     FR_PUSH(arena, *list, number);
 }
 
-/* Goes back through what has no step of its own: aliases, concats, branches and loops. */
-static void find_feeders(detailer *d, fr_val start, feeders *found) {
-    const fr_vals *inputs = &d->graph->body.parameters;
+/* Finds the steps and inputs that a value comes from. The search passes through values that have no
+ * step of their own: aliases, concats, branches and loops. */
+static void find_producers(metadata_writer *w, fr_val start, producers *found) {
+    const fr_vals *inputs = &w->graph->body.parameters;
     fr_vals pending = {0};
-    FR_PUSH(d->arena, pending, start);
-    for (d->visits++; pending.count > 0;) {
+    FR_PUSH(w->arena, pending, start);
+    for (w->visits++; pending.count > 0;) {
         fr_val v = pending.at[--pending.count];
-        if (!v || v->constant || d->visit[v->id] == d->visits) continue;
-        d->visit[v->id] = d->visits;
-        if (d->writer[v->id]) {
-            add_number(d->arena, &found->steps, d->writer[v->id] - 1);
+        if (!v || v->constant || w->visit[v->id] == w->visits) continue;
+        w->visit[v->id] = w->visits;
+        if (w->writer[v->id]) {
+            add_number(w->arena, &found->steps, w->writer[v->id] - 1);
             continue;
         }
         for (int i = 0; !v->node && i < inputs->count; i++)
-            if (inputs->at[i] == v) add_number(d->arena, &found->inputs, i);
+            if (inputs->at[i] == v) add_number(w->arena, &found->inputs, i);
         for (int i = 0; v->node && i < v->node->n_in; i++)
-            FR_PUSH(d->arena, pending, v->node->in[i]);
+            FR_PUSH(w->arena, pending, v->node->in[i]);
         for (int k = 0; v->node && k < v->node->n_blocks; k++)
-            FR_EACH (result, v->node->blocks[k]->results) FR_PUSH(d->arena, pending, *result);
+            FR_EACH (result, v->node->blocks[k]->results) FR_PUSH(w->arena, pending, *result);
     }
 }
 
-static feeders read_and_write(detailer *d, int index) {
-    const fr_step_facts *step = &d->schedule->facts.at[index];
+/* Returns the producers of a step's operands, and records the step as the writer of its results. */
+static producers trace_step(metadata_writer *w, int index) {
+    const fr_step_facts *step = &w->schedule->facts.at[index];
     const fr_node *kernel = step->anchor;
-    feeders found = {0};
+    producers found = {0};
     FR_EACH (v, step->operands)
-        if (!kernel || (*v)->node != kernel) find_feeders(d, *v, &found);
-    for (int i = 0; kernel && i < kernel->n_out; i++) d->writer[kernel->out[i]->id] = 1 + index;
-    d->writer[step->value->id] = 1 + index;
+        if (!kernel || (*v)->node != kernel) find_producers(w, *v, &found);
+    for (int i = 0; kernel && i < kernel->n_out; i++) w->writer[kernel->out[i]->id] = 1 + index;
+    w->writer[step->value->id] = 1 + index;
     return found;
 }
 
@@ -72,16 +74,16 @@ static void put_numbers(fr_text *out, const char *key, numbers list) {
     if (list.count) fr_put(out, "]");
 }
 
-/* ---- Its work. */
+/* ---- A step's flops and bytes. */
 
-static void name_input_sizes(detailer *d) {
-    const fr_graph *g = d->graph;
+static void name_input_sizes(metadata_writer *w) {
+    const fr_graph *g = w->graph;
     for (int input = 0; input < g->inputs.count; input++) {
         const fr_shape *shape = &g->inputs.at[input].declared.shape;
         for (int axis = 0; axis < shape->rank; axis++) {
             if (!fr_dim_as_symbol(shape->at[axis])) continue;
-            FR_PUSH(d->arena, d->symbols, shape->at[axis]);
-            FR_PUSH(d->arena, d->names,
+            FR_PUSH(w->arena, w->symbols, shape->at[axis]);
+            FR_PUSH(w->arena, w->names,
                     fr_dim_symbol(g->algebra, FR_SYMBOL_ENTRY,
                                   fr_input_size_name(g->arena, input, axis),
                                   fr_dim_range(shape->at[axis])));
@@ -89,30 +91,31 @@ static void name_input_sizes(detailer *d) {
     }
 }
 
-/* Returns whether it is exact. */
-static bool put_size(const detailer *d, fr_text *out, const char *key, fr_dim size) {
+/* Writes a size in terms of the inputs' axes. Returns false if it depends on data, in which case a
+ * guess is written. */
+static bool put_size(const metadata_writer *w, fr_text *out, const char *key, fr_dim size) {
     if (!size) return true;
     bool exact = !fr_dim_uses_kind(size, FR_SYMBOL_LATE);
-    if (!exact) size = fr_dim_const(d->graph->algebra, fr_dim_guess(size));
-    for (int i = 0; i < d->symbols.count; i++)
-        if (fr_dim_uses(size, d->symbols.at[i]))
-            size = fr_dim_substitute(size, d->symbols.at[i], d->names.at[i]);
+    if (!exact) size = fr_dim_const(w->graph->algebra, fr_dim_guess(size));
+    for (int i = 0; i < w->symbols.count; i++)
+        if (fr_dim_uses(size, w->symbols.at[i]))
+            size = fr_dim_substitute(size, w->symbols.at[i], w->names.at[i]);
     fr_printf(out, ",\"%s\":\"%s\"", key, fr_dim_str(size));
     return exact;
 }
 
-static void put_work(const detailer *d, fr_text *out, const fr_step_facts *step) {
-    fr_work_count w = step->work;
-    fr_text text = fr_text_in(d->arena);
-    bool exact = put_size(d, &text, "flops", w.flops);
-    exact &= put_size(d, &text, "arithmetic", w.arithmetic);
-    exact &= put_size(d, &text, "bytes", w.bytes);
+static void put_work(const metadata_writer *w, fr_text *out, const fr_step_facts *step) {
+    fr_work_count work = step->work;
+    fr_text text = fr_text_in(w->arena);
+    bool exact = put_size(w, &text, "flops", work.flops);
+    exact &= put_size(w, &text, "arithmetic", work.arithmetic);
+    exact &= put_size(w, &text, "bytes", work.bytes);
     if (!exact) fr_put(&text, ",\"guessed\":true");
-    if (!fr_algebra_take_overflow(d->graph->algebra)) fr_put(out, text.data);
-    if (w.integer) fr_put(out, ",\"integer\":true");
+    if (!fr_algebra_take_overflow(w->graph->algebra)) fr_put(out, text.data);
+    if (work.integer) fr_put(out, ",\"integer\":true");
 }
 
-/* ---- Its layout: the transposes that lie between its result and the file's. */
+/* ---- A step's layout: the transposes between its result and the file's tensor. */
 
 static const char *layout_name(fr_arena *arena, fr_ints order) {
     static const char *const channels_last[] = {[3] = "NWC", "NHWC", "NDHWC"};
@@ -126,22 +129,22 @@ static const char *layout_name(fr_arena *arena, fr_ints order) {
     return is_channels_last ? channels_last[order.count] : axes.data;
 }
 
-/* By value id. */
-static const char **layouts_of(const detailer *d, const fr_source_map *source_map) {
-    const char **layouts = FR_NEW(d->arena, const char *, d->graph->value_count);
-    for (int k = 0, count = source_map->ancestors.count; k < count; k++) {
-        const fr_ancestor *ancestor = &source_map->ancestors.at[k];
-        if (!ancestor->source->computes) continue;
-        fr_val v = fr_descendant(ancestor->node->out[0]);
-        if (k < count - 1 && ancestor[1].source == ancestor->source) { /* not the node's result */
-            bool is_first = k == 0 || ancestor[-1].source != ancestor->source;
-            bool turns_operand = is_first && ancestor->node->op == &fr_op_transpose;
-            if (turns_operand && fr_producer(v, &fr_op_transpose))
-                layouts[v->id] = layout_name(d->arena, fr_perm_of(ancestor->node));
+/* The name of each value's layout, by id; NULL where it is the file's. */
+static const char **layouts_of(const metadata_writer *w, const fr_source_map *source_map) {
+    const char **layouts = FR_NEW(w->arena, const char *, w->graph->value_count);
+    for (int k = 0, count = source_map->imported_nodes.count; k < count; k++) {
+        const fr_imported_node *imported = &source_map->imported_nodes.at[k];
+        if (!imported->source->computes) continue;
+        fr_val v = fr_current_value(imported->node->out[0]);
+        if (k < count - 1 && imported[1].source == imported->source) { /* not the node's result */
+            bool is_first = k == 0 || imported[-1].source != imported->source;
+            bool transposes_operand = is_first && imported->node->op == &fr_op_transpose;
+            if (transposes_operand && fr_producer(v, &fr_op_transpose))
+                layouts[v->id] = layout_name(w->arena, fr_perm_of(imported->node));
             continue;
         }
         for (fr_ints perm = fr_perm_identity(fr_rank(v));; v = fr_viewed(v)) {
-            layouts[v->id] = layout_name(d->arena, fr_perm_inverse(perm));
+            layouts[v->id] = layout_name(w->arena, fr_perm_inverse(perm));
             if (!fr_producer(v, &fr_op_transpose)) break;
             perm = fr_perm_compose(fr_perm_of(v->node), perm);
         }
@@ -154,14 +157,15 @@ static const char *layout_of(const char **layouts, const fr_step_facts *step) {
     return layouts[(is_transfer ? step->operands.at[0] : step->value)->id];
 }
 
-/* ---- The whole. */
+/* ---- The JSON object. It is printed directly, since jansson allocates outside the arena, and each
+ * of its calls would need a check for lack of memory. */
 
-static numbers *outputs_of_steps(detailer *d) {
-    numbers *outputs = FR_NEW(d->arena, numbers, d->schedule->facts.count);
-    for (int i = 0; i < d->graph->body.results.count; i++) {
-        feeders found = {0};
-        find_feeders(d, d->graph->body.results.at[i], &found);
-        FR_EACH (step, found.steps) FR_PUSH(d->arena, outputs[*step], i);
+static numbers *outputs_of_steps(metadata_writer *w) {
+    numbers *outputs = FR_NEW(w->arena, numbers, w->schedule->facts.count);
+    for (int i = 0; i < w->graph->body.results.count; i++) {
+        producers found = {0};
+        find_producers(w, w->graph->body.results.at[i], &found);
+        FR_EACH (step, found.steps) FR_PUSH(w->arena, outputs[*step], i);
     }
     return outputs;
 }
@@ -170,11 +174,11 @@ static numbers links_among(fr_arena *arena, fr_file_nodes sources) {
     numbers links = {0};
     for (int to = 0; to < sources.count; to++) {
         numbers from = {0};
-        FR_EACH (feeder, sources.at[to]->feeders)
+        FR_EACH (producer, sources.at[to]->producers)
             for (int i = 0; i < to; i++)
-                if (sources.at[i] == *feeder) add_number(arena, &from, i);
-        FR_EACH (place, from) {
-            FR_PUSH(arena, links, *place);
+                if (sources.at[i] == *producer) add_number(arena, &from, i);
+        FR_EACH (position, from) {
+            FR_PUSH(arena, links, *position);
             FR_PUSH(arena, links, to);
         }
     }
@@ -209,14 +213,14 @@ static void put_sources(fr_text *out, fr_file_nodes sources) {
 void fr_add_step_metadata(const fr_source_map *source_map, fr_schedule *schedule) {
     const fr_graph *g = schedule->graph;
     fr_arena *arena = fr_arena_child(source_map->arena);
-    detailer d = {arena, g, schedule, .writer = FR_NEW(arena, int, g->value_count),
-                  .visit = FR_NEW(arena, int, g->value_count)};
-    name_input_sizes(&d);
-    feeders *reads = FR_NEW(arena, feeders, schedule->facts.count);
-    for (int k = 0; k < schedule->facts.count; k++) reads[k] = read_and_write(&d, k);
-    const numbers *outputs = outputs_of_steps(&d);
+    metadata_writer w = {arena, g, schedule, .writer = FR_NEW(arena, int, g->value_count),
+                         .visit = FR_NEW(arena, int, g->value_count)};
+    name_input_sizes(&w);
+    producers *reads = FR_NEW(arena, producers, schedule->facts.count);
+    for (int k = 0; k < schedule->facts.count; k++) reads[k] = trace_step(&w, k);
+    const numbers *outputs = outputs_of_steps(&w);
     const fr_file_nodes *sources = fr_sources_of_steps(source_map, schedule);
-    const char **layouts = layouts_of(&d, source_map);
+    const char **layouts = layouts_of(&w, source_map);
     for (int k = 0; k < schedule->facts.count; k++) {
         fr_text out = fr_text_in(arena);
         put_sources(&out, sources[k]);
@@ -226,7 +230,7 @@ void fr_add_step_metadata(const fr_source_map *source_map, fr_schedule *schedule
         put_numbers(&out, "outputs", outputs[k]);
         const char *layout = layout_of(layouts, &schedule->facts.at[k]);
         if (layout) fr_printf(&out, ",\"layout\":\"%s\"", layout);
-        put_work(&d, &out, &schedule->facts.at[k]);
+        put_work(&w, &out, &schedule->facts.at[k]);
         schedule->facts.at[k].details = fr_format(g->arena, "{%s}", out.data);
     }
     fr_arena_release(arena);

@@ -15,8 +15,8 @@ int64_t fr_weight_bytes(const fr_weight *weight) {
     return fr_ceil_div_int(fr_static_elements(&type->shape) * fr_dtype_bits(type->dtype), 8);
 }
 
-/* Where the store has these bytes already. If it has not, notes that they are about to be at
- * `offset`, and returns that. */
+/* The offset at which the store already has these bytes. If it lacks them, records that they will
+ * be at `offset`, and returns that. */
 static int64_t find_or_note(fr_weight_store *store, const void *bytes, size_t size,
                             int64_t offset) {
     if (!store->known || size == 0) return offset;

@@ -15,10 +15,11 @@ typedef struct fr_weight_store {
     fr_map *known; /* digests to offsets; NULL if the file holds only one program */
 } fr_weight_store;
 
-/* Writes each at the offset that it has, so the store must be empty. */
+/* Writes each weight at its planned offset. The store must be empty. */
 fr_status fr_put_weights(fr_weight_store *store, fr_weights weights, fr_error *err);
 
-/* Adds those whose bytes the store lacks, and sets each one's offset to where it is. */
+/* Appends the weights whose bytes the store lacks, and sets every weight's offset to where its
+ * bytes are. */
 fr_status fr_share_weights(fr_weight_store *store, fr_weights weights, fr_error *err);
 
 int64_t fr_weight_bytes(const fr_weight *weight);

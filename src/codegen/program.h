@@ -1,18 +1,17 @@
-/* A graph as C: its schedule, the host program that takes the steps, and the device's source. */
+/* A graph as C: its schedule, the host program that runs the steps, and the device's source. */
 #ifndef FR_CODEGEN_PROGRAM_H
 #define FR_CODEGEN_PROGRAM_H
 
 #include "codegen/schedule/schedule.h"
 
-/* What a program has for its device. All is zero if the target has none. */
+/* The device's code. All members are zero if the target has no device. */
 typedef struct fr_device_program {
     const fr_device_target *target;
     const char *source; /* the prelude and all kernels; the entry of kernel n is `kn_entry` */
     int kernel_count;
 } fr_device_program;
 
-/* A translation unit is the prelude followed by the host program or by any of the host's kernels.
- */
+/* A translation unit is the prelude followed by the host program, by host kernels, or by both. */
 typedef struct fr_program {
     fr_schedule schedule;
     const char *prelude, *host;
@@ -20,13 +19,15 @@ typedef struct fr_program {
     fr_device_program device;
 } fr_program;
 
-/* For a graph that has been through the pipeline. The program lives in the graph's arena. */
+/* Generates the program of a graph that has been through the pipeline. It lives in the graph's
+ * arena. */
 fr_status fr_generate(fr_graph *g, const fr_target *target, fr_program *program, fr_error *err);
 
-/* The host program with the offsets that its weights have now, which the caller may have moved. */
+/* The host program, after a macro for each weight's offset. The offsets are read only now, because
+ * the caller may have moved weights since fr_generate. */
 const char *fr_host_source(fr_arena *arena, const fr_program *program);
 
-/* Of the host's weights and the device's together. */
+/* The size of the host's weights and the device's together. */
 int64_t fr_program_weight_bytes(const fr_program *program);
 
 #endif

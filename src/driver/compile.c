@@ -1,4 +1,4 @@
-/* Compiling ahead of time: a model's file to an artifact's, or to C sources. */
+/* Compiling ahead of time: from a model's file to an artifact, or to C sources. */
 #include "driver/standalone/standalone.h"
 #include "driver/write_artifact.h"
 
@@ -16,7 +16,8 @@ static fr_status check_output(const char *output, const fr_import *report, fr_er
     return fr_fail(err, FR_E_ARGUMENT, "the output \"%s\" would overwrite the model", output);
 }
 
-/* An artifact cannot compile a variant later, so the user must say now what it is for. */
+/* Adds the flags that would pin the needed inputs to the error's message. Unlike a session, an
+ * artifact cannot specialise itself later. */
 static fr_status ask_for_pins(fr_arena *arena, const fr_import *report, fr_error *err) {
     fr_text flags = fr_text_in(arena);
     FR_EACH (need, report->needs)

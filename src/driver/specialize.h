@@ -23,7 +23,7 @@ typedef struct fr_specializer {
     FR_LIST(fr_actual_input) inputs;
 } fr_specializer;
 
-/* Pins that much of an input that is given. Returns whether its pin has changed. */
+/* Pins the rank, shape or value of an input that is given. Returns whether its pin has changed. */
 bool fr_pin_input(fr_arena *arena, const fr_actual_input *input, fr_need_kind kind);
 
 /* Imports the request's model, and leaves the pins that it took in the request's options. Fails

@@ -1,4 +1,4 @@
-/* The work for one target, which an artifact and a folder of C sources have in common. */
+/* Compiling a graph for one target: the stages that artifacts and standalone C have in common. */
 #ifndef FR_DRIVER_TARGET_BUILD_H
 #define FR_DRIVER_TARGET_BUILD_H
 
@@ -17,21 +17,23 @@ typedef struct fr_target_build {
     fr_splitter splitter; /* may be empty */
 } fr_target_build;
 
-/* Sets up `p`, which must not move afterwards, for the request's target number `index`. */
+/* Sets up `build`, which must not move afterwards, for the request's target number `index`. */
 fr_status fr_begin_target_build(fr_arena *arena, const fr_request *request, int index,
-                                fr_target_build *p, fr_error *err);
+                                fr_target_build *build, fr_error *err);
 
-/* Uses up the graph. Reports progress, and dumps if the options ask. */
-fr_status fr_generate_for_target(fr_target_build *p, fr_graph *g, fr_error *err);
+/* Runs the passes on the graph, in place, and generates the program and its translation units.
+ * Reports progress, and dumps if the options ask. */
+fr_status fr_generate_for_target(fr_target_build *build, fr_graph *g, fr_error *err);
 
-/* Its two halves: the program, and its units. In between, the weights may be moved. */
-fr_status fr_generate_program(fr_target_build *p, fr_graph *g, fr_error *err);
-fr_status fr_generate_units(fr_target_build *p, fr_error *err);
+/* The two halves of fr_generate_for_target. Between them, the caller may move weights. */
+fr_status fr_generate_program(fr_target_build *build, fr_graph *g, fr_error *err);
+fr_status fr_generate_units(fr_target_build *build, fr_error *err);
 
-/* Adds the weights to the file, as the program expects them. Only one is in memory at a time. */
-fr_status fr_write_weights(const fr_target_build *p, fr_outfile *file, fr_error *err);
+/* Appends the weights to the file, at the offsets that the program expects. Only one is in memory
+ * at a time. */
+fr_status fr_write_weights(const fr_target_build *build, fr_outfile *file, fr_error *err);
 
-/* Has the last call of the progress function made when the arena is freed. */
+/* Makes the final call of the progress callback when the arena is freed. */
 void fr_end_progress_with(fr_arena *arena, const fr_options *options);
 
 #endif

@@ -21,22 +21,25 @@ static fr_section put_section(fr_outfile *file, fr_bytes bytes) {
     return section;
 }
 
-/* The first target's weights go where its code expects them, so they are written while that is
- * being compiled. A later target's code must wait to learn which of its weights are there. */
-static fr_status start_building(writer *w, fr_target_build *p, const fr_toolchain *toolchain,
+/* Starts the compilers and writes the host's weights. The first target's weights go at their
+ * planned offsets, so they are written while its code compiles. A later target shares weights that
+ * are already in the file, so its offsets must be settled before its code is printed. */
+static fr_status start_building(writer *w, fr_target_build *build, const fr_toolchain *toolchain,
                                 fr_cc_job **job, fr_error *err) {
     bool is_first = w->file->size == w->weights.start;
-    if (!is_first) FR_TRY(fr_share_weights(&w->weights, p->program.schedule.host.weights, err));
-    FR_TRY(fr_generate_units(p, err));
-    FR_TRY(fr_cc_start(p->arena, toolchain, p->units, &p->program.device, job, err));
-    return is_first ? fr_put_weights(&w->weights, p->program.schedule.host.weights, err) : FR_OK;
+    if (!is_first) FR_TRY(fr_share_weights(&w->weights, build->program.schedule.host.weights, err));
+    FR_TRY(fr_generate_units(build, err));
+    FR_TRY(fr_cc_start(build->arena, toolchain, build->units, &build->program.device, job, err));
+    return is_first ? fr_put_weights(&w->weights, build->program.schedule.host.weights, err)
+                    : FR_OK;
 }
 
-/* The loader gathers them, so they may lie anywhere. */
-static fr_status put_device_weights(writer *w, const fr_target_build *p, fr_text *records,
+/* Writes the device's weights. The loader copies each to the device, so they may lie anywhere in
+ * the file. */
+static fr_status put_device_weights(writer *w, const fr_target_build *build, fr_text *records,
                                     fr_error *err) {
-    fr_weights planned = p->program.schedule.device.weights, stored = planned;
-    stored.at = fr_copy(p->arena, planned.at, (size_t)planned.count * sizeof *planned.at);
+    fr_weights planned = build->program.schedule.device.weights, stored = planned;
+    stored.at = fr_copy(build->arena, planned.at, (size_t)planned.count * sizeof *planned.at);
     FR_TRY(fr_share_weights(&w->weights, stored, err));
     for (int i = 0; i < planned.count; i++) {
         fr_weight_record record = {planned.at[i].offset, w->weights.start + stored.at[i].offset,
@@ -46,12 +49,12 @@ static fr_status put_device_weights(writer *w, const fr_target_build *p, fr_text
     return FR_OK;
 }
 
-static void put_code(writer *w, const fr_target_build *p, const fr_code *code) {
-    const fr_program *program = &p->program;
+static void put_code(writer *w, const fr_target_build *build, const fr_code *code) {
+    const fr_program *program = &build->program;
     fr_section host = put_section(w->file, code->bytes);
-    fr_code_record record = {.info = {.target = p->target.name,
+    fr_code_record record = {.info = {.target = build->target.name,
                                       .architecture = code->architecture,
-                                      .features = p->target.features,
+                                      .features = build->target.features,
                                       .workspace = program->workspace,
                                       .code_bytes = host.bytes,
                                       .weight_bytes = fr_program_weight_bytes(program)},
@@ -59,7 +62,7 @@ static void put_code(writer *w, const fr_target_build *p, const fr_code *code) {
                              .checksum = host.checksum,
                              .weight_offset = w->weights.start,
                              .weight_span = host.offset - w->weights.start};
-    if (p->target.device) {
+    if (build->target.device) {
         fr_outfile_pad_to(w->file, fr_round_up_int(w->file->size, FR_ALIGNMENT));
         record.device_code = put_section(w->file, code->device_bytes);
         w->has_device = true;
@@ -67,37 +70,37 @@ static void put_code(writer *w, const fr_target_build *p, const fr_code *code) {
     fr_describe_code(w->manifest, &record, program);
 }
 
-static fr_status write_part(writer *w, fr_target_build *p, fr_graph *g, const char **compiler,
-                            fr_error *err) {
+static fr_status write_target(writer *w, fr_target_build *build, fr_graph *g, const char **compiler,
+                              fr_error *err) {
     fr_toolchain toolchain;
     fr_cc_job *job;
     fr_code code;
-    fr_text device_weights = fr_text_in(p->arena);
-    FR_TRY(fr_find_toolchain(p->arena, &p->target, &toolchain, err));
-    FR_TRY(fr_generate_program(p, g, err));
-    FR_TRY(start_building(w, p, &toolchain, &job, err));
-    FR_TRY(put_device_weights(w, p, &device_weights, err));
-    FR_TRY(fr_cc_finish(job, p->options, &code, err));
-    put_code(w, p, &code);
+    fr_text device_weights = fr_text_in(build->arena);
+    FR_TRY(fr_find_toolchain(build->arena, &build->target, &toolchain, err));
+    FR_TRY(fr_generate_program(build, g, err));
+    FR_TRY(start_building(w, build, &toolchain, &job, err));
+    FR_TRY(put_device_weights(w, build, &device_weights, err));
+    FR_TRY(fr_cc_finish(job, build->options, &code, err));
+    put_code(w, build, &code);
     fr_put_bytes(w->manifest, device_weights.data, device_weights.length);
     *compiler = code.compiler;
     return FR_OK;
 }
 
-static fr_status write_parts(fr_arena *arena, const fr_request *request, fr_imported imported,
-                             writer *w, fr_error *err) {
+static fr_status write_targets(fr_arena *arena, const fr_request *request, fr_imported imported,
+                               writer *w, fr_error *err) {
     fr_text *manifest = w->manifest, targets = fr_text_in(arena), compilers = fr_text_in(arena);
     int records_used = 0;
     for (int i = 0; i < request->options.target_count; i++) {
-        fr_target_build p;
+        fr_target_build build;
         const char *compiler;
-        FR_TRY(fr_begin_target_build(fr_arena_child(arena), request, i, &p, err));
-        if (i > 0) FR_TRY(fr_import_model(p.arena, request, &imported, err));
-        FR_TRY(write_part(w, &p, imported.graph, &compiler, err));
-        fr_printf(&targets, "%s%s", i ? ", " : "", p.target.name);
+        FR_TRY(fr_begin_target_build(fr_arena_child(arena), request, i, &build, err));
+        if (i > 0) FR_TRY(fr_import_model(build.arena, request, &imported, err));
+        FR_TRY(write_target(w, &build, imported.graph, &compiler, err));
+        fr_printf(&targets, "%s%s", i ? ", " : "", build.target.name);
         fr_printf(&compilers, "%s%s", i ? ", " : "", compiler);
-        records_used += fr_records_used(p.passes.hooks.tuning);
-        fr_arena_release(p.arena);
+        records_used += fr_records_used(build.passes.hooks.tuning);
+        fr_arena_release(build.arena);
     }
     fr_describe_note(manifest, "build", "targets", targets.data);
     fr_describe_note(manifest, "build", "compiler", compilers.data);
@@ -132,7 +135,7 @@ fr_status fr_write_artifact(fr_arena *arena, const fr_request *request, const fr
     fr_map known = {work};
     if (request->options.target_count > 1) w.weights.known = &known;
     fr_end_progress_with(work, &request->options);
-    fr_status status = write_parts(work, request, *imported, &w, err);
+    fr_status status = write_targets(work, request, *imported, &w, err);
     fr_arena_release(work);
     FR_TRY(status);
 

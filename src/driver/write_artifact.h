@@ -8,7 +8,7 @@
 /* A digest of the sources that this library was built from. The build system defines it. */
 extern const char fr_build_id[];
 
-/* Uses up the graph, and commits the file, which must be empty. */
+/* Compiles the graph, which it rewrites in place, into the empty `file`, and commits that. */
 fr_status fr_write_artifact(fr_arena *arena, const fr_request *request, const fr_imported *imported,
                             fr_outfile *file, fr_error *err);
 

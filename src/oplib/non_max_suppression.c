@@ -71,7 +71,7 @@ static fr_val keep_greedily(fr_builder *b, fr_val boxes, fr_val order, fr_val va
     fr_val best = fr_reduce(b, FR_MAX, ranks, FR_AXIS(1)), go = is_positive(b, largest(b, best));
     extents all = extents_of(b, boxes, options->centred);
 
-    fr_loop loop = fr_loop_begin(b, fr_dim_min(options->most, candidates));
+    fr_loop loop = fr_loop_begin(b, fr_dim_min(options->max_selected, candidates));
     ranks = fr_loop_carry(b, &loop, ranks, 0);
     best = fr_loop_carry(b, &loop, best, 0);
     fr_val first =
@@ -104,7 +104,7 @@ static fr_val keep_from_best(fr_builder *b, fr_val boxes, fr_val scores, fr_val 
     fr_val valid = is_valid(b, scores, options), counts = count_in_rows(b, valid);
     fr_val keys = fr_select_or(b, valid, scores, -INFINITY), row = fr_positions(b, rows, 0, 2);
     fr_val longest = fr_max(b, largest(b, counts), fr_scalar(b, FR_F32, 0));
-    fr_val most = fr_size_as(b, fr_dim_maxi(fr_dim_min(options->most, total), 0), FR_F32);
+    fr_val most = fr_size_as(b, fr_dim_maxi(fr_dim_min(options->max_selected, total), 0), FR_F32);
     fr_val wish = fr_mul_scalar(b, most, FIRST_SHARE),
            kept = fr_full(b, FR_I64, FR_SHAPE(rows, fr_int(b, 0)), 0);
 

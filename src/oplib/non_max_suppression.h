@@ -5,7 +5,7 @@
 #include "ops/table.h"
 
 typedef struct fr_suppression {
-    fr_dim most; /* the most boxes to keep for each image and class */
+    fr_dim max_selected; /* the most boxes to keep for each image and class */
     /* a scalar: a kept box suppresses those whose intersection over union is higher */
     fr_val overlap;
     fr_val threshold; /* a scalar that a score must exceed, or NULL */

@@ -3,7 +3,7 @@
  * merged into an attention that runs on the device.
  *
  *   s = matmul q, k                  s = matmul q, k
- *   p = softmax s  (pinned)    =>    p = softmax (fence s)
+ *   p = softmax s  (on CPU)    =>    p = softmax (fence s)
  *   y = matmul p, v                  y = matmul (fence p), v
  */
 #include "passes/keep_on_cpu.h"

@@ -1,4 +1,5 @@
-/* The inside of a context. context.c is its face to the caller, and run.c to generated code. */
+/* The inside of a context. context.c implements its public API, and run.c the callbacks of
+ * generated code. */
 #ifndef FR_RUNTIME_CONTEXT_H
 #define FR_RUNTIME_CONTEXT_H
 

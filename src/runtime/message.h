@@ -1,5 +1,5 @@
 /* Fills in the message of a failed check, such as "sizes do not broadcast: {} and {}". This header
- * needs only the C library, so that standalone C can carry a copy. */
+ * needs only the C library, because standalone C carries a copy. */
 #ifndef FR_RUNTIME_MESSAGE_H
 #define FR_RUNTIME_MESSAGE_H
 

@@ -3,22 +3,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The toolkit's installer leaves it off the PATH. */
-static const char usual_place[] = "/usr/local/cuda/bin/nvcc";
+/* The toolkit's installer does not put nvcc on the PATH. */
+static const char default_path[] = "/usr/local/cuda/bin/nvcc";
 
-/* The kernels need nothing newer than the first; there is machine code for the other two. */
-enum { OLDEST_USEFUL = 50, AMPERE = 80, HOPPER = 90 };
+/* Compute capabilities. The kernels need only the first; machine code is built for the other
+ * two. */
+enum { MIN_CAPABILITY = 50, AMPERE = 80, HOPPER = 90 };
 
 fr_status fr_find_nvcc(fr_arena *arena, fr_tool *nvcc, fr_error *err) {
     *nvcc = (fr_tool){"the CUDA compiler", fr_tool_setting(arena, "FERRULE_NVCC")};
     if (!nvcc->setting) {
-        bool elsewhere = !fr_find_program(arena, "nvcc") && fr_find_program(arena, usual_place);
-        nvcc->setting = elsewhere ? usual_place : "nvcc";
+        bool elsewhere = !fr_find_program(arena, "nvcc") && fr_find_program(arena, default_path);
+        nvcc->setting = elsewhere ? default_path : "nvcc";
     }
     return fr_find_tool(arena, nvcc, "install the CUDA toolkit, or name one in FERRULE_NVCC", err);
 }
 
-static bool user_names_cards(const fr_tool *nvcc) {
+static bool user_sets_architecture(const fr_tool *nvcc) {
     static const char *const flags[] = {"-arch", "--gpu-architecture", "-gencode",
                                         "--generate-code"};
     FR_EACH (word, nvcc->user_flags)
@@ -27,9 +28,10 @@ static bool user_names_cards(const fr_tool *nvcc) {
     return false;
 }
 
-/* Each release drops old cards, and refuses to hear of them. */
-static fr_status find_oldest_card(fr_arena *arena, const fr_tool *nvcc, long *oldest,
-                                  fr_error *err) {
+/* Lowers `*oldest` to the oldest capability that this nvcc accepts. Each release of the toolkit
+ * drops some old ones, and naming one of those is an error. */
+static fr_status find_oldest_capability(fr_arena *arena, const fr_tool *nvcc, long *oldest,
+                                        fr_error *err) {
     static const char prefix[] = "compute_";
     const char *flag = "--list-gpu-arch";
     fr_process *process;
@@ -37,21 +39,21 @@ static fr_status find_oldest_card(fr_arena *arena, const fr_tool *nvcc, long *ol
     while (!fr_process_wait(process, 100)) continue;
     FR_TRY(fr_check_tool(nvcc, process, err));
     for (const char *at = process->output.data; (at = strstr(at, prefix)); at++) {
-        long card = strtol(at + strlen(prefix), NULL, 10);
-        if (card >= OLDEST_USEFUL && card < *oldest) *oldest = card;
+        long capability = strtol(at + strlen(prefix), NULL, 10);
+        if (capability >= MIN_CAPABILITY && capability < *oldest) *oldest = capability;
     }
     return FR_OK;
 }
 
-/* The driver compiles the PTX for any card that is no older than it, and has no machine code. Each
- * multiply-add that should be fused is written so. */
+/* The fatbin also holds PTX, which the driver compiles for cards that have no machine code in it.
+ * Contraction is off, because the kernels spell out each fused multiply-add. */
 fr_status fr_start_nvcc(fr_arena *arena, const fr_tool *nvcc, const char *source,
                         const char *fatbin, fr_process **process, fr_error *err) {
     fr_strings words = {0};
     fr_add_words(arena, &words, "--fatbin --fmad=false --disable-warnings --threads=0");
-    if (!user_names_cards(nvcc)) {
+    if (!user_sets_architecture(nvcc)) {
         long oldest = AMPERE;
-        FR_TRY(find_oldest_card(arena, nvcc, &oldest, err));
+        FR_TRY(find_oldest_capability(arena, nvcc, &oldest, err));
         fr_add_words(arena, &words,
                      fr_format(arena, "-arch=compute_%ld -code=sm_%d,sm_%d,compute_%ld", oldest,
                                AMPERE, HOPPER, oldest));

@@ -6,7 +6,7 @@
 
 fr_status fr_find_nvcc(fr_arena *arena, fr_tool *nvcc, fr_error *err);
 
-/* Both are paths. */
+/* Starts compiling the file `source` into the file `fatbin`. */
 fr_status fr_start_nvcc(fr_arena *arena, const fr_tool *nvcc, const char *source,
                         const char *fatbin, fr_process **process, fr_error *err);
 

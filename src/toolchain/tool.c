@@ -9,7 +9,8 @@ const char *fr_tool_setting(fr_arena *arena, const char *variable) {
     return value && value[strspn(value, " \t\n\v\f\r")] ? fr_format(arena, "%s", value) : NULL;
 }
 
-/* Asking for its version would cost more than the rest of opening a small cached model. */
+/* Identifies a compiler by its files' sizes and times. Running it to ask for its version would cost
+ * more than the rest of opening a small cached model. */
 static const char *identify(fr_arena *arena, const fr_tool *tool) {
     fr_text identity = fr_text_in(arena);
     fr_put(&identity, tool->setting);

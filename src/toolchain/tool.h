@@ -12,17 +12,18 @@ typedef struct fr_tool {
     const char *identity;  /* changes when the compiler or its flags do */
 } fr_tool;
 
-/* The variable's value, or NULL if it is unset or blank. */
+/* The environment variable's value, or NULL if it is unset or blank. */
 const char *fr_tool_setting(fr_arena *arena, const char *variable);
 
-/* Fills in the rest from the first two members. `advice` ends the message if it is not there. */
+/* Finds the program that `setting` names, and fills in the members after it. If it is not found,
+ * the error message ends with `advice`. */
 fr_status fr_find_tool(fr_arena *arena, fr_tool *tool, const char *advice, fr_error *err);
 
-/* The user's flags follow the arguments, and so have the last word. */
+/* Starts the tool. The user's flags follow the arguments, and so override them. */
 fr_status fr_start_tool(fr_arena *arena, const fr_tool *tool, fr_strings arguments,
                         fr_process **process, fr_error *err);
 
-/* For a process that has ended. */
+/* Gives FR_E_COMPILER, with the tool's output, if a process that has ended failed. */
 fr_status fr_check_tool(const fr_tool *tool, const fr_process *process, fr_error *err);
 
 #endif

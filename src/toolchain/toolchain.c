@@ -12,8 +12,8 @@
 static const char code_flags[] =
     "-std=c11 -pipe -fPIC " FR_ARITHMETIC_FLAGS " -fno-stack-protector -fvisibility=hidden";
 
-/* Linking the C library would record this system's symbol versions. The calls of memcpy and its
- * kin that a compiler emits stay undefined, and the loader finds them in the process. */
+/* Linking the C library would record this system's symbol versions. Calls that a compiler emits,
+ * such as memcpy, stay undefined, and the loader finds them in the process. */
 static const char link_flags[] = "-shared -nostdlib -lgcc -o";
 
 enum { POLL_MILLISECONDS = 100 };
@@ -23,7 +23,7 @@ struct fr_cc_job {
     const fr_toolchain *toolchain;
     const char *folder, *library;
     FR_LIST(fr_process *) processes;
-    fr_strings objects; /* none if one call does everything */
+    fr_strings objects; /* empty if one command both compiles and links */
     const char *device_source, *fatbin;
     fr_process *nvcc;
 };
@@ -52,7 +52,8 @@ fr_status fr_find_toolchain(fr_arena *arena, const fr_target *target, fr_toolcha
     return FR_OK;
 }
 
-/* Makes `output` of `inputs`: the library, or else an object. */
+/* Starts one compiler process. It links if `output` is the library, and else makes an object
+ * file. */
 static fr_status start_compiler(fr_cc_job *job, const char *level, fr_strings inputs,
                                 const char *output, fr_error *err) {
     fr_arena *arena = job->arena;
@@ -72,7 +73,7 @@ static fr_status start_compiler(fr_cc_job *job, const char *level, fr_strings in
     return FR_OK;
 }
 
-/* OpenCL's drivers take the source itself. */
+/* Starts nvcc for CUDA. OpenCL needs no compiler, since its drivers take the source. */
 static fr_status start_device_code(fr_cc_job *job, const fr_device_program *device, fr_error *err) {
     job->device_source = device->kernel_count > 0 ? device->source : "";
     if (!job->toolchain->nvcc.setting || !*job->device_source) return FR_OK;
@@ -127,7 +128,8 @@ static fr_status finish_device_code(fr_cc_job *job, const fr_options *options, f
     return fr_fail(err, FR_E_COMPILER, "%s \"%s\" made no fatbin", nvcc->title, nvcc->setting);
 }
 
-/* NULL if the bytes are no shared object. */
+/* The ELF file's architecture: "" if it is one that we do not know, and NULL if the file is no
+ * ELF. */
 static const char *architecture_of(fr_bytes library) {
     Elf64_Ehdr header;
     if (library.size < sizeof header || memcmp(library.data, ELFMAG, SELFMAG) != 0) return NULL;
@@ -136,8 +138,8 @@ static const char *architecture_of(fr_bytes library) {
     return header.e_machine == EM_AARCH64 ? "aarch64" : "";
 }
 
-/* Compilers sign what they build. */
-static const char *signature_in(fr_arena *arena, fr_bytes library, const char *otherwise) {
+/* The name and version that the compiler left in the library's .comment section. */
+static const char *compiler_version_in(fr_arena *arena, fr_bytes library, const char *otherwise) {
     static const char *const marks[] = {"clang version ", "GCC: ("};
     const char *start = (const char *)library.data;
     for (int i = 0; i < FR_COUNT(marks); i++) {
@@ -166,6 +168,6 @@ fr_status fr_cc_finish(fr_cc_job *job, const fr_options *options, fr_code *code,
                        "the C compiler \"%s\" does not build for %s: name one that does in "
                        "FERRULE_CC",
                        toolchain->cc.setting, toolchain->target->architecture);
-    code->compiler = signature_in(job->arena, code->bytes, toolchain->cc.setting);
+    code->compiler = compiler_version_in(job->arena, code->bytes, toolchain->cc.setting);
     return finish_device_code(job, options, &code->device_bytes, err);
 }

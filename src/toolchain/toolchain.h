@@ -1,5 +1,5 @@
-/* Has the user's C compiler turn a program into a shared object, and nvcc build its CUDA kernels.
- */
+/* Builds a program into a shared object with the user's C compiler, and its CUDA kernels with
+ * nvcc. */
 #ifndef FR_TOOLCHAIN_TOOLCHAIN_H
 #define FR_TOOLCHAIN_TOOLCHAIN_H
 
@@ -8,7 +8,7 @@
 #include "toolchain/tool.h"
 #include "toolchain/units.h"
 
-/* Each multiply-add that should be fused is written so; sizes and integers wrap. */
+/* No contraction, since kernels spell out each fused multiply-add; and integer overflow wraps. */
 #define FR_ARITHMETIC_FLAGS "-ffp-contract=off -fno-math-errno -fno-strict-aliasing -fwrapv"
 
 typedef struct fr_toolchain {
@@ -27,8 +27,8 @@ typedef struct fr_code {
     fr_bytes device_bytes; /* what the device's driver loads */
 } fr_code;
 
-/* Compilers at work, so that the caller can do something else meanwhile. They are stopped, and
- * their files removed, when the arena is freed. */
+/* Compilers that run in the background, so that the caller can write weights meanwhile. They are
+ * stopped, and their files removed, when the arena is freed. */
 typedef struct fr_cc_job fr_cc_job;
 
 fr_status fr_cc_start(fr_arena *arena, const fr_toolchain *toolchain, fr_units units,

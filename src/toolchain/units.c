@@ -9,16 +9,16 @@
 enum { FEW_KERNELS = 3, SHORT_HOST = 32 << 10, MAX_KERNEL_UNITS = 16 };
 
 /* The host program is one function, and optimising it takes more than linear time. It only calls
- * kernels, so a long one, of some thousand steps, loses little without. */
+ * kernels, so a long one, of some thousand steps, is built with -O0 and loses little. */
 enum { LONG_HOST = 256 << 10 };
 
-typedef struct piece {
+typedef struct sized_kernel {
     size_t length;
     int kernel;
-} piece;
+} sized_kernel;
 
 static int longest_first(const void *a, const void *b) {
-    const piece *x = a, *y = b;
+    const sized_kernel *x = a, *y = b;
     if (x->length != y->length) return x->length > y->length ? -1 : 1;
     return x->kernel - y->kernel;
 }
@@ -34,18 +34,19 @@ static void add_kernel(fr_unit *unit, const fr_program *program, int number) {
     fr_put_kernel(&unit->text, &program->schedule.host.kernels.at[number], "k", number);
 }
 
-/* Kernels of one template are about equally long, so this shares out each kind evenly. */
-static void deal_kernels(fr_arena *arena, const fr_program *program, fr_units units) {
+/* Gives each kernel, longest first, to the shortest unit. Kernels of one template are about equally
+ * long, so each kind is spread evenly. */
+static void distribute_kernels(fr_arena *arena, const fr_program *program, fr_units units) {
     int count = program->schedule.host.kernels.count;
-    piece *pieces = FR_NEW(arena, piece, count);
+    sized_kernel *sorted = FR_NEW(arena, sized_kernel, count);
     for (int k = 0; k < count; k++)
-        pieces[k] = (piece){strlen(program->schedule.host.kernels.at[k].text), k};
-    qsort(pieces, (size_t)count, sizeof *pieces, longest_first);
+        sorted[k] = (sized_kernel){strlen(program->schedule.host.kernels.at[k].text), k};
+    qsort(sorted, (size_t)count, sizeof *sorted, longest_first);
     for (int k = 0; k < count; k++) {
         fr_unit *shortest = units.at;
         FR_EACH (unit, units)
             if (unit->text.length < shortest->text.length) shortest = unit;
-        add_kernel(shortest, program, pieces[k].kernel);
+        add_kernel(shortest, program, sorted[k].kernel);
     }
 }
 
@@ -63,7 +64,7 @@ fr_units fr_split_program(fr_arena *arena, const fr_program *program, int cores)
         for (int k = 0; k < count; k++)
             FR_PUSH(arena, units,
                     new_unit(arena, program, fr_format(arena, "kernels%d", k), "-O2"));
-        deal_kernels(arena, program, units);
+        distribute_kernels(arena, program, units);
         FR_PUSH(
             arena, units,
             new_unit(arena, program, "host", strlen(program->host) > LONG_HOST ? "-O0" : "-O1"));

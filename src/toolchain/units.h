@@ -1,4 +1,4 @@
-/* Divides a program into translation units that can be compiled side by side. */
+/* Divides a program into translation units that can be compiled in parallel. */
 #ifndef FR_TOOLCHAIN_UNITS_H
 #define FR_TOOLCHAIN_UNITS_H
 
@@ -7,17 +7,19 @@
 typedef struct fr_unit {
     const char *name; /* of its file, without ".c" */
     fr_text text;
-    const char *level; /* the compiler's option for optimising it */
-    /* If not NULL, where its object file is kept. Without any text, that exists already. */
+    const char *level; /* its optimisation flag, such as "-O2" */
+    /* Where its object file is kept, or NULL. If `text` is empty, that file exists already. */
     const char *object;
 } fr_unit;
 
 typedef FR_LIST(fr_unit) fr_units;
 
-/* A small program is one unit: its kernels, and then the host program. */
+/* Shares the kernels among at most `cores` units, and gives the host program a last one. A small
+ * program is a single unit. */
 fr_units fr_split_program(fr_arena *arena, const fr_program *program, int cores);
 
-/* Another way to divide a program, for one who builds many that are alike. */
+/* A replacement for fr_split_program, for a caller that builds many similar programs
+ * (objects.h). */
 typedef struct fr_splitter {
     fr_units (*split)(void *context, fr_arena *arena, const fr_program *program);
     void *context;

@@ -41,13 +41,13 @@ static bool can_apply_view(fr_val view) {
 /* Adds a point for that result of the `k`th imported node, unless the passes have removed the
  * value. */
 static void add_point(fr_probe *p, const bool *stored, int k, int result) {
-    const fr_ancestor *ancestor = &p->lowered.source_map.ancestors.at[k];
-    fr_val seen = fr_descendant(ancestor->node->out[result]), v = seen;
-    if (ancestor->node->op->flags & FR_VIEW && !stored[v->id]) return;
+    const fr_imported_node *imported = &p->lowered.source_map.imported_nodes.at[k];
+    fr_val seen = fr_current_value(imported->node->out[result]), v = seen;
+    if (imported->node->op->flags & FR_VIEW && !stored[v->id]) return;
     while (!stored[v->id] && fr_viewed(v) && can_apply_view(v)) v = fr_viewed(v);
     if (v->kind != FR_RESULT || v->constant || v->uses == 0) return;
-    fr_probe_point point = {ancestor->source,
-                            p->reference.source_map.ancestors.at[k].node->out[result],
+    fr_probe_point point = {imported->source,
+                            p->reference.source_map.imported_nodes.at[k].node->out[result],
                             seen,
                             v,
                             stored[v->id],
@@ -78,9 +78,9 @@ fr_status fr_probe_open(fr_arena *arena, const fr_divergence_search *search, fr_
     copy_nodes(arena, &p->lowered.whole, &p->lowered.imported.graph->body);
     p->computed_by = fr_steps_of_values(arena, &p->build.program.schedule);
     const bool *stored = find_stored(p);
-    for (int k = 0; k < p->lowered.source_map.ancestors.count; k++) {
-        const fr_ancestor *ancestor = &p->lowered.source_map.ancestors.at[k];
-        for (int i = 0; !ancestor->nested && i < ancestor->node->n_out; i++)
+    for (int k = 0; k < p->lowered.source_map.imported_nodes.count; k++) {
+        const fr_imported_node *imported = &p->lowered.source_map.imported_nodes.at[k];
+        for (int i = 0; !imported->nested && i < imported->node->n_out; i++)
             add_point(p, stored, k, i);
     }
     return FR_OK;

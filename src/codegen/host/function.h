@@ -21,7 +21,7 @@ fr_host_function fr_begin_function(fr_arena *arena, const fr_schedule *schedule)
 /* Returns the whole text, in `arena`. */
 const char *fr_end_function(fr_arena *arena, fr_host_function *f, const char *name);
 
-/* A line, indented. Braces at its ends change the depth. */
+/* Prints an indented line. A leading } lowers the depth, and a trailing { raises it. */
 void fr_host_line(fr_host_function *f, const char *format, ...) FR_PRINTF(2);
 
 const char *fr_host_indices(fr_host_function *f, fr_dims sizes);   /* an array of fr_index */

@@ -5,7 +5,7 @@
 
 #include "codegen/schedule/schedule.h"
 
-/* fr_main, which takes the steps. */
+/* Prints fr_main, which runs the steps. */
 const char *fr_print_main(fr_arena *arena, const fr_schedule *schedule);
 
 /* fr_measure, for a caller that provides all memory beforehand. It asks for the workspace, the

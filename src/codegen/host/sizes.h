@@ -5,7 +5,7 @@
 
 #include "ir/graph.h"
 
-/* The expressions rely on the definitions that pile up here. */
+/* The printed expressions rely on the definitions that are collected here. */
 typedef struct fr_size_printer {
     fr_arena *arena;
     fr_map names;      /* by a size's id */

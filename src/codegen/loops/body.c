@@ -10,7 +10,7 @@ typedef struct walker {
     const fr_group *group;
     fr_algebra *algebra;
     fr_body *body;
-    fr_map done; /* by value and index */
+    fr_map done; /* the statement for each value and index seen so far */
 } walker;
 
 static int element(walker *w, fr_val v, const fr_shape *index);

@@ -1,5 +1,12 @@
-/* The loop IR: the statements that compute one element of a group, and the loops around them.
- * Indices are sizes over the loops' counters, so the size algebra simplifies all addressing. */
+/* The loop IR: the statements that compute one element of a fused group, and the loops around them.
+ * Indices are expressions of ir/dim.h in the loops' counters, so the size algebra simplifies all
+ * addressing.
+ *
+ *   y: f32[n, 8] = add(x, bias)        for i0 < n, i1 < 8:
+ *                                        v0 = load x[8*i0 + i1]
+ *                                =>      v1 = load bias[i1]
+ *                                        v2 = add v0, v1
+ *                                        y[8*i0 + i1] = v2 */
 #ifndef FR_CODEGEN_LOOPS_BODY_H
 #define FR_CODEGEN_LOOPS_BODY_H
 
@@ -11,8 +18,8 @@ typedef enum fr_statement_kind {
     FR_INDEX,     /* `index` itself; without a `value`, it is a size and uses no counter */
     FR_IMMEDIATE, /* the one element of `value` */
     FR_COMPUTE,   /* the operator of `value`'s node, on `args` */
-    FR_LOOK_UP,   /* args[0], checked against `limit`; it gives the symbol `index` its value */
-    FR_STREAMED   /* what the anchor hands to its epilogue */
+    FR_LOOK_UP,   /* the index args[0], checked against `limit` and bound to symbol `index` */
+    FR_STREAMED   /* the value that the anchor kernel passes to its epilogue */
 } fr_statement_kind;
 
 typedef struct fr_statement {
@@ -22,7 +29,7 @@ typedef struct fr_statement {
     fr_dim index, limit;
     int buffer;
     int args[3], n_args; /* earlier statements */
-    bool varies; /* along the inner loop; on a device, where a thread has no such loop, never */
+    bool varies;         /* it depends on the inner loop's counter; always false on a device */
 } fr_statement;
 
 typedef struct fr_nest_loop {
@@ -36,13 +43,14 @@ typedef struct fr_body {
     FR_LIST(fr_statement) statements;
     fr_vals buffers;
     FR_LIST(const fr_node *) nodes; /* all that is fused here */
-    int result;                     /* a statement */
+    int result;                     /* the number of the statement that gives the element */
     const fr_node *reduction;       /* NULL if the result is simply stored */
-    fr_dim destination;             /* where in the group's place, in elements */
+    fr_dim destination;             /* the element's offset in the group's destination */
     bool vectorized;                /* the inner loop can run a vector at a time */
 } fr_body;
 
-/* The statements for the element at `index`: of the root, or of what the root reduces. */
+/* The statements, without loops, for the root's element at `index`. If the root is a reduction,
+ * `index` is into its operand. */
 fr_body *fr_body_at(const fr_fusion *f, const fr_group *group, const fr_shape *index,
                     fr_arena *arena);
 
@@ -54,9 +62,9 @@ fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena
 fr_body *fr_row_body(const fr_fusion *f, const fr_group *group, const fr_node *kernel,
                      fr_arena *arena);
 
-/* The outer loop along which some load is contiguous although the inner loop takes steps of at
- * least `least_step`; or -1. */
-int fr_transposed_loop(const fr_body *body, int least_step);
+/* Detects a transposed load: one whose stride is at least `min_step` along the inner loop, and 1
+ * along an outer loop. Returns the number of that outer loop, or -1. */
+int fr_transposed_loop(const fr_body *body, int min_step);
 
 static inline fr_reduction fr_reduction_of(const fr_body *body) {
     return ((const fr_reduce_attrs *)body->reduction->attrs)->kind;

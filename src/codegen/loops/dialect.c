@@ -5,7 +5,7 @@
 #include "ops/elementwise.h"
 #include "strategy/kernel.h"
 
-/* Where float32 has no scalar spelling for the CPU or for a device, it takes that of float64. */
+/* One operator's C expressions. If `f32` or `device` is NULL, `f64` is used in its place. */
 typedef struct spellings {
     const fr_op *op;
     const char *f64, *f32, *f32_vector, *integer, *integer_vector, *device;
@@ -26,7 +26,7 @@ typedef struct spellings {
         &fr_op_##op, "a->run->math->" #op "($0)", NULL, "fr_by_lane(a->run->math->" #op ", $0)",   \
             .device = #op "($0)", .math = #op                                                      \
     }
-#define OURS(op, f64, function)                                                                    \
+#define PRELUDE(op, f64, function)                                                                 \
     {                                                                                              \
         &fr_op_##op, f64, "fr_" #op "(fr_splat($0))[0]", "fr_" #op "($0)",                         \
             .device = "fr_" #op "($0)", .math = (function)                                         \
@@ -48,17 +48,17 @@ static const spellings table[] = {
      "fr_blend_int($0 < $1, $0, $1)"},
     {&fr_op_max, "FR_GREATER($0, $1)", NULL, "fr_max($0, $1)", "FR_GREATER($0, $1)",
      "fr_blend_int($0 > $1, $0, $1)"},
-    OURS(floor, "fr_floor_f64($0)", NULL),
-    OURS(ceil, "-fr_floor_f64(-$0)", NULL),
-    OURS(round, "fr_round_f64($0)", NULL),
-    OURS(sqrt, "__builtin_sqrt($0)", NULL),
-    OURS(exp, "a->run->math->exp($0)", "exp"),
-    OURS(log, "a->run->math->log($0)", "log"),
-    OURS(log1p, "a->run->math->log1p($0)", "log1p"),
-    OURS(tanh, "a->run->math->tanh($0)", "tanh"),
-    OURS(erf, "a->run->math->erf($0)", "erf"),
-    OURS(sigmoid, "1 / (1 + a->run->math->exp(-$0))", "exp"),
-    OURS(gelu, NULL, NULL),
+    PRELUDE(floor, "fr_floor_f64($0)", NULL),
+    PRELUDE(ceil, "-fr_floor_f64(-$0)", NULL),
+    PRELUDE(round, "fr_round_f64($0)", NULL),
+    PRELUDE(sqrt, "__builtin_sqrt($0)", NULL),
+    PRELUDE(exp, "a->run->math->exp($0)", "exp"),
+    PRELUDE(log, "a->run->math->log($0)", "log"),
+    PRELUDE(log1p, "a->run->math->log1p($0)", "log1p"),
+    PRELUDE(tanh, "a->run->math->tanh($0)", "tanh"),
+    PRELUDE(erf, "a->run->math->erf($0)", "erf"),
+    PRELUDE(sigmoid, "1 / (1 + a->run->math->exp(-$0))", "exp"),
+    PRELUDE(gelu, NULL, NULL),
     LIBRARY(expm1),
     LIBRARY(sin),
     LIBRARY(cos),
@@ -106,7 +106,7 @@ static const char *wrapped(fr_arena *arena, const char *lanes, fr_dtype dtype) {
 
 static const char *half_name(fr_dtype dtype) { return dtype == FR_F16 ? "f16" : "bf16"; }
 
-/* Of the scalar `x`, to any type but a 16-bit float. */
+/* Casts the scalar `x` to any type but a 16-bit float. */
 static const char *cast_of(fr_arena *arena, const char *x, fr_dtype from, fr_dtype to) {
     if (to == FR_BOOL) return fr_format(arena, "%s != 0", x);
     if (!fr_is_float(from) || fr_is_float(to)) return x;
@@ -140,8 +140,9 @@ static const char *bitcast(fr_arena *arena, fr_dtype from, fr_dtype to, bool vec
     return to == FR_F32 ? "(fr_vec)$0" : wrapped(arena, "(fr_ivec)$0", to);
 }
 
-/* Against a number, one instruction keeps a NaN, where the general case needs three. */
-static const char *bound_by_number(const fr_node *n) {
+/* A min or max against a literal propagates NaN in one instruction, where the general case needs
+ * three. Returns NULL for any other node. */
+static const char *min_max_with_literal(const fr_node *n) {
     double bound;
     if ((n->op != &fr_op_min && n->op != &fr_op_max) || !fr_is_scalar_literal(n->in[1], &bound) ||
         isnan(bound))
@@ -156,7 +157,7 @@ static const char *from_table(fr_arena *arena, const spellings *s, const fr_node
     if (!fr_is_float(dtype))
         return result == FR_BOOL ? s->integer_vector : wrapped(arena, s->integer_vector, result);
     if (!vector) return dtype == FR_F32 && s->f32 ? s->f32 : s->f64;
-    const char *shorter = bound_by_number(n);
+    const char *shorter = min_max_with_literal(n);
     return shorter ? shorter : s->f32_vector;
 }
 
@@ -195,7 +196,7 @@ const char *fr_identity_text(fr_arena *arena, fr_reduction kind, fr_dtype dtype)
 
 /* ---- Devices. */
 
-/* Their compilers have no -fwrapv, so what may overflow is computed without a sign. */
+/* Device compilers have no -fwrapv, so arithmetic that may overflow is done in an unsigned type. */
 static const char *wrapping_cast(fr_dtype dtype) {
     if (!fr_is_integer(dtype)) return "";
     return fr_dtype_bits(dtype) == 64 ? "(uint64_t)" : "(uint32_t)";
@@ -225,7 +226,8 @@ const char *fr_device_spelling(fr_arena *arena, const fr_node *n) {
     return row->device ? row->device : row->f64;
 }
 
-const char *fr_device_step(fr_arena *arena, fr_reduction kind, fr_dtype dtype, const char *x) {
+const char *fr_device_accumulate(fr_arena *arena, fr_reduction kind, fr_dtype dtype,
+                                 const char *x) {
     if (kind == FR_MAX || kind == FR_MIN)
         return fr_format(arena, "FR_%s(total, %s)", kind == FR_MAX ? "GREATER" : "LESSER", x);
     return fr_format(arena, "%stotal %s %s", wrapping_cast(dtype), kind == FR_SUM ? "+" : "*", x);

@@ -10,20 +10,21 @@
 
 bool fr_has_vector_type(fr_dtype dtype);
 
-/* The part of a load's or a store's name that tells the type: "" for float32, "_i8" and so on. */
+/* The type suffix of a vector load or store: "" for float32, "_i8" and so on. */
 const char *fr_vector_suffix(fr_dtype dtype);
 
-/* An expression in which $0, $1 and $2 stand for the operands, or NULL if there is none. */
+/* The C expression for an elementwise node, with $0, $1 and $2 for its operands; or NULL if it has
+ * none. A float32 max is "fr_max($0, $1)" as a vector, and "FR_GREATER($0, $1)" as a scalar. */
 const char *fr_spelling(fr_arena *arena, const fr_node *n, bool vector);
 const char *fr_device_spelling(fr_arena *arena, const fr_node *n);
 
 /* The C library's function that the node's spelling for a CPU calls, or NULL. */
 const char *fr_math_function(const fr_node *n);
 
-/* What a reduction starts from. */
+/* The identity element of a reduction, as C. */
 const char *fr_identity_text(fr_arena *arena, fr_reduction kind, fr_dtype dtype);
 
-/* On a device, `total` with `x` taken into it. Not for the arg forms. */
-const char *fr_device_step(fr_arena *arena, fr_reduction kind, fr_dtype dtype, const char *x);
+/* The expression that adds `x` to the accumulator `total` on a device. Not for argmax or argmin. */
+const char *fr_device_accumulate(fr_arena *arena, fr_reduction kind, fr_dtype dtype, const char *x);
 
 #endif

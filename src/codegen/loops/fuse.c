@@ -1,4 +1,5 @@
-/* Nodes are visited last first, so that all uses of a value are known when its fate is decided. */
+/* Nodes are visited in reverse, so that all uses of a value are known when its storage is
+ * chosen. */
 #include "codegen/loops/fuse.h"
 
 #include "codegen/loops/body.h"
@@ -10,22 +11,23 @@
 /* Larger groups run out of registers, and take the C compiler long. */
 enum { MAX_GROUP_SIZE = 96 };
 
-/* On a device, each buffer is a parameter of the kernel, and those are limited. So there a group's
- * size counts the operands that it may come to load, and a prologue and an epilogue must fit
- * together. */
+/* On a device, each buffer is a kernel parameter, and their number is limited. So a device group's
+ * size counts the operands that it may load, and the limit leaves room for a prologue and an
+ * epilogue in one kernel. */
 enum { MAX_DEVICE_GROUP_SIZE = 48, DEVICE_ALIGNMENT = 16 };
 
-/* How a group reaches a value. */
+/* How a group's root depends on a value: through which index mapping. */
 typedef struct route {
     fr_group *group;
-    const void *map; /* differs between routes that may ask for different elements at once */
+    const void *map; /* identifies the mapping: routes that share it read the same element */
     bool in_order;   /* the value's elements line up one to one with the root's */
     bool repeats;    /* elements may be asked for more than once */
 } route;
 
+/* What the users of a value ask of it. */
 typedef struct demand {
     route route;
-    bool in_memory; /* some user needs it there */
+    bool in_memory; /* some user needs it stored */
     bool shared;    /* it is reached by different routes */
 } demand;
 
@@ -33,7 +35,7 @@ typedef struct fuser {
     fr_fusion *f;
     fr_algebra *algebra;
     demand *demands; /* by value id */
-    FR_LIST(const fr_node *) streaming;
+    FR_LIST(const fr_node *) anchors;
 } fuser;
 
 static void need_in_memory(fuser *z, fr_val v) {
@@ -65,7 +67,7 @@ static route store(fuser *z, fr_val v) {
 }
 
 static route inline_value(fuser *z, fr_val v) {
-    z->f->fate[v->id] = FR_INLINED;
+    z->f->storage[v->id] = FR_INLINED;
     fr_group *group = z->demands[v->id].route.group;
     group->size += group->on_device && v->node->n_in > 1 ? 2 * (v->node->n_in - 1) : 1;
     return z->demands[v->id].route;
@@ -75,20 +77,22 @@ static bool has_room(const fr_group *group) {
     return group->size < (group->on_device ? MAX_DEVICE_GROUP_SIZE : MAX_GROUP_SIZE);
 }
 
-/* The place is on the side of `receiver`, or without one on the host. */
-static fr_group *deliver(fuser *z, const fr_val *use, fr_val receiver, const fr_block *block,
-                         const fr_shape *strides) {
+/* Starts a group that writes a value to where `use` needs it. The group runs on the processor that
+ * holds `receiver`, or on the host if that is NULL. */
+static fr_group *write_for_use(fuser *z, const fr_val *use, fr_val receiver, const fr_block *block,
+                               const fr_shape *strides) {
     route r = start_route(z, *use, block, strides);
     r.group->on_device = receiver && receiver->on_device;
-    fr_map_put(&z->f->deliveries, &use, sizeof use, r.group);
+    fr_map_put(&z->f->use_groups, &use, sizeof use, r.group);
     reach(z, *use, r);
     return r.group;
 }
 
-const fr_group *fr_delivery(const fr_fusion *f, const fr_val *use) {
-    return fr_map_get(&f->deliveries, &use, sizeof use);
+const fr_group *fr_group_for_use(const fr_fusion *f, const fr_val *use) {
+    return fr_map_get(&f->use_groups, &use, sizeof use);
 }
 
+/* Whether inlining `v` would compute each of its elements at most once. */
 static bool is_wanted_once(const fuser *z, fr_val v) {
     const demand *d = &z->demands[v->id];
     return d->route.group && !d->in_memory && !d->shared && !d->route.repeats &&
@@ -101,7 +105,7 @@ static bool same_count(const fuser *z, fr_val x, fr_val y) {
 }
 
 static void make_alias(fuser *z, const fr_node *n) {
-    z->f->fate[n->out[0]->id] = FR_ALIAS;
+    z->f->storage[n->out[0]->id] = FR_ALIAS;
     need_in_memory(z, n->in[0]);
 }
 
@@ -128,7 +132,7 @@ static void visit_view(fuser *z, const fr_node *n) {
     reach(z, n->in[0], r);
 }
 
-/* These cost no more to compute than to load. */
+/* Whether a node costs no more to recompute than to load. */
 static bool is_free(const fr_node *n) {
     return n->op == &fr_op_iota || (n->op == &fr_op_cast && n->in[0]->kind == FR_SIZES);
 }
@@ -150,13 +154,14 @@ static void visit_elementwise(fuser *z, const fr_node *n) {
     }
 }
 
-/* Rows that lie behind a transpose would be read an element at a time. Turning them first pays if
- * the gather reads about as much as there is, or runs in a loop. */
-static bool wants_rows_turned(const fuser *z, const fr_node *gather) {
-    enum { SHORTEST_ROW = 4 };
+/* Whether to store a transposed operand before gathering rows from it, which would otherwise be
+ * read an element at a time. That pays if the gather reads about half of it or more, or runs in a
+ * loop. */
+static bool should_store_transpose(const fuser *z, const fr_node *gather) {
+    enum { MIN_ROW_LENGTH = 4 };
     fr_val v = gather->in[0];
     if (((const fr_axis_attrs *)gather->attrs)->axis == fr_rank(v) - 1) return false;
-    if (fr_dim_guess(fr_extent(v, -1)) < SHORTEST_ROW) return false;
+    if (fr_dim_guess(fr_extent(v, -1)) < MIN_ROW_LENGTH) return false;
     while (fr_producer(v, &fr_op_reshape)) v = v->node->in[0];
     if (!fr_producer(v, &fr_op_transpose)) return false;
     if (fr_dim_is(fr_view_of(z->algebra, v->node).strides.at[fr_rank(v) - 1], 1)) return false;
@@ -168,19 +173,20 @@ static bool wants_rows_turned(const fuser *z, const fr_node *gather) {
 static void visit_gather(fuser *z, const fr_node *n) {
     const fr_axis_attrs *attrs = n->attrs;
     fr_group *group = place_expression(z, n).group;
-    /* An index serves a whole row at no cost, but is asked for again for each outer position. */
+    /* An index is computed once for a whole row, but again for each position of the outer axes. */
     fr_dim outer = fr_shape_product(z->algebra, &n->in[0]->type.shape, 0, attrs->axis);
-    if (wants_rows_turned(z, n)) need_in_memory(z, n->in[0]);
+    if (should_store_transpose(z, n)) need_in_memory(z, n->in[0]);
     reach(z, n->in[0], (route){group, &n->in[0], .repeats = true});
     reach(z, n->in[1], (route){group, &n->in[1], .repeats = !fr_dim_is(outer, 1)});
 }
 
-/* For a node that shapes the loops, and so can only be the root of a group. */
+/* Chooses the group of a reduction or a concat. These determine the loops, so they can only be the
+ * root of a group. */
 static fr_group *place_root(fuser *z, const fr_node *n) {
     fr_val v = n->out[0];
     const fr_group *group = z->demands[v->id].route.group;
-    bool sent = is_wanted_once(z, v) && group->root == v && !group->is_prologue;
-    return (sent ? inline_value(z, v) : store(z, v)).group;
+    bool is_written_for_use = is_wanted_once(z, v) && group->root == v && !group->is_prologue;
+    return (is_written_for_use ? inline_value(z, v) : store(z, v)).group;
 }
 
 static void visit_block(fuser *z, const fr_block *block, const fr_node *owner);
@@ -189,11 +195,11 @@ static void visit_loop(fuser *z, const fr_node *n) {
     visit_block(z, n->blocks[0], n);
     need_in_memory(z, n->in[0]);
     for (int i = 1; i < n->n_in; i++)
-        deliver(z, &n->in[i], fr_operand_receiver(n, i), n->block, NULL);
+        write_for_use(z, &n->in[i], fr_operand_receiver(n, i), n->block, NULL);
 }
 
-/* Whether an expression that nothing else uses starts from a kernel, whose epilogue it can then be.
- */
+/* Whether `v` ends a chain of single-use elementwise nodes that starts at a kernel, and so could be
+ * that kernel's epilogue. */
 static bool follows_kernel(fr_val v, int depth) {
     enum { MAX_DEPTH = 16 };
     const fr_node *n = v->node;
@@ -211,9 +217,9 @@ static bool makes_a_prologue(fr_val v) {
 static void visit_kernel(fuser *z, const fr_node *n) {
     const fr_kernel_attrs *attrs = n->attrs;
     bool has_prologue = attrs->reads_rows && makes_a_prologue(n->in[0]);
-    if (has_prologue) deliver(z, &n->in[0], n->out[0], n->block, NULL)->is_prologue = true;
+    if (has_prologue) write_for_use(z, &n->in[0], n->out[0], n->block, NULL)->is_prologue = true;
     for (int i = has_prologue; i < n->n_in; i++) need_in_memory(z, n->in[i]);
-    if (attrs->columns) FR_PUSH(z->f->arena, z->streaming, n);
+    if (attrs->columns) FR_PUSH(z->f->arena, z->anchors, n);
 }
 
 static void visit_opaque(fuser *z, const fr_node *n) {
@@ -234,7 +240,7 @@ static void visit_node(fuser *z, const fr_node *n) {
     } else if (n->op == &fr_op_concat) {
         const fr_group *whole = place_root(z, n);
         for (int i = 0; i < n->n_in; i++)
-            deliver(z, &n->in[i], n->out[0], n->block, &whole->strides);
+            write_for_use(z, &n->in[i], n->out[0], n->block, &whole->strides);
     } else if (n->op == &fr_op_reinterpret) {
         make_alias(z, n);
     } else if (n->op == &fr_op_kernel) {
@@ -251,22 +257,23 @@ static void visit_block(fuser *z, const fr_block *block, const fr_node *owner) {
         if (i == 0 && owner && owner->op == &fr_op_loop)
             need_in_memory(z, block->results.at[i]);
         else
-            deliver(z, &block->results.at[i], fr_result_receiver(owner, i), block, NULL);
+            write_for_use(z, &block->results.at[i], fr_result_receiver(owner, i), block, NULL);
     }
     for (int i = block->nodes.count - 1; i >= 0; i--) visit_node(z, block->nodes.at[i]);
 }
 
-/* Comes after the other decisions, because it takes the whole group to tell whether it can be a
- * epilogue. Of several kernels that feed one group, the last gets it. */
+/* Makes the group that uses a kernel's result its epilogue, if possible. This runs last, because
+ * only a complete group shows whether it vectorizes. If several kernels feed one group, the last of
+ * them gets it. */
 static bool take_as_epilogue(fuser *z, const fr_node *kernel) {
     fr_val v = kernel->out[0];
     route r = z->demands[v->id].route;
     if (!is_wanted_once(z, v) || !r.in_order || r.group->anchor || r.group->is_prologue)
         return false;
     for (int i = 1; i < kernel->n_out; i++)
-        if (kernel->out[i]->uses > 0) return false; /* the kernel moves down to the group's root */
+        if (kernel->out[i]->uses > 0) return false; /* fusing would delay it past those uses */
     r.group->anchor = kernel;
-    if (r.group->on_device) return true; /* which needs no vectors */
+    if (r.group->on_device) return true; /* a device's epilogue is scalar */
     fr_arena *scratch = fr_arena_child(z->f->arena);
     if (!fr_row_body(z->f, r.group, kernel, scratch)->vectorized) r.group->anchor = NULL;
     fr_arena_release(scratch);
@@ -275,14 +282,14 @@ static bool take_as_epilogue(fuser *z, const fr_node *kernel) {
 
 fr_fusion *fr_fuse(fr_graph *g, fr_arena *arena) {
     fr_fusion *f = FR_NEW(arena, fr_fusion, 1);
-    *f = (fr_fusion){g, arena, FR_NEW(arena, fr_fate, g->value_count),
-                     FR_NEW(arena, fr_group *, g->value_count), .deliveries = {arena}};
+    *f = (fr_fusion){g, arena, FR_NEW(arena, fr_storage, g->value_count),
+                     FR_NEW(arena, fr_group *, g->value_count), .use_groups = {arena}};
     fuser z = {f, g->algebra, FR_NEW(arena, demand, g->value_count)};
     visit_block(&z, &g->body, NULL);
-    FR_EACH (kernel, z.streaming) {
+    FR_EACH (kernel, z.anchors) {
         fr_val v = (*kernel)->out[0];
         if (take_as_epilogue(&z, *kernel))
-            f->fate[v->id] = FR_INLINED;
+            f->storage[v->id] = FR_INLINED;
         else
             store(&z, v).group->anchor = *kernel;
     }

@@ -1,9 +1,10 @@
-/* A generated loop nest as a kernel. A task is one piece of the inner loop at one position of the
- * outer loops; loops that reduce run whole within it. */
+/* A generated loop nest as a CPU kernel. A task is one piece of the inner loop, at one position of
+ * the outer loops. Reduction loops are never divided among tasks. */
 #include "codegen/loops/dialect.h"
 #include "codegen/loops/printer.h"
 
-/* Elements in a piece. A narrow one keeps the cache lines that a transpose crosses in the cache. */
+/* The elements in a piece. A transpose or a reduction takes narrow pieces, so that the cache lines
+ * that it strides across stay in the cache. */
 enum { WIDE_PIECE = 2048, NARROW_PIECE = 64 };
 
 typedef struct loop_kernel {
@@ -12,7 +13,7 @@ typedef struct loop_kernel {
     const fr_nest_loop *inner;
     int inner_number, lanes;
     int64_t piece;
-    int squared;      /* the outer loop that a plain transpose takes a vector at a time, or -1 */
+    int tiled_loop;   /* for a plain transpose, the outer loop that is tiled; or -1 */
     fr_digits digits; /* of the task number */
 } loop_kernel;
 
@@ -38,8 +39,8 @@ static void plan_tasks(loop_kernel *k) {
     if (!k->inner->reduces)
         FR_PUSH(k->p.arena, k->digits,
                 (fr_digit){"piece", fr_dim_ceil_divi(k->inner->extent, k->piece)});
-    k->squared = is_plain_transpose(k, fastest) ? fastest : -1;
-    if (k->squared >= 0)
+    k->tiled_loop = is_plain_transpose(k, fastest) ? fastest : -1;
+    if (k->tiled_loop >= 0)
         FR_PUSH(k->p.arena, k->digits,
                 (fr_digit){"band", fr_dim_ceil_divi(k->body->loops.at[fastest].extent, k->lanes)});
     else if (fastest >= 0)
@@ -90,7 +91,7 @@ static void finish_reduction(loop_kernel *k) {
                    k->body->vectorized && !k->inner->reduces);
 }
 
-/* Runs the outer loops that reduce around what `inside` prints. */
+/* Prints the accumulator, the outer reduction loops around what `inside` prints, and the store. */
 static void print_reduction(loop_kernel *k, void (*inside)(loop_kernel *)) {
     start_reduction(k);
     int depth = k->p.depth;
@@ -151,11 +152,12 @@ static void accumulate_across_inner(loop_kernel *k) {
 
 static void reduce_step(loop_kernel *k) { print_reduction(k, accumulate_across_inner); }
 
-static void print_squares(loop_kernel *k) {
+/* Prints a plain transpose. A task moves one band, a vector's width of the outer loop. */
+static void print_transpose(loop_kernel *k) {
     fr_printer *p = &k->p;
-    const fr_nest_loop *outer = &k->body->loops.at[k->squared];
+    const fr_nest_loop *outer = &k->body->loops.at[k->tiled_loop];
     fr_dim from = k->body->statements.at[0].index, to = k->body->destination;
-    fr_print_line(p, "const fr_index i%d = band * %d, i%d = piece * %d;", k->squared, k->lanes,
+    fr_print_line(p, "const fr_index i%d = band * %d, i%d = piece * %d;", k->tiled_loop, k->lanes,
                   k->inner_number, (int)k->piece);
     const char *rows = fr_index_text(p, outer->extent),
                *columns = fr_index_text(p, k->inner->extent);
@@ -166,12 +168,12 @@ static void print_squares(loop_kernel *k) {
         "fr_transpose_band((float *)a->at[1] + (%s), %s, (const float *)a->at[0] + (%s), %s, "
         "fr_min_index(%s - i%d, %d), fr_min_index(%s - i%d, %d));",
         target, target_step, source, fr_index_text(p, fr_dim_slope(from, k->inner->counter)), rows,
-        k->squared, k->lanes, columns, k->inner_number, (int)k->piece);
+        k->tiled_loop, k->lanes, columns, k->inner_number, (int)k->piece);
 }
 
 static void print_task(loop_kernel *k) {
-    if (k->squared >= 0) {
-        print_squares(k);
+    if (k->tiled_loop >= 0) {
+        print_transpose(k);
     } else if (k->inner->reduces) {
         print_reduction(k, accumulate_along_inner);
     } else if (k->body->reduction) {
@@ -184,7 +186,7 @@ static void print_task(loop_kernel *k) {
 
 static void print_tasks(loop_kernel *k) {
     fr_printer *p = &k->p;
-    fr_own_name(p, "k_tasks");
+    fr_add_kernel_name(p, "k_tasks");
     fr_print_line(p, "static void k_tasks(const void *shared, fr_index begin, fr_index end, "
                      "void *scratch) {");
     fr_print_line(p, "FR_LOCAL_ARGS(k_args, a, shared);");
@@ -217,8 +219,8 @@ fr_call fr_loop_call(const fr_fusion *f, const fr_group *group, int lanes, fr_ar
     const fr_body *body = fr_loop_body(f, group, arena);
     loop_kernel k = {fr_printer_in(arena, false), body, fr_inner_loop(body), body->loops.count - 1,
                      lanes};
-    fr_take_body(&k.p, body);
-    fr_take_destination(&k.p);
+    fr_begin_body(&k.p, body);
+    fr_add_destination(&k.p);
     plan_tasks(&k);
     print_tasks(&k);
     print_run(&k);

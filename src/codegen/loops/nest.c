@@ -1,12 +1,15 @@
-/* Shaping the loops around a body. There is first a loop for each axis. A loop whose counter gets
- * divided is split, so that the division cancels; neighbours that step through every buffer as one
- * loop would are merged. */
+/* Builds the loop nest around a body, starting from one loop for each axis. A loop whose counter is
+ * divided in an index is split, so that the division cancels. Adjacent loops that are contiguous in
+ * every buffer are merged.
+ *
+ *   for i < 12: x[i / 4]                 =>    for i < 3, j < 4: x[i]
+ *   for i < 3, j < 4: x[4*i + j]         =>    for j < 12: x[j] */
 #include "codegen/loops/body.h"
 #include "codegen/loops/dialect.h"
 #include "ir/polynomial.h"
 #include "ops/addressing.h"
 
-enum { MAX_LOOPS = 2 * FR_MAX_RANK, FEWEST_LANES = 4 };
+enum { MAX_LOOPS = 2 * FR_MAX_RANK, MIN_VECTOR_EXTENT = 4 };
 
 typedef struct nest {
     fr_nest_loop loop[MAX_LOOPS];
@@ -34,7 +37,8 @@ static nest loop_per_axis(const fr_fusion *f, const fr_group *group) {
 
 /* ---- Splitting. */
 
-/* The step at which the loop's counter moves a quotient, if that cuts the loop into whole parts. */
+/* The number of iterations after which the quotient changes, if that divides the loop's extent;
+ * otherwise NULL. */
 static fr_dim period_in(const fr_atom *quotient, const fr_nest_loop *loop) {
     fr_dim slope = fr_dim_slope(quotient->arg[0], loop->counter);
     fr_dim period = slope ? fr_dim_exact_div(quotient->arg[1], slope) : NULL;
@@ -81,16 +85,16 @@ static bool split_one(nest *n, const fr_body *body) {
 
 /* ---- Merging. */
 
-static bool steps_as_one(fr_dim a, const fr_nest_loop *outer, const fr_nest_loop *inner) {
+static bool is_contiguous_across(fr_dim a, const fr_nest_loop *outer, const fr_nest_loop *inner) {
     fr_dim slow = fr_dim_slope(a, outer->counter), fast = fr_dim_slope(a, inner->counter);
     return slow && fast && slow == fr_dim_mul(fast, inner->extent);
 }
 
 static bool merge(fr_body *body, const fr_nest_loop *outer, fr_nest_loop *inner) {
-    if (outer->reduces != inner->reduces || !steps_as_one(body->destination, outer, inner))
+    if (outer->reduces != inner->reduces || !is_contiguous_across(body->destination, outer, inner))
         return false;
     FR_EACH (s, body->statements)
-        if (s->index && !steps_as_one(s->index, outer, inner)) return false;
+        if (s->index && !is_contiguous_across(s->index, outer, inner)) return false;
     fr_long_divide(body->destination, outer->counter, &body->destination);
     FR_EACH (s, body->statements)
         if (s->index) fr_long_divide(s->index, outer->counter, &s->index);
@@ -126,10 +130,10 @@ static void classify(fr_body *body) {
     if (!inner->reduces && !(step && fr_dim_is(step, 1))) body->vectorized = false;
 }
 
-/* Vectors gain nothing on a handful of elements, or on ones that are only moved one by one. */
+/* Whether to vectorize. It gains nothing on a very short loop, or on a plain strided copy. */
 static bool vectors_pay(const fr_body *body) {
     const fr_nest_loop *inner = fr_inner_loop(body);
-    if (fr_dim_range(inner->extent).high < FEWEST_LANES) return false;
+    if (fr_dim_range(inner->extent).high < MIN_VECTOR_EXTENT) return false;
     if (body->reduction)
         return fr_dtype_of(body->reduction->in[0]) == FR_F32 && fr_reduction_of(body) <= FR_MIN;
     const fr_statement *result = &body->statements.at[body->result];
@@ -138,22 +142,23 @@ static bool vectors_pay(const fr_body *body) {
     return step.low >= 0 && step.high <= 1;
 }
 
-/* An inner loop over three colours would spend its time starting and stopping. */
+/* Swaps a very short inner loop, as over three colour channels, with the loop around it, to save
+ * loop overhead. */
 static void lengthen_inner_loop(fr_body *body) {
     if (body->loops.count < 2 || body->reduction) return;
     fr_nest_loop *last = &body->loops.at[body->loops.count - 1], inner = *last;
-    if (fr_dim_range(inner.extent).high >= FEWEST_LANES ||
-        fr_dim_guess(last[-1].extent) < FEWEST_LANES)
+    if (fr_dim_range(inner.extent).high >= MIN_VECTOR_EXTENT ||
+        fr_dim_guess(last[-1].extent) < MIN_VECTOR_EXTENT)
         return;
     last[0] = last[-1];
     last[-1] = inner;
 }
 
-int fr_transposed_loop(const fr_body *body, int least_step) {
+int fr_transposed_loop(const fr_body *body, int min_step) {
     FR_EACH (s, body->statements) {
         fr_dim step =
             s->kind == FR_LOAD ? fr_dim_slope(s->index, fr_inner_loop(body)->counter) : NULL;
-        if (!step || fr_dim_guess(step) < least_step) continue;
+        if (!step || fr_dim_guess(step) < min_step) continue;
         for (int i = 0; i < body->loops.count - 1; i++) {
             fr_dim outer_step = fr_dim_slope(s->index, body->loops.at[i].counter);
             if (outer_step && fr_dim_is(outer_step, 1) && !body->loops.at[i].reduces) return i;

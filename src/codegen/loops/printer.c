@@ -35,7 +35,7 @@ void fr_print_define(fr_printer *p, const char *name, const char *text) {
     fr_print_macro(p, name, "", text);
 }
 
-void fr_own_name(fr_printer *p, const char *name) {
+void fr_add_kernel_name(fr_printer *p, const char *name) {
     fr_add_distinct(p->arena, &p->call.source.names, name);
 }
 
@@ -44,7 +44,7 @@ const char *fr_c_integer(fr_arena *arena, int64_t value) {
     return fr_format(arena, value < 0 ? "(%" PRId64 ")" : "%" PRId64, value);
 }
 
-void fr_take_body(fr_printer *p, const fr_body *body) {
+void fr_begin_body(fr_printer *p, const fr_body *body) {
     p->call.body = body;
     p->first_buffer = p->call.buffers.count;
     FR_EACH (v, body->buffers) FR_PUSH(p->arena, p->call.buffers, *v);
@@ -52,14 +52,14 @@ void fr_take_body(fr_printer *p, const fr_body *body) {
         if (s->kind == FR_LOOK_UP && !p->call.looks_up) p->call.looks_up = s->value->node;
 }
 
-void fr_take_destination(fr_printer *p) {
+void fr_add_destination(fr_printer *p) {
     p->call.destination = p->call.buffers.count;
     FR_PUSH(p->arena, p->call.buffers, NULL);
 }
 
 /* ---- Indices. */
 
-/* Sizes and looked-up indices have 64 bits, and a device's indices have fewer. */
+/* The cast from a 64-bit size or looked-up index to fr_index, which is narrower on a device. */
 static const char *as_index(const fr_printer *p) { return p->call.on_device ? "(fr_index)" : ""; }
 
 static const char *size_text(fr_printer *p, fr_dim size, const char *cast) {
@@ -81,7 +81,8 @@ static const char *variable_text(fr_printer *p, fr_dim symbol) {
     return "0";
 }
 
-/* Counters only ever meet division: the other atoms come from sizes alone. */
+/* Prints a factor that contains a loop counter. It is the counter itself or a quotient, since the
+ * other kinds of atom are only ever built from sizes. */
 static const char *atom_text(fr_printer *p, const fr_atom *atom) {
     if (atom->symbol) return variable_text(p, atom->dim);
     if (atom->kind != FR_ATOM_DIV) p->call.fault = "an index is not a sum of quotients";
@@ -226,9 +227,9 @@ static const char *host_kernel_text(const fr_printer *p) {
 }
 
 fr_call fr_finish_call(fr_printer *p) {
-    fr_own_name(p, "k_args");
-    fr_own_name(p, "k_run");
-    fr_own_name(p, "k_entry");
+    fr_add_kernel_name(p, "k_args");
+    fr_add_kernel_name(p, "k_run");
+    fr_add_kernel_name(p, "k_entry");
     p->call.source.text = p->call.on_device ? fr_device_kernel_text(p) : host_kernel_text(p);
     return p->call;
 }

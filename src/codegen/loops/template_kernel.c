@@ -15,7 +15,8 @@ static void define_parameters(fr_printer *p, const fr_node *kernel) {
         fr_print_macro(p, define->name, define->parameters, define->text);
 }
 
-/* An epilogue that is unrolled over a register tile is copied some twenty times. */
+/* Whether an epilogue is small enough to unroll over a register tile, which copies it some twenty
+ * times. */
 static bool is_light(const fr_body *body) {
     enum { MAX_STATEMENTS = 14 };
     static const fr_op *const cheap[] = {&fr_op_add, &fr_op_sub, &fr_op_mul, &fr_op_min,
@@ -28,9 +29,10 @@ static bool is_light(const fr_body *body) {
     return body->statements.count <= MAX_STATEMENTS;
 }
 
-/* Only what changes from row to row, and can be found without computing anything. */
+/* Prints k_prepare, which prefetches the destination and the epilogue's loads. It skips loads that
+ * are the same for every row, or whose address may depend on a looked-up index. */
 static void print_prefetches(fr_printer *p, const fr_group *group, const fr_body *body) {
-    fr_own_name(p, "k_prepare");
+    fr_add_kernel_name(p, "k_prepare");
     fr_print_line(p, "FR_INLINE void k_prepare(const k_args *a, fr_index i0, fr_index i1) {");
     const char *format = "__builtin_prefetch((const %s *)a->at[%d] + (%s));";
     FR_EACH (s, body->statements) {
@@ -45,11 +47,11 @@ static void print_prefetches(fr_printer *p, const fr_group *group, const fr_body
 }
 
 static void print_epilogue(fr_printer *p, const fr_group *group, const fr_body *body) {
-    fr_take_body(p, body);
-    fr_take_destination(p);
+    fr_begin_body(p, body);
+    fr_add_destination(p);
     print_prefetches(p, group, body);
     fr_print_define(p, "FR_LIGHT_EPILOGUE", is_light(body) ? "1" : "0");
-    fr_own_name(p, "k_emit");
+    fr_add_kernel_name(p, "k_emit");
     fr_print_line(p,
                   "FR_INLINE void k_emit(const k_args *a, fr_index i0, fr_index i1, %s streamed, "
                   "int n) {",
@@ -61,7 +63,7 @@ static void print_epilogue(fr_printer *p, const fr_group *group, const fr_body *
 
 static void print_prologue_loop(fr_printer *p, const fr_body *prologue, const char *columns) {
     p->call.prologue = prologue;
-    fr_take_body(p, prologue);
+    fr_begin_body(p, prologue);
     fr_print_statements(p, false);
     fr_print_line(p, "for (fr_index i1 = 0; i1 < %s; i1 += %s) {", columns,
                   prologue->vectorized ? "FR_LANES" : "1");
@@ -77,7 +79,7 @@ static void print_prologue_loop(fr_printer *p, const fr_body *prologue, const ch
 /* `prologue` is NULL if the operand is in memory. */
 static void print_row_reader(fr_printer *p, const fr_body *prologue, fr_dim columns) {
     fr_print_define(p, "FR_FUSED_PROLOGUE", prologue ? "1" : "0");
-    fr_own_name(p, "k_row");
+    fr_add_kernel_name(p, "k_row");
     fr_print_line(p, "FR_INLINE const float *k_row(const k_args *a, fr_index i0, float *room) {");
     if (prologue)
         print_prologue_loop(p, prologue, fr_index_text(p, columns));
@@ -89,10 +91,10 @@ static void print_row_reader(fr_printer *p, const fr_body *prologue, fr_dim colu
 /* ---- On a device, a prologue and an epilogue work on one element. */
 
 static void print_device_epilogue(fr_printer *p, const fr_group *group, const fr_body *body) {
-    fr_take_body(p, body);
-    fr_take_destination(p);
+    fr_begin_body(p, body);
+    fr_add_destination(p);
     fr_print_define(p, "FR_LIGHT_EPILOGUE", is_light(body) ? "1" : "0");
-    fr_own_name(p, "k_emit");
+    fr_add_kernel_name(p, "k_emit");
     fr_print_line(p,
                   "FR_INLINE void k_emit(const k_args *a, fr_index i0, fr_index i1, %s streamed) {",
                   fr_c_type(fr_dtype_of(group->anchor->out[0])));
@@ -103,11 +105,11 @@ static void print_device_epilogue(fr_printer *p, const fr_group *group, const fr
 
 static void print_element_reader(fr_printer *p, const fr_body *prologue, fr_dim columns) {
     fr_print_define(p, "FR_FUSED_PROLOGUE", prologue ? "1" : "0");
-    fr_own_name(p, "k_read");
+    fr_add_kernel_name(p, "k_read");
     fr_print_line(p, "FR_INLINE float k_read(const k_args *a, fr_index i0, fr_index i1) {");
     if (prologue) {
         p->call.prologue = prologue;
-        fr_take_body(p, prologue);
+        fr_begin_body(p, prologue);
         fr_print_all_statements(p);
         fr_print_line(p, "return %s;", fr_result_text(p));
     } else {
@@ -117,11 +119,11 @@ static void print_element_reader(fr_printer *p, const fr_body *prologue, fr_dim 
     fr_print_line(p, "}");
 }
 
-/* ---- The whole. */
+/* ---- The kernel. */
 
 static void print_template(fr_printer *p, const fr_node *kernel, const fr_template *source) {
     fr_put(&p->out, source->text);
-    for (const char *const *name = source->names; *name; name++) fr_own_name(p, *name);
+    for (const char *const *name = source->names; *name; name++) fr_add_kernel_name(p, *name);
     for (const char *const *macro = source->macros; *macro; macro++)
         fr_add_distinct(p->arena, &p->call.source.macros, *macro);
     p->call.source.uses_scratch |= source->uses_scratch;
@@ -136,7 +138,7 @@ fr_call fr_template_call(const fr_fusion *f, const fr_node *kernel, const fr_gro
     p.call.groups = attrs->groups;
     p.call.source.threads = attrs->threads;
     p.call.local_floats = attrs->local_floats;
-    const fr_group *prologue = fr_delivery(f, &kernel->in[0]);
+    const fr_group *prologue = fr_group_for_use(f, &kernel->in[0]);
     for (int i = 0; i < kernel->n_in - 1; i++)
         FR_PUSH(arena, p.call.buffers, prologue && i == 0 ? NULL : kernel->in[i]);
     for (int i = group ? 1 : 0; i < kernel->n_out; i++)

@@ -108,7 +108,7 @@ static const char *fault_message(const fr_scheduler *s, const fr_node *n) {
                      fr_origin_label(n->origin, n->op->name));
 }
 
-/* `anchor` is NULL for a loop, and `group` for a template that does not stream. */
+/* `anchor` is NULL for a loop, and `group` for a template without an epilogue. */
 static void add_call(fr_scheduler *s, const fr_call *call, const fr_node *anchor,
                      const fr_group *group, fr_location to) {
     if (call->fault) s->status = fr_fail(s->err, FR_E_INTERNAL, "%s", call->fault);
@@ -170,7 +170,7 @@ void fr_schedule_template(fr_scheduler *s, const fr_node *kernel) {
 }
 
 void fr_deliver(fr_scheduler *s, const fr_val *use, fr_location to) {
-    fr_schedule_group(s, fr_delivery(s->fusion, use), to);
+    fr_schedule_group(s, fr_group_for_use(s->fusion, use), to);
 }
 
 /* ---- Copies. */

@@ -28,7 +28,7 @@ static void assign(fr_scheduler *s, fr_assignments assignments) {
     if (assignments.count > 0) fr_add_step(s, (fr_step){FR_STEP_ASSIGN, .assign = assignments});
 }
 
-/* ---- Branches. Each arm delivers its results into the same buffers. */
+/* ---- Branches. Both arms write their results to the same buffers. */
 
 static fr_dim reached_within(fr_dim outer, fr_host_integer condition, bool wanted) {
     if (!condition.size || !fr_known_on_entry(1, &condition.size)) return outer;

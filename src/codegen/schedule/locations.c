@@ -75,7 +75,7 @@ fr_location fr_locate_value(fr_scheduler *s, fr_val v, bool on_device) {
     if (fr_producer(v, &fr_op_reshape) || fr_producer(v, &fr_op_reinterpret))
         return fr_locate_value(s, n->in[0], on_device);
     if (v->constant) return *known = add_weight(s, v, on_device);
-    if (s->fusion->fate[v->id] == FR_ALIAS)
+    if (s->fusion->storage[v->id] == FR_ALIAS)
         return fr_offset_by(fr_locate_value(s, n->in[0], on_device),
                             fr_view_of(s->graph->algebra, n).offset, fr_dtype_of(v));
     s->status = fr_fail(s->err, FR_E_INTERNAL, "a value is read before it is stored");

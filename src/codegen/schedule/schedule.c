@@ -75,7 +75,7 @@ static void schedule_node(fr_scheduler *s, const fr_node *n) {
         fr_schedule_transfer(s, n);
     else if (n->op == &fr_op_seed)
         s->locations[n->out[0]->id].buffer = new_buffer(s, FR_BUFFER_SEED, 0);
-    else if (n->out[0]->constant || s->fusion->fate[n->out[0]->id] != FR_STORED)
+    else if (n->out[0]->constant || s->fusion->storage[n->out[0]->id] != FR_STORED)
         return;
     else if (n->op == &fr_op_kernel)
         fr_schedule_template(s, n);
@@ -102,7 +102,7 @@ static fr_val stored_in_output(const fr_scheduler *s, fr_val v) {
     while (fr_producer(v, &fr_op_reshape) && has_entry_shape(v) && has_entry_shape(v->node->in[0]))
         v = v->node->in[0];
     bool has_buffer = s->fusion->groups[v->id] || fr_producer(v, &fr_op_download) ||
-                      (fr_producer(v, &fr_op_kernel) && s->fusion->fate[v->id] == FR_STORED);
+                      (fr_producer(v, &fr_op_kernel) && s->fusion->storage[v->id] == FR_STORED);
     return has_buffer && !s->outputs[v->id] ? v : NULL;
 }
 

@@ -58,7 +58,7 @@ void fr_schedule_group(fr_scheduler *s, const fr_group *group, fr_location to);
 /* For a template that does not stream, and so has no group. */
 void fr_schedule_template(fr_scheduler *s, const fr_node *kernel);
 
-/* Computes or copies a value into a location, given its use as for fr_delivery. */
+/* Computes or copies a value into a location, given its use as for fr_group_for_use. */
 void fr_deliver(fr_scheduler *s, const fr_val *use, fr_location to);
 
 void fr_schedule_transfer(fr_scheduler *s, const fr_node *n);

@@ -25,7 +25,8 @@ static FR_PRINTF(3) void add(interface *f, const char *key, const char *format, 
     va_end(args);
 }
 
-/* An output may also take its name with "_shape". */
+/* Makes a unique C name. The same name with "_shape" is reserved too, since an output may need
+ * it. */
 static const char *new_name(interface *f, const char *prefix, const char *text) {
     const char *stem = fr_format(f->arena, "%s_%s", prefix, fr_identifier(f->arena, text));
     for (int count = 1;; count++) {
@@ -41,7 +42,8 @@ static const char *new_name(interface *f, const char *prefix, const char *text) 
 
 /* ---- Sizes. */
 
-/* NULL if it is neither constant nor the size of an input. */
+/* A size as C, with `owner` before an open size's name; NULL if it is neither a constant nor the
+ * size of an input. */
 static const char *size_text(const interface *f, fr_dim dim, const char *owner) {
     if (fr_dim_is_const(dim)) return fr_format(f->arena, "%" PRId64, fr_dim_value(dim));
     FR_EACH (size, f->sizes)

@@ -14,26 +14,28 @@
 #include "toolchain/toolchain.h"
 
 extern const char fr_src_model_h_in[], fr_src_run_c_in[], fr_src_weights_c_in[],
-    fr_src_Makefile_in[], fr_src_example_c_in[], fr_src_prelude_h_in[], fr_src_float_mode_h[];
+    fr_src_Makefile_in[], fr_src_example_c_in[], fr_src_prelude_h_in[], fr_src_float_mode_h[],
+    fr_src_message_h[];
 
 /* Fixed, so that the sources do not depend on the machine that wrote them. */
 enum { KERNEL_UNITS = 4 };
 
-/* Code cannot reach much beyond this in its own image. */
-static const int64_t most_linked_bytes = (int64_t)3 << 29;
+/* Code addresses its own image with 32-bit offsets, so larger weights are passed by pointer. */
+static const int64_t max_linked_bytes = (int64_t)3 << 29;
 
 static const char include_prelude[] = "#include \"prelude.h\"\n";
 
 typedef struct project {
-    fr_target_build part;
+    fr_target_build build;
     const char *folder, *name;
     fr_map placeholders;
     fr_measure_function measure;
 } project;
 
-/* ---- The name. */
+/* ---- The prefix of the public names. */
 
-static bool is_free_name(fr_arena *arena, const char *name) {
+/* Whether `name` is an identifier that cannot collide with the generated code's own. */
+static bool is_usable_name(fr_arena *arena, const char *name) {
     bool ours = strncmp(fr_format(arena, "%s_", name), "fr_", 3) == 0 ||
                 (name[0] == 'k' && name[1] >= '0' && name[1] <= '9');
     return name[0] > '9' && !ours && strcmp(name, fr_identifier(arena, name)) == 0;
@@ -43,7 +45,8 @@ static const char *name_of_folder(fr_arena *arena, const char *folder) {
     char real[PATH_MAX];
     const char *path = realpath(folder, real) ? real : "/";
     const char *name = fr_identifier(arena, strrchr(path, '/') + 1);
-    return is_free_name(arena, name) ? name : fr_identifier(arena, fr_format(arena, "m %s", name));
+    return is_usable_name(arena, name) ? name
+                                       : fr_identifier(arena, fr_format(arena, "m %s", name));
 }
 
 /* ---- Placeholders. */
@@ -51,8 +54,8 @@ static const char *name_of_folder(fr_arena *arena, const char *folder) {
 /* Lists only the functions that kernels call, since naming one puts it in a static program. */
 static void list_math(project *p) {
     fr_strings functions = {0};
-    FR_EACH (kernel, p->part.program.schedule.host.kernels)
-        FR_EACH (name, kernel->math) fr_add_distinct(p->part.arena, &functions, *name);
+    FR_EACH (kernel, p->build.program.schedule.host.kernels)
+        FR_EACH (name, kernel->math) fr_add_distinct(p->build.arena, &functions, *name);
     fr_text *text = fr_placeholder(&p->placeholders, "MATH");
     FR_EACH (name, functions) fr_printf(text, "%s.%s = %s", text->length ? ", " : "", *name, *name);
     if (text->length == 0) fr_put(text, "0");
@@ -60,17 +63,17 @@ static void list_math(project *p) {
 
 static void describe_project(project *p, int64_t weight_bytes) {
     fr_map *placeholders = &p->placeholders;
-    const fr_program *program = &p->part.program;
+    const fr_program *program = &p->build.program;
     fr_put(fr_placeholder(placeholders, "name"), p->name);
     for (const char *c = p->name; *c; c++)
         fr_printf(fr_placeholder(placeholders, "NAME"), "%c", *c >= 'a' ? *c - 'a' + 'A' : *c);
     fr_put(fr_placeholder(placeholders, "VERSION"), FR_VERSION);
-    fr_put(fr_placeholder(placeholders, "TARGET"), p->part.target.name);
+    fr_put(fr_placeholder(placeholders, "TARGET"), p->build.target.name);
     fr_printf(fr_placeholder(placeholders, "FLAGS"), "%s %s", FR_ARITHMETIC_FLAGS,
-              p->part.target.flags);
+              p->build.target.flags);
     fr_printf(fr_placeholder(placeholders, "WEIGHT_BYTES"), "%" PRId64, weight_bytes);
     fr_put(fr_placeholder(placeholders, "WEIGHTS"),
-           weight_bytes > most_linked_bytes ? "pointer" : "linked");
+           weight_bytes > max_linked_bytes ? "pointer" : "linked");
     fr_printf(fr_placeholder(placeholders, "USES_HEAP"), "%d", !p->measure.is_complete);
     fr_printf(fr_placeholder(placeholders, "GROWING_BUFFERS"), "%d",
               program->schedule.host.growing.count);
@@ -84,33 +87,33 @@ static void describe_project(project *p, int64_t weight_bytes) {
 /* ---- Files. */
 
 static const char *path_of(const project *p, const char *file) {
-    return fr_format(p->part.arena, "%s/%s", p->folder, file);
+    return fr_format(p->build.arena, "%s/%s", p->folder, file);
 }
 
 static fr_status put_text(const project *p, const char *file, const char *text, fr_error *err) {
-    return fr_write_file(p->part.arena, path_of(p, file), text, strlen(text), err);
+    return fr_write_file(p->build.arena, path_of(p, file), text, strlen(text), err);
 }
 
 static fr_status put_source(project *p, const char *stem, const char *text, fr_error *err) {
     fr_text *objects = fr_placeholder(&p->placeholders, "OBJECTS");
     fr_printf(objects, "%ssrc/%s.o", objects->length ? " " : "", stem);
-    return put_text(p, fr_format(p->part.arena, "src/%s.c", stem), text, err);
+    return put_text(p, fr_format(p->build.arena, "src/%s.c", stem), text, err);
 }
 
-/* With room for a vector that starts in the last weight. */
+/* Writes the weights' file, padded so that a vector load from the last weight stays inside it. */
 static fr_status put_weights(const project *p, int64_t *size, fr_error *err) {
     fr_outfile *file;
-    const char *path = path_of(p, fr_format(p->part.arena, "%s.weights", p->name));
-    FR_TRY(fr_outfile_open(p->part.arena, path, FR_SHARED_FILE, &file, err));
-    FR_TRY(fr_write_weights(&p->part, file, err));
+    const char *path = path_of(p, fr_format(p->build.arena, "%s.weights", p->name));
+    FR_TRY(fr_outfile_open(p->build.arena, path, FR_SHARED_FILE, &file, err));
+    FR_TRY(fr_write_weights(&p->build, file, err));
     fr_outfile_pad_to(file, file->size + FR_ALIGNMENT);
     *size = file->size;
     return fr_outfile_commit(file, err);
 }
 
 static fr_status put_sources(project *p, fr_error *err) {
-    fr_arena *arena = p->part.arena;
-    fr_program program = p->part.program;
+    fr_arena *arena = p->build.arena;
+    fr_program program = p->build.program;
     program.prelude = include_prelude;
     fr_units units = fr_split_program(arena, &program, KERNEL_UNITS);
     FR_EACH (unit, units) FR_TRY(put_source(p, unit->name, unit->text.data, err));
@@ -122,6 +125,7 @@ static fr_status put_sources(project *p, fr_error *err) {
 
     const char *const files[][2] = {{"src/prelude.h", fr_src_prelude_h_in},
                                     {"src/float_mode.h", fr_src_float_mode_h},
+                                    {"src/message.h", fr_src_message_h},
                                     {fr_format(arena, "%s.h", p->name), fr_src_model_h_in},
                                     {"example.c", fr_src_example_c_in},
                                     {"Makefile", fr_src_Makefile_in}};
@@ -139,10 +143,11 @@ static bool is_empty(const char *folder) {
     return count <= 2;
 }
 
-/* The files have common names, and must not take the place of somebody's own. */
+/* Refuses a folder that holds the user's own files, since ours have common names such as
+ * Makefile. */
 static fr_status claim_folder(const project *p, fr_error *err) {
     static const char mark[] = "# Generated by Ferrule.";
-    fr_arena *arena = p->part.arena;
+    fr_arena *arena = p->build.arena;
     fr_bytes makefile;
     bool ours = fr_map_file(arena, path_of(p, "Makefile"), &makefile, NULL) == FR_OK &&
                 makefile.size > strlen(mark) && memcmp(makefile.data, mark, strlen(mark)) == 0;
@@ -161,24 +166,24 @@ fr_status fr_write_standalone(fr_arena *arena, const fr_request *request, fr_gra
     project p = {{0}, folder, name, {arena}};
     if (request->options.target_count > 1)
         return fr_fail(err, FR_E_ARGUMENT, "C sources are for one target, not several");
-    if (name && !is_free_name(arena, name))
+    if (name && !is_usable_name(arena, name))
         return fr_fail(err, FR_E_ARGUMENT,
                        "\"%s\" cannot start C names: use letters and digits, with single "
                        "underscores between them",
                        name);
-    FR_TRY(fr_begin_target_build(arena, request, 0, &p.part, err));
-    if (p.part.target.device)
+    FR_TRY(fr_begin_target_build(arena, request, 0, &p.build, err));
+    if (p.build.target.device)
         return fr_fail(err, FR_E_ARGUMENT,
                        "C sources are for a CPU: %s needs the runtime, so compile to an artifact",
-                       p.part.target.device->name);
+                       p.build.target.device->name);
     fr_end_progress_with(arena, &request->options);
-    FR_TRY(fr_generate_for_target(&p.part, g, err));
+    FR_TRY(fr_generate_for_target(&p.build, g, err));
     FR_TRY(claim_folder(&p, err));
     if (!name) p.name = name_of_folder(arena, folder);
 
     int64_t weight_bytes;
     FR_TRY(put_weights(&p, &weight_bytes, err));
-    p.measure = fr_print_measure(arena, &p.part.program.schedule);
+    p.measure = fr_print_measure(arena, &p.build.program.schedule);
     describe_project(&p, weight_bytes);
     fr_describe_interface(&p.placeholders, p.name, g);
     return put_sources(&p, err);

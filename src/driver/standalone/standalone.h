@@ -5,7 +5,8 @@
 
 #include "driver/request.h"
 
-/* Uses up the graph. With a NULL name, the folder's own is taken. */
+/* Compiles the graph, which it rewrites in place. `name` is the prefix of the public functions; if
+ * it is NULL, the folder's name is used. */
 fr_status fr_write_standalone(fr_arena *arena, const fr_request *request, fr_graph *g,
                               const char *folder, const char *name, fr_error *err);
 

@@ -60,11 +60,11 @@ fr_walk fr_walk_axes_last(const fr_ints *shape, fr_axes inner) {
     return fr_walk_strided(&sizes, &strides, 0);
 }
 
-fr_span fr_walk_next(fr_walk *walk, int64_t most) {
+fr_span fr_walk_next(fr_walk *walk, int64_t max_count) {
     int64_t *index = walk->index.at;
     const int64_t *shape = walk->shape.at, *strides = walk->strides.at;
     int k = walk->shape.count - 1;
-    fr_span span = {walk->offset, strides[k], fr_min_int(most, shape[k] - index[k])};
+    fr_span span = {walk->offset, strides[k], fr_min_int(max_count, shape[k] - index[k])};
     index[k] += span.count;
     walk->offset += span.count * span.stride;
     for (; k > 0 && index[k] == shape[k]; k--) {

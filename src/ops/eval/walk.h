@@ -32,9 +32,9 @@ fr_walk fr_walk_broadcast(const fr_ints *from, const fr_ints *to);
 /* A walk over a dense tensor, with the axes of `inner` moved to the end. */
 fr_walk fr_walk_axes_last(const fr_ints *shape, fr_axes inner);
 
-/* Advances the walk by one span of 1 to `most` elements, and returns it. The walk must not be
+/* Advances the walk by one span of 1 to `max_count` elements, and returns it. The walk must not be
  * empty. */
-fr_span fr_walk_next(fr_walk *walk, int64_t most);
+fr_span fr_walk_next(fr_walk *walk, int64_t max_count);
 
 /* Copies all the elements that a walk visits in `from` into `to`. The walk must be at its start. */
 void fr_walk_copy(const fr_walk *walk, const void *from, fr_tensor *to);

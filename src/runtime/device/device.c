@@ -11,7 +11,7 @@
 
 #include "ferrule/runtime.h"
 
-enum { MOST_DEVICES = 32 };
+enum { MAX_DEVICES = 32 };
 
 typedef struct slot {
     const fr_driver *driver;
@@ -89,7 +89,7 @@ static fr_status open_library(slot *s, fr_error *err) {
 static const fr_device *choose(const fr_device *devices, int count, const char *wanted) {
     char *end;
     long place = strtol(wanted, &end, 10);
-    if (*wanted && !*end && place >= 0 && place < MOST_DEVICES)
+    if (*wanted && !*end && place >= 0 && place < MAX_DEVICES)
         return place < count ? &devices[place] : NULL;
     const fr_device *best = NULL;
     for (const fr_device *d = devices; d < devices + count; d++)
@@ -115,8 +115,8 @@ static fr_status find(slot *s, fr_error *err) {
         return fr_fail(err, FR_E_TARGET, "%s is turned off: %s is \"none\"", driver->title,
                        driver->variable);
     if (!s->library) FR_TRY(open_library(s, err));
-    fr_device devices[MOST_DEVICES];
-    int count = MOST_DEVICES, code = driver->list(devices, &count);
+    fr_device devices[MAX_DEVICES];
+    int count = MAX_DEVICES, code = driver->list(devices, &count);
     if (code) return report(driver, code, "the device's driver failed to start", err);
     if (count == 0) return fr_fail(err, FR_E_TARGET, "no %s device was found", driver->title);
     const fr_device *chosen = choose(devices, count, wanted);

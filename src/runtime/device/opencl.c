@@ -6,7 +6,7 @@
 #include "runtime/device/opencl_api.h"
 
 enum { FR_OPENCL_CONSTANTS(FR_API_CONSTANT) };
-enum { MOST_LISTED = 16, MOST_AXES = 16 };
+enum { MAX_LISTED = 16, MAX_AXES = 16 };
 
 static const uint64_t all_device_types = 0xffffffff;
 
@@ -37,7 +37,7 @@ static uint64_t property(cl_device_id id, uint32_t name) {
 static int at_most_int(uint64_t value) { return value < INT_MAX ? (int)value : INT_MAX; }
 
 static bool describe(cl_device_id id, fr_device *d) {
-    size_t axes[MOST_AXES] = {0};
+    size_t axes[MAX_AXES] = {0};
     if (!property(id, FR_CL_DEVICE_AVAILABLE) || !property(id, FR_CL_DEVICE_COMPILER_AVAILABLE) ||
         cl.clGetDeviceInfo(id, FR_CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof axes, axes, NULL) != 0)
         return false;
@@ -56,17 +56,17 @@ static bool describe(cl_device_id id, fr_device *d) {
 /* Having no platform, or no device on one, is an error to OpenCL. One broken platform must not hide
  * the others either. */
 static int list(fr_device *devices, int *count) {
-    cl_platform_id platforms[MOST_LISTED];
+    cl_platform_id platforms[MAX_LISTED];
     uint32_t platform_count = 0;
     int room = *count;
     *count = 0;
-    if (cl.clGetPlatformIDs(MOST_LISTED, platforms, &platform_count) != 0) return 0;
-    for (uint32_t p = 0; p < platform_count && p < MOST_LISTED; p++) {
-        cl_device_id ids[MOST_LISTED];
+    if (cl.clGetPlatformIDs(MAX_LISTED, platforms, &platform_count) != 0) return 0;
+    for (uint32_t p = 0; p < platform_count && p < MAX_LISTED; p++) {
+        cl_device_id ids[MAX_LISTED];
         uint32_t found = 0;
-        if (cl.clGetDeviceIDs(platforms[p], all_device_types, MOST_LISTED, ids, &found) != 0)
+        if (cl.clGetDeviceIDs(platforms[p], all_device_types, MAX_LISTED, ids, &found) != 0)
             continue;
-        for (uint32_t i = 0; i < found && i < MOST_LISTED && *count < room; i++)
+        for (uint32_t i = 0; i < found && i < MAX_LISTED && *count < room; i++)
             *count += describe(ids[i], &devices[*count]);
     }
     return 0;

@@ -8,7 +8,7 @@
 
 /* The host waits after this many commands. That bounds the time that cancelling takes and the
  * memory that a long loop queues, and costs one launch's latency. */
-enum { MOST_PENDING = 64 };
+enum { MAX_PENDING = 64 };
 
 /* A small upload is copied here, so that the host need not wait until the device has read it. */
 enum { STAGING_BYTES = 1 << 20 };
@@ -32,8 +32,8 @@ struct fr_device_run {
     device_buffer *buffers;
     int buffer_count;
 
-    int pending;                      /* commands since the last wait */
-    const char *faults[MOST_PENDING]; /* for each; a fault's code is its place here, plus 1 */
+    int pending;                     /* commands since the last wait */
+    const char *faults[MAX_PENDING]; /* for each; a fault's code is its place here, plus 1 */
     bool may_fault;
     fr_device_memory fault_word;
     bool fault_word_is_clear;
@@ -73,7 +73,7 @@ static fr_status enqueued(fr_context *c, int code, const char *action, const cha
     FR_TRY(check(c, code, action));
     r->faults[r->pending++] = fault;
     r->may_fault |= fault != NULL;
-    return wait || c->profiling || r->pending == MOST_PENDING ? wait_for_device(r, c->err) : FR_OK;
+    return wait || c->profiling || r->pending == MAX_PENDING ? wait_for_device(r, c->err) : FR_OK;
 }
 
 /* ---- Buffers. */

@@ -53,7 +53,7 @@ static void max_roi_pool(fr_onnx_node *n) {
 static void non_max_suppression(fr_onnx_node *n) {
     fr_builder *b = n->b;
     fr_suppression options = {
-        .most = n->in[2] ? fr_onnx_size_of(n, n->in[2]) : fr_int(b, 0),
+        .max_selected = n->in[2] ? fr_onnx_size_of(n, n->in[2]) : fr_int(b, 0),
         .overlap = n->in[3] ? fr_onnx_scalar(n, n->in[3]) : fr_scalar_like(b, n->in[0], 0),
         .threshold = n->in[4] ? fr_onnx_scalar(n, n->in[4]) : NULL,
         .centred = fr_onnx_flag(n, "center_point_box", false),
