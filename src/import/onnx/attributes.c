@@ -10,7 +10,12 @@ static const fr_onnx_attribute *find(const fr_onnx_attributes *attributes, const
 }
 
 const fr_onnx_attribute *fr_onnx_attribute_of(const fr_onnx_site *site, const char *name) {
-    const fr_onnx_attribute *attribute = find(&site->proto->attributes, name);
+    const fr_onnx_attribute *attribute = NULL;
+    for (int i = 0; i < site->proto->attributes.count; i++) {
+        if (strcmp(site->proto->attributes.at[i].name, name) != 0) continue;
+        attribute = &site->proto->attributes.at[i]; /* as in ONNX Runtime, the last one counts */
+        site->read[i] = true;
+    }
     if (!attribute || !*attribute->reference) return attribute;
     return find(&site->walk->scope->arguments, attribute->reference);
 }
@@ -29,6 +34,8 @@ static const fr_onnx_attribute *attribute_of_type(fr_onnx_node *n, const char *n
 bool fr_onnx_has(const fr_onnx_node *n, const char *name) {
     return fr_onnx_attribute_of(n->site, name) != NULL;
 }
+
+void fr_onnx_ignore(fr_onnx_node *n, const char *name) { fr_onnx_attribute_of(n->site, name); }
 
 bool fr_onnx_needs(fr_onnx_node *n, const char *name) {
     if (fr_onnx_has(n, name)) return true;

@@ -47,6 +47,7 @@ typedef struct fr_onnx_site {
     fr_onnx_walk *walk;
     const fr_onnx_node_proto *proto;
     fr_item *in, *out;
+    bool *read; /* for each of the node's attributes, whether it has been asked for */
 } fr_onnx_site;
 
 /* Refuses a model whose functions would expand to too many nodes, before any time is spent on
@@ -96,13 +97,16 @@ const char *fr_onnx_node_name(const fr_onnx_node_proto *proto);
 /* Every table, and then NULL. */
 extern const fr_onnx_table *const fr_onnx_tables[];
 
-/* ---- Attributes: attributes.c. */
+/* ---- Attributes: attributes.c and unread.c. */
 
 /* The named attribute, or NULL if it is absent. In a function, a reference to an attribute of the
  * call is resolved. */
 const fr_onnx_attribute *fr_onnx_attribute_of(const fr_onnx_site *site, const char *name);
 /* NULL if the build fails */
 const fr_onnx_graph *fr_onnx_subgraph(fr_onnx_node *n, const char *name);
+
+/* Fails the build if an attribute that may matter has not been read. */
+void fr_onnx_refuse_unread(fr_onnx_node *n);
 
 /* For messages: "string", or "type 99". */
 const char *fr_onnx_type_name(fr_arena *arena, fr_dtype dtype);

@@ -62,7 +62,9 @@ typedef struct fr_onnx_table {
 bool fr_onnx_wants(const fr_onnx_node *n, int index);
 
 /* ---- Attributes. One that is absent gives `fallback` or an empty list; one of the wrong type
- * fails the build. What they return lasts as long as the graph. */
+ * fails the build. What they return lasts as long as the graph.
+ *
+ * If a node has an attribute that its function never reads, the model is refused: see unread.c. */
 
 typedef struct fr_onnx_integers {
     int count;
@@ -81,6 +83,9 @@ typedef struct fr_onnx_strings {
 
 bool fr_onnx_has(const fr_onnx_node *n, const char *name);
 bool fr_onnx_needs(fr_onnx_node *n, const char *name); /* the same, but fails the build if not */
+
+/* Accepts an attribute that cannot change this node's result. */
+void fr_onnx_ignore(fr_onnx_node *n, const char *name);
 
 int64_t fr_onnx_int(fr_onnx_node *n, const char *name, int64_t fallback);
 bool fr_onnx_flag(fr_onnx_node *n, const char *name, bool fallback);

@@ -57,7 +57,8 @@ static void define_results(fr_onnx_walk *walk, const fr_onnx_node_proto *proto,
     for (int i = 0; i < proto->outputs.count; i++) {
         const char *name = proto->outputs.at[i];
         if (*name && !results[i])
-            fr_build_fail(walk->importer->b, FR_E_FORMAT, "it has no result number %d", i);
+            fr_build_fail(walk->importer->b, FR_E_FORMAT, "it has no result number %d, \"%.200s\"",
+                          i, name);
         if (*name) fr_onnx_define(walk, name, results[i]);
     }
 }
@@ -131,7 +132,10 @@ static void take_operands(fr_onnx_node *n, const fr_onnx_row *row) {
         fr_item item = i < n->n_in ? n->site->in[i] : NULL;
         if (!item && i < required) fr_onnx_invalid(n, "operand %d is missing", i);
         if (!item) continue;
-        if (!many && i >= row->max_in) fr_onnx_invalid(n, "it has too many operands");
+        if (!many && i >= row->max_in)
+            fr_onnx_unsupported(n,
+                                "it has too many operands: \"%.200s\" is not supported in opset %d",
+                                n->site->proto->inputs.at[i], n->opset);
         if (item->kind == FR_ITEM_TENSOR) {
             n->in[i] = item->parts[0];
         } else if (!row->containers) {
@@ -155,6 +159,7 @@ static void call_row(fr_onnx_site *site, fr_onnx_callee callee, int room_in) {
     };
     take_operands(&n, callee.row);
     if (!fr_failed(n.b)) callee.row->import(&n);
+    if (!fr_failed(n.b)) fr_onnx_refuse_unread(&n);
     for (int i = 0; i < n_out; i++)
         if (!site->out[i] && n.out[i]) site->out[i] = fr_item_of(n.b, n.out[i]);
 }
@@ -175,7 +180,8 @@ static void import_node(fr_onnx_walk *walk, const fr_onnx_node_proto *proto) {
     fr_onnx_callee callee = fr_onnx_resolve(importer, walk->scope->function, proto);
     int room_in = (int)fr_max_int(proto->inputs.count, callee.row ? callee.row->max_in : 0);
     fr_onnx_site site = {walk, proto, FR_NEW(importer->scratch, fr_item, room_in),
-                         FR_NEW(importer->scratch, fr_item, proto->outputs.count)};
+                         FR_NEW(importer->scratch, fr_item, proto->outputs.count),
+                         FR_NEW(importer->scratch, bool, proto->attributes.count)};
     for (int i = 0; i < proto->inputs.count; i++) site.in[i] = look_up(walk, proto->inputs.at[i]);
     if (fr_failed(b)) return;
     if (callee.row) {

@@ -22,6 +22,7 @@ fr_val fr_onnx_after_past(fr_builder *b, fr_val past, fr_val x) {
 /* Gives an operand the shape [batch, heads, tokens, width]. One of rank 3 has its heads packed in
  * its last axis, and the attribute named `heads` counts them. */
 static fr_val with_heads(fr_onnx_node *n, fr_val x, const char *heads) {
+    fr_onnx_ignore(n, heads); /* at rank 4, the shape shows them */
     if (fr_rank(x) != 3) return x;
     fr_onnx_needs(n, heads);
     return fr_split_heads(n->b, x, fr_onnx_int(n, heads, 1));
@@ -94,6 +95,7 @@ static void attention(fr_onnx_node *n) {
         attrs.causal = past_keys ? fr_extent(past_keys, 2) : fr_int(b, 0);
     fr_val bias = attention_bias(n, fr_dtype_of(q), fr_extent(k, 2));
     v = fr_cast(b, v, fr_dtype_of(q));
+    fr_onnx_ignore(n, "qk_matmul_output_mode"); /* unless result 3 is wanted */
     bool whole = !fr_onnx_wants(n, 3) && fr_onnx_float(n, "softcap", 0) <= 0;
     fr_val y = whole ? fr_attention(b, q, k, v, bias, attrs)
                      : attention_by_steps(n, q, k, v, bias, &attrs);

@@ -20,6 +20,7 @@ fr_window fr_onnx_window(fr_onnx_node *n, int axes) {
                         fr_onnx_ints(n, "dilations", axes, 1),
                         {.rank = axes},
                         {.rank = axes}};
+    fr_onnx_ignore(n, "pads"); /* if auto_pad overrides them */
     fr_ints pads = auto_pad_of(n) == NOT_SET ? fr_onnx_ints(n, "pads", 2 * axes, 0) : (fr_ints){0};
     for (int i = 0; i < axes; i++) {
         window.before.at[i] = fr_int(n->b, pads.at[i]);

@@ -283,6 +283,8 @@ static void scan_over(fr_onnx_node *n, int count, const fr_val *operands) {
     int64_t n_sources = fr_onnx_int(n, "num_scan_inputs", 0);
     plan p = {n, fr_onnx_subgraph(n, "body"), .is_scan = true};
     if (!fr_expect(b, n_sources >= 1 && n_sources <= count, "num_scan_inputs is wrong")) return;
+    fr_onnx_ignore(n, "scan_output_directions"); /* if there are no scanned outputs */
+    fr_onnx_ignore(n, "scan_output_axes");
     p.n_sources = (int)n_sources;
     p.carried = count - p.n_sources;
     fr_val *sources = FR_NEW(b->arena, fr_val, p.n_sources);

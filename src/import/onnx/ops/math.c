@@ -56,7 +56,7 @@ static void is_inf(fr_onnx_node *n) {
  * the first. */
 static fr_val second_operand(fr_onnx_node *n) {
     fr_val y = n->in[1];
-    if (n->opset >= 7 || !fr_onnx_flag(n, "broadcast", false) || !fr_onnx_has(n, "axis")) return y;
+    if (n->opset >= 7 || !fr_onnx_has(n, "axis") || !fr_onnx_flag(n, "broadcast", false)) return y;
     int rank = fr_rank(n->in[0]), axis = fr_onnx_axis(n, fr_onnx_int(n, "axis", 0), rank);
     if (axis + fr_rank(y) >= rank) return y;
     return fr_unsqueeze(n->b, y, fr_axis_range(fr_rank(y), rank - axis));
@@ -114,10 +114,10 @@ static void where(fr_onnx_node *n) { n->out[0] = fr_select(n->b, n->in[0], n->in
 static fr_val convert(fr_onnx_node *n, fr_dtype to) {
     static const char *const roundings[] = {"up", "down", "nearest", NULL};
     fr_val x = n->in[0];
-    if (!fr_is_storage(to) && !fr_is_storage(fr_dtype_of(x)))
-        return fr_cast_keeping_sizes(n->b, x, to);
     fr_convert_options options = {fr_onnx_flag(n, "saturate", true),
                                   (fr_rounding)fr_onnx_choice(n, "round_mode", roundings)};
+    if (!fr_is_storage(to) && !fr_is_storage(fr_dtype_of(x)))
+        return fr_cast_keeping_sizes(n->b, x, to);
     return fr_convert(n->b, x, to, options);
 }
 

@@ -29,9 +29,10 @@ static void quick_gelu(fr_onnx_node *n) {
 }
 
 static fr_val factor(fr_onnx_node *n, fr_val x, const char *batch, const char *transposed) {
+    bool moves = fr_onnx_flag(n, batch, false), swaps = fr_onnx_flag(n, transposed, false);
     if (fr_rank(x) < 2) return x;
-    if (fr_onnx_flag(n, batch, false)) x = fr_move_axis(n->b, x, 0, fr_rank(x) - 2);
-    return fr_onnx_flag(n, transposed, false) ? fr_transpose_matrices(n->b, x) : x;
+    if (moves) x = fr_move_axis(n->b, x, 0, fr_rank(x) - 2);
+    return swaps ? fr_transpose_matrices(n->b, x) : x;
 }
 
 static void fused_matmul(fr_onnx_node *n) {

@@ -38,10 +38,10 @@ static fr_val attend(fr_onnx_node *n, const fr_val qkv[3], fr_val mask, fr_val b
     fr_builder *b = n->b;
     fr_val q = qkv[0], k = qkv[1];
     if (!fr_expect_rank(b, k, "the key", 4)) return b->placeholder;
+    double filter = fr_onnx_float(n, "mask_filter_value", -10000);
     if (mask) {
         fr_val keep = visible_keys(b, mask, fr_extent(q, 0), fr_extent(k, 2));
-        fr_val penalty =
-            fr_mask_to_bias(b, keep, fr_dtype_of(q), fr_onnx_float(n, "mask_filter_value", -10000));
+        fr_val penalty = fr_mask_to_bias(b, keep, fr_dtype_of(q), filter);
         bias = fr_scale_shift(b, penalty, NULL, bias);
     }
     fr_attention_attrs attrs = {fr_onnx_attention_scale(n, q),
@@ -61,6 +61,7 @@ void fr_onnx_packed_attention(fr_onnx_node *n, fr_val packed, fr_val mask, fr_va
     fr_builder *b = n->b;
     if (fr_onnx_flag(n, "do_rotary", false) || fr_onnx_flag(n, "past_present_share_buffer", false))
         fr_onnx_unsupported(n, "do_rotary and past_present_share_buffer are not supported");
+    fr_onnx_ignore(n, "rotary_embedding_dim"); /* it serves only do_rotary */
     if (!fr_expect_rank(b, packed, "the input", 3) ||
         (past && !fr_expect_rank(b, past, "the past", 5)))
         return;

@@ -35,10 +35,9 @@ static void batch_normalization(fr_onnx_node *n) {
     if (!fr_expect_rank_within(b, x, "the input", 1, FR_MAX_RANK)) return;
     /* With spatial=0, each element of a sample is a channel of its own. An input of rank 1 has a
      * single channel. */
-    if (fr_rank(x) == 1 ||
-        (n->opset < 9 && !fr_onnx_flag(n, "spatial", true) && fr_rank(n->in[1]) > 1))
+    if ((!fr_onnx_flag(n, "spatial", true) && fr_rank(n->in[1]) > 1) || fr_rank(x) == 1)
         x = fr_merge_axes(b, x, 1, fr_rank(x));
-    bool training = n->opset < 14 ? fr_onnx_wants(n, 1) : fr_onnx_flag(n, "training_mode", false);
+    bool training = fr_onnx_flag(n, "training_mode", n->opset < 14 && fr_onnx_wants(n, 1));
     fr_moments moments = training ? train_batch_norm(n, x) : (fr_moments){n->in[3], n->in[4]};
     moments = (fr_moments){flat(b, moments.mean), flat(b, moments.variance)};
     fr_affine affine = {flat(b, n->in[1]), flat(b, n->in[2])};

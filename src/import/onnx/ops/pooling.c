@@ -19,12 +19,13 @@ static void max_pool(fr_onnx_node *n) {
     fr_val x = n->in[0];
     fr_pooling p = fr_onnx_pooling(n, x);
     n->out[0] = fr_max_pool(b, x, p);
+    bool by_columns = fr_onnx_flag(n, "storage_order", false);
     if (!fr_onnx_wants(n, 1) || fr_failed(b)) return;
 
     /* ONNX's indices count across the whole tensor, so each plane's offset is added. */
     fr_shape plane = fr_spatial_sizes(x), planes = FR_SHAPE(fr_extent(x, 0), fr_extent(x, 1));
     fr_val positions = fr_max_pool_positions(b, x, p);
-    if (fr_onnx_flag(n, "storage_order", false)) positions = column_major(b, positions, &plane);
+    if (by_columns) positions = column_major(b, positions, &plane);
     fr_val index = fr_positions(b, fr_shape_elements(b->algebra, &planes), 0, fr_rank(x) - 1);
     fr_val area = fr_from_size(b, fr_shape_elements(b->algebra, &plane));
     n->out[1] = fr_scale_shift(b, fr_split_axis(b, index, 0, planes), area, positions);

@@ -25,7 +25,8 @@ static fr_val parameter(fr_onnx_node *n, int index) {
 void fr_onnx_quantize_linear(fr_onnx_node *n) {
     fr_builder *b = n->b;
     fr_val scale = parameter(n, 1);
-    fr_dtype to = n->in[2] ? fr_dtype_of(n->in[2]) : fr_onnx_dtype(n, "output_dtype", FR_U8);
+    fr_dtype to = fr_onnx_dtype(n, "output_dtype", n->in[2] ? fr_dtype_of(n->in[2]) : FR_U8);
+    if (n->in[2]) fr_expect_dtype(b, n->in[2], "with this output_dtype, the zero point", to);
     fr_dtype precision = fr_onnx_dtype(
         n, "precision", fr_is_float(fr_dtype_of(scale)) ? fr_dtype_of(scale) : FR_F64);
     n->out[0] = fr_quantize(b, fr_cast(b, n->in[0], precision), fr_cast(b, scale, precision),

@@ -39,7 +39,7 @@ static void reduce(fr_onnx_node *n) {
     fr_axes axes = 0; /* ONNX Runtime lets an axis be listed twice */
     for (int i = 0; i < listed.count; i++)
         axes |= FR_AXIS(fr_onnx_axis(n, listed.at[i], fr_rank(x)));
-    if (listed.count == 0 && !fr_onnx_flag(n, "noop_with_empty_axes", false))
+    if (!fr_onnx_flag(n, "noop_with_empty_axes", false) && listed.count == 0)
         axes = fr_axis_range(0, fr_rank(x));
     fr_val result = fr_cast(n->b, reduction(n->b, n->variant, x, axes), fr_dtype_of(x));
     n->out[0] = keeping_axes(n, result, axes);

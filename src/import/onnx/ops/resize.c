@@ -103,6 +103,7 @@ static void resize(fr_onnx_node *n) {
     fr_resize_axis axes[FR_MAX_RANK] = {0};
     fr_ints listed = listed_axes(n);
     fr_val scales = unless_empty(b, n->in[2]), sizes = unless_empty(b, n->in[3]);
+    fr_onnx_ignore(n, "keep_aspect_ratio_policy"); /* it does not apply to scales */
     if (sizes)
         apply_sizes(n, sizes, listed, axes);
     else if (fr_expect(b, scales != NULL, "either scales or sizes are needed"))
@@ -114,8 +115,11 @@ static void resize(fr_onnx_node *n) {
 /* Until opset 9 the scales were attributes. */
 static fr_val stated_scales(fr_onnx_node *n) {
     fr_builder *b = n->b;
-    double image[] = {1, 1, fr_onnx_float(n, "height_scale", 1),
-                      fr_onnx_float(n, "width_scale", 1)};
+    double image[] = {1, 1, 1, 1};
+    if (n->opset < 7) {
+        image[2] = fr_onnx_float(n, "height_scale", 1);
+        image[3] = fr_onnx_float(n, "width_scale", 1);
+    }
     fr_onnx_reals list = n->opset < 7 ? (fr_onnx_reals){4, image} : fr_onnx_float_list(n, "scales");
     float *scales = FR_NEW(b->arena, float, list.count);
     for (int i = 0; i < list.count; i++) scales[i] = (float)list.at[i];

@@ -182,6 +182,7 @@ static void split_to_sequence(fr_onnx_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0], split = n->in[1];
     int axis = fr_onnx_axis(n, fr_onnx_int(n, "axis", 0), fr_rank(x));
+    bool keeps_axis = fr_onnx_flag(n, "keepdims", true);
     if (fr_failed(b)) return;
     if (split && fr_rank(split) > 0) {
         n->site->out[0] = split_by_lengths(n, x, axis, split);
@@ -190,7 +191,7 @@ static void split_to_sequence(fr_onnx_node *n) {
     /* The specification ignores keepdims when `split` is given, but PyTorch exports unbind with
      * both. */
     fr_dim each = split ? fr_onnx_size_of(n, split) : fr_int(b, 1);
-    if (!fr_dim_is(each, 1) || fr_onnx_flag(n, "keepdims", true)) {
+    if (keeps_axis || !fr_dim_is(each, 1)) {
         n->site->out[0] = split_evenly(b, x, axis, each);
     } else {
         fr_val stack = fr_move_axis(b, x, axis, 0);

@@ -64,7 +64,8 @@ static void mel_weight_matrix(fr_onnx_node *n) {
 /* clang-format off */
 FR_ONNX_ROWS(signal, "",
     {"BlackmanWindow", 17, cosine_window, 1, 1, .variant = BLACKMAN},
-    {"DFT", 17, dft, 1, 3},
+    {"DFT", 17, dft, 1, 2},
+    {"DFT", 20, dft, 1, 3},
     {"HammingWindow", 17, cosine_window, 1, 1, .variant = HAMMING},
     {"HannWindow", 17, cosine_window, 1, 1, .variant = HANN},
     {"MelWeightMatrix", 17, mel_weight_matrix, 5, 5},
