@@ -84,6 +84,8 @@ def test_each_tuning_record_still_changes_the_code(command, tmp_path):
         return "".join(path.read_text() for path in sorted((tmp_path / "c").rglob("*.c")))
 
     lines = Path(stored.__file__).with_name("tuning.jsonl").read_text().splitlines(keepends=True)
-    unrelated = lines[0].replace("conv f32", "conv f64")
-    assert source(unrelated) == source("")
-    assert len({source(records) for records in ["", *lines]}) == 1 + len(lines)
+    # Looking up any record adds unused size symbols to the code, so the baseline is a record that
+    # matches no node, and not an empty file.
+    untuned = source(lines[0].replace("conv f32", "conv f64"))
+    assert source(lines[1].replace("conv f32", "conv f64")) == untuned
+    assert len({untuned, *map(source, lines)}) == 1 + len(lines)
