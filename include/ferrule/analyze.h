@@ -1,4 +1,4 @@
-/* Where a model's time and error come from: what `ferrule bench`, `verify` and `inspect` do.
+/* Profiles, verifies and describes models, as `ferrule bench`, `verify` and `inspect` do.
  *
  * A result that comes back through a pointer to a pointer is freed, with all that it points to, by
  * fr_analysis_free. Its strings are the model's text, and may hold any bytes. Structures that the
@@ -35,8 +35,9 @@ FR_API fr_status fr_invent_inputs(const fr_model *model, const fr_array *given, 
 
 /* ---- What the compiler made of a model. None of this needs a C compiler. */
 
-/* Takes a model's file as far as the C sources, for the first of the targets. The result is as
- * from fr_model_inspect: it has steps, and cannot be run. Free it with fr_model_free. */
+/* Compiles a model's file only as far as generating the C sources, for the first of the targets.
+ * The result is as from fr_model_inspect: it has steps, and cannot be run. Free it with
+ * fr_model_free. */
 FR_API fr_status fr_model_plan(const char *path, const fr_options *options, fr_model **model,
                                fr_error *err);
 
@@ -50,7 +51,7 @@ typedef struct fr_names {
     int count;
 } fr_names;
 
-/* A node of the model's file. One without a name goes by that of its first result. */
+/* A node of the model's file. An unnamed node takes the name of its first result. */
 typedef struct fr_node_name {
     const char *name, *op;
 } fr_node_name;
@@ -58,34 +59,35 @@ typedef struct fr_node_name {
 typedef struct fr_step_report {
     const fr_step_info *info;
     fr_names sources;         /* the nodes of the model's file: `node "conv1" (Conv)` */
-    fr_numbers links;         /* pairs of those, of which the first feeds the second */
-    fr_numbers steps, inputs; /* that it reads from */
-    fr_numbers outputs;       /* that come from it */
+    fr_numbers links;         /* edges: (producer, consumer) pairs of indices in `sources` */
+    fr_numbers steps, inputs; /* the steps and model inputs that this step reads */
+    fr_numbers outputs;       /* the model outputs that it produces */
     const char *layout;       /* of its result: "NHWC", "axes 0,2,1"; "" if as in the file */
     bool transfer;            /* it copies between the host and a device */
 
-    /* Of one call. `flops` counts as the operator's definition does, and `arithmetic` what is
-     * really done, which for Winograd's convolution is less. */
+    /* The work of one call. `flops` follows the operator's definition; `arithmetic` counts the
+     * operations really executed, which are fewer for Winograd's convolution. */
     double flops, arithmetic, bytes;
-    bool guessed; /* those rest on guesses at sizes */
+    bool guessed; /* those three figures assume values for dynamic sizes */
     bool integer; /* the operations are not floating-point */
 
-    /* In a profile: for one run. */
+    /* Only in a profile: the step's calls and total time in one run. */
     double calls, ms;
-    /* The greater of its shares of the peak's arithmetic and bandwidth, and which that is: "fma" or
-     * "memory". It is 0 and "" where the CPU's peak says nothing of the step. */
+    /* The step's fraction of the CPU's peak arithmetic rate or of its peak bandwidth, whichever is
+     * greater. `peak_kind` says which: "fma" or "memory". They are 0 and "" for a step that the
+     * CPU's peak does not apply to, such as one on a device. */
     double peak_share;
     const char *peak_kind;
 
     const fr_node_name *nodes; /* one for each of `sources` */
-    fr_node_name main_node;    /* that of `info->origin`; both parts are "" if there is none */
+    fr_node_name main_node;    /* the node of `info->origin`; name and op are "" if there is none */
 } fr_step_report;
 
-/* What this machine's CPU was measured to do. */
+/* The measured peak rates of this machine's CPU. */
 typedef struct fr_peak {
     int threads;
     double gflops;                          /* of fused multiply-adds in float32 */
-    double memory_gb_per_s, cache_gb_per_s; /* reading; the latter from the nearest cache */
+    double memory_gb_per_s, cache_gb_per_s; /* read bandwidth of memory, and of the nearest cache */
 } fr_peak;
 
 typedef struct fr_report {
@@ -102,7 +104,7 @@ FR_API fr_status fr_model_draw(const fr_model *model, const char **dot, fr_error
 
 /* ---- Time. */
 
-/* How long to measure: `runs` runs, or if that is 0, for `seconds`. A warm-up comes on top. */
+/* How long to measure: `runs` runs, or if that is 0, for `seconds`. Warm-up is not counted. */
 typedef struct fr_effort {
     int runs;
     double seconds;
@@ -131,11 +133,12 @@ typedef enum fr_trace_form { FR_TRACE_OBJECT = 0, FR_TRACE_ARRAY = 1 } fr_trace_
 FR_API fr_status fr_trace_new(fr_trace **trace, fr_error *err);
 FR_API void fr_trace_free(fr_trace *trace);
 
-/* As fr_context_run. It leaves the context without profiling or a tracer. */
+/* As fr_context_run, and records the run in the trace. Afterwards the context has profiling off and
+ * no tracer. */
 FR_API fr_status fr_trace_run(fr_trace *trace, fr_context *context, const fr_array *inputs,
                               int count, fr_error *err);
 
-/* The file appears whole or not at all. */
+/* Writes the file atomically: it appears whole or not at all. */
 FR_API fr_status fr_trace_write(fr_trace *trace, const char *path, fr_trace_form form,
                                 fr_error *err);
 
@@ -144,8 +147,8 @@ FR_API fr_status fr_trace_write(fr_trace *trace, const char *path, fr_trace_form
 /* Start from {sizeof(fr_verification)}. */
 typedef struct fr_verification {
     size_t size;
-    /* The model's file, and the options that the code was compiled with. The code may be an
-     * artifact's, whose target is then taken from it. */
+    /* The model's file, and the options that the context's code was compiled with. If that code was
+     * loaded from an artifact, the artifact's target is used. */
     const char *path;
     const fr_options *options;
     double tolerance; /* 0 is 1e-4, or 1e-2 for 16-bit floats */
@@ -161,8 +164,8 @@ typedef enum fr_finding {
     FR_AGREES = 0,
     FR_DIVERGES_AT_NODE = 1,
     FR_DIVERGES_AT_OUTPUT = 2, /* every node agrees, and yet an output does not */
-    FR_NOT_REPRODUCED = 3, /* compiled anew, with each step's result kept apart, it all agrees */
-    FR_NOT_LOCATED = 4     /* the search failed */
+    FR_NOT_REPRODUCED = 3,     /* the error vanishes when recompiled without buffer reuse */
+    FR_NOT_LOCATED = 4         /* the search for the diverging node failed */
 } fr_finding;
 
 typedef struct fr_verdict {
@@ -173,26 +176,26 @@ typedef struct fr_verdict {
 
     /* With FR_DIVERGES_AT_NODE: the first node whose value differs by more than the tolerance. */
     const char *node;
-    double error, error_before; /* the latter is the largest among the values that it starts from */
-    fr_names folded;            /* earlier nodes that have no value apart from it, to be checked */
-    /* Earlier nodes in the same steps that agree when the steps end with them. That makes other
-     * kernels, so it does not clear them. */
+    double error, error_before; /* of that node, and the largest among its operands */
+    fr_names folded;            /* earlier nodes folded into it, which cannot be checked alone */
+    /* Earlier nodes fused into the same steps. Each agrees when the fused group is cut off after
+     * it, but that generates a different kernel, so they remain suspects. */
     fr_names fused;
     const fr_report *report; /* of the whole model */
-    fr_numbers steps;        /* that compute the node from values that agree */
+    fr_numbers steps;        /* the steps that compute the node from values that agree */
     const fr_node_name *folded_nodes, *fused_nodes; /* one for each of `folded` and of `fused` */
 } fr_verdict;
 
-/* Runs the context and the reference evaluator on the inputs. If an output differs, that is no
- * failure: the model is compiled a few times more, to find where. The evaluator shares the
- * importers, the expansions of composite operators and constant folding with the compiler, so a
- * mistake in those goes unseen. */
+/* Runs the context and the reference evaluator on the inputs. An output that differs does not fail
+ * the call: the model is recompiled a few times to find the first node that diverges. The evaluator
+ * shares the importers, the expansions of composite operators and constant folding with the
+ * compiler, so a mistake in those goes unseen. */
 FR_API fr_status fr_verify_context(fr_context *context, const fr_array *inputs, int count,
                                    const fr_verification *verification, const fr_verdict **verdict,
                                    fr_error *err);
 
-/* The path of the file that an artifact was compiled from, if that is where it was then, or beside
- * the artifact under the same name. Otherwise the message says what is known of it. */
+/* Finds the model's file that an artifact was compiled from: at its original path, or under the
+ * same name beside the artifact. If it is in neither place, the error says what is known of it. */
 FR_API fr_status fr_find_source(const char *artifact, const char **path, fr_error *err);
 
 /* ---- One operator, or a small graph, with each of its implementations. */
@@ -205,7 +208,7 @@ typedef struct fr_op_benchmark {
     fr_names attributes;  /* "pads=1,1,1,1" */
     const char *path;     /* a model's file, in place of those three */
 
-    /* By name. With `op`, they take the place of random contents, and may be left out. */
+    /* Input values, by name. With `op` they are optional, and replace the random data. */
     const fr_array *inputs;
     int input_count;
 
@@ -216,13 +219,13 @@ typedef struct fr_op_benchmark {
 typedef struct fr_op_candidate {
     const char *target;
     const char *implementation; /* a strategy's name, "loop", or for several "defaults" */
-    const char *workload;       /* that it was used for, as in tuning records; "" for the default */
+    const char *workload;       /* the node it was applied to, as in tuning records; or "" */
     bool is_default;
     const char *failure; /* "" if it ran */
 
     double ms;        /* of all steps but transfers */
     double kernel_ms; /* without the loops around its kernels, such as changes of layout */
-    double error;     /* the largest of the outputs' */
+    double error;     /* the largest relative error among the outputs */
     bool agrees;
     const fr_report *report; /* a profile without the peak; NULL after a failure */
 } fr_op_candidate;

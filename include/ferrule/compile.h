@@ -9,9 +9,9 @@
 extern "C" {
 #endif
 
-/* Called on the compiling thread, several times a second: `done` of `total` parts of `stage` are
- * finished, and `total` is 0 if it is unknown. The last call of a compile, however that ends, has a
- * NULL stage. Returning false stops the work with FR_E_CANCELLED. */
+/* Reports progress on the compiling thread, several times a second: `done` of `total` units of
+ * `stage` are finished, and `total` is 0 if it is unknown. The last call of a compile, however that
+ * ends, has a NULL stage. Returning false stops the work with FR_E_CANCELLED. */
 typedef bool (*fr_progress_fn)(void *user, const char *stage, int64_t done, int64_t total);
 
 /* Start from {sizeof(fr_options)}: zero is the default of every other member. Where a function
@@ -26,8 +26,9 @@ typedef struct fr_options {
     const char *const *targets;
     int target_count;
 
-    /* Named inputs. One with data becomes that constant. One without is held to that shape, in
-     * which -1 leaves a size open; its dtype is ignored. */
+    /* Inputs to fix at compile time, by name. A pin with data turns its input into that constant. A
+     * pin without data fixes the input's shape, in which -1 leaves a size open; its dtype is
+     * ignored. */
     const fr_array *pins;
     int pin_count;
 
@@ -45,7 +46,7 @@ typedef struct fr_options {
     const char *const *on_cpu;
     int on_cpu_count;
 
-    /* Told of faults that the work goes on after, such as a damaged tuning record. It gets
+    /* Called for each non-fatal problem, such as a damaged tuning record. Its `user` is
      * `progress_user`. */
     void (*warn)(void *user, const char *message);
 
@@ -110,8 +111,8 @@ FR_API void fr_snapshot_free(const fr_snapshot *snapshot);
 FR_API fr_status fr_model_open_snapshot(const fr_snapshot *snapshot, const fr_options *options,
                                         fr_model **model, fr_error *err);
 
-/* ---- The cache. Each function tells `visit`, unless that is NULL, of the entries that it deals
- * with, the latest used first. */
+/* ---- The cache. Each function calls `visit`, unless that is NULL, for every entry that it lists,
+ * removes or exports, most recently used first. */
 
 typedef struct fr_cache_entry {
     const char *path;

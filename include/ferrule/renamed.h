@@ -25,7 +25,7 @@ typedef struct fr_standings {
     int entrant_count;
 } fr_standings;
 
-/* fr_run_op_benchmark. */
+/* The earlier name of fr_run_op_benchmark. */
 FR_API fr_status fr_run_contest(const fr_op_benchmark *contest, const fr_standings **standings,
                                 fr_error *err);
 

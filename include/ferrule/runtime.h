@@ -21,9 +21,9 @@ typedef struct fr_context fr_context;
 /* "0.1.0" */
 FR_API const char *fr_version(void);
 
-/* Whether a device of this kind, "opencl" or "cuda", is there to run models; if not, FR_E_TARGET
- * says why. Sets `*name`, unless `name` is NULL. The first success settles which device the process
- * uses. This starts the driver, which a child that is forked later cannot use. */
+/* Looks for a device of this kind, "opencl" or "cuda"; if there is none, FR_E_TARGET says why. Sets
+ * `*name`, unless `name` is NULL. The first success fixes which device the process uses. This
+ * initialises the driver, which a child that is forked later cannot use. */
 FR_API fr_status fr_device_find(const char *kind, const char **name, fr_error *err);
 
 /* As fr_device_find, and tells whether that device is a GPU: an OpenCL device may be a CPU. */
@@ -43,8 +43,8 @@ FR_API void fr_pool_resize(int threads);
  * bytes are enough. */
 FR_API bool fr_is_artifact(const void *bytes, size_t size);
 
-/* Writes no file. The weights are mapped, so replace an open artifact by renaming another over it,
- * as `ferrule compile` does, and not by writing into it. */
+/* Loads an artifact, writing no file. The weights are mapped, so replace an open artifact by
+ * renaming another over it, as `ferrule compile` does, and not by writing into it. */
 FR_API fr_status fr_model_load(const char *path, fr_model **model, fr_error *err);
 
 /* Copies what it needs: the bytes may be freed at once. */
@@ -108,10 +108,10 @@ typedef struct fr_code_info {
     const char *workspace; /* in bytes, as an expression over the inputs' sizes */
     int64_t code_bytes, weight_bytes;
     int step_count;
-    const char *device; /* that it needs beside the CPU: "opencl", "cuda" or "" */
+    const char *device; /* needed in addition to the CPU: "opencl", "cuda" or "" */
 } fr_code_info;
 
-/* NULL for a model that chooses its code run by run: see fr_context_model. */
+/* NULL for a model that picks a compiled variant for each run: see fr_context_model. */
 FR_API const fr_code_info *fr_model_code(const fr_model *model);
 FR_API const fr_step_info *fr_model_step(const fr_model *model, int index);
 
@@ -126,7 +126,7 @@ typedef struct fr_array {
     const void *data;
 } fr_array;
 
-/* The size of its data; or -1 if its type or shape is not valid. */
+/* The size of an array's data in bytes; or -1 if its type or shape is not valid. */
 FR_API int64_t fr_array_bytes(const fr_array *array);
 
 FR_API fr_status fr_context_new(const fr_model *model, fr_context **context, fr_error *err);
@@ -147,13 +147,13 @@ FR_API const fr_array *fr_context_output(const fr_context *context, int index);
 FR_API fr_status fr_context_bind_output(fr_context *context, int index, void *buffer,
                                         size_t capacity, fr_error *err);
 
-/* Asked, on the running thread, for the memory of each output that is not bound. If it returns
- * NULL, the context's own is used. What it returns is the caller's, even if the run then fails. */
+/* Called on the running thread to allocate each output that is not bound. If it returns NULL, the
+ * context's own memory is used. The caller owns what it returns, even if the run then fails. */
 typedef void *(*fr_allocator)(void *user, int index, size_t bytes);
 FR_API void fr_context_set_allocator(fr_context *context, fr_allocator allocate, void *user);
 
-/* Caps a run's share of the process's thread pool. The default, 0, is all of it. Returns the number
- * in effect. Results do not depend on it. */
+/* Limits how many of the pool's threads a run uses. The default, 0, is all of them. Returns the
+ * number in effect. Results do not depend on it. */
 FR_API int fr_context_set_threads(fr_context *context, int threads);
 
 /* Makes the random operators of the runs that follow repeatable. */
@@ -184,12 +184,12 @@ typedef struct fr_step_time {
     double seconds; /* of all calls together */
 } fr_step_time;
 
-/* Turning it on starts the counts from zero. */
+/* Turning profiling on resets the counts to zero. */
 FR_API void fr_context_set_profiling(fr_context *context, bool on);
 FR_API const fr_step_time *fr_context_step_time(const fr_context *context, int index);
 
-/* While profiling, told of each call of a step as it ends. Times are in nanoseconds of the
- * monotonic clock. NULL undoes this. */
+/* While profiling is on, a tracer is called after each call of a step. Times are in nanoseconds of
+ * the monotonic clock. Setting NULL removes the tracer. */
 typedef void (*fr_tracer)(void *user, int step, int64_t start, int64_t end);
 FR_API void fr_context_set_tracer(fr_context *context, fr_tracer trace, void *user);
 

@@ -10,7 +10,8 @@
 extern "C" {
 #endif
 
-/* A kernel that has a better way than its default. Its times are of all its calls in one run. */
+/* A kernel for which the search found a faster choice than the default. The times are totals over
+ * all its calls in one run. */
 typedef struct fr_tune_winner {
     const char *workload; /* "matmul f32[n0, 384], const f32[384, 1536] : f32[n0, 1536]" */
     const char *choice;   /* "matmul vectors=3 block=96" */
@@ -22,10 +23,10 @@ typedef struct fr_tune_report {
     const char *stage; /* NULL in the last report, which comes however the search ends */
     double elapsed;    /* seconds */
     int threads;
-    int workloads;          /* distinct kernels that have something to vary */
+    int workloads;          /* distinct kernels that can be tuned */
     int candidates;         /* tried by this call */
     int rejected;           /* of those: wrong, crashed, hung or not built */
-    int resumed;            /* candidates that the records knew of already */
+    int resumed;            /* candidates already measured in the records file */
     double untuned_seconds; /* of one run */
 
     /* During the search, an estimate. In the last report of a search that succeeds, the measured
@@ -51,10 +52,10 @@ typedef struct fr_tune_options {
     bool (*progress)(void *user, const fr_tune_report *report);
     void *user;
 
-    /* To measure on other machines. `delegate` gets up to `workers` trials, which are text. It
-     * passes each to an fr_tune_serve, and sets its result, which must last until the next call. A
-     * result stays NULL if its worker is lost, or takes more than `seconds`. If all do, the search
-     * goes on alone. */
+    /* For measuring on other machines. `delegate` gets up to `workers` trials, as text. It passes
+     * each to an fr_tune_serve, and stores the reply in `results`, where it must stay valid until
+     * the next call. A result stays NULL if its worker is lost, or takes more than `seconds`. If
+     * all results are NULL, the search continues on this machine. */
     int workers;
     void (*delegate)(void *user, const char *const *trials, const char **results, int count,
                      double seconds);
@@ -69,9 +70,9 @@ FR_API fr_status fr_tune(const char *path, const char *records, const fr_options
 /* Given the result of the last trial, or NULL at first; returns the next trial, or NULL to end. */
 typedef const char *(*fr_tune_exchange)(void *user, const char *result);
 
-/* Measures trials for an fr_tune elsewhere, which must have the same model, options and inputs.
- * FR_E_TARGET if a trial is for another processor, or for more threads than there are here. Its
- * reports hold only a stage, and are a chance to stop it. */
+/* Measures trials for a remote fr_tune, which must have the same model, options and inputs.
+ * FR_E_TARGET if a trial is for another processor, or for more threads than there are here.
+ * Progress reports hold only a stage; the callback can still return false to stop serving. */
 FR_API fr_status fr_tune_serve(const char *path, const fr_options *options,
                                const fr_tune_options *tune_options, fr_tune_exchange exchange,
                                fr_error *err);
