@@ -23,19 +23,19 @@ typedef struct deferred {
     void *resource;
 } deferred;
 
-/* What a root shares with its descendants. */
-typedef struct family {
+/* State shared by a root arena and all its descendants. */
+typedef struct arena_tree {
     jmp_buf out_of_memory;
     long requests_left;
-    int64_t bytes;        /* in the chunks that live */
-    int64_t floor, limit; /* `bytes` when the limit was set; 0 for no limit */
+    int64_t bytes;           /* the total size of the live chunks */
+    int64_t baseline, limit; /* `bytes` when the limit was set; the growth allowed, or 0 */
     bool past_limit;
     bool (*go_on)(void *user);
     void *user;
-} family;
+} arena_tree;
 
 struct fr_arena {
-    family *family; /* NULL once detached */
+    arena_tree *tree; /* NULL once detached */
     fr_arena *children, *next,
         **link; /* `link` is the pointer to this arena in its parent's list */
     chunk *chunks;
@@ -45,26 +45,26 @@ struct fr_arena {
     int64_t bytes;
 };
 
-void fr_arena_give_up(fr_arena *arena) { longjmp(arena->family->out_of_memory, 1); }
+void fr_arena_give_up(fr_arena *arena) { longjmp(arena->tree->out_of_memory, 1); }
 
-static void *try_request(family *f, size_t size) {
+static void *try_system_alloc(arena_tree *f, size_t size) {
     if (f->requests_left >= 0 && f->requests_left-- == 0) return NULL;
     return malloc(size);
 }
 
-static void *request(family *f, size_t size) {
-    void *memory = try_request(f, size);
+static void *system_alloc(arena_tree *f, size_t size) {
+    void *memory = try_system_alloc(f, size);
     if (!memory) longjmp(f->out_of_memory, 1);
     return memory;
 }
 
 static char *add_chunk(fr_arena *arena, size_t size) {
-    family *f = arena->family;
+    arena_tree *f = arena->tree;
     f->bytes += (int64_t)size;
     arena->bytes += (int64_t)size;
-    f->past_limit = f->limit && f->bytes - f->floor > f->limit;
+    f->past_limit = f->limit && f->bytes - f->baseline > f->limit;
     if (f->past_limit) fr_arena_give_up(arena);
-    chunk *c = request(f, sizeof(chunk) + size);
+    chunk *c = system_alloc(f, sizeof(chunk) + size);
     c->next = arena->chunks;
     arena->chunks = c;
     return (char *)c->data;
@@ -85,32 +85,32 @@ static void clear(fr_arena *arena) {
         next = c->next;
         free(c);
     }
-    if (arena->family) arena->family->bytes -= arena->bytes;
+    if (arena->tree) arena->tree->bytes -= arena->bytes;
 }
 
-static fr_status explain_jump(const family *f, fr_error *err) {
+static fr_status explain_jump(const arena_tree *f, fr_error *err) {
     if (!f->past_limit) return fr_fail(err, FR_E_MEMORY, "out of memory");
-    return fr_fail_memory_limit(err, f->bytes - f->floor, f->limit);
+    return fr_fail_memory_limit(err, f->bytes - f->baseline, f->limit);
 }
 
-/* Apart from its caller, whose locals would otherwise be indeterminate after the jump. */
+/* Not inlined, because the caller's locals would be indeterminate after the longjmp. */
 static __attribute__((noinline)) fr_status run_guarded(fr_arena *root, fr_arena_body body,
                                                        void *context, fr_error *err) {
-    if (setjmp(root->family->out_of_memory)) return explain_jump(root->family, err);
+    if (setjmp(root->tree->out_of_memory)) return explain_jump(root->tree, err);
     return body(root, context, err);
 }
 
 fr_status fr_with_arena(fr_arena_body body, void *context, fr_error *err) {
-    family f = {.requests_left = -1};
-    fr_arena root = {.family = &f, .chunk_size = FIRST_CHUNK};
+    arena_tree f = {.requests_left = -1};
+    fr_arena root = {.tree = &f, .chunk_size = FIRST_CHUNK};
     fr_status status = run_guarded(&root, body, context, err);
     clear(&root);
     return status;
 }
 
 fr_arena *fr_arena_child(fr_arena *parent) {
-    fr_arena *child = request(parent->family, sizeof *child);
-    *child = (fr_arena){.family = parent->family,
+    fr_arena *child = system_alloc(parent->tree, sizeof *child);
+    *child = (fr_arena){.tree = parent->tree,
                         .next = parent->children,
                         .link = &parent->children,
                         .chunk_size = FIRST_CHUNK};
@@ -126,15 +126,15 @@ static void leave_parent(fr_arena *child) {
     child->link = NULL;
 }
 
-static void leave_family(fr_arena *arena) {
-    for (fr_arena *child = arena->children; child; child = child->next) leave_family(child);
-    if (arena->family) arena->family->bytes -= arena->bytes;
-    arena->family = NULL;
+static void leave_tree(fr_arena *arena) {
+    for (fr_arena *child = arena->children; child; child = child->next) leave_tree(child);
+    if (arena->tree) arena->tree->bytes -= arena->bytes;
+    arena->tree = NULL;
 }
 
 void fr_arena_detach(fr_arena *child) {
     leave_parent(child);
-    leave_family(child);
+    leave_tree(child);
 }
 
 void fr_arena_release(fr_arena *child) {
@@ -144,7 +144,7 @@ void fr_arena_release(fr_arena *child) {
 }
 
 void fr_arena_defer(fr_arena *arena, void (*cleanup)(void *), void *resource) {
-    deferred *d = try_request(arena->family, sizeof *d);
+    deferred *d = try_system_alloc(arena->tree, sizeof *d);
     if (!d) {
         cleanup(resource);
         fr_arena_give_up(arena);
@@ -154,22 +154,22 @@ void fr_arena_defer(fr_arena *arena, void (*cleanup)(void *), void *resource) {
 }
 
 void fr_arena_limit(fr_arena *arena, int64_t bytes) {
-    arena->family->floor = arena->family->bytes;
-    arena->family->limit = bytes;
+    arena->tree->baseline = arena->tree->bytes;
+    arena->tree->limit = bytes;
 }
 
 void fr_arena_watch(fr_arena *arena, bool (*go_on)(void *user), void *user) {
-    arena->family->go_on = go_on;
-    arena->family->user = user;
+    arena->tree->go_on = go_on;
+    arena->tree->user = user;
 }
 
 fr_status fr_arena_poll(const fr_arena *arena, fr_error *err) {
-    const family *f = arena->family;
+    const arena_tree *f = arena->tree;
     if (!f->go_on || f->go_on(f->user)) return FR_OK;
     return fr_fail_cancelled(err);
 }
 
-void fr_arena_fail_after(fr_arena *arena, long count) { arena->family->requests_left = count; }
+void fr_arena_fail_after(fr_arena *arena, long count) { arena->tree->requests_left = count; }
 
 static bool wants_own_chunk(const fr_arena *arena, size_t bytes) {
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)

@@ -27,19 +27,21 @@ void fr_arena_detach(fr_arena *child);
 /* Calls `cleanup` when the arena is freed, latest first; or at once, if memory runs out here. */
 void fr_arena_defer(fr_arena *arena, void (*cleanup)(void *), void *resource);
 
-/* A root stands for one call of the library, so it carries that call's bounds. With a limit that is
- * not 0, all its arenas together may grow by that much; a request for more ends the call as if
- * memory had run out, but with FR_E_LIMIT. */
+/* Limits the memory of one library call, which has one root arena. Unless `bytes` is 0, the root
+ * and its descendants together may grow by that much; a request for more ends the call as if memory
+ * had run out, but with FR_E_LIMIT. */
 void fr_arena_limit(fr_arena *arena, int64_t bytes);
 
-/* Work that may never end polls, and gets FR_E_CANCELLED when `go_on` returns false. */
+/* Cancellation: long-running work calls fr_arena_poll, which gives FR_E_CANCELLED once the `go_on`
+ * callback returns false. */
 void fr_arena_watch(fr_arena *arena, bool (*go_on)(void *user), void *user);
 fr_status fr_arena_poll(const fr_arena *arena, fr_error *err);
 
-/* Ends the call, as running out of memory does. */
+/* Jumps back to fr_with_arena, which fails as it does when memory runs out. */
 _Noreturn void fr_arena_give_up(fr_arena *arena);
 
-/* For tests: makes the request to the system after the next `count` fail. Negative: none. */
+/* For tests: lets the next `count` calls of malloc succeed, and makes the one after them fail. A
+ * negative count turns this off. */
 void fr_arena_fail_after(fr_arena *arena, long count);
 
 /* Zeroed memory for `count` items, aligned for any type. */

@@ -5,7 +5,7 @@
 #include "base/arena.h"
 
 typedef struct fr_child {
-    /* It gets an arena of its own, and must not allocate in those that it inherits. */
+    /* The body gets its own arena, and must not allocate in those inherited from the parent. */
     fr_arena_body body;
     void *context;
     void *result; /* of all that the body writes, only these bytes come back */
@@ -13,8 +13,9 @@ typedef struct fr_child {
     double seconds; /* the time limit, or 0 */
 } fr_child;
 
-/* The body's status; or FR_E_INTERNAL if the child dies, and FR_E_LIMIT if its time runs out. The
- * arena is polled meanwhile. No child is left behind, even if this process is killed. */
+/* Returns the body's status; or FR_E_INTERNAL if the child dies, and FR_E_LIMIT if it times out.
+ * The arena is polled for cancellation meanwhile. No child is left behind, even if this process is
+ * killed. */
 fr_status fr_run_child(fr_arena *arena, const fr_child *child, fr_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* Names for contents. */
+/* Content hashes, which identify models and name cache entries. */
 #ifndef FR_BASE_DIGEST_H
 #define FR_BASE_DIGEST_H
 

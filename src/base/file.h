@@ -17,10 +17,10 @@ fr_status fr_open_file(fr_arena *arena, const char *path, int *fd, fr_error *err
 fr_status fr_map_descriptor(fr_arena *arena, int fd, const char *path, fr_bytes *bytes,
                             fr_error *err);
 
-/* A place for a descriptor, -1 at first, which is closed with the arena. */
+/* Allocates an int, set to -1. A descriptor stored in it is closed when the arena is freed. */
 int *fr_descriptor_slot(fr_arena *arena);
 
-/* False unless both exist. */
+/* Whether two paths name the same file. False unless both exist. */
 bool fr_same_file(const char *a, const char *b);
 
 #endif

@@ -1,4 +1,4 @@
-/* A hash table from byte strings to pointers. It copies its keys, and never forgets one. */
+/* A hash table from byte strings to pointers. It copies its keys; entries cannot be removed. */
 #ifndef FR_BASE_MAP_H
 #define FR_BASE_MAP_H
 

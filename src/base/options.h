@@ -5,8 +5,9 @@
 #include "base/arena.h"
 #include "ferrule/compile.h"
 
-/* Copies a public structure that starts with its size, which was `first_size` when it was first
- * released. `given` may be NULL; what it lacks is zero. */
+/* Copies a public structure whose first member is its size. `first_size`, the structure's size in
+ * its first release, is the minimum accepted. `given` may be NULL; members that it lacks are
+ * zeroed. */
 fr_status fr_read_sized(const void *given, size_t first_size, void *copy, size_t size,
                         const char *type, fr_error *err);
 

@@ -16,7 +16,7 @@
 #include "base/tempfile.h"
 #include "base/text.h"
 
-/* Writes of whole, aligned huge pages let the system cache the file in them, and map it so. */
+/* Writing whole, aligned 2 MiB chunks lets the OS cache and map the file with huge pages. */
 enum { CHUNK = 2 << 20 };
 
 static fr_status cannot_write(const char *path, const char *fault, fr_error *err) {
@@ -34,7 +34,7 @@ static const char *folder_of(const fr_outfile *file) {
     return slash ? fr_copy_string(file->arena, file->path, (size_t)(slash - file->path) + 1) : ".";
 }
 
-/* A file without a name leaves nothing behind even if the process is killed. */
+/* Prefers O_TMPFILE, which leaves nothing behind even if the process is killed. */
 static void create_beside(fr_outfile *file, int mode) {
     const char *folder = folder_of(file);
     file->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
@@ -80,16 +80,16 @@ static void flush(fr_outfile *file) {
 
 void fr_outfile_put(fr_outfile *file, const void *bytes, size_t size) {
     for (const char *next = bytes; size > 0;) {
-        size_t part = (size_t)fr_min_int((int64_t)size, CHUNK - (int64_t)file->pending_size);
-        if (part == CHUNK) {
-            write_at(file, file->size, next, part);
+        size_t count = (size_t)fr_min_int((int64_t)size, CHUNK - (int64_t)file->pending_size);
+        if (count == CHUNK) {
+            write_at(file, file->size, next, count);
         } else {
-            memcpy(file->pending + file->pending_size, next, part);
-            file->pending_size += part;
+            memcpy(file->pending + file->pending_size, next, count);
+            file->pending_size += count;
         }
-        file->size += (int64_t)part;
-        next += part;
-        size -= part;
+        file->size += (int64_t)count;
+        next += count;
+        size -= count;
         if (file->pending_size == CHUNK) flush(file);
     }
 }
@@ -114,11 +114,12 @@ static bool link_as(const fr_outfile *file, const char *path) {
     return linkat(AT_FDCWD, self, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
 }
 
-/* A link cannot replace a file, so that takes a temporary name first. */
-static bool give_name(fr_outfile *file) {
+/* Gives the file its final path. linkat cannot replace an existing file, so in that case the file
+ * is linked under a temporary name and then renamed. */
+static bool link_into_place(fr_outfile *file) {
     if (!file->named) {
         if (link_as(file, file->path)) return true;
-        flock(file->fd, LOCK_EX); /* or it would pass for litter */
+        flock(file->fd, LOCK_EX); /* so that a sweep does not remove it as abandoned */
         file->temporary = fr_temporary_name(file->arena, folder_of(file));
         if (!link_as(file, file->temporary)) return false;
     }
@@ -129,7 +130,7 @@ static bool give_name(fr_outfile *file) {
 fr_status fr_outfile_commit(fr_outfile *file, fr_error *err) {
     flush(file);
     if (!file->fault && file->finish) file->fault = file->finish(file->arena, file->fd);
-    if (!file->fault && file->path && !give_name(file)) file->fault = errno;
+    if (!file->fault && file->path && !link_into_place(file)) file->fault = errno;
     return fr_outfile_check(file, err);
 }
 

@@ -1,4 +1,4 @@
-/* Writing files, each of which appears whole or not at all; and folders. */
+/* Atomic file writes, after which a file exists whole or not at all; and making folders. */
 #ifndef FR_BASE_OUTFILE_H
 #define FR_BASE_OUTFILE_H
 
@@ -6,8 +6,8 @@
 
 enum { FR_SHARED_FILE = 0666, FR_PRIVATE_FILE = 0600 };
 
-/* It keeps its first failure, for fr_outfile_check and fr_outfile_commit to report. Unless it has
- * been committed, it vanishes with its arena. */
+/* A file being written. Its first error is kept in `fault`, as an errno, for fr_outfile_check and
+ * fr_outfile_commit to report. An uncommitted file is deleted when its arena is freed. */
 typedef struct fr_outfile {
     fr_arena *arena;
     int fd; /* readable too, and open as long as the arena lives */
@@ -23,8 +23,8 @@ typedef struct fr_outfile {
     size_t pending_size;
 } fr_outfile;
 
-/* With a NULL path, the file lives in memory and never gets a name. A link at the path is followed,
- * unless the file is private. */
+/* With a NULL path, the file is anonymous and lives in memory. A symbolic link at the path is
+ * followed, unless `mode` is FR_PRIVATE_FILE. */
 fr_status fr_outfile_open(fr_arena *arena, const char *path, int mode, fr_outfile **file,
                           fr_error *err);
 

@@ -5,7 +5,7 @@
 #include "base/string_list.h"
 #include "base/text.h"
 
-/* One that is still running when its arena is freed is stopped, with its own children. */
+/* A process that is still running when its arena is freed is terminated, with its children. */
 typedef struct fr_process {
     int id; /* 0 once it has ended */
     int pipe;
@@ -16,16 +16,16 @@ typedef struct fr_process {
 /* Splits at white space outside single or double quotes. */
 void fr_add_words(fr_arena *arena, fr_strings *words, const char *line);
 
-/* Where PATH leads for a command; NULL if nothing there can be run. */
+/* Looks a command up in PATH. NULL if there is no such executable. */
 const char *fr_find_program(fr_arena *arena, const char *name);
 
 /* Returns 0, or an errno. The first word is the program's path. */
 int fr_process_start(fr_arena *arena, fr_strings words, fr_process **process);
 
-/* Waits about that long at most, and returns whether the process has ended. */
+/* Waits for up to about `milliseconds`, and returns whether the process has ended. */
 bool fr_process_wait(fr_process *process, int milliseconds);
 
-/* waitpid, through any signals. If the program ignores SIGCHLD, the status is lost, and is 0. */
+/* waitpid, retried on EINTR. If the program ignores SIGCHLD, the status is lost and set to 0. */
 bool fr_has_ended(int id, int options, int *status);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "ferrule/compile.h"
 
-/* Tells the caller how far the work is. FR_E_CANCELLED if it wants no more. */
+/* Calls `options->progress`, if it is set. FR_E_CANCELLED if that returns false. */
 fr_status fr_report_progress(const fr_options *options, const char *stage, int64_t done,
                              int64_t total, fr_error *err);
 

@@ -4,10 +4,10 @@
 
 #include "base/text.h"
 
-/* With a question mark for each byte that is not UTF-8. */
+/* A copy of the text with a question mark for each byte that is not valid UTF-8. */
 const char *fr_valid_text(fr_arena *arena, const char *text);
 
-/* The same, and for each control character. */
+/* As fr_valid_text, and replaces control characters too. */
 const char *fr_printable(fr_arena *arena, const char *text);
 
 /* Writes the valid text as a JSON string. */

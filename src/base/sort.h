@@ -2,7 +2,7 @@
 #ifndef FR_BASE_SORT_H
 #define FR_BASE_SORT_H
 
-/* Into rising order. None may be a NaN. */
+/* Sorts in ascending order. No value may be a NaN. */
 void fr_sort_doubles(double *values, int count);
 
 #endif

@@ -14,7 +14,8 @@
 #include "base/text.h"
 #include "runtime/os/clock.h"
 
-/* It names the host, because others that share the folder may not see our locks. */
+/* The prefix of temporary names. It identifies the host, because other hosts that share the folder
+ * may not see our locks, and so must not sweep our files. */
 static const char *prefix(fr_arena *arena) {
     struct utsname host = {0};
     uname(&host);
@@ -60,7 +61,7 @@ void fr_sweep_temporaries(fr_arena *arena, const char *folder) {
 
 int fr_make_temporary(fr_arena *arena, const char *folder, mode_t mode, char **path) {
     fr_sweep_temporaries(arena, folder);
-    for (;;) { /* until it is locked, another's sweep can take it for litter */
+    for (;;) { /* retries if another process sweeps the file away before it is locked */
         *path = fr_temporary_name(arena, folder);
         if (S_ISDIR(mode) && mkdir(*path, mode & ACCESSPERMS) != 0) return -1;
         int fd =

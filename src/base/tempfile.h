@@ -1,6 +1,6 @@
-/* Temporary files and folders that a killed process cannot leave behind for good. Their maker holds
- * a lock on each, which the system drops when it dies; the next maker removes those that have none.
- */
+/* Temporary files and folders that are cleaned up even after a process is killed. The creator holds
+ * a lock on each, which the OS releases when it dies. Creating one first sweeps its folder: that
+ * removes the temporaries that are not locked. */
 #ifndef FR_BASE_TEMPFILE_H
 #define FR_BASE_TEMPFILE_H
 
@@ -11,8 +11,8 @@
 /* A path in that folder which is not in use. */
 char *fr_temporary_name(fr_arena *arena, const char *folder);
 
-/* Makes a locked file there, or with S_IFDIR in `mode` a folder. Returns its descriptor, or -1 with
- * errno set. Sweeps the folder that it lies in. */
+/* Sweeps `folder`, then creates a locked file in it, or a locked folder if `mode` has S_IFDIR.
+ * Returns its descriptor, or -1 with errno set. */
 int fr_make_temporary(fr_arena *arena, const char *folder, mode_t mode, char **path);
 
 /* Removes a file, or a folder with its files. */

@@ -11,7 +11,7 @@ enum {
     ENTRY_SIZE = 46,
     END_SIZE = 22,
     LOCATOR_SIZE = 20,
-    LONGEST_COMMENT = 0xffff,
+    MAX_COMMENT = 0xffff,
     ZIP64_FIELD = 1
 };
 
@@ -20,14 +20,14 @@ typedef struct reader {
     bool damaged;
 } reader;
 
-static bool holds(reader *r, uint64_t at, uint64_t size) {
+static bool check_bounds(reader *r, uint64_t at, uint64_t size) {
     r->damaged |= at > r->file.size || size > r->file.size - at;
     return !r->damaged;
 }
 
 static uint64_t number_at(reader *r, uint64_t at, int size) {
     uint64_t value = 0;
-    if (!holds(r, at, (uint64_t)size)) return 0;
+    if (!check_bounds(r, at, (uint64_t)size)) return 0;
     for (int i = size - 1; i >= 0; i--) value = value << 8 | r->file.data[at + (uint64_t)i];
     return value;
 }
@@ -40,7 +40,7 @@ static void expect_magic(reader *r, uint64_t at, uint64_t magic) {
 static uint64_t find_directory(reader *r, uint64_t *count) {
     uint64_t last = r->file.size - END_SIZE, end = last;
     while (number_at(r, end, 4) != END_MAGIC && !r->damaged)
-        r->damaged = last - end-- == LONGEST_COMMENT;
+        r->damaged = last - end-- == MAX_COMMENT;
     *count = number_at(r, end + 10, 2);
     if (end < LOCATOR_SIZE || number_at(r, end - LOCATOR_SIZE, 4) != LOCATOR_MAGIC)
         return number_at(r, end + 16, 4);
@@ -50,8 +50,9 @@ static uint64_t find_directory(reader *r, uint64_t *count) {
     return number_at(r, end + 48, 8);
 }
 
-/* Those of an entry's three numbers that overflowed follow each other in an extra field. */
-static void read_wide_numbers(reader *r, uint64_t at, uint64_t end, uint64_t numbers[3]) {
+/* An entry's sizes and offset that do not fit in 32 bits are stored, in order, in its ZIP64 extra
+ * field. */
+static void read_zip64_fields(reader *r, uint64_t at, uint64_t end, uint64_t numbers[3]) {
     while (at + 4 <= end && !r->damaged && number_at(r, at, 2) != ZIP64_FIELD)
         at += 4 + number_at(r, at + 2, 2);
     at += 4;
@@ -71,12 +72,12 @@ static uint64_t read_entry(reader *r, uint64_t at, fr_arena *arena, fr_zip_membe
     uint64_t comment = extra + number_at(r, at + 30, 2);
     uint64_t numbers[] = {number_at(r, at + 24, 4), number_at(r, at + 20, 4),
                           number_at(r, at + 42, 4)};
-    read_wide_numbers(r, extra, comment, numbers);
+    read_zip64_fields(r, extra, comment, numbers);
     uint64_t header = numbers[HEADER];
     expect_magic(r, header, LOCAL_MAGIC);
     uint64_t data =
         header + LOCAL_SIZE + number_at(r, header + 26, 2) + number_at(r, header + 28, 2);
-    if (!holds(r, name, extra - name) || !holds(r, data, numbers[SIZE])) return at;
+    if (!check_bounds(r, name, extra - name) || !check_bounds(r, data, numbers[SIZE])) return at;
     *member = (fr_zip_member){
         .name = fr_copy_string(arena, (const char *)r->file.data + name, extra - name),
         .bytes = {r->file.data + data, numbers[SIZE]},

@@ -1,5 +1,5 @@
-/* The members of a ZIP file, where they lie. Libraries copy a member out, and weights must stay in
- * the mapped file. */
+/* Lists the members of a ZIP file in place. ZIP libraries copy a member out, but weights must stay
+ * in the mapped file. */
 #ifndef FR_BASE_ZIP_H
 #define FR_BASE_ZIP_H
 
