@@ -38,13 +38,13 @@ typedef struct fr_math {
 typedef struct fr_run fr_run;
 
 /* A place in a device's memory. OpenCL 1.2 has no pointers, so the runtime keeps a buffer's number
- * in the high bits and a byte offset in the low ones. Add offsets as to a pointer; 0 is nowhere. */
+ * in the high bits and a byte offset in the low ones. Add offsets as to a pointer; 0 is null. */
 typedef int64_t fr_address;
 
 /* Where the device's weights start. */
 #define FR_DEVICE_WEIGHTS ((fr_address)1 << 48)
 
-/* The most of 2 * buffer_count + size_count: OpenCL promises 1024 bytes of arguments. */
+/* The maximum of 2 * buffer_count + size_count: OpenCL guarantees 1024 bytes of arguments. */
 #define FR_MAX_DEVICE_ARGUMENTS 126
 
 /* One call of a device's kernel, whose parameters are, in both dialects,
@@ -57,8 +57,8 @@ typedef int64_t fr_address;
  * Work-groups are one-dimensional. Each kernel's number of threads is fixed when it is compiled,
  * and the loader refuses a device that does not allow it. */
 typedef struct fr_launch {
-    int32_t step, kernel; /* the kernel's place among the device's */
-    fr_index groups;      /* none is allowed */
+    int32_t step, kernel; /* `kernel` is an index among the device's kernels */
+    fr_index groups;      /* the number of work-groups, which may be 0 */
     int32_t buffer_count;
     const fr_address *buffers;
     int32_t size_count;
@@ -66,17 +66,17 @@ typedef struct fr_launch {
     const char *fault; /* the message for an index out of range, or NULL if there can be none */
 } fr_launch;
 
-/* The device does these in order, but perhaps later: only `download` and the end of the run wait
- * for it, and report the faults of kernels. Moving 0 bytes does nothing. */
+/* These commands are asynchronous and run in order. Only `download` and the end of the run wait for
+ * the device, and report the faults of kernels. Moving 0 bytes does nothing. */
 typedef struct fr_device_calls {
-    /* As fr_run's `buffer`, with numbers of its own. A buffer's address never changes. */
+    /* As fr_run's `buffer`, but numbered separately. A buffer's address never changes. */
     fr_address (*buffer)(fr_run *run, int32_t id, fr_index bytes, fr_index keep);
 
     /* `from` may be changed as soon as this returns. */
     int (*upload)(fr_run *run, fr_address to, const void *from, fr_index bytes);
     int (*download)(fr_run *run, void *to, fr_address from, fr_index bytes);
 
-    /* The two must not overlap. */
+    /* The source and the destination must not overlap. */
     int (*copy)(fr_run *run, fr_address to, fr_address from, fr_index bytes);
 
     /* Also polls for cancellation, and profiles the step. */
@@ -123,12 +123,12 @@ struct fr_run {
     int (*poll)(fr_run *run);
 };
 
-/* Another thread sets the flag. */
+/* The load is atomic because another thread sets the flag. */
 static inline __attribute__((unused)) int fr_is_cancelled(const fr_run *run) {
     return __atomic_load_n(run->cancelled, __ATOMIC_RELAXED) != 0;
 }
 
-/* Asked before each step and each turn of a loop. */
+/* Generated code calls this before each step and each iteration of a loop. */
 static inline __attribute__((unused)) int fr_must_stop(fr_run *run) {
     return fr_is_cancelled(run) ||
            (run->size > offsetof(fr_run, poll) && run->poll && run->poll(run));

@@ -1,4 +1,4 @@
-/* The inside of a context. context.c implements its public API, and run.c the callbacks of
+/* A context's private state. context.c implements the public API on it, and run.c the callbacks of
  * generated code. */
 #ifndef FR_RUNTIME_CONTEXT_H
 #define FR_RUNTIME_CONTEXT_H
@@ -13,18 +13,18 @@ typedef struct fr_output_slot {
     int64_t shape[FR_FORMAT_MAX_RANK];
     void *bound;
     size_t bound_capacity;
-    fr_region own, spare; /* they change places when the output is fed back as an input */
+    fr_region own, spare; /* swapped when the output is fed back as an input */
 } fr_output_slot;
 
 typedef struct fr_input_slot {
-    int source;                        /* its place in `fed` */
+    int source;                        /* the input's index in `fed` */
     int64_t shape[FR_FORMAT_MAX_RANK]; /* a copy, since the caller's may be an output's */
 } fr_input_slot;
 
 struct fr_context {
     fr_run run; /* first, so that the callbacks can find the rest */
     fr_model *model;
-    fr_model *chosen; /* whose code runs: `model`, or what that has picked */
+    fr_model *chosen; /* the model whose code runs: `model`, or the variant that it picked */
 
     const fr_array **fed;  /* by slot of `model` */
     fr_input_slot *inputs; /* of `chosen` */
@@ -64,8 +64,8 @@ fr_status fr_run_program(fr_context *c, fr_error *err);
 
 static inline fr_context *fr_context_of(fr_run *run) { return (fr_context *)run; }
 
-/* Counts a buffer of `bytes` against the limit, where `*charged` have been counted in this run. If
- * that is too much, records the failure and returns false. */
+/* Charges a buffer of `bytes` to the memory limit; `*charged` is how much of it this run has
+ * charged already. If the limit is exceeded, records the failure and returns false. */
 bool fr_run_charge(fr_context *c, size_t *charged, fr_index bytes);
 
 /* Adds a call to the profile. */

@@ -32,7 +32,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* As in PNG, it shows when a file has been through a conversion for text. */
+/* As in PNG, the magic number detects a file that was corrupted by a text-mode transfer. */
 #define FR_MAGIC "\211FRL\r\n\032\n"
 
 enum { FR_FORMAT_VERSION = 2, FR_FORMAT_WITHOUT_DEVICES = 1 };

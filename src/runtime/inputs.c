@@ -10,7 +10,7 @@ typedef struct phrase {
     char text[800];
 } phrase;
 
-static FR_PRINTF(2) void say(phrase *p, const char *format, ...) {
+static FR_PRINTF(2) void append(phrase *p, const char *format, ...) {
     size_t used = strlen(p->text), room = sizeof p->text - used;
     va_list args;
     va_start(args, format);
@@ -22,13 +22,13 @@ static FR_PRINTF(2) void say(phrase *p, const char *format, ...) {
 static phrase shape_phrase(int rank, const int64_t *shape, const char *const *names) {
     phrase p = {"["};
     for (int axis = 0; axis < rank; axis++) {
-        if (axis) say(&p, ", ");
+        if (axis) append(&p, ", ");
         if (names && shape[axis] < 0)
-            say(&p, "%s", *names[axis] ? names[axis] : "?");
+            append(&p, "%s", *names[axis] ? names[axis] : "?");
         else
-            say(&p, "%" PRId64, shape[axis]);
+            append(&p, "%" PRId64, shape[axis]);
     }
-    say(&p, "]");
+    append(&p, "]");
     return p;
 }
 
@@ -36,8 +36,8 @@ static phrase input_names(const fr_model *model) {
     phrase p = {""};
     const fr_port_info *port;
     for (int i = 0; (port = fr_model_port(model, FR_PORT_INPUT, i)); i++)
-        say(&p, "%s\"%s\"", i ? ", " : "", port->name);
-    if (!*p.text) say(&p, "none");
+        append(&p, "%s\"%s\"", i ? ", " : "", port->name);
+    if (!*p.text) append(&p, "none");
     return p;
 }
 
@@ -127,8 +127,9 @@ bool fr_takes_any_name(const fr_model *model, const char *name) {
            !fr_model_find_note(model, "constants", name);
 }
 
-/* An array that has no slot. */
-static fr_status check_stranger(const fr_model *model, const fr_array *array, fr_error *err) {
+/* Checks an array that matches no slot. It is accepted only if it names an input that was compiled
+ * as a constant, and has the same value. */
+static fr_status check_unmatched(const fr_model *model, const fr_array *array, fr_error *err) {
     const char *name = array->name;
     if (!name)
         return fr_fail(err, FR_E_INPUT, "too many inputs; the model's are: %s",
@@ -151,7 +152,7 @@ fr_status fr_match_inputs(const fr_model *model, const fr_array *arrays, int cou
         slot = name ? find_slot_from(model, name, slot + 1) : i;
         if (slot < 0 && count == 1 && fr_takes_any_name(model, name)) slot = 0;
         if (slot < 0 || slot >= slots) {
-            FR_TRY(check_stranger(model, &arrays[i], err));
+            FR_TRY(check_unmatched(model, &arrays[i], err));
             continue;
         }
         const fr_port_info *port = fr_slot_port(model, slot);
@@ -191,8 +192,9 @@ void fr_append_input_shapes(const fr_model *model, const fr_array *const *fed, f
     phrase shapes = {""};
     for (int slot = 0; slot < fr_slot_count(model); slot++)
         if (fed[slot])
-            say(&shapes, "%s\"%s\" %s", *shapes.text ? ", " : "", fr_slot_port(model, slot)->name,
-                shape_phrase(fed[slot]->rank, fed[slot]->shape, NULL).text);
+            append(&shapes, "%s\"%s\" %s", *shapes.text ? ", " : "",
+                   fr_slot_port(model, slot)->name,
+                   shape_phrase(fed[slot]->rank, fed[slot]->shape, NULL).text);
     if (err && *shapes.text)
         fr_fail(err, err->status, "%s (inputs: %s)", err->message, shapes.text);
 }

@@ -9,8 +9,8 @@ int fr_slot_count(const fr_model *model);
 const fr_port_info *fr_slot_port(const fr_model *model, int slot);
 int fr_find_slot(const fr_model *model, const char *name); /* or -1 */
 
-/* The value of the note that an input leaves behind when it is compiled as a constant. The input
- * may still be fed, if it has the same. */
+/* The type and hash of an input that was compiled as a constant, as stored in the manifest's
+ * "constants" notes. The input may still be fed, if its fingerprint matches. */
 typedef struct fr_fingerprint {
     char text[48];
 } fr_fingerprint;
@@ -24,12 +24,12 @@ fr_status fr_match_inputs(const fr_model *model, const fr_array *arrays, int cou
 /* Checks the sizes that the code takes to be equal, given its inputs in order. */
 fr_status fr_check_ties(const fr_model *model, const fr_operand *inputs, fr_error *err);
 
-/* Adds the inputs' shapes to a message from deep in the model, which cannot know what is to blame.
- */
+/* Appends the inputs' shapes to an error from inside the model, which cannot tell which input
+ * caused it. */
 void fr_append_input_shapes(const fr_model *model, const fr_array *const *fed, fr_error *err);
 
-/* Whether an array that is fed alone, under a name that the model lacks, is its only input. PyTorch
- * passes inputs by position, so the callers of its models seldom know their names. */
+/* Whether a lone array with this unknown name is accepted as the model's only input. PyTorch passes
+ * inputs by position, so the callers of its models seldom know their names. */
 bool fr_takes_any_name(const fr_model *model, const char *name);
 
 #endif

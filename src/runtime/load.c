@@ -13,19 +13,19 @@
 #include "runtime/os/forks.h"
 
 /* Weights up to this size are copied, which is quick and leaves nothing tied to the file. */
-enum { COPIED_WEIGHTS = 1 << 20 };
+enum { MAX_COPIED_WEIGHTS = 1 << 20 };
 
 typedef struct image {
     const char *bytes;
     size_t size;
-    bool mapped; /* by us, so that the model may take the mapping over */
+    bool mapped; /* mapped by the loader, so the model may take over the mapping */
 } image;
 
 static fr_status damaged(fr_error *err, const char *what) {
     return fr_fail(err, FR_E_FORMAT, "the artifact is damaged: %s", what);
 }
 
-static bool holds(const image *file, uint64_t offset, uint64_t size) {
+static bool in_bounds(const image *file, uint64_t offset, uint64_t size) {
     return offset <= file->size && size <= file->size - offset;
 }
 
@@ -43,7 +43,7 @@ static fr_status read_header(const image *file, fr_header *header, fr_error *err
         return fr_fail(err, FR_E_FORMAT,
                        "the artifact is truncated: it has %zu of its %" PRIu64 " bytes", file->size,
                        header->file_size);
-    if (!holds(file, header->manifest_offset, header->manifest_size) ||
+    if (!in_bounds(file, header->manifest_offset, header->manifest_size) ||
         fr_checksum(file->bytes + header->manifest_offset, header->manifest_size) !=
             header->manifest_checksum)
         return damaged(err, "its manifest fails its checksum");
@@ -51,22 +51,22 @@ static fr_status read_header(const image *file, fr_header *header, fr_error *err
 }
 
 static bool is_intact(const image *file, fr_section s) {
-    return holds(file, (uint64_t)s.offset, (uint64_t)s.bytes) &&
+    return in_bounds(file, (uint64_t)s.offset, (uint64_t)s.bytes) &&
            fr_checksum(file->bytes + s.offset, (size_t)s.bytes) == s.checksum;
 }
 
-static bool holds_weights(const image *file, const fr_manifest *m) {
+static bool weights_in_bounds(const image *file, const fr_manifest *m) {
     for (const fr_weight_record *w = m->device_weights;
          w < m->device_weights + m->device_weight_count; w++)
-        if (!holds(file, (uint64_t)w->file_offset, (uint64_t)w->bytes)) return false;
-    return holds(file, (uint64_t)m->code.weight_offset, (uint64_t)m->code.weight_span) &&
+        if (!in_bounds(file, (uint64_t)w->file_offset, (uint64_t)w->bytes)) return false;
+    return in_bounds(file, (uint64_t)m->code.weight_offset, (uint64_t)m->code.weight_span) &&
            m->code.weight_offset % FR_ALIGNMENT == 0;
 }
 
 static fr_status check_code(const image *file, const fr_manifest *manifest, fr_error *err) {
     const fr_code_record *code = &manifest->code;
     if (!manifest->has_code) return damaged(err, "it has no code");
-    if (!holds_weights(file, manifest)) return damaged(err, "its weights are out of place");
+    if (!weights_in_bounds(file, manifest)) return damaged(err, "its weights are out of place");
     if (!is_intact(file, (fr_section){code->code_offset, code->info.code_bytes, code->checksum}))
         return damaged(err, "its code fails its checksum");
     if (*code->info.device && !is_intact(file, code->device_code))
@@ -90,8 +90,9 @@ static bool is_loaded(int fd) {
     return library != NULL;
 }
 
-/* dlopen knows a library by its path. If the program has closed one of our descriptors, its number
- * can come back while it still names another model's code: so move on to one that does not. */
+/* Creates the memfd that the code is loaded from. dlopen identifies a library by its path, here
+ * /proc/self/fd/N. If the host program has closed one of our descriptors, N can be reused while
+ * dlopen still has another model's code under it; so such numbers are skipped. */
 static int open_code_file(void) {
     int fd = memfd_create("ferrule", MFD_CLOEXEC);
     while (fd >= 0 && is_loaded(fd)) {
@@ -113,9 +114,9 @@ static fr_status link_code(fr_model *m, const char *code, size_t size, fr_error 
     return FR_OK;
 }
 
-/* The code is kept with the weights, so that the model can be handed to another process. */
+/* Keeps the whole artifact, not only the weights, so that a snapshot can hold it. */
 static fr_status keep_image(fr_model *m, image *file, fr_error *err) {
-    if (file->mapped && m->manifest.code.info.weight_bytes > COPIED_WEIGHTS) {
+    if (file->mapped && m->manifest.code.info.weight_bytes > MAX_COPIED_WEIGHTS) {
         m->image = file->bytes;
         file->mapped = false;
         madvise((void *)file->bytes, file->size, MADV_HUGEPAGE);
@@ -128,7 +129,8 @@ static fr_status keep_image(fr_model *m, image *file, fr_error *err) {
     return FR_OK;
 }
 
-/* A device may be there, and still be too old or too small for its code. */
+/* A device that is present may still be too old or too small for its code; then the next best code
+ * is tried. */
 static fr_status load_device_code(fr_model *m, const image *file, fr_error *err) {
     while (*m->manifest.code.info.device) {
         fr_status status = fr_device_code_load(&m->device_code, &m->manifest, m->image, err);

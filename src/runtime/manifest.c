@@ -34,7 +34,7 @@ fr_status fr_check_machine(const fr_code_info *code, fr_error *err) {
                    code->target, missing);
 }
 
-/* ---- Fields. A reader that runs out, or meets a bad value, gives harmless ones from then on. */
+/* ---- Fields. After an overrun or a bad value, a reader sets `bad` and returns safe defaults. */
 
 typedef struct reader {
     const char *at, *end;
@@ -147,7 +147,7 @@ static int64_t score(const fr_manifest *m, const fr_code_info *code) {
     return runs ? fr_code_rank(code) : -1 - fr_code_rank(code);
 }
 
-/* Returns whether it is the best so far. */
+/* Reads a CODE record. If it is the best so far, keeps it and returns true. */
 static bool read_code(reader *r, fr_manifest *m) {
     fr_code_record code = {.info.device = ""};
     code.info.target = read_text(r);

@@ -53,15 +53,15 @@ typedef struct fr_manifest {
     fr_weight_record *device_weights;
     int device_kernel_count, device_weight_count;
     size_t size;         /* of `bytes` */
-    int refused_devices; /* a bit for each kind that has turned its code down */
+    int refused_devices; /* a bit for each kind of device that failed to load its code */
 } fr_manifest;
 
 /* Trusts nothing in the bytes. Free the manifest whether or not this succeeds. */
 fr_status fr_manifest_read(fr_manifest *manifest, const void *bytes, size_t size, fr_error *err);
 void fr_manifest_free(fr_manifest *manifest);
 
-/* For a device that is there, but cannot run the chosen code: chooses again without it. False if
- * this machine can run nothing else. */
+/* Chooses code again, excluding the current code's device, which is present but cannot run it.
+ * False if this machine can run nothing else. */
 bool fr_manifest_fall_back(fr_manifest *manifest);
 
 /* Orders the builds of one model: higher is taken to be faster. Code for CUDA comes before code for

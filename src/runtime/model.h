@@ -1,6 +1,6 @@
-/* The inside of a model. Most are loaded artifacts. A session makes two other kinds: one whose
- * entry is the reference evaluator, and one that has no entry and picks another model for each run.
- */
+/* A model's private state. Most models are loaded artifacts. A session makes two other kinds: one
+ * whose entry is the reference evaluator, and a dispatcher, which has no entry and picks another
+ * model for each run. */
 #ifndef FR_RUNTIME_MODEL_H
 #define FR_RUNTIME_MODEL_H
 
@@ -11,9 +11,10 @@
 #include "runtime/manifest.h"
 #include "runtime/os/region.h"
 
-/* `fed` has a slot for each input and then for each defaulted input, NULL if that was left out.
- * `*chosen` is the caller's previous choice, or NULL. Leaves it alone if it still fits, and
- * otherwise sets it to a new reference; the caller frees the old. */
+/* Picks a dispatcher's variant for a run. `fed` has a slot for each input and then for each
+ * defaulted input, NULL if that was left out. `*chosen` is the caller's previous choice, or NULL.
+ * It is kept if it still fits, and is otherwise set to a new reference; the caller frees the
+ * old. */
 typedef fr_status (*fr_choose_fn)(const fr_model *model, const fr_array *const *fed,
                                   fr_model **chosen, fr_error *err);
 
@@ -36,7 +37,7 @@ struct fr_model {
     fr_device_code device_code;
 };
 
-/* A model that has only a description so far. */
+/* Makes a model from a manifest alone, with no code loaded. */
 fr_status fr_model_new(const void *manifest, size_t size, fr_model **model, fr_error *err);
 
 fr_model *fr_model_retain(const fr_model *model);

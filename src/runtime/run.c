@@ -61,7 +61,7 @@ static void *get_buffer(fr_run *run, int32_t id, fr_index bytes, fr_index keep) 
     return reserve(c, &c->buffers[id], bytes, keep);
 }
 
-/* The name of an input that has bytes in that memory, or NULL. */
+/* The name of an input that overlaps that memory, or NULL. */
 static const char *input_within(const fr_context *c, const void *memory, size_t size) {
     const fr_manifest *manifest = &c->chosen->manifest;
     for (int i = 0; i < manifest->port_count[FR_PORT_INPUT]; i++) {

@@ -1,18 +1,17 @@
-/* A model's part on its device: the kernels, built, and the weights, uploaded. Contexts share it.
- */
+/* A model's state on its device: the built kernels and the uploaded weights. Contexts share it. */
 #ifndef FR_RUNTIME_DEVICE_CODE_H
 #define FR_RUNTIME_DEVICE_CODE_H
 
 #include "runtime/device/device.h"
 #include "runtime/manifest.h"
 
-/* Neighbouring weights, as many as the device allows in one buffer. */
+/* Consecutive weights that share one device buffer, up to the device's maximum buffer size. */
 typedef struct fr_weight_buffer {
-    int64_t start; /* among the device's weights */
+    int64_t start; /* its offset in the device's weights */
     fr_device_memory memory;
 } fr_weight_buffer;
 
-/* Zeroed, there is none. */
+/* All zero for a model without device code. */
 typedef struct fr_device_code {
     const fr_device *device;
     void *module;

@@ -10,7 +10,7 @@ enum { LOG_BYTES = 4096 };
 
 static struct { FR_CUDA_CALLS(FR_API_POINTER) } cu;
 
-static int leave(unsigned code) {
+static int pop_context(unsigned code) {
     CUcontext ours;
     cu.cuCtxPopCurrent_v2(&ours);
     return (int)code;
@@ -20,8 +20,8 @@ static int leave(unsigned code) {
  * even in a callback during a run. So ours is current for one call at a time. */
 #define IN_CONTEXT(d, call)                                                                        \
     __extension__({                                                                                \
-        int entered = (int)cu.cuCtxPushCurrent_v2((d)->context);                                   \
-        entered ? entered : leave(call);                                                           \
+        int push_error = (int)cu.cuCtxPushCurrent_v2((d)->context);                                \
+        push_error ? push_error : pop_context(call);                                               \
     })
 
 static const char *explain(int code) {
@@ -76,7 +76,7 @@ static int connect_to(fr_device *d) {
 static int load(const fr_device *d, const char *image, size_t size, void **module, char **log) {
     *log = calloc(LOG_BYTES + 1, 1);
     unsigned options[] = {FR_CU_JIT_ERROR_LOG_BUFFER, FR_CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-    void *values[] = {*log, (void *)LOG_BYTES}; /* NOLINT(performance-no-int-to-ptr): its way */
+    void *values[] = {*log, (void *)LOG_BYTES}; /* NOLINT(performance-no-int-to-ptr): the API's */
     CUmodule loaded = NULL;
     int code = IN_CONTEXT(d, cu.cuModuleLoadDataEx(&loaded, image, *log ? 2 : 0, options, values));
     if (!code) *module = loaded;
@@ -103,7 +103,7 @@ static int measure_kernel(const fr_device *d, void *kernel, fr_device_limits *li
     return code;
 }
 
-/* A function is its module's. */
+/* A CUfunction is owned by its module, so there is nothing to free. */
 static void close_kernel(void *kernel) {}
 
 /* ---- Memory and streams. */

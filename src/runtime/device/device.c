@@ -63,8 +63,8 @@ fr_status fr_device_status(const fr_device *d, int code, const char *action, fr_
 
 /* ---- Finding. */
 
-/* Forks are not held off meanwhile, as they are for a model's code: a driver may fork as it loads.
- */
+/* Unlike the dlopen of a model's code, this one does not block forks (os/forks.h), because a driver
+ * may fork as it loads. */
 static fr_status open_library(slot *s, fr_error *err) {
     const fr_driver *driver = s->driver;
     void *library = NULL;
@@ -85,12 +85,12 @@ static fr_status open_library(slot *s, fr_error *err) {
     return FR_OK;
 }
 
-/* `wanted` is a place in the list, a part of a name, or "" for the first GPU or else any. */
+/* `wanted` is an index, a substring of a name, or "" for any device. A GPU is preferred. */
 static const fr_device *choose(const fr_device *devices, int count, const char *wanted) {
     char *end;
-    long place = strtol(wanted, &end, 10);
-    if (*wanted && !*end && place >= 0 && place < MAX_DEVICES)
-        return place < count ? &devices[place] : NULL;
+    long index = strtol(wanted, &end, 10);
+    if (*wanted && !*end && index >= 0 && index < MAX_DEVICES)
+        return index < count ? &devices[index] : NULL;
     const fr_device *best = NULL;
     for (const fr_device *d = devices; d < devices + count; d++)
         if (strcasestr(d->name, wanted) && (!best || d->limits.is_gpu > best->limits.is_gpu))
@@ -126,9 +126,11 @@ static fr_status find(slot *s, fr_error *err) {
     return FR_OK;
 }
 
-/* The owner is set before the lock is taken, so that a child never waits for a thread that it does
- * not have. A failure is not remembered. */
-static fr_status reach(const char *kind, bool connect, const fr_device **device, fr_error *err) {
+/* Finds the device on first use, and with `connect` makes its context. The owner is set before the
+ * lock is taken, so that a forked child fails instead of waiting for a lock that no thread of its
+ * own holds. A failure is not cached. */
+static fr_status get_device(const char *kind, bool connect, const fr_device **device,
+                            fr_error *err) {
     slot *s = slot_of(kind);
     if (!s)
         return fr_fail(err, FR_E_ARGUMENT, "a device is \"opencl\" or \"cuda\", not \"%s\"",
@@ -148,14 +150,14 @@ static fr_status reach(const char *kind, bool connect, const fr_device **device,
 
 fr_status fr_device_find(const char *kind, const char **name, fr_error *err) {
     const fr_device *d = NULL;
-    fr_status status = reach(kind, false, &d, err);
+    fr_status status = get_device(kind, false, &d, err);
     if (name) *name = d && status == FR_OK ? d->name : NULL;
     return status;
 }
 
 fr_status fr_device_limits_of(const char *kind, fr_device_limits *limits, fr_error *err) {
     const fr_device *d = NULL;
-    fr_status status = reach(kind, false, &d, err);
+    fr_status status = get_device(kind, false, &d, err);
     if (!d || !d->driver) return status;
     *limits = d->limits;
     while (limits->max_threads & (limits->max_threads - 1))
@@ -166,13 +168,13 @@ fr_status fr_device_limits_of(const char *kind, fr_device_limits *limits, fr_err
 fr_status fr_device_is_gpu(const char *kind, bool *is_gpu, fr_error *err) {
     if (!is_gpu) return fr_fail(err, FR_E_ARGUMENT, "the result is NULL");
     const fr_device *d = NULL;
-    fr_status status = reach(kind, false, &d, err);
+    fr_status status = get_device(kind, false, &d, err);
     *is_gpu = d && status == FR_OK && d->limits.is_gpu;
     return status;
 }
 
 fr_status fr_device_open(const char *kind, const fr_device **device, fr_error *err) {
-    return reach(kind, true, device, err);
+    return get_device(kind, true, device, err);
 }
 
 /* ---- Memory. */

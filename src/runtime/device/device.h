@@ -5,11 +5,12 @@
 #include "runtime/device/driver.h"
 #include "runtime/error.h"
 
-/* `kind` is "opencl" or "cuda". FR_E_TARGET if there is no such device to use. The threads are
- * rounded down to a power of two. A forked child is told of the device that its parent found. */
+/* `kind` is "opencl" or "cuda". FR_E_TARGET if there is no such device to use. `max_threads` is
+ * rounded down to a power of two. A forked child gets the limits of the device that its parent
+ * found. */
 fr_status fr_device_limits_of(const char *kind, fr_device_limits *limits, fr_error *err);
 
-/* With its context, which on a GPU takes time and memory to make. */
+/* Finds the device and creates its context, which on a GPU takes time and memory. */
 fr_status fr_device_open(const char *kind, const fr_device **device, fr_error *err);
 
 /* Drivers do not survive a fork. In the child this fails, and nothing may be asked of the device,
@@ -22,7 +23,7 @@ fr_status fr_device_status(const fr_device *d, int code, const char *action, fr_
 fr_status fr_device_allocate(const fr_device *d, int64_t bytes, fr_device_memory *memory,
                              fr_error *err);
 
-/* Does nothing if there is none. */
+/* Frees device memory, and zeroes `*memory`. Does nothing if it is zero already. */
 void fr_device_release(const fr_device *d, fr_device_memory *memory);
 
 #endif

@@ -1,5 +1,5 @@
-/* What differs between OpenCL and CUDA: a table of calls, each a thin cover for the driver's own.
- * Everything else about devices is shared: see device.h, device_code.h and device_run.h. */
+/* What differs between OpenCL and CUDA: a table of thin wrappers around the driver's calls.
+ * Everything else about devices is shared: see device.h, code.h and run.h. */
 #ifndef FR_RUNTIME_DEVICE_DRIVER_H
 #define FR_RUNTIME_DEVICE_DRIVER_H
 
@@ -7,11 +7,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Of a device, or of one kernel on it. */
+/* The limits of a device, or of one kernel on it. */
 typedef struct fr_device_limits {
     int max_threads;      /* in a work-group */
-    int units;            /* that run work-groups side by side */
-    int64_t local_bytes;  /* for a work-group; of a kernel, what it uses */
+    int units;            /* compute units, which run work-groups concurrently */
+    int64_t local_bytes;  /* local memory for a work-group; for a kernel, what it uses */
     int64_t buffer_bytes; /* in one allocation */
     bool is_gpu;
 } fr_device_limits;
@@ -62,13 +62,14 @@ typedef struct fr_queue {
  * or a kernel serves one at a time. */
 struct fr_driver {
     const char *kind, *title; /* "opencl", "OpenCL" */
-    const char *variable;     /* of the environment, which picks a device */
+    const char *variable;     /* the environment variable that picks a device */
 
-    /* The library's names, and the functions that go from it to `functions`. Both end with NULL. */
+    /* The library's file names to try, and the symbols to load from it into `functions`. Both lists
+     * end with NULL. */
     const char *const *libraries, *const *symbols;
     void *functions;
 
-    const char *(*explain)(int code); /* NULL if there are no words for it */
+    const char *(*explain)(int code); /* NULL if the code has no description */
     bool (*is_out_of_memory)(int code);
 
     /* Describes up to `*count` devices that can be used, and sets it to how many there were. */

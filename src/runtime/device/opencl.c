@@ -34,7 +34,7 @@ static uint64_t property(cl_device_id id, uint32_t name) {
     return cl.clGetDeviceInfo(id, name, sizeof value, &value, NULL) == 0 ? value : 0;
 }
 
-static int at_most_int(uint64_t value) { return value < INT_MAX ? (int)value : INT_MAX; }
+static int clamp_to_int(uint64_t value) { return value < INT_MAX ? (int)value : INT_MAX; }
 
 static bool describe(cl_device_id id, fr_device *d) {
     size_t axes[MAX_AXES] = {0};
@@ -44,8 +44,8 @@ static bool describe(cl_device_id id, fr_device *d) {
     uint64_t threads = property(id, FR_CL_DEVICE_MAX_WORK_GROUP_SIZE);
     *d = (fr_device){.id.object = id};
     d->limits = (fr_device_limits){
-        .max_threads = at_most_int(threads < axes[0] ? threads : axes[0]),
-        .units = at_most_int(property(id, FR_CL_DEVICE_MAX_COMPUTE_UNITS)),
+        .max_threads = clamp_to_int(threads < axes[0] ? threads : axes[0]),
+        .units = clamp_to_int(property(id, FR_CL_DEVICE_MAX_COMPUTE_UNITS)),
         .local_bytes = (int64_t)property(id, FR_CL_DEVICE_LOCAL_MEM_SIZE),
         .buffer_bytes = (int64_t)property(id, FR_CL_DEVICE_MAX_MEM_ALLOC_SIZE),
         .is_gpu = (property(id, FR_CL_DEVICE_TYPE) & FR_CL_DEVICE_TYPE_GPU) != 0};
@@ -53,8 +53,8 @@ static bool describe(cl_device_id id, fr_device *d) {
     return true;
 }
 
-/* Having no platform, or no device on one, is an error to OpenCL. One broken platform must not hide
- * the others either. */
+/* OpenCL reports having no platform, or no device on one, as an error. Errors are ignored here,
+ * which also keeps one broken platform from hiding the others. */
 static int list(fr_device *devices, int *count) {
     cl_platform_id platforms[MAX_LISTED];
     uint32_t platform_count = 0;
@@ -130,7 +130,7 @@ static int measure_kernel(const fr_device *d, void *kernel, fr_device_limits *li
         code = cl.clGetKernelWorkGroupInfo(kernel, d->id.object, FR_CL_KERNEL_LOCAL_MEM_SIZE,
                                            sizeof local, &local, NULL);
     *limits =
-        (fr_device_limits){.max_threads = at_most_int(threads), .local_bytes = (int64_t)local};
+        (fr_device_limits){.max_threads = clamp_to_int(threads), .local_bytes = (int64_t)local};
     return code;
 }
 

@@ -44,7 +44,7 @@ typedef struct _cl_event *cl_event;
     X(CL_PROFILING_COMMAND_START, 0x1282)                                                          \
     X(CL_PROFILING_COMMAND_END, 0x1283)
 
-/* The end of every query, and of every command. */
+/* The trailing parameters of every clGet*Info call, and of every clEnqueue* call. */
 #define FR_CL_ANSWER uint32_t, size_t, void *, size_t *
 #define FR_CL_EVENTS uint32_t, const cl_event *, cl_event *
 

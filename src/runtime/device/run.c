@@ -13,7 +13,8 @@ enum { MAX_PENDING = 64 };
 /* A small upload is copied here, so that the host need not wait until the device has read it. */
 enum { STAGING_BYTES = 1 << 20 };
 
-/* An address counts in these units: 0 is nowhere, 1 the weights, and the buffers follow. */
+/* An fr_address divided by this unit selects the memory: 0 is null, 1 the weights, and the buffers
+ * follow. */
 #define ADDRESS_UNIT FR_DEVICE_WEIGHTS
 enum { FIRST_BUFFER = 2 };
 
@@ -27,13 +28,13 @@ struct fr_device_run {
     const fr_device *device;
     fr_queue queue;
     bool timed;
-    void **kernels; /* its own, since an OpenCL kernel holds its arguments */
+    void **kernels; /* not shared, since an OpenCL kernel holds its arguments */
     int kernel_count;
     device_buffer *buffers;
     int buffer_count;
 
     int pending;                     /* commands since the last wait */
-    const char *faults[MAX_PENDING]; /* for each; a fault's code is its place here, plus 1 */
+    const char *faults[MAX_PENDING]; /* each command's message; a fault code is its index + 1 */
     bool may_fault;
     fr_device_memory fault_word;
     bool fault_word_is_clear;
@@ -79,7 +80,7 @@ static fr_status enqueued(fr_context *c, int code, const char *action, const cha
 /* ---- Buffers. */
 
 static fr_device_place place_of(const fr_context *c, fr_address address) {
-    /* To the nearest unit, since an empty view may start before its buffer. */
+    /* Round to the nearest unit, since an empty view may start before its buffer. */
     int64_t number = (address + ADDRESS_UNIT / 2) / ADDRESS_UNIT;
     int64_t offset = address - number * ADDRESS_UNIT;
     if (number >= FIRST_BUFFER && number - FIRST_BUFFER < c->device->buffer_count)
@@ -105,7 +106,7 @@ static fr_status grow(fr_context *c, device_buffer *buffer, int64_t bytes, int64
         fr_device_release(d, &buffer->memory);
         buffer->capacity = 0;
     }
-    /* A loop that appends must not copy all that it has at each turn. */
+    /* Grow geometrically, so that a loop that appends does not copy at every iteration. */
     if (bytes < 2 * buffer->capacity && 2 * buffer->capacity <= d->limits.buffer_bytes)
         bytes = 2 * buffer->capacity;
     fr_device_place from = {buffer->memory}, to = {0};
@@ -133,14 +134,14 @@ static fr_status reserve(fr_context *c, int32_t id, fr_index bytes, fr_index kee
 
 /* ---- The calls. */
 
-static int outcome(fr_context *c, fr_status status) {
+static int record_status(fr_context *c, fr_status status) {
     if (status != FR_OK) c->status = status;
     return (int)status;
 }
 
 static fr_address get_buffer(fr_run *run, int32_t id, fr_index bytes, fr_index keep) {
     fr_context *c = fr_context_of(run);
-    return outcome(c, reserve(c, id, bytes, keep)) ? 0 : (FIRST_BUFFER + id) * ADDRESS_UNIT;
+    return record_status(c, reserve(c, id, bytes, keep)) ? 0 : (FIRST_BUFFER + id) * ADDRESS_UNIT;
 }
 
 static int upload(fr_run *run, fr_address to, const void *from, fr_index bytes) {
@@ -153,7 +154,7 @@ static int upload(fr_run *run, fr_address to, const void *from, fr_index bytes) 
         r->staged += (size_t)bytes;
     }
     int code = r->device->driver->write(&r->queue, place_of(c, to), from, (size_t)bytes);
-    return outcome(c, enqueued(c, code, "take a tensor", NULL, !fits));
+    return record_status(c, enqueued(c, code, "take a tensor", NULL, !fits));
 }
 
 static int download(fr_run *run, void *to, fr_address from, fr_index bytes) {
@@ -161,7 +162,7 @@ static int download(fr_run *run, void *to, fr_address from, fr_index bytes) {
     fr_device_run *r = c->device;
     if (bytes <= 0) return 0;
     int code = r->device->driver->read(&r->queue, to, place_of(c, from), (size_t)bytes);
-    return outcome(c, enqueued(c, code, "give back a tensor", NULL, true));
+    return record_status(c, enqueued(c, code, "give back a tensor", NULL, true));
 }
 
 static int copy(fr_run *run, fr_address to, fr_address from, fr_index bytes) {
@@ -170,7 +171,7 @@ static int copy(fr_run *run, fr_address to, fr_address from, fr_index bytes) {
     if (bytes <= 0) return 0;
     int code =
         r->device->driver->copy(&r->queue, place_of(c, to), place_of(c, from), (size_t)bytes);
-    return outcome(c, enqueued(c, code, "copy", NULL, false));
+    return record_status(c, enqueued(c, code, "copy", NULL, false));
 }
 
 static int call_kernel(const fr_context *c, const fr_launch *l, int64_t *nanoseconds) {
@@ -212,7 +213,7 @@ static fr_status run_kernel(fr_context *c, const fr_launch *l) {
 
 static int launch(fr_run *run, const fr_launch *l) {
     fr_context *c = fr_context_of(run);
-    return outcome(c, run_kernel(c, l));
+    return record_status(c, run_kernel(c, l));
 }
 
 static const fr_device_calls calls = {get_buffer, upload, download, copy, launch};
@@ -224,7 +225,7 @@ static void close_queue(fr_device_run *r) {
     r->queue = (fr_queue){r->device};
 }
 
-/* A queue that keeps times may be slower, so there is one only while profiling. */
+/* A queue with timing enabled may be slower, so one is used only while profiling. */
 static fr_status open_queue(fr_device_run *r, bool timed, fr_error *err) {
     if (r->queue.handle && r->timed == timed) return FR_OK;
     close_queue(r);

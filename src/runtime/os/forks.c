@@ -2,13 +2,14 @@
 
 #include <pthread.h>
 
-static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t fork_lock = PTHREAD_MUTEX_INITIALIZER;
 
-void fr_hold_forks(void) { pthread_mutex_lock(&gate); }
+void fr_hold_forks(void) { pthread_mutex_lock(&fork_lock); }
 
-void fr_allow_forks(void) { pthread_mutex_unlock(&gate); }
+void fr_allow_forks(void) { pthread_mutex_unlock(&fork_lock); }
 
-/* Not on first use: a fork in the midst of that would have the child add the handlers twice. */
+/* Registers the handlers at load time. With pthread_once on first use, a fork during the
+ * registration would make the child register them twice. */
 static __attribute__((constructor)) void set_up(void) {
     pthread_atfork(fr_hold_forks, fr_allow_forks, fr_allow_forks);
 }

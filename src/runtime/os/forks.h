@@ -1,5 +1,6 @@
-/* A child that is forked while another thread is inside dlopen or dlclose gets the dynamic linker
- * half way through a change, and its own next dlopen aborts or hangs. So a fork waits for those. */
+/* A child that is forked while another thread is inside dlopen or dlclose inherits the dynamic
+ * linker in an inconsistent state, and its own next dlopen aborts or hangs. So fork is made to wait
+ * while those calls are bracketed by this pair. */
 #ifndef FR_RUNTIME_OS_FORKS_H
 #define FR_RUNTIME_OS_FORKS_H
 

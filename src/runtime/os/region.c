@@ -7,8 +7,8 @@
 
 #include "runtime/abi.h"
 
-/* From LARGE up, a region has huge pages of its own: kernels stride through more memory than the
- * TLB covers with small ones, and what is outgrown goes straight back to the system. */
+/* A region of LARGE bytes or more is mapped in huge pages: kernels stride through more memory than
+ * the TLB covers with small pages, and an outgrown mapping goes straight back to the OS. */
 enum { HUGE_PAGE = 2 << 20, LARGE = 512 << 10 };
 
 static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
@@ -37,7 +37,7 @@ bool fr_region_grow(fr_region *region, size_t bytes, size_t keep) {
     if (keep > region->capacity) keep = region->capacity;
     size_t charged = region->charged;
     if (keep == 0) fr_region_free(region);
-    /* A loop that appends must not copy all that it has at each turn. */
+    /* Grow geometrically, so that a loop that appends does not copy at every iteration. */
     if (bytes < 2 * region->capacity) bytes = 2 * region->capacity;
     fr_region grown = allocate(bytes);
     if (!grown.data) return false;

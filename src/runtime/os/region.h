@@ -9,7 +9,7 @@
 typedef struct fr_region {
     char *data;
     size_t capacity;
-    size_t charged; /* against the context's limit, in this run */
+    size_t charged; /* bytes counted against the context's memory limit in this run */
 } fr_region;
 
 /* Makes room for `bytes`, of which the first `keep` survive a move. False if memory runs out. */

@@ -1,4 +1,4 @@
-/* Lets a caller look in on a long run from its own thread, as Python must to see a signal. */
+/* Calls an fr_watcher periodically on the running thread. Python needs this to handle signals. */
 #ifndef FR_RUNTIME_OS_WATCH_H
 #define FR_RUNTIME_OS_WATCH_H
 
@@ -19,10 +19,11 @@ static inline void fr_watch_start(fr_watch *watch, fr_float_mode callers_mode) {
     *watch = (fr_watch){watch->go_on, watch->user, callers_mode};
 }
 
-/* Whether the run may go on. A step can take mere nanoseconds, so most calls only count. */
+/* Returns whether the run may continue. A step can take mere nanoseconds, so most calls do not even
+ * read the clock. */
 static inline bool fr_watch_poll(fr_watch *watch) {
-    enum { POLLS_PER_LOOK = 8, PERIOD_MILLISECONDS = 100 };
-    if (++watch->polls % POLLS_PER_LOOK != 0) return true;
+    enum { POLLS_PER_CLOCK_READ = 8, PERIOD_MILLISECONDS = 100 };
+    if (++watch->polls % POLLS_PER_CLOCK_READ != 0) return true;
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
     int64_t now = (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
