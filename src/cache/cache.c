@@ -29,8 +29,9 @@ static fr_model *load_entry(fr_arena *arena, const char *path, const char *key) 
     return model;
 }
 
-/* Listing thousands of entries takes longer than compiling a small model. So an entry that is tiny
- * beside the limit has them listed only once in 256 times. */
+/* Trimming lists the whole cache, which with thousands of entries takes longer than compiling a
+ * small model. So an entry that is tiny compared with the limit triggers it for only one key in
+ * 256. */
 static bool is_time_to_trim(const fr_outfile *file, const char *key, int64_t limit) {
     return file->size > limit / 8192 || strncmp(key, "00", 2) == 0;
 }
@@ -43,7 +44,7 @@ static fr_status compile_in_memory(fr_arena *arena, const fr_request *request,
     return fr_model_load_fd(file->fd, model, err);
 }
 
-/* The request has its keys. */
+/* Loads the cached artifact, or compiles and caches it. The request's keys must be set. */
 static fr_status use_cache(fr_arena *arena, const fr_request *request, const fr_imported *imported,
                            fr_model **model, fr_error *err) {
     const char *folder = fr_cache_folder(arena), *key = request->key;
@@ -67,14 +68,16 @@ static fr_status use_cache(fr_arena *arena, const fr_request *request, const fr_
     }
     if (!file->fault) return status;
 
-    /* The disk is full, perhaps for the C compiler too until the attempt is gone. */
+    /* Writing failed, most likely on a full disk. Delete the partial file first, since the C
+     * compiler may need the space, and compile again in memory. */
     fr_arena_release(attempt);
     fr_imported again;
     FR_TRY(fr_import_model(arena, request, &again, err));
     return compile_in_memory(arena, request, &again, model, err);
 }
 
-/* Whoever brings artifacts along expects to need no compiler. */
+/* A user who supplies prebuilt artifacts expects to need no compiler, so a compiler error also says
+ * that none of them matched. */
 static fr_status explain_miss(const fr_request *request, fr_error *err) {
     const char *folder = fr_prebuilt_folder();
     if (!err || (!folder && request->prebuilt.count == 0)) return FR_E_COMPILER;

@@ -1,4 +1,5 @@
-/* The user's private store of artifacts, each named by a digest of all that went into it. */
+/* The compilation cache: the user's private folder of artifacts, each named by a hash of everything
+ * that determines it. */
 #ifndef FR_CACHE_CACHE_H
 #define FR_CACHE_CACHE_H
 

@@ -25,10 +25,10 @@ typedef struct trailer {
 } trailer;
 
 /* Reading an entry up to this size takes about a millisecond, so it is checked on every use. */
-enum { ALWAYS_READ = 4 << 20 };
+enum { MAX_ALWAYS_CHECKED = 4 << 20 };
 
-/* Of the first `size` bytes. They are read in pieces that fit in the CPU's cache, since a mapping
- * would add the whole file to the process's resident memory. */
+/* Hashes the first `size` bytes. They are read in pieces that fit in the CPU's cache, since a
+ * mapping would add the whole file to the process's resident memory. */
 static bool checksum_of(fr_arena *arena, int fd, int64_t size, XXH128_canonical_t *sum) {
     enum { PIECE = 128 << 10 };
     char *piece = fr_alloc_raw(arena, PIECE, 1);
@@ -48,7 +48,7 @@ static int write_at(int fd, const void *bytes, size_t size, int64_t offset) {
     return written == (ssize_t)size ? 0 : written < 0 ? errno : ENOSPC;
 }
 
-static bool examine(int fd, stamp *s, int64_t *size) {
+static bool read_stamp(int fd, stamp *s, int64_t *size) {
     struct statx info;
     if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &info) != 0) return false;
     *s = (stamp){info.stx_ino, .modified = info.stx_mtime.tv_sec};
@@ -58,12 +58,12 @@ static bool examine(int fd, stamp *s, int64_t *size) {
     return true;
 }
 
-/* Writing the trailer changes the file's modification time, so that is set afterwards to the time
- * recorded. It is a second in the past, so that no later write can get the same. */
+/* Writing the trailer changes the file's modification time, so that is then reset to the time in
+ * the stamp. The stamp's time is a second in the past, so that any later write changes it. */
 int fr_finish_entry(fr_arena *arena, int fd) {
     trailer t;
     int64_t size;
-    if (!examine(fd, &t.stamp, &size)) return errno;
+    if (!read_stamp(fd, &t.stamp, &size)) return errno;
     t.stamp.modified--;
     int fault = write_at(fd, &t.stamp, sizeof t.stamp, size);
     if (!fault && !checksum_of(arena, fd, size + (int64_t)sizeof t.stamp, &t.checksum)) fault = EIO;
@@ -77,10 +77,10 @@ bool fr_entry_is_intact(fr_arena *arena, int fd) {
     stamp now;
     trailer t;
     int64_t size;
-    if (!examine(fd, &now, &size) || size < (int64_t)sizeof t ||
+    if (!read_stamp(fd, &now, &size) || size < (int64_t)sizeof t ||
         pread(fd, &t, sizeof t, size - (int64_t)sizeof t) != sizeof t)
         return false;
-    if (size > ALWAYS_READ && memcmp(&now, &t.stamp, sizeof now) == 0) return true;
+    if (size > MAX_ALWAYS_CHECKED && memcmp(&now, &t.stamp, sizeof now) == 0) return true;
     XXH128_canonical_t sum;
     return checksum_of(arena, fd, size - (int64_t)sizeof sum, &sum) &&
            memcmp(&sum, &t.checksum, sizeof sum) == 0;

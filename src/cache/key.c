@@ -46,8 +46,8 @@ static void add_pins(fr_text *key, const fr_options *options) {
     }
 }
 
-/* Only the winners can change the code. So a records file that gains trials, or is moved, keeps its
- * cache entries. */
+/* Only the winning tuning records affect the code, so only they are hashed. Adding trials to a
+ * records file, or moving it, invalidates no cache entry. */
 static void add_tuning(fr_text *key, const fr_request *request) {
     fr_printf(key, "tuned %d ", *request->options.tuning != 0);
     FR_EACH (winner, request->winners) {

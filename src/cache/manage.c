@@ -1,4 +1,4 @@
-/* The public ways to look after the cache. */
+/* The public functions that list, clear and export the cache. */
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -25,8 +25,9 @@ static fr_bytes without_trailer(fr_bytes entry) {
     return (fr_bytes){entry.data, ((const fr_header *)entry.data)->file_size};
 }
 
-/* NULL if the entry is damaged, or may be another user's. Only a caller that wants the artifact
- * has its weights tested. Reading it does not count as a use. */
+/* Reads an entry's manifest, keeping its time of last use. NULL if the entry is damaged, or another
+ * user could have written it. The whole entry is checked only if `artifact` is not NULL, which then
+ * gets its bytes. */
 static const fr_model *describe(fr_arena *arena, const fr_entry *entry, fr_bytes *artifact) {
     int fd;
     struct stat before;
@@ -75,7 +76,8 @@ static fr_status clear_entries(fr_arena *arena, void *context, fr_error *err) {
     return FR_OK;
 }
 
-/* Entries that differ only in what built them get one name, and the latest used is kept. */
+/* Entries that differ only in the compiler or Ferrule build get the same name in the store; the
+ * most recently used one is exported. */
 static fr_status export_entry(fr_arena *arena, const call *c, const fr_entry *entry, fr_map *names,
                               fr_error *err) {
     fr_bytes bytes = {0};

@@ -12,8 +12,9 @@ const char *fr_prebuilt_folder(void) {
     return folder && *folder ? folder : NULL;
 }
 
-/* `native` stands for any CPU, but a device is taken only if it is asked for, and then always. */
-static bool serves(fr_arena *arena, const fr_code_info *code, const char *target) {
+/* Whether the code is for the requested target. `native` matches any CPU target, but the device, or
+ * its absence, must match exactly. */
+static bool matches_target(fr_arena *arena, const fr_code_info *code, const char *target) {
     const char *cpu, *device, *own_cpu, *own_device;
     if (fr_split_target(arena, target, &cpu, &device, NULL) != FR_OK ||
         fr_split_target(arena, code->target, &own_cpu, &own_device, NULL) != FR_OK)
@@ -24,11 +25,12 @@ static bool serves(fr_arena *arena, const fr_code_info *code, const char *target
 
 static bool is_wanted(fr_arena *arena, const fr_code_info *code, const fr_options *options) {
     for (int i = 0; i < options->target_count; i++)
-        if (serves(arena, code, options->targets[i])) return true;
+        if (matches_target(arena, code, options->targets[i])) return true;
     return false;
 }
 
-/* The code, if the artifact is for that content; it lasts as long as the arena. */
+/* The artifact's code info if its content key matches, else NULL. The arena takes ownership of
+ * `description`. */
 static const fr_code_info *code_for(fr_arena *arena, fr_model *description,
                                     const fr_digest *content) {
     fr_free_model_with(arena, description);
@@ -36,8 +38,8 @@ static const fr_code_info *code_for(fr_arena *arena, fr_model *description,
     return key && strcmp(key, content->text) == 0 ? fr_model_code(description) : NULL;
 }
 
-static fr_model *load_brought(fr_arena *arena, const fr_request *request,
-                              const fr_digest *content) {
+static fr_model *load_from_request(fr_arena *arena, const fr_request *request,
+                                   const fr_digest *content) {
     FR_EACH (artifact, request->prebuilt) {
         fr_model *model;
         fr_model_inspect_memory(artifact->data, artifact->size, &model, NULL);
@@ -59,8 +61,10 @@ static int best_first(const void *a, const void *b) {
     return order ? (order > 0) - (order < 0) : strcmp(x->path, y->path);
 }
 
-/* Only loading tells whether a device takes the kernels, so each is tried in turn. */
-static fr_model *load_stored(fr_arena *arena, const fr_options *options, const fr_digest *content) {
+/* Tries the store's matching artifacts best first, since only loading one shows whether the device
+ * accepts its kernels. */
+static fr_model *load_from_store(fr_arena *arena, const fr_options *options,
+                                 const fr_digest *content) {
     fr_entries entries = fr_list_entries(arena, fr_prebuilt_folder(), content->text);
     FR_LIST(candidate) candidates = {0};
     fr_model *model;
@@ -78,6 +82,6 @@ static fr_model *load_stored(fr_arena *arena, const fr_options *options, const f
 }
 
 fr_model *fr_load_prebuilt(fr_arena *arena, const fr_request *request, const fr_digest *content) {
-    fr_model *model = load_brought(arena, request, content);
-    return model ? model : load_stored(arena, &request->options, content);
+    fr_model *model = load_from_request(arena, request, content);
+    return model ? model : load_from_store(arena, &request->options, content);
 }

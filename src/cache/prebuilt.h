@@ -4,11 +4,11 @@
 
 #include "driver/request.h"
 
-/* NULL if the variable is not set. */
+/* The value of FERRULE_PREBUILT_DIR, or NULL if it is not set. */
 const char *fr_prebuilt_folder(void);
 
-/* The one for that content and those targets that makes most of this machine, or NULL if it can run
- * none. */
+/* Loads the best prebuilt artifact that matches the content key and the request's targets. NULL if
+ * there is none that this machine can run. */
 fr_model *fr_load_prebuilt(fr_arena *arena, const fr_request *request, const fr_digest *content);
 
 #endif

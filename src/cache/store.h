@@ -18,16 +18,16 @@ typedef FR_LIST(fr_entry) fr_entries;
  * folder may hold other things too, or be missing. */
 fr_entries fr_list_entries(fr_arena *arena, const char *folder, const char *key);
 
-/* An entry of the cache is a program, so it counts only if no other user can have written it. */
+/* Opens a cache entry, unless another user could have written it: loading one runs its code. */
 bool fr_open_private(fr_arena *arena, const char *path, int *fd);
 
-/* NULL if the user has no place for one. */
+/* The cache's folder, or NULL if FERRULE_CACHE_DIR, XDG_CACHE_HOME and HOME are all unset. */
 const char *fr_cache_folder(fr_arena *arena);
 
-/* From FERRULE_CACHE_SIZE. */
+/* The cache's size limit in bytes, from FERRULE_CACHE_SIZE. */
 fr_status fr_cache_limit(int64_t *limit, fr_error *err);
 
-/* Removes the entries that were used longest ago until the rest fit, but never the latest. */
+/* Evicts the least recently used entries until the rest fit, but always keeps the most recent. */
 void fr_cache_trim(fr_arena *arena, const char *folder, int64_t limit);
 
 #endif
