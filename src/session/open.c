@@ -1,4 +1,4 @@
-/* The ways to open a model. */
+/* The public functions that open a model: from a path, from memory or from a snapshot. */
 #include "session/session.h"
 
 typedef struct call {
@@ -28,7 +28,7 @@ static fr_status open_model(fr_arena *arena, void *context, fr_error *err) {
         for (int i = 0; i < c->snapshot->variant_count; i++)
             FR_PUSH(arena, request->prebuilt, bytes_of(c->snapshot->variants[i]));
     }
-    /* A snapshot brings its artifacts along, perhaps to a machine without the records. */
+    /* A snapshot carries its artifacts, so it opens even where its tuning file is missing. */
     fr_status status = fr_read_tuning(arena, request, err);
     if (status != FR_OK && !c->snapshot) return status;
     request->digest = fr_digest_of(request->model.data, request->model.size);

@@ -13,27 +13,27 @@ typedef struct fr_dropped {
 fr_model *fr_recent_find(fr_recent *recent, const fr_model *dispatcher,
                          const fr_array *const *fed) {
     fr_model *found = NULL;
-    recent->lookers++;
+    recent->readers++;
     for (int i = 0; i < FR_MAX_VARIANTS && !found; i++) {
         const fr_model *variant = recent->models[i];
         if (!variant || !fr_variant_fits(variant, dispatcher, fed)) continue;
         found = fr_model_retain(variant);
         recent->used[i] = ++recent->clock;
     }
-    recent->lookers--;
+    recent->readers--;
     return found;
 }
 
-void fr_recent_hold(fr_recent *recent, fr_model *held[FR_MAX_VARIANTS]) {
-    recent->lookers++;
+void fr_recent_retain_all(fr_recent *recent, fr_model *held[FR_MAX_VARIANTS]) {
+    recent->readers++;
     for (int i = 0; i < FR_MAX_VARIANTS; i++) {
         const fr_model *variant = recent->models[i];
         held[i] = variant ? fr_model_retain(variant) : NULL;
     }
-    recent->lookers--;
+    recent->readers--;
 }
 
-/* The list is taken first, so that the child of a fork never frees a model twice. */
+/* The list is detached before it is freed, so that a forked child never frees a model twice. */
 static void free_dropped(fr_recent *recent) {
     for (dropped *d = atomic_exchange(&recent->dropped, NULL), *next; d; d = next) {
         next = d->next;
@@ -52,7 +52,7 @@ void fr_recent_add(fr_recent *recent, const fr_model *variant) {
     *d = (dropped){recent->dropped,
                    atomic_exchange(&recent->models[oldest], fr_model_retain(variant))};
     recent->dropped = d;
-    if (recent->lookers == 0) free_dropped(recent);
+    if (recent->readers == 0) free_dropped(recent);
 }
 
 void fr_recent_free(fr_recent *recent) {

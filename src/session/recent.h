@@ -1,5 +1,5 @@
-/* The variants that a session keeps. Any number of threads may look among them, without a lock,
- * while one adds. So a warm run never waits, and neither does the child of a fork. */
+/* A session's LRU cache of variants. Any number of threads may search it without a lock, while one
+ * thread adds. So a run that finds its variant never waits, even in a forked child. */
 #ifndef FR_SESSION_RECENT_H
 #define FR_SESSION_RECENT_H
 
@@ -7,24 +7,24 @@
 
 #include "ferrule/runtime.h"
 
-/* Beyond this many, the variant that was asked for longest ago is dropped. */
+/* Beyond this many, the least recently used variant is evicted. */
 enum { FR_MAX_VARIANTS = 16 };
 
 /* Zeroed, it is empty. */
 typedef struct fr_recent {
     _Atomic(fr_model *) models[FR_MAX_VARIANTS];
     _Atomic int64_t used[FR_MAX_VARIANTS], clock;
-    atomic_int lookers;
-    _Atomic(struct fr_dropped *) dropped; /* not yet freed, because a looker may have seen them */
+    atomic_int readers;
+    _Atomic(struct fr_dropped *) dropped; /* evicted, but a reader may still be using them */
 } fr_recent;
 
 /* A new reference to a variant that fits those inputs (session/variant.h), or NULL. */
 fr_model *fr_recent_find(fr_recent *recent, const fr_model *dispatcher, const fr_array *const *fed);
 
-/* A new reference to each, and NULL in the other places. */
-void fr_recent_hold(fr_recent *recent, fr_model *held[FR_MAX_VARIANTS]);
+/* Fills `held` with a new reference to each variant, and with NULL for the empty slots. */
+void fr_recent_retain_all(fr_recent *recent, fr_model *held[FR_MAX_VARIANTS]);
 
-/* Retains the variant, unless memory runs out. For one thread at a time. */
+/* Adds and retains the variant, unless memory runs out. Only one thread may add at a time. */
 void fr_recent_add(fr_recent *recent, const fr_model *variant);
 
 void fr_recent_free(fr_recent *recent);

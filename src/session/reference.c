@@ -28,8 +28,8 @@ static fr_tensor *gather_inputs(fr_arena *arena, const fr_graph *g, const fr_run
 
 static bool may_go_on(void *run) { return !fr_must_stop(run); }
 
-/* The graph's weights lie in the mapped files, so a run first makes sure that nobody has written to
- * those. It only reads the graph, so any number of threads may share it. */
+/* The graph's weights point into mapped files, so a run first checks that those are unmodified. A
+ * run only reads the graph, so any number of threads may share it. */
 static fr_status evaluate(fr_arena *arena, void *context, fr_error *err) {
     fr_run *run = context;
     const fr_context *c = fr_context_of(run);
@@ -41,7 +41,7 @@ static fr_status evaluate(fr_arena *arena, void *context, fr_error *err) {
     FR_TRY(fr_evaluate_graph(g, gather_inputs(arena, g, run), run->seed, arena, outputs, err));
     for (int i = 0; i < g->outputs.count; i++) {
         void *place = run->output(run, i, outputs[i].shape.at);
-        if (!place) break; /* the runtime knows why */
+        if (!place) break; /* the runtime has recorded the error */
         size_t bytes = fr_tensor_bytes(&outputs[i]);
         if (bytes) memcpy(place, outputs[i].data, bytes);
     }

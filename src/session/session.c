@@ -8,35 +8,36 @@
 #include "runtime/model.h"
 #include "session/variant.h"
 
-/* So that threads do not compile one variant side by side. A mutex would stay locked in the child
- * of a fork, and could not be interrupted. */
-static fr_status await_turn(fr_session *s, fr_error *err) {
-    enum { NAP_MICROSECONDS = 2000, NAPS_PER_REPORT = 50 };
+/* Keeps two threads from compiling the same variant at once. The lock is a polled word that holds
+ * the owner's process ID, because a mutex would stay locked in a forked child, and waiting for it
+ * could not be cancelled. */
+static fr_status acquire_compile_lock(fr_session *s, fr_error *err) {
+    enum { SLEEP_MICROSECONDS = 2000, SLEEPS_PER_REPORT = 50 };
     const fr_options *options = &s->source.request.options;
     fr_status status = FR_OK;
-    int self = getpid(), naps = 0;
+    int self = getpid(), sleeps = 0;
     while (status == FR_OK && atomic_exchange(&s->compiler, self) == self) {
-        usleep(NAP_MICROSECONDS);
-        if (++naps % NAPS_PER_REPORT == 0)
+        usleep(SLEEP_MICROSECONDS);
+        if (++sleeps % SLEEPS_PER_REPORT == 0)
             status = fr_report_progress(options, "waiting for another thread", 0, 0, err);
     }
-    if (naps >= NAPS_PER_REPORT) fr_report_progress(options, NULL, 0, 0, NULL);
+    if (sleeps >= SLEEPS_PER_REPORT) fr_report_progress(options, NULL, 0, 0, NULL);
     return status;
 }
 
-typedef struct order {
+typedef struct variant_request {
     const fr_model *dispatcher;
     const fr_array *const *fed;
     fr_model *variant;
-} order;
+} variant_request;
 
-static fr_status fill_order(fr_arena *arena, void *context, fr_error *err) {
-    order *o = context;
-    fr_session *s = o->dispatcher->state;
-    o->variant = fr_recent_find(&s->variants, o->dispatcher, o->fed);
-    if (o->variant) return FR_OK;
-    FR_TRY(fr_variant_for(arena, o->dispatcher, &s->source, o->fed, &o->variant, err));
-    fr_recent_add(&s->variants, o->variant);
+static fr_status find_or_compile(fr_arena *arena, void *context, fr_error *err) {
+    variant_request *r = context;
+    fr_session *s = r->dispatcher->state;
+    r->variant = fr_recent_find(&s->variants, r->dispatcher, r->fed);
+    if (r->variant) return FR_OK;
+    FR_TRY(fr_variant_for(arena, r->dispatcher, &s->source, r->fed, &r->variant, err));
+    fr_recent_add(&s->variants, r->variant);
     return FR_OK;
 }
 
@@ -44,14 +45,14 @@ static fr_status choose(const fr_model *dispatcher, const fr_array *const *fed, 
                         fr_error *err) {
     if (*chosen && fr_variant_fits(*chosen, dispatcher, fed)) return FR_OK;
     fr_session *s = dispatcher->state;
-    order o = {dispatcher, fed, fr_recent_find(&s->variants, dispatcher, fed)};
-    if (!o.variant) {
-        FR_TRY(await_turn(s, err));
-        fr_status status = fr_with_arena(fill_order, &o, err);
+    variant_request r = {dispatcher, fed, fr_recent_find(&s->variants, dispatcher, fed)};
+    if (!r.variant) {
+        FR_TRY(acquire_compile_lock(s, err));
+        fr_status status = fr_with_arena(find_or_compile, &r, err);
         s->compiler = 0;
         FR_TRY(status);
     }
-    *chosen = o.variant;
+    *chosen = r.variant;
     return FR_OK;
 }
 

@@ -28,14 +28,15 @@ static void free_variants(void *variants) {
     for (int i = 0; i < FR_MAX_VARIANTS; i++) fr_model_free(((fr_model **)variants)[i]);
 }
 
-/* The model's file, the variants that are loaded, and those of the snapshot that it came from. */
+/* Snapshots a dispatcher: the model's file, the loaded variants, and the variants of any snapshot
+ * that it was opened from. */
 static fr_status save_session(fr_arena *arena, fr_session *s, fr_snapshot *snapshot,
                               fr_error *err) {
     fr_request request;
     FR_TRY(fr_source_read(arena, &s->source, &request, err));
     fr_model **held = FR_NEW(arena, fr_model *, FR_MAX_VARIANTS);
     fr_arena_defer(arena, free_variants, (void *)held);
-    fr_recent_hold(&s->variants, held);
+    fr_recent_retain_all(&s->variants, held);
 
     blob_list variants = {0};
     for (int i = 0; i < FR_MAX_VARIANTS && held[i] && held[i]->image; i++)

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* External data is found by this path, whatever the working folder becomes. */
+/* Paths are kept absolute, so that external data is still found if the working folder changes. */
 static const char *absolute(fr_arena *arena, const char *path) {
     char folder[PATH_MAX];
     if (path[0] == '/' || !getcwd(folder, sizeof folder)) return fr_format(arena, "%s", path);

@@ -14,15 +14,14 @@ typedef struct fixed_size {
 } fixed_size;
 
 typedef struct assumptions {
-    fr_arena *arena; /* theirs alone */
+    fr_arena *arena; /* owns this structure, and is freed with the variant */
     fr_array *pins;  /* by slot; without a name where nothing is assumed */
-    /* What follows from sizes that share a name: they are equal, and a pin on one fixes them all.
-     */
+    /* Constraints from sizes that share a name: they are equal, and pinning one fixes them all. */
     fr_ties ties; /* between slots */
     FR_LIST(fixed_size) sizes;
 } assumptions;
 
-/* ---- Whether inputs meet them. */
+/* ---- Checking inputs against a variant's assumptions. */
 
 static bool meets_pin(const fr_array *array, const fr_array *pin, const fr_port_info *port) {
     if (port->rank != 0 && array->rank != pin->rank) return false; /* a scalar may come as [1] */
@@ -54,7 +53,7 @@ bool fr_variant_fits(const fr_model *variant, const fr_model *dispatcher,
     return meets_sizes(fed, a);
 }
 
-/* ---- Making one. */
+/* ---- Building a variant. */
 
 static assumptions *new_assumptions(fr_arena *parent, const fr_model *dispatcher) {
     fr_arena *arena = fr_arena_child(parent);
@@ -82,8 +81,8 @@ static void assume_sizes(assumptions *a, const fr_model *dispatcher, const fr_gr
     }
 }
 
-static fr_status realise(fr_arena *arena, assumptions *a, const fr_source *source,
-                         const fr_imported *imported, fr_model **variant, fr_error *err) {
+static fr_status build_variant(fr_arena *arena, assumptions *a, const fr_source *source,
+                               const fr_imported *imported, fr_model **variant, fr_error *err) {
     if (fr_wants_reference(&source->request.options))
         FR_TRY(fr_reference_model(arena, a->arena, source, variant, err));
     else
@@ -98,7 +97,7 @@ fr_status fr_first_variant(fr_arena *arena, const fr_model *dispatcher, const fr
                            const fr_imported *imported, fr_model **variant, fr_error *err) {
     assumptions *a = new_assumptions(arena, dispatcher);
     if (dispatcher) assume_sizes(a, dispatcher, imported->graph);
-    return realise(arena, a, source, imported, variant, err);
+    return build_variant(arena, a, source, imported, variant, err);
 }
 
 /* An input with a default value is a constant unless it is pinned, so one that is fed starts with
@@ -117,8 +116,8 @@ static fr_specializer new_specializer(fr_arena *arena, assumptions *a, const fr_
 
 fr_status fr_variant_for(fr_arena *arena, const fr_model *dispatcher, const fr_source *source,
                          const fr_array *const *fed, fr_model **variant, fr_error *err) {
-    fr_source special = *source;
-    fr_request *request = &special.request;
+    fr_source specialized = *source;
+    fr_request *request = &specialized.request;
     FR_TRY(fr_source_read(arena, source, request, err));
     assumptions *a = new_assumptions(arena, dispatcher);
     fr_specializer s = new_specializer(arena, a, dispatcher, &source->request.options, fed);
@@ -130,7 +129,8 @@ fr_status fr_variant_for(fr_arena *arena, const fr_model *dispatcher, const fr_s
         fr_imported imported;
         FR_TRY(fr_import_specialized(attempt, &s, request, &imported, err));
         assume_sizes(a, dispatcher, imported.graph);
-        if (meets_sizes(fed, a)) return realise(attempt, a, &special, &imported, variant, err);
+        if (meets_sizes(fed, a))
+            return build_variant(attempt, a, &specialized, &imported, variant, err);
         if (request->distinct_sizes)
             return fr_fail(err, FR_E_INTERNAL, "the importer fixed a size that is open");
         request->distinct_sizes = true;

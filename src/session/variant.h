@@ -1,4 +1,4 @@
-/* One program for a model, with what it takes for granted about the inputs. A model needs several
+/* A variant is a program compiled under assumptions about the inputs. A model needs several
  *   - when a rank, an axis or the like depends on an input (FR_E_SPECIALIZE);
  *   - when an input has a default value, which is a constant until it is fed;
  *   - when sizes share a name. They are taken to be equal, but a file does not promise it.
