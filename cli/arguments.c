@@ -89,7 +89,7 @@ void print_flags(unsigned groups) {
                    f->value ? f->value : "", f->help);
 }
 
-/* Reads digits, and moves past them. */
+/* Parses a decimal number no greater than `limit`, and advances `*text` past it. */
 static bool take_number(const char **text, uint64_t limit, uint64_t *number) {
     if (!isdigit((unsigned char)**text)) return false;
     char *end;
@@ -99,14 +99,14 @@ static bool take_number(const char **text, uint64_t limit, uint64_t *number) {
     return errno == 0 && *number <= limit;
 }
 
-static bool parse_count(const char *text, int least, int *count) {
+static bool parse_count(const char *text, int min, int *count) {
     uint64_t number = 0;
     bool ok = take_number(&text, INT_MAX, &number) && !*text;
     *count = (int)number;
-    return ok && *count >= least;
+    return ok && *count >= min;
 }
 
-/* As fr_options has it, where 0 means no limit. */
+/* In fr_options 0 means no limit, so a count of 0 becomes FR_NO_REWRITES. */
 static bool parse_max_rewrites(const char *text, int64_t *max_rewrites) {
     int count;
     bool ok = parse_count(text, 0, &count);
@@ -129,7 +129,7 @@ static bool take_size(const char **text, int64_t *size) {
     return true;
 }
 
-/* Nothing after the equals sign is a scalar's shape. */
+/* Parses NAME=1x3x224x224. An empty shape after the equals sign means a scalar. */
 static bool parse_shape(fr_arena *arena, const char *text, arguments *args) {
     const char *equals = strrchr(text, '=');
     if (!equals || equals == text) return false;
@@ -154,7 +154,7 @@ static bool parse_named_file(fr_arena *arena, flag_id id, const char *text, argu
     return true;
 }
 
-/* Returns whether the value is of the right form. */
+/* Stores a flag's value in `args`. False if the value is malformed. */
 static bool apply(fr_arena *arena, flag_id id, const char *value, arguments *args) {
     switch (id) {
     case SHAPE: return parse_shape(arena, value, args);
@@ -190,7 +190,7 @@ static bool apply(fr_arena *arena, flag_id id, const char *value, arguments *arg
     return *value != '\0';
 }
 
-/* Moves `*words` on if the flag's value is the next word. */
+/* Parses one flag, and advances `*words` if its value is the next word. */
 static fr_status parse_flag(fr_arena *arena, char ***words, unsigned groups, arguments *args,
                             fr_error *err) {
     const char *word = strcmp(**words, "-o") == 0 ? flags[OUTPUT].name : **words;

@@ -27,7 +27,7 @@ typedef struct arguments {
     bool has_seed, no_winograd, emit_c, profile, json, dot, static_shapes, help;
 } arguments;
 
-/* Each flag belongs to one of these, and a command takes some of them. */
+/* Groups of flags. A command accepts the flags of the groups that it lists. */
 enum {
     OUTPUT_FLAGS = 1,
     COMPILE_FLAGS = 2,
@@ -38,10 +38,10 @@ enum {
     EMIT_FLAGS = 64,
     TUNE_FLAGS = 128,
     DOT_FLAGS = 256,
-    CACHE_WORDS = 512 /* an action in place of a model */
+    CACHE_WORDS = 512 /* the command takes an action, such as "clear", in place of a model */
 };
 
-/* `words` are what follows the command's name, and end with NULL. Any failure is wrong usage. */
+/* `words` follow the command's name, and end with NULL. Any failure is a usage error. */
 fr_status parse_arguments(fr_arena *arena, char **words, unsigned groups, arguments *args,
                           fr_error *err);
 

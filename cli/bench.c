@@ -18,10 +18,11 @@ typedef struct bench {
 
 static void free_trace(void *trace) { fr_trace_free(trace); }
 
-/* A few runs show how they vary, and more would only make the file slow to open. */
+/* Unless --runs is given, only a few runs are traced: they show the variation, and more would make
+ * the file slow to open. */
 static fr_status write_trace(const bench *b, fr_error *err) {
-    enum { USUAL_RUNS = 10 };
-    int runs = b->args->runs || b->latency->runs < USUAL_RUNS ? b->latency->runs : USUAL_RUNS;
+    enum { DEFAULT_RUNS = 10 };
+    int runs = b->args->runs || b->latency->runs < DEFAULT_RUNS ? b->latency->runs : DEFAULT_RUNS;
     fr_trace *trace;
     FR_TRY(fr_trace_new(&trace, err));
     fr_arena_defer(b->arena, free_trace, trace);

@@ -20,11 +20,13 @@ static double gflops_of(const fr_op_candidate *c) {
     return c->ms > 0 ? flops / (1e6 * c->ms) : 0;
 }
 
-/* Its steps in short; or where several nodes have a choice, the one that it is for. */
+/* The "steps" column: a summary of the candidate's steps; or, where several nodes have a choice of
+ * implementation, the node that this candidate changes. */
 static const char *steps_text(fr_arena *arena, const fr_op_candidate *c, bool among_several) {
-    enum { MOST = 6 };
+    enum { MAX_LISTED = 6 };
     if (among_several && *c->workload) return printable(arena, c->workload);
-    if (c->report->step_count > MOST) return fr_format(arena, "%d steps", c->report->step_count);
+    if (c->report->step_count > MAX_LISTED)
+        return fr_format(arena, "%d steps", c->report->step_count);
     fr_text out = fr_text_in(arena);
     for (int i = 0; i < c->report->step_count; i++)
         fr_printf(&out, "%s%.40s", i ? ", " : "", c->report->steps[i]->info->operators);

@@ -23,7 +23,7 @@ static const fr_note *next_note(const fr_model *model, const char *section, int 
     return note;
 }
 
-/* The host's and the device's are numbered apart. */
+/* The number of distinct kernels. The host's and the device's are numbered separately. */
 static int kernel_count(const fr_model *model) {
     int counts[2] = {0};
     const fr_step_info *step;
@@ -33,7 +33,7 @@ static int kernel_count(const fr_model *model) {
     return counts[0] + counts[1];
 }
 
-/* NULL if all steps are the CPU's. */
+/* The device that the model uses, or NULL if all steps run on the CPU. */
 static const char *device_of(const fr_report *report) {
     for (int i = 0; i < report->step_count; i++)
         if (is_on_device(report->steps[i]->info)) return report->steps[i]->info->device;
@@ -50,7 +50,7 @@ static void print_placement(fr_arena *arena, const fr_report *report, const char
            printable(arena, device), report->step_count - on_device - transfers, transfers);
 }
 
-/* A model's file has been planned and not compiled, so its code has no size. */
+/* A model that was only planned, not compiled, has no code size to print. */
 static void print_code(fr_arena *arena, const fr_report *report) {
     const fr_code_info *code = fr_model_code(report->model);
     printf("code\n  target: %s\n", printable(arena, code->target));

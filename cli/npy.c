@@ -15,14 +15,14 @@ static const struct {
              {'i', FR_I8},  {'i', FR_I16}, {'i', FR_I32}, {'i', FR_I64},
              {'u', FR_U8},  {'u', FR_U16}, {'u', FR_U32}, {'u', FR_U64}};
 
-/* 'V', raw bytes, for a type that NumPy lacks. */
+/* NumPy's kind character for a type; 'V' (raw bytes) for a type that NumPy lacks. */
 static char kind_of(fr_dtype dtype) {
     for (int i = 0; i < FR_COUNT(kinds); i++)
         if (kinds[i].dtype == dtype) return kinds[i].kind;
     return 'V';
 }
 
-/* In a file, even the narrowest element has a byte. */
+/* The bytes of an element in a .npy file, where types narrower than a byte are not packed. */
 static int width_of(fr_dtype dtype) { return (fr_dtype_bits(dtype) + 7) / 8; }
 
 static int64_t count_of(const fr_array *array) {
@@ -60,7 +60,7 @@ static bool parse_shape(fr_arena *arena, const char *at, fr_array *array) {
     return count_of(array) >= 0;
 }
 
-/* Moves `file` on to the data. NULL if it ends too soon. */
+/* Returns the header, and advances `file` to the data. NULL if the file is truncated. */
 static const char *take_header(fr_arena *arena, fr_bytes *file) {
     size_t length = 0, field = file->data[MAGIC_SIZE] == 1 ? 2 : 4, start = MAGIC_SIZE + 2 + field;
     if (file->size < start) return NULL;
@@ -75,12 +75,12 @@ static const char *take_header(fr_arena *arena, fr_bytes *file) {
 
 /* Where row-major element `i` lies in column-major order. */
 static int64_t transposed(const fr_array *array, int64_t i) {
-    int64_t place = 0;
+    int64_t index = 0;
     for (int axis = array->rank - 1; axis >= 0; axis--) {
-        place = place * array->shape[axis] + i % array->shape[axis];
+        index = index * array->shape[axis] + i % array->shape[axis];
         i /= array->shape[axis];
     }
-    return place;
+    return index;
 }
 
 static const uint8_t *rearranged(fr_arena *arena, const fr_array *array, const uint8_t *data,

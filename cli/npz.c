@@ -15,19 +15,19 @@ static uint32_t checksum(fr_bytes bytes) { return (uint32_t)crc32_z(0, bytes.dat
 
 /* ---- Reading. */
 
-enum { MAX_GIB = 16 }; /* that the compressed members may unpack to */
+enum { MAX_UNPACKED_GIB = 16 }; /* for all compressed members together */
 
-static uInt piece_of(size_t rest) { return rest < UINT_MAX ? (uInt)rest : UINT_MAX; }
+static uInt clamp_to_uint(size_t rest) { return rest < UINT_MAX ? (uInt)rest : UINT_MAX; }
 
-static bool expand(fr_arena *arena, const fr_zip_member *member, fr_bytes *bytes) {
-    enum { BEST_RATIO = 1032 }; /* of the method, so that a damaged size claims no memory */
-    if (member->full_size / BEST_RATIO > member->bytes.size) return false;
+static bool inflate_member(fr_arena *arena, const fr_zip_member *member, fr_bytes *bytes) {
+    enum { MAX_DEFLATE_RATIO = 1032 }; /* so that a damaged size causes no huge allocation */
+    if (member->full_size / MAX_DEFLATE_RATIO > member->bytes.size) return false;
     uint8_t *data = fr_alloc_raw(arena, member->full_size + 1, 1);
     z_stream stream = {.next_in = member->bytes.data, .next_out = data};
     int status = inflateInit2(&stream, -MAX_WBITS);
     while (status == Z_OK) {
-        stream.avail_in = piece_of(member->bytes.size - stream.total_in);
-        stream.avail_out = piece_of(member->full_size + 1 - stream.total_out);
+        stream.avail_in = clamp_to_uint(member->bytes.size - stream.total_in);
+        stream.avail_out = clamp_to_uint(member->full_size + 1 - stream.total_out);
         status = inflate(&stream, Z_NO_FLUSH);
     }
     *bytes = (fr_bytes){data, stream.total_out};
@@ -35,22 +35,22 @@ static bool expand(fr_arena *arena, const fr_zip_member *member, fr_bytes *bytes
     return status == Z_STREAM_END;
 }
 
-/* A stored member is copied, because it may lie at any address. */
+/* An uncompressed member is copied, because it may be misaligned in the file. */
 static bool read_member(fr_arena *arena, const fr_zip_member *given, npz_member *member) {
     size_t length = strlen(given->name), tail = strlen(extension);
     if (length >= tail && strcmp(given->name + length - tail, extension) == 0) length -= tail;
     *member = (npz_member){fr_copy_string(arena, given->name, length), given->bytes};
     if (given->stored)
         member->bytes.data = fr_copy(arena, given->bytes.data, given->bytes.size);
-    else if (!expand(arena, given, &member->bytes))
+    else if (!inflate_member(arena, given, &member->bytes))
         return false;
     return member->bytes.size == given->full_size && checksum(member->bytes) == given->checksum;
 }
 
-/* Members that share their bytes could make a small file unpack to any size. */
+/* Guards against a zip bomb: overlapping members could make a small file unpack to any size. */
 static fr_status check_sizes(fr_bytes file, const fr_zip_members *members, const char *path,
                              fr_error *err) {
-    uint64_t packed_left = file.size, unpacked_left = (uint64_t)MAX_GIB << 30;
+    uint64_t packed_left = file.size, unpacked_left = (uint64_t)MAX_UNPACKED_GIB << 30;
     FR_EACH (member, *members) {
         uint64_t unpacked = member->stored ? 0 : member->full_size;
         if (member->bytes.size > packed_left)
@@ -58,7 +58,7 @@ static fr_status check_sizes(fr_bytes file, const fr_zip_members *members, const
         if (unpacked > unpacked_left)
             return fr_fail(err, FR_E_LIMIT,
                            "\"%s\" unpacks to more than %d GiB: save it without compression", path,
-                           MAX_GIB);
+                           MAX_UNPACKED_GIB);
         packed_left -= member->bytes.size;
         unpacked_left -= unpacked;
     }
@@ -117,7 +117,7 @@ typedef struct directory_entry {
     uint32_t external_attributes, header_offset;
 } directory_entry;
 
-/* Follows the member's name. A local header's ends before `header_offset`. */
+/* The ZIP64 extra field, after the member's name. A local header omits `header_offset`. */
 typedef struct zip64_extra {
     uint16_t tag, length_of_rest;
     uint64_t size, packed_size, header_offset;

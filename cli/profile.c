@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A step, or several together, in one run. */
+/* The cost in one run of a step, or of a group of steps. */
 typedef struct cost {
     const char *implementation;
     double calls, ms, flops, bytes;
-    double ms_at_peak, ms_rated; /* of the steps that the peak says something of */
+    double ms_at_peak, ms_rated; /* only of the steps that the CPU's peak applies to */
     bool guessed;
 } cost;
 

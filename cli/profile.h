@@ -6,7 +6,7 @@
 
 void print_profile(fr_arena *arena, const fr_report *profile);
 
-/* The list of its steps. */
+/* A JSON array with an object for each step. */
 json_t *profile_json(fr_arena *arena, const fr_report *profile);
 
 #endif

@@ -105,7 +105,7 @@ fr_status read_inputs(fr_arena *arena, const arguments *args, const fr_model *mo
     npz_members members = {0};
     if (args->inputs_file) FR_TRY(npz_read(arena, args->inputs_file, &members, err));
     FR_EACH (member, members) {
-        if (find_array(*inputs, member->name)) continue; /* --input has the last word */
+        if (find_array(*inputs, member->name)) continue; /* --input overrides --inputs */
         fr_array array = {member->name};
         const char *label = fr_format(arena, "\"%s\" in \"%s\"", member->name, args->inputs_file);
         FR_TRY(npy_parse(arena, member->bytes, label, expected_dtype(model, member->name), &array,

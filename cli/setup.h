@@ -12,19 +12,19 @@ fr_status read_options(fr_arena *arena, const arguments *args, fr_options *optio
 
 fr_status is_artifact(fr_arena *arena, const char *path, bool *answer, fr_error *err);
 
-/* With `reference`, the reference evaluator runs it and nothing is compiled. */
+/* Opens `args->model`. With `reference`, it runs on the reference evaluator, uncompiled. */
 fr_status open_model(fr_arena *arena, const arguments *args, bool reference, fr_model **model,
                      fr_error *err);
 
 fr_status new_context(fr_arena *arena, const arguments *args, const fr_model *model,
                       fr_context **context, fr_error *err);
 
-/* From --inputs and --input. `model` may be NULL. */
+/* Reads the arrays given by --inputs and --input. `model` may be NULL. */
 fr_status read_inputs(fr_arena *arena, const arguments *args, const fr_model *model,
                       array_list *inputs, fr_error *err);
 
-/* Adds those that are missing: floats from -1 to 1, and otherwise ones, which are valid as indices
- * and as masks. An open size is as in --shape, or as another input has it, or 1. */
+/* Appends the inputs that are missing: floats from -1 to 1, and otherwise ones, which are valid as
+ * indices and as masks. An open size comes from --shape, or from another input, or is 1. */
 fr_status invent_inputs(fr_arena *arena, const arguments *args, const fr_model *model,
                         array_list *inputs, fr_error *err);
 

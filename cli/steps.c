@@ -24,11 +24,11 @@ const char *implementation_text(fr_arena *arena, const fr_step_info *step) {
 }
 
 const char *step_text(fr_arena *arena, const fr_step_report *step) {
-    enum { LONGEST = 40 };
+    enum { MAX_WIDTH = 40 };
     const char *operators = step->info->operators;
     return printable(arena, fr_format(arena, "%s%s%s  %.*s%s  %s", step->info->result,
-                                      *step->layout ? " " : "", step->layout, LONGEST, operators,
-                                      strlen(operators) > LONGEST ? "..." : "",
+                                      *step->layout ? " " : "", step->layout, MAX_WIDTH, operators,
+                                      strlen(operators) > MAX_WIDTH ? "..." : "",
                                       nodes_text(arena, step->nodes, step->sources.count)));
 }
 

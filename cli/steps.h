@@ -13,13 +13,13 @@ const char *nodes_text(fr_arena *arena, const fr_node_name *nodes, int count);
 
 bool is_on_device(const fr_step_info *step);
 
-/* Its implementation, with the device before it if that is not the CPU: "opencl matmul". */
+/* A step's implementation, after its device if that is not the CPU: "opencl matmul". */
 const char *implementation_text(fr_arena *arena, const fr_step_info *step);
 
-/* Its result, with the layout, its operators and its source nodes. */
+/* A step's result type and layout, its operators and its source nodes. */
 const char *step_text(fr_arena *arena, const fr_step_report *step);
 
-/* The line that lists a step: its number, and both of those. */
+/* Prints a step's line: its number, implementation_text and step_text. */
 void print_step(fr_arena *arena, const fr_report *report, int index);
 
 json_t *step_report_json(fr_arena *arena, const fr_step_report *step);

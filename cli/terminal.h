@@ -1,4 +1,4 @@
-/* What the user sees and presses: progress, Ctrl-C, and a model's text made safe to print. */
+/* Terminal handling: progress, Ctrl-C, and printing a model's text safely. */
 #ifndef FR_CLI_TERMINAL_H
 #define FR_CLI_TERMINAL_H
 
@@ -7,19 +7,19 @@
 #include "base/text.h"
 #include "ferrule/runtime.h"
 
-/* A signal that comes during a compile cancels it, so that no file and no compiler is left behind.
- * At any other time, and the second time, it kills at once. */
+/* Installs handlers so that a signal during a compile cancels it, leaving no file or compiler
+ * process behind. At any other time, or if it is repeated, the signal kills the process at once. */
 void catch_interrupts(void);
 void die_if_interrupted(void);
 
 /* An fr_progress_fn. It writes only if standard error is a terminal. */
 bool show_progress(void *user, const char *stage, int64_t done, int64_t total);
 
-/* On standard error, with each line of the message made printable. */
+/* Prints to standard error, with each line of the message made printable. */
 void show_message(const char *label, const char *message);
 void show_warning(void *user, const char *message);
 
-/* With control characters, and bytes that are not UTF-8, replaced. */
+/* A copy of the text with control characters, and bytes that are not UTF-8, replaced. */
 const char *printable(fr_arena *arena, const char *text);
 
 /* "float32[batch, 3]". `size_names` may be NULL. */

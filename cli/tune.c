@@ -14,7 +14,7 @@ enum { LINES_IN_LOG = 10 };
 typedef struct display {
     fr_arena *arena;
     const arguments *args;
-    int lines; /* of progress, so far */
+    int lines; /* the progress lines printed so far */
     fr_tune_report outcome;
     fr_text winners;
 } display;
@@ -26,7 +26,8 @@ static void keep_outcome(display *d, const fr_tune_report *r) {
                   w->untuned_seconds / w->seconds, w->choice, "", printable(d->arena, w->workload));
 }
 
-/* A terminal gets a line that is kept up to date, and a log a line now and then. */
+/* On a terminal, progress is one line updated in place; otherwise a line is printed now and
+ * then. */
 static bool show_report(void *user, const fr_tune_report *r) {
     display *d = user;
     if (!r->stage) {

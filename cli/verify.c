@@ -19,7 +19,7 @@ static void print_divergence(fr_arena *arena, const fr_verdict *v) {
                nodes_text(arena, v->fused_nodes, v->fused.count));
 }
 
-/* For the message of the failure. */
+/* Describes the verdict's finding, for the error message. */
 static const char *finding_text(fr_arena *arena, const fr_verdict *v) {
     switch (v->finding) {
     case FR_DIVERGES_AT_NODE:
