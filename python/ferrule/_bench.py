@@ -26,17 +26,17 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Implementation:
-    """One way to run it."""
+    """The measurements of one implementation of an operator or graph."""
 
     name: str
     target: str
     workload: str
-    """The node that it was used for, as in tuning records; empty for the default."""
+    """The node that it was applied to, as in tuning records; empty for the default."""
     default: bool
     ms: float
-    """Without compiling, and without copies to and from a device."""
+    """The time of one run, excluding compilation and copies to and from a device."""
     kernel_ms: float
-    """The same without the loops around its kernels, such as changes of layout."""
+    """As `ms`, but excluding the loops around the kernels, such as changes of layout."""
     error: float
     """Relative to the reference evaluator's result, in the L2 norm."""
     agrees: bool
@@ -62,7 +62,7 @@ def _attribute_text(name: str, value: object) -> bytes:
 
 def _results(rows: list[tuple[Any, ...]]) -> list[Implementation]:
     plain = (Implementation(*row) for row in rows)
-    return [replace(way, steps=tuple(map(Step._make, way.steps))) for way in plain]
+    return [replace(item, steps=tuple(map(Step._make, item.steps))) for item in plain]
 
 
 def bench_op(
@@ -79,7 +79,7 @@ def bench_op(
 
     An operand is a shape, for random float32 values; an array; None, if it is left out; or a text
     as for `ferrule bench --input-shapes`. Weights are constants, and so is an array after the first
-    operand, unless `constants` gives the places of all that are.
+    operand, unless `constants` lists the positions of all the constant operands.
     """
     texts, given = [], []
     for place, operand in enumerate(operands):

@@ -187,7 +187,7 @@ class IOBinding:
         self._bind_buffer(name, ortvalue)
 
     def get_outputs(self) -> list[OrtValue]:
-        """In the order in which they were bound."""
+        """Return the outputs, in the order in which they were bound."""
         for name in self._buffers.keys() - self._results.keys():
             raise InvalidArgument(f'output "{name}" has no value until the model has run')
         return [self._results[name] for name in self._buffers]

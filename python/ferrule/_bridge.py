@@ -1,4 +1,4 @@
-"""What the extension module calls, by name, for the rare cases that need not be quick."""
+"""Helpers that the extension module calls by name, for everything off a run's fast path."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The way in for PyTorch modules. It imports torch only when it is called."""
+"""`ferrule.compile`, for PyTorch modules. It imports torch only when it is called."""
 
 from typing import TYPE_CHECKING, Any
 

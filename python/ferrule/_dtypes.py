@@ -50,14 +50,14 @@ def numpy_dtype(number: int) -> np.dtype[Any]:
     name = TYPES[number].numpy_name
     try:
         if number >= FIRST_EXTENDED:
-            importlib.import_module("ml_dtypes")  # which teaches NumPy its names
+            importlib.import_module("ml_dtypes")  # registers its type names with NumPy
         return np.dtype(name)
     except (ImportError, TypeError) as error:
         raise Unsupported(f"{name} tensors need a recent ml_dtypes package") from error
 
 
 def pack(array: NDArray[Any], bits: int) -> NDArray[Any]:
-    """Give each element its own width, the first in the low bits. ml_dtypes gives each a byte."""
+    """Pack sub-byte elements, the first in the low bits. ml_dtypes stores one in each byte."""
     if bits >= 8:
         return array
     codes = array.reshape(-1).view(np.uint8) & np.uint8((1 << bits) - 1)

@@ -34,12 +34,12 @@ class _Roles:
     inputs: list[int]
     weights: list[int]
     written: list[int]  # the inputs that the graph changes
-    returned: dict[int, int]  # the results that are such an input itself
-    sizes: dict[int, tuple[int, int]]  # the integers that are an input's size, with its axis
+    returned: dict[int, int]  # result index -> the written input that it aliases
+    sizes: dict[int, tuple[int, int]]  # integer argument -> the (input, axis) whose size it is
 
 
 def _find_roles(graph: Any, examples: Sequence[Any], args: Sequence[Any]) -> _Roles:
-    """What a graph writes to shows in a trial run, on copies."""
+    """Classify the graph's arguments. A trial run on copies shows which ones it mutates."""
     tensors = [i for i, value in enumerate(args) if isinstance(value, torch.Tensor)]
     with torch.inference_mode(False), torch.no_grad():
         copies = [value.clone() if i in tensors else value for i, value in enumerate(args)]
@@ -61,7 +61,7 @@ def _find_roles(graph: Any, examples: Sequence[Any], args: Sequence[Any]) -> _Ro
 
 
 class _Frozen(torch.nn.Module):
-    """The graph as a function of its inputs alone. What it writes to follows its results."""
+    """The graph as a function of its inputs alone. Mutated inputs are extra results."""
 
     def __init__(self, graph: Any, roles: _Roles, args: Sequence[Any]) -> None:
         super().__init__()
@@ -85,7 +85,7 @@ class _Frozen(torch.nn.Module):
 class _Variants:
     """The compiled forms for one set of weights. There are several if exports fix sizes."""
 
-    weights: list[Any]  # kept, so that their ids are not used again
+    weights: list[Any]  # kept alive, so that their ids are not reused
     versions: list[tuple[int, int]]
     modules: list[CompiledModule]
 
@@ -155,7 +155,7 @@ class _Graph:
 def backend(
     graph: Any, example_inputs: Sequence[Any], options: Mapping[str, Any] | None = None
 ) -> Any:
-    """`options` may hold `sess_options`. Without, the model gets PyTorch's number of threads."""
+    """`options` may hold `sess_options`. By default, the model uses PyTorch's thread count."""
     given = dict(options or {})
     session_options = given.pop("sess_options", None)
     if given:

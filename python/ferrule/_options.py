@@ -1,5 +1,5 @@
-"""Options, with ONNX Runtime's names. Those that cannot change a result here are only kept, and
-those that would, but which Ferrule lacks, are refused.
+"""Options, with ONNX Runtime's names. Those that cannot change a result are stored and ignored;
+those that would change one, but which Ferrule lacks, raise an error.
 """
 
 import enum
@@ -35,7 +35,7 @@ class ExecutionOrder(enum.IntEnum):
 
 
 class Settings(TypedDict):
-    """What a session was opened with. Pickles hold it, so a key that is added is not required."""
+    """What a session was opened with. Pickles hold it, so any new key must be NotRequired."""
 
     target: str | None
     winograd: bool
@@ -48,7 +48,7 @@ class Settings(TypedDict):
     max_rewrites: NotRequired[int | None]
 
 
-# Ferrule's own entries: a pattern for the value, and the same in words.
+# Ferrule's own entries: a pattern for the value, and its description for error messages.
 _OWN_ENTRIES = {
     "ferrule.target": (r"[^\0]*", "a target's name"),
     "ferrule.winograd": ("[01]", '"0" or "1"'),
@@ -71,7 +71,11 @@ def _refuse(method: str, advice: str) -> NoReturn:
 
 @dataclass(kw_only=True, slots=True)
 class SessionOptions:
-    """How a session compiles and runs. The first four members and Ferrule's own entries count."""
+    """How a session compiles and runs.
+
+    The first four members and the `ferrule.*` configuration entries take effect. The other members
+    are accepted for compatibility with ONNX Runtime.
+    """
 
     intra_op_num_threads: int = 0
     """The most threads that a run uses; 0 for as many as the process has cores."""
@@ -80,7 +84,7 @@ class SessionOptions:
     enable_profiling: bool = False
     """Whether each step of each run is timed, for `end_profiling` to write."""
     profile_file_prefix: str = "onnxruntime_profile_"
-    """How the path of that file starts."""
+    """The prefix of the path that `end_profiling` writes to."""
 
     enable_mem_pattern: bool = True
     enable_mem_reuse: bool = True
@@ -130,7 +134,7 @@ class SessionOptions:
         return _entry(self._config, key)
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
-        """Shows in `get_inputs` and `get_outputs`. The code still serves every size."""
+        """Show this size in `get_inputs` and `get_outputs`. The code still accepts any size."""
         self._sizes[name] = size
 
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 
 from . import _errors
 
-# Libraries choose features by this number, so it is that of the interface and not Ferrule's own.
+# Libraries choose features by this number, so it is ONNX Runtime's version, not Ferrule's.
 INTERFACE_VERSION = "1.26.0"
 
-# What programs catch. Any error that has no closer match is one of the general classes.
+# ONNX Runtime's exception names, each mapped to the closest of Ferrule's classes.
 _EXCEPTIONS = {
     "EPFail": _errors.Error,
     "EngineError": _errors.Error,

@@ -1,4 +1,4 @@
-"""What holds for the whole process."""
+"""Process-wide settings."""
 
 seed: int | None = None
 

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from . import _native
 
-_endings: "weakref.WeakKeyDictionary[_native.Session, weakref.finalize[..., _native.Session]]"
-_endings = weakref.WeakKeyDictionary()
+_finalizers: "weakref.WeakKeyDictionary[_native.Session, weakref.finalize[..., _native.Session]]"
+_finalizers = weakref.WeakKeyDictionary()
 
 
 def _write(trace: object, name: str, path: str, process: int) -> str:
@@ -20,13 +20,13 @@ def _write(trace: object, name: str, path: str, process: int) -> str:
 def start(session: _native.Session, prefix: str) -> None:
     """The file is written by `end`, or else when the session or the process ends."""
     name = f"{prefix}_{datetime.now().astimezone():%Y-%m-%d_%H-%M-%S_%f}.json"
-    _endings[session] = weakref.finalize(
+    _finalizers[session] = weakref.finalize(
         session, _write, session._start_trace(), name, os.path.abspath(name), os.getpid()
     )
 
 
 def end(session: _native.Session) -> str:
     """Return the file's name, or nothing if the session is not being profiled."""
-    ending = _endings.pop(session, None)
+    finalizer = _finalizers.pop(session, None)
     session._stop_trace()
-    return str(ending() or "") if ending else ""
+    return str(finalizer() or "") if finalizer else ""

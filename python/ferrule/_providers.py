@@ -69,7 +69,7 @@ def _parts(target: str | None) -> list[str]:
 
 
 def target_with(target: str | None, device: str | None) -> str | None:
-    """The target that the user has set, on that device too; unless it settles the matter itself."""
+    """Add `device` to the user's target, unless that already names a device or `reference`."""
     parts = _parts(target)
     if not device or any(part in (*DEVICES.values(), "reference") for part in parts):
         return target

@@ -1,4 +1,4 @@
-"""InferenceSession. Its `run` is the extension module's own, so a call passes no Python code."""
+"""InferenceSession. Its `run` is inherited from the extension module, so it runs no Python."""
 
 import os
 import threading
@@ -97,7 +97,7 @@ class InferenceSession(_native.Session):
             warn(f"falling back to {_providers.CPU}: {error}")
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
-        """The compiled code goes along, so that unpickling needs no C compiler."""
+        """The pickle includes the compiled code, so that unpickling needs no C compiler."""
         return self._snapshot(), vars(self) | {"_source": None}
 
     def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
@@ -135,7 +135,7 @@ class InferenceSession(_native.Session):
         def work() -> None:
             try:
                 outputs, message = self.run(output_names, feed, run_options), ""
-            except Exception as error:  # nobody else would hear of it
+            except Exception as error:  # reported through the callback
                 outputs, message = [], str(error)
             callback(outputs, user_data, message)
 
@@ -191,7 +191,7 @@ class InferenceSession(_native.Session):
         providers: Providers | None = None,
         provider_options: ProviderOptions | None = None,
     ) -> None:
-        """Open the model again, if that takes it to another device."""
+        """Reopen the model if these providers select a different device."""
         device = _providers.choose_device(providers, provider_options)
         if device == _providers.DEVICES.get(self._providers[0]):
             return

@@ -19,7 +19,7 @@ from ._errors import InvalidArgument, Unsupported
 from ._options import SessionOptions
 from ._session import InferenceSession
 
-# The types that NumPy lacks travel as integers of their width.
+# Types that NumPy lacks are converted through an integer view of the same width.
 _CARRIERS = {1: (torch.uint8, np.uint8), 2: (torch.int16, np.int16)}
 
 
@@ -45,7 +45,7 @@ def _to_tensor(array: NDArray[Any]) -> Any:
 
 
 def _output_reader(argument: Any) -> Callable[[Any], Any]:
-    """What makes one of forward's results from an iterator over the session's."""
+    """Return a function that builds one result of `forward` from the session's next output."""
     if isinstance(argument, TensorArgument):
         return lambda arrays: _to_tensor(next(arrays))
     if isinstance(argument, ConstantArgument) and not isinstance(argument.value, int | float):
@@ -53,11 +53,11 @@ def _output_reader(argument: Any) -> Callable[[Any], Any]:
     return lambda arrays: next(arrays).item()
 
 
-def _plain_nest(spec: Any) -> Any:
-    """The same nest in tuples and dicts, which can be saved whatever the model's own types are."""
+def _plain_pytree(spec: Any) -> Any:
+    """Rebuild a pytree from tuples and dicts, which can be saved, unlike a model's own types."""
     if spec is None or spec.is_leaf():
         return 0
-    children = [_plain_nest(spec.child(i)) for i in range(spec.num_children)]
+    children = [_plain_pytree(spec.child(i)) for i in range(spec.num_children)]
     keys = getattr(spec.context, "_fields", spec.context)
     listed = isinstance(keys, list | tuple) and all(isinstance(key, str | int) for key in keys)
     if listed and len(keys) == len(children):
@@ -70,7 +70,7 @@ def _save(program: Any, path: Path) -> None:
     kept = signature.in_spec, signature.out_spec, program._example_inputs
     try:
         signature.in_spec, signature.out_spec = (
-            pytree.tree_structure(_plain_nest(spec)) for spec in kept[:2]
+            pytree.tree_structure(_plain_pytree(spec)) for spec in kept[:2]
         )
         program._example_inputs = None
         torch.export.save(program, path)
@@ -79,7 +79,7 @@ def _save(program: Any, path: Path) -> None:
 
 
 def _open(program: Any, path: Path, options: SessionOptions | None) -> InferenceSession:
-    """PyTorch takes apart the operators that Ferrule lacks, and the others stay whole."""
+    """Open the program, having PyTorch decompose only the operators that Ferrule lacks."""
     table: dict[Any, Any] = {}
     while True:
         _save(program, path)
@@ -104,7 +104,7 @@ class CompiledModule:
     """Call it as the module's `forward`. Any number of threads may do so."""
 
     session: InferenceSession
-    """The same model, for arrays."""
+    """The underlying session, which takes NumPy arrays."""
 
     def __init__(self, program: Any, options: SessionOptions | None = None) -> None:
         self._archive = Path(tempfile.mkdtemp(prefix="ferrule-"), "model.pt2")  # kept for `save`
@@ -169,7 +169,7 @@ def export(module: Any, example_inputs: Any, dynamic_shapes: Any) -> Any:
         return module
     if example_inputs is None:
         raise InvalidArgument("a module needs example inputs")
-    # One tensor that is given twice would be taken for one input.
+    # Clone the examples: export would treat a tensor that is passed twice as a single input.
     examples = pytree.tree_map_only(torch.Tensor, lambda x: x.detach().clone(), example_inputs)
     if isinstance(examples, Mapping):
         args, kwargs = (), dict(examples)

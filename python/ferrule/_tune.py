@@ -14,7 +14,7 @@ from ._errors import InvalidArgument
 from ._options import SessionOptions
 
 if TYPE_CHECKING:
-    from ._tune_ray import Farm
+    from ._tune_ray import WorkerPool
 
 Input = tuple[bytes, int, bytes, bytes | None]  # name, type, shape, data
 MAX_RANK = 16
@@ -22,7 +22,7 @@ MAX_RANK = 16
 
 @dataclass(frozen=True)
 class TuningWinner:
-    """A kernel that has a better way than its default. The times are of all its calls in a run."""
+    """A kernel with a faster choice than its default. Times total all its calls in a run."""
 
     workload: str
     choice: str
@@ -60,8 +60,10 @@ class _Listener:
 
     last: TuningReport
 
-    def __init__(self, progress: Callable[[TuningReport], object], farm: "Farm | None") -> None:
-        self.progress, self.farm = progress, farm
+    def __init__(
+        self, progress: Callable[[TuningReport], object], pool: "WorkerPool | None"
+    ) -> None:
+        self.progress, self.pool = progress, pool
 
     def report(self, *members: Any) -> None:
         *counts, winners = members
@@ -70,7 +72,7 @@ class _Listener:
         self.progress(self.last)
 
     def measure(self, trials: list[bytes], seconds: float) -> list[bytes | None]:
-        return self.farm.measure(trials, seconds) if self.farm else []
+        return self.pool.measure(trials, seconds) if self.pool else []
 
 
 def _path(path: str | os.PathLike[str]) -> bytes:
@@ -119,13 +121,13 @@ def tune(
         settings["threads"] = threads
     path, given = _path(model), _inputs(inputs or {}, shapes or {})
     with ExitStack() as stack:
-        farm = None
+        pool = None
         if ray:
-            from ._tune_ray import Farm
+            from ._tune_ray import WorkerPool
 
-            farm = stack.enter_context(closing(Farm(path, settings, given)))
-            budget = max(budget - farm.start_seconds, sys.float_info.min)
-        listener = _Listener(progress, farm)
-        workers = len(farm.workers) if farm else 0
+            pool = stack.enter_context(closing(WorkerPool(path, settings, given)))
+            budget = max(budget - pool.start_seconds, sys.float_info.min)
+        listener = _Listener(progress, pool)
+        workers = len(pool.workers) if pool else 0
         _native.tune(path, _path(records), settings, given, budget, workers, listener)
     return listener.last

@@ -27,14 +27,14 @@ RETRIES = 2
 
 
 class Worker:
-    """The library serves on a thread of its own, and calls `exchange` and `report` there."""
+    """A Ray actor. It runs fr_tune_serve on a thread, which calls `exchange` and `report`."""
 
     def __init__(
         self, path: bytes, model: bytes, settings: Settings, inputs: tuple[Input, ...]
     ) -> None:
         self.trials: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self.results: queue.SimpleQueue[bytes | Exception] = queue.SimpleQueue()
-        self.open, self.turn = True, threading.Lock()
+        self.open, self.lock = True, threading.Lock()
         self.thread = threading.Thread(
             target=self._serve, args=(path, model, settings, inputs), daemon=True
         )
@@ -66,7 +66,7 @@ class Worker:
         """Returns once Ray has found room for this worker."""
 
     def measure(self, trial: bytes) -> bytes:
-        with self.turn:  # the last trial may have outlasted its caller's patience
+        with self.lock:  # a trial whose caller timed out may still be running
             self.trials.put(trial)
             result = self.results.get()
         if isinstance(result, Exception):
@@ -74,7 +74,7 @@ class Worker:
         return result
 
     def close(self) -> None:
-        """Lets the library remove its files."""
+        """Stop serving, so that the library removes its temporary files."""
         self.open = False
         self.trials.put(None)
         self.thread.join()
@@ -91,7 +91,7 @@ def _start(node: dict[str, Any], *job: object) -> Any:
     return actor.remote(*job)
 
 
-class Farm:
+class WorkerPool:
     def __init__(self, path: bytes, settings: Settings, inputs: tuple[Input, ...]) -> None:
         start = time.monotonic()
         try:
@@ -111,7 +111,7 @@ class Farm:
 
     @staticmethod
     def _gather(calls: list[Any], seconds: float) -> list[Any]:
-        """Those that end in time."""
+        """Return the calls that finish within `seconds`."""
         if not calls:
             return []
         return list(ray.wait(calls, num_returns=len(calls), timeout=max(seconds, 0))[0])
@@ -129,7 +129,7 @@ class Farm:
             return None
 
     def measure(self, trials: list[bytes], seconds: float) -> list[bytes | None]:
-        """Trials beyond the workers that are left get no result, and come again."""
+        """Run one trial on each worker. Surplus trials get no result, and are retried later."""
         pairs = zip(self.workers, trials, strict=False)
         calls = {worker.measure.remote(trial): worker for worker, trial in pairs}
         ready = self._gather(list(calls), seconds)

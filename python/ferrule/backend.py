@@ -1,4 +1,4 @@
-"""Ferrule as a backend for the `onnx` package. This module can stand for the class."""
+"""Ferrule as a backend for the `onnx` package. The module can be used as the backend class."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

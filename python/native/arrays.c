@@ -1,7 +1,7 @@
 /* NumPy's arrays to and from Ferrule's. */
 #include "native.h"
 
-/* The types that NumPy has of its own. */
+/* The element types that NumPy supports natively. */
 static const struct {
     int number;
     fr_dtype dtype;
@@ -12,7 +12,7 @@ static const struct {
 };
 enum { TYPE_COUNT = sizeof types / sizeof *types };
 
-/* FR_NO_DTYPE unless the value can be used as it lies. */
+/* The value's type if it is a NumPy array that can be used without a copy; else FR_NO_DTYPE. */
 static fr_dtype usable_dtype(PyObject *value) {
     if (!PyArray_Check(value)) return FR_NO_DTYPE;
     PyArrayObject *array = (PyArrayObject *)value;
@@ -41,7 +41,7 @@ bool fr_py_take_input(const fr_py_session *s, PyObject *name, PyObject *value, f
     } else {
         held->value = fr_py_call("pack_input", "(OOiiL)", name, value,
                                  (int)expected_dtype(s->model, array->name), FR_PY_MAX_RANK,
-                                 s->running.memory_limit);
+                                 s->run_settings.memory_limit);
         if (!held->value || !PyArg_ParseTuple(held->value, "iO!O!", &dtype, &PyArray_Type, &shaped,
                                               &PyArray_Type, &packed))
             return false;

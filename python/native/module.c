@@ -36,7 +36,7 @@ PyObject *fr_py_utf8(PyObject *text, const char **bytes) {
     return encoded;
 }
 
-/* Returns whether it is a GPU, or raises the reason why there is none. */
+/* Returns whether the device of that kind is a GPU. Raises an error if there is no device. */
 static PyObject *find_device(PyObject *module, PyObject *args) {
     const char *kind;
     if (!PyArg_ParseTuple(args, "s", &kind)) return NULL;
@@ -48,7 +48,8 @@ static PyObject *find_device(PyObject *module, PyObject *args) {
     return status == FR_OK ? PyBool_FromLong(is_gpu) : fr_py_raise(&err);
 }
 
-/* For tests, while nothing runs: more threads than the machine has cores. Returns the old size. */
+/* Lets tests use more threads than the machine has cores. No run may be in progress. Returns the
+ * old size. */
 static PyObject *resize_pool(PyObject *module, PyObject *args) {
     int size, before = fr_pool_size();
     if (!PyArg_ParseTuple(args, "i", &size)) return NULL;

@@ -1,5 +1,5 @@
-/* The extension module `ferrule._native`. It does what a run needs to be quick; all that is rare
- * is left to helpers in the package. */
+/* The extension module `ferrule._native`. It implements the fast path of a run, and leaves rare
+ * cases to Python helpers in `ferrule._bridge`. */
 #ifndef FR_PYTHON_NATIVE_H
 #define FR_PYTHON_NATIVE_H
 
@@ -31,13 +31,13 @@ PyObject *fr_py_raise(const fr_error *err);
 /* A model's text need not be valid UTF-8; fr_py_utf8 gives back the same bytes. */
 PyObject *fr_py_text(const char *text);
 
-/* Returns what owns the bytes, or NULL. */
+/* Sets `*bytes` to the text in UTF-8. Returns a new reference to their owner, or NULL. */
 PyObject *fr_py_utf8(PyObject *text, const char **bytes);
 
 /* ---- options.c */
 
 typedef struct fr_py_options {
-    fr_options options; /* they show progress, heed Ctrl-C, and make Python's warnings */
+    fr_options options; /* with callbacks for progress, Ctrl-C and Python warnings */
     const char *target;
     PyObject *owner;
 } fr_py_options;
@@ -57,7 +57,7 @@ bool fr_py_check_signals(void *user);
 
 enum { FR_PY_MAX_RANK = 16 };
 
-/* What an fr_array points to, kept safe from other threads while the GIL is released. */
+/* Keeps what an input's fr_array points to alive and fixed while the GIL is released. */
 typedef struct fr_py_input {
     PyObject *name, *value;
     int64_t shape[FR_PY_MAX_RANK];
@@ -69,26 +69,28 @@ typedef struct fr_py_session fr_py_session;
 bool fr_py_take_input(const fr_py_session *s, PyObject *name, PyObject *value, fr_py_input *held,
                       fr_array *array);
 
-/* Over the output's memory if that has an `owner`, whose reference this takes; else a copy. */
+/* Makes a NumPy array: a view of the output's memory if that has an `owner`, whose reference this
+ * steals; otherwise a copy. */
 PyObject *fr_py_make_array(const fr_array *output, PyObject *owner);
 
 /* ---- blocks.c: memory for large outputs. */
 
-typedef struct fr_py_shelf fr_py_shelf;
+typedef struct fr_py_block_pool fr_py_block_pool;
 
-fr_py_shelf *fr_py_shelf_new(int outputs); /* NULL with an exception */
-void fr_py_shelf_abandon(fr_py_shelf *shelf);
+fr_py_block_pool *fr_py_block_pool_new(int outputs); /* NULL with an exception */
+void fr_py_block_pool_release(fr_py_block_pool *pool);
 
-/* A closed shelf, as a new one is, keeps no block. */
-void fr_py_shelf_open(fr_py_shelf *shelf);
-void fr_py_shelf_close(fr_py_shelf *shelf);
+/* A closed pool frees blocks instead of keeping them. A new pool is closed. */
+void fr_py_block_pool_open(fr_py_block_pool *pool);
+void fr_py_block_pool_close(fr_py_block_pool *pool);
 
-/* This needs no GIL. */
-void *fr_py_block_take(fr_py_shelf *shelf, int output, size_t bytes);
+/* Allocates an output, reusing its spare block if the size suits. This needs no GIL. */
+void *fr_py_block_take(fr_py_block_pool *pool, int output, size_t bytes);
 
 void fr_py_block_return(void *data);
 
-/* An object that returns the block when it dies; or NULL, and the block has been returned. */
+/* Makes a Python object that returns the block to its pool when it is freed. On failure, returns
+ * the block at once and gives NULL. */
 PyObject *fr_py_block_owner(void *data);
 
 /* ---- snapshot.c */
@@ -106,20 +108,20 @@ PyObject *fr_py_tune(PyObject *module, PyObject *args);
 
 typedef struct fr_py_runner fr_py_runner;
 
-typedef struct fr_py_running {
+typedef struct fr_py_run_settings {
     int threads, keeps_memory, seeded;
     long long memory_limit;
     unsigned long long seed;
-} fr_py_running;
+} fr_py_run_settings;
 
-/* The GIL guards it. */
+/* The state of a `_native.Session`, guarded by the GIL. */
 struct fr_py_session {
     PyObject base;
     fr_model *model;
-    fr_py_running running;
-    fr_py_shelf *shelf;
+    fr_py_run_settings run_settings;
+    fr_py_block_pool *pool;
     fr_py_runner *idle;
-    int runs;        /* under way */
+    int runs;        /* how many are in progress */
     PyObject *trace; /* a capsule, while runs are traced */
 };
 

@@ -2,7 +2,7 @@
 #include "native.h"
 
 /* Copying an output up to this size is quicker than giving its memory an owner. */
-enum { COPIED_BYTES = 2048 };
+enum { MAX_COPIED_BYTES = 2048 };
 
 typedef struct output {
     bool wanted;
@@ -10,12 +10,12 @@ typedef struct output {
     PyObject *array; /* borrowed from the list of results */
 } output;
 
-/* All that one call needs. It is kept for the next, so a session has as many as it has had callers
- * at one time. */
+/* The context and buffers of one call of `run`. Runners are reused, so a session has as many as its
+ * peak number of concurrent callers. */
 struct fr_py_runner {
     fr_py_runner *next;
     fr_context *context;
-    fr_py_shelf *shelf;
+    fr_py_block_pool *pool;
     fr_array *inputs;
     fr_py_input *held;
     output *outputs;
@@ -25,7 +25,8 @@ struct fr_py_runner {
 static void *allocate_output(void *user, int index, size_t bytes) {
     fr_py_runner *r = user;
     output *out = &r->outputs[index];
-    if (out->wanted && bytes > COPIED_BYTES) out->block = fr_py_block_take(r->shelf, index, bytes);
+    if (out->wanted && bytes > MAX_COPIED_BYTES)
+        out->block = fr_py_block_take(r->pool, index, bytes);
     return out->block;
 }
 
@@ -47,24 +48,24 @@ void fr_py_free_runners(fr_py_session *session) {
 
 void fr_py_trim(fr_py_session *session) {
     for (fr_py_runner *r = session->idle; r; r = r->next) fr_context_trim(r->context);
-    fr_py_shelf_close(session->shelf);
+    fr_py_block_pool_close(session->pool);
 }
 
 static fr_py_runner *new_runner(fr_py_session *s) {
     fr_py_runner *r = calloc(1, sizeof *r);
     if (!r) return (void *)PyErr_NoMemory();
     r->output_count = fr_model_port_count(s->model, FR_PORT_OUTPUT);
-    r->shelf = s->shelf;
+    r->pool = s->pool;
     r->outputs = calloc((size_t)r->output_count + 1, sizeof *r->outputs);
     if (!r->outputs || fr_context_new(s->model, &r->context, NULL)) {
         free_runner(r);
         return (void *)PyErr_NoMemory();
     }
-    fr_context_set_threads(r->context, s->running.threads);
-    fr_context_set_memory_limit(r->context, s->running.memory_limit);
+    fr_context_set_threads(r->context, s->run_settings.threads);
+    fr_context_set_memory_limit(r->context, s->run_settings.memory_limit);
     fr_context_set_watcher(r->context, fr_py_check_signals, NULL);
     fr_context_set_allocator(r->context, allocate_output, r);
-    if (s->running.seeded) fr_context_set_seed(r->context, s->running.seed++);
+    if (s->run_settings.seeded) fr_context_set_seed(r->context, s->run_settings.seed++);
     return r;
 }
 
@@ -75,7 +76,7 @@ static fr_py_runner *take_runner(fr_py_session *s) {
     return r;
 }
 
-static void put_back(fr_py_session *s, fr_py_runner *r) {
+static void return_runner(fr_py_session *s, fr_py_runner *r) {
     for (int i = 0; i < r->input_count; i++) {
         Py_XDECREF(r->held[i].name);
         Py_XDECREF(r->held[i].value);
@@ -112,8 +113,8 @@ static bool take_inputs(const fr_py_session *s, fr_py_runner *r, PyObject *feed)
     return ok;
 }
 
-/* Which output the result at `place` is; -1 with an exception. `names` is a tuple, or NULL for all.
- */
+/* The index of the model's output for result number `place`; -1 with an exception. `names` is a
+ * tuple, or NULL for all outputs. */
 static int output_at(PyObject *self, PyObject *names, Py_ssize_t place) {
     if (!names) return (int)place;
     const char *text;
@@ -228,12 +229,12 @@ PyObject *fr_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyO
     if (r) {
         s->runs++;
         results = run_with(self, r, names, bound[FEED], flags.terminate);
-        put_back(s, r);
+        return_runner(s, r);
         s->runs--;
-        if (flags.trims || !s->running.keeps_memory)
+        if (flags.trims || !s->run_settings.keeps_memory)
             fr_py_trim(s);
         else
-            fr_py_shelf_open(s->shelf);
+            fr_py_block_pool_open(s->pool);
     }
     Py_XDECREF(names);
     Py_XDECREF(flags.owner);

@@ -3,25 +3,25 @@
 
 static void close_model(fr_py_session *s) {
     fr_py_free_runners(s);
-    if (s->shelf) fr_py_shelf_abandon(s->shelf);
+    if (s->pool) fr_py_block_pool_release(s->pool);
     fr_model_free(s->model);
 }
 
-/* Takes the model, in place of the one that the session had. */
-static bool adopt(fr_py_session *s, fr_model *model, const fr_py_running *running) {
-    fr_py_shelf *shelf = NULL;
+/* Replaces the session's model. Takes ownership of `model`, even on failure. */
+static bool adopt(fr_py_session *s, fr_model *model, const fr_py_run_settings *run_settings) {
+    fr_py_block_pool *pool = NULL;
     if (s->runs > 0)
         PyErr_SetString(PyExc_RuntimeError, "a session cannot be changed while it runs");
     else if (!PyErr_Occurred()) /* a warning may have been made an error */
-        shelf = fr_py_shelf_new(fr_model_port_count(model, FR_PORT_OUTPUT));
-    if (!shelf) {
+        pool = fr_py_block_pool_new(fr_model_port_count(model, FR_PORT_OUTPUT));
+    if (!pool) {
         fr_model_free(model);
         return false;
     }
     close_model(s);
     s->model = model;
-    s->shelf = shelf;
-    s->running = *running;
+    s->pool = pool;
+    s->run_settings = *run_settings;
     return true;
 }
 
@@ -41,7 +41,7 @@ static fr_model *open_source(PyObject *source, bool is_path, const fr_options *o
     return status == FR_OK ? model : NULL;
 }
 
-static bool read_running(PyObject *settings, fr_py_running *r) {
+static bool read_run_settings(PyObject *settings, fr_py_run_settings *r) {
     PyObject *values = fr_py_call("run_options", "(O)", settings);
     bool ok = values && PyArg_ParseTuple(values, "ipLpK", &r->threads, &r->keeps_memory,
                                          &r->memory_limit, &r->seeded, &r->seed);
@@ -52,15 +52,15 @@ static bool read_running(PyObject *settings, fr_py_running *r) {
 static int init(PyObject *self, PyObject *args, PyObject *keywords) {
     PyObject *source, *settings;
     int is_path;
-    fr_py_running running;
+    fr_py_run_settings run_settings;
     if (!PyArg_ParseTuple(args, "OpO", &source, &is_path, &settings) ||
-        !read_running(settings, &running))
+        !read_run_settings(settings, &run_settings))
         return -1;
     fr_py_options o;
     fr_model *model =
         fr_py_read_options(settings, &o) ? open_source(source, is_path, &o.options) : NULL;
     fr_py_release_options(&o);
-    return model && adopt((fr_py_session *)self, model, &running) ? 0 : -1;
+    return model && adopt((fr_py_session *)self, model, &run_settings) ? 0 : -1;
 }
 
 PyObject *fr_py_compile(PyObject *module, PyObject *args) {
@@ -94,7 +94,7 @@ fr_py_session *fr_py_opened(PyObject *self) {
     return NULL;
 }
 
-/* Takes the item's reference. On any failure, the list becomes NULL. */
+/* Appends the item, stealing its reference. On any failure, the list becomes NULL. */
 static void append(PyObject **list, PyObject *item) {
     if (!item || PyList_Append(*list, item) < 0) Py_CLEAR(*list);
     Py_XDECREF(item);

@@ -6,7 +6,7 @@
 
 typedef struct call {
     PyObject *listener;
-    PyObject *answer; /* the last from the listener, whose texts the library may be reading */
+    PyObject *answer; /* the listener's last reply, kept alive while the library reads its text */
     fr_py_options compiling;
     fr_tune_options tuning;
 } call;
@@ -89,7 +89,7 @@ static bool read_inputs(PyObject *inputs, fr_tune_options *tuning) {
     return true;
 }
 
-/* Without `records`, it serves. */
+/* Calls fr_tune; or fr_tune_serve if `records` is NULL. */
 static PyObject *work(call *c, const char *path, const char *records) {
     const fr_options *options = &c->compiling.options;
     fr_error err;
