@@ -77,7 +77,7 @@ def test_a_missing_or_unfit_device_is_named(build, refusal, tmp_path):
 
 def test_a_failed_build_shows_its_first_error(build, refusal):
     build("opencl")
-    message = refusal(POCL_EXTRA_BUILD_FLAGS="-Dfr_least=7")
+    message = refusal(POCL_EXTRA_BUILD_FLAGS="-Dfr_min_index=7")
     _, error = message[message.index("failed to build the model's kernels") :].splitlines()
     assert "error" in error
     assert "expected identifier" in error
