@@ -1,6 +1,7 @@
 # make               the libraries and the command, in build/
 # make demo          compile and run a small digit classifier
-# make test          the C, Python and PyTorch tests
+# make test          the C, Python and PyTorch tests, with a sample of each long sweep
+# make test-all      those, and then the rest of the sweeps
 # make test-models   trained models, and applications of them, against ONNX Runtime; downloads
 #                    several GB the first time
 # make test-packaging  emitted C, the wheel, and a Ray cluster; likewise
@@ -28,7 +29,8 @@ PIP_INSTALL = $(VENV)/pip install --quiet --disable-pip-version-check
 RUN_PYTHON = PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/python
 SOURCES = $(shell find cli examples include python src tests -name '*.[ch]')
 
-.PHONY: all demo test test-c test-python test-pytorch test-models test-packaging test-random fuzz \
+.PHONY: all demo test test-all test-c test-python test-pytorch sweep-c sweep-python sweep-pytorch \
+        test-models test-packaging test-random fuzz \
         dist bench lint clean packages test-packages configure-tests test-build
 
 all: packages
@@ -41,19 +43,34 @@ demo: all
 	    -L$(BUILD) -lferrule_runtime -Wl,-rpath,'$$ORIGIN'
 	$(BUILD)/digits $(BUILD)/digits.frl examples/digits/samples.txt
 
-test: test-c test-python test-pytorch
-
-test-c: test-build
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
-
-test-python: test-build
-	$(RUN_PYTHON) -m pytest -q -rs -n $(JOBS)
-
 # PyPI's torch brings several GB of CUDA libraries. conda-forge has a build without them.
 TORCH ?= $(if $(shell command -v micromamba),.cache/torch,.venv)
 
+CTEST = ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+PYTEST = -m pytest -q -rsfE -n $(JOBS) --dist worksteal
+RUN_TORCH = PYTHONPATH=$(abspath $(BUILD))/python $(TORCH)/bin/python
+
+test: test-c test-python test-pytorch
+
+test-all: test sweep-c sweep-python sweep-pytorch
+
+test-c: test-build
+	$(CTEST) --label-exclude sweep
+
+sweep-c: test-build
+	$(CTEST) --label-regex sweep
+
+test-python: test-build
+	$(RUN_PYTHON) $(PYTEST) -m "not sweep"
+
+sweep-python: test-build
+	$(RUN_PYTHON) $(PYTEST) -m sweep
+
 test-pytorch: test-build $(TORCH)/torch.installed
-	PYTHONPATH=$(abspath $(BUILD))/python $(TORCH)/bin/python -m pytest -q -n $(JOBS) tests/pytorch
+	$(RUN_TORCH) $(PYTEST) -m "not sweep" tests/pytorch
+
+sweep-pytorch: test-build $(TORCH)/torch.installed
+	$(RUN_TORCH) $(PYTEST) -m sweep tests/pytorch
 
 test-models: test-build .venv/applications.installed
 	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/models tests/applications

@@ -13,6 +13,18 @@ foreach(source IN LISTS tests)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+# Sweeps are left out of `make test`; `make test-all` runs them.
+set_tests_properties(test_gpu_kernels test_gpu_limits test_gpu_races test_knobs test_random_graphs
+                     PROPERTIES LABELS sweep)
+
+# These compile each case for each target. The first target is a test, and the others a sweep.
+foreach(name IN ITEMS test_products test_vector_kernels)
+  add_test(NAME ${name}_other_targets COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT FERRULE_TEST_TARGETS=first)
+  set_tests_properties(${name}_other_targets PROPERTIES ENVIRONMENT FERRULE_TEST_TARGETS=others
+                                                        LABELS sweep)
+endforeach()
+
 # This one counts the library's calls of these functions.
 foreach(function IN ITEMS malloc calloc realloc aligned_alloc mmap pthread_mutex_lock pthread_once)
   target_link_options(test_allocation PRIVATE LINKER:--wrap=${function})

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import ferrule
 import pytest
+from sweeps import sampled
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,7 +27,7 @@ def cache(tmp_path, monkeypatch):
 NEEDS = {"x86-64": "sse2", "x86-64-v3": "avx2", "x86-64-v4": "avx512vl"}
 
 
-@pytest.fixture(params=["native", "generic", *NEEDS])
+@pytest.fixture(params=sampled(["native", "generic", *NEEDS], quick=["native"]))
 def target(request):
     """Each CPU target; a skip for those that this machine cannot run."""
     flag = NEEDS.get(request.param)

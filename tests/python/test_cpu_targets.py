@@ -8,10 +8,10 @@ import onnx
 import pytest
 from emulator import run_on_arm
 from onnx_models import assert_same, noise, parse, peer_of, tensors
-from test_onnx_cases import MODELS
+from test_onnx_cases import SAMPLED_MODELS
 
 
-@pytest.mark.parametrize("model", MODELS, ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("model", SAMPLED_MODELS, ids=lambda path: path.parent.name)
 def test_case_on_arm(model, command, tmp_path):
     command("compile", model, "--target", "aarch64", "-o", "m.frl")
     data_sets = sorted(model.parent.glob("test_data_set_*"))

@@ -10,11 +10,12 @@ import onnx
 import pytest
 from devices import MOCK_CUDA, check_api, run_artifact
 from onnx_models import assert_same, tensors
+from sweeps import sampled
 from test_onnx_cases import MODELS
 
 # Between them: convolution, pooling, attention, norms, recurrence, control flow, empty tensors,
 # 64-bit and 16-bit numbers, and nodes that stay on the CPU. FERRULE_TEST_LONG takes all.
-QUICK = {
+USUAL = {
     "bert_fused_layer",
     "conv_broadcast_constants_concat",
     "empty_cache_first_step",
@@ -24,11 +25,12 @@ QUICK = {
     "loop_carried_and_scan_outputs",
 }
 CASES = {model.parent.name: model for model in MODELS}
+ON_THE_MOCK = sorted(CASES if os.environ.get("FERRULE_TEST_LONG") else USUAL)
 NVCC = shutil.which("nvcc")
 needs_toolkit = pytest.mark.skipif(not NVCC, reason="there is no nvcc")
 
 
-@pytest.mark.parametrize("name", sorted(CASES if os.environ.get("FERRULE_TEST_LONG") else QUICK))
+@pytest.mark.parametrize("name", sampled(ON_THE_MOCK, quick=["conv_broadcast_constants_concat"]))
 def test_case_on_the_mock(name, command, tmp_path):
     command("compile", CASES[name], "--target", "cuda", "-o", "m.frl", **MOCK_CUDA)
     graph = onnx.load(CASES[name]).graph
@@ -53,6 +55,7 @@ def fatbin_contents(artifact):
     return entries
 
 
+@pytest.mark.sweep
 @needs_toolkit
 def test_nvcc_builds_for_two_cards_and_leaves_ptx_for_the_rest(command, tmp_path):
     command("compile", CASES["bert_fused_layer"], "--target", "cuda", "-o", "m.frl")

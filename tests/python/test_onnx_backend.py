@@ -16,6 +16,7 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 from onnx_models import tensors
+from sweeps import sampled
 
 GROUPS = ["node", "pytorch-converted", "pytorch-operator", "simple"]
 CASES = [case for kind in GROUPS for case in load_model_tests(kind=kind)]
@@ -61,12 +62,15 @@ def results(case):
     ]
 
 
-def cases_where(condition):
-    chosen = [case for case in CASES if condition(case)]
-    return pytest.mark.parametrize("case", chosen, ids=lambda case: case.name)
+def cases_where(condition, quick_every=1):
+    chosen = sorted(filter(condition, CASES), key=lambda case: case.name)
+    cases = sampled(chosen, quick=chosen[::quick_every])
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
 
 
-@cases_where(lambda case: not (refusal_of(case) or is_random(case) or is_noisy(case)))
+@cases_where(
+    lambda case: not (refusal_of(case) or is_random(case) or is_noisy(case)), quick_every=30
+)
 def test_passes(case):
     pairs = results(case)
     assert pairs

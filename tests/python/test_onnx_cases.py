@@ -5,8 +5,13 @@ from pathlib import Path
 import ferrule
 import pytest
 from onnx_models import assert_same, tensors
+from sweeps import sampled
 
 MODELS = sorted((Path(__file__).parents[1] / "cases").glob("*/model.onnx"))
+
+# For other targets than this CPU: `make test` takes a transformer layer and a convolution.
+QUICK = {"bert_fused_layer", "conv_broadcast_constants_concat"}
+SAMPLED_MODELS = sampled(MODELS, quick=[model for model in MODELS if model.parent.name in QUICK])
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda path: path.parent.name)

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx_models import assert_same, noise, open_model, parse, peer_of, tensors
-from test_onnx_cases import MODELS
+from test_onnx_cases import SAMPLED_MODELS
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def route(steps):
     return " ".join(word for i, word in enumerate(words) if words[i - 1 : i] != [word])
 
 
-@pytest.mark.parametrize("model", MODELS, ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("model", SAMPLED_MODELS, ids=lambda path: path.parent.name)
 def test_case_on_opencl(model, split):
     session, _ = split(onnx.load(model))
     names = [value.name for value in session.get_inputs()]

@@ -15,6 +15,7 @@ import pytest
 from onnx_models import peer_of, session_of
 from random_onnx import EMPTY_FEED, FEEDS, feed_of, model_of
 from random_steps import random_graph
+from sweeps import sampled
 
 GRAPHS_IN_A_MODEL = 10
 GRAPHS_IN_A_SEARCH, OPTIMISED_EVERY = 40, 40
@@ -88,7 +89,7 @@ def failures(seeds):
     return [shrunk(seed) for seed in alone] or [f"seeds {seeds} together: {fault}"]
 
 
-@pytest.mark.parametrize("first", range(0, 30, GRAPHS_IN_A_MODEL))
+@pytest.mark.parametrize("first", sampled(range(0, 30, GRAPHS_IN_A_MODEL), quick=[0]))
 def test_random_graphs(first):
     found = failures(range(first, first + GRAPHS_IN_A_MODEL))
     assert not found, "\n".join(found)

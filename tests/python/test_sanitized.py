@@ -15,6 +15,7 @@ def run_sanitized(tests, **environment):
     return subprocess.run(words, env=os.environ | environment, capture_output=True, text=True)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("tests", ["test_onnx_cases.py", "sanitized/awkward_inputs.py"])
 def test_no_stray_access(tests):
     done = run_sanitized(tests)

@@ -8,6 +8,7 @@ import cases_structure
 import pytest
 import torch
 from exports import Sweep, export, open_program
+from sweeps import sampled
 
 GROUPS = {
     name.lower(): cases
@@ -39,7 +40,7 @@ def tensors(seed):
     }
 
 
-@pytest.mark.parametrize("group", GROUPS)
+@pytest.mark.parametrize("group", sampled(GROUPS, quick=["activation", "indexing"]))
 def test_operators(group, request):
     sweep = Sweep(GROUPS[group], tensors(0))
     program = export(sweep, *sweep.inputs(tensors(0)))

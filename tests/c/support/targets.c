@@ -192,6 +192,12 @@ const char *const *kernel_targets(fr_arena *arena) {
             FR_PUSH(arena, names, *cpu);
     FR_PUSH(arena, names, tested_device());
     FR_PUSH(arena, names, NULL);
+
+    const char *part = getenv("FERRULE_TEST_TARGETS");
+    if (!part) return names.at;
+    if (strcmp(part, "others") == 0) return names.at + 1;
+    assert_string_equal(part, "first");
+    names.at[1] = NULL;
     return names.at;
 }
 

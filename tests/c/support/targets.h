@@ -20,7 +20,8 @@ const char *const *testable_targets(fr_arena *arena);
 const char *tested_device(void);
 
 /* The testable CPU targets, that device, and NULL. FERRULE_TEST_DEVICE leaves the CPUs out, so that
- * a machine with a GPU needs no cross compiler or emulator. */
+ * a machine with a GPU needs no cross compiler or emulator. FERRULE_TEST_TARGETS keeps only the
+ * "first" of the list, or only the "others". */
 const char *const *kernel_targets(fr_arena *arena);
 
 fr_target target_named(fr_arena *arena, const char *name);
