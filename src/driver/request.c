@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "passes/carry_halves.h"
 #include "runtime/format.h"
 #include "runtime/os/cpu.h"
 #include "strategy/tuning.h"
@@ -132,5 +133,7 @@ fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_importe
         FR_TRY(fr_tensor_of_array(&request->options.pins[i], &pin.tensor, err));
         FR_PUSH(arena, report->pins, pin);
     }
-    return importer_for(request->model)->import(report, imported->graph, err);
+    imported->graph->carries_halves = true;
+    FR_TRY(importer_for(request->model)->import(report, imported->graph, err));
+    return fr_carry_halves(imported->graph, err);
 }

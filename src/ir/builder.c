@@ -183,6 +183,9 @@ static fr_val evaluate_now(fr_builder *b, const fr_node *n) {
     const fr_type *type = &n->out[0]->type;
     if (!n->op->evaluate || !n->out[0]->constant || fr_static_elements(&type->shape) > FR_MAX_SIZES)
         return NULL;
+    if (b->graph->carries_halves && fr_is_half(type->dtype) &&
+        !(n->op->flags & (FR_VIEW | FR_ROUNDS)))
+        return NULL;
     for (int i = 0; i < n->n_in; i++)
         if (n->in[i] && n->in[i]->kind != FR_LITERAL) return NULL;
     fr_arena *scratch = fr_arena_child(b->arena);

@@ -93,7 +93,10 @@ typedef struct fr_graph {
     int value_count;
     int64_t literal_elements; /* the total size of its large literals */
     bool lowered;             /* it has been through the pipeline */
-    fr_map small_values;      /* interns small literals and tensors of sizes */
+    /* It is being imported, and fr_carry_halves is still to come. Until then, a 16-bit float that a
+     * node computes stands for a float32 value, and must not be folded, which would round it. */
+    bool carries_halves;
+    fr_map small_values; /* interns small literals and tensors of sizes */
 } fr_graph;
 
 fr_graph *fr_graph_new(fr_arena *arena);

@@ -45,7 +45,8 @@ enum {
     FR_EFFECT = 4, /* kept although nothing uses its results */
     FR_UNIQUE = 8, /* never merged with an equal node, and never constant */
     /* whoever builds the node gives its result types, and `infer` only checks them */
-    FR_TYPED = 16
+    FR_TYPED = 16,
+    FR_ROUNDS = 32 /* its 16-bit result is rounded even where the graph `carries_halves` */
 };
 
 /* A node being evaluated: its operands, and its results, which are allocated already. */

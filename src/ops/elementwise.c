@@ -186,12 +186,19 @@ fr_val fr_eq(fr_builder *b, fr_val x, fr_val y) { return fr_binary(b, &fr_op_eq,
 fr_val fr_lt(fr_builder *b, fr_val x, fr_val y) { return fr_binary(b, &fr_op_lt, x, y); }
 fr_val fr_le(fr_builder *b, fr_val x, fr_val y) { return fr_binary(b, &fr_op_le, x, y); }
 
+/* A 16-bit operand is cast from float32, so that an import keeps its digits. */
+static fr_val operand_for(fr_builder *b, fr_val x, double value) {
+    fr_dtype dtype = fr_dtype_of(x);
+    return fr_is_half(dtype) ? fr_cast(b, fr_scalar(b, FR_F32, value), dtype)
+                             : fr_scalar(b, dtype, value);
+}
+
 fr_val fr_add_scalar(fr_builder *b, fr_val x, double y) {
-    return fr_add(b, x, fr_scalar(b, fr_dtype_of(x), y));
+    return fr_add(b, x, operand_for(b, x, y));
 }
 
 fr_val fr_mul_scalar(fr_builder *b, fr_val x, double y) {
-    return fr_mul(b, x, fr_scalar(b, fr_dtype_of(x), y));
+    return fr_mul(b, x, operand_for(b, x, y));
 }
 
 fr_val fr_clamp_scalar(fr_builder *b, fr_val x, double low, double high) {

@@ -48,6 +48,11 @@ fr_val fr_select(fr_builder *b, fr_val condition, fr_val yes, fr_val no);
  */
 fr_val fr_cast(fr_builder *b, fr_val x, fr_dtype to);
 
+/* For importers: a cast whose rounding is part of the model. Their fr_cast from float32 to a 16-bit
+ * float only gives a result its type (passes/carry_halves.h). The node exists only in an import. */
+fr_val fr_rounding_cast(fr_builder *b, fr_val x, fr_dtype to);
+extern const fr_op fr_op_round_to_half;
+
 /* Reinterprets each element as another type of the same width, which is a byte or more. `to` may
  * not be bool. */
 fr_val fr_bitcast(fr_builder *b, fr_val x, fr_dtype to);

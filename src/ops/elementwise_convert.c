@@ -115,6 +115,19 @@ fr_val fr_cast(fr_builder *b, fr_val x, fr_dtype to) {
     return FR_APPLY(b, &fr_op_cast, &(fr_cast_attrs){to}, x);
 }
 
+const fr_op fr_op_round_to_half = {
+    .name = "round_to_half",
+    .flags = FR_ELEMENTWISE | FR_ROUNDS,
+    FR_ATTRS(fr_cast_attrs, FR_FIELD(fr_cast_attrs, to, DTYPE)),
+    .infer = cast_infer,
+    .evaluate = cast_evaluate,
+};
+
+fr_val fr_rounding_cast(fr_builder *b, fr_val x, fr_dtype to) {
+    if (!b->graph->carries_halves || !fr_is_half(to)) return fr_cast(b, x, to);
+    return FR_APPLY(b, &fr_op_round_to_half, &(fr_cast_attrs){to}, x);
+}
+
 /* ---- bitcast */
 
 static void bitcast_infer(fr_builder *b, fr_node *n) {

@@ -24,10 +24,15 @@ typedef struct fr_attention_attrs {
     double scale;
     fr_dim causal;        /* if not NULL, query i sees only the keys up to i + causal */
     bool zero_empty_rows; /* a query whose scores are all minus infinity gives 0, not NaN */
-    bool bias_hides;      /* a bias of FR_HIDING_BIAS or less replaces the score, even a NaN */
+    bool bias_hides;      /* a bias of fr_hiding_bias or less replaces the score, even a NaN */
+    double hiding_bias;   /* negative; or 0, which stands for FR_HIDING_BIAS */
 } fr_attention_attrs;
 
 #define FR_HIDING_BIAS (-1e30f)
+
+static inline double fr_hiding_bias(const fr_attention_attrs *attrs) {
+    return attrs->hiding_bias < 0 ? attrs->hiding_bias : FR_HIDING_BIAS;
+}
 
 fr_val fr_softmax(fr_builder *b, fr_val x, int axis, bool log);
 

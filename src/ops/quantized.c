@@ -25,10 +25,15 @@ static bool expect_parameters(fr_builder *b, fr_val x, fr_val scale, fr_val zero
            fr_expect_broadcast(b, zero, "the zero point", x->type.shape);
 }
 
+/* The standard divides in the scale's type. */
+static fr_val in_steps(fr_builder *b, fr_val x, fr_val scale) {
+    return fr_widen(b, fr_rounding_cast(b, fr_div(b, x, scale), fr_dtype_of(scale)));
+}
+
 static fr_val quantize_to_integer(fr_builder *b, fr_val x, fr_val scale, fr_val zero, fr_dtype to) {
     double levels = ldexp(1, fr_dtype_bits(to));
     double low = fr_is_signed(fr_unpacked_dtype(to)) ? -levels / 2 : 0;
-    fr_val q = fr_unary(b, &fr_op_round, fr_widen(b, fr_div(b, x, scale)));
+    fr_val q = fr_unary(b, &fr_op_round, in_steps(b, x, scale));
     if (!is_scalar_zero(zero)) q = fr_add(b, q, fr_cast(b, zero, fr_dtype_of(q)));
     if (is_byte(to)) return fr_cast(b, q, to); /* the cast saturates */
     return fr_convert(b, fr_clamp_scalar(b, q, low, low + levels - 1), to, (fr_convert_options){0});
@@ -58,7 +63,7 @@ fr_val fr_quantize(fr_builder *b, fr_val x, fr_val scale, fr_val zero, fr_dtype 
     if (is_byte(to)) return FR_APPLY(b, &fr_op_quantize, NULL, x, scale, zero);
     if (!expect_parameters(b, x, scale, zero)) return b->placeholder;
     if (fr_is_integer(unpacked)) return quantize_to_integer(b, x, scale, zero, to);
-    fr_val q = fr_widen(b, fr_div(b, x, scale));
+    fr_val q = in_steps(b, x, scale);
     if (!centred) q = fr_add(b, q, fr_cast(b, zero, fr_dtype_of(q)));
     return fr_convert(b, q, to, (fr_convert_options){.saturate = saturate});
 }

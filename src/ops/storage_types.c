@@ -171,5 +171,5 @@ fr_val fr_convert(fr_builder *b, fr_val x, fr_dtype to, fr_convert_options optio
         return b->placeholder;
     if (fr_dtype_of(x) == to) return x;
     if (fr_is_storage(to)) return encode(b, fr_unpack(b, x), to, options);
-    return fr_is_storage(fr_dtype_of(x)) ? decode(b, x, to) : fr_cast(b, x, to);
+    return fr_is_storage(fr_dtype_of(x)) ? decode(b, x, to) : fr_rounding_cast(b, x, to);
 }

@@ -12,8 +12,8 @@ typedef struct fr_convert_options {
     fr_rounding rounding; /* to float8_e8m0; other floats round to nearest even */
 } fr_convert_options;
 
-/* Converts between any two types; it is fr_cast if neither is a storage type. Narrow integers
- * wrap. */
+/* Converts between any two types; it is fr_rounding_cast if neither is a storage type. Narrow
+ * integers wrap. */
 fr_val fr_convert(fr_builder *b, fr_val x, fr_dtype to, fr_convert_options options);
 
 /* The type that fr_unpack converts to, which holds every value of a storage type: int8, uint8 or

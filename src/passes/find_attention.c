@@ -5,9 +5,8 @@
  *   y = matmul p, v                                              scale=a*b*c
  *
  * TensorFlow multiplies the keys by the queries, and transposes before the softmax or after it. A
- * select that masks scores becomes a bias of FR_HIDING_BIAS or less. Such a bias replaces the score
- * and is not added to it, so it still masks a NaN. */
-#include <float.h>
+ * select that masks scores becomes a bias of its fill. That bias replaces the score and is not
+ * added to it, so it still masks a NaN, and still beats a score that is lower. */
 #include <math.h>
 
 #include "ops/compose.h"
@@ -52,25 +51,23 @@ static double factor_of(const fr_node *n) {
     return n->op == &fr_op_mul ? c : 1 / c;
 }
 
-/* Whether a select's `fill` is low enough to mask a score. A fill above FR_HIDING_BIAS is accepted
- * only if `is_alone`, when no other bias or scale applies: the softmax then compares it with real
- * scores only, and any value far below those has the same effect. */
-static bool is_masking_fill(fr_val fill, double later_scale, bool is_alone) {
-    double value;
-    return fr_is_scalar_literal(fill, &value) && value <= (is_alone ? -1e9 : FR_HIDING_BIAS) &&
-           (is_alone || value * later_scale <= FR_HIDING_BIAS);
-}
-
 static bool is_bias(const fr_node *n) { return n->op == &fr_op_add || n->op == &fr_op_select; }
 
-static bool all_selects_mask(const path *p) {
+/* Whether the fills of the path's selects can be told from its other biases. Beside a lone select
+ * the only other bias is 0, so a mild fill will do, and `*hiding_bias` is set between the two.
+ * Otherwise the fills must be so low that an added bias as low would swallow its score too. */
+static bool all_selects_mask(const path *p, double *hiding_bias) {
     int biases = 0;
     for (int i = 0; i < p->count; i++) biases += is_bias(p->step[i]);
-    double scale = 1;
-    for (int i = 0; i < p->count; scale *= factor_of(p->step[i++]))
-        if (p->step[i]->op == &fr_op_select &&
-            !is_masking_fill(p->step[i]->in[3 - p->operand[i]], scale, i == 0 && biases == 1))
-            return false;
+    double later_scale = 1, fill;
+    for (int i = 0; i < p->count; later_scale *= factor_of(p->step[i++])) {
+        if (p->step[i]->op != &fr_op_select) continue;
+        if (!fr_is_scalar_literal(p->step[i]->in[3 - p->operand[i]], &fill)) return false;
+        fill *= later_scale;
+        if (fill <= FR_HIDING_BIAS * (biases > 1 ? 1 : 2)) continue;
+        if (biases > 1 || !(fill <= -1)) return false;
+        *hiding_bias = fill / 2;
+    }
     return true;
 }
 
@@ -120,7 +117,7 @@ static fr_val mask_bias(fr_builder *b, const fr_node *select, int operand, fr_va
     fr_is_scalar_literal(select->in[3 - operand], &fill);
     fr_val in[3] = {select->in[0]};
     in[operand] = bias ? bias : fr_scalar_like(b, select->out[0], 0);
-    in[3 - operand] = fr_scalar_like(b, select->out[0], fill > FR_HIDING_BIAS ? -FLT_MAX : fill);
+    in[3 - operand] = fr_scalar_like(b, select->out[0], fill);
     return fr_select(b, in[0], in[1], in[2]);
 }
 
@@ -231,7 +228,9 @@ static bool find_softmax(const fr_node *mix, weights_path *w) {
 static fr_val attention_from_matmuls(fr_builder *b, const fr_node *n) {
     weights_path w;
     path p = {0};
-    if (!find_softmax(n, &w) || !trace(w.softmax->in[0], w.score_uses, &p) || !all_selects_mask(&p))
+    double hiding_bias = 0;
+    if (!find_softmax(n, &w) || !trace(w.softmax->in[0], w.score_uses, &p) ||
+        !all_selects_mask(&p, &hiding_bias))
         return NULL;
     bool keys_first = w.transposed;
     for (int i = 0; i < p.count; i++) keys_first ^= p.step[i]->op == &fr_op_transpose;
@@ -242,7 +241,7 @@ static fr_val attention_from_matmuls(fr_builder *b, const fr_node *n) {
         keys->constant)
         return NULL;
 
-    fr_attention_attrs attrs = {1, .zero_empty_rows = w.guarded};
+    fr_attention_attrs attrs = {1, .zero_empty_rows = w.guarded, .hiding_bias = hiding_bias};
     fr_val q = as_heads(b, strip_scales(b, queries, &attrs.scale), p.product, scores);
     fr_val k = as_heads(b, strip_scales(b, keys, &attrs.scale), p.product, scores);
     fr_val v = as_heads(b, n->in[1], n, scores), bias = bias_of(b, &p, &attrs);

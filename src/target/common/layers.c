@@ -60,7 +60,7 @@ fr_val fr_end_attention(fr_kernel *k, const fr_node *n) {
     fr_kernel_int(k, "CAUSAL", attrs->causal != NULL);
     fr_kernel_int(k, "HAS_BIAS", n->n_in > 3 && n->in[3]);
     fr_kernel_int(k, "BIAS_HIDES", attrs->bias_hides);
-    fr_kernel_float(k, "HIDING_BIAS", FR_HIDING_BIAS);
+    fr_kernel_float(k, "HIDING_BIAS", fr_hiding_bias(attrs));
     fr_kernel_int(k, "ZERO_EMPTY_ROWS", attrs->zero_empty_rows);
     fr_kernel_float(k, "SCALE", attrs->scale);
     k->attrs.flops = fr_dim_mul(fr_dim_add(fr_elements(b, q), fr_elements(b, n->out[0])),

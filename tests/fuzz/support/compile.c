@@ -6,6 +6,7 @@
 #include "fuzz.h"
 #include "ir/verify.h"
 #include "ops/eval/evaluate.h"
+#include "passes/carry_halves.h"
 #include "target/cpu/cpu.h"
 
 static fr_status compile_graph(fr_arena *arena, fr_graph *g, fr_error *err) {
@@ -26,7 +27,9 @@ static fr_status compile_graph(fr_arena *arena, fr_graph *g, fr_error *err) {
 fr_status compile_model(fr_arena *arena, fr_bytes model,
                         fr_status (*importer)(fr_import *, fr_graph *, fr_error *), fr_error *err) {
     fr_graph *g = fr_graph_new(arena);
+    g->carries_halves = true;
     fr_status status = importer(&(fr_import){.model = model}, g, err);
+    if (status == FR_OK) status = fr_carry_halves(g, err);
     if (status == FR_OK) status = compile_graph(arena, g, err);
     if (status != FR_E_INTERNAL) return status;
     (void)fprintf(stderr, "an internal error: %s\n", err->message);

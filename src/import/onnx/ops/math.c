@@ -116,7 +116,7 @@ static fr_val convert(fr_onnx_node *n, fr_dtype to) {
     fr_val x = n->in[0];
     fr_convert_options options = {fr_onnx_flag(n, "saturate", true),
                                   (fr_rounding)fr_onnx_choice(n, "round_mode", roundings)};
-    if (!fr_is_storage(to) && !fr_is_storage(fr_dtype_of(x)))
+    if (!fr_is_storage(to) && !fr_is_storage(fr_dtype_of(x)) && !fr_is_half(to))
         return fr_cast_keeping_sizes(n->b, x, to);
     return fr_convert(n->b, x, to, options);
 }

@@ -6,12 +6,17 @@
 
 enum { SWAPPED = 1, NEGATED = 2 };
 
+/* A scalar that is compared with 16-bit floats is rounded as they were, or it could equal none. */
+static fr_val compared(fr_builder *b, fr_val x, fr_dtype dtype) {
+    return fr_dtype_of(x) == dtype ? x : fr_rounding_cast(b, x, dtype);
+}
+
 static fr_val compare(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_dtype dtype = fr_torch_common_type(n);
     int first = n->variant == SWAPPED;
-    fr_val y =
-        fr_binary(b, n->row->op, fr_cast(b, n->in[first], dtype), fr_cast(b, n->in[!first], dtype));
+    fr_val y = fr_binary(b, n->row->op, compared(b, n->in[first], dtype),
+                         compared(b, n->in[!first], dtype));
     return n->variant == NEGATED ? fr_not(b, y) : y;
 }
 
