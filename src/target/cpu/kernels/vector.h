@@ -79,8 +79,15 @@ FR_INLINE fr_vec fr_blend(fr_ivec mask, fr_vec yes, fr_vec no) {
 #define FR_NEON
 #endif
 
+/* gcc has __has_builtin only from version 10. */
+#ifdef __has_builtin
+#define FR_HAS_BUILTIN(name) __has_builtin(name)
+#else
+#define FR_HAS_BUILTIN(name) 0
+#endif
+
 FR_INLINE fr_vec fr_fma(fr_vec a, fr_vec b, fr_vec c) {
-#if defined(FR_FMA) && __has_builtin(__builtin_elementwise_fma)
+#if defined(FR_FMA) && FR_HAS_BUILTIN(__builtin_elementwise_fma)
     return __builtin_elementwise_fma(a, b, c);
 #elif defined(FR_FMA)
     return FR_FMA(a, b, c);
