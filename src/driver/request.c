@@ -4,7 +4,7 @@
 
 #include "passes/carry_halves.h"
 #include "runtime/format.h"
-#include "runtime/os/cpu.h"
+#include "runtime/os/cores.h"
 #include "strategy/tuning.h"
 #include "target/cpu/cpu.h"
 #include "target/gpu/gpu.h"
@@ -42,7 +42,7 @@ fr_status fr_read_tuning(fr_arena *arena, fr_request *request, fr_error *err) {
     FR_TRY(fr_read_records(scratch, options->tuning,
                            (fr_warner){options->warn, options->progress_user}, &records, err));
     request->winners = fr_select_winners(arena, &records, fr_cpu_model(scratch),
-                                         options->threads > 0 ? options->threads : fr_cpu_count());
+                                         options->threads > 0 ? options->threads : fr_core_count());
     fr_arena_release(scratch);
     return FR_OK;
 }

@@ -8,7 +8,7 @@
 #include "codegen/schedule/print.h"
 #include "driver/pipeline.h"
 #include "ir/print.h"
-#include "runtime/os/cpu.h"
+#include "runtime/os/cores.h"
 #include "strategy/device.h"
 
 fr_status fr_begin_target_build(fr_arena *arena, const fr_request *request, int index,

@@ -135,8 +135,7 @@ void fr_context_set_allocator(fr_context *context, fr_allocator allocate, void *
 }
 
 int fr_context_set_threads(fr_context *context, int threads) {
-    int size = fr_pool_size();
-    context->run.threads = threads > 0 && threads < size ? threads : size;
+    context->run.threads = fr_pool_grant(threads);
     return context->run.threads;
 }
 

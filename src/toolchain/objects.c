@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/digest.h"
-#include "runtime/os/cpu.h"
+#include "runtime/os/cores.h"
 
 typedef struct object {
     const char *path;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "runtime/os/cpu.h"
+#include "runtime/os/cores.h"
 #include "tune/records_io.h"
 
 static fr_records parse(fr_arena *arena, const char *text) {

@@ -6,7 +6,7 @@
 #include "driver/specialize.h"
 #include "ir/random_data.h"
 #include "ops/eval/evaluate.h"
-#include "runtime/os/cpu.h"
+#include "runtime/os/cores.h"
 #include "session/reference.h"
 
 enum { DEFAULT_BUDGET_SECONDS = 300 };
@@ -140,8 +140,8 @@ static fr_status read_compile_options(fr_workload_model *model, const fr_options
     options->progress = NULL;
     options->dump_dir = NULL;
     options->tuning = "";
-    if (options->threads <= 0 || options->threads > fr_cpu_count())
-        options->threads = fr_cpu_count();
+    if (options->threads <= 0) options->threads = fr_core_count();
+    if (options->threads > fr_cpu_count()) options->threads = fr_cpu_count();
     return FR_OK;
 }
 

@@ -1,12 +1,8 @@
 #include "runtime/os/cpu.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* A feature is one bit of one of the words that the processor reports. */
 typedef struct feature_bit {
@@ -79,48 +75,4 @@ bool fr_cpu_has(const char *feature) {
             return (words[f->word] >> f->bit & 1) && (saved_state & f->state) == f->state;
     }
     return *feature && strcmp(feature, baseline) == 0;
-}
-
-/* The first line of a small file, or "". */
-static char *read_line(const char *path, char *line, int size) {
-    FILE *file = fopen(path, "re");
-    if (!file || !fgets(line, size, file)) line[0] = '\0';
-    if (file) (void)fclose(file);
-    return line;
-}
-
-/* "max" and -1 mean that there is no quota. */
-static long within_quota(long count, const char *quota_text, const char *period_text) {
-    long quota = strtol(quota_text, NULL, 10), period = strtol(period_text, NULL, 10);
-    if (quota <= 0 || period <= 0) return count;
-    long allowed = (quota + period - 1) / period;
-    return allowed < count ? allowed : count;
-}
-
-/* In version 2 of cgroups, each group from the process's own up to the root may set a quota. */
-static long within_cgroups(long count) {
-    char own[512], path[600], line[64], period[64];
-    read_line("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", line, sizeof line);
-    read_line("/sys/fs/cgroup/cpu/cpu.cfs_period_us", period, sizeof period);
-    count = within_quota(count, line, period);
-
-    read_line("/proc/self/cgroup", own, sizeof own);
-    own[strcspn(own, "\n")] = '\0';
-    char *group = strncmp(own, "0::", 3) == 0 ? own + 3 : own + strlen(own);
-    for (;;) {
-        (void)snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group);
-        const char *space = strchr(read_line(path, line, sizeof line), ' ');
-        if (space) count = within_quota(count, line, space);
-        char *slash = strrchr(group, '/');
-        if (!slash) return count;
-        *slash = '\0';
-    }
-}
-
-int fr_cpu_count(void) {
-    cpu_set_t set;
-    long count = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set)
-                                                             : sysconf(_SC_NPROCESSORS_ONLN);
-    count = within_cgroups(count);
-    return count < 1 ? 1 : (int)count;
 }

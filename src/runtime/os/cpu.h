@@ -12,7 +12,4 @@ const char *fr_cpu_architecture(void);
  * ARM, neon and dotprod. Any other name gives false. */
 bool fr_cpu_has(const char *feature);
 
-/* How many threads this process can keep busy, given its affinity and its cgroup's quota. */
-int fr_cpu_count(void);
-
 #endif

@@ -21,7 +21,7 @@
 
 #include "runtime/float_mode.h"
 #include "runtime/os/clock.h"
-#include "runtime/os/cpu.h"
+#include "runtime/os/cores.h"
 
 enum { MAX_THREADS = 256, CACHE_LINE = 128 }; /* cache lines are fetched in pairs */
 enum { SPIN_IN_RUN_NS = 10000000, SPIN_AFTER_RUN_NS = 500000, SPIN_AT_JOIN_NS = 300000 };
@@ -49,6 +49,7 @@ static struct {
     atomic_int holder_cpu;
     atomic_int runs; /* that have reached a parallel region, and not yet ended */
     alignas(CACHE_LINE) atomic_int size;
+    atomic_int limit;         /* the most threads that a run may ask for: at least `size` */
     int workers;              /* started so far. Only the holder uses this and the next */
     uint32_t grains_expected; /* the value of grains_done once all work is finished */
 } pool;
@@ -190,17 +191,31 @@ static void *worker_main(void *own_queue) {
     return NULL;
 }
 
+/* A new thread inherits its creator's affinity, so a pinned thread's workers would share its core.
+ */
+static void widen_affinity(pthread_attr_t *attributes) {
+    cpu_set_t own, all;
+    fr_process_affinity(&all);
+    if (sched_getaffinity(0, sizeof own, &own) == 0 && !CPU_EQUAL(&own, &all))
+        pthread_attr_setaffinity_np(attributes, sizeof all, &all);
+}
+
 /* Workers block every signal, which the program's own threads expect to get. */
 static void start_workers(int count) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    widen_affinity(&attributes);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     for (pthread_t thread; pool.workers < count; pool.workers++) {
-        if (pthread_create(&thread, NULL, worker_main, &pool.queues[pool.workers + 1]) != 0) break;
+        if (pthread_create(&thread, &attributes, worker_main, &pool.queues[pool.workers + 1]) != 0)
+            break;
         pthread_setname_np(thread, "ferrule");
         pthread_detach(thread);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
     sched_yield(); /* to any that started on this core, so that they can leave it */
 }
 
@@ -221,8 +236,13 @@ static void forget_other_threads(void) {
 
 static int min_int(int a, fr_index b) { return a < b ? a : (int)b; }
 
+static void set_size(int threads) {
+    pool.size = min_int(MAX_THREADS, threads > 0 ? threads : fr_core_count());
+    pool.limit = min_int(MAX_THREADS, threads > 0 ? threads : fr_cpu_count());
+}
+
 static void set_up(void) {
-    pool.size = min_int(MAX_THREADS, fr_cpu_count());
+    set_size(0);
     pthread_atfork(NULL, NULL, forget_other_threads);
 }
 
@@ -234,7 +254,12 @@ int fr_pool_size(void) {
 
 void fr_pool_resize(int threads) {
     fr_pool_size(); /* so that set_up does not overwrite the size later */
-    pool.size = min_int(MAX_THREADS, threads > 0 ? threads : fr_cpu_count());
+    set_size(threads);
+}
+
+int fr_pool_grant(int wanted) {
+    int size = fr_pool_size();
+    return wanted > 0 ? min_int(wanted, pool.limit) : size;
 }
 
 /* ---- Runs. */
@@ -249,7 +274,7 @@ static int acquire_threads(fr_lease *lease, int wanted) {
     if (!lease->counted) atomic_fetch_add_explicit(&pool.runs, 1, memory_order_relaxed);
     lease->counted = true;
     int other_runs = atomic_load_explicit(&pool.runs, memory_order_relaxed) - 1;
-    int threads = min_int(wanted, pool.size - other_runs);
+    int threads = min_int(wanted, (wanted > pool.size ? pool.limit : pool.size) - other_runs);
     if (threads <= 1) {
         release_pool(lease); /* so that the workers go to sleep */
         return 1;

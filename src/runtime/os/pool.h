@@ -22,6 +22,10 @@ typedef struct fr_work {
     size_t stride;
 } fr_work;
 
+/* How many threads a run gets that asks for `wanted`. With 0 that is the pool's size, by default a
+ * thread for each core; on request it may be a thread for each logical CPU. */
+int fr_pool_grant(int wanted);
+
 /* Does the tasks on up to `threads` threads, and returns when all are done. */
 void fr_pool_run(fr_lease *lease, int threads, const fr_work *work, fr_index tasks);
 
