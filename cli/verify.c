@@ -55,10 +55,11 @@ static fr_status print_verdict(fr_arena *arena, const fr_verdict *verdict, fr_er
  * was built. */
 static fr_status open_artifact(fr_arena *arena, const arguments *args, const char **source,
                                fr_model **model, fr_error *err) {
-    FR_TRY(fr_find_source(args->model, source, err));
-    free_analysis_with(arena, *source);
     FR_TRY(fr_model_load(args->model, model, err));
     fr_free_model_with(arena, *model);
+    FR_TRY(fr_model_verify_weights(*model, err));
+    FR_TRY(fr_find_source(args->model, source, err));
+    free_analysis_with(arena, *source);
     const fr_note *note;
     for (int i = 0; (note = fr_model_note(*model, i)); i++) {
         bool given = strcmp(note->section, "constants") != 0;

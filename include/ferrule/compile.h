@@ -57,6 +57,10 @@ typedef struct fr_options {
     /* For bisecting a wrong answer: only this many optional graph rewrites are made. 0 is no limit,
      * and FR_NO_REWRITES allows none. `dump_dir` gets their list, as rewrites.txt. */
     int64_t max_rewrites;
+
+    /* For fr_model_open: runs fr_model_verify_weights on each artifact that is loaded. One from the
+     * cache or a store that fails is passed over, and the model compiled again. */
+    bool verify_weights;
 } fr_options;
 
 enum { FR_NO_REWRITES = -1 };
@@ -73,7 +77,7 @@ FR_API fr_status fr_emit_c(const char *path, const char *folder, const char *nam
 
 /* Opens an artifact or any model file, compiling it unless the cache has it. Where the model's
  * structure depends on its inputs, a run compiles the variant that it needs, and the latest few are
- * kept. Options do not apply to an artifact. */
+ * kept. Of the options, only `verify_weights` applies to an artifact. */
 FR_API fr_status fr_model_open(const char *path, const fr_options *options, fr_model **model,
                                fr_error *err);
 

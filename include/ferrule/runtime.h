@@ -30,7 +30,8 @@ FR_API fr_status fr_device_find(const char *kind, const char **name, fr_error *e
 FR_API fr_status fr_device_is_gpu(const char *kind, bool *is_gpu, fr_error *err);
 
 /* The size of the thread pool that all models share, counting the thread that calls a run. At
- * first it is the number of cores that the process's affinity and its cgroup's quota allow. */
+ * first it is the number of physical cores that the process's affinity and its cgroup's quota
+ * allow. */
 FR_API int fr_pool_size(void);
 
 /* Sets that size, up to 256; 0 restores the default. A context can use more threads than before
@@ -43,13 +44,19 @@ FR_API void fr_pool_resize(int threads);
  * bytes are enough. */
 FR_API bool fr_is_artifact(const void *bytes, size_t size);
 
-/* Loads an artifact, writing no file. The weights are mapped, so replace an open artifact by
- * renaming another over it, as `ferrule compile` does, and not by writing into it. */
+/* Loads an artifact, writing no file. Weights over 1 MiB are mapped, so replace an open artifact by
+ * renaming another over it, as `ferrule compile` does. If it is overwritten instead, later runs
+ * fail with FR_E_IO, and one that is under way may die of SIGBUS. */
 FR_API fr_status fr_model_load(const char *path, fr_model **model, fr_error *err);
 
 /* Copies what it needs: the bytes may be freed at once. */
 FR_API fr_status fr_model_load_memory(const void *bytes, size_t size, fr_model **model,
                                       fr_error *err);
+
+/* Reads a loaded artifact's weights, and gives FR_E_FORMAT if they fail their checksums. Loading
+ * does this only where it copies them, to memory or to a device. An older artifact has no
+ * such checksums, and passes. */
+FR_API fr_status fr_model_verify_weights(const fr_model *model, fr_error *err);
 
 /* Reads only the description of an artifact, for any machine. The result cannot be run. */
 FR_API fr_status fr_model_inspect(const char *path, fr_model **model, fr_error *err);
@@ -152,8 +159,9 @@ FR_API fr_status fr_context_bind_output(fr_context *context, int index, void *bu
 typedef void *(*fr_allocator)(void *user, int index, size_t bytes);
 FR_API void fr_context_set_allocator(fr_context *context, fr_allocator allocate, void *user);
 
-/* Limits how many of the pool's threads a run uses. The default, 0, is all of them. Returns the
- * number in effect. Results do not depend on it. */
+/* Sets how many threads a run uses. The default, 0, is the pool's size. That is also the limit
+ * after fr_pool_resize; before, it is one thread for each logical CPU. Returns the number in
+ * effect. Results do not depend on it. */
 FR_API int fr_context_set_threads(fr_context *context, int threads);
 
 /* Makes the random operators of the runs that follow repeatable. */

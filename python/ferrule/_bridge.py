@@ -43,7 +43,7 @@ def feed_dict(feed: object) -> dict[str, Any]:
 
 def compile_options(
     settings: Settings,
-) -> tuple[str | None, bool, bytes | None, tuple[bytes, ...], int, int]:
+) -> tuple[str | None, bool, bytes | None, tuple[bytes, ...], int, int, bool]:
     tuning, rewrites = settings.get("tuning"), settings.get("max_rewrites")
     return (
         settings["target"],
@@ -52,6 +52,7 @@ def compile_options(
         tuple(map(encode_name, settings.get("on_cpu", ()))),
         max(settings["threads"], 0),
         0 if rewrites is None else rewrites or _NO_REWRITES,
+        settings.get("verify_weights", False),
     )
 
 

@@ -46,6 +46,7 @@ class Settings(TypedDict):
     tuning: NotRequired[str | None]
     on_cpu: NotRequired[list[str]]
     max_rewrites: NotRequired[int | None]
+    verify_weights: NotRequired[bool]
 
 
 # Ferrule's own entries: a pattern for the value, and its description for error messages.
@@ -56,6 +57,7 @@ _OWN_ENTRIES = {
     "ferrule.on_cpu": (r"[^\0]*", "names, with commas between them"),
     "ferrule.memory_limit": ("[0-9]{1,18}", "a number of bytes"),
     "ferrule.max_rewrites": ("[0-9]{1,18}", "a count"),
+    "ferrule.verify_weights": ("[01]", '"0" or "1"'),
 }
 
 
@@ -78,7 +80,7 @@ class SessionOptions:
     """
 
     intra_op_num_threads: int = 0
-    """The most threads that a run uses; 0 for as many as the process has cores."""
+    """The most threads that a run uses; 0 for as many as the process has physical cores."""
     enable_cpu_mem_arena: bool = True
     """Whether the workspace is kept from one run to the next."""
     enable_profiling: bool = False
@@ -103,7 +105,8 @@ class SessionOptions:
 
     def add_session_config_entry(self, key: str, value: str | int | os.PathLike[str]) -> None:
         """Ferrule's own keys are `ferrule.target`, `ferrule.winograd`, `ferrule.tuning`,
-        `ferrule.on_cpu`, `ferrule.memory_limit` and `ferrule.max_rewrites`.
+        `ferrule.on_cpu`, `ferrule.memory_limit`, `ferrule.max_rewrites` and
+        `ferrule.verify_weights`.
         """
         text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
         if key in _OWN_ENTRIES:
@@ -128,6 +131,7 @@ class SessionOptions:
             "tuning": tuning and os.path.abspath(tuning),
             "on_cpu": [name.strip() for name in on_cpu if name.strip()],
             "max_rewrites": None if rewrites is None else int(rewrites),
+            "verify_weights": self._config.get("ferrule.verify_weights") == "1",
         }
 
     def get_session_config_entry(self, key: str) -> str:

@@ -189,6 +189,17 @@ static void put_device_kernel(fr_text *out, const fr_processor *device, int numb
     end_record(out, start);
 }
 
+static void put_section(fr_text *manifest, fr_section section) {
+    int64_t fields[] = {section.offset, section.bytes, (int64_t)section.checksum};
+    fr_put_bytes(manifest, fields, sizeof fields);
+}
+
+void fr_describe_weight_span(fr_text *manifest, fr_section span) {
+    size_t start = begin_record(manifest, FR_RECORD_WEIGHT_SPAN);
+    put_section(manifest, span);
+    end_record(manifest, start);
+}
+
 void fr_describe_code(fr_text *manifest, const fr_code_record *code, const fr_program *program) {
     size_t start = begin_record(manifest, FR_RECORD_CODE);
     put_text(manifest, code->info.target);
@@ -199,9 +210,7 @@ void fr_describe_code(fr_text *manifest, const fr_code_record *code, const fr_pr
                         code->weight_offset, code->weight_span,     code->info.weight_bytes};
     fr_put_bytes(manifest, fields, sizeof fields);
     put_text(manifest, program->device.target ? program->device.target->name : "");
-    put_int(manifest, code->device_code.offset);
-    put_int(manifest, code->device_code.bytes);
-    put_int(manifest, (int64_t)code->device_code.checksum);
+    put_section(manifest, code->device_code);
     end_record(manifest, start);
     FR_EACH (step, program->schedule.facts) put_step(manifest, step);
     for (int k = 0; k < program->device.kernel_count; k++)

@@ -29,4 +29,6 @@ void fr_describe_code(fr_text *manifest, const fr_code_record *code, const fr_pr
 /* Writes the record of one device weight. It belongs to the last fr_describe_code. */
 void fr_describe_device_weight(fr_text *manifest, const fr_weight_record *weight);
 
+void fr_describe_weight_span(fr_text *manifest, fr_section span);
+
 #endif

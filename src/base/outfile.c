@@ -11,10 +11,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/file.h"
 #include "base/integer.h"
 #include "base/tempfile.h"
 #include "base/text.h"
+
+typedef struct fr_running_checksum {
+    XXH64_state_t state;
+} fr_running_checksum;
 
 /* Writing whole, aligned 2 MiB chunks lets the OS cache and map the file with huge pages. */
 enum { CHUNK = 2 << 20 };
@@ -81,6 +88,7 @@ static void flush(fr_outfile *file) {
 void fr_outfile_put(fr_outfile *file, const void *bytes, size_t size) {
     for (const char *next = bytes; size > 0;) {
         size_t count = (size_t)fr_min_int((int64_t)size, CHUNK - (int64_t)file->pending_size);
+        if (file->checksum) XXH64_update(&file->checksum->state, next, count);
         if (count == CHUNK) {
             write_at(file, file->size, next, count);
         } else {
@@ -98,6 +106,17 @@ void fr_outfile_pad_to(fr_outfile *file, int64_t size) {
     static const char zeros[256];
     while (file->size < size)
         fr_outfile_put(file, zeros, (size_t)fr_min_int(size - file->size, sizeof zeros));
+}
+
+void fr_outfile_begin_checksum(fr_outfile *file) {
+    file->checksum = FR_NEW(file->arena, fr_running_checksum, 1);
+    XXH64_reset(&file->checksum->state, 0);
+}
+
+uint64_t fr_outfile_end_checksum(fr_outfile *file) {
+    uint64_t checksum = XXH64_digest(&file->checksum->state);
+    file->checksum = NULL;
+    return checksum;
 }
 
 void fr_outfile_patch(fr_outfile *file, int64_t offset, const void *bytes, size_t size) {

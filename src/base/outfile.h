@@ -19,6 +19,7 @@ typedef struct fr_outfile {
     /* If set, fr_outfile_commit calls this when all is written, before the file gets its name. It
      * returns 0 or an errno. */
     int (*finish)(fr_arena *arena, int fd);
+    struct fr_running_checksum *checksum; /* NULL unless one is being computed */
     char *pending;
     size_t pending_size;
 } fr_outfile;
@@ -30,6 +31,11 @@ fr_status fr_outfile_open(fr_arena *arena, const char *path, int mode, fr_outfil
 
 void fr_outfile_put(fr_outfile *file, const void *bytes, size_t size);
 void fr_outfile_pad_to(fr_outfile *file, int64_t size);
+
+/* The XXH64 of what is put between these two calls. It is computed from the caller's memory, and so
+ * also covers the way to the disk. */
+void fr_outfile_begin_checksum(fr_outfile *file);
+uint64_t fr_outfile_end_checksum(fr_outfile *file);
 
 /* Overwrites bytes that have been put. */
 void fr_outfile_patch(fr_outfile *file, int64_t offset, const void *bytes, size_t size);

@@ -14,14 +14,15 @@ static void mark_used(int fd) {
     futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}});
 }
 
-static fr_model *load_entry(fr_arena *arena, const char *path, const char *key) {
+static fr_model *load_entry(fr_arena *arena, const char *path, const fr_request *request) {
     int fd;
     fr_model *model;
     if (!fr_open_private(arena, path, &fd) || !fr_entry_is_intact(arena, fd) ||
-        fr_model_load_fd(fd, &model, NULL) != FR_OK)
+        fr_model_load_fd(fd, &model, NULL) != FR_OK ||
+        fr_verify_if_asked(&request->options, &model, NULL) != FR_OK)
         return NULL;
     const char *made_for = fr_model_find_note(model, "build", "cache_key");
-    if (!made_for || strcmp(made_for, key) != 0) {
+    if (!made_for || strcmp(made_for, request->key) != 0) {
         fr_model_free(model);
         return NULL;
     }
@@ -49,7 +50,7 @@ static fr_status use_cache(fr_arena *arena, const fr_request *request, const fr_
                            fr_model **model, fr_error *err) {
     const char *folder = fr_cache_folder(arena), *key = request->key;
     const char *path = folder ? fr_format(arena, "%s/%s" FR_ENTRY_EXTENSION, folder, key) : NULL;
-    *model = path && !request->options.dump_dir ? load_entry(arena, path, key) : NULL;
+    *model = path && !request->options.dump_dir ? load_entry(arena, path, request) : NULL;
     if (*model) return FR_OK;
 
     int64_t limit = 0;

@@ -33,15 +33,17 @@ static const fr_model *describe(fr_arena *arena, const fr_entry *entry, fr_bytes
     struct stat before;
     fr_model *model = NULL;
     if (!fr_open_private(arena, entry->path, &fd) || fstat(fd, &before) != 0) return NULL;
-    fr_bytes bytes;
+    fr_bytes bytes = {0};
     if ((!artifact || fr_entry_is_intact(arena, fd)) &&
         fr_map_descriptor(arena, fd, entry->path, &bytes, NULL) == FR_OK) {
         fr_model_inspect_memory(bytes.data, bytes.size, &model, NULL);
-        if (artifact && model) *artifact = without_trailer(bytes);
     }
     futimens(fd, (struct timespec[]){before.st_atim, {.tv_nsec = UTIME_OMIT}});
     fr_free_model_with(arena, model);
-    return model;
+    if (!model || !artifact) return model;
+    *artifact = without_trailer(bytes);
+    return fr_verify_weights_in(&model->manifest, (const char *)bytes.data, NULL) == FR_OK ? model
+                                                                                           : NULL;
 }
 
 static const char *build_note(const fr_model *model, const char *key) {

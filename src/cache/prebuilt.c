@@ -77,7 +77,9 @@ static fr_model *load_from_store(fr_arena *arena, const fr_options *options,
     if (candidates.count > 1)
         qsort(candidates.at, (size_t)candidates.count, sizeof(candidate), best_first);
     FR_EACH (c, candidates)
-        if (fr_model_load(c->path, &model, NULL) == FR_OK) return model;
+        if (fr_model_load(c->path, &model, NULL) == FR_OK &&
+            fr_verify_if_asked(options, &model, NULL) == FR_OK)
+            return model;
     return NULL;
 }
 

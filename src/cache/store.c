@@ -47,6 +47,14 @@ bool fr_open_private(fr_arena *arena, const char *path, int *fd) {
     return info.st_uid == geteuid() && !(info.st_mode & (S_IWGRP | S_IWOTH));
 }
 
+fr_status fr_verify_if_asked(const fr_options *options, fr_model **model, fr_error *err) {
+    fr_status status = options->verify_weights ? fr_model_verify_weights(*model, err) : FR_OK;
+    if (status == FR_OK) return FR_OK;
+    fr_model_free(*model);
+    *model = NULL;
+    return status;
+}
+
 const char *fr_cache_folder(fr_arena *arena) {
     static const char *const places[][2] = {
         {"FERRULE_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/ferrule"}, {"HOME", "/.cache/ferrule"}};

@@ -21,6 +21,10 @@ fr_entries fr_list_entries(fr_arena *arena, const char *folder, const char *key)
 /* Opens a cache entry, unless another user could have written it: loading one runs its code. */
 bool fr_open_private(fr_arena *arena, const char *path, int *fd);
 
+/* Finishes loading an artifact: checks its weights, if the options ask for that. On failure it
+ * frees the model, and sets it to NULL. */
+fr_status fr_verify_if_asked(const fr_options *options, fr_model **model, fr_error *err);
+
 /* The cache's folder, or NULL if FERRULE_CACHE_DIR, XDG_CACHE_HOME and HOME are all unset. */
 const char *fr_cache_folder(fr_arena *arena);
 

@@ -78,8 +78,12 @@ static fr_status write_target(writer *w, fr_target_build *build, fr_graph *g, co
     fr_text device_weights = fr_text_in(build->arena);
     FR_TRY(fr_find_toolchain(build->arena, &build->target, &toolchain, err));
     FR_TRY(fr_generate_program(build, g, err));
+    int64_t start = w->file->size;
+    fr_outfile_begin_checksum(w->file);
     FR_TRY(start_building(w, build, &toolchain, &job, err));
     FR_TRY(put_device_weights(w, build, &device_weights, err));
+    fr_section weights = {start, w->file->size - start, fr_outfile_end_checksum(w->file)};
+    fr_describe_weight_span(w->manifest, weights);
     FR_TRY(fr_cc_finish(job, build->options, &code, err));
     put_code(w, build, &code);
     fr_put_bytes(w->manifest, device_weights.data, device_weights.length);

@@ -22,10 +22,12 @@
  *           is "cpu" if left out; details (artifact/step_metadata.h): of the CODE before it
  *     KERNEL  name, threads in a work-group: on the device of the CODE before it
  *     WEIGHT  its offset among that device's weights, which rises; its offset in the file; its size
+ *     WEIGHT_SPAN  the offset, size and checksum of the weights that one target adds to the file
  *
  * Version 2 adds devices. A file without one is written as version 1.
  *
- * Checksums are XXH64. The weights have none, because loading must not read them. */
+ * Checksums are XXH64. Those of the weights are checked only where the weights are copied, or on
+ * request, because loading must not read them; and older files lack them. */
 #ifndef FR_RUNTIME_FORMAT_H
 #define FR_RUNTIME_FORMAT_H
 
@@ -52,6 +54,7 @@ typedef enum fr_record_tag {
     FR_RECORD_STEP = 5,
     FR_RECORD_KERNEL = 6,
     FR_RECORD_WEIGHT = 7,
+    FR_RECORD_WEIGHT_SPAN = 8,
     FR_RECORD_TAGS
 } fr_record_tag;
 

@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/model.h"
-#include "runtime/os/forks.h"
+#include "runtime/os/library.h"
 
 /* Weights up to this size are copied, which is quick and leaves nothing tied to the file. */
 enum { MAX_COPIED_WEIGHTS = 1 << 20 };
@@ -59,6 +58,8 @@ static bool weights_in_bounds(const image *file, const fr_manifest *m) {
     for (const fr_weight_record *w = m->device_weights;
          w < m->device_weights + m->device_weight_count; w++)
         if (!in_bounds(file, (uint64_t)w->file_offset, (uint64_t)w->bytes)) return false;
+    for (const fr_section *s = m->weight_spans; s < m->weight_spans + m->weight_span_count; s++)
+        if (!in_bounds(file, (uint64_t)s->offset, (uint64_t)s->bytes)) return false;
     return in_bounds(file, (uint64_t)m->code.weight_offset, (uint64_t)m->code.weight_span) &&
            m->code.weight_offset % FR_ALIGNMENT == 0;
 }
@@ -74,41 +75,11 @@ static fr_status check_code(const image *file, const fr_manifest *manifest, fr_e
     return FR_OK;
 }
 
-typedef struct fd_path {
-    char text[32];
-} fd_path;
-
-static fd_path path_of(int fd) {
-    fd_path path;
-    (void)snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
-    return path;
-}
-
-static bool is_loaded(int fd) {
-    void *library = dlopen(path_of(fd).text, RTLD_LAZY | RTLD_NOLOAD);
-    if (library) dlclose(library);
-    return library != NULL;
-}
-
-/* Creates the memfd that the code is loaded from. dlopen identifies a library by its path, here
- * /proc/self/fd/N. If the host program has closed one of our descriptors, N can be reused while
- * dlopen still has another model's code under it; so such numbers are skipped. */
-static int open_code_file(void) {
-    int fd = memfd_create("ferrule", MFD_CLOEXEC);
-    while (fd >= 0 && is_loaded(fd)) {
-        int higher = fcntl(fd, F_DUPFD_CLOEXEC, fd + 1);
-        close(fd);
-        fd = higher;
-    }
-    return fd;
-}
-
-static fr_status link_code(fr_model *m, const char *code, size_t size, fr_error *err) {
-    m->library_fd = open_code_file();
-    if (m->library_fd < 0 || write(m->library_fd, code, size) != (ssize_t)size)
-        return fr_fail(err, FR_E_IO, "cannot put the code in memory: %s", strerror(errno));
-    m->library = dlopen(path_of(m->library_fd).text, RTLD_NOW | RTLD_LOCAL);
-    void *entry = m->library ? dlsym(m->library, FR_ENTRY_NAME) : NULL;
+static fr_status link_code(fr_model *m, fr_error *err) {
+    const fr_code_record *code = &m->manifest.code;
+    FR_TRY(fr_library_open(m->image + code->code_offset, (size_t)code->info.code_bytes, &m->library,
+                           err));
+    void *entry = dlsym(m->library, FR_ENTRY_NAME);
     if (!entry) return fr_fail(err, FR_E_TARGET, "cannot load the code: %s", dlerror());
     memcpy((void *)&m->entry, (const void *)&entry, sizeof entry);
     return FR_OK;
@@ -144,19 +115,18 @@ static fr_status make_runnable(fr_model *m, image *file, fr_error *err) {
     const fr_code_record *code = &m->manifest.code;
     FR_TRY(fr_check_machine(&code->info, err));
     FR_TRY(keep_image(m, file, err));
+    bool copies_weights = m->copy.data || m->manifest.device_weight_count > 0;
+    if (copies_weights) FR_TRY(fr_verify_weights_in(&m->manifest, m->image, err));
     FR_TRY(load_device_code(m, file, err));
     m->weights = m->image + code->weight_offset;
-    fr_hold_forks();
-    fr_status status =
-        link_code(m, m->image + code->code_offset, (size_t)code->info.code_bytes, err);
-    fr_allow_forks();
-    return status;
+    return link_code(m, err);
 }
 
 static fr_status load_image(image *file, bool to_run, fr_model **model, fr_error *err) {
     fr_header header = {0};
     FR_TRY(read_header(file, &header, err));
     FR_TRY(fr_model_new(file->bytes + header.manifest_offset, header.manifest_size, model, err));
+    (*model)->manifest_checksum = header.manifest_checksum;
     fr_status status = check_code(file, &(*model)->manifest, err);
     if (status == FR_OK && to_run) status = make_runnable(*model, file, err);
     if (status != FR_OK) {
@@ -217,12 +187,7 @@ fr_status fr_model_inspect_memory(const void *bytes, size_t size, fr_model **mod
 
 void fr_model_unload(fr_model *model) {
     fr_device_code_free(&model->device_code);
-    if (model->library) {
-        fr_hold_forks();
-        dlclose(model->library);
-        fr_allow_forks();
-    }
-    if (model->library_fd >= 0) close(model->library_fd);
+    fr_library_close(model->library);
     if (model->image && !model->copy.data) munmap((void *)model->image, model->image_size);
     fr_region_free(&model->copy);
 }

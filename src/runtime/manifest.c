@@ -113,6 +113,12 @@ static void read_kernel(reader *r, fr_kernel_record *kernel) {
 
 static int64_t read_size(reader *r) { return read_int(r, 0, INT64_MAX / 2); }
 
+static void read_section(reader *r, fr_section *section) {
+    section->offset = read_size(r);
+    section->bytes = read_size(r);
+    read_word(r, &section->checksum);
+}
+
 static void read_weight(reader *r, fr_manifest *m) {
     fr_weight_record *weight = &m->device_weights[m->device_weight_count++];
     int64_t used = weight > m->device_weights ? weight[-1].offset + weight[-1].bytes : 0;
@@ -162,9 +168,7 @@ static bool read_code(reader *r, fr_manifest *m) {
     if (r->at < r->end) {
         code.info.weight_bytes = read_size(r);
         code.info.device = read_text(r);
-        code.device_code.offset = read_size(r);
-        code.device_code.bytes = read_size(r);
-        read_word(r, &code.device_code.checksum);
+        read_section(r, &code.device_code);
     }
     if (m->has_code && score(m, &code.info) <= score(m, &m->code.info)) return false;
     m->has_code = true;
@@ -197,7 +201,9 @@ static bool allocate_lists(fr_manifest *m, reader all) {
     m->steps = calloc(records[FR_RECORD_STEP] + 1, sizeof *m->steps);
     m->device_kernels = calloc(records[FR_RECORD_KERNEL] + 1, sizeof *m->device_kernels);
     m->device_weights = calloc(records[FR_RECORD_WEIGHT] + 1, sizeof *m->device_weights);
-    return m->ties && m->notes && m->steps && m->device_kernels && m->device_weights;
+    m->weight_spans = calloc(records[FR_RECORD_WEIGHT_SPAN] + 1, sizeof *m->weight_spans);
+    return m->weight_spans && m->ties && m->notes && m->steps && m->device_kernels &&
+           m->device_weights;
 }
 
 static bool read_records(fr_manifest *m, reader all) {
@@ -210,6 +216,9 @@ static bool read_records(fr_manifest *m, reader all) {
         }
         case FR_RECORD_TIE: read_tie(&r, m, &m->ties[m->tie_count++]); break;
         case FR_RECORD_NOTE: read_note(&r, &m->notes[m->note_count++]); break;
+        case FR_RECORD_WEIGHT_SPAN:
+            read_section(&r, &m->weight_spans[m->weight_span_count++]);
+            break;
         default: break;
         }
         if (r.bad) return false;
@@ -271,5 +280,6 @@ void fr_manifest_free(fr_manifest *manifest) {
     free(manifest->steps);
     free(manifest->device_kernels);
     free(manifest->device_weights);
+    free(manifest->weight_spans);
     free(manifest->bytes);
 }

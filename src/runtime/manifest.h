@@ -46,7 +46,8 @@ typedef struct fr_manifest {
     fr_tie *ties;
     fr_note *notes;
     fr_step_info *steps;
-    int port_count[FR_PORT_KINDS], tie_count, note_count;
+    fr_section *weight_spans; /* of all targets */
+    int port_count[FR_PORT_KINDS], tie_count, note_count, weight_span_count;
     bool has_code;
     fr_code_record code; /* the best that this machine can run, or else the least demanding */
     fr_kernel_record *device_kernels;

@@ -10,7 +10,6 @@ fr_status fr_model_new(const void *manifest, size_t size, fr_model **model, fr_e
     fr_model *m = calloc(1, sizeof *m);
     if (!m) return fr_fail(err, FR_E_MEMORY, "out of memory");
     atomic_init(&m->references, 1);
-    m->library_fd = -1;
     fr_status status = fr_manifest_read(&m->manifest, manifest, size, err);
     if (status == FR_OK)
         *model = m;

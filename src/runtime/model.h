@@ -30,9 +30,9 @@ struct fr_model {
     void (*free_state)(void *state);
 
     void *library;
-    int library_fd;
     const char *image; /* the whole artifact: mapped, or in `copy` */
     size_t image_size;
+    uint64_t manifest_checksum; /* as the header had it at loading */
     fr_region copy;
     fr_device_code device_code;
 };
@@ -47,6 +47,14 @@ fr_status fr_model_load_fd(int fd, fr_model **model, fr_error *err);
 
 /* As fr_model_inspect. */
 fr_status fr_model_inspect_memory(const void *bytes, size_t size, fr_model **model, fr_error *err);
+
+/* Fails if the model's weights are mapped from a file that has since been overwritten or truncated.
+ * The second form makes no system call, and sees only the former: it is for the end of a run. */
+fr_status fr_model_check_file(const fr_model *model, fr_error *err);
+fr_status fr_model_recheck_file(const fr_model *model, fr_error *err);
+
+/* As fr_model_verify_weights, for the artifact that a manifest was loaded or inspected from. */
+fr_status fr_verify_weights_in(const fr_manifest *manifest, const char *image, fr_error *err);
 
 /* Undoes what loading added to a model. */
 void fr_model_unload(fr_model *model);

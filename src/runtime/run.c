@@ -209,6 +209,7 @@ static fr_status prepare(fr_context *c, fr_error *err) {
 
 fr_status fr_run_program(fr_context *c, fr_error *err) {
     if (fr_is_cancelled(&c->run)) return fr_fail_cancelled(err);
+    FR_TRY(fr_model_check_file(c->chosen, err));
     FR_TRY(prepare(c, err));
     bool has_device = c->chosen->device_code.device != NULL;
     if (has_device) FR_TRY(fr_device_run_begin(c, err));
@@ -220,6 +221,7 @@ fr_status fr_run_program(fr_context *c, fr_error *err) {
     if (c->lease.counted) fr_pool_leave(&c->lease);
     if (has_device) fr_device_run_end(c);
 
+    FR_TRY(fr_model_recheck_file(c->chosen, err));
     if (c->status != FR_OK) return c->status;
     if (failed == FR_E_CANCELLED || (failed && fr_is_cancelled(&c->run)))
         return fr_fail_cancelled(err);

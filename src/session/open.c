@@ -1,4 +1,5 @@
 /* The public functions that open a model: from a path, from memory or from a snapshot. */
+#include "cache/store.h"
 #include "session/session.h"
 
 typedef struct call {
@@ -20,9 +21,11 @@ static fr_status open_model(fr_arena *arena, void *context, fr_error *err) {
         FR_TRY(fr_open_file(arena, c->path, &source.fd, err));
         FR_TRY(fr_map_descriptor(arena, source.fd, c->path, &request->model, err));
     }
-    if (fr_is_artifact(request->model.data, request->model.size))
-        return c->path ? fr_model_load(c->path, c->model, err)
-                       : fr_model_load_memory(c->bytes.data, c->bytes.size, c->model, err);
+    if (fr_is_artifact(request->model.data, request->model.size)) {
+        if (!c->path) return fr_model_load_memory(c->bytes.data, c->bytes.size, c->model, err);
+        FR_TRY(fr_model_load(c->path, c->model, err));
+        return fr_verify_if_asked(&request->options, c->model, err);
+    }
     if (c->snapshot) {
         request->path = c->snapshot->path;
         for (int i = 0; i < c->snapshot->variant_count; i++)

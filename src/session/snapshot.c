@@ -39,8 +39,10 @@ static fr_status save_session(fr_arena *arena, fr_session *s, fr_snapshot *snaps
     fr_recent_retain_all(&s->variants, held);
 
     blob_list variants = {0};
-    for (int i = 0; i < FR_MAX_VARIANTS && held[i] && held[i]->image; i++)
+    for (int i = 0; i < FR_MAX_VARIANTS && held[i] && held[i]->image; i++) {
+        FR_TRY(fr_model_verify_weights(held[i], err));
         add_once(arena, &variants, artifact_of(held[i]));
+    }
     FR_EACH (artifact, request.prebuilt)
         add_once(arena, &variants, (fr_blob){artifact->data, artifact->size});
     *snapshot = (fr_snapshot){sizeof *snapshot,
@@ -62,7 +64,8 @@ static fr_status take_snapshot(fr_arena *root, void *context, fr_error *err) {
     fr_free_model_with(arena, fr_model_retain(c->model));
     owned_snapshot *result = FR_NEW(arena, owned_snapshot, 1);
     *result = (owned_snapshot){{sizeof(fr_snapshot), artifact_of(c->model)}, arena};
-    if (!c->model->image) FR_TRY(save_session(arena, c->model->state, &result->snapshot, err));
+    FR_TRY(c->model->image ? fr_model_verify_weights(c->model, err)
+                           : save_session(arena, c->model->state, &result->snapshot, err));
     fr_arena_detach(arena);
     *c->snapshot = &result->snapshot;
     return FR_OK;

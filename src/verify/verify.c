@@ -72,6 +72,7 @@ static fr_status verify(fr_arena *arena, void *context, fr_error *err) {
     fr_context_set_seed(c->context, v->seed);
     FR_TRY(fr_context_run(c->context, c->inputs, c->count, err));
     const fr_model *model = fr_context_model(c->context);
+    if (model->image) FR_TRY(fr_model_verify_weights(model, err));
     if (!is_source_of(model, request.model))
         return fr_fail(err, FR_E_ARGUMENT, "the code was not compiled from \"%s\"", v->path);
     fr_adopt_precision(&request.options, model);

@@ -51,16 +51,6 @@ ARENA_TEST(artifacts_opened_in_turn_are_not_mixed_up) {
         assert_runs_as_sample(arena, model, samples[turn % 2]);
         fr_model_free(model);
     }
-
-    /* As a daemon does when it closes every descriptor. */
-    fr_model *first = load(paths[0]);
-    close(first->library_fd);
-    first->library_fd = -1;
-    fr_model *second = load(paths[1]);
-    assert_runs_as_sample(arena, second, samples[1]);
-    assert_runs_as_sample(arena, first, samples[0]);
-    fr_model_free(first);
-    fr_model_free(second);
 }
 
 static bool is_mapped(const char *name) {
