@@ -22,7 +22,7 @@ fr_status parse(fr_arena *arena, fr_bytes input, fr_error *err) {
             continue;
         }
         fr_dim size = fr_new_extent(b, FR_SYMBOL_ENTRY, NULL);
-        FR_PUSH(arena, sizes, (fr_torch_open_size){line, "a size", "x", sizes.count, size});
+        FR_PUSH(arena, sizes, (fr_torch_open_size){line, "a size", "x", 0, sizes.count, size});
     }
     fr_torch_require_assumptions(&importer, &sizes);
     return b->status;

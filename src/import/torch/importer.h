@@ -70,14 +70,19 @@ typedef FR_LIST(const char *) fr_torch_names;
 fr_torch_names fr_torch_input_names(fr_torch_importer *importer);
 fr_torch_names fr_torch_output_names(fr_torch_importer *importer);
 
-/* ---- sizes.c: what the export assumed of its inputs' sizes. */
+/* The inputs as guards refer to them: keys, indices and fields, with FR_TORCH_STEP between. */
+fr_torch_names fr_torch_input_paths(fr_torch_importer *importer);
+#define FR_TORCH_STEP "\n"
+
+/* ---- sizes.c and guards.c: what the export assumed of its inputs' sizes. */
 
 /* An open size of an input, or an integer input. */
 typedef struct fr_torch_open_size {
     const char *expression; /* in SymPy's notation */
     const char *place;      /* for messages: axis 1 of input "x" */
-    const char *input;
-    int axis; /* -1 for an integer input */
+    const char *path;       /* of the input: see fr_torch_input_paths */
+    int leaf;               /* its position among all that `forward` takes, constants included */
+    int axis;               /* -1 for an integer input */
     fr_dim size;
 } fr_torch_open_size;
 
@@ -87,6 +92,10 @@ typedef FR_LIST(fr_torch_open_size) fr_torch_open_sizes;
 const char *fr_torch_symbol_name(fr_arena *arena, const char *expression);
 
 void fr_torch_require_assumptions(fr_torch_importer *importer, const fr_torch_open_sizes *sizes);
+
+/* `extents` are the open sizes of the program's tensors, and the products of each tensor's. */
+void fr_torch_require_guards(fr_torch_importer *importer, const fr_torch_open_sizes *sizes,
+                             const fr_dims *extents);
 
 /* ---- ports.c */
 

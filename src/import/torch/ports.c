@@ -24,6 +24,8 @@ typedef struct entrance {
     const json_t *graph;
     fr_map names;
     fr_torch_open_sizes open;
+    const char *path; /* of the input that is being added */
+    int leaf;
 } entrance;
 
 static const char *expression_of(const json_t *size) {
@@ -68,7 +70,10 @@ static fr_val add_input(entrance *e, fr_declaration declared, const json_t *meta
                                   : fr_new_extent(b, FR_SYMBOL_ENTRY, declared.size_names[axis]);
         fr_torch_open_size size = {
             expression_of(json_array_get(fr_json_at(meta, "sizes"), (size_t)axis)),
-            fr_format(scratch, "axis %d of input \"%s\"", axis, declared.name), declared.name, axis,
+            fr_format(scratch, "axis %d of input \"%s\"", axis, declared.name),
+            e->path,
+            e->leaf,
+            axis,
             type.shape.at[axis]};
         FR_PUSH(scratch, e->open, size);
     }
@@ -82,7 +87,10 @@ static fr_torch_value *integer_input(entrance *e, const char *name, const char *
     fr_val v = add_input(e, (fr_declaration){name, FR_I64, .has_rank = true}, NULL);
     const json_t *record = json_object_get(fr_json_at(e->graph, "sym_int_values"), placeholder);
     fr_torch_open_size size = {expression_of(record),
-                               fr_format(importer->scratch, "input \"%s\"", name), name, -1,
+                               fr_format(importer->scratch, "input \"%s\"", name),
+                               e->path,
+                               e->leaf,
+                               -1,
                                fr_torch_as_size(importer->b, v)};
     FR_PUSH(importer->scratch, e->open, size);
     return fr_torch_new(importer, FR_TORCH_NUMBER, fr_from_size(importer->b, size.size));
@@ -121,7 +129,7 @@ static fr_torch_value *stored_input(fr_torch_importer *importer, const json_t *s
 fr_torch_values fr_torch_add_inputs(fr_torch_importer *importer) {
     const json_t *graph = fr_json_at(importer->archive.program, "graph_module.graph"), *spec;
     entrance e = {importer, graph, {importer->scratch}};
-    fr_torch_names names = fr_torch_input_names(importer);
+    fr_torch_names names = fr_torch_input_names(importer), paths = fr_torch_input_paths(importer);
     fr_torch_values values = {0};
     int given = 0;
     size_t i;
@@ -129,6 +137,8 @@ fr_torch_values fr_torch_add_inputs(fr_torch_importer *importer) {
         if (fr_failed(importer->b)) return values;
         bool is_given = fr_json_at(spec, "user_input") || fr_json_at(spec, "constant_input");
         const char *name = given < names.count ? names.at[given] : NULL;
+        e.path = given < paths.count ? paths.at[given] : "";
+        e.leaf = given;
         given += is_given;
         FR_PUSH(importer->scratch, values,
                 is_given ? user_input(&e, fr_json_at(spec, "user_input.arg"), name)

@@ -1,9 +1,6 @@
 /* An exported graph is valid only under the assumptions that tracing made about sizes. The file
  * states those in three ways: an expression for each open size, a range for each symbol, and
- * guards. All become run-time checks.
- *
- * Guards are Python expressions. They are parsed here as arithmetic on sizes, and a guard of any
- * other form is ignored. */
+ * guards (guards.c). All become run-time checks. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +11,6 @@ enum { MAX_STEPS = 512 };
 
 typedef struct parser {
     fr_torch_importer *importer;
-    const fr_torch_open_sizes *sizes;
     fr_map symbols;
     const char *at;
     int steps; /* the work done so far; its limit also bounds the recursion */
@@ -47,7 +43,7 @@ static fr_dim integer(parser *p) {
 }
 
 static fr_dim parse(parser *p, const char *text, fr_dim (*rule)(parser *)) {
-    *p = (parser){p->importer, p->sizes, p->symbols, text};
+    *p = (parser){p->importer, p->symbols, text};
     fr_dim value = rule(p);
     bool overflowed = fr_algebra_take_overflow(p->importer->b->algebra);
     return p->failed || *p->at || overflowed ? NULL : value;
@@ -79,14 +75,24 @@ static fr_dim call(parser *p, const function *functions, fr_dim (*argument)(pars
     while (functions->token && !accept(p, functions->token)) functions++;
     if (!functions->token) return NULL;
     fr_dim value = argument(p);
-    while (accept(p, ",")) value = functions->apply(value, argument(p));
-    return closed(p, value);
+    while (value && accept(p, ",")) value = functions->apply(value, argument(p));
+    return value ? closed(p, value) : give_up(p);
+}
+
+static fr_dim power(fr_dim base, fr_dim exponent) {
+    enum { MAX_EXPONENT = 8 };
+    fr_dim product = base;
+    for (int k = 1; k <= MAX_EXPONENT; k++, product = fr_dim_mul(product, base))
+        if (fr_dim_is(exponent, k)) return product;
+    return NULL;
 }
 
 static fr_dim sympy(parser *p) {
     static const function heads[] = {{"Add(", fr_dim_add},      {"Mul(", fr_dim_mul},
                                      {"FloorDiv(", fr_dim_div}, {"Min(", fr_dim_min},
-                                     {"Max(", fr_dim_max},      {0}};
+                                     {"Max(", fr_dim_max},      {"CleanDiv(", fr_dim_div},
+                                     {"Mod(", fr_dim_mod},      {"PythonMod(", fr_dim_mod},
+                                     {"Pow(", power},           {0}};
     if (++p->steps > MAX_STEPS) return give_up(p);
     if (accept(p, "Integer(")) return closed(p, integer(p));
     const char *name = fr_torch_symbol_name(p->importer->scratch, p->at);
@@ -95,104 +101,42 @@ static fr_dim sympy(parser *p) {
     return value ? value : give_up(p);
 }
 
-/* ---- Python: L['x'].size()[0] % 2 == 0 */
+/* ---- The sizes of the program's tensors. */
 
-static fr_dim disjunction(parser *p);
+typedef struct extent_set {
+    fr_map seen;
+    fr_dims list;
+} extent_set;
 
-static fr_dim size_of(const parser *p, const char *input, int64_t axis) {
-    FR_EACH (open, *p->sizes)
-        if (open->axis == axis && strcmp(open->input, input) == 0) return open->size;
-    return NULL;
-}
-
-/* Parses a reference to an input's size: L['batch']['ids'].size()[1] is a size of the input
- * batch_ids. For an input that came through **kwargs, the name starts at the second key. */
-static fr_dim input_size(parser *p) {
-    fr_text name = fr_text_in(p->importer->scratch);
-    size_t second = 0;
-    do {
-        if (name.length) fr_put(&name, "_");
-        if (!second) second = name.length;
-        size_t length = strcspn(p->at, "']");
-        fr_put_bytes(&name, p->at, length);
-        p->at += length;
-        if (!accept(p, "']") && !accept(p, "]")) return give_up(p);
-    } while (accept(p, "['") || accept(p, "["));
-    int64_t axis = accept(p, ".size()[") ? fr_dim_value(integer(p)) : -1;
-    if (axis >= 0 && !accept(p, "]")) return give_up(p);
-    fr_dim size = size_of(p, name.data, axis);
-    if (!size) size = size_of(p, name.data + second, axis);
-    return size ? size : give_up(p);
-}
-
-static fr_dim atom(parser *p) {
-    static const function functions[] = {{"min(", fr_dim_min},
-                                         {"max(", fr_dim_max},
-                                         {"torch.sym_min(", fr_dim_min},
-                                         {"torch.sym_max(", fr_dim_max},
-                                         {0}};
-    if (++p->steps > MAX_STEPS) return give_up(p);
-    if (accept(p, "(")) return closed(p, disjunction(p));
-    if (accept(p, "-")) return fr_dim_muli(atom(p), -1);
-    if (accept(p, "L['")) return input_size(p);
-    fr_dim value = call(p, functions, disjunction);
-    return value ? value : integer(p);
-}
-
-static fr_dim chain(parser *p, const function *operators, fr_dim (*operand)(parser *)) {
-    fr_dim value = operand(p);
-    for (const function *o = operators; o->token;) {
-        bool found = accept(p, o->token);
-        if (found) value = o->apply(value, operand(p));
-        o = found ? operators : o + 1;
+/* Adds the product of each subset of a tensor's open sizes. */
+static void add_extents(parser *p, const json_t *sizes, extent_set *set) {
+    fr_arena *scratch = p->importer->scratch;
+    fr_dims products = {0};
+    FR_PUSH(scratch, products, fr_int(p->importer->b, 1));
+    for (size_t axis = 0; axis < json_array_size(sizes) && axis < FR_MAX_RANK; axis++) {
+        fr_dim size =
+            parse(p, fr_json_text(json_array_get(sizes, axis), "as_expr.expr_str"), sympy);
+        for (int i = products.count - 1; size && !p->unknown && i >= 0; i--) {
+            fr_dim product = fr_dim_mul(products.at[i], size);
+            if (fr_algebra_take_overflow(p->importer->b->algebra)) continue;
+            FR_PUSH(scratch, products, product);
+            if (fr_map_get(&set->seen, &product, sizeof(void *))) continue;
+            fr_map_put(&set->seen, &product, sizeof(void *), product);
+            FR_PUSH(scratch, set->list, product);
+        }
     }
-    return value;
 }
 
-static fr_dim product(parser *p) {
-    static const function operators[] = {
-        {"*", fr_dim_mul}, {"//", fr_dim_div}, {"%", fr_dim_mod}, {0}};
-    return chain(p, operators, atom);
-}
-
-static fr_dim sum(parser *p) {
-    static const function operators[] = {{"+", fr_dim_add}, {"-", fr_dim_sub}, {0}};
-    return chain(p, operators, product);
-}
-
-/* The guard x != y. The tracer assumes that every open size differs from 1, and writes such guards
- * for derived sizes. They are treated as true, as PyTorch does for inputs, since the translated
- * graph broadcasts correctly either way. */
-static fr_dim differs(fr_dim x, fr_dim y) {
-    bool of_one = fr_dim_is(x, 1) || fr_dim_is(y, 1);
-    return of_one ? fr_dim_const(fr_algebra_of(x), 1) : fr_dim_not(fr_dim_eq(x, y));
-}
-
-static fr_dim at_least(fr_dim x, fr_dim y) { return fr_dim_le(y, x); }
-static fr_dim exceeds(fr_dim x, fr_dim y) { return fr_dim_lt(y, x); }
-
-static fr_dim comparison(parser *p) {
-    static const function operators[] = {{"==", fr_dim_eq},
-                                         {"!=", differs},
-                                         {"<=", fr_dim_le},
-                                         {">=", at_least},
-                                         {"<", fr_dim_lt},
-                                         {">", exceeds},
-                                         {0}};
-    fr_dim left = sum(p);
-    for (const function *o = operators; o->token; o++)
-        if (accept(p, o->token)) return o->apply(left, sum(p));
-    return left;
-}
-
-static fr_dim conjunction(parser *p) {
-    static const function operators[] = {{"and ", fr_dim_and}, {0}};
-    return chain(p, operators, comparison);
-}
-
-static fr_dim disjunction(parser *p) {
-    static const function operators[] = {{"or ", fr_dim_or}, {0}};
-    return chain(p, operators, conjunction);
+/* The JSON parser limits a document's depth, which bounds this recursion. */
+static void collect_extents(parser *p, const json_t *graph, extent_set *set) {
+    const char *name;
+    const json_t *meta, *node, *argument;
+    size_t i, k;
+    json_object_foreach((json_t *)fr_json_at(graph, "tensor_values"), name, meta)
+        add_extents(p, fr_json_at(meta, "sizes"), set);
+    json_array_foreach (fr_json_at(graph, "nodes"), i, node)
+        json_array_foreach (fr_json_at(node, "inputs"), k, argument)
+            collect_extents(p, fr_json_at(argument, "arg.as_graph.graph"), set);
 }
 
 /* ---- The checks. */
@@ -216,7 +160,8 @@ static void require_range(parser *p, const char *name, const char *place, fr_dim
 }
 
 /* Requires that an open size equals its expression. The first size that uses a symbol defines it:
- * size = 2 * symbol + 1 is solved for the symbol. */
+ * size = 2 * symbol + 1 is solved for the symbol. An expression that cannot be read or solved came
+ * from a guard, which is checked in its place. */
 static void require_expression(parser *p, const fr_torch_open_size *open) {
     fr_builder *b = p->importer->b;
     fr_dim expected = parse(p, open->expression, sympy);
@@ -239,21 +184,15 @@ static void require_expression(parser *p, const fr_torch_open_size *open) {
 }
 
 void fr_torch_require_assumptions(fr_torch_importer *importer, const fr_torch_open_sizes *sizes) {
-    fr_builder *b = importer->b;
-    parser p = {importer, sizes, {importer->scratch}};
+    parser p = {importer, {importer->scratch}};
     FR_EACH (open, *sizes)
         if (fr_torch_symbol_name(importer->scratch, open->expression)) require_expression(&p, open);
     FR_EACH (open, *sizes)
         if (!fr_torch_symbol_name(importer->scratch, open->expression))
             require_expression(&p, open);
-    size_t i;
-    const json_t *guard;
-    json_array_foreach (fr_json_at(importer->archive.program, "guards_code"), i, guard) {
-        const char *text = json_string_value(guard);
-        fr_dim truth = text ? parse(&p, text, disjunction) : NULL;
-        if (truth)
-            fr_require(b, fr_dim_not(fr_dim_eqi(truth, 0)),
-                       fr_format(b->arena, "the model was exported only for sizes where %s", text),
-                       (fr_shape){0});
-    }
+    const json_t *program = importer->archive.program;
+    if (json_array_size(fr_json_at(program, "guards_code")) == 0) return;
+    extent_set extents = {{importer->scratch}};
+    collect_extents(&p, fr_json_at(program, "graph_module.graph"), &extents);
+    fr_torch_require_guards(importer, sizes, &extents.list);
 }

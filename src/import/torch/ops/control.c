@@ -123,6 +123,15 @@ static fr_val assertion(fr_torch_node *n) {
     return NULL;
 }
 
+static fr_val constrain_range(fr_torch_node *n) {
+    fr_dim size = fr_torch_as_size(n->b, n->in[0]);
+    fr_dim low = fr_torch_find(n, "min") ? fr_torch_size(n, "min", 0) : size;
+    fr_dim high = fr_torch_find(n, "max") ? fr_torch_size(n, "max", 0) : size;
+    fr_require(n->b, fr_dim_and(fr_dim_le(low, size), fr_dim_le(size, high)),
+               "{} is outside the range that the model allows", FR_SHAPE(size));
+    return NULL;
+}
+
 static fr_val nothing(fr_torch_node *n) { return NULL; }
 
 /* clang-format off */
@@ -134,5 +143,5 @@ FR_TORCH_ROWS(control, "Control flow and assertions",
     {"item _local_scalar_dense is_nonzero", item, 1},
     {"_assert_scalar _assert_async", assertion, 1},
     {"_assert_tensor_metadata", nothing, 1, .flags = FR_TORCH_COMPLEX, .ignored = "size stride"},
-    {"sym_constrain_range sym_constrain_range_for_size", nothing, 1, .ignored = "min max"});
+    {"sym_constrain_range sym_constrain_range_for_size", constrain_range, 1});
 /* clang-format on */
