@@ -61,7 +61,8 @@ static void skip_layer_normalization(fr_onnx_node *n) {
     n->out[3] = fr_cast(b, sum, fr_dtype_of(x));
     if (!fr_onnx_wants(n, 1) && !fr_onnx_wants(n, 2)) return;
     fr_moments moments = fr_moments_of(b, sum, FR_AXIS(last), attrs.rms);
-    n->out[1] = fr_cast(b, moments.mean, FR_F32);
+    n->out[1] = attrs.rms ? fr_full(b, FR_F32, moments.variance->type.shape, 0)
+                          : fr_cast(b, moments.mean, FR_F32);
     n->out[2] = fr_cast(b, fr_inverse_deviation(b, moments.variance, attrs.epsilon), FR_F32);
 }
 

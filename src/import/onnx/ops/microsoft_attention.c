@@ -1,6 +1,8 @@
 /* ONNX Runtime's fused attention operators. */
 #include "import/onnx/ops/attention.h"
 
+#include <float.h>
+
 #include "ops/compose.h"
 #include "ops/matmul.h"
 
@@ -31,21 +33,32 @@ static fr_val visible_keys(fr_builder *b, fr_val mask, fr_dim batch, fr_dim keys
     return fr_unsqueeze(b, keep, FR_AXIS(1) | FR_AXIS(2));
 }
 
-/* Attention with ONNX Runtime's masking: the mask adds `mask_filter_value` to a score, whereas the
- * causal mask excludes a key altogether. */
+static fr_val with_future_lowest(fr_builder *b, fr_val penalty, fr_dim queries, fr_dim keys,
+                                 fr_dim past) {
+    fr_val last_seen = fr_add(b, fr_positions(b, queries, 2, 4), fr_from_size(b, past));
+    return fr_select_or(b, fr_le(b, fr_iota(b, keys), last_seen), penalty, -FLT_MAX);
+}
+
+/* Attention with ONNX Runtime's masking: the mask adds `mask_filter_value` to a score, and the
+ * causal mask adds the lowest float in its place. That excludes a later key altogether, unless the
+ * filter is as low. */
 static fr_val attend(fr_onnx_node *n, const fr_val qkv[3], fr_val mask, fr_val bias,
                      fr_dim causal) {
     fr_builder *b = n->b;
     fr_val q = qkv[0], k = qkv[1];
     if (!fr_expect_rank(b, k, "the key", 4)) return b->placeholder;
     double filter = fr_onnx_float(n, "mask_filter_value", -10000);
+    if (!fr_onnx_flag(n, "unidirectional", false)) causal = NULL;
     if (mask) {
         fr_val keep = visible_keys(b, mask, fr_extent(q, 0), fr_extent(k, 2));
         fr_val penalty = fr_mask_to_bias(b, keep, fr_dtype_of(q), filter);
+        if (causal && filter <= -FLT_MAX) {
+            penalty = with_future_lowest(b, penalty, fr_extent(q, 2), fr_extent(k, 2), causal);
+            causal = NULL;
+        }
         bias = fr_scale_shift(b, penalty, NULL, bias);
     }
-    fr_attention_attrs attrs = {fr_onnx_attention_scale(n, q),
-                                fr_onnx_flag(n, "unidirectional", false) ? causal : NULL};
+    fr_attention_attrs attrs = {fr_onnx_attention_scale(n, q), causal};
     return fr_merge_heads(b, fr_attention(b, q, k, qkv[2], bias, attrs));
 }
 

@@ -66,6 +66,15 @@ static void concat(fr_onnx_node *n) {
     give_quantized(n, fr_concat(n->b, count, parts, axis), 0, n->in[2]);
 }
 
+/* Unlike in AveragePool, count_include_pad also counts what ceil_mode adds beyond the padding. */
+static fr_val windowed_average(fr_onnx_node *n, fr_val x) {
+    fr_pooling p = fr_onnx_pooling(n, x);
+    if (!fr_onnx_flag(n, "count_include_pad", false)) return fr_average_pool(n->b, x, p, false);
+    double taps = 1;
+    for (int i = 0; i < p.taps.count; i++) taps *= (double)p.taps.at[i];
+    return fr_div(n->b, fr_sum_pool(n->b, x, p), fr_scalar_like(n->b, x, taps));
+}
+
 enum { WINDOWED, GLOBAL };
 
 static void average_pool(fr_onnx_node *n) {
@@ -77,17 +86,18 @@ static void average_pool(fr_onnx_node *n) {
     if (n->variant == GLOBAL)
         y = fr_mean(b, x, fr_axis_range(2, fr_rank(n->in[0])));
     else
-        y = fr_average_pool(b, x, fr_onnx_pooling(n, x),
-                            fr_onnx_flag(n, "count_include_pad", false));
+        y = windowed_average(n, x);
     give_quantized(n, channels_last ? fr_channels_last(b, y) : y, 3, n->in[0]);
 }
 
 /* ---- Products. */
 
+/* The product has the type of the scales. */
 static fr_val real_product(fr_builder *b, fr_quantized x, fr_quantized y, fr_val bias) {
     fr_val unit, sums = fr_onnx_integer_matmul(b, x, y, &unit);
     if (!fr_expect(b, unit != NULL, "a scale is missing")) return b->placeholder;
-    return fr_scale_shift(b, fr_dequantize(b, sums, unit, NULL), NULL, bias);
+    fr_val real = fr_dequantize(b, sums, unit, NULL);
+    return fr_cast(b, bias ? fr_add(b, real, fr_widen(b, bias)) : real, fr_dtype_of(x.scale));
 }
 
 static void dynamic_quantize_matmul(fr_onnx_node *n) {
@@ -97,7 +107,9 @@ static void dynamic_quantize_matmul(fr_onnx_node *n) {
 
 static void matmul_integer_to_float(fr_onnx_node *n) {
     fr_val *in = n->in;
-    n->out[0] = real_product(n->b, (fr_quantized){in[0], in[2], in[4]},
+    /* Both scales broadcast to the product, so a vector has an entry for each column. */
+    fr_val scale = fr_rank(in[2]) == 1 ? fr_with_rank(n->b, in[2], 2) : in[2];
+    n->out[0] = real_product(n->b, (fr_quantized){in[0], scale, in[4]},
                              (fr_quantized){in[1], in[3], in[5]}, in[6]);
 }
 
@@ -144,7 +156,8 @@ FR_ONNX_ROWS(microsoft_quantized, "com.microsoft",
     {"DynamicQuantizeLSTM", 1, dynamic_quantize_lstm, 3, 12,
      "The input and the state stay in float32, where ONNX Runtime quantises them too."},
     {"DynamicQuantizeMatMul", 1, dynamic_quantize_matmul, 3, 5},
-    {"MatMulIntegerToFloat", 1, matmul_integer_to_float, 4, 7},
+    {"MatMulIntegerToFloat", 1, matmul_integer_to_float, 4, 7,
+     "The bias is never scaled. ONNX Runtime scales it too by a scale that is not one number or row."},
     {"QAttention", 1, attention, 5, 9, "As Attention."},
     {"QGemm", 1, gemm, 6, 9},
     {"QLinearAdd", 1, binary, 2, 8, .variant = ADD},
