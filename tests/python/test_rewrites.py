@@ -79,6 +79,7 @@ def test_a_limit_keeps_the_first_rewrites(command, tmp_path):
 
 
 @pytest.mark.usefixtures("cache")
+@pytest.mark.sweep
 def test_the_model_is_right_after_each_pass_and_within_it(command, tmp_path):
     """tests/c/test_rewrites.c tries every limit, on the evaluator."""
     model, feed = layers(), {"x": noise(2, 4, 3, 3)}
