@@ -14,8 +14,8 @@ foreach(source IN LISTS tests)
 endforeach()
 
 # Sweeps are left out of `make test`; `make test-all` runs them.
-set_tests_properties(test_gpu_kernels test_gpu_limits test_gpu_races test_knobs test_random_graphs
-                     PROPERTIES LABELS sweep)
+set_tests_properties(test_gpu_kernels test_gpu_limits test_gpu_races test_integer_kernels
+                     test_knobs test_random_graphs PROPERTIES LABELS sweep)
 
 # These compile each case for each target. The first target is a test, and the others a sweep.
 foreach(name IN ITEMS test_products test_vector_kernels)

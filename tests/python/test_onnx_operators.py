@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from onnx_models import assert_same, check, noise, open_model, parse, run, session_of
 
+pytestmark = pytest.mark.sweep
+
 LOWEST, HIGHEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
 

@@ -10,6 +10,7 @@ import onnx
 import pytest
 import tuning_rig as rig
 from onnx_models import assert_same, noise, parse, peer_of
+from sweeps import sampled
 
 TWO_PRODUCTS = "g (float[n, 24] x) => (y) { h = MatMul(x, v) y = MatMul(h, w) }"
 WEIGHTS = {"v": noise(24, 48) / 15, "w": noise(48, 40) / 20}
@@ -203,8 +204,8 @@ def test_a_model_without_heavy_kernels_takes_no_search(command, save, records):
     assert records.read_text() == ""
 
 
-@pytest.mark.parametrize("layers", [1, 2])
-@pytest.mark.parametrize("direction", ["forward", "bidirectional"])
+@pytest.mark.parametrize("layers", sampled([1, 2], quick=[2]))
+@pytest.mark.parametrize("direction", sampled(["forward", "bidirectional"], quick=["forward"]))
 def test_tuned_grus_match_onnx_runtime(save, records, direction, layers):
     ways = 1 + (direction == "bidirectional")
     body, weights = "", {"shape": np.array([3, 1, 10 * ways])}

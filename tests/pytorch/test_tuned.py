@@ -2,10 +2,11 @@ import pytest
 import torch
 import tuning_rig
 from exports import Function, check, export
+from sweeps import sampled
 
 
-@pytest.mark.parametrize("layers", [1, 2])
-@pytest.mark.parametrize("both_ways", [False, True])
+@pytest.mark.parametrize("layers", sampled([1, 2], quick=[2]))
+@pytest.mark.parametrize("both_ways", sampled([False, True], quick=[False]))
 def test_tuned_grus_match_pytorch(tmp_path, both_ways, layers):
     gru = torch.nn.GRU(5, 10, layers, batch_first=True, bidirectional=both_ways)
     module, path = Function(gru, gru).eval(), tmp_path / "model.pt2"
