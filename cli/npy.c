@@ -98,9 +98,16 @@ static const uint8_t *rearranged(fr_arena *arena, const fr_array *array, const u
 static const uint8_t *packed(fr_arena *arena, const fr_array *array, const uint8_t *data) {
     int64_t count = count_of(array), bits = fr_dtype_bits(array->dtype);
     uint8_t *out = FR_NEW(arena, uint8_t, fr_array_bytes(array));
-    for (int64_t i = 0; i < count; i++)
-        out[i * bits / 8] |= (uint8_t)((data[i] & ((1 << bits) - 1)) << i * bits % 8);
+    for (int64_t bit = 0; bit < count * bits; bit++)
+        out[bit / 8] |= (uint8_t)((data[bit / bits] >> bit % bits & 1) << bit % 8);
     return out;
+}
+
+static uint8_t packed_element(const uint8_t *data, int64_t i, int bits) {
+    int element = 0;
+    for (int64_t k = 0, bit = i * bits; k < bits; k++, bit++)
+        element |= (data[bit / 8] >> bit % 8 & 1) << k;
+    return (uint8_t)element;
 }
 
 fr_status npy_parse(fr_arena *arena, fr_bytes file, const char *label, fr_dtype expected,
@@ -144,6 +151,6 @@ fr_text npy_format(fr_arena *arena, const fr_array *array) {
     const uint8_t *data = array->data;
     if (bits >= 8) fr_put_bytes(&out, data, (size_t)fr_array_bytes(array));
     for (int64_t i = 0, count = bits < 8 ? count_of(array) : 0; i < count; i++)
-        fr_put_bytes(&out, &(uint8_t){data[i * bits / 8] >> i * bits % 8 & ((1 << bits) - 1)}, 1);
+        fr_put_bytes(&out, &(uint8_t){packed_element(data, i, bits)}, 1);
     return out;
 }

@@ -60,7 +60,9 @@ typedef enum fr_dtype {
     FR_F4E2M1 = 23,
     FR_F8E8M0 = 24,
     FR_U2 = 25,
-    FR_I2 = 26
+    FR_I2 = 26,
+    FR_F6E2M3 = 27,
+    FR_F6E3M2 = 28
 } fr_dtype;
 
 /* NumPy's name for the type ("float32"), or NULL for a number that is no type. */

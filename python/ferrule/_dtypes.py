@@ -41,6 +41,8 @@ TYPES = {
     24: Type("float8_e8m0fnu", "float8e8m0", 8),
     25: Type("uint2", "uint2", 2),
     26: Type("int2", "int2", 2),
+    27: Type("float6_e2m3fn", "float6e2m3", 6),
+    28: Type("float6_e3m2fn", "float6e3m2", 6),
 }
 FIRST_EXTENDED = 16  # NumPy itself lacks the types from here on
 NUMBERS = {entry.numpy_name: number for number, entry in TYPES.items()}
@@ -60,19 +62,14 @@ def pack(array: NDArray[Any], bits: int) -> NDArray[Any]:
     """Pack sub-byte elements, the first in the low bits. ml_dtypes stores one in each byte."""
     if bits >= 8:
         return array
-    codes = array.reshape(-1).view(np.uint8) & np.uint8((1 << bits) - 1)
-    groups = np.pad(codes, (0, -codes.size % (8 // bits))).reshape(-1, 8 // bits)
-    packed: NDArray[Any] = np.bitwise_or.reduce(groups << _shifts(bits), axis=1)
-    return packed
+    codes = array.reshape(-1, 1).view(np.uint8)
+    stream = np.unpackbits(codes, axis=1, count=bits, bitorder="little")
+    return np.packbits(stream, bitorder="little")
 
 
 def unpack(packed: NDArray[Any], number: int, shape: list[int]) -> NDArray[Any]:
     bits = TYPES[number].bits
     if bits < 8:
-        codes = packed[:, None] >> _shifts(bits) & np.uint8((1 << bits) - 1)
-        packed = codes.reshape(-1)[: math.prod(shape)]
+        stream = np.unpackbits(packed, count=math.prod(shape) * bits, bitorder="little")
+        packed = np.packbits(stream.reshape(-1, bits), axis=1, bitorder="little")
     return packed.view(numpy_dtype(number)).reshape(shape)
-
-
-def _shifts(bits: int) -> NDArray[np.uint8]:
-    return np.arange(0, 8, bits, dtype=np.uint8)

@@ -24,6 +24,7 @@ static const fr_pass *const pipeline[] = {
      */
     &fr_pass_find_gelu,
     &fr_pass_find_norms,
+    &fr_pass_find_log_softmax,
     &fr_pass_find_attention,
     &fr_pass_tidy,
 

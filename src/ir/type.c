@@ -30,7 +30,8 @@ fr_dim fr_shape_elements(fr_algebra *algebra, const fr_shape *shape) {
 fr_dim fr_type_bytes(fr_algebra *algebra, const fr_type *type) {
     fr_dim elements = fr_shape_elements(algebra, &type->shape);
     int bits = fr_dtype_bits(type->dtype);
-    return bits % 8 == 0 ? fr_dim_muli(elements, bits / 8) : fr_dim_ceil_divi(elements, 8 / bits);
+    if (bits % 8 == 0) return fr_dim_muli(elements, bits / 8);
+    return fr_dim_ceil_divi(fr_dim_muli(elements, bits), 8);
 }
 
 fr_shape fr_dense_strides(fr_algebra *algebra, const fr_shape *shape) {

@@ -91,7 +91,7 @@ fr_items fr_read_items(fr_arena *arena, const char *text) {
 }
 
 static fr_dtype take_dtype(fr_arena *arena, const char **text) {
-    for (fr_dtype dtype = FR_F32; dtype <= FR_I2; dtype++)
+    for (fr_dtype dtype = FR_F32; dtype <= FR_F6E3M2; dtype++)
         if (fr_dtype_name(dtype) && take(text, fr_format(arena, "%s:", fr_dtype_name(dtype))))
             return dtype;
     return FR_NO_DTYPE;

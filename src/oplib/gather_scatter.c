@@ -1,5 +1,6 @@
 #include "oplib/gather_scatter.h"
 
+#include "oplib/math.h"
 #include "ops/control.h"
 
 /* ---- gather_elements and scatter_elements: an index for each element. */
@@ -89,6 +90,49 @@ fr_val fr_scatter_nd(fr_builder *b, fr_val x, fr_val indices, fr_val updates, fr
     int axes = indexed_axes(b, x, indices, 0);
     if (axes < 0) return b->placeholder;
     return scatter_rows(b, x, axes, row_numbers(b, x, indices, 0, axes), updates, kind);
+}
+
+/* ---- Scatters that average. */
+
+/* The mean of integers in x[rows, width]. Their sum could overflow, so the quotients and the
+ * remainders by each row's count are summed apart. */
+static fr_val integer_mean(fr_builder *b, fr_val x, fr_val rows, fr_val updates, fr_val counts) {
+    fr_val shared = fr_gather(b, counts, rows, 0);
+    fr_val quotients =
+        fr_scatter(b, fr_div(b, x, counts), rows, fr_div(b, updates, shared), FR_SUM);
+    fr_val remainders = fr_scatter(b, fr_binary(b, &fr_op_rem, x, counts), rows,
+                                   fr_binary(b, &fr_op_rem, updates, shared), FR_SUM);
+    return fr_add(b, quotients, fr_floor_div(b, remainders, counts));
+}
+
+static fr_val average_rows(fr_builder *b, fr_val x, int axes, fr_val rows, fr_val updates) {
+    fr_dtype dtype = fr_dtype_of(x);
+    if (!fr_expect(b, fr_is_float(dtype) || fr_is_integer(dtype), "only numbers have a mean") ||
+        !fr_expect_dtype(b, updates, "the updates", dtype))
+        return b->placeholder;
+    fr_dtype wide = fr_is_float(dtype) ? FR_F64 : dtype == FR_U64 ? FR_U64 : FR_I64;
+    fr_val matrix = fr_merge_axes(b, fr_merge_axes(b, x, axes, fr_rank(x)), 0, axes);
+    fr_dim count = fr_elements(b, rows), one = fr_int(b, 1);
+    matrix = fr_cast(b, matrix, wide);
+    rows = fr_flattened(b, rows);
+    updates = fr_cast(b, fr_reshape(b, updates, FR_SHAPE(count, fr_extent(matrix, 1))), wide);
+    fr_val counts = fr_scatter(b, fr_full(b, wide, FR_SHAPE(fr_extent(matrix, 0), one), 1), rows,
+                               fr_full(b, wide, FR_SHAPE(count, one), 1), FR_SUM);
+    fr_val mean = fr_is_float(dtype)
+                      ? fr_div(b, fr_scatter(b, matrix, rows, updates, FR_SUM), counts)
+                      : integer_mean(b, matrix, rows, updates, counts);
+    return fr_reshape(b, fr_cast(b, mean, dtype), x->type.shape);
+}
+
+fr_val fr_scatter_elements_mean(fr_builder *b, fr_val x, fr_val indices, fr_val updates, int axis) {
+    fr_expect_shape(b, updates, "the updates", indices->type.shape);
+    return average_rows(b, x, fr_rank(x), element_positions(b, x, indices, axis), updates);
+}
+
+fr_val fr_scatter_nd_mean(fr_builder *b, fr_val x, fr_val indices, fr_val updates) {
+    int axes = indexed_axes(b, x, indices, 0);
+    if (axes < 0) return b->placeholder;
+    return average_rows(b, x, axes, row_numbers(b, x, indices, 0, axes), updates);
 }
 
 /* ---- Operators that give positions. */

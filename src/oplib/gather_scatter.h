@@ -16,6 +16,10 @@ fr_val fr_scatter_elements(fr_builder *b, fr_val x, fr_val indices, fr_val updat
 fr_val fr_gather_nd(fr_builder *b, fr_val x, fr_val indices, int batch_axes);
 fr_val fr_scatter_nd(fr_builder *b, fr_val x, fr_val indices, fr_val updates, fr_reduction kind);
 
+/* Scatters that leave in each element the mean of itself and its updates. Integers round down. */
+fr_val fr_scatter_elements_mean(fr_builder *b, fr_val x, fr_val indices, fr_val updates, int axis);
+fr_val fr_scatter_nd_mean(fr_builder *b, fr_val x, fr_val indices, fr_val updates);
+
 /* int64[rank, count]: the coordinates of the elements that are not zero. */
 fr_val fr_nonzero_coordinates(fr_builder *b, fr_val x);
 

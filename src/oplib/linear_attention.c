@@ -20,7 +20,7 @@ static fr_val updated_state(fr_builder *b, const fr_linear_attention_operands *i
 }
 
 fr_val fr_linear_attention(fr_builder *b, fr_linear_attention_operands in, double scale,
-                           fr_val *state) {
+                           fr_val *state, fr_val *history) {
     *state = b->placeholder;
     if (!fr_expect_float(b, in.q, "the query") || !fr_expect_rank(b, in.q, "the query", 4) ||
         !fr_expect_rank(b, in.v, "the value", 4))
@@ -42,8 +42,9 @@ fr_val fr_linear_attention(fr_builder *b, fr_linear_attention_operands in, doubl
     fr_loop loop = fr_loop_begin(b, tokens);
     s = updated_state(b, &in, fr_loop_carry(b, &loop, s, 0), loop.attrs.index);
     fr_val y = fr_mul_scalar(b, fr_attention_mix(b, token(b, in.q, loop.attrs.index), s), scale);
-    fr_node *node =
-        fr_loop_end(b, &loop, NULL, NULL, 2, (fr_val[]){s, fr_squeeze(b, y, FR_AXIS(2))});
+    fr_val results[] = {s, fr_squeeze(b, y, FR_AXIS(2)), fr_cast(b, s, fr_dtype_of(in.state))};
+    fr_node *node = fr_loop_end(b, &loop, NULL, NULL, history ? 3 : 2, results);
+    if (history) *history = fr_move_axis(b, fr_result(b, node, 2), 0, 1);
     *state = fr_cast(b, fr_result(b, node, 0), fr_dtype_of(in.state));
     return fr_cast(b, fr_move_axis(b, fr_result(b, node, 1), 0, 2), fr_dtype_of(in.q));
 }

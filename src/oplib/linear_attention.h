@@ -15,8 +15,10 @@ typedef struct fr_linear_attention_operands {
     fr_val rate;    /* broadcasts to [batch, key heads, tokens, 1], or NULL */
 } fr_linear_attention_operands;
 
-/* Returns the result for each token, and leaves the last state in `*state`. */
+/* Returns the result for each token, and leaves the last state in `*state`. Unless it is NULL,
+ * `*history` gets the state after each token, as [batch, tokens, key heads, key width, value
+ * width]. */
 fr_val fr_linear_attention(fr_builder *b, fr_linear_attention_operands in, double scale,
-                           fr_val *state);
+                           fr_val *state, fr_val *history);
 
 #endif

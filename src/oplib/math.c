@@ -185,6 +185,28 @@ fr_val fr_log_sum_exp(fr_builder *b, fr_val x, fr_axes axes) {
     return fr_cast(b, fr_add(b, fr_unary(b, &fr_op_log, sum), top), fr_dtype_of(x));
 }
 
+/* log(exp(x) + exp(y)). Equal infinities are given a gap of 0, since their difference is NaN. */
+static fr_val log_add_exp(fr_builder *b, fr_val x, fr_val y) {
+    fr_val high = fr_max(b, x, y), low = fr_min(b, x, y);
+    fr_val gap = fr_select_or(b, fr_lt(b, low, high), fr_sub(b, low, high), 0);
+    return fr_add(b, high, fr_unary(b, &fr_op_log1p, fr_unary(b, &fr_op_exp, gap)));
+}
+
+/* No single shift keeps every prefix's sum in range, so a loop adds one element at a time. Its
+ * total is float64, because float32 would soon stop growing along a long axis. */
+fr_val fr_log_cumulative_sum_exp(fr_builder *b, fr_val x, int axis) {
+    if (!fr_expect_float(b, x, "the input")) return b->placeholder;
+    fr_val slices = fr_move_axis(b, x, axis, 0);
+    fr_val rows = fr_merge_axes(b, slices, 1, fr_rank(x));
+    fr_val nothing = fr_full(b, FR_F64, FR_SHAPE(fr_extent(rows, 1)), -INFINITY);
+    fr_loop loop = fr_loop_begin(b, fr_extent(rows, 0));
+    fr_val total = fr_loop_carry(b, &loop, nothing, 0);
+    total = log_add_exp(b, total, fr_cast(b, fr_pick(b, rows, 0, loop.attrs.index), FR_F64));
+    fr_val results[] = {total, fr_cast(b, total, fr_dtype_of(x))};
+    fr_val y = fr_result(b, fr_loop_end(b, &loop, NULL, NULL, 2, results), 1);
+    return fr_move_axis(b, fr_reshape(b, y, slices->type.shape), 0, axis);
+}
+
 fr_val fr_arg_last(fr_builder *b, fr_reduction kind, fr_val x, int axis) {
     fr_val from_end = fr_reduce(b, kind, fr_flip(b, x, axis), FR_AXIS(axis));
     return fr_sub(b, fr_from_size(b, fr_dim_addi(fr_extent(x, axis), -1)), from_end);

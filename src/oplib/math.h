@@ -32,6 +32,9 @@ fr_val fr_arange(fr_builder *b, fr_val start, fr_val limit, fr_val step);
 /* log(sum(exp(x))) for floats. It does not overflow unless the result does. */
 fr_val fr_log_sum_exp(fr_builder *b, fr_val x, fr_axes axes);
 
+/* fr_log_sum_exp of each inclusive prefix along an axis. */
+fr_val fr_log_cumulative_sum_exp(fr_builder *b, fr_val x, int axis);
+
 /* FR_ARGMAX or FR_ARGMIN, giving the last position among equals. */
 fr_val fr_arg_last(fr_builder *b, fr_reduction kind, fr_val x, int axis);
 

@@ -74,9 +74,7 @@ static fr_val coordinates(fr_builder *b, const axis_map *map, const fr_resize_ax
     }
     case FR_PYTORCH_HALF_PIXEL:
         return fr_select_or(b, fr_lt(b, fr_scalar_like(b, m, 1), m), half_pixel(b, i, scale), 0);
-    case FR_ALIGN_CORNERS:
-        return spread(b, i, last, map->options->fractional_corner ? exact : m,
-                      fr_scalar_like(b, m, 0));
+    case FR_ALIGN_CORNERS: return spread(b, i, last, m, fr_scalar_like(b, m, 0));
     case FR_ASYMMETRIC: return fr_div(b, i, scale);
     case FR_PIXEL_CENTRE: return fr_div(b, fr_add_scalar(b, i, 0.5), scale);
     case FR_CROP: break;

@@ -31,8 +31,7 @@ typedef struct fr_resize_options {
     double outside; /* FR_CROP: the value beyond the input */
     /* taps beyond the edge get no weight, instead of reading the edge pixel */
     bool exclude_outside;
-    bool antialias;         /* when shrinking, widen the filter by the same factor */
-    bool fractional_corner; /* FR_ALIGN_CORNERS: m is n * scale, not rounded */
+    bool antialias; /* when shrinking, widen the filter by the same factor */
 } fr_resize_options;
 
 typedef struct fr_resize_axis {

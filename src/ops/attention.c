@@ -81,7 +81,7 @@ static void attention_infer(fr_builder *b, fr_node *n) {
     fr_add_result(b, n, (fr_type){fr_dtype_of(q), FR_SHAPE(batch, heads, queries, width)});
 }
 
-static fr_val biased(fr_builder *b, fr_val scores, fr_val bias, const fr_attention_attrs *attrs) {
+fr_val fr_add_bias(fr_builder *b, fr_val scores, fr_val bias, const fr_attention_attrs *attrs) {
     fr_val sum = fr_add(b, scores, fr_broadcast(b, bias, scores->type.shape));
     if (!attrs->bias_hides) return sum;
     return fr_select(b, fr_le(b, bias, fr_scalar_like(b, bias, fr_hiding_bias(attrs))), bias, sum);
@@ -91,7 +91,7 @@ static void attention_expand(fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_attention_attrs *attrs = n->attrs;
     fr_val q = fr_widen(b, n->in[0]), k = fr_widen(b, n->in[1]), v = fr_widen(b, n->in[2]);
     fr_val scores = fr_attention_scores(b, q, k, attrs->scale);
-    if (n->in[3]) scores = biased(b, scores, fr_widen(b, n->in[3]), attrs);
+    if (n->in[3]) scores = fr_add_bias(b, scores, fr_widen(b, n->in[3]), attrs);
     if (attrs->causal) scores = fr_hide_future(b, scores, attrs->causal);
     fr_val weights = fr_attention_weights(b, scores, attrs->zero_empty_rows);
     out[0] = fr_cast(b, fr_attention_mix(b, weights, v), fr_dtype_of(n->in[0]));

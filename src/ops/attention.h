@@ -13,6 +13,9 @@ fr_val fr_merge_heads(fr_builder *b, fr_val x);
 /* scale * q k', as [batch, heads, queries, keys]. */
 fr_val fr_attention_scores(fr_builder *b, fr_val q, fr_val k, double scale);
 
+/* scores + bias, or the bias alone where `attrs` says that it hides the score. */
+fr_val fr_add_bias(fr_builder *b, fr_val scores, fr_val bias, const fr_attention_attrs *attrs);
+
 /* The causal mask: in the row of query i, sets the scores of the keys after i + causal to minus
  * infinity. */
 fr_val fr_hide_future(fr_builder *b, fr_val scores, fr_dim causal);

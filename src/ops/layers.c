@@ -19,14 +19,23 @@ static void softmax_infer(fr_builder *b, fr_node *n) {
         infer_same_float(b, n, attrs->axis + 1);
 }
 
+/* log(sum(powers)), where the greatest power is 1. Adding that 1 would round away the others when
+ * they are small, and a likely class would get a log-probability of 0. So it is left to log1p. */
+static fr_val log_of_sum(fr_builder *b, fr_val shifted, fr_val powers, fr_axes axes) {
+    fr_val greatest = fr_eq(b, shifted, fr_scalar_like(b, shifted, 0));
+    fr_val ties = fr_reduce(b, FR_SUM, fr_cast(b, greatest, fr_dtype_of(powers)), axes);
+    fr_val rest = fr_reduce(b, FR_SUM, fr_select_or(b, fr_not(b, greatest), powers, 0), axes);
+    return fr_unary(b, &fr_op_log1p, fr_add(b, rest, fr_add_scalar(b, ties, -1)));
+}
+
 static void softmax_expand(fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_softmax_attrs *attrs = n->attrs;
     fr_val x = fr_widen(b, n->in[0]);
-    fr_val shifted = fr_sub(b, x, fr_reduce(b, FR_MAX, x, FR_AXIS(attrs->axis)));
+    fr_axes axes = FR_AXIS(attrs->axis);
+    fr_val shifted = fr_sub(b, x, fr_reduce(b, FR_MAX, x, axes));
     fr_val powers = fr_unary(b, &fr_op_exp, shifted);
-    fr_val sum = fr_reduce(b, FR_SUM, powers, FR_AXIS(attrs->axis));
-    fr_val y =
-        attrs->log ? fr_sub(b, shifted, fr_unary(b, &fr_op_log, sum)) : fr_div(b, powers, sum);
+    fr_val y = attrs->log ? fr_sub(b, shifted, log_of_sum(b, shifted, powers, axes))
+                          : fr_div(b, powers, fr_reduce(b, FR_SUM, powers, axes));
     out[0] = fr_cast(b, y, fr_dtype_of(n->in[0]));
 }
 

@@ -20,6 +20,8 @@ static const float_format formats[] = {
     [FR_F8E4M3FNUZ] = {3, 8, 0x80, 0x7f, 0x80, 0x80},
     [FR_F8E5M2] = {2, 15, 0x80, 0x7b, 0x7c, 0x7e},
     [FR_F8E5M2FNUZ] = {2, 16, 0x80, 0x7f, 0x80, 0x80},
+    [FR_F6E2M3] = {3, 1, 0x20, 0x1f, 0x1f, 0x0},
+    [FR_F6E3M2] = {2, 3, 0x20, 0x1f, 0x1f, 0x0},
     [FR_F4E2M1] = {1, 1, 0x8, 0x7, 0x7, 0x0},
 };
 
@@ -35,11 +37,31 @@ static fr_val with_int(fr_builder *b, const fr_op *op, fr_val x, int64_t y) {
 
 /* ---- Codes. */
 
+/* Each result is the sum of the few numbers that overlap it, shifted into place. Of the two shifts,
+ * the one with a negative count gives 0. */
+fr_val fr_regroup_bits(fr_builder *b, fr_val x, int from, int to, fr_dim count) {
+    int last = fr_rank(x) - 1;
+    fr_dim overlapping = fr_int(b, (to + from - 2) / from + 1);
+    fr_val start = with_int(b, &fr_op_mul, fr_positions(b, count, 0, 2), to);
+    fr_val at = fr_add(b, with_int(b, &fr_op_div, start, from), fr_iota(b, overlapping));
+    fr_val shift = fr_sub(b, with_int(b, &fr_op_mul, at, from), start);
+    x = fr_pad_axis(b, x, last, fr_int(b, 0), overlapping, 0);
+    fr_val parts = fr_cast(b, fr_gather(b, x, at, last), FR_I64);
+    parts = fr_or(b, fr_binary(b, &fr_op_shl, parts, shift),
+                  fr_binary(b, &fr_op_shr, parts, fr_unary(b, &fr_op_neg, shift)));
+    parts = with_int(b, &fr_op_bit_and, parts, INT64_MAX >> (63 - to));
+    return fr_squeeze(b, fr_reduce(b, FR_SUM, parts, FR_AXIS(last + 1)), FR_AXIS(last + 1));
+}
+
 static fr_val codes_of(fr_builder *b, fr_val x) {
     int bits = fr_dtype_bits(fr_dtype_of(x));
     if (bits == 8) return fr_bitcast(b, x, FR_U8);
     fr_dim count = fr_elements(b, x), bytes = fr_type_bytes(b->algebra, &x->type);
     fr_val packed = fr_reinterpret(b, x, (fr_type){FR_U8, FR_SHAPE(bytes, fr_int(b, 1))});
+    if (8 % bits != 0) { /* some codes straddle two bytes */
+        fr_val codes = fr_regroup_bits(b, fr_flattened(b, packed), 8, bits, count);
+        return fr_reshape(b, fr_cast(b, codes, FR_U8), x->type.shape);
+    }
     fr_val shifts =
         fr_cast(b, with_int(b, &fr_op_mul, fr_iota(b, fr_int(b, 8 / bits)), bits), FR_U8);
     fr_val codes =
@@ -57,6 +79,8 @@ static fr_val from_codes(fr_builder *b, fr_val codes, fr_dtype to) {
     fr_dim count = fr_elements(b, codes), bytes = fr_type_bytes(b->algebra, &type);
     fr_val flat =
         fr_reshape(b, with_int(b, &fr_op_bit_and, codes, (1 << bits) - 1), FR_SHAPE(count));
+    if (8 % bits != 0)
+        return fr_reinterpret(b, fr_cast(b, fr_regroup_bits(b, flat, bits, 8, bytes), FR_U8), type);
     fr_dim spare = fr_dim_sub(fr_dim_muli(bytes, 8 / bits), count);
     fr_val rows = fr_reshape(b, fr_pad_axis(b, flat, 0, fr_int(b, 0), spare, 0),
                              FR_SHAPE(bytes, fr_int(b, 8 / bits)));
@@ -151,10 +175,16 @@ static fr_val encode_power_of_two(fr_builder *b, fr_val x, fr_convert_options op
     return replace_if(b, fr_not(b, fr_eq(b, x, x)), NOT_A_NUMBER, codes);
 }
 
+/* The nearest int32, with ties away from zero as in ONNX Runtime. */
+static fr_val nearest_integer(fr_builder *b, fr_val x) {
+    fr_val halves = fr_cast(b, fr_mul_scalar(b, fr_widen(b, x), 2), FR_I32);
+    return fr_sub(b, halves, with_int(b, &fr_op_div, halves, 2));
+}
+
 /* Converts to a storage type from any type that is not one. */
 static fr_val encode(fr_builder *b, fr_val x, fr_dtype to, fr_convert_options options) {
     if (fr_is_integer(fr_unpacked_dtype(to)))
-        return from_codes(b, fr_is_float(fr_dtype_of(x)) ? fr_cast(b, x, FR_I32) : x, to);
+        return from_codes(b, fr_is_float(fr_dtype_of(x)) ? nearest_integer(b, x) : x, to);
     if (to == FR_F8E8M0)
         return from_codes(b, encode_power_of_two(b, fr_cast(b, x, FR_F32), options), to);
     if (fr_dtype_of(x) != FR_F64) x = fr_cast(b, x, FR_F32);

@@ -13,12 +13,17 @@ typedef struct fr_convert_options {
 } fr_convert_options;
 
 /* Converts between any two types; it is fr_rounding_cast if neither is a storage type. Narrow
- * integers wrap. */
+ * integers wrap, and a float becomes the nearest one. */
 fr_val fr_convert(fr_builder *b, fr_val x, fr_dtype to, fr_convert_options options);
 
 /* The type that fr_unpack converts to, which holds every value of a storage type: int8, uint8 or
  * float32. Any other type is returned unchanged. */
 fr_dtype fr_unpacked_dtype(fr_dtype dtype);
 fr_val fr_unpack(fr_builder *b, fr_val x);
+
+/* Reads the last axis of x, whose elements are numbers of `from` bits, as one stream with the low
+ * bits first, and cuts that into `count` int64 numbers of `to` bits. Both widths are from 1 to 63.
+ * Each result must start within the stream; zeros follow its end. */
+fr_val fr_regroup_bits(fr_builder *b, fr_val x, int from, int to, fr_dim count);
 
 #endif

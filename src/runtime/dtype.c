@@ -29,6 +29,8 @@ static const dtype_info dtypes[] = {
     [FR_F8E8M0] = {"float8_e8m0fnu", 8},
     [FR_U2] = {"uint2", 2},
     [FR_I2] = {"int2", 2},
+    [FR_F6E2M3] = {"float6_e2m3fn", 6},
+    [FR_F6E3M2] = {"float6_e3m2fn", 6},
 };
 
 static dtype_info info_of(fr_dtype dtype) {

@@ -29,18 +29,16 @@ def saved(save, *values, **named):
     return file.getvalue()
 
 
-def forms_of(folder):
+def forms_of(case):
     """A model of the ONNX suite: as it is, with open sizes, and with constants for inputs."""
-    import onnx
+    from onnx import numpy_helper
 
-    model = onnx.load(folder / "model.onnx")
+    model = case.model
     yield model.SerializeToString()
     tensors = [value for value in model.graph.input if value.type.HasField("tensor_type")]
-    for k, value in enumerate(model.graph.input):
-        stored = folder / f"test_data_set_0/input_{k}.pb"
-        if value in tensors and stored.exists():
-            model.graph.initializer.append(onnx.load_tensor(stored))
-            model.graph.initializer[-1].name = value.name
+    for value, array in zip(model.graph.input, case.data_sets[0][0], strict=False):
+        if value in tensors:
+            model.graph.initializer.append(numpy_helper.from_array(np.asarray(array), value.name))
     yield model.SerializeToString()
     if tensors and model.graph.initializer:
         del model.graph.initializer[0]
@@ -50,16 +48,16 @@ def forms_of(folder):
 
 
 def onnx_seeds():
-    from onnx.backend.test.loader import load_model_tests
+    from onnx_suite import node_cases
     from random_onnx import model_of
     from random_steps import random_graph
 
     yield from (path.read_bytes() for path in CASES)
     for g, outputs in (random_graph(seed) for seed in range(1200) if seed % 60 < 8):
         yield model_of([g], outputs).SerializeToString()
-    for case in load_model_tests(kind="node"):
+    for case in node_cases():
         if "expanded" not in case.name:
-            yield from forms_of(Path(case.model_dir))
+            yield from forms_of(case)
 
 
 def as_json(archive):

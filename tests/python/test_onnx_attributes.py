@@ -4,9 +4,9 @@ import ferrule
 import numpy as np
 import onnx
 import pytest
-from onnx import helper, numpy_helper
-from onnx.backend.test.case.node import collect_testcases
+from onnx import helper
 from onnx_models import assert_same, noise, open_model, peer_of, session_with
+from onnx_suite import feed_of, node_cases
 
 X = {"x": noise(1, 2, 4, 4)}
 
@@ -23,18 +23,8 @@ def refusal_of(model, feed):
 @pytest.fixture(scope="module")
 def lone_nodes():
     """The models and feeds of the standard's cases that are one node, and that Ferrule runs."""
-    with np.errstate(all="ignore"):
-        cases = [case for case in collect_testcases(None) if len(case.model.graph.node) == 1]
+    cases = [case for case in node_cases() if len(case.model.graph.node) == 1]
     return [(c.model, feed_of(c)) for c in cases if not refusal_of(c.model, feed_of(c))]
-
-
-def feed_of(case):
-    values = (
-        numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else np.asarray(x, order="C")
-        for x in case.data_sets[0][0]
-        if not isinstance(x, list)
-    )
-    return {port.name: x for port, x in zip(case.model.graph.input, values, strict=False)}
 
 
 def with_attributes(model, attributes):

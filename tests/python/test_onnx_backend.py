@@ -9,18 +9,17 @@ from pathlib import Path
 
 import ferrule
 import ferrule.backend
+import ml_dtypes
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
-from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
-from onnx_models import tensors
+from onnx_models import peer_of
+from onnx_suite import feed_of, node_cases, stored_cases
 from sweeps import sampled
 
-GROUPS = ["node", "pytorch-converted", "pytorch-operator", "simple"]
-CASES = [case for kind in GROUPS for case in load_model_tests(kind=kind)]
+CASES = [*node_cases(), *stored_cases()]
 EXCEPTIONS = tomllib.loads(Path(__file__).with_name("onnx_refusals.toml").read_text())
+CHECKED_OTHERWISE = [kind for kind in EXCEPTIONS if kind != "refused"]
 
 
 def is_among(case, patterns):
@@ -34,32 +33,18 @@ def refusal_of(case):
     )
 
 
-def is_random(case):
-    return is_among(case, EXCEPTIONS["random"]["cases"])
+def is_listed(kind):
+    return lambda case: is_among(case, EXCEPTIONS[kind]["cases"])
 
 
-def is_noisy(case):
-    return is_among(case, EXCEPTIONS["noisy"]["cases"])
-
-
-def optional_tensors(folder, model):
-    """The inputs, some of which are stored as optionals."""
-    for k, value in enumerate(model.graph.input[: len(list(folder.glob("input_*.pb")))]):
-        stored = (folder / f"input_{k}.pb").read_bytes()
-        if value.type.HasField("optional_type"):
-            yield numpy_helper.to_optional(onnx.OptionalProto.FromString(stored))
-        else:
-            yield numpy_helper.to_array(onnx.TensorProto.FromString(stored))
+def is_ordinary(case):
+    return not refusal_of(case) and not any(is_listed(kind)(case) for kind in CHECKED_OTHERWISE)
 
 
 def results(case):
     """Ferrule's outputs and the expected ones, for each data set."""
-    model = onnx.load(Path(case.model_dir, "model.onnx"))
-    prepared = ferrule.backend.prepare(model)
-    return [
-        (prepared.run(list(optional_tensors(data, model))), tensors(data, "output"))
-        for data in sorted(Path(case.model_dir).glob("test_data_set_*"))
-    ]
+    prepared = ferrule.backend.prepare(case.model)
+    return [(prepared.run(inputs), expected) for inputs, expected in case.data_sets]
 
 
 def cases_where(condition, quick_every=1):
@@ -68,9 +53,7 @@ def cases_where(condition, quick_every=1):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
 
 
-@cases_where(
-    lambda case: not (refusal_of(case) or is_random(case) or is_noisy(case)), quick_every=30
-)
+@cases_where(is_ordinary, quick_every=30)
 def test_passes(case):
     pairs = results(case)
     assert pairs
@@ -84,23 +67,40 @@ def test_is_refused(case):
         results(case)
 
 
-@cases_where(is_random)
+@cases_where(is_listed("random"))
 def test_draws_possible_values(case):
     for outputs, expected in results(case):
         assert [(x.dtype, x.shape) for x in outputs] == [(x.dtype, x.shape) for x in expected]
         assert all(np.isin(x, [0, 1]).all() for x in outputs)
 
 
-@cases_where(is_noisy)
+@cases_where(is_listed("noisy"))
 def test_inverse_transform_is_exact(case):
     ((outputs, _),) = results(case)
-    x = tensors(Path(case.model_dir, "test_data_set_0"), "input")[0].astype(np.float64)
+    x = feed_of(case)["x"].astype(np.float64)
     exact = np.fft.ifft(x[..., 0] + 1j * x[..., 1], axis=1)
     expected = np.stack([exact.real, exact.imag], axis=-1).astype(np.float32)
     Runner.assert_similar_outputs([expected], outputs, case.rtol, case.atol)
 
 
+@cases_where(is_listed("out_of_range"), quick_every=7)
+def test_narrow_integers_wrap(case):
+    (((got,), (expected,)),) = results(case)
+    x, limits = feed_of(case)["input"].astype(int), ml_dtypes.iinfo(expected.dtype)
+    defined = (limits.min <= x) & (x <= limits.max)
+    wrapped = (x - limits.min) % 2**limits.bits + limits.min
+    assert got.dtype == expected.dtype
+    np.testing.assert_array_equal(got.astype(int), np.where(defined, expected.astype(int), wrapped))
+
+
+@cases_where(is_listed("disputed"))
+def test_agrees_with_onnxruntime(case):
+    ((outputs, _),) = results(case)
+    expected = peer_of(case.model).run(None, feed_of(case))
+    Runner.assert_similar_outputs(expected, outputs, case.rtol, case.atol)
+
+
 def test_each_listed_pattern_has_a_case():
-    for entry in [*EXCEPTIONS["refused"], EXCEPTIONS["random"], EXCEPTIONS["noisy"]]:
+    for entry in [*EXCEPTIONS["refused"], *map(EXCEPTIONS.get, CHECKED_OTHERWISE)]:
         for pattern in entry["cases"]:
             assert any(is_among(case, [pattern]) for case in CASES), pattern

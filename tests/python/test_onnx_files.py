@@ -155,6 +155,7 @@ def test_typed_fields():
         ml_dtypes.int2,
         ml_dtypes.float8_e4m3fn,
         ml_dtypes.float4_e2m1fn,
+        ml_dtypes.float6_e3m2fn,
     ]
     values = [np.array([-2, 0, 1, -1, 1]).astype(dtype) for dtype in dtypes]
     body = " ".join(f"y{k} = Cast<to=11>(w{k})" for k in range(len(values)))

@@ -130,7 +130,9 @@ def test_a_missing_file(tmp_path):
         ferrule.InferenceSession(tmp_path / "absent.onnx")
 
 
-@pytest.mark.parametrize("name", ["bfloat16", "float8_e5m2", "int4", "uint4", "float4_e2m1fn"])
+@pytest.mark.parametrize(
+    "name", ["bfloat16", "float8_e5m2", "int4", "uint4", "float4_e2m1fn", "float6_e2m3fn"]
+)
 def test_the_types_of_ml_dtypes(name):
     dtype = np.dtype(getattr(ml_dtypes, name))
     values = np.array([[0, 1, 2], [3, 4, 6], [1, 3, -2 if name != "uint4" else 12]], np.float32)

@@ -7,7 +7,7 @@
 #include "import/onnx/node.h"
 #include "import/onnx/proto.h"
 
-enum { FR_ONNX_NEWEST_OPSET = 27 };
+enum { FR_ONNX_NEWEST_OPSET = 29 };
 
 typedef struct fr_onnx_importer {
     fr_import *import;

@@ -102,7 +102,7 @@ static fr_status read_external(reader *r, const header *h, fr_bytes *data) {
 typedef struct typed_field {
     uint64_t number;
     fr_wire_type type;
-    size_t bytes; /* how many bytes each number holds; types narrower than a byte come packed */
+    size_t bytes; /* how many bytes each number holds; types of 2 and 4 bits come packed */
 } typed_field;
 
 static typed_field typed_field_of(fr_dtype dtype) {
@@ -132,9 +132,23 @@ static size_t unpack(fr_wire message, typed_field field, uint8_t *to) {
     return size;
 }
 
+/* The 6-bit types have a number for each element, and are packed here. */
+static fr_bytes read_six_bit_codes(reader *r, fr_wire message, typed_field field, size_t count) {
+    uint8_t *codes = fr_alloc_raw(r->arena, count + 1, 1), *data = fr_alloc(r->arena, count + 1, 1);
+    unpack(message, field, codes);
+    for (size_t i = 0, bit = 0; i < count; i++, bit += 6) {
+        unsigned placed = (codes[i] & 63U) << bit % 8;
+        data[bit / 8] |= (uint8_t)placed;
+        data[bit / 8 + 1] |= (uint8_t)(placed >> 8);
+    }
+    return (fr_bytes){data, (count * 6 + 7) / 8};
+}
+
 static fr_bytes read_typed(reader *r, fr_wire message, const fr_tensor *tensor) {
     typed_field field = typed_field_of(tensor->dtype);
     size_t size = unpack(message, field, NULL);
+    if (!r->damaged && fr_dtype_bits(tensor->dtype) == 6)
+        return read_six_bit_codes(r, message, field, size);
     if (r->damaged || size != fr_tensor_bytes(tensor)) return (fr_bytes){NULL, size};
     fr_wire rest = message;
     for (fr_wire_field f; field.type != FR_WIRE_VARINT && fr_wire_next(&rest, &f);)

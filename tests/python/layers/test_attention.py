@@ -49,8 +49,36 @@ def test_a_query_that_sees_no_key_stays_finite():
     m.check(*SIZES)
 
 
+def test_windows_and_static_caches():
+    """A count may be below the number of queries, or 0, so that some of them see no key."""
+    m = Model(25)
+    q, k, v = m.input("n", 4, "s", 8), m.input("n", 2, "t", 8), m.input("n", 2, "t", 6)
+    past = [m.input("n", 2, "p", 8), m.input("n", 2, "p", 6)]
+    cache = ["", "", m.integers("n", high="t")]
+    holes = m.integers("n", 1, "s", "t", high=2, dtype=np.bool_)
+    m.node("Attention", q, k, v, "", *cache, is_causal=1)
+    m.node("Attention", q, k, v, holes, *cache, left_window_size=2, right_window_size=1)
+    m.node("Attention", q, k, v, m.input(4, "s", "t"), *cache, is_causal=1, left_window_size=3)
+    m.node("Attention", q, k, v, "", *past, is_causal=1, left_window_size=4, results=3)
+    m.node("Attention", q, k, v, "", *past, right_window_size=2, results=3)
+    m.node("Attention", q, k, v, holes, left_window_size=0, softcap=2.0, softmax_precision=11)
+    m.check(*SIZES, {"n": 2, "s": 40, "p": 130, "t": 150}, against=m.standard())
+
+
+def test_unused_keys_of_a_static_cache_may_hold_anything():
+    m = Model(24)
+    q, k, v = m.input(2, 2, "s", 4), m.input(2, 2, 9, 4), m.input(2, 2, 9, 4)
+    counts = m.input(2, dtype=np.int64, make=lambda *_: [5, 7])
+    m.node("Attention", q, k, v, "", "", "", counts, is_causal=1)
+    m.node("Attention", q, k, v, m.input("s", 9), "", "", counts, softcap=3.0)
+    feed = m.feed(s=3)
+    feed[k][0, :, 5:], feed[k][1, :, 7:] = np.nan, np.inf
+    for got, want in zip(m.session().run(None, feed), m.onnxruntime().run(None, feed), strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5, equal_nan=False)
+
+
 def test_relatives_of_attention():
-    m = Model(27)
+    m = Model(29)
     positions, tables = m.integers("n", "s", high=9), [m.weights(9, 2), m.weights(9, 2)]
     m.node("RotaryEmbedding", m.input("n", 3, "s", 4), *tables, positions, interleaved=1)
     m.node(
@@ -72,6 +100,9 @@ def test_relatives_of_attention():
     m.node("LinearAttention", *qkv, update_rule="linear", **heads)
     operands = [m.input("n", 3, "s"), m.weights(3, 1, 4), m.weights(3), m.input("n", 3, 3)]
     m.node("CausalConvWithState", *operands, activation="silu", results=2)
+    m.node("CausalConvWithState", *operands[:3], m.input("n", 3, 9), dilation=3, results=2)
+    grouped = [qkv[1], qkv[1], qkv[0], "", m.input("n", "s", 4, scale=0.1), m.input("n", "s", 1)]
+    m.node("LinearAttention", *grouped, q_num_heads=2, kv_num_heads=2, v_num_heads=4, results=3)
     m.check(*SIZES, against=m.standard())
 
 

@@ -133,10 +133,18 @@ def test_microsoft_operators_are_within_one_step():
     m.check(*SIZES, rtol=0, atol=1)
 
 
-SMALL_FLOATS = ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz"]
+SMALL_FLOATS = [
+    "8_e4m3fn",
+    "8_e4m3fnuz",
+    "8_e5m2",
+    "8_e5m2fnuz",
+    "6_e2m3fn",
+    "6_e3m2fn",
+    "4_e2m1fn",
+]
 
 
-@pytest.mark.parametrize("name", [f"float8_{kind}" for kind in SMALL_FLOATS] + ["float4_e2m1fn"])
+@pytest.mark.parametrize("name", [f"float{kind}" for kind in SMALL_FLOATS])
 def test_every_small_float_and_every_tie(name):
     dtype = getattr(ml_dtypes, name)
     limits = ml_dtypes.finfo(dtype)
@@ -147,7 +155,7 @@ def test_every_small_float_and_every_tie(name):
     beyond = ordered[-1] * np.array([1.02, 1.04, 1.07, 1.08, -3, np.inf], np.float32)
     x = np.concatenate([values, ties, np.nextafter(ties, 1e9), np.nextafter(ties, -1e9), beyond])
 
-    m = Model(25)
+    m = Model(28)
     m.node("Cast", m.input("codes", dtype=dtype), to=TensorProto.FLOAT)
     source = m.input("x")
     for saturate in (0, 1):
@@ -158,6 +166,14 @@ def test_every_small_float_and_every_tie(name):
         got, want = got.astype(np.float32), want.astype(dtype).astype(np.float32)
         np.testing.assert_array_equal(got, want)
         np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
+
+
+def test_floats_round_to_narrow_integers():
+    m = Model(25)
+    x = m.input(161, make=lambda *_: np.linspace(-20, 20, 161))
+    for to in (TensorProto.INT4, TensorProto.UINT4, TensorProto.INT2, TensorProto.UINT2):
+        m.node("Cast", m.node("Cast", x, to=to, hidden=[0]), to=TensorProto.INT32)
+    m.check()
 
 
 def test_powers_of_two():

@@ -9,15 +9,13 @@ import copy
 import itertools
 import os
 import re
-from pathlib import Path
 
 import ferrule
 import numpy as np
-import onnx
 import pytest
 from onnx import TensorProto
-from onnx.backend.test.loader import load_model_tests
-from onnx_models import assert_same, open_model, run, tensors
+from onnx_models import assert_same, open_model, run
+from onnx_suite import feed_of, node_cases
 
 # These take positions, sizes or counts as floats.
 PLACING = ["GridSample", "RoiAlign", "DeformConv", "Resize", "Upsample", "Range", "OneHot", "Cast"]
@@ -41,11 +39,10 @@ def is_plain(model):
 
 
 def case_of_each_operator():
-    """The model with the most integer inputs, and then the most inputs; and its data's folder."""
-    folders = sorted(Path(case.model_dir) for case in load_model_tests(kind="node"))
-    cases = [(onnx.load(folder / "model.onnx"), folder / "test_data_set_0") for folder in folders]
+    """The model with the most integer inputs, and then the most inputs; and its feed."""
+    cases = [(case.model, feed_of(case)) for case in sorted(node_cases(), key=lambda c: c.name)]
     cases.sort(key=lambda case: (takes_integers(case[0]), len(case[0].graph.input)))
-    return {model.graph.node[0].op_type: (model, data) for model, data in cases if is_plain(model)}
+    return {model.graph.node[0].op_type: (model, feed) for model, feed in cases if is_plain(model)}
 
 
 CASES = case_of_each_operator()
@@ -137,24 +134,20 @@ def assert_agree(model, feeds):
         assert not fault, f"{change}: {fault}"
 
 
-def feed_of(model, data):
-    return dict(zip([port.name for port in model.graph.input], tensors(data, "input"), strict=True))
-
-
 @pytest.mark.parametrize("op", STEERED)
 def test_values(op):
-    model, data = CASES[op]
-    assert_agree(model, awkward_feeds(feed_of(model, data)))
+    model, feed = CASES[op]
+    assert_agree(model, awkward_feeds(feed))
 
 
 @pytest.mark.parametrize("op", EMPTIED)
 def test_empty_tensors_with_enormous_axes(op):
-    model, data = copy.deepcopy(CASES[op])
+    model, feed = copy.deepcopy(CASES[op])
     for port in model.graph.input:
         sizes = port.type.tensor_type.shape.dim
         for size in sizes if len(sizes) > 1 else []:
             size.Clear()
-    assert_agree(model, empty_feeds(feed_of(model, data)))
+    assert_agree(model, empty_feeds(feed))
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.int32, np.int64, np.uint8, np.uint64])

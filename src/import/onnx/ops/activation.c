@@ -36,9 +36,26 @@ static void prelu(fr_onnx_node *n) {
     n->out[0] = fr_prelu(n->b, x, slope);
 }
 
-static void gelu(fr_onnx_node *n) {
-    static const char *const forms[] = {"none", "tanh", NULL};
-    n->out[0] = fr_gelu(n->b, n->in[0], fr_onnx_choice(n, "approximate", forms) == 1);
+static bool is_tanh_form(fr_onnx_node *n) {
+    return fr_onnx_choice(n, "approximate", (const char *const[]){"none", "tanh", NULL}) == 1;
+}
+
+static void gelu(fr_onnx_node *n) { n->out[0] = fr_gelu(n->b, n->in[0], is_tanh_form(n)); }
+
+/* A gated linear unit's result, given its gate after the activation. */
+static fr_val gated(fr_onnx_node *n, fr_val gate) {
+    fr_builder *b = n->b;
+    fr_expect_shape(b, n->in[1], "the value", gate->type.shape);
+    return fr_cast(b, fr_mul(b, gate, fr_widen(b, n->in[1])), fr_dtype_of(n->in[0]));
+}
+
+static void geglu(fr_onnx_node *n) {
+    n->out[0] = gated(n, fr_gelu(n->b, fr_widen(n->b, n->in[0]), is_tanh_form(n)));
+}
+
+static void swiglu(fr_onnx_node *n) {
+    fr_activation swish = {FR_SWISH, fr_onnx_float(n, "alpha", 1)};
+    n->out[0] = gated(n, fr_activate(n->b, fr_widen(n->b, n->in[0]), swish));
 }
 
 enum { SOFTMAX, LOG_SOFTMAX, HARDMAX };
@@ -59,6 +76,7 @@ static void softmax(fr_onnx_node *n) {
 FR_ONNX_ROWS(activation, "",
     {"Celu", 12, activation, 1, 1, .variant = FR_CELU},
     {"Elu", 1, activation, 1, 1, .variant = FR_ELU},
+    {"GeGLU", 29, geglu, 2, 2},
     {"Gelu", 20, gelu, 1, 1},
     {"HardSigmoid", 1, activation, 1, 1, .variant = FR_HARD_SIGMOID},
     {"HardSwish", 14, activation, 1, 1, .variant = FR_HARD_SWISH},
@@ -73,6 +91,7 @@ FR_ONNX_ROWS(activation, "",
     {"Softmax", 1, softmax, 1, 1, .variant = SOFTMAX},
     {"Softplus", 1, activation, 1, 1, .variant = FR_SOFTPLUS},
     {"Softsign", 1, activation, 1, 1, .variant = FR_SOFTSIGN},
+    {"SwiGLU", 28, swiglu, 2, 2},
     {"Swish", 24, activation, 1, 1, .variant = FR_SWISH},
     {"ThresholdedRelu", 1, activation, 1, 1, .variant = FR_THRESHOLDED_RELU});
 /* clang-format on */

@@ -1,13 +1,13 @@
 /* The standard attention operators, and rotary embedding. */
 #include "import/onnx/ops/attention.h"
 
-#include <float.h>
 #include <math.h>
 
 #include "import/onnx/importer.h"
 #include "oplib/linear_attention.h"
 #include "oplib/rotary.h"
 #include "ops/compose.h"
+#include "runtime/abi.h"
 
 double fr_onnx_attention_scale(fr_onnx_node *n, fr_val q) {
     double scale = fr_onnx_float(n, "scale", 0);
@@ -34,33 +34,82 @@ static fr_val packed_like(fr_builder *b, fr_val y, fr_val model) {
 
 /* ---- Attention */
 
-/* The bias that a boolean mask adds to a masked score: the type's lowest finite value, as in ONNX
- * Runtime. With minus infinity, a padding token that sees no key would give a NaN, and the next
- * layer would spread it to every token. */
-static double lowest(fr_dtype dtype) {
-    return dtype == FR_F16 ? -65504 : dtype == FR_BF16 ? -0x1.fep127 : -FLT_MAX;
+enum { MASK = 3, PAST_KEYS, PAST_VALUES, KEY_COUNTS };
+
+enum { UNBOUNDED = -1 };
+
+/* How many keys a query sees before and after its own position. */
+typedef struct key_window {
+    int64_t left, right;
+} key_window;
+
+static int64_t window_size(fr_onnx_node *n, const char *name) {
+    int64_t size = fr_onnx_int(n, name, UNBOUNDED);
+    if (size < UNBOUNDED) fr_onnx_invalid(n, "%s must be -1 or more", name);
+    return size < 0 || size > FR_MAX_EXTENT ? UNBOUNDED : size;
 }
 
-/* Combines the mask and the counts of non-padding keys into one bias of rank 4; NULL if there is
- * neither. */
-static fr_val attention_bias(fr_onnx_node *n, fr_dtype dtype, fr_dim keys) {
+static key_window window_of(fr_onnx_node *n) {
+    key_window window = {window_size(n, "left_window_size"), window_size(n, "right_window_size")};
+    if (fr_onnx_flag(n, "is_causal", false)) window.right = 0;
+    return window;
+}
+
+static fr_dim past_length(fr_onnx_node *n) {
+    return n->in[PAST_KEYS] ? fr_extent(n->in[PAST_KEYS], 2) : fr_int(n->b, 0);
+}
+
+/* The mask as a bias of rank 4, or NULL. */
+static fr_val mask_bias(fr_onnx_node *n, fr_dtype dtype, fr_dim keys) {
     fr_builder *b = n->b;
-    fr_val bias = n->in[3], counts = n->in[6];
-    if (bias && fr_expect_rank_within(b, bias, "the mask", 1, 4)) {
-        bias = fr_dtype_of(bias) == FR_BOOL ? fr_mask_to_bias(b, bias, dtype, lowest(dtype))
-                                            : fr_cast(b, bias, dtype);
-        bias = fr_with_rank(b, bias, 4);
-        /* From opset 24, a short mask hides the keys beyond it. */
-        fr_dim missing = fr_dim_maxi(fr_dim_sub(keys, fr_extent(bias, 3)), 0);
-        if (n->opset >= 24) bias = fr_pad_axis(b, bias, 3, fr_int(b, 0), missing, -INFINITY);
-    }
-    if (!counts) return bias;
-    fr_val real = fr_lt(b, fr_iota(b, keys), fr_along(b, counts, 0, 4));
-    return fr_scale_shift(b, fr_mask_to_bias(b, real, dtype, -INFINITY), NULL, bias);
+    fr_val mask = n->in[MASK];
+    if (!mask || !fr_expect_rank_within(b, mask, "the mask", 1, 4)) return NULL;
+    fr_val bias = fr_dtype_of(mask) == FR_BOOL ? fr_mask_to_bias(b, mask, dtype, -INFINITY)
+                                               : fr_cast(b, mask, dtype);
+    bias = fr_with_rank(b, bias, 4);
+    if (n->opset < 24) return bias;
+    /* A short mask hides the keys beyond it. */
+    fr_dim missing = fr_dim_maxi(fr_dim_sub(keys, fr_extent(bias, 3)), 0);
+    return fr_pad_axis(b, bias, 3, fr_int(b, 0), missing, -INFINITY);
 }
 
-/* Attention as separate stages, for a node that soft-caps the scores or outputs an intermediate
- * result. */
+/* Sets the bias, which may be NULL, to minus infinity wherever `seen` is false. */
+static fr_val hide_unless(fr_builder *b, fr_val seen, fr_val bias, fr_dtype dtype) {
+    return fr_select_or(b, seen, bias ? bias : fr_scalar(b, dtype, 0), -INFINITY);
+}
+
+/* One bias for the mask, the window and the unused part of a static cache; NULL if there are none.
+ * The queries are the newest tokens: they follow the past, or end where a static cache's keys do.
+ */
+static fr_val attention_bias(fr_onnx_node *n, fr_val q, fr_dim keys, key_window window) {
+    fr_builder *b = n->b;
+    fr_dtype dtype = fr_dtype_of(q);
+    fr_val bias = mask_bias(n, dtype, keys), key = fr_positions(b, keys, 3, 4);
+    fr_val first_query = fr_from_size(b, past_length(n));
+    if (n->in[KEY_COUNTS]) {
+        fr_val counts = fr_along(b, n->in[KEY_COUNTS], 0, 4);
+        bias = hide_unless(b, fr_lt(b, key, counts), bias, dtype);
+        if (!n->in[PAST_KEYS]) first_query = fr_sub(b, counts, fr_from_size(b, fr_extent(q, 2)));
+    }
+    fr_val query = fr_add(b, first_query, fr_positions(b, fr_extent(q, 2), 2, 4));
+    if (window.left != UNBOUNDED) {
+        fr_val earliest = fr_add_scalar(b, query, (double)-window.left);
+        bias = hide_unless(b, fr_le(b, earliest, key), bias, dtype);
+    }
+    if (window.right != UNBOUNDED) {
+        fr_val latest = fr_add_scalar(b, query, (double)window.right);
+        bias = hide_unless(b, fr_le(b, key, latest), bias, dtype);
+    }
+    return bias;
+}
+
+/* The softmax is computed in float32 at least, so only a request for float64 changes it. */
+static bool wants_double_softmax(fr_onnx_node *n) {
+    return fr_onnx_dtype(n, "softmax_precision", FR_F32) == FR_F64;
+}
+
+/* Attention as separate stages, for a node that soft-caps the scores, widens the softmax or outputs
+ * an intermediate result. */
 static fr_val attention_by_steps(fr_onnx_node *n, fr_val q, fr_val k, fr_val v, fr_val bias,
                                  const fr_attention_attrs *attrs) {
     enum { PRODUCT, CAPPED, MASKED, WEIGHTS, STEPS };
@@ -72,10 +121,12 @@ static fr_val attention_by_steps(fr_onnx_node *n, fr_val q, fr_val k, fr_val v, 
     if (cap > 0)
         scores = fr_mul_scalar(b, fr_unary(b, &fr_op_tanh, fr_mul_scalar(b, scores, 1 / cap)), cap);
     steps[CAPPED] = scores;
-    if (bias) scores = fr_add(b, scores, fr_broadcast(b, fr_widen(b, bias), scores->type.shape));
+    if (bias) scores = fr_add_bias(b, scores, fr_widen(b, bias), attrs);
     if (attrs->causal) scores = fr_hide_future(b, scores, attrs->causal);
     steps[MASKED] = scores;
-    steps[WEIGHTS] = fr_attention_weights(b, scores, attrs->zero_empty_rows);
+    if (wants_double_softmax(n)) scores = fr_cast(b, scores, FR_F64);
+    fr_val weights = fr_attention_weights(b, scores, attrs->zero_empty_rows);
+    steps[WEIGHTS] = fr_cast(b, weights, fr_dtype_of(steps[MASKED]));
 
     int64_t shown = fr_onnx_int(n, "qk_matmul_output_mode", PRODUCT);
     if (fr_expect(b, shown >= 0 && shown < STEPS, "qk_matmul_output_mode must be from 0 to 3"))
@@ -85,18 +136,30 @@ static fr_val attention_by_steps(fr_onnx_node *n, fr_val q, fr_val k, fr_val v, 
 
 static void attention(fr_onnx_node *n) {
     fr_builder *b = n->b;
-    fr_val past_keys = n->in[4], q = with_heads(n, n->in[0], "q_num_heads");
-    fr_val k = n->out[1] =
-        fr_onnx_after_past(b, past_keys, with_heads(n, n->in[1], "kv_num_heads"));
-    fr_val v = n->out[2] = fr_onnx_after_past(b, n->in[5], with_heads(n, n->in[2], "kv_num_heads"));
-    if (!fr_expect_float(b, q, "the query") || !fr_expect_rank(b, k, "the key", 4)) return;
+    fr_val q = with_heads(n, n->in[0], "q_num_heads");
+    fr_val k = fr_onnx_after_past(b, n->in[PAST_KEYS], with_heads(n, n->in[1], "kv_num_heads"));
+    fr_val v = fr_onnx_after_past(b, n->in[PAST_VALUES], with_heads(n, n->in[2], "kv_num_heads"));
+    n->out[1] = k;
+    n->out[2] = v;
+    if (!fr_expect_float(b, q, "the query") || !fr_expect_rank(b, q, "the query", 4) ||
+        !fr_expect_rank(b, k, "the key", 4))
+        return;
     fr_attention_attrs attrs = {.scale = fr_onnx_attention_scale(n, q)};
-    if (fr_onnx_flag(n, "is_causal", false))
-        attrs.causal = past_keys ? fr_extent(past_keys, 2) : fr_int(b, 0);
-    fr_val bias = attention_bias(n, fr_dtype_of(q), fr_extent(k, 2));
+    key_window window = window_of(n);
+    /* A right edge that all samples share needs no bias, and lets the kernels skip keys. */
+    if (window.right != UNBOUNDED && !n->in[KEY_COUNTS]) {
+        attrs.causal = fr_dim_addi(past_length(n), window.right);
+        window.right = UNBOUNDED;
+    }
+    fr_val bias = attention_bias(n, q, fr_extent(k, 2), window);
+    attrs.zero_empty_rows = bias != NULL;
+    if (n->in[KEY_COUNTS]) { /* the unused keys may hold anything */
+        attrs.bias_hides = true;
+        attrs.hiding_bias = -INFINITY;
+    }
     v = fr_cast(b, v, fr_dtype_of(q));
-    fr_onnx_ignore(n, "qk_matmul_output_mode"); /* unless result 3 is wanted */
-    bool whole = !fr_onnx_wants(n, 3) && fr_onnx_float(n, "softcap", 0) <= 0;
+    bool whole =
+        !wants_double_softmax(n) && fr_onnx_float(n, "softcap", 0) <= 0 && !fr_onnx_wants(n, 3);
     fr_val y = whole ? fr_attention(b, q, k, v, bias, attrs)
                      : attention_by_steps(n, q, k, v, bias, &attrs);
     n->out[0] = packed_like(b, y, n->in[0]);
@@ -162,16 +225,25 @@ static void linear_attention(fr_onnx_node *n) {
                    "decay and beta do not suit update_rule") ||
         (rate && !fr_expect_rank(b, rate, "beta", 3)))
         return;
+    int64_t stated = fr_onnx_int(n, "v_num_heads", 0);
+    const char *value_heads = stated ? "v_num_heads" : "kv_num_heads";
     fr_linear_attention_operands in = {
         .q = with_heads(n, n->in[0], "q_num_heads"),
         .k = with_heads(n, n->in[1], "kv_num_heads"),
-        .v = with_heads(n, n->in[2], "kv_num_heads"),
+        .v = with_heads(n, n->in[2], value_heads),
         .state = n->in[3],
-        .decay = decay ? with_heads(n, decay, "kv_num_heads") : NULL,
+        .decay = decay ? with_heads(n, decay, value_heads) : NULL,
         .rate = rate ? fr_unsqueeze(b, fr_move_axis(b, rate, 2, 1), FR_AXIS(3)) : NULL,
     };
-    n->out[0] =
-        fr_merge_heads(b, fr_linear_attention(b, in, fr_onnx_attention_scale(n, in.q), &n->out[1]));
+    if (stated && fr_expect_rank(b, in.k, "the key", 4)) {
+        /* Each head of the queries and keys serves several heads of the values. */
+        fr_dim times = fr_divide_evenly(b, fr_int(b, stated), fr_extent(in.k, 1), "v_num_heads");
+        in.q = fr_repeat_each(b, in.q, 1, times);
+        in.k = fr_repeat_each(b, in.k, 1, times);
+    }
+    fr_val y = fr_linear_attention(b, in, fr_onnx_attention_scale(n, in.q), &n->out[1],
+                                   fr_onnx_wants(n, 2) ? &n->out[2] : NULL);
+    n->out[0] = fr_merge_heads(b, y);
 }
 
 /* clang-format off */

@@ -125,16 +125,20 @@ static void causal_conv_with_state(fr_onnx_node *n) {
     fr_conv_attrs attrs = explicit_attrs(n, x, w);
     if (fr_failed(b)) return;
     attrs.groups = (int)fr_dim_value(fr_extent(w, 0));
-    fr_dim kept = fr_dim_addi(fr_extent(w, 2), -1);
+    attrs.window.dilations.at[0] = positive_attribute(n, "dilation");
+    fr_dim kept = fr_dim_muli(fr_dim_addi(fr_extent(w, 2), -1), attrs.window.dilations.at[0]);
     if (past)
         fr_expect_shape(b, past, "the past state",
                         FR_SHAPE(fr_extent(x, 0), fr_extent(x, 1), kept));
     fr_val joined = past ? fr_concat(b, 2, (fr_val[]){past, x}, 2)
                          : fr_pad_axis(b, x, 2, kept, fr_int(b, 0), 0);
-    fr_val y = fr_convolve(b, joined, w, n->in[2], attrs);
+    /* The state alone is one short of a window, so an input that may be empty gets a spare step. */
+    fr_dim length = fr_extent(x, 2);
+    attrs.window.after.at[0] = fr_int(b, fr_dim_holds(fr_dim_gei(length, 1)) != FR_YES);
+    fr_val y = fr_narrow(b, fr_convolve(b, joined, w, n->in[2], attrs), 2, fr_int(b, 0), length);
     bool swish = fr_onnx_choice(n, "activation", activations) != 0;
     n->out[0] = swish ? fr_activate(b, y, (fr_activation){FR_SWISH, 1}) : y;
-    n->out[1] = fr_narrow(b, joined, 2, fr_extent(x, 2), kept);
+    n->out[1] = fr_narrow(b, joined, 2, length, kept);
 }
 
 static void col2im(fr_onnx_node *n) {

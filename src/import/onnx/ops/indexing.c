@@ -1,4 +1,6 @@
 /* Operators that index by data, or give indices. */
+#include <string.h>
+
 #include "base/integer.h"
 #include "import/onnx/importer.h"
 #include "oplib/gather_scatter.h"
@@ -26,6 +28,10 @@ static fr_val index_tuples(fr_onnx_node *n) {
     return indices;
 }
 
+static bool takes_mean(fr_onnx_node *n) {
+    return strcmp(fr_onnx_string(n, "reduction", ""), "mean") == 0;
+}
+
 static fr_reduction scatter_reduction(fr_onnx_node *n) {
     static const char *const names[] = {"none", "add", "mul", "max", "min", NULL};
     static const fr_reduction kinds[] = {FR_LAST, FR_SUM, FR_PRODUCT, FR_MAX, FR_MIN};
@@ -49,12 +55,17 @@ static void gather_nd(fr_onnx_node *n) {
 }
 
 static void scatter_elements(fr_onnx_node *n) {
-    n->out[0] = fr_scatter_elements(n->b, n->in[0], n->in[1], n->in[2], axis_of(n, 0),
-                                    scatter_reduction(n));
+    fr_val x = n->in[0], indices = n->in[1], updates = n->in[2];
+    int axis = axis_of(n, 0);
+    n->out[0] = takes_mean(n)
+                    ? fr_scatter_elements_mean(n->b, x, indices, updates, axis)
+                    : fr_scatter_elements(n->b, x, indices, updates, axis, scatter_reduction(n));
 }
 
 static void scatter_nd(fr_onnx_node *n) {
-    n->out[0] = fr_scatter_nd(n->b, n->in[0], index_tuples(n), n->in[2], scatter_reduction(n));
+    fr_val x = n->in[0], indices = index_tuples(n), updates = n->in[2];
+    n->out[0] = takes_mean(n) ? fr_scatter_nd_mean(n->b, x, indices, updates)
+                              : fr_scatter_nd(n->b, x, indices, updates, scatter_reduction(n));
 }
 
 /* Writes each sample's update into its cache, from that sample's own position. */

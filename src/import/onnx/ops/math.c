@@ -10,11 +10,10 @@
 /* The primitives that are exactly an ONNX operator. A row's variant is an index into this list. */
 /* clang-format off */
 #define PRIMITIVES(X)                                                                              \
-    X(neg)                                                                                         \
-    X(abs)                                                                                         \
-    X(floor) X(ceil) X(round) X(sqrt) X(exp) X(log) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan)   \
-        X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf) X(sigmoid) X(invert) X(add)      \
-            X(sub) X(mul) X(div) X(min) X(max) X(bit_and) X(bit_or) X(bit_xor) X(eq) X(lt) X(le)
+    X(neg) X(abs) X(floor) X(ceil) X(round) X(sqrt) X(exp) X(expm1) X(log) X(log1p) X(sin) X(cos)  \
+    X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf)       \
+    X(sigmoid) X(invert) X(add) X(sub) X(mul) X(div) X(min) X(max) X(bit_and) X(bit_or)            \
+    X(bit_xor) X(eq) X(lt) X(le)
 /* clang-format on */
 #define NUMBER(name) op_##name,
 #define ADDRESS(name) &fr_op_##name,
@@ -73,8 +72,15 @@ static void swapped(fr_onnx_node *n) {
 static void power(fr_onnx_node *n) { n->out[0] = fr_power(n->b, n->in[0], second_operand(n)); }
 
 static void modulo(fr_onnx_node *n) {
-    n->out[0] = fr_onnx_flag(n, "fmod", false) ? fr_binary(n->b, &fr_op_rem, n->in[0], n->in[1])
-                                               : fr_floor_mod(n->b, n->in[0], n->in[1]);
+    fr_builder *b = n->b;
+    fr_val x = n->in[0], y = n->in[1];
+    if (fr_onnx_flag(n, "fmod", false)) {
+        n->out[0] = fr_binary(b, &fr_op_rem, x, y);
+        return;
+    }
+    fr_val rest = fr_floor_mod(b, x, y);
+    /* Even a zero takes the divisor's sign. */
+    n->out[0] = fr_is_float(fr_dtype_of(x)) ? fr_copy_sign(b, rest, y) : rest;
 }
 
 static void bit_shift(fr_onnx_node *n) {
@@ -180,6 +186,7 @@ FR_ONNX_ROWS(math, "",
     {"Erf", 9, erf_of_any_type, 1, 1},
     {"Erf", 13, unary, 1, 1, .variant = op_erf},
     {"Exp", 1, unary, 1, 1, .variant = op_exp},
+    {"Expm1", 29, unary, 1, 1, .variant = op_expm1},
     {"Floor", 1, unary, 1, 1, .variant = op_floor},
     {"Greater", 1, swapped, 2, 2, .variant = op_lt},
     {"GreaterOrEqual", 12, swapped, 2, 2, .variant = op_le},
@@ -188,6 +195,7 @@ FR_ONNX_ROWS(math, "",
     {"Less", 1, binary, 2, 2, .variant = op_lt},
     {"LessOrEqual", 12, binary, 2, 2, .variant = op_le},
     {"Log", 1, unary, 1, 1, .variant = op_log},
+    {"Log1p", 29, unary, 1, 1, .variant = op_log1p},
     {"MatMul", 1, matmul, 2, 2},
     {"Max", 1, variadic, 1, FR_ONNX_MANY, .variant = op_max},
     {"Mean", 1, mean, 1, FR_ONNX_MANY},

@@ -104,10 +104,13 @@ static void mean_variance_normalization(fr_onnx_node *n) {
     static const int64_t usual[] = {0, 2, 3};
     fr_builder *b = n->b;
     fr_val x = fr_widen(b, n->in[0]);
-    fr_onnx_integers axes = fr_onnx_int_list(n, "axes");
-    if (!axes.count) axes = (fr_onnx_integers){FR_COUNT(usual), usual};
-    fr_moments moments = fr_moments_of(b, x, fr_onnx_axes(n, axes, fr_rank(x)), false);
-    fr_val deviation = fr_add_scalar(b, fr_unary(b, &fr_op_sqrt, moments.variance), 1e-9);
+    fr_onnx_integers listed = fr_onnx_has(n, "axes") ? fr_onnx_int_list(n, "axes")
+                                                     : (fr_onnx_integers){FR_COUNT(usual), usual};
+    fr_axes axes =
+        listed.count ? fr_onnx_axes(n, listed, fr_rank(x)) : fr_axis_range(0, fr_rank(x));
+    fr_moments moments = fr_moments_of(b, x, axes, false);
+    fr_val deviation = fr_add_scalar(b, fr_unary(b, &fr_op_sqrt, moments.variance),
+                                     fr_onnx_float(n, "epsilon", 1e-9F));
     n->out[0] = fr_cast(b, fr_div(b, fr_sub(b, x, moments.mean), deviation), fr_dtype_of(n->in[0]));
 }
 

@@ -1,6 +1,7 @@
 /* Pools over windows and over whole images. */
 #include "import/onnx/ops/window.h"
 
+#include "import/onnx/importer.h"
 #include "ops/compose.h"
 
 /* Converts row-major positions within a plane to column-major ones. */
@@ -31,6 +32,19 @@ static void max_pool(fr_onnx_node *n) {
     n->out[1] = fr_scale_shift(b, fr_split_axis(b, index, 0, planes), area, positions);
 }
 
+/* The smallest shape that pools to that of x. */
+static fr_shape unpooled_shape(fr_val x, const fr_pooling *p) {
+    fr_shape shape = x->type.shape;
+    for (int i = 0; i < p->taps.count; i++) {
+        fr_dim last_start = fr_dim_muli(fr_dim_addi(shape.at[i + 2], -1), p->window.strides.at[i]);
+        fr_dim padding = fr_dim_add(p->window.before.at[i], p->window.after.at[i]);
+        shape.at[i + 2] =
+            fr_dim_maxi(fr_dim_sub(fr_dim_addi(last_start, p->taps.at[i]), padding), 0);
+    }
+    return shape;
+}
+
+/* The indices count within the result, whether its shape is stated or inferred. */
 static void max_unpool(fr_onnx_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0];
@@ -38,28 +52,13 @@ static void max_unpool(fr_onnx_node *n) {
     if (!fr_expect_window(b, fr_rank(x) - 2, p.taps, &p.window) ||
         !fr_expect_shape(b, n->in[1], "the indices", x->type.shape))
         return;
-    fr_shape shape = x->type.shape;
-    for (int i = 0; i < p.taps.count; i++) {
-        fr_dim last_start = fr_dim_muli(fr_dim_addi(shape.at[i + 2], -1), p.window.strides.at[i]);
-        fr_dim padding = fr_dim_add(p.window.before.at[i], p.window.after.at[i]);
-        shape.at[i + 2] =
-            fr_dim_maxi(fr_dim_sub(fr_dim_addi(last_start, p.taps.at[i]), padding), 0);
-    }
+    fr_shape shape = n->in[2] ? fr_onnx_shape_of(n, n->in[2]) : unpooled_shape(x, &p);
+    if (!fr_expect(b, shape.rank == fr_rank(x), "output_shape must have a size for each axis"))
+        return;
     fr_dim total = fr_shape_elements(b->algebra, &shape);
     fr_val zeros = fr_full(b, fr_dtype_of(x), FR_SHAPE(total, fr_int(b, 1)), 0);
     fr_val indices = fr_checked_index(b, fr_along(b, n->in[1], 0, 1), total);
-    fr_val y = fr_reshape(b, fr_scatter(b, zeros, indices, fr_along(b, x, 0, 2), FR_LAST), shape);
-
-    fr_onnx_sizes stated = fr_onnx_sizes_of(n, n->in[2]);
-    fr_expect(b, !n->in[2] || stated.count == shape.rank,
-              "output_shape must have a size for each axis");
-    for (int axis = 0; axis < stated.count && !fr_failed(b); axis++) {
-        fr_dim extra = fr_dim_sub(stated.at[axis], shape.at[axis]);
-        fr_require(b, fr_dim_gei(extra, 0), "output_shape has {} where {} is needed",
-                   FR_SHAPE(stated.at[axis], shape.at[axis]));
-        y = fr_pad_axis(b, y, axis, fr_int(b, 0), fr_dim_maxi(extra, 0), 0);
-    }
-    n->out[0] = y;
+    n->out[0] = fr_reshape(b, fr_scatter(b, zeros, indices, fr_along(b, x, 0, 2), FR_LAST), shape);
 }
 
 static void average_pool(fr_onnx_node *n) {
@@ -98,7 +97,5 @@ FR_ONNX_ROWS(pooling, "",
     {"GlobalMaxPool", 1, global_max_pool, 1, 1},
     {"LpPool", 2, lp_pool, 1, 1},
     {"MaxPool", 1, max_pool, 1, 1},
-    {"MaxUnpool", 9, max_unpool, 2, 3,
-     "As in the standard's tests, a larger output_shape only pads the result. ONNX Runtime counts "
-     "the indices within it."});
+    {"MaxUnpool", 9, max_unpool, 2, 3});
 /* clang-format on */

@@ -65,6 +65,11 @@ static void cumulate(fr_onnx_node *n) {
                             fr_onnx_flag(n, "reverse", false), fr_onnx_flag(n, "exclusive", false));
 }
 
+static void log_cum_sum_exp(fr_onnx_node *n) {
+    int axis = fr_onnx_axis(n, fr_onnx_int(n, "axis", 0), fr_rank(n->in[0]));
+    n->out[0] = fr_log_cumulative_sum_exp(n->b, n->in[0], axis);
+}
+
 static void top_k(fr_onnx_node *n) {
     fr_builder *b = n->b;
     fr_val x = n->in[0];
@@ -82,6 +87,7 @@ FR_ONNX_ROWS(reduce, "",
     {"ArgMin", 1, arg_best, 1, 1, .variant = FR_ARGMIN},
     {"CumProd", 26, cumulate, 2, 2, .variant = FR_PRODUCT},
     {"CumSum", 11, cumulate, 2, 2, .variant = FR_SUM},
+    {"LogCumSumExp", 29, log_cum_sum_exp, 1, 1},
     {"ReduceL1", 1, reduce, 1, 1, .variant = L1},
     {"ReduceL1", 18, reduce, 1, 2, .variant = L1},
     {"ReduceL2", 1, reduce, 1, 1, .variant = L2},

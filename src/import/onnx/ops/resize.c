@@ -93,7 +93,6 @@ static fr_resize_options options_of(fr_onnx_node *n) {
         .outside = fr_onnx_float(n, "extrapolation_value", 0),
         .exclude_outside = fr_onnx_flag(n, "exclude_outside", false),
         .antialias = fr_onnx_flag(n, "antialias", false),
-        .fractional_corner = n->opset >= 19,
     };
 }
 
@@ -136,9 +135,7 @@ static void upsample(fr_onnx_node *n) {
 /* clang-format off */
 FR_ONNX_ROWS(resize, "",
     {"Resize", 10, upsample, 2, 2},
-    {"Resize", 11, resize, 1, 4,
-     "From opset 19, align_corners with a scale that gives a fractional size uses that size, as "
-     "the standard's tests do. ONNX Runtime rounds it down."},
+    {"Resize", 11, resize, 1, 4},
     {"Upsample", 1, upsample, 1, 1},
     {"Upsample", 9, upsample, 2, 2});
 /* clang-format on */

@@ -51,7 +51,14 @@ static void cosine_window(fr_onnx_node *n) {
         [HANN] = {0.5, -0.5}, [HAMMING] = {25.0 / 46, -21.0 / 46}, [BLACKMAN] = {0.42, -0.5, 0.08}};
     fr_dim size = length_of(n, n->in[0]);
     fr_dim period = fr_onnx_flag(n, "periodic", true) ? size : fr_dim_addi(size, -1);
-    n->out[0] = as_stated_type(n, fr_cosine_window(n->b, size, period, terms[n->variant]));
+    const double *used = terms[n->variant];
+    double stated[3] = {0};
+    if (n->variant == HAMMING && n->opset >= 29) {
+        stated[0] = fr_onnx_float(n, "alpha", 0.54F);
+        stated[1] = -fr_onnx_float(n, "beta", 0.46F);
+        used = stated;
+    }
+    n->out[0] = as_stated_type(n, fr_cosine_window(n->b, size, period, used));
 }
 
 static void mel_weight_matrix(fr_onnx_node *n) {

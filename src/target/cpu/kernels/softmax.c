@@ -1,23 +1,29 @@
-/* Softmax, or its logarithm if LOG, of ROWS rows of COLUMNS. A task is a row. */
+/* Softmax, or its logarithm if LOG, of ROWS rows of COLUMNS. A task is a row. For the
+ * logarithm, the greatest elements are counted apart from the sum: see ops/layers.c. */
 
 static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     FR_LOCAL_ARGS(k_args, a, shared);
     float *exps = scratch;
     for (fr_index row = begin; row < end; row++) {
         const float *x = k_row(a, row, exps); /* x may be in `exps`, and is then overwritten */
-        fr_vec maximum = fr_splat(-__builtin_inff()), sum = fr_splat(0);
+        fr_vec maximum = fr_splat(-__builtin_inff()), sum = fr_splat(0), ties = fr_splat(0);
         /* The maximum may miss a NaN, but the sum does not. */
         FR_ALONG(i, n, COLUMNS,
                  maximum =
                      fr_at_least(maximum, fr_first(fr_load_some(x + i, n), n, -__builtin_inff())));
         maximum = fr_splat(fr_lane_max(maximum));
         FR_ALONG(i, n, COLUMNS, {
-            fr_vec e = fr_exp_bounded(fr_load_some(x + i, n) - maximum);
-            if (!LOG) fr_store(exps + i, e);
+            fr_vec shifted = fr_load_some(x + i, n) - maximum, e = fr_exp_bounded(shifted);
+            if (LOG) {
+                ties += fr_first(fr_blend(shifted == 0, fr_splat(1), fr_splat(0)), n, 0);
+                e = fr_blend(shifted == 0, fr_splat(0), e);
+            } else {
+                fr_store(exps + i, e);
+            }
             sum += fr_first(e, n, 0);
         });
         sum = fr_splat(fr_lane_sum(sum));
-        const fr_vec normalizer = LOG ? fr_log(sum) : 1 / sum;
+        const fr_vec normalizer = LOG ? fr_log1p(sum + (fr_lane_sum(ties) - 1)) : 1 / sum;
         FR_ALONG(i, n, COLUMNS,
                  k_emit(a, row, i,
                         LOG ? fr_load_some(x + i, n) - maximum - normalizer
