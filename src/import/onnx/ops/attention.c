@@ -158,6 +158,7 @@ static void attention(fr_onnx_node *n) {
         attrs.hiding_bias = -INFINITY;
     }
     v = fr_cast(b, v, fr_dtype_of(q));
+    fr_onnx_ignore(n, "qk_matmul_output_mode"); /* unless result 3 is wanted */
     bool whole =
         !wants_double_softmax(n) && fr_onnx_float(n, "softcap", 0) <= 0 && !fr_onnx_wants(n, 3);
     fr_val y = whole ? fr_attention(b, q, k, v, bias, attrs)
