@@ -75,7 +75,7 @@ typedef enum fr_port_kind {
 typedef struct fr_port_info {
     const char *name;
     fr_dtype dtype;
-    int rank;                      /* -1 if it depends on the inputs; never so in an artifact */
+    int rank;                      /* -1 if it varies; never so for an artifact's input */
     const int64_t *shape;          /* -1 for a size that may vary */
     const char *const *size_names; /* "" for a size without a name */
 } fr_port_info;

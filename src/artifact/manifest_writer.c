@@ -123,6 +123,7 @@ void fr_describe_graph(fr_text *manifest, const fr_options *options, const fr_im
         fr_declaration port =
             declare(name, &g->body.results.at[i]->type,
                     find_declaration(report->outputs.at, report->outputs.count, name));
+        if (g->outputs.at[i].rank) port = (fr_declaration){name, port.dtype};
         put_port(manifest, FR_PORT_OUTPUT, &port);
     }
     put_ties(manifest, g);

@@ -76,6 +76,8 @@ void fr_sweep(fr_graph *g) {
     fr_arena *scratch = fr_arena_child(g->arena);
     sweep s = {FR_NEW(scratch, bool, g->value_count),
                FR_NEW(scratch, bool, fr_symbol_count(g->algebra))};
+    FR_EACH (port, g->outputs)
+        if (port->rank) use_dim(&port->rank, &s);
     sweep_block(&s, &g->body);
     fr_arena_release(scratch);
 }

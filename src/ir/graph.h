@@ -76,6 +76,9 @@ typedef struct fr_port {
      * symbol. It is never simplified, because a run binds the symbols by matching it against the
      * input. */
     fr_type declared;
+    /* For an output whose rank only the run knows: that rank. Its value in the graph has leading
+     * axes of size 1 besides, which the caller does not see. NULL for any other port. */
+    fr_dim rank;
 } fr_port;
 
 typedef struct fr_property {

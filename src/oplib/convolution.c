@@ -39,10 +39,9 @@ fr_shape fr_spatial_sizes(fr_val x) {
 
 fr_ints fr_filter_taps(fr_builder *b, fr_val w) {
     fr_ints taps = {0};
-    if (!fr_expect(b, fr_shape_is_static(&w->type.shape), "the weights must have a fixed shape"))
-        return taps;
-    for (int axis = 2; axis < fr_rank(w); axis++)
-        append_int(&taps, fr_dim_value(fr_extent(w, axis)));
+    fr_shape sizes = fr_spatial_sizes(w);
+    if (!fr_expect(b, fr_shape_is_static(&sizes), "the kernel must have a fixed size")) return taps;
+    for (int i = 0; i < sizes.rank; i++) append_int(&taps, fr_dim_value(sizes.at[i]));
     return taps;
 }
 

@@ -59,6 +59,15 @@ const fr_dim *fr_sizes_of(fr_builder *b, fr_val v) {
     return all.at;
 }
 
+const fr_dim *fr_extents_of(fr_builder *b, fr_val v) {
+    if (fr_failed(b) || v->constant || v->kind == FR_SIZES) return fr_sizes_of(b, v);
+    fr_node *n = fr_node_new(b, &fr_op_bind, NULL, 1, &v);
+    for (int64_t i = fr_static_elements(&v->type.shape); i > 0; i--)
+        FR_PUSH(b->arena, n->bound, fr_new_extent(b, FR_SYMBOL_LATE, NULL));
+    fr_add_node(b, n);
+    return fr_failed(b) ? NULL : n->bound.at;
+}
+
 /* ---- seed */
 
 static void seed_infer(fr_builder *b, fr_node *n) {

@@ -12,6 +12,10 @@
  * the same symbols. */
 const fr_dim *fr_sizes_of(fr_builder *b, fr_val v);
 
+/* The same, for elements that the caller knows to be from 0 to FR_MAX_EXTENT. Their symbols get
+ * that range, unchecked, and are new each time. */
+const fr_dim *fr_extents_of(fr_builder *b, fr_val v);
+
 /* A uint64 scalar that differs from run to run. */
 fr_val fr_seed(fr_builder *b);
 

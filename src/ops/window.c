@@ -57,16 +57,21 @@ static fr_dim result_size(fr_val x, const fr_ints *taps, const fr_window *window
     return fr_dim_addi(fr_dim_divi(slack, window->strides.at[k]), 1);
 }
 
-static void add_image_result(fr_builder *b, fr_node *n, const fr_ints *taps,
-                             const fr_window *window, fr_dim channels) {
-    fr_val x = n->in[0];
-    fr_type type = x->type;
+static void require_windows_fit(fr_builder *b, fr_val x, const fr_ints *taps,
+                                const fr_window *window) {
     for (int k = 0; k < taps->count; k++) {
         fr_dim size = padded_size(x, window, k), span = fr_int(b, window_span(taps, window, k));
         fr_require(b, fr_dim_le(span, size), "a window of {} does not fit in a padded size of {}",
                    FR_SHAPE(span, size));
-        type.shape.at[1 + k] = result_size(x, taps, window, k);
     }
+}
+
+static void add_image_result(fr_builder *b, fr_node *n, const fr_ints *taps,
+                             const fr_window *window, fr_dim channels) {
+    fr_val x = n->in[0];
+    fr_type type = x->type;
+    require_windows_fit(b, x, taps, window);
+    for (int k = 0; k < taps->count; k++) type.shape.at[1 + k] = result_size(x, taps, window, k);
     type.shape.at[1 + taps->count] = channels;
     fr_add_result(b, n, type);
 }
@@ -201,6 +206,22 @@ static fr_val multiply_groups(fr_builder *b, fr_val patches, fr_val w, int group
     return fr_move_axis(b, fr_matmul(b, left, right), 0, 1);
 }
 
+/* A convolution as a product of patches and weights. Only the taps need be of fixed size. */
+static fr_val multiply_patches(fr_builder *b, fr_val x, fr_val w, const fr_conv_attrs *a) {
+    int spatial = fr_rank(x) - 2;
+    fr_val windows = fr_windows(b, x, fr_scalar(b, fr_dtype_of(x), 0), conv_taps(w), &a->window);
+    if (fr_failed(b)) return b->placeholder;
+    fr_shape shape = windows->type.shape;
+    shape.rank = spatial + 2;
+    shape.at[spatial + 1] = fr_extent(w, -1);
+    fr_val patches = fr_reshape(b, windows,
+                                FR_SHAPE(fr_shape_product(b->algebra, &shape, 0, spatial + 1),
+                                         fr_shape_product(b->algebra, &w->type.shape, 0, spatial),
+                                         fr_extent(x, -1)));
+    fr_val y = multiply_groups(b, patches, fr_merge_axes(b, w, 0, spatial + 1), a->groups);
+    return fr_reshape(b, y, shape);
+}
+
 static void conv_expand(fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_conv_attrs *a = n->attrs;
     fr_val x = n->in[0], w = n->in[1];
@@ -210,14 +231,7 @@ static void conv_expand(fr_builder *b, const fr_node *n, fr_val *out) {
         out[0] = fr_cast(b, fr_conv(b, wide, fr_cast(b, w, FR_F32), *a), dtype);
         return;
     }
-    int spatial = fr_rank(x) - 2;
-    fr_val windows = fr_windows(b, x, fr_scalar(b, dtype, 0), conv_taps(w), &a->window);
-    fr_val patches = fr_reshape(
-        b, windows,
-        FR_SHAPE(fr_shape_product(b->algebra, &n->out[0]->type.shape, 0, spatial + 1),
-                 fr_shape_product(b->algebra, &w->type.shape, 0, spatial), fr_extent(x, -1)));
-    fr_val y = multiply_groups(b, patches, fr_merge_axes(b, w, 0, spatial + 1), a->groups);
-    out[0] = fr_reshape(b, y, n->out[0]->type.shape);
+    out[0] = multiply_patches(b, x, w, a);
 }
 
 static double conv_terms(const fr_node *n) {
@@ -234,8 +248,21 @@ const fr_op fr_op_conv = {
     .expand = conv_expand,
 };
 
+static bool has_open_channels_only(fr_val w) {
+    fr_shape taps = w->type.shape;
+    taps.rank -= 2;
+    return taps.rank > 0 && fr_shape_is_static(&taps) && !fr_shape_is_static(&w->type.shape);
+}
+
 fr_val fr_conv(fr_builder *b, fr_val x, fr_val w, fr_conv_attrs attrs) {
-    return FR_APPLY(b, &fr_op_conv, &attrs, x, w);
+    if (fr_failed(b) || fr_rank(x) != fr_rank(w) || attrs.groups < 1 || !has_open_channels_only(w))
+        return FR_APPLY(b, &fr_op_conv, &attrs, x, w);
+    fr_ints taps = conv_taps(w);
+    if (!check_window(b, x, &taps, &attrs.window)) return b->placeholder;
+    require_windows_fit(b, x, &taps, &attrs.window);
+    fr_require_equal(b, fr_extent(x, -1), fr_dim_muli(fr_extent(w, -2), attrs.groups),
+                     "the channels of the input and of the weights");
+    return multiply_patches(b, x, w, &attrs);
 }
 
 /* ---- pool */

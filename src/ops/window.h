@@ -26,7 +26,8 @@ typedef struct fr_pool_attrs {
     fr_reduction kind; /* max or sum */
 } fr_pool_attrs;
 
-/* `w` is [taps..., input channels / groups, output channels], and static. Padding is zeros. */
+/* `w` is [taps..., input channels / groups, output channels], with static taps. Padding is zeros.
+ * The node needs static channels too; without them, a product of patches is built in its place. */
 fr_val fr_conv(fr_builder *b, fr_val x, fr_val w, fr_conv_attrs attrs);
 
 /* Pools each window. Padding is ignored, as if it held the reduction's identity. */

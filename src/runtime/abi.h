@@ -100,7 +100,8 @@ struct fr_run {
      * Not NULL for 0 bytes. `bytes` is negative or INT64_MAX if computing it overflowed. */
     void *(*buffer)(fr_run *run, int32_t id, fr_index bytes, fr_index keep);
 
-    /* Where to write an output. Called once for each, as soon as its shape is known. */
+    /* Where to write an output. Called once for each, as soon as its shape is known. For an output
+     * whose rank the manifest leaves open, `shape` has the rank first and then the sizes. */
     void *(*output)(fr_run *run, int32_t index, const fr_index *shape);
 
     /* Runs `tasks` tasks, in any order and on any of the threads, each of which has `scratch`

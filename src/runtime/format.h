@@ -12,10 +12,9 @@
  * either can be added without a new version. The version rises only when an old runtime would
  * misread a new file, and every runtime reads all earlier versions.
  *
- *     PORT  kind (fr_port_kind), name, dtype, rank; for each axis: size or -1, the size's name
- *     TIE   input, axis, input, axis: two sizes that the code takes to be equal
- *     NOTE  section, key, value
- *     CODE  target, architecture, features, workspace; the code's offset, size and checksum;
+ *     PORT  kind (fr_port_kind), name, dtype, rank or -1; for each axis: size or -1, the size's
+ * name TIE   input, axis, input, axis: two sizes that the code takes to be equal NOTE  section,
+ * key, value CODE  target, architecture, features, workspace; the code's offset, size and checksum;
  *           the offset and size of the span that holds its weights; and, unless left out: their
  *           own size; its device or ""; the device's code's offset, size and checksum
  *     STEP  kernel, implementation, operators, origin, result, flops, bytes; the device, which

@@ -248,12 +248,13 @@ bool fr_manifest_fall_back(fr_manifest *manifest) {
     return choose_code(manifest) && score(manifest, &manifest->code.info) >= 0;
 }
 
-/* Code reads and writes tensors of a fixed type and rank. */
+/* Code has a fixed type for each port, and a fixed rank for each input. */
 static bool ports_are_definite(const fr_manifest *m) {
     for (int kind = FR_PORT_INPUT; kind <= FR_PORT_OUTPUT; kind++)
         for (int i = 0; i < m->port_count[kind]; i++) {
             const fr_port_info *port = &m->ports[kind][i].info;
-            if (port->rank < 0 || !fr_dtype_bits(port->dtype)) return false;
+            if ((port->rank < 0 && kind == FR_PORT_INPUT) || !fr_dtype_bits(port->dtype))
+                return false;
         }
     return true;
 }

@@ -115,6 +115,8 @@ static void *place_output(fr_context *c, int index, fr_index bytes) {
 static void *get_output(fr_run *run, int32_t index, const fr_index *shape) {
     fr_context *c = fr_context_of(run);
     fr_output_slot *out = &c->outputs[index];
+    if (c->chosen->manifest.ports[FR_PORT_OUTPUT][index].info.rank < 0)
+        out->array.rank = (int)*shape++;
     for (int axis = 0; axis < out->array.rank; axis++) out->shape[axis] = shape[axis];
     void *data = place_output(c, index, fr_array_bytes(&out->array));
     out->array.data = data;

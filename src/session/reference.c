@@ -40,7 +40,9 @@ static fr_status evaluate(fr_arena *arena, void *context, fr_error *err) {
     fr_arena_watch(arena, may_go_on, run);
     FR_TRY(fr_evaluate_graph(g, gather_inputs(arena, g, run), run->seed, arena, outputs, err));
     for (int i = 0; i < g->outputs.count; i++) {
-        void *place = run->output(run, i, outputs[i].shape.at);
+        fr_index rank_and_shape[1 + FR_MAX_RANK] = {outputs[i].shape.count};
+        memcpy(rank_and_shape + 1, outputs[i].shape.at, sizeof outputs[i].shape.at);
+        void *place = run->output(run, i, rank_and_shape + !g->outputs.at[i].rank);
         if (!place) break; /* the runtime has recorded the error */
         size_t bytes = fr_tensor_bytes(&outputs[i]);
         if (bytes) memcpy(place, outputs[i].data, bytes);

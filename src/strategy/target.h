@@ -36,6 +36,8 @@ typedef struct fr_target {
     fr_cpu_defaults defaults;
     const fr_strategy *const *strategies; /* ends with NULL */
     const fr_device_target *device;       /* NULL if everything runs on the CPU */
+    /* The workspace also holds what only some runs need, so that no heap is needed for that. */
+    bool plans_every_path;
 } fr_target;
 
 #endif

@@ -35,12 +35,6 @@ def sizes(count, size=1):
         ("float x", "y = Expand(x, s)", {"s": [2**30, 2**27]}, r"limit is 2\^57 - 1"),
         ("float x", "y = Expand(x, s)", {"s": [2**30] * 3}, r"limit is 2\^57 - 1|64 bits"),
         ("float[n] x", "t = Tile(x, s) u = Tile(t, s) y = Tile(u, s)", {"s": [2**30]}, "64 bits"),
-        (
-            "float[65536] x",
-            "s = SplitToSequence(x) t = SequenceErase(s) y = ConcatFromSequence<axis=0>(t)",
-            {},
-            "more than 65535 tensors",
-        ),
     ],
 )
 def test_ranks_and_sizes(inputs, body, constants, message):

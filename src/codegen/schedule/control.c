@@ -30,10 +30,14 @@ static void assign(fr_scheduler *s, fr_assignments assignments) {
 
 /* ---- Branches. Both arms write their results to the same buffers. */
 
-static fr_dim reached_within(fr_dim outer, fr_host_integer condition, bool wanted) {
-    if (!condition.size || !fr_known_on_entry(1, &condition.size)) return outer;
+/* The reach of steps that run only if the condition is as wanted. */
+static fr_reach reach_within(fr_reach outer, fr_host_integer condition, bool wanted) {
+    if (!condition.size || !fr_known_on_entry(1, &condition.size))
+        return (fr_reach){outer.on_entry, true};
     fr_dim truth = wanted ? condition.size : fr_dim_not(condition.size);
-    return outer ? fr_dim_and(outer, truth) : truth;
+    if (fr_dim_is(truth, 1)) return outer;
+    return (fr_reach){outer.on_entry ? fr_dim_and(outer.on_entry, truth) : truth,
+                      outer.depends_on_data};
 }
 
 static void schedule_arm(fr_scheduler *s, const fr_node *n, const fr_block *arm) {
@@ -51,14 +55,14 @@ void fr_schedule_branch(fr_scheduler *s, const fr_node *n) {
     fr_host_integer condition = fr_element_of(s, n->in[0], 0);
     fr_step *step = fr_add_step(s, (fr_step){FR_STEP_BRANCH, .branch = {condition}});
     fr_steps *outer_steps = s->steps;
-    fr_dim outer_reached = s->reached;
+    fr_reach outer_reach = s->reach;
     for (int k = 0; k < 2; k++) {
         s->steps = &step->branch.arms[k];
-        s->reached = reached_within(outer_reached, condition, k == 0);
+        s->reach = reach_within(outer_reach, condition, k == 0);
         schedule_arm(s, n, n->blocks[k]);
     }
     s->steps = outer_steps;
-    s->reached = outer_reached;
+    s->reach = outer_reach;
 }
 
 /* ---- Loops. A carried value has twin buffers, and a scanned value gets a row an iteration. */
@@ -99,12 +103,17 @@ static void schedule_body(fr_scheduler *s, const fr_node *n, fr_loop_step *loop)
     const fr_block *body = n->blocks[0];
     int carried = loop->carried.count;
     fr_steps *outer = s->steps;
+    fr_reach outer_reach = s->reach;
     s->steps = &loop->body;
+    s->reach = reach_within(s->reach, loop->first, true);
+    if (loop->limit)
+        s->reach = reach_within(s->reach, (fr_host_integer){fr_dim_gei(loop->limit, 1)}, true);
     fr_schedule_block(s, body);
     for (int i = 0; i < n->n_out; i++) (i < carried ? deliver_carried : deliver_scanned)(s, n, i);
     loop->again = fr_element_of(s, body->results.at[0], 0);
     loop->updates = sizes_from(s, n, carried, body->parameters.at, body->results.at + 1);
     s->steps = outer;
+    s->reach = outer_reach;
 }
 
 static void set_trips(fr_scheduler *s, const fr_node *n, fr_dim value) {

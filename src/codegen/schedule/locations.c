@@ -8,20 +8,22 @@ fr_dim fr_bytes_of(const fr_scheduler *s, fr_val v) {
     return fr_type_bytes(s->graph->algebra, &v->type);
 }
 
-/* An arm that the sizes on entry rule out gets no memory: a model may branch on its sizes just
- * because that arm would need too much. */
-static fr_dim bytes_if_reached(const fr_scheduler *s, fr_dim bytes) {
-    if (!s->reached || fr_dim_is_const(bytes) || !fr_known_on_entry(1, &bytes)) return bytes;
-    return fr_dim_select(s->reached, bytes, fr_dim_const(s->graph->algebra, 0));
-}
-
 static fr_buffer *keep(const fr_scheduler *s, fr_buffer buffer) {
     return fr_copy(s->arena, &buffer, sizeof buffer);
 }
 
+/* Steps that a run does not reach get no memory, unless it is very little: a model may branch just
+ * because one arm would need too much. */
 fr_buffer *fr_new_temporary(fr_scheduler *s, fr_dim bytes, bool on_device) {
+    enum { LITTLE = 1 << 16 };
+    bool on_demand = !fr_known_on_entry(1, &bytes);
+    if (!on_demand && fr_dim_range(bytes).high > LITTLE) {
+        on_demand = s->reach.depends_on_data && !s->target->plans_every_path;
+        if (s->reach.on_entry && !on_demand)
+            bytes = fr_dim_select(s->reach.on_entry, bytes, fr_dim_const(s->graph->algebra, 0));
+    }
     fr_buffer *buffer = keep(s, (fr_buffer){FR_BUFFER_TEMPORARY, s->schedule->temporaries.count,
-                                            on_device, .bytes = bytes_if_reached(s, bytes)});
+                                            on_device, .bytes = bytes, .on_demand = on_demand});
     FR_PUSH(s->arena, s->schedule->temporaries, buffer);
     return buffer;
 }

@@ -29,7 +29,7 @@ static bool is_better(const bin *a, const bin *b, int64_t bytes) {
 
 static bin *find_free_bin(plan *p, const fr_lifetime *life, fr_arena *arena) {
     const fr_buffer *buffer = life->buffer;
-    bin fresh = {buffer->on_device, !fr_known_on_entry(1, &buffer->bytes)}, *best = NULL;
+    bin fresh = {buffer->on_device, buffer->on_demand}, *best = NULL;
     int64_t bytes = fr_dim_guess(buffer->bytes);
     FR_EACH (item, p->bins) {
         bin *b = *item;

@@ -106,10 +106,21 @@ static fr_val stored_in_output(const fr_scheduler *s, fr_val v) {
     return has_buffer && !s->outputs[v->id] ? v : NULL;
 }
 
-static fr_buffer *add_output(fr_scheduler *s, fr_val v) {
+/* The size along `axis` of an output that is the last `rank` axes of `v`. */
+static fr_dim size_within_rank(fr_val v, fr_dim rank, int axis) {
+    fr_dim size = fr_extent(v, axis);
+    for (int padding = 1; axis + padding < fr_rank(v); padding++)
+        size = fr_dim_select(fr_dim_eqi(rank, fr_rank(v) - padding), fr_extent(v, axis + padding),
+                             size);
+    return size;
+}
+
+static fr_buffer *add_output(fr_scheduler *s, fr_val v, fr_dim rank) {
     fr_buffer *output = new_buffer(s, FR_BUFFER_OUTPUT, s->schedule->outputs.count);
+    if (rank) FR_PUSH(s->arena, output->sizes, rank);
     for (int axis = 0; axis < fr_rank(v); axis++)
-        FR_PUSH(s->arena, output->sizes, fr_extent(v, axis));
+        FR_PUSH(s->arena, output->sizes,
+                rank ? size_within_rank(v, rank, axis) : fr_extent(v, axis));
     FR_PUSH(s->arena, s->schedule->outputs, output);
     return output;
 }
@@ -120,8 +131,9 @@ static void schedule_graph(fr_scheduler *s) {
         s->locations[body->parameters.at[i]->id].buffer = new_buffer(s, FR_BUFFER_INPUT, i);
     bool *is_stored = FR_NEW(s->scratch, bool, body->results.count);
     for (int i = 0; i < body->results.count; i++) {
-        fr_buffer *output = add_output(s, body->results.at[i]);
-        fr_val v = stored_in_output(s, body->results.at[i]);
+        fr_dim rank = s->graph->outputs.at[i].rank; /* it may be bound after the value is made */
+        fr_buffer *output = add_output(s, body->results.at[i], rank);
+        fr_val v = rank ? NULL : stored_in_output(s, body->results.at[i]);
         if (v) s->outputs[v->id] = output;
         is_stored[i] = v != NULL;
     }

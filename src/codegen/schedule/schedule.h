@@ -22,7 +22,7 @@ enum { FR_DEVICE_ALIGNMENT = 128 };
 /* Memory that temporaries use one after another. It is as large as the largest of them. */
 typedef struct fr_slot {
     int number;    /* among the workspace's slots, or among the growing ones */
-    bool grows;    /* its size is not known on entry, so it lies outside the workspace */
+    bool grows;    /* it lies outside the workspace, and gets memory when a run reaches it */
     fr_dims sizes; /* in bytes: those of its buffers that may be the largest */
 } fr_slot;
 
@@ -40,11 +40,13 @@ typedef struct fr_buffer {
     int number; /* among the inputs, the outputs, the temporaries or its processor's weights */
     bool on_device;
 
-    fr_dims sizes;  /* an output's shape, or the elements of FR_BUFFER_SIZES */
+    fr_dims
+        sizes; /* an output's shape as runtime/abi.h has it, or the elements of FR_BUFFER_SIZES */
     fr_dtype dtype; /* of those elements */
 
     /* The rest is for a temporary. */
     fr_dim bytes;
+    bool on_demand;         /* its size, or whether a run needs it at all, is not known on entry */
     struct fr_buffer *twin; /* a loop's body reads one of a pair while it writes the other */
     const fr_slot *slot;
     const struct fr_buffer *takes_over; /* the dying operand that it overwrites, or NULL */

@@ -5,6 +5,12 @@
 #include "codegen/loops/fuse.h"
 #include "codegen/schedule/schedule.h"
 
+/* Which runs get to the steps of an arm or a body. */
+typedef struct fr_reach {
+    fr_dim on_entry;      /* false if the sizes on entry rule them out; or NULL */
+    bool depends_on_data; /* of the runs that are left, perhaps only some do */
+} fr_reach;
+
 typedef struct fr_scheduler {
     fr_graph *graph;
     const fr_target *target;
@@ -15,7 +21,7 @@ typedef struct fr_scheduler {
     fr_status status; /* the first failure */
 
     fr_steps *steps; /* the list that new steps join: the schedule's, an arm's or a body's */
-    fr_dim reached;  /* false if the sizes on entry rule out the current arm; or NULL */
+    fr_reach reach;  /* of those steps */
 
     /* By value id. */
     fr_location *locations;      /* of those that are stored */

@@ -176,6 +176,13 @@ fr_status fr_write_standalone(fr_arena *arena, const fr_request *request, fr_gra
         return fr_fail(err, FR_E_ARGUMENT,
                        "C sources are for a CPU: %s needs the runtime, so compile to an artifact",
                        p.build.target.device->name);
+    FR_EACH (output, g->outputs)
+        if (output->rank)
+            return fr_fail(err, FR_E_UNSUPPORTED,
+                           "C sources need outputs of fixed rank, and that of \"%s\" varies: pin "
+                           "the inputs that it depends on, or compile to an artifact",
+                           output->name);
+    p.build.target.plans_every_path = true;
     fr_end_progress_with(arena, &request->options);
     FR_TRY(fr_generate_for_target(&p.build, g, err));
     FR_TRY(claim_folder(&p, err));

@@ -18,9 +18,14 @@ typedef struct fr_onnx_importer {
     fr_map files;                /* location -> fr_bytes */
     fr_dims loop_indices;        /* the index of each loop around the current node */
     int depth;                   /* the nesting of subgraphs and function calls */
-    int forks;                   /* the forks around the current node: see ops/control.c */
+    int64_t model_nodes;         /* all that the model has, with its functions expanded */
     int64_t node_count;          /* the nodes imported so far */
     bool damaged; /* the failure is a defect of the file, so no branch may recover from it */
+
+    /* See fork.c. */
+    const struct fr_onnx_fact *facts;        /* what holds at the current node */
+    const struct fr_onnx_question *question; /* what that node's failure asks for, or NULL */
+    int open_forks, forks;                   /* those around it, and all so far */
 } fr_onnx_importer;
 
 /* ---- Walking a graph: walk.c. */
@@ -36,13 +41,16 @@ typedef struct fr_onnx_walk {
     fr_onnx_importer *importer;
     fr_onnx_scope *scope;
     const fr_onnx_graph *graph;
-    int next;         /* the index of the next node to import */
-    fr_item *outputs; /* the graph's outputs; a node that sets them ends the walk */
+
+    /* See fork.c. */
+    struct fr_onnx_fork *fork; /* the one that is open, or NULL */
+    const struct fr_onnx_fact *facts;
+    const struct fr_onnx_uses *uses; /* NULL until the first fork */
 } fr_onnx_walk;
 
 /* Where a node is being imported, with its operands and results as items. An operator whose row has
  * `containers` uses these for sequences and optionals: for those, the node's own `in` is NULL, and
- * a result may be set here instead of in the node's `out`. */
+ * a result may be set here instead of in the node's `out`. No operand is unranked. */
 typedef struct fr_onnx_site {
     fr_onnx_walk *walk;
     const fr_onnx_node_proto *proto;
@@ -59,12 +67,16 @@ fr_onnx_walk fr_onnx_begin(fr_onnx_importer *importer, const fr_onnx_scope *pare
                            const fr_onnx_graph *graph);
 void fr_onnx_define(fr_onnx_walk *walk, const char *name, fr_item item);
 
-/* Imports the remaining nodes. This and the next two return the graph's outputs, or NULL if the
- * build fails. */
-fr_item *fr_onnx_finish(fr_onnx_walk *walk);
+fr_onnx_scope *fr_onnx_new_scope(fr_onnx_importer *importer, const fr_onnx_scope *parent);
 
-/* Imports the nodes after `n` as if it had given `results`, without advancing n's own walk. */
-fr_item *fr_onnx_continue(fr_onnx_node *n, const fr_item *results);
+/* The item that a name stands for; NULL for an absent operand, and if the build fails. */
+fr_item fr_onnx_look_up(fr_onnx_walk *walk, const char *name);
+
+/* Imports one node at the builder's current position, and defines its results. */
+void fr_onnx_import_node(fr_onnx_walk *walk, const fr_onnx_node_proto *proto);
+
+/* Imports the nodes. This and the next return the graph's outputs, or NULL if the build fails. */
+fr_item *fr_onnx_finish(fr_onnx_walk *walk);
 
 /* Inlines one of the node's subgraphs at the builder's current position. */
 fr_item *fr_onnx_inline(fr_onnx_node *n, const fr_onnx_graph *graph, int count,

@@ -1,7 +1,7 @@
 /* Operands that an operator needs as sizes, or needs to know at compile time. */
 #include <string.h>
 
-#include "import/onnx/importer.h"
+#include "import/onnx/fork.h"
 #include "oplib/float_sizes.h"
 #include "oplib/random.h"
 #include "oplib/slicing.h"
@@ -111,9 +111,20 @@ fr_val fr_onnx_constant(fr_onnx_node *n, fr_val v, const char *what) {
     return fr_failed(n->b) ? NULL : literal;
 }
 
+/* The length of a list that has an entry for each axis, and so decides a rank. */
+static int late_length(fr_onnx_node *n, fr_dim length) {
+    fr_require(n->b, fr_dim_le(length, fr_int(n->b, FR_MAX_RANK)),
+               "a list of {} sizes is too long, since its length depends on data",
+               FR_SHAPE(length));
+    return fr_onnx_decide_among(n, length, FR_RANK(FR_MAX_RANK + 1) - 1, "a length");
+}
+
 static int list_length(fr_onnx_node *n, fr_val v, const char *what) {
     if (!v) return 0;
-    int64_t count = fr_onnx_constant_size(n, fr_elements(n->b, v), what);
+    fr_dim length = fr_dim_refresh(fr_elements(n->b, v));
+    int64_t count = fr_dim_uses_kind(length, FR_SYMBOL_LATE)
+                        ? late_length(n, length)
+                        : fr_onnx_constant_size(n, length, what);
     if (count > MAX_LIST)
         fr_build_fail(n->b, FR_E_LIMIT, "%s: more than %d values are given", what, MAX_LIST);
     if (count && fr_is_storage(fr_dtype_of(v)))

@@ -29,12 +29,19 @@ static void depend(sorter *s, vertex *user, const char *name) {
     FR_PUSH(s->arena, s->graph->captures, name);
 }
 
-static void find_sources(sorter *s, vertex *v) {
-    FR_EACH (name, v->proto->inputs) depend(s, v, *name);
-    FR_EACH (attribute, v->proto->attributes) {
+fr_onnx_names fr_onnx_reads(fr_arena *arena, const fr_onnx_node_proto *proto) {
+    fr_onnx_names names = {0};
+    FR_EACH (name, proto->inputs) FR_PUSH(arena, names, *name);
+    FR_EACH (attribute, proto->attributes) {
         if (!attribute->graph) continue;
-        FR_EACH (name, attribute->graph->captures) depend(s, v, *name);
+        FR_EACH (name, attribute->graph->captures) FR_PUSH(arena, names, *name);
     }
+    return names;
+}
+
+static void find_sources(sorter *s, vertex *v) {
+    fr_onnx_names names = fr_onnx_reads(s->arena, v->proto);
+    FR_EACH (name, names) depend(s, v, *name);
 }
 
 static void mark_live(sorter *s) {

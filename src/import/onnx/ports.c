@@ -3,6 +3,7 @@
 
 #include "import/onnx/importer.h"
 #include "import/pins.h"
+#include "ops/control.h"
 #include "runtime/abi.h"
 
 /* ---- Declarations. */
@@ -139,12 +140,15 @@ void fr_onnx_add_inputs(fr_onnx_walk *walk) {
 void fr_onnx_add_outputs(fr_onnx_importer *importer, const fr_item *outputs) {
     for (int i = 0; i < importer->import->outputs.count; i++) {
         fr_declaration *declared = &importer->import->outputs.at[i];
-        if (outputs[i]->kind != FR_ITEM_TENSOR) {
+        if (!fr_item_is_tensor(outputs[i])) {
             fr_build_fail(importer->b, FR_E_UNSUPPORTED,
                           "output \"%s\" is not a tensor, which is not supported", declared->name);
             return;
         }
         declared->dtype = fr_dtype_of(outputs[i]->parts[0]);
         fr_add_output(importer->b, declared->name, outputs[i]->parts[0]);
+        if (outputs[i]->kind != FR_ITEM_UNRANKED) continue;
+        const fr_dim *rank = fr_extents_of(importer->b, outputs[i]->parts[FR_PART_RANK]);
+        if (rank) importer->b->graph->outputs.at[i].rank = *rank;
     }
 }

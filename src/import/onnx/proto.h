@@ -99,4 +99,7 @@ bool fr_onnx_is_lfs_pointer(fr_bytes file);
  * topologically. Nodes that are in order already keep their order. */
 fr_status fr_onnx_order(fr_onnx_graph *graph, fr_arena *arena, fr_error *err);
 
+/* The names that a node of a sorted graph reads: its operands, and what its subgraphs capture. */
+fr_onnx_names fr_onnx_reads(fr_arena *arena, const fr_onnx_node_proto *proto);
+
 #endif

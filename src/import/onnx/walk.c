@@ -1,7 +1,7 @@
 /* Walks the nodes of a graph, and for each calls its row's import function or inlines its
  * function. */
 #include "base/integer.h"
-#include "import/onnx/importer.h"
+#include "import/onnx/fork.h"
 
 enum { MAX_DEPTH = 100 };
 
@@ -14,7 +14,7 @@ typedef struct binding {
 
 /* ---- Names. */
 
-static fr_onnx_scope *new_scope(fr_onnx_importer *importer, const fr_onnx_scope *parent) {
+fr_onnx_scope *fr_onnx_new_scope(fr_onnx_importer *importer, const fr_onnx_scope *parent) {
     fr_onnx_scope *scope = FR_NEW(importer->scratch, fr_onnx_scope, 1);
     if (parent) *scope = *parent;
     scope->parent = parent;
@@ -30,8 +30,7 @@ void fr_onnx_define(fr_onnx_walk *walk, const char *name, fr_item item) {
     bind_name(walk, name, (binding){item});
 }
 
-/* The item that a name stands for; NULL for an absent operand, and if the build fails. */
-static fr_item look_up(fr_onnx_walk *walk, const char *name) {
+fr_item fr_onnx_look_up(fr_onnx_walk *walk, const char *name) {
     fr_onnx_importer *importer = walk->importer;
     if (!*name || fr_failed(importer->b)) return NULL;
     for (const fr_onnx_scope *scope = walk->scope; scope; scope = scope->parent) {
@@ -47,7 +46,8 @@ static fr_item look_up(fr_onnx_walk *walk, const char *name) {
 
 fr_onnx_walk fr_onnx_begin(fr_onnx_importer *importer, const fr_onnx_scope *parent,
                            const fr_onnx_graph *graph) {
-    fr_onnx_walk walk = {importer, new_scope(importer, parent), graph};
+    fr_onnx_walk walk = {importer, fr_onnx_new_scope(importer, parent), graph,
+                         .facts = importer->facts};
     FR_EACH (stored, graph->initializers) bind_name(&walk, stored->name, (binding){NULL, stored});
     return walk;
 }
@@ -92,7 +92,8 @@ static int64_t count_nodes(fr_onnx_importer *importer, const fr_onnx_function *w
 
 fr_status fr_onnx_check_expansion(fr_onnx_importer *importer) {
     fr_map counted = {importer->scratch};
-    limit_nodes(importer->b, count_nodes(importer, NULL, importer->model.graph, &counted, 0));
+    importer->model_nodes = count_nodes(importer, NULL, importer->model.graph, &counted, 0);
+    limit_nodes(importer->b, importer->model_nodes);
     return importer->b->status;
 }
 
@@ -128,6 +129,7 @@ static void call_function(fr_onnx_site *site, const fr_onnx_function *function) 
 static void take_operands(fr_onnx_node *n, const fr_onnx_row *row) {
     bool many = row->max_in == FR_ONNX_MANY;
     int required = many && !row->containers ? (int)fr_max_int(n->n_in, row->min_in) : row->min_in;
+    for (int i = 0; i < n->n_in; i++) n->site->in[i] = fr_onnx_ranked(n, n->site->in[i]);
     for (int i = 0; i < n->n_in || i < required; i++) {
         fr_item item = i < n->n_in ? n->site->in[i] : NULL;
         if (!item && i < required) fr_onnx_invalid(n, "operand %d is missing", i);
@@ -172,7 +174,7 @@ static const fr_origin *origin_of(const fr_onnx_importer *importer,
                          fr_format(arena, "%s (%.100s)", label, proto->op));
 }
 
-static void import_node(fr_onnx_walk *walk, const fr_onnx_node_proto *proto) {
+void fr_onnx_import_node(fr_onnx_walk *walk, const fr_onnx_node_proto *proto) {
     fr_onnx_importer *importer = walk->importer;
     fr_builder *b = importer->b;
     b->origin = origin_of(importer, proto);
@@ -182,7 +184,8 @@ static void import_node(fr_onnx_walk *walk, const fr_onnx_node_proto *proto) {
     fr_onnx_site site = {walk, proto, FR_NEW(importer->scratch, fr_item, room_in),
                          FR_NEW(importer->scratch, fr_item, proto->outputs.count),
                          FR_NEW(importer->scratch, bool, proto->attributes.count)};
-    for (int i = 0; i < proto->inputs.count; i++) site.in[i] = look_up(walk, proto->inputs.at[i]);
+    for (int i = 0; i < proto->inputs.count; i++)
+        site.in[i] = fr_onnx_look_up(walk, proto->inputs.at[i]);
     if (fr_failed(b)) return;
     if (callee.row) {
         call_row(&site, callee, room_in);
@@ -191,7 +194,7 @@ static void import_node(fr_onnx_walk *walk, const fr_onnx_node_proto *proto) {
     } else {
         fr_build_fail(b, FR_E_UNSUPPORTED, "the operator is not supported");
     }
-    if (!fr_failed(b) && !walk->outputs) define_results(walk, proto, site.out);
+    if (!fr_failed(b)) define_results(walk, proto, site.out);
 }
 
 /* ---- Graphs. */
@@ -200,7 +203,7 @@ static fr_item *collect_outputs(fr_onnx_walk *walk) {
     fr_item *outputs = FR_NEW(walk->importer->scratch, fr_item, walk->graph->outputs.count);
     for (int i = 0; i < walk->graph->outputs.count; i++) {
         const char *name = walk->graph->outputs.at[i].declared.name;
-        outputs[i] = look_up(walk, name);
+        outputs[i] = fr_onnx_look_up(walk, name);
         if (!outputs[i])
             fr_build_fail(walk->importer->b, FR_E_FORMAT, "output \"%s\" has no value", name);
     }
@@ -213,19 +216,11 @@ fr_item *fr_onnx_finish(fr_onnx_walk *walk) {
     if (++walk->importer->depth > MAX_DEPTH)
         fr_build_fail(b, FR_E_LIMIT, "functions and graphs are nested more than %d deep",
                       MAX_DEPTH);
-    while (!fr_failed(b) && !walk->outputs && walk->next < walk->graph->nodes.count)
-        import_node(walk, &walk->graph->nodes.at[walk->next++]);
+    for (int i = 0; i < walk->graph->nodes.count && !fr_failed(b); i++) fr_onnx_step(walk, i);
     walk->importer->depth--;
     b->origin = origin;
-    if (!walk->outputs) walk->outputs = collect_outputs(walk);
-    return fr_failed(b) ? NULL : walk->outputs;
-}
-
-fr_item *fr_onnx_continue(fr_onnx_node *n, const fr_item *results) {
-    fr_onnx_walk rest = *n->site->walk;
-    rest.scope = new_scope(rest.importer, rest.scope);
-    define_results(&rest, n->site->proto, results);
-    return fr_onnx_finish(&rest);
+    fr_item *outputs = collect_outputs(walk);
+    return fr_failed(b) ? NULL : outputs;
 }
 
 fr_item *fr_onnx_inline(fr_onnx_node *n, const fr_onnx_graph *graph, int count,

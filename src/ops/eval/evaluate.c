@@ -28,6 +28,11 @@ static fr_status bind_input(fr_interpreter *m, const fr_port *port, const fr_ten
     return FR_OK;
 }
 
+static void keep_last_axes(fr_ints *shape, int rank) {
+    for (int axis = 0; axis < rank; axis++) shape->at[axis] = shape->at[shape->count - rank + axis];
+    shape->count = rank;
+}
+
 static fr_status run_graph(fr_interpreter *m, const fr_graph *g, const fr_tensor *inputs,
                            fr_tensor *outputs) {
     m->symbols = FR_NEW(m->scratch, int64_t, fr_symbol_count(g->algebra));
@@ -43,6 +48,8 @@ static fr_status run_graph(fr_interpreter *m, const fr_graph *g, const fr_tensor
     FR_TRY(fr_interpret_block(m, &g->body, in, out));
     for (int i = 0; i < g->body.results.count; i++) {
         outputs[i] = out[i].tensor;
+        fr_dim rank = g->outputs.at[i].rank;
+        if (rank) keep_last_axes(&outputs[i].shape, (int)fr_dim_evaluate(rank, m->symbols));
         if (!out[i].memory)
             outputs[i].data = fr_copy(m->arena, outputs[i].data, fr_tensor_bytes(&outputs[i]));
     }

@@ -34,9 +34,12 @@ static void apply_auto_pad(fr_onnx_node *n, fr_val x, fr_ints taps, fr_window *w
     if (is_same(mode)) fr_pad_to_same(n->b, x, taps, mode == SAME_LOWER, window);
 }
 
+/* The fast kernels need the weights' whole shape. A number of channels that depends on data is left
+ * open all the same. */
 static void fix_shape(fr_onnx_node *n, fr_val w) {
     for (int axis = 0; axis < fr_rank(w); axis++)
-        fr_onnx_constant_size(n, fr_extent(w, axis), "the shape of the weights");
+        if (axis >= 2 || !fr_dim_uses_kind(fr_extent(w, axis), FR_SYMBOL_LATE))
+            fr_onnx_constant_size(n, fr_extent(w, axis), "the shape of the weights");
 }
 
 static int positive_attribute(fr_onnx_node *n, const char *name) {

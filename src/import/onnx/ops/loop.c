@@ -1,8 +1,9 @@
-/* Loop and Scan.
+/* Loop, Scan and SequenceMap.
  *
  * The IR must be told which sizes of the carried values change between iterations, and files do not
- * say. So the body is first imported on the guess that none do. Wherever its results contradict the
- * guess, the guess is widened and the body is imported again. */
+ * say. So the body is first imported on the guess that none do, nor any rank or the length of a
+ * list. Wherever its results contradict the guess, the guess is widened and the body is imported
+ * again. */
 #include <string.h>
 
 #include "import/onnx/importer.h"
@@ -14,23 +15,26 @@ typedef struct slot {
     fr_item initial;  /* NULL for a scanned value that the loop itself can stack */
     fr_axes *growing; /* for each part of the item, the axes whose sizes change */
     fr_item parameter, next;
+    fr_item result; /* for a carried value: `next` as the body gave it */
     /* a sequence that starts empty and gains one element each time, so it is scanned */
     bool collects;
     bool repack; /* `initial` must be converted to `form` before the next attempt */
-    fr_sequence_form form;
+    fr_item_form form;
 } slot;
+
+typedef enum loop_kind { LOOP, SCAN, MAP } loop_kind;
 
 typedef struct plan {
     fr_onnx_node *n;
     const fr_onnx_graph *body;
+    loop_kind kind;
     fr_dim limit;
     fr_val go; /* NULL for true */
 
-    /* A Loop's body also takes the index and the condition, and gives the condition. A Scan's
-     * also takes an element of each of the `sources`. */
-    bool is_scan;
+    /* A Loop's body also takes the index and the condition, and gives the condition. The others
+     * take an element of each of the `sources` that is a sequence, and any other whole. */
     int n_sources;
-    const fr_val *sources;
+    const fr_item *sources;
 
     /* how many slots are carried, and how many there are; the others are scanned */
     int carried, count;
@@ -41,6 +45,8 @@ typedef struct plan {
 static void set_initial(fr_builder *b, slot *s, fr_item initial) {
     *s = (slot){initial, FR_NEW(b->arena, fr_axes, initial->count)};
 }
+
+static bool is_carried(const plan *p, int index) { return index < p->carried || p->kind == MAP; }
 
 static fr_item empty_list(fr_builder *b) { return fr_item_new(b, FR_ITEM_LIST, 0, 0, NULL); }
 
@@ -94,13 +100,17 @@ static fr_item control_argument(const plan *p, int index, fr_val scalar) {
 static const fr_item *import_body(const plan *p, fr_dim index) {
     fr_builder *b = p->n->b;
     FR_LIST(fr_item) arguments = {0};
-    if (!p->is_scan) {
+    if (p->kind == LOOP) {
         FR_PUSH(b->arena, arguments, control_argument(p, 0, fr_from_size(b, index)));
         FR_PUSH(b->arena, arguments, control_argument(p, 1, fr_scalar_int(b, FR_BOOL, 1)));
     }
     for (int i = 0; i < p->carried; i++) FR_PUSH(b->arena, arguments, p->slots[i].parameter);
-    for (int i = 0; i < p->n_sources; i++)
-        FR_PUSH(b->arena, arguments, fr_item_of(b, fr_pick(b, p->sources[i], 0, index)));
+    for (int i = 0; i < p->n_sources; i++) {
+        fr_item source = p->sources[i];
+        if (p->kind == SCAN) source = fr_item_of(b, fr_pick(b, source->parts[0], 0, index));
+        if (source && fr_item_is_sequence(source)) source = fr_sequence_at(b, source, index);
+        FR_PUSH(b->arena, arguments, source);
+    }
     fr_onnx_importer *importer = p->n->site->walk->importer;
     FR_PUSH(importer->scratch, importer->loop_indices, index);
     const fr_item *results = fr_onnx_inline(p->n, p->body, arguments.count, arguments.at);
@@ -128,53 +138,94 @@ static bool update_sizes(slot *s) {
 /* The states of a Scan may not change shape, so their guess is never widened; the loop node checks
  * their sizes. */
 static bool update_carried(const plan *p, slot *s, fr_item result, int first_inner) {
-    fr_onnx_node *n = p->n;
-    s->next = result;
-    if (fr_items_match(s->parameter, result)) return p->is_scan || update_sizes(s);
-    if (!fr_sequence_common_form(n->b, s->parameter, result, first_inner, &s->form)) {
-        fr_onnx_unsupported(n, "a carried value changes its type or rank, which is not supported");
-        return false;
-    }
-    s->repack = s->form.kind != s->parameter->kind;
+    fr_builder *b = p->n->b;
+    if (p->kind == SCAN && result->kind == FR_ITEM_UNRANKED &&
+        (result->ranks & fr_item_ranks(s->parameter)))
+        result = fr_item_with_rank(b, result, fr_rank(s->parameter->parts[0]));
+    s->next = s->result = result;
+    if (fr_items_match(s->parameter, result)) return p->kind == SCAN || update_sizes(s);
+    if (p->kind == SCAN || !fr_common_form(b, s->parameter, result, first_inner, &s->form))
+        return fr_expect(b, false, "a carried value changes its type");
+    s->repack = !fr_item_has_form(s->parameter, &s->form);
     if (s->repack) return false;
-    s->next = fr_sequence_pack(n->b, result, &s->form);
-    if (fr_items_match(s->parameter, s->next)) return update_sizes(s);
-    fr_onnx_unsupported(n, "a carried sequence varies along several axes, which is not supported");
-    return false;
+    s->next = fr_item_convert(b, result, &s->form);
+    return !fr_failed(b) && update_sizes(s);
+}
+
+static bool expect_tensor(fr_builder *b, fr_item item, const char *message) {
+    return fr_expect(b, fr_item_is_tensor(item), message);
+}
+
+/* Appends an element to a stack. An empty stack takes the element's sizes, and any other must have
+ * them already. */
+static fr_val append_row(fr_builder *b, fr_val stack, fr_val element) {
+    if (!fr_expect(b, fr_rank(stack) == fr_rank(element) + 1, "a scanned value changes its rank"))
+        return b->placeholder;
+    fr_shape shape = stack->type.shape;
+    for (int axis = 1; axis < shape.rank; axis++) {
+        fr_dim held = shape.at[axis], size = shape.at[axis] = fr_extent(element, axis - 1);
+        fr_require(b, fr_dim_or(fr_dim_eqi(shape.at[0], 0), fr_dim_eq(held, size)),
+                   "a size changes from one element to the next: {} and {}", FR_SHAPE(held, size));
+    }
+    fr_val parts[] = {fr_reshape(b, stack, shape), fr_unsqueeze(b, element, FR_AXIS(0))};
+    return fr_concat(b, 2, parts, 0);
 }
 
 /* If a scanned value's sizes depend on symbols that are bound in the body, the loop cannot stack
- * it. It is appended to a carried stack instead. */
+ * it. It is appended to a carried stack instead. So is an unranked one, whose rank is carried too.
+ */
 static bool update_scanned(fr_builder *b, slot *s, fr_item result, int first_inner) {
-    if (!fr_expect(b, result->kind == FR_ITEM_TENSOR, "a scanned value is not a tensor"))
-        return false;
-    fr_val element = result->parts[0];
+    if (!expect_tensor(b, result, "a scanned value is not a tensor")) return false;
+    fr_val element = result->parts[FR_PART_DATA];
     s->next = result;
-    if (s->initial) {
-        fr_val longer = fr_stack_append(b, s->parameter->parts[0], element);
-        s->next = fr_item_like(b, s->parameter, &longer);
+    if (s->initial && s->initial->ranks == result->ranks &&
+        fr_rank(s->initial->parts[FR_PART_DATA]) == fr_rank(element) + 1) {
+        s->next = fr_item_like(b, s->parameter, result->parts);
+        s->next->parts[FR_PART_DATA] = append_row(b, s->parameter->parts[FR_PART_DATA], element);
         return !fr_failed(b) && update_sizes(s);
     }
     fr_axes inner = fr_inner_axes(b, &element->type.shape, first_inner);
-    s->repack = inner != 0;
-    s->form = (fr_sequence_form){FR_ITEM_STACK, 0, element->type};
+    s->form = (fr_item_form){FR_ITEM_STACK, 0, result->ranks, element->type};
     for (int axis = 0; axis < fr_rank(element); axis++)
-        if (inner & FR_AXIS(axis)) s->form.element.shape.at[axis] = fr_int(b, 0);
+        if (inner & FR_AXIS(axis)) s->form.element.shape.at[axis] = NULL;
+    s->repack = inner || result->ranks || s->initial;
     return !s->repack;
+}
+
+static fr_item empty_stack(fr_builder *b, const fr_item_form *form) {
+    fr_item stack = fr_sequence_pack(b, empty_list(b), form);
+    if (!form->ranks) return stack;
+    return fr_item_unranked(b, stack->parts[0], fr_scalar_int(b, FR_I64, 0), form->ranks);
+}
+
+/* A stack of unranked elements has its own axis before their padding. This moves it after. */
+static fr_item stacked_unranked(fr_builder *b, fr_item stack, bool may_be_empty) {
+    fr_val data = stack->parts[FR_PART_DATA];
+    const fr_dim *rank = fr_extents_of(b, stack->parts[FR_PART_RANK]);
+    if (!rank) return stack;
+    fr_shape shape = data->type.shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        fr_dim size = axis ? shape.at[axis] : fr_int(b, 1);
+        shape.at[axis] =
+            fr_dim_select(fr_dim_eqi(*rank, shape.rank - 1 - axis), fr_extent(data, 0), size);
+    }
+    return fr_item_unranked(b, fr_reshape(b, data, shape), fr_from_size(b, fr_dim_addi(*rank, 1)),
+                            (stack->ranks | may_be_empty) << 1);
 }
 
 static bool settle_collected(fr_builder *b, slot *s, fr_item result, int first_inner) {
     s->next = fr_item_of(b, result->parts[0]);
-    if (!fr_inner_axes(b, &result->parts[0]->type.shape, first_inner)) return true;
+    if (result->kind == FR_ITEM_LIST &&
+        !fr_inner_axes(b, &result->parts[0]->type.shape, first_inner))
+        return true;
     set_initial(b, s, empty_list(b));
     return false;
 }
 
 static fr_val condition_of(fr_onnx_node *n, fr_item item) {
-    if (!item || !fr_expect(n->b, item->kind == FR_ITEM_TENSOR, "the condition is not a tensor"))
-        return NULL;
+    if (!item || !expect_tensor(n->b, item, "the condition is not a tensor")) return NULL;
     double known;
-    fr_val go = fr_onnx_scalar(n, item->parts[0]);
+    fr_val go = fr_onnx_scalar(n, item->parts[FR_PART_DATA]);
     return fr_is_scalar_literal(go, &known) && known != 0 ? NULL : go;
 }
 
@@ -183,22 +234,42 @@ static bool try_body(plan *p, fr_loop *loop, int first_inner) {
     for (int i = 0; i < p->count; i++) carry(b, loop, &p->slots[i]);
     const fr_item *results = import_body(p, loop->attrs.index);
     if (!results) return false;
-    if (!p->is_scan) p->go_next = condition_of(p->n, *results++);
+    if (p->kind == LOOP) p->go_next = condition_of(p->n, *results++);
     bool settled = true;
     for (int i = 0; i < p->count; i++) {
         slot *s = &p->slots[i];
+        fr_item result = results[i];
+        if (p->kind == MAP && expect_tensor(b, result, "its graph must give tensors"))
+            result = fr_sequence_append(b, s->parameter, result);
+        if (fr_failed(b)) return false;
         if (s->collects) {
-            settled &= settle_collected(b, s, results[i], first_inner);
-        } else if (i < p->carried) {
-            settled &= update_carried(p, s, results[i], first_inner);
+            settled &= settle_collected(b, s, result, first_inner);
+        } else if (is_carried(p, i)) {
+            settled &= update_carried(p, s, result, first_inner);
         } else {
-            settled &= update_scanned(b, s, results[i], first_inner);
+            settled &= update_scanned(b, s, result, first_inner);
         }
     }
     return settled && !fr_failed(b);
 }
 
 /* ---- The whole loop. */
+
+/* What the loop gives for a slot, whose parts start at result number `first` of its node. */
+static fr_item result_of(const plan *p, int index, const fr_node *node, int first) {
+    fr_builder *b = p->n->b;
+    const slot *s = &p->slots[index];
+    fr_item item = fr_item_like(b, s->next, NULL);
+    for (int k = 0; k < item->count; k++) item->parts[k] = fr_result(b, node, first + k);
+    if (s->collects) item->kind = FR_ITEM_STACK;
+    if (item->kind != FR_ITEM_UNRANKED)
+        return is_carried(p, index) ? item : fr_item_of(b, item->parts[0]);
+    bool runs = !p->go && (!p->limit || fr_dim_holds(fr_dim_gei(p->limit, 1)) == FR_YES);
+    if (!is_carried(p, index)) return stacked_unranked(b, item, !runs);
+    fr_ranks last = fr_item_ranks(s->result);
+    return runs && __builtin_popcount(last) == 1 ? fr_item_with_rank(b, item, __builtin_ctz(last))
+                                                 : item;
+}
 
 static void end_loop(const plan *p, fr_loop *loop, fr_item *results) {
     fr_builder *b = p->n->b;
@@ -213,23 +284,20 @@ static void end_loop(const plan *p, fr_loop *loop, fr_item *results) {
         }
     }
     const fr_node *node = fr_loop_end(b, loop, p->go, p->go_next, values.count, values.at);
-    for (int i = 0; i < p->count; i++) {
-        results[i] = i < p->carried ? fr_item_like(b, p->slots[i].next, NULL) : fr_item_of(b, NULL);
-        if (p->slots[i].collects) results[i]->kind = FR_ITEM_STACK;
-        for (int k = 0; k < results[i]->count; k++)
-            results[i]->parts[k] = fr_result(b, node, first[i] + k);
-    }
+    for (int i = 0; i < p->count; i++) results[i] = result_of(p, i, node, first[i]);
 }
 
 /* Returns the last carried values, then the scanned ones; NULL if the build fails. */
 static fr_item *build_loop(plan *p, const fr_item *initial) {
     fr_builder *b = p->n->b;
-    p->count = p->body->outputs.count - !p->is_scan;
+    p->count = p->body->outputs.count - (p->kind == LOOP);
     if (p->count < p->carried || p->count < p->n->n_out)
         fr_onnx_invalid(p->n, "its graph has too few outputs");
 
     if (fr_failed(b)) return NULL;
     p->slots = FR_NEW(b->arena, slot, p->count);
+    for (int i = 0; p->kind == MAP && i < p->count; i++)
+        p->slots[i] = (slot){.parameter = empty_list(b), .collects = true};
     for (int i = 0; i < p->carried; i++) {
         if (!initial[i]) {
             fr_onnx_invalid(p->n, "an initial value is missing");
@@ -249,22 +317,55 @@ static fr_item *build_loop(plan *p, const fr_item *initial) {
             return fr_failed(b) ? NULL : results;
         }
         fr_close_block(b);
-        for (slot *s = p->slots; s < p->slots + p->count && !fr_failed(b); s++) {
+        for (int i = 0; i < p->count && !fr_failed(b); i++) {
+            slot *s = &p->slots[i];
             if (!s->repack) continue;
-            fr_item old = s->initial ? s->initial : empty_list(b);
-            set_initial(b, s, fr_sequence_pack(b, old, &s->form));
+            set_initial(b, s,
+                        is_carried(p, i) ? fr_item_convert(b, s->initial, &s->form)
+                                         : empty_stack(b, &s->form));
         }
     }
     return NULL;
 }
 
 static void loop(fr_onnx_node *n) {
-    plan p = {n, fr_onnx_subgraph(n, "body"), .carried = n->n_in > 2 ? n->n_in - 2 : 0};
+    plan p = {n, fr_onnx_subgraph(n, "body"), LOOP, .carried = n->n_in > 2 ? n->n_in - 2 : 0};
     if (n->n_in > 0 && n->site->in[0]) p.limit = fr_onnx_size_of(n, n->in[0]);
     if (p.limit && fr_dim_is(p.limit, INT64_MAX)) p.limit = NULL;
     if (n->n_in > 1) p.go = condition_of(n, n->site->in[1]);
     if (fr_failed(n->b)) return;
     const fr_item *results = build_loop(&p, p.carried ? n->site->in + 2 : NULL);
+    for (int i = 0; results && i < n->n_out; i++) n->site->out[i] = results[i];
+}
+
+/* ---- SequenceMap. */
+
+/* A list is mapped an element at a time, so that each keeps its own sizes. */
+static void map_list(const plan *p, int length) {
+    fr_builder *b = p->n->b;
+    fr_item *mapped = p->n->site->out;
+    for (int k = 0; k < p->n->n_out; k++) mapped[k] = empty_list(b);
+    for (int i = 0; i < length && !fr_failed(b); i++) {
+        const fr_item *results = import_body(p, fr_int(b, i));
+        for (int k = 0; results && k < p->n->n_out; k++)
+            if (expect_tensor(b, results[k], "its graph must give tensors"))
+                mapped[k] = fr_sequence_append(b, mapped[k], results[k]);
+    }
+}
+
+static void sequence_map(fr_onnx_node *n) {
+    fr_builder *b = n->b;
+    fr_item first = n->site->in[0];
+    plan p = {n, fr_onnx_subgraph(n, "body"), MAP, .n_sources = n->n_in, .sources = n->site->in};
+    if (!fr_expect(b, fr_item_is_sequence(first), "operand 0 is not a sequence") ||
+        !fr_expect(b, p.body->outputs.count >= n->n_out, "its graph has too few outputs"))
+        return;
+    if (first->kind == FR_ITEM_LIST) {
+        map_list(&p, first->count);
+        return;
+    }
+    p.limit = fr_sequence_length(b, first);
+    const fr_item *results = build_loop(&p, NULL);
     for (int i = 0; results && i < n->n_out; i++) n->site->out[i] = results[i];
 }
 
@@ -281,18 +382,18 @@ static int64_t entry(fr_onnx_node *n, const char *list, int index) {
 static void scan_over(fr_onnx_node *n, int count, const fr_val *operands) {
     fr_builder *b = n->b;
     int64_t n_sources = fr_onnx_int(n, "num_scan_inputs", 0);
-    plan p = {n, fr_onnx_subgraph(n, "body"), .is_scan = true};
+    plan p = {n, fr_onnx_subgraph(n, "body"), SCAN};
     if (!fr_expect(b, n_sources >= 1 && n_sources <= count, "num_scan_inputs is wrong")) return;
     fr_onnx_ignore(n, "scan_output_directions"); /* if there are no scanned outputs */
     fr_onnx_ignore(n, "scan_output_axes");
     p.n_sources = (int)n_sources;
     p.carried = count - p.n_sources;
-    fr_val *sources = FR_NEW(b->arena, fr_val, p.n_sources);
+    fr_item *sources = FR_NEW(b->arena, fr_item, p.n_sources);
     for (int i = 0; i < p.n_sources; i++) {
         fr_val x = operands[p.carried + i];
         x = fr_move_axis(b, x, fr_onnx_axis(n, entry(n, "scan_input_axes", i), fr_rank(x)), 0);
         bool reversed = entry(n, n->opset < 9 ? "directions" : "scan_input_directions", i);
-        sources[i] = reversed ? fr_flip(b, x, 0) : x;
+        sources[i] = fr_item_of(b, reversed ? fr_flip(b, x, 0) : x);
         p.limit = fr_require_equal(b, i ? p.limit : fr_extent(x, 0), fr_extent(x, 0),
                                    "the lengths of the scanned inputs");
     }
@@ -301,6 +402,9 @@ static void scan_over(fr_onnx_node *n, int count, const fr_val *operands) {
     for (int i = 0; i < p.carried; i++) initial[i] = fr_item_of(b, operands[i]);
     const fr_item *results = build_loop(&p, initial);
     for (int i = 0; results && i < n->n_out; i++) {
+        if (results[i]->kind == FR_ITEM_UNRANKED)
+            fr_onnx_unsupported(n,
+                                "a scanned value's rank depends on data, which is not supported");
         fr_val x = n->out[i] = results[i]->parts[0];
         if (i < p.carried) continue;
         if (entry(n, "scan_output_directions", i - p.carried)) x = fr_flip(b, x, 0);
@@ -337,7 +441,8 @@ static void batched_scan(fr_onnx_node *n) {
 
 /* clang-format off */
 FR_ONNX_ROWS(loop, "",
-    {"Loop", 1, loop, 0, FR_ONNX_MANY, "a carried value that changes its rank", .containers = true},
+    {"Loop", 1, loop, 0, FR_ONNX_MANY, .containers = true},
     {"Scan", 8, batched_scan, 0, FR_ONNX_MANY, "sequence_lens", .containers = true},
-    {"Scan", 9, scan, 1, FR_ONNX_MANY});
+    {"Scan", 9, scan, 1, FR_ONNX_MANY, "a scanned value whose rank depends on data"},
+    {"SequenceMap", 17, sequence_map, 1, FR_ONNX_MANY, .containers = true});
 /* clang-format on */

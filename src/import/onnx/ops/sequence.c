@@ -1,5 +1,5 @@
 /* Sequences and optionals: see item.h for what they become. */
-#include "import/onnx/importer.h"
+#include "import/onnx/fork.h"
 #include "oplib/slicing.h"
 
 /* A split into more pieces than this is kept as one tensor and not as a list, so that a loop over
@@ -37,29 +37,6 @@ static bool is_tensor(fr_onnx_node *n, int index) {
     return fr_expect(n->b, n->in[index] != NULL, "an operand is not a tensor");
 }
 
-/* Converts a sequence to a list, for the operators that need each element as its own tensor. Its
- * length must be known at compile time. */
-static fr_item list_operand(fr_onnx_node *n, fr_item sequence) {
-    if (!sequence || sequence->kind == FR_ITEM_LIST) return sequence;
-    int64_t length = fr_onnx_constant_size(n, fr_sequence_length(n->b, sequence), "the length");
-    if (length > UINT16_MAX)
-        fr_build_fail(n->b, FR_E_LIMIT, "the sequence has more than %d tensors", UINT16_MAX);
-    if (fr_failed(n->b)) return NULL;
-    fr_item list = fr_item_new(n->b, FR_ITEM_LIST, 0, (int)length, NULL);
-    for (int i = 0; i < list->count; i++)
-        list->parts[i] = fr_sequence_at(n->b, sequence, fr_int(n->b, i));
-    return list;
-}
-
-/* A position in a sequence, from 0 to `highest`, which must be known at compile time; 0 if the
- * build fails. */
-static int known_position(fr_onnx_node *n, fr_val given, int length, int highest) {
-    int64_t position = fr_onnx_constant_size(n, fr_onnx_size_of(n, given), "the position");
-    if (position < 0) position += length;
-    bool exists = position >= 0 && position <= highest;
-    return fr_expect(n->b, exists, "the position is outside the sequence") ? (int)position : 0;
-}
-
 static void sequence_construct(fr_onnx_node *n) {
     n->site->out[0] = fr_item_new(n->b, FR_ITEM_LIST, 0, n->n_in, n->in);
 }
@@ -71,66 +48,37 @@ static void sequence_length(fr_onnx_node *n) {
 
 static void sequence_at(fr_onnx_node *n) {
     fr_item sequence = sequence_operand(n);
-    if (sequence) n->out[0] = fr_sequence_at(n->b, sequence, fr_onnx_size_of(n, n->in[1]));
+    if (sequence) n->site->out[0] = fr_sequence_at(n->b, sequence, fr_onnx_size_of(n, n->in[1]));
 }
 
 static void sequence_insert(fr_onnx_node *n) {
-    fr_builder *b = n->b;
     fr_item sequence = sequence_operand(n);
     if (!sequence || !is_tensor(n, 1)) return;
-    if (!n->in[2] ||
-        fr_dim_equal(fr_onnx_size_of(n, n->in[2]), fr_sequence_length(b, sequence)) == FR_YES) {
-        n->site->out[0] = fr_sequence_append(b, sequence, n->in[1]);
-        return;
-    }
-    fr_item list = list_operand(n, sequence);
-    if (!list) return;
-    int position = known_position(n, n->in[2], list->count, list->count);
-    fr_item longer = n->site->out[0] = fr_sequence_append(b, list, n->in[1]);
-    for (int i = list->count; i > position; i--) longer->parts[i] = list->parts[i - 1];
-    longer->parts[position] = n->in[1];
+    fr_dim position = n->in[2] ? fr_onnx_size_of(n, n->in[2]) : fr_sequence_length(n->b, sequence);
+    n->site->out[0] = fr_sequence_insert(n->b, sequence, position, n->in[1]);
 }
 
 static void sequence_erase(fr_onnx_node *n) {
-    fr_item list = list_operand(n, sequence_operand(n));
-    if (!list) return;
-    fr_val given = n->in[1] ? n->in[1] : fr_scalar_int(n->b, FR_I64, -1);
-    int position = known_position(n, given, list->count, list->count - 1);
-    if (fr_failed(n->b)) return;
-    fr_item shorter = fr_item_new(n->b, FR_ITEM_LIST, 0, list->count - 1, list->parts);
-    for (int i = position; i < shorter->count; i++) shorter->parts[i] = list->parts[i + 1];
-    n->site->out[0] = shorter;
+    fr_item sequence = sequence_operand(n);
+    fr_dim position = n->in[1] ? fr_onnx_size_of(n, n->in[1]) : fr_int(n->b, -1);
+    if (sequence) n->site->out[0] = fr_sequence_erase(n->b, sequence, position);
+}
+
+/* The rank of the elements, which must all have that of the first; 0 if the build fails. */
+static int rank_of_elements(fr_onnx_node *n, fr_item sequence) {
+    fr_ranks ranks = fr_item_ranks(sequence);
+    if (!fr_expect(n->b, ranks != 0, "the sequence is empty")) return 0;
+    if (__builtin_popcount(ranks) == 1) return fr_highest_rank(ranks);
+    return fr_rank(fr_onnx_ranked(n, fr_sequence_at(n->b, sequence, fr_int(n->b, 0)))->parts[0]);
 }
 
 static void concat_from_sequence(fr_onnx_node *n) {
     fr_item sequence = sequence_operand(n);
     if (!sequence || !fr_onnx_needs(n, "axis")) return;
     bool new_axis = fr_onnx_flag(n, "new_axis", false);
-    if (!fr_expect(n->b, fr_sequence_rank(sequence) >= 0, "the sequence is empty")) return;
-    int axis = fr_onnx_axis(n, fr_onnx_int(n, "axis", 0), fr_sequence_rank(sequence) + new_axis);
-    if (!fr_failed(n->b)) n->out[0] = fr_sequence_join(n->b, sequence, axis, new_axis);
-}
-
-static void sequence_map(fr_onnx_node *n) {
-    fr_builder *b = n->b;
-    const fr_onnx_graph *body = fr_onnx_subgraph(n, "body");
-    fr_item first = list_operand(n, sequence_operand(n));
-    if (!first || !fr_expect(b, body->outputs.count >= n->n_out, "its graph has too few outputs"))
-        return;
-    for (int k = 0; k < n->n_out; k++)
-        n->site->out[k] = fr_item_new(b, FR_ITEM_LIST, 0, first->count, NULL);
-    fr_item *arguments = FR_NEW(b->arena, fr_item, n->n_in);
-    for (int i = 0; i < first->count; i++) {
-        for (int k = 0; k < n->n_in; k++) {
-            fr_item item = n->site->in[k];
-            bool mapped = item && fr_item_is_sequence(item);
-            arguments[k] = mapped ? fr_item_of(b, fr_sequence_at(b, item, fr_int(b, i))) : item;
-        }
-        const fr_item *results = fr_onnx_inline(n, body, n->n_in, arguments);
-        for (int k = 0; results && k < n->n_out; k++)
-            if (fr_expect(b, results[k]->kind == FR_ITEM_TENSOR, "its graph must give tensors"))
-                n->site->out[k]->parts[i] = results[k]->parts[0];
-    }
+    int rank = rank_of_elements(n, sequence);
+    int axis = fr_onnx_axis(n, fr_onnx_int(n, "axis", 0), rank + new_axis);
+    if (!fr_failed(n->b)) n->out[0] = fr_sequence_join(n->b, sequence, rank, axis, new_axis);
 }
 
 /* ---- Splitting. */
@@ -199,8 +147,6 @@ static void split_to_sequence(fr_onnx_node *n) {
     }
 }
 
-static const char fixed[] = "a length or position that depends on data";
-
 /* clang-format off */
 FR_ONNX_ROWS(sequence, "",
     {"ConcatFromSequence", 11, concat_from_sequence, 1, 1, .containers = true},
@@ -211,11 +157,8 @@ FR_ONNX_ROWS(sequence, "",
     {"SequenceAt", 11, sequence_at, 2, 2, .containers = true},
     {"SequenceConstruct", 11, sequence_construct, 1, FR_ONNX_MANY},
     {"SequenceEmpty", 11, sequence_construct, 0, 0},
-    {"SequenceErase", 11, sequence_erase, 1, 2, fixed, .containers = true},
-    {"SequenceInsert", 11, sequence_insert, 2, 3,
-     "a length or position that depends on data, except at the end", .containers = true},
+    {"SequenceErase", 11, sequence_erase, 1, 2, .containers = true},
+    {"SequenceInsert", 11, sequence_insert, 2, 3, .containers = true},
     {"SequenceLength", 11, sequence_length, 1, 1, .containers = true},
-    {"SequenceMap", 17, sequence_map, 1, FR_ONNX_MANY, "a length that depends on data",
-     .containers = true},
     {"SplitToSequence", 11, split_to_sequence, 1, 2});
 /* clang-format on */

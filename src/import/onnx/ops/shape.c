@@ -1,6 +1,6 @@
 /* Operators that read a shape, or rearrange elements into another shape. */
 #include "base/integer.h"
-#include "import/onnx/importer.h"
+#include "import/onnx/fork.h"
 #include "oplib/slicing.h"
 
 static int clamp_to_rank(int64_t axis, int rank) {
@@ -17,65 +17,6 @@ static void shape(fr_onnx_node *n) {
 
 static void size(fr_onnx_node *n) { n->out[0] = fr_from_size(n->b, fr_elements(n->b, n->in[0])); }
 
-/* ---- Reshape. In its target shape, 0 copies the operand's size, and -1 is inferred from the
- * number of elements. */
-
-/* Whether a size of the target comes from tensor data, so that it may turn out to be 0 or -1 with
- * their special meanings. Any other size is computed from shapes, and is taken literally. */
-static bool is_read_from_data(fr_dim size) {
-    return fr_dim_uses_kind(size, FR_SYMBOL_LATE) && fr_dim_range(size).low < 0;
-}
-
-static fr_dim resolve_zero(fr_builder *b, fr_dim size, fr_dim copied) {
-    fr_dim is_zero = fr_dim_eqi(size, 0);
-    if (fr_dim_is_const(size) || is_read_from_data(size))
-        return fr_dim_select(is_zero, copied, size);
-    if (fr_dim_equal(size, copied) != FR_YES)
-        fr_require(b, fr_dim_or(fr_dim_not(is_zero), fr_dim_eqi(copied, 0)),
-                   "a computed size of 0 would stand for the operand's {}", FR_SHAPE(copied));
-    return size;
-}
-
-/* Resolves a target in which only the run can tell which size, if any, is -1. */
-static fr_shape resolve_late_minus_one(fr_builder *b, fr_shape target, fr_dim total) {
-    fr_dim given = fr_int(b, 1);
-    for (int axis = 0; axis < target.rank; axis++) {
-        fr_dim is_open = fr_dim_eqi(target.at[axis], -1);
-        given = fr_dim_mul(given, fr_dim_select(is_open, fr_int(b, 1), target.at[axis]));
-    }
-    fr_dim rest = fr_dim_div(total, fr_dim_maxi(given, 1));
-    for (int axis = 0; axis < target.rank; axis++) {
-        fr_dim is_open = fr_dim_eqi(target.at[axis], -1);
-        target.at[axis] = fr_as_extent(b, fr_dim_select(is_open, rest, target.at[axis]));
-    }
-    return target;
-}
-
-static void reshape(fr_onnx_node *n) {
-    fr_builder *b = n->b;
-    fr_val x = n->in[0];
-    fr_onnx_sizes sizes = fr_onnx_moved_sizes(n, "shape", 1, 5);
-    if (sizes.count > FR_MAX_RANK)
-        fr_build_fail(b, FR_E_LIMIT, "a tensor has more than %d axes", FR_MAX_RANK);
-    bool zero_copies = !fr_onnx_flag(n, "allowzero", false), late = false;
-    fr_shape target = {0};
-    int open = -1;
-    for (int axis = 0; axis < sizes.count && !fr_failed(b); axis++) {
-        fr_dim wanted = sizes.at[axis];
-        late |= is_read_from_data(wanted);
-        if (fr_dim_is(wanted, -1) && fr_expect(b, open < 0, "the shape has -1 twice")) open = axis;
-        if (zero_copies && axis < fr_rank(x)) wanted = resolve_zero(b, wanted, fr_extent(x, axis));
-        target.at[target.rank++] = wanted;
-    }
-    if (late && open < 0) {
-        target = resolve_late_minus_one(b, target, fr_elements(b, x));
-    } else {
-        for (int axis = 0; axis < target.rank; axis++)
-            if (axis != open) target.at[axis] = fr_as_extent(b, target.at[axis]);
-    }
-    if (!fr_failed(b)) n->out[0] = fr_reshape_open(b, x, target, open);
-}
-
 static void flatten(fr_onnx_node *n) {
     fr_builder *b = n->b;
     const fr_shape *from = &n->in[0]->type.shape;
@@ -88,17 +29,14 @@ static void flatten(fr_onnx_node *n) {
 
 /* ---- Axes of size 1. */
 
-/* Whether Squeeze removes an axis of this size. If that depends on tensor data, the rank cannot
- * follow it, so a run-time check requires that the size is not 1. */
-static bool is_one(fr_onnx_node *n, fr_dim extent) {
-    fr_dim truth = fr_dim_eqi(extent, 1);
-    bool one = fr_onnx_constant_size(n, truth, "the rank of its result") != 0;
-    if (n->b->status != FR_E_UNSUPPORTED) return one;
-    fr_builder_recover(n->b);
-    fr_require(n->b, fr_dim_not(truth),
-               "the data makes a size 1, which would change the rank: list the axes to squeeze",
-               (fr_shape){0});
-    return false;
+/* Whether Squeeze removes an axis. Where the inputs' shapes alone decide the rank, they are asked
+ * for, since a fork on each open size would multiply the code of most models for nothing. */
+static bool is_one(fr_onnx_node *n, fr_val x, int axis) {
+    fr_dim truth = fr_dim_eqi(fr_extent(x, axis), 1);
+    for (int k = 0; k < fr_rank(x); k++)
+        if (fr_dim_uses_kind(fr_extent(x, k), FR_SYMBOL_LATE))
+            return fr_onnx_decide(n, truth, "a size of 1", "a size other than 1");
+    return fr_onnx_constant_size(n, truth, "the rank of its result") != 0;
 }
 
 static void squeeze(fr_onnx_node *n) {
@@ -106,7 +44,7 @@ static void squeeze(fr_onnx_node *n) {
     fr_onnx_integers listed = fr_onnx_moved_ints(n, "axes", 1, 13);
     fr_axes axes = fr_onnx_axes(n, listed, fr_rank(x));
     for (int axis = 0; axis < fr_rank(x) && listed.count == 0 && !fr_failed(n->b); axis++)
-        if (is_one(n, fr_extent(x, axis))) axes |= FR_AXIS(axis);
+        if (is_one(n, x, axis)) axes |= FR_AXIS(axis);
     n->out[0] = fr_squeeze(n->b, x, axes);
 }
 
@@ -157,8 +95,6 @@ FR_ONNX_ROWS(shape, "",
     {"Concat", 1, concat, 1, FR_ONNX_MANY},
     {"Expand", 8, expand, 2, 2},
     {"Flatten", 1, flatten, 1, 1, narrow},
-    {"Reshape", 1, reshape, 1, 1},
-    {"Reshape", 5, reshape, 2, 2, narrow},
     {"Shape", 1, shape, 1, 1},
     {"Size", 1, size, 1, 1},
     {"Squeeze", 1, squeeze, 1, 1},
