@@ -72,7 +72,7 @@ test-pytorch: test-build $(TORCH)/torch.installed
 sweep-pytorch: test-build $(TORCH)/torch.installed
 	$(RUN_TORCH) $(PYTEST) -m sweep tests/pytorch
 
-test-models: test-build .venv/applications.installed
+test-models: test-build .venv/applications.installed .cache/optimum/installed
 	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/models tests/applications
 
 test-packaging: test-build .venv/models.installed .venv/packaging.installed .venv/ray.installed
@@ -134,6 +134,12 @@ test-packages: packages
 	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge python=3.11 pip \
 	    "pytorch=$$(sed -n 's/^torch==//p' $<)=cpu*"
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+# Optimum needs an older transformers than the other models do.
+.cache/optimum/installed: requirements/optimum.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
 configure-tests: test-packages .venv/test.installed

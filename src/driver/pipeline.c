@@ -35,6 +35,10 @@ static const fr_pass *const pipeline[] = {
      * from cancelling. */
     &fr_pass_unfence,
 
+    /* Once the norms are recognised, whose divisions would make every bias before them count, and
+     * before a tiny scale is folded into weights. */
+    &fr_pass_find_denormals,
+
     /* layout only adds transposes, and tidy cancels them. Twice, because a region's choice can
      * uncover a transpose at the next region's border. */
     &fr_pass_layout,

@@ -5,16 +5,15 @@
  *   y = matmul x, w         =>         y = kernel "matmul" x, (the panels of w)
  *
  * With a device, each node is placed first, and then lowered by the strategies of its location. */
-#include "base/integer.h"
 #include "ops/compose.h"
+#include "passes/conv_risks.h"
 #include "passes/placement.h"
 #include "passes/rewrite.h"
 #include "strategy/choose.h"
 
 typedef struct lower_pass {
     const fr_pass_context *context;
-    int *convs_after; /* by value id: the most convolutions on a path from it to an output */
-    int value_count;  /* values made during the pass have higher ids, and no entry */
+    fr_conv_survey convs;
 } lower_pass;
 
 /* Whether the operator takes 16-bit floats as they are, because it does no arithmetic on them. */
@@ -47,7 +46,7 @@ static void lower_where_placed(const lower_pass *p, fr_builder *b, const fr_node
     bool on_device = result->on_device && fr_device_runs(context, n);
     fr_lowering l = {context->target, context->precision,
                      .device = on_device ? context->target->device : NULL,
-                     .convs_after = result->id < p->value_count ? p->convs_after[result->id] : 0};
+                     .risks = fr_risks_of(&p->convs, b->arena, n)};
     fr_lower_node(&l, &context->hooks, b, n, out);
 }
 
@@ -67,26 +66,9 @@ static void lower_node(fr_builder *b, const fr_node *n, fr_val *out, const void 
     if (n->out[0]->on_device) place_on_device(b->block, first);
 }
 
-static void note_use(int *after, fr_val v, int convs) {
-    if (v && after[v->id] < convs) after[v->id] = convs;
-}
-
-/* Fills `after`, which is lower_pass.convs_after. `following` convolutions come after the block. */
-static void count_convs(const fr_block *block, int following, int *after) {
-    FR_EACH (result, block->results) note_use(after, *result, following);
-    for (int k = block->nodes.count - 1; k >= 0; k--) {
-        const fr_node *n = block->nodes.at[k];
-        int convs = 0;
-        for (int i = 0; i < n->n_out; i++) convs = (int)fr_max_int(convs, after[n->out[i]->id]);
-        for (int i = 0; i < n->n_blocks; i++) count_convs(n->blocks[i], convs, after);
-        for (int i = 0; i < n->n_in; i++) note_use(after, n->in[i], convs + (n->op == &fr_op_conv));
-    }
-}
-
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     if (context->target->device) fr_choose_placement(g, context);
-    lower_pass p = {context, FR_NEW(g->arena, int, g->value_count), g->value_count};
-    count_convs(&g->body, 0, p.convs_after);
+    lower_pass p = {context, fr_survey_convs(g)};
     return fr_rewrite_fully(g, lower_node, &p, context, err);
 }
 

@@ -122,6 +122,9 @@ struct fr_run {
 
     /* NULL unless the caller watches the run. Returns whether the run must stop. */
     int (*poll)(fr_run *run);
+
+    /* Stops flushing denormals to zero, on every thread, for the rest of the run. */
+    void (*keep_denormals)(fr_run *run);
 };
 
 /* The load is atomic because another thread sets the flag. */

@@ -40,6 +40,7 @@ struct fr_context {
     int64_t memory_limit, memory_charged;
     fr_device_run *device; /* NULL until a run needs one */
     fr_lease lease;
+    bool keeps_denormals; /* in this run */
     uint64_t seed_state;
     fr_watch watch;
 

@@ -1,5 +1,5 @@
 /* The floating-point mode of a run: round to nearest, no traps, and denormals flushed to zero,
- * because they can cost a hundred cycles each. */
+ * because they can cost a hundred cycles each. A model that needs them runs in FR_DENORMAL_MODE. */
 #ifndef FR_RUNTIME_FLOAT_MODE_H
 #define FR_RUNTIME_FLOAT_MODE_H
 
@@ -7,7 +7,8 @@
 
 #if defined(__x86_64__)
 typedef uint32_t fr_float_mode;
-enum { FR_RUN_FLOAT_MODE = 0x9fc0 }; /* MXCSR: FTZ, DAZ and every exception masked */
+/* MXCSR: every exception masked, with FTZ and DAZ or without */
+enum { FR_RUN_FLOAT_MODE = 0x9fc0, FR_DENORMAL_MODE = 0x1f80 };
 
 static inline fr_float_mode fr_get_float_mode(void) {
     fr_float_mode mode;
@@ -21,7 +22,7 @@ static inline void fr_set_float_mode(fr_float_mode mode) {
 
 #elif defined(__aarch64__)
 typedef uint64_t fr_float_mode;
-enum { FR_RUN_FLOAT_MODE = 1 << 24 }; /* FPCR: FZ */
+enum { FR_RUN_FLOAT_MODE = 1 << 24, FR_DENORMAL_MODE = 0 }; /* FPCR: FZ or not */
 
 static inline fr_float_mode fr_get_float_mode(void) {
     fr_float_mode mode;
@@ -35,7 +36,7 @@ static inline void fr_set_float_mode(fr_float_mode mode) {
 
 #else
 typedef int fr_float_mode;
-enum { FR_RUN_FLOAT_MODE = 0 };
+enum { FR_RUN_FLOAT_MODE = 0, FR_DENORMAL_MODE = 0 };
 
 static inline fr_float_mode fr_get_float_mode(void) { return 0; }
 static inline void fr_set_float_mode(fr_float_mode mode) {}

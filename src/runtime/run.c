@@ -141,10 +141,16 @@ static int run_tasks(fr_run *run, fr_task_fn fn, const void *args, fr_index task
     if (!reserve_scratch(c, scratch)) return (int)c->status;
     if (spread && run->threads > 1)
         fr_pool_run(&c->lease, run->threads,
-                    &(fr_work){fn, args, c->scratch.data, c->scratch_stride}, tasks);
+                    &(fr_work){fn, args, c->scratch.data, c->scratch_stride, c->keeps_denormals},
+                    tasks);
     else
         fn(args, 0, tasks, c->scratch.data);
     return 0;
+}
+
+static void keep_denormals(fr_run *run) {
+    fr_context_of(run)->keeps_denormals = true;
+    fr_set_float_mode(FR_DENORMAL_MODE);
 }
 
 static int record_failure(fr_run *run, int status, const char *message, int32_t count,
@@ -179,7 +185,8 @@ void fr_run_init(fr_run *run) {
                     .buffer = get_buffer,
                     .output = get_output,
                     .parallel = run_tasks,
-                    .fail = record_failure};
+                    .fail = record_failure,
+                    .keep_denormals = keep_denormals};
 }
 
 /* SplitMix64. */
@@ -203,6 +210,7 @@ static fr_status prepare(fr_context *c, fr_error *err) {
     c->run.weights = c->chosen->weights;
     c->run.inputs = c->operands;
     c->run.seed = next_seed(&c->seed_state);
+    c->keeps_denormals = false;
     c->timed_step = -1;
     c->status = FR_OK;
     c->err = err;

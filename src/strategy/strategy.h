@@ -8,14 +8,23 @@
 
 typedef struct fr_knobs fr_knobs; /* strategy/knob.h */
 
+/* What makes the rounding of a convolution matter (passes/conv_risks.h). */
+typedef struct fr_conv_risks {
+    /* The most convolutions on a path from the node to an output. Each magnifies the node's
+     * rounding error. */
+    int convs_after;
+    /* No learnt filter has mixed its input, which may hold holes, or marks such as -9999 or NaN. */
+    bool raw_input;
+    /* Its weights count or mask, so a result that should be whole, or 0, must be so exactly. */
+    bool counts;
+} fr_conv_risks;
+
 /* The context in which one node is lowered. */
 typedef struct fr_lowering {
     const fr_target *target;
     fr_precision precision;
     const fr_device_target *device; /* the target's device if the node runs there, or else NULL */
-    /* The most convolutions on a path from the node to an output. Each magnifies the node's
-     * rounding error. */
-    int convs_after;
+    fr_conv_risks risks;
     fr_knobs *knobs; /* NULL gives every knob its default */
 } fr_lowering;
 

@@ -190,6 +190,9 @@ const char *fr_print_main(fr_arena *arena, const fr_schedule *schedule) {
         fr_memory_words words = fr_memory_words_for((*buffer)->on_device);
         fr_host_line(&f, "%sb%d = %s;", words.address_type, (*buffer)->number, words.null);
     }
+    if (schedule->graph->keeps_denormals)
+        fr_host_line(&f,
+                     "if (run->size > offsetof(fr_run, keep_denormals)) run->keep_denormals(run);");
     print_steps(&f, schedule->steps);
     return fr_format(arena, "%s%s", slot_macros, fr_end_function(arena, &f, "fr_main"));
 }

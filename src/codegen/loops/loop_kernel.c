@@ -54,9 +54,26 @@ static const char *identity_text(const loop_kernel *k) {
                             fr_dtype_of(k->body->reduction->in[0]));
 }
 
+/* Whether the reduction is a sum that needs compensating (kernels/sums.h). A scalar loop needs none
+ * for float32, which it sums in float64. */
+static bool is_long_sum(const loop_kernel *k) {
+    enum { SHORT = 64 };
+    double terms = 1;
+    FR_EACH (loop, k->body->loops)
+        if (loop->reduces) terms *= (double)fr_dim_range(loop->extent).high;
+    return fr_reduction_of(k->body) == FR_SUM && terms > SHORT &&
+           (k->body->vectorized || fr_dtype_of(k->body->reduction->in[0]) == FR_F64);
+}
+
+static const char *long_sum_suffix(const loop_kernel *k) {
+    return k->body->vectorized ? "" : "_f64";
+}
+
 static void start_reduction(loop_kernel *k) {
     fr_dtype dtype = fr_dtype_of(k->body->reduction->in[0]);
-    if (k->body->vectorized)
+    if (is_long_sum(k))
+        fr_print_line(&k->p, "fr_long_sum%s sum = {0};", long_sum_suffix(k));
+    else if (k->body->vectorized)
         fr_print_line(&k->p, "fr_vec total = fr_splat(%s);", identity_text(k));
     else
         fr_print_line(&k->p, "%s total = %s;", fr_c_type(fr_is_float(dtype) ? FR_F64 : dtype),
@@ -78,13 +95,19 @@ static void accumulate(loop_kernel *k) {
     }
     if (k->body->vectorized && k->inner->reduces)
         x = fr_format(p->arena, "fr_first(%s, n, %s)", x, identity_text(k));
-    fr_print_line(p, "total = %s(total, %s);",
-                  (k->body->vectorized ? vector_steps : scalar_steps)[kind], x);
+    if (is_long_sum(k))
+        fr_print_line(p, "fr_add_term%s(&sum, %s);", long_sum_suffix(k), x);
+    else
+        fr_print_line(p, "total = %s(total, %s);",
+                      (k->body->vectorized ? vector_steps : scalar_steps)[kind], x);
 }
 
 static void finish_reduction(loop_kernel *k) {
     static const char *const across[] = {"fr_lane_sum(total)", "fr_lane_product(total)",
                                          "fr_lane_max(total)", "fr_lane_min(total)"};
+    if (is_long_sum(k))
+        fr_print_line(&k->p, "const %s total = fr_total%s(&sum);",
+                      k->body->vectorized ? "fr_vec" : "double", long_sum_suffix(k));
     const char *value = fr_reduction_of(k->body) > FR_MIN ? "best" : "total";
     if (k->body->vectorized && k->inner->reduces) value = across[fr_reduction_of(k->body)];
     fr_print_store(&k->p, fr_dtype_of(k->body->reduction->out[0]), value,

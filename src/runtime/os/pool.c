@@ -88,8 +88,11 @@ static uint32_t do_half(int owner, int self) {
     } while (!atomic_compare_exchange_weak_explicit(&s->range, &word, pack(left),
                                                     memory_order_acquire, memory_order_relaxed));
     fr_index end = claimed.end * s->grain;
+    bool changes_mode = self > 0 && s->work.keeps_denormals;
+    if (changes_mode) fr_set_float_mode(FR_DENORMAL_MODE);
     s->work.fn(s->work.args, claimed.begin * s->grain, end < s->tasks ? end : s->tasks,
                s->work.scratch + (size_t)self * s->work.stride);
+    if (changes_mode) fr_set_float_mode(FR_RUN_FLOAT_MODE);
     return claimed.end - claimed.begin;
 }
 

@@ -20,6 +20,7 @@ typedef struct fr_work {
     const void *args;
     char *scratch; /* thread k's area starts at scratch + k * stride */
     size_t stride;
+    bool keeps_denormals; /* the caller's thread does, so the workers must */
 } fr_work;
 
 /* How many threads a run gets that asks for `wanted`. With 0 that is the pool's size, by default a

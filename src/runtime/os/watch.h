@@ -30,9 +30,10 @@ static inline bool fr_watch_poll(fr_watch *watch) {
     if (!watch->due) watch->due = now + PERIOD_MILLISECONDS;
     if (now < watch->due) return true;
     watch->due = 0;
+    fr_float_mode runs_mode = fr_get_float_mode();
     fr_set_float_mode(watch->callers_mode);
     bool go_on = watch->go_on(watch->user);
-    fr_set_float_mode(FR_RUN_FLOAT_MODE);
+    fr_set_float_mode(runs_mode);
     return go_on;
 }
 

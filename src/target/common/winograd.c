@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/integer.h"
+#include "ops/compose.h"
 
 /* The interpolation points are 0, infinity, and pairs of opposite sign. With six points, 11/16 and
  * 3/2 give half the rounding error of the usual 1 and 2. All products of the points are exact in
@@ -31,9 +32,16 @@ static bool is_accurate_enough(const fr_lowering *l, const fr_winograd_form *f) 
     enum { MAX_CONVS_AFTER_10X = 24, MAX_CONVS_AFTER_2X = 56 };
     int planes = f->planes;
     if (planes >= 6 * 6 && f->taps[0] * f->taps[1] == 2 * 2 && f->phases[0] * f->phases[1] > 1)
-        return planes == 6 * 6 && l->convs_after <= MAX_CONVS_AFTER_10X;
-    if (planes == 8 * 8) return l->convs_after <= MAX_CONVS_AFTER_10X;
-    return (planes != 6 * 6 && planes != 8) || l->convs_after <= MAX_CONVS_AFTER_2X;
+        return planes == 6 * 6 && l->risks.convs_after <= MAX_CONVS_AFTER_10X;
+    if (planes == 8 * 8) return l->risks.convs_after <= MAX_CONVS_AFTER_10X;
+    return (planes != 6 * 6 && planes != 8) || l->risks.convs_after <= MAX_CONVS_AFTER_2X;
+}
+
+double fr_winograd_handicap(const fr_lowering *l, const fr_winograd_form *f) {
+    enum { MORE_THAN_ANY_FORM_SAVES = 8 };
+    bool is_stem = f->phases[0] * f->phases[1] > 1 && l->risks.convs_after > 0;
+    bool rounds_more = fr_max_int(f->points[0], f->points[1]) > 4;
+    return l->risks.raw_input && rounds_more && !is_stem ? MORE_THAN_ANY_FORM_SAVES : 1;
 }
 
 bool fr_strided_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
@@ -42,8 +50,9 @@ bool fr_strided_winograd_form_of(const fr_lowering *l, const fr_node *conv, int 
     const fr_conv_attrs *attrs = conv->attrs;
     fr_val w = conv->in[1], y = conv->out[0];
     fr_ints taps = fr_conv_taps(conv);
-    if (!l->precision.conv_transforms || fr_dtype_of(y) != FR_F32 || taps.count > 2 ||
-        attrs->groups != 1 || !w->constant || fr_static_elements(&w->type.shape) == 0)
+    if (!l->precision.conv_transforms || l->risks.counts || fr_dtype_of(y) != FR_F32 ||
+        taps.count > 2 || attrs->groups != 1 || !w->constant ||
+        fr_static_elements(&w->type.shape) == 0)
         return false;
     *f = (fr_winograd_form){{1, 1}, {1, 1}, {1, 1}, {1, 1}, .planes = 1, .tiles = fr_extent(y, 0)};
     f->channels = fr_dim_value(fr_extent(w, -2));
@@ -99,4 +108,17 @@ fr_val fr_winograd_weight_matrix(fr_builder *b, const fr_winograd_form *f) {
                         tap_weight(f->points[1], f->taps[1], plane % f->points[1],
                                    tap % f->taps[1]));
     return fr_literal(b, (fr_type){FR_F32, FR_SHAPE(fr_int(b, planes), fr_int(b, taps))}, matrix);
+}
+
+/* The most that a tile's peak may exceed a window's keeps the window's error, with the largest
+ * form, within the tolerance of the precision policy. Below the largest peak, no transform
+ * overflows. */
+void fr_winograd_check_parameters(fr_kernel *k) {
+    fr_kernel_float(k, "MAX_RATIO", 16);
+    fr_kernel_float(k, "MAX_PEAK", 1e24);
+}
+
+fr_val fr_channel_gains(fr_builder *b, fr_val w) {
+    fr_axes others = fr_axis_range(0, fr_rank(w)) & ~FR_AXIS(fr_rank(w) - 2);
+    return fr_flattened(b, fr_reduce(b, FR_MAX, fr_unary(b, &fr_op_abs, w), others));
 }

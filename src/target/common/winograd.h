@@ -20,7 +20,7 @@ typedef struct fr_winograd_form {
 
 /* Fills `f` for a convolution at stride 1, with `points` (4, 6 or 8) along each axis that has more
  * than one tap. Returns false if the form does not suit the convolution, the precision policy
- * forbids it, or too many convolutions follow. */
+ * forbids it, its weights count or mask, or too many convolutions follow. */
 bool fr_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
                          fr_winograd_form *f);
 
@@ -28,6 +28,11 @@ bool fr_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
  * become extra input channels of a convolution at stride 1 with fewer taps. */
 bool fr_strided_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
                                  fr_winograd_form *f);
+
+/* A factor for a form's cost. A convolution of raw data is often an image filter, whose results are
+ * read one by one, so it gets a form that rounds more than a plain sum only by tuning. The strided
+ * first layer of a network is no such filter. */
+double fr_winograd_handicap(const fr_lowering *l, const fr_winograd_form *f);
 
 /* The products between the transforms: one for each plane. */
 fr_product_size fr_winograd_size(const fr_winograd_form *f);
@@ -38,6 +43,16 @@ double fr_winograd_point(int points, int i);
 
 /* The matrix of [planes, taps] that transforms the weights. */
 fr_val fr_winograd_weight_matrix(fr_builder *b, const fr_winograd_form *f);
+
+/* Every output of a tile gets an error in proportion to the tile's largest input, even if that lies
+ * outside its own window. So where the input is raw, a kernel checks each tile, and sums it plainly
+ * if the tile's peak is more than MAX_RATIO times some window's, or is not below MAX_PEAK. A peak
+ * is the largest magnitude of an element times the gain of its channel. This defines the two
+ * limits. */
+void fr_winograd_check_parameters(fr_kernel *k);
+
+/* The largest magnitude among the weights of each input channel. */
+fr_val fr_channel_gains(fr_builder *b, fr_val w);
 
 /* Defines a row of a target's strategy table from the functions cost(l, n, points) and lower(l, b,
  * n, out, points) of the including file. */

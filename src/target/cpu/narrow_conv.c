@@ -1,7 +1,10 @@
 /* The strategy `narrow`. A convolution with very few output channels would leave most vector lanes
  * idle. So several neighbouring output pixels are computed as the channels of one pixel, by a wider
  * filter at a longer stride. */
+#include <math.h>
+
 #include "ops/compose.h"
+#include "ops/control.h"
 #include "target/cpu/strategies.h"
 
 static int64_t pixels_at_once(const fr_lowering *l, const fr_node *n) {
@@ -36,7 +39,7 @@ static fr_val widen_filter(fr_builder *b, fr_val w, int64_t pixels) {
     return fr_concat(b, (int)pixels, shifted, fr_rank(w) - 1);
 }
 
-static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
+static fr_val widened(const fr_lowering *l, fr_builder *b, const fr_node *n) {
     fr_conv_attrs attrs = *(const fr_conv_attrs *)n->attrs;
     fr_shape padded = n->out[0]->type.shape;
     int width_axis = padded.rank - 2;
@@ -50,7 +53,36 @@ static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val 
     /* Lower the new convolution now. In a later round it would have no `convs_after`, and Winograd
      * could take it regardless of its depth in the model. */
     y = fr_lower_with(l, b, &fr_cpu_direct, y);
-    out[0] = fr_narrow(b, fr_reshape(b, y, padded), width_axis, fr_int(b, 0), width);
+    return fr_narrow(b, fr_reshape(b, y, padded), width_axis, fr_int(b, 0), width);
+}
+
+/* The knobs are the widened convolution's, so this one takes the defaults. */
+static fr_val plain(const fr_lowering *l, fr_builder *b, const fr_node *n) {
+    fr_lowering untuned = *l;
+    untuned.knobs = NULL;
+    return fr_lower_with(&untuned, b, &fr_cpu_direct, n->out[0]);
+}
+
+static fr_val is_all_finite(fr_builder *b, fr_val x) {
+    fr_val sum = fr_reshape(b, fr_reduce(b, FR_SUM, fr_flattened(b, x), FR_AXIS(0)), (fr_shape){0});
+    return fr_lt(b, fr_unary(b, &fr_op_abs, sum), fr_scalar_like(b, x, INFINITY));
+}
+
+/* A raw input may mark missing data with NaN, so it is checked first. */
+static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
+    if (!l->risks.raw_input) {
+        out[0] = widened(l, b, n);
+        return;
+    }
+    fr_val finite = is_all_finite(b, n->in[0]);
+    fr_block *arms[2];
+    for (int k = 0; k < 2; k++) {
+        arms[k] = fr_open_block(b);
+        fr_yield(b,
+                 fr_reshape(b, k == 0 ? widened(l, b, n) : plain(l, b, n), n->out[0]->type.shape));
+        fr_close_block(b);
+    }
+    out[0] = fr_result(b, fr_branch(b, finite, arms[0], arms[1]), 0);
 }
 
 const fr_strategy fr_cpu_narrow = {"narrow", &fr_op_conv, cost, lower};

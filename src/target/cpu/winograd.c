@@ -42,7 +42,7 @@ static bool make_plan(const fr_lowering *l, const fr_node *n, int points, plan *
 static double cost(const fr_lowering *l, const fr_node *n, int points) {
     plan p;
     if (!make_plan(l, n, points, &p)) return FR_DOES_NOT_APPLY;
-    enum { STORE_COST_IN_TERMS = 3 };
+    enum { STORE_COST_IN_TERMS = 3, CHECK_CYCLES_PER_PIXEL = 12 };
     int64_t padded = fr_round_up_int(p.form.outputs, p.tiling.width);
     double products = fr_tile_cycles(l, p.tiling, p.tiles, padded) * p.form.planes *
                       (double)(p.form.channels + STORE_COST_IN_TERMS);
@@ -50,12 +50,16 @@ static double cost(const fr_lowering *l, const fr_node *n, int points) {
     double vectors = phases * ceil((double)p.form.channels / phases / l->target->lanes) +
                      ceil((double)p.form.outputs / l->target->lanes);
     double transforms = (double)p.tiles * p.form.planes * vectors * (1.5 + points / 4.0);
+    double checks = l->risks.raw_input
+                        ? (double)p.tiles * p.form.tile[0] * p.form.tile[1] * CHECK_CYCLES_PER_PIXEL
+                        : 0;
     double bytes = (double)(p.form.planes * p.form.channels * padded) * sizeof(float);
     /* Strided Winograd makes the weights up to 16 times as large, so it is chosen only if it is
      * clearly cheaper than the direct kernel. The margin is wider if the image's size is a guess:
      * on a smaller image, reading those weights would take longer than the direct sum. */
     double margin = phases == 1 ? 1 : fr_dim_is_const(p.form.tiles) ? 1.25 : 1.5;
-    return (fr_overlapped_cycles(l, products, bytes) + transforms) * margin;
+    return (fr_overlapped_cycles(l, products, bytes) + transforms + checks) * margin *
+           fr_winograd_handicap(l, &p.form);
 }
 
 /* Moves the taps within a stride into the channels, after padding the filter with zeros to whole
@@ -106,15 +110,31 @@ static void add_knobs(const fr_lowering *l, fr_kernel *k, const plan *p) {
     fr_add_spread_knob(l, k, k->attrs.flops);
 }
 
+static fr_kernel begin_kernel(fr_builder *b, const fr_node *n, const plan *p, bool checked) {
+    const char *name = fr_format(b->arena, "winograd_%dx%d", p->form.tile[0], p->form.tile[1]);
+    fr_val w = n->in[1];
+    fr_kernel k =
+        fr_kernel_begin(b, name, checked ? &fr_template_winograd_check : &fr_template_winograd);
+    fr_kernel_operand(&k, "INPUT", n->in[0]);
+    fr_kernel_operand(&k, "WEIGHTS", transform_weights(b, w, p));
+    if (!checked) return k;
+    fr_kernel_include(&k, &fr_template_winograd);
+    fr_ints strides = ((const fr_conv_attrs *)n->attrs)->window.strides;
+    fr_shape row =
+        FR_SHAPE(fr_int(b, p->form.points[1] * strides.at[strides.count - 1]), fr_extent(w, -2));
+    fr_kernel_operand(&k, "GAINS", FR_PACKING(b, fr_broadcast(b, fr_channel_gains(b, w), row)));
+    fr_kernel_operand(&k, "PLAIN_WEIGHTS",
+                      fr_pack_panels(b, fr_merge_axes(b, w, 0, fr_rank(w) - 1), p->tiling.width));
+    fr_winograd_check_parameters(&k);
+    return k;
+}
+
 static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out, int points) {
     enum { MAX_STEP_PADDING = 48 }; /* what ODD_LINES in the kernel can add to a step, in floats */
     plan p;
     if (!make_plan(l, n, points, &p)) return;
     fr_val y = n->out[0];
-    const char *name = fr_format(b->arena, "winograd_%dx%d", p.form.tile[0], p.form.tile[1]);
-    fr_kernel k = fr_kernel_begin(b, name, &fr_template_winograd);
-    fr_kernel_operand(&k, "INPUT", n->in[0]);
-    fr_kernel_operand(&k, "WEIGHTS", transform_weights(b, n->in[1], &p));
+    fr_kernel k = begin_kernel(b, n, &p, l->risks.raw_input);
     fr_window_parameters(&k, "HW", n->in[0], y, fr_conv_taps(n),
                          &((const fr_conv_attrs *)n->attrs)->window);
     fr_kernel_size(&k, "IMAGES", fr_extent(y, 0));

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "ops/compose.h"
 #include "target/gpu/strategies.h"
 
 enum { MAX_POINTS = 8 };
@@ -31,8 +32,10 @@ static double cost(const fr_lowering *l, const fr_node *n, int points) {
     fr_winograd_form f;
     if (!fr_winograd_form_of(l, n, points, &f) || !fits_32_bit_indices(&f))
         return FR_DOES_NOT_APPLY;
-    return transform_cycles(l, &f, f.channels) + fr_gpu_product_cycles(l, fr_winograd_size(&f), 0) +
-           transform_cycles(l, &f, f.outputs);
+    double cycles = transform_cycles(l, &f, f.channels) +
+                    fr_gpu_product_cycles(l, fr_winograd_size(&f), 0) +
+                    transform_cycles(l, &f, f.outputs);
+    return cycles * fr_winograd_handicap(l, &f);
 }
 
 /* An element of the input transform: the coefficient of x^power in the polynomial whose roots are
@@ -67,12 +70,26 @@ static void axis_parameters(fr_kernel *k, char axis, int points, int tile, bool 
     fr_kernel_int(k, fr_format(arena, "TILE_%c", axis), tile);
 }
 
+static void add_check(fr_kernel *k, fr_val x, fr_val w) {
+    fr_builder *b = k->b;
+    fr_val weighed = fr_unary(b, &fr_op_abs, fr_mul(b, x, fr_channel_gains(b, w)));
+    fr_kernel_include(k, &fr_template_gpu_winograd);
+    fr_kernel_operand(k, "IMAGE", x);
+    fr_kernel_operand(k, "MAGNITUDES", fr_reduce(b, FR_MAX, weighed, FR_AXIS(fr_rank(x) - 1)));
+    fr_kernel_operand(k, "PLAIN_WEIGHTS", w);
+    fr_kernel_size(k, "DEPTH", fr_extent(x, -1));
+    fr_winograd_check_parameters(k);
+}
+
 static fr_val transform(const fr_lowering *l, fr_builder *b, const fr_node *n,
                         const fr_winograd_form *f, fr_val x, bool forward) {
     fr_dim channels = fr_extent(x, -1);
-    fr_kernel k = fr_kernel_begin(b, forward ? "winograd_input" : "winograd_output",
-                                  &fr_template_gpu_winograd);
+    bool checked = !forward && l->risks.raw_input;
+    fr_kernel k =
+        fr_kernel_begin(b, forward ? "winograd_input" : "winograd_output",
+                        checked ? &fr_template_gpu_winograd_check : &fr_template_gpu_winograd);
     fr_kernel_operand(&k, "INPUT", x);
+    if (checked) add_check(&k, n->in[0], n->in[1]);
     fr_window_parameters(&k, "HW", n->in[0], n->out[0], fr_conv_taps(n),
                          &((const fr_conv_attrs *)n->attrs)->window);
     axis_parameters(&k, 'H', f->points[0], f->tile[0], forward);

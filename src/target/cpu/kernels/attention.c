@@ -71,7 +71,7 @@ FR_INLINE void k_softmax_block(const k_args *a, k_panel *p, fr_index keys, int v
         p->maximum[v] = maximum[v];
         maximum[v] = fr_blend(maximum[v] == -__builtin_inff(), fr_splat(0), maximum[v]);
         p->rescale[v] = fr_exp_bounded(before - maximum[v]);
-        sum[v] = p->sum[v] * p->rescale[v];
+        sum[v] = fr_splat(0);
     }
     for (fr_index t = 0; t < keys; t++) {
         FR_UNROLLED (v, vectors) {
@@ -81,7 +81,7 @@ FR_INLINE void k_softmax_block(const k_args *a, k_panel *p, fr_index keys, int v
             sum[v] += weight;
         }
     }
-    FR_UNROLLED (v, vectors) p->sum[v] = sum[v];
+    FR_UNROLLED (v, vectors) p->sum[v] = fr_fma(p->sum[v], p->rescale[v], sum[v]);
 }
 
 FR_INLINE void k_add_values_tile(int rows, const k_args *a, k_panel *p, fr_index query,

@@ -32,14 +32,15 @@ FR_INLINE fr_vec fr_exp_bounded(fr_vec x) {
     return fr_exp_fraction(x, rounded - FR_ROUNDER) * fr_power_of_two(rounded);
 }
 
-/* 2^128 is not a float, though results just under it are; so at the top of the range, the scaling
- * by 2^n takes two multiplications. */
+/* 2^128 is not a float, though results just under it are; nor does fr_power_of_two make a denormal.
+ * So the scaling by 2^n takes two multiplications. */
 FR_INLINE fr_vec fr_exp(fr_vec x) {
-    x = fr_at_most(fr_at_least(x, fr_splat(-88)), fr_splat(89));
+    x = fr_at_most(fr_at_least(x, fr_splat(-104)), fr_splat(89));
     fr_vec rounded = fr_fma(x, fr_splat(0x1.715476p0f), fr_splat(FR_ROUNDER));
-    fr_vec first = fr_at_most(rounded, fr_splat(FR_ROUNDER + 127));
+    fr_vec first =
+        fr_at_least(fr_at_most(rounded, fr_splat(FR_ROUNDER + 127)), fr_splat(FR_ROUNDER - 125));
     return fr_exp_fraction(x, rounded - FR_ROUNDER) * fr_power_of_two(first) *
-           (rounded - first + 1);
+           fr_power_of_two(rounded - first + FR_ROUNDER);
 }
 
 FR_INLINE fr_vec fr_sigmoid(fr_vec x) {
@@ -86,10 +87,14 @@ FR_INLINE fr_vec fr_gelu(fr_vec x) {
     return fr_fma(-t, fr_exp2_bounded(log2_phi), fr_at_least(x, fr_splat(0)));
 }
 
-/* x = 2^n (1 + f), with 1 + f between the square roots of 1/2 and 2. */
+/* x = 2^n (1 + f), with 1 + f between the square roots of 1/2 and 2. A denormal is first scaled up.
+ */
 FR_INLINE fr_vec fr_log(fr_vec x) {
+    fr_ivec denormal = x < 0x1p-126f;
+    x = fr_blend(denormal, x * 0x1p23f, x);
     fr_ivec exponent = ((fr_ivec)x - 0x3f3504f3) >> 23;
-    fr_vec n = fr_to_float(exponent), f = (fr_vec)((fr_uvec)x - ((fr_uvec)exponent << 23)) - 1;
+    fr_vec n = fr_to_float(exponent - (denormal & 23)),
+           f = (fr_vec)((fr_uvec)x - ((fr_uvec)exponent << 23)) - 1;
     fr_vec series = FR_POLYNOMIAL(f, -0.0763449669f, 0.127615765f, -0.131601825f, 0.142017573f,
                                   -0.166233569f, 0.200012267f, -0.250008196f, 0.333333313f, -0.5f);
     fr_vec y = fr_fma(n, fr_splat(0x1.62e4p-1f), f + fr_fma(series, f * f, n * 0x1.7f7d1cp-20f));

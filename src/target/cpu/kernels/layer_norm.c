@@ -1,21 +1,23 @@
 /* Layer norm, or RMS norm if RMS, of ROWS rows of COLUMNS; needs EPSILON. A task is a row. The
  * variance comes from a second pass, since the one-pass formula cancels when the mean is large. */
 
-/* The mean of x - centre, or of its square. Four sums hide the adder's latency. */
+/* The mean of x - centre, or of its square. Four vectors make one term of the sum, which hides the
+ * adder's latency. */
 FR_INLINE float k_mean(const k_args *a, const float *x, fr_vec centre, int squared) {
-    fr_vec sum[4] = {{0}};
+    fr_long_sum sum = {0};
     fr_index start = 0;
     for (; start + 4 * FR_LANES <= COLUMNS; start += 4 * FR_LANES) {
-        FR_UNROLLED (j, 4) {
-            fr_vec v = fr_load(x + start + j * FR_LANES) - centre;
-            sum[j] = squared ? fr_fma(v, v, sum[j]) : sum[j] + v;
-        }
+        fr_vec v[4];
+        FR_UNROLLED (j, 4) v[j] = fr_load(x + start + j * FR_LANES) - centre;
+        fr_add_term(&sum, squared
+                              ? fr_fma(v[0], v[0], v[1] * v[1]) + fr_fma(v[2], v[2], v[3] * v[3])
+                              : (v[0] + v[1]) + (v[2] + v[3]));
     }
     FR_ALONG(i, n, COLUMNS - start, {
         fr_vec v = fr_first(fr_load_some(x + start + i, n) - centre, n, 0);
-        sum[0] = squared ? fr_fma(v, v, sum[0]) : sum[0] + v;
+        fr_add_term(&sum, squared ? v * v : v);
     });
-    return fr_lane_sum((sum[0] + sum[1]) + (sum[2] + sum[3])) / (float)COLUMNS;
+    return fr_lane_sum(fr_total(&sum)) / (float)COLUMNS;
 }
 
 static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {

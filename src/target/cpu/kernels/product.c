@@ -16,6 +16,7 @@
 #define ADD_SCALED fr_add_scaled
 #define FACTOR float
 #define SUMS fr_vec
+#define ADD_SUMS fr_sum
 #endif
 
 FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, FACTOR, ADD_SCALED)
@@ -79,10 +80,7 @@ FR_INLINE void k_tile(int rows, const k_args *a, k_pass *p, fr_index row, int va
                           RESULT_COLUMN(p->batch, p->column + 16 * line));
     }
     fr_free_registers();
-    if (ONE_PASS || p->first_segment == 0)
-        fr_tile_clear(sum, rows, vectors);
-    else
-        fr_tile_load(sum, rows, vectors, partial, WIDTH);
+    fr_tile_clear(sum, rows, vectors);
 #pragma GCC unroll 1
     for (fr_index s = p->first_segment; s < p->end_segment; s++) {
         const float *x[FR_TILE_ROWS], *y = p->y + (s - p->first_segment) * DEPTH * WIDTH;
@@ -90,6 +88,12 @@ FR_INLINE void k_tile(int rows, const k_args *a, k_pass *p, fr_index row, int va
         fr_index depth = K > 0 && K % DEPTH == 0 ? DEPTH : fr_min_index(DEPTH, K - s * DEPTH);
         k_tile_add(sum, rows, vectors, x, X_DEPTH_STEP, y, WIDTH, depth,
                    PREFETCH_DISTANCE ? &p->ahead : NULL);
+    }
+    /* Each pass starts from 0, since one long chain of additions would round more. */
+    if (!ONE_PASS && p->first_segment > 0) {
+        FR_UNROLLED (r, rows)
+            FR_UNROLLED (v, vectors)
+                sum[r][v] = ADD_SUMS(sum[r][v], fr_load(partial + r * WIDTH + v * FR_LANES));
     }
     if (!ONE_PASS && p->end_segment < SEGMENTS) {
         fr_tile_store(sum, rows, vectors, partial, WIDTH);

@@ -6,7 +6,8 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
     float *exps = scratch;
     for (fr_index row = begin; row < end; row++) {
         const float *x = k_row(a, row, exps); /* x may be in `exps`, and is then overwritten */
-        fr_vec maximum = fr_splat(-__builtin_inff()), sum = fr_splat(0), ties = fr_splat(0);
+        fr_vec maximum = fr_splat(-__builtin_inff()), ties = fr_splat(0);
+        fr_long_sum terms = {0};
         /* The maximum may miss a NaN, but the sum does not. */
         FR_ALONG(i, n, COLUMNS,
                  maximum =
@@ -20,9 +21,9 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
             } else {
                 fr_store(exps + i, e);
             }
-            sum += fr_first(e, n, 0);
+            fr_add_term(&terms, fr_first(e, n, 0));
         });
-        sum = fr_splat(fr_lane_sum(sum));
+        const fr_vec sum = fr_splat(fr_lane_sum(fr_total(&terms)));
         const fr_vec normalizer = LOG ? fr_log1p(sum + (fr_lane_sum(ties) - 1)) : 1 / sum;
         FR_ALONG(i, n, COLUMNS,
                  k_emit(a, row, i,

@@ -22,7 +22,12 @@
 /* Each step is an odd number of cache lines; otherwise a tile's planes could all map to one set of
  * the cache. */
 #define ODD_LINES(floats) ((((floats) + 15) / 16 | 1) * 16)
-#define INPUT_ROW ODD_LINES(DEPTH - CHANNELS + fr_round_up(CHANNELS, FR_LANES))
+#define INPUT_FLOATS (DEPTH - CHANNELS + fr_round_up(CHANNELS, FR_LANES))
+#ifdef CHECKED /* one more float, in the first plane, says whether the tile is uneven */
+#define INPUT_ROW ODD_LINES(INPUT_FLOATS + 1)
+#else
+#define INPUT_ROW ODD_LINES(INPUT_FLOATS)
+#endif
 #define INPUT_PLANE ODD_LINES(BLOCK_TILES *INPUT_ROW)
 #define PRODUCT_PLANE ODD_LINES(BLOCK_TILES *WIDTH)
 
@@ -132,6 +137,9 @@ FR_INLINE void k_transform_phase(const k_args *a, k_corner at, float *to) {
 
 static void k_transform(const k_args *a, fr_index tile, float *to) {
     k_corner at = k_corner_of(a, tile);
+#ifdef CHECKED
+    to[INPUT_FLOATS] = (float)k_is_uneven(a, at.image, at.top, at.left);
+#endif
 #pragma GCC unroll 1
     for (int phase = 0; phase < PHASES_H * PHASES_W; phase++)
         k_transform_phase(a,
@@ -189,6 +197,14 @@ static void k_panel(const k_args *shared, const float *inputs, fr_index first, f
     }
     for (fr_index t = 0; t < count; t++) {
         k_corner at = k_corner_of(a, first + t);
+#ifdef CHECKED
+        if (inputs[t * INPUT_ROW + INPUT_FLOATS] != 0) {
+            for (fr_index h = at.top; h < fr_min_index(at.top + TILE_H, OUT_H); h++)
+                for (fr_index w = at.left; w < fr_min_index(at.left + TILE_W, OUT_W); w++)
+                    k_sum_plainly(shared, at.image, h, w, panel);
+            continue;
+        }
+#endif
         const fr_index column = panel * WIDTH, width = fr_min_index(WIDTH, N - column);
 #pragma GCC unroll 1
         for (fr_index j = 0; j < width; j += FR_LANES) {

@@ -14,6 +14,7 @@
 #define ADD_SCALED k_add_scaled
 #define FACTOR k_word
 #define SUMS fr_ivec
+#define ADD_SUMS(x, y) ((fr_vec)((fr_uvec)(x) + (fr_uvec)(y)))
 
 typedef int32_t k_word __attribute__((aligned(1), may_alias));
 

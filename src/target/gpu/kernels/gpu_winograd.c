@@ -49,6 +49,14 @@ FR_INLINE void k_run(const k_args *a, FR_LOCAL float *local_mem) {
     at.left = fr_next_digit(&at.image, TILES_W) * TILE_W;
     at.top = fr_next_digit(&at.image, TILES_H) * TILE_H;
 
+#ifdef CHECKED
+    if (k_is_uneven(a, at.image, at.top, at.left)) {
+        for (int h = 0; h < TILE_H; h++)
+            for (int w = 0; w < TILE_W; w++)
+                k_store(a, at, h, w, k_plain_sum(a, at.image, at.top + h, at.left + w, at.channel));
+        return;
+    }
+#endif
     float halfway[RESULTS_H][POINTS_W];
     FR_UNROLLED (w, POINTS_W) {
         float column[POINTS_H];
