@@ -103,7 +103,7 @@ const fr_op fr_op_attention = {
              FR_FIELD(fr_attention_attrs, causal, DIM),
              FR_FIELD(fr_attention_attrs, zero_empty_rows, BOOL),
              FR_FIELD(fr_attention_attrs, bias_hides, BOOL),
-             FR_FIELD(fr_attention_attrs, hiding_bias, FLOAT)),
+             FR_OPTIONAL_FLOAT_FIELD(fr_attention_attrs, hiding_bias)),
     .infer = attention_infer,
     .expand = attention_expand,
 };
