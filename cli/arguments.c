@@ -16,6 +16,7 @@ typedef enum flag_id {
     SHAPE,
     CONSTANT,
     NO_WINOGRAD,
+    NO_SPECULATION,
     TUNING,
     ON_CPU,
     DUMP,
@@ -53,6 +54,7 @@ static const struct flag {
                "fix an input's shape; ? leaves a size open"},
     [CONSTANT] = {COMPILE_FLAGS, "--const", "NAME=FILE.npy", "turn an input into a constant"},
     [NO_WINOGRAD] = {COMPILE_FLAGS, "--no-winograd", NULL, "convolve directly"},
+    [NO_SPECULATION] = {COMPILE_FLAGS, "--no-speculation", NULL, "assume nothing about open sizes"},
     [TUNING] = {COMPILE_FLAGS, "--tuning", "FILE", "use these tuning records"},
     [ON_CPU] = {COMPILE_FLAGS, "--on-cpu", "NAME", "keep a node, or an operator, off the device"},
     [DUMP] = {COMPILE_FLAGS, "--dump", "DIR", "write the graph after each pass, and the C sources"},
@@ -183,6 +185,7 @@ static bool apply(fr_arena *arena, flag_id id, const char *value, arguments *arg
     case NAME: args->name = value; break;
     case INPUTS: args->inputs_file = value; break;
     case NO_WINOGRAD: return args->no_winograd = true;
+    case NO_SPECULATION: return args->no_speculation = true;
     case PROFILE: return args->profile = true;
     case JSON: return args->json = true;
     default: break;

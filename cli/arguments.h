@@ -24,7 +24,7 @@ typedef struct arguments {
     double seconds, tolerance, budget;
     int64_t max_rewrites;
     uint64_t seed, memory_limit;
-    bool has_seed, no_winograd, emit_c, profile, json, dot, static_shapes, help;
+    bool has_seed, no_winograd, no_speculation, emit_c, profile, json, dot, static_shapes, help;
 } arguments;
 
 /* Groups of flags. A command accepts the flags of the groups that it lists. */

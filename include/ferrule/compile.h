@@ -61,6 +61,11 @@ typedef struct fr_options {
     /* For fr_model_open: runs fr_model_verify_weights on each artifact that is loaded. One from the
      * cache or a store that fails is passed over, and the model compiled again. */
     bool verify_weights;
+
+    /* Generated code otherwise refuses some unlikely inputs (docs/limits.md), such as those whose
+     * sizes share a name but are broadcast. A session needs no such option: it
+     * compiles again if it meets such inputs. */
+    bool no_speculation;
 } fr_options;
 
 enum { FR_NO_REWRITES = -1 };

@@ -65,7 +65,10 @@ static fr_declaration declare(const char *name, const fr_type *type, const fr_de
     return port;
 }
 
-fr_ties fr_find_ties(fr_arena *arena, const fr_graph *g) {
+typedef FR_LIST(fr_tie) fr_ties;
+
+/* The pairs of input axes that have one symbol. */
+static fr_ties find_ties(fr_arena *arena, const fr_graph *g) {
     typedef struct place {
         int input, axis;
         bool seen;
@@ -88,7 +91,7 @@ fr_ties fr_find_ties(fr_arena *arena, const fr_graph *g) {
 }
 
 static void put_ties(fr_text *out, const fr_graph *g) {
-    fr_ties ties = fr_find_ties(out->arena, g);
+    fr_ties ties = find_ties(out->arena, g);
     FR_EACH (tie, ties) {
         size_t start = begin_record(out, FR_RECORD_TIE);
         int64_t fields[] = {tie->input[0], tie->axis[0], tie->input[1], tie->axis[1]};

@@ -7,11 +7,6 @@
 #include "import/import.h"
 #include "runtime/manifest.h"
 
-typedef FR_LIST(fr_tie) fr_ties;
-
-/* Finds the ties: pairs of input axes that have the same symbolic size, and so must be equal. */
-fr_ties fr_find_ties(fr_arena *arena, const fr_graph *g);
-
 /* Writes a graph's inputs, outputs and ties. */
 void fr_describe_graph(fr_text *manifest, const fr_options *options, const fr_imported *imported);
 

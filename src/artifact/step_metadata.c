@@ -91,11 +91,12 @@ static void name_input_sizes(metadata_writer *w) {
     }
 }
 
-/* Writes a size in terms of the inputs' axes. Returns false if it depends on data, in which case a
- * guess is written. */
+/* Writes a size in terms of the inputs' axes. Returns false if it depends on data or is too long to
+ * print, in which case a guess is written. */
 static bool put_size(const metadata_writer *w, fr_text *out, const char *key, fr_dim size) {
     if (!size) return true;
-    bool exact = !fr_dim_uses_kind(size, FR_SYMBOL_LATE);
+    bool exact =
+        !fr_dim_uses_kind(size, FR_SYMBOL_LATE) && fr_dim_weight(size) <= FR_MAX_PRINTED_WEIGHT;
     if (!exact) size = fr_dim_const(w->graph->algebra, fr_dim_guess(size));
     for (int i = 0; i < w->symbols.count; i++)
         if (fr_dim_uses(size, w->symbols.at[i]))

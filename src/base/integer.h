@@ -14,6 +14,18 @@ static inline int64_t fr_floor_div_int(int64_t a, int64_t b) {
     return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
+static inline int64_t fr_saturating_add(int64_t a, int64_t b) {
+    int64_t sum;
+    if (!__builtin_add_overflow(a, b, &sum)) return sum;
+    return a < 0 ? INT64_MIN : INT64_MAX;
+}
+
+static inline int64_t fr_saturating_mul(int64_t a, int64_t b) {
+    int64_t product;
+    if (!__builtin_mul_overflow(a, b, &product)) return product;
+    return (a < 0) != (b < 0) ? INT64_MIN : INT64_MAX;
+}
+
 /* For a >= 0 and b > 0. */
 static inline int64_t fr_ceil_div_int(int64_t a, int64_t b) { return a / b + (a % b != 0); }
 static inline int64_t fr_round_up_int(int64_t a, int64_t b) { return fr_ceil_div_int(a, b) * b; }

@@ -83,7 +83,7 @@ static fr_status add_files(fr_text *key, const fr_import *report, fr_error *err)
 fr_status fr_content_key(fr_arena *arena, const fr_request *request, const fr_import *report,
                          fr_digest *digest, fr_error *err) {
     fr_text key = fr_text_in(arena);
-    fr_printf(&key, "%s %d %u ", request->digest.text, request->distinct_sizes,
+    fr_printf(&key, "%s %u %u ", request->digest.text, fr_forbidden_speculations(request),
               fr_precision_key(fr_precision_of(&request->options)));
     /* Only if it is set, so that the stores of earlier releases keep their keys. */
     if (request->options.max_rewrites)

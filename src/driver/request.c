@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ir/speculate.h"
 #include "passes/carry_halves.h"
 #include "runtime/format.h"
 #include "runtime/os/cores.h"
@@ -55,6 +56,13 @@ fr_status fr_request_file(fr_arena *arena, const char *path, const fr_options *o
     return fr_map_file(arena, path, &request->model, err);
 }
 
+/* Its namesakes take the size too, unless they have or get their own. */
+static void bind(const fr_symbol *symbol, int64_t size, int64_t *symbols) {
+    symbols[symbol->id] = size;
+    for (const fr_symbol *s = symbol->namesake; s && s != symbol; s = s->namesake)
+        if (symbols[s->id] < 0) symbols[s->id] = size;
+}
+
 int64_t *fr_bind_symbols(fr_arena *arena, const fr_graph *g, const fr_array *inputs,
                          int input_count) {
     int count = fr_symbol_count(g->algebra);
@@ -63,7 +71,7 @@ int64_t *fr_bind_symbols(fr_arena *arena, const fr_graph *g, const fr_array *inp
     for (int i = 0; i < input_count; i++) {
         for (int axis = 0; axis < inputs[i].rank; axis++) {
             const fr_symbol *symbol = fr_dim_as_symbol(g->inputs.at[i].declared.shape.at[axis]);
-            if (symbol && inputs[i].shape[axis] >= 0) symbols[symbol->id] = inputs[i].shape[axis];
+            if (symbol && inputs[i].shape[axis] >= 0) bind(symbol, inputs[i].shape[axis], symbols);
         }
     }
     return symbols;
@@ -123,17 +131,24 @@ fr_pass_context fr_request_passes(fr_arena *arena, const fr_request *request,
                              fr_rewrite_log_new(arena, options->max_rewrites)};
 }
 
+unsigned fr_forbidden_speculations(const fr_request *request) {
+    return request->options.no_speculation ? FR_ALL_SPECULATIONS : request->failed_speculations;
+}
+
 fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_imported *imported,
                           fr_error *err) {
     *imported = (fr_imported){.graph = fr_graph_new(arena)};
     fr_import *report = &imported->report;
-    *report = (fr_import){request->model, request->path, .distinct_sizes = request->distinct_sizes};
+    *report = (fr_import){request->model, request->path};
     for (int i = 0; i < request->options.pin_count; i++) {
         fr_pin pin = {request->options.pins[i].name};
         FR_TRY(fr_tensor_of_array(&request->options.pins[i], &pin.tensor, err));
         FR_PUSH(arena, report->pins, pin);
     }
-    imported->graph->carries_halves = true;
-    FR_TRY(importer_for(request->model)->import(report, imported->graph, err));
-    return fr_carry_halves(imported->graph, err);
+    fr_graph *g = imported->graph;
+    g->carries_halves = true;
+    g->allowed_speculations = FR_ALL_SPECULATIONS & ~fr_forbidden_speculations(request);
+    fr_status status = importer_for(request->model)->import(report, g, err);
+    g->allowed_speculations = 0; /* a cached compile runs no pass, so it would not know of theirs */
+    return status == FR_OK ? fr_carry_halves(g, err) : status;
 }

@@ -16,7 +16,7 @@ typedef struct fr_request {
     fr_digest digest;              /* of `model` */
     const char *path;              /* NULL if the model came from memory */
     fr_options options;            /* as fr_read_options leaves them */
-    bool distinct_sizes;           /* as in fr_import */
+    unsigned failed_speculations;  /* a mask (ir/speculate.h) */
     FR_LIST(fr_bytes) prebuilt;    /* artifacts to search before compiling */
     const char *key, *content_key; /* as in cache/key.h; NULL outside the cache */
     fr_records winners;            /* from fr_read_tuning */
@@ -24,6 +24,9 @@ typedef struct fr_request {
     fr_observer observer;          /* may be empty */
     fr_splitter splitter;          /* may be empty */
 } fr_request;
+
+/* Those that have failed, or that the options forbid. */
+unsigned fr_forbidden_speculations(const fr_request *request);
 
 /* Fills `winners` from the file of tuning records, if the options name one. */
 fr_status fr_read_tuning(fr_arena *arena, fr_request *request, fr_error *err);

@@ -37,7 +37,6 @@ typedef struct fr_import {
     fr_bytes model;   /* must last as long as the graph: weights are not copied */
     const char *path; /* for external data; NULL if the model came from memory */
     FR_LIST(fr_pin) pins;
-    bool distinct_sizes; /* do not take input sizes of the same name to be equal */
 
     /* The importer fills the rest, in the graph's arena, even if it ends with FR_E_SPECIALIZE. */
     FR_LIST(fr_declaration) inputs, outputs;

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "ir/polynomial.h"
 #include "runtime/abi.h"
 
 /* A node is folded into a constant only if its result has at most this many elements, or at most
@@ -45,12 +44,7 @@ fr_val fr_build_fail(fr_builder *b, fr_status status, const char *format, ...) {
 }
 
 void fr_fail_on_overflow(fr_builder *b) {
-    if (fr_algebra_take_overflow(b->algebra))
-        fr_build_fail(
-            b, FR_E_LIMIT,
-            "a size is too large or too complicated: the limits are 64 bits, and %d terms "
-            "of %d factors",
-            FR_MAX_TERMS, FR_MAX_DEGREE);
+    if (fr_algebra_take_overflow(b->algebra)) fr_build_fail(b, FR_E_LIMIT, FR_OVERFLOW_MESSAGE);
 }
 
 void fr_builder_recover(fr_builder *b) {
@@ -118,7 +112,7 @@ static void check_result_type(fr_builder *b, const fr_type *type) {
         if (fr_dim_range(type->shape.at[axis]).high < 0)
             fr_build_fail(b, FR_E_SHAPE, "the result would have a negative size: %s",
                           fr_type_str(b->arena, type));
-    if (fr_static_elements(&type->shape) > INT64_MAX / 64)
+    if (fr_static_elements(&type->shape) >= FR_MAX_COUNT)
         fr_build_fail(b, FR_E_LIMIT,
                       "the result is too large: %s, and the limit is 2^57 - 1 elements",
                       fr_type_str(b->arena, type));

@@ -72,6 +72,12 @@ fr_dim fr_new_extent(fr_builder *b, fr_symbol_kind kind, const char *name);
  * algebra assumes it from here on. */
 void fr_require(fr_builder *b, fr_dim truth, const char *message, fr_shape shown);
 
+/* What fr_require does, given the whole check. */
+void fr_add_check(fr_builder *b, fr_check check);
+
+/* A model's text, made safe for a check's message: each "{}" is broken up. */
+const char *fr_without_holes(fr_arena *arena, const char *text);
+
 /* Requires x == y, with the message "<what> differ: x and y". Returns the simpler of the two. */
 fr_dim fr_require_equal(fr_builder *b, fr_dim x, fr_dim y, const char *what);
 

@@ -2,6 +2,9 @@
  * selection. Each simplifies what it can, and otherwise makes an atom (ir/polynomial.h). */
 #include "ir/dim.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "base/integer.h"
 #include "ir/polynomial.h"
 
@@ -92,6 +95,25 @@ fr_dim fr_dim_ceil_div(fr_dim a, fr_dim b) {
 }
 
 fr_dim fr_dim_mod(fr_dim a, fr_dim b) { return fr_dim_sub(a, fr_dim_mul(b, fr_dim_div(a, b))); }
+
+/* ---- Scaling by a float. */
+
+int64_t fr_scale_int(int64_t a, int64_t factor_bits, int64_t width) {
+    double factor;
+    memcpy(&factor, &factor_bits, sizeof factor);
+    double product = width == 32 ? (float)a * (float)factor : (double)a * factor;
+    return product >= 0x1p63 ? INT64_MAX : (int64_t)fmax(product, 0);
+}
+
+fr_dim fr_scale_by_bits(fr_dim a, fr_dim factor_bits, fr_dim width) {
+    return make(FR_ATOM_SCALE, a, factor_bits, width);
+}
+
+fr_dim fr_dim_scale(fr_dim a, double factor, int width) {
+    int64_t bits;
+    memcpy(&bits, &factor, sizeof bits);
+    return fr_scale_by_bits(a, constant(a, bits), constant(a, width));
+}
 
 /* ---- Order. */
 

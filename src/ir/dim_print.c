@@ -5,8 +5,9 @@
 #include "ir/polynomial.h"
 
 static const char *const function_names[] = {
-    [FR_ATOM_DIV] = "div", [FR_ATOM_MIN] = "min", [FR_ATOM_MAX] = "max",
-    [FR_ATOM_GE0] = "ge0", [FR_ATOM_EQ0] = "eq0", [FR_ATOM_SELECT] = "select",
+    [FR_ATOM_DIV] = "div",     [FR_ATOM_MIN] = "min",   [FR_ATOM_MAX] = "max",
+    [FR_ATOM_GE0] = "ge0",     [FR_ATOM_EQ0] = "eq0",   [FR_ATOM_SELECT] = "select",
+    [FR_ATOM_SCALE] = "scale", [FR_ATOM_BRACKETS] = "",
 };
 
 static bool is_identifier(const char *name) {
@@ -27,7 +28,10 @@ static void print_atom(fr_text *out, const fr_atom *atom) {
     fr_put(out, function_names[atom->kind]);
     for (int k = 0; k < 3 && atom->arg[k]; k++) {
         fr_put(out, k ? ", " : "(");
-        fr_dim_print(out, atom->arg[k]);
+        if (atom->arg[k]->weight > FR_MAX_PRINTED_WEIGHT)
+            fr_put(out, "...");
+        else
+            fr_dim_print(out, atom->arg[k]);
     }
     fr_put(out, ")");
 }

@@ -9,13 +9,9 @@
 /* The most substitutions in one search. Each minimum, maximum or selection doubles the work. */
 enum { SEARCH_STEPS = 40 };
 
-static const fr_range anything = {INT64_MIN, INT64_MAX};
+enum { MAX_RENEWED_DEPTH = 24 };
 
-static int64_t saturating_add(int64_t a, int64_t b) {
-    int64_t sum;
-    if (!__builtin_add_overflow(a, b, &sum)) return sum;
-    return a < 0 ? INT64_MIN : INT64_MAX;
-}
+static const fr_range anything = {INT64_MIN, INT64_MAX};
 
 static bool is_infinite(int64_t a) { return a == INT64_MIN || a == INT64_MAX; }
 
@@ -30,8 +26,8 @@ static int64_t bound_product(int64_t a, int64_t b) {
 static fr_range range_add(fr_range a, fr_range b) {
     bool no_low = a.low == INT64_MIN || b.low == INT64_MIN;
     bool no_high = a.high == INT64_MAX || b.high == INT64_MAX;
-    return (fr_range){no_low ? INT64_MIN : saturating_add(a.low, b.low),
-                      no_high ? INT64_MAX : saturating_add(a.high, b.high)};
+    return (fr_range){no_low ? INT64_MIN : fr_saturating_add(a.low, b.low),
+                      no_high ? INT64_MAX : fr_saturating_add(a.high, b.high)};
 }
 
 static fr_range range_mul(fr_range a, fr_range b) {
@@ -53,8 +49,17 @@ static fr_range range_div(fr_range a, fr_range b) {
     return (fr_range){fr_min_int(range.low, 0), fr_max_int(range.high, 0)};
 }
 
+static fr_range range_scale(const fr_atom *atom) {
+    fr_range a = fr_dim_range(atom->arg[0]);
+    int64_t factor = fr_dim_value(atom->arg[1]), width = fr_dim_value(atom->arg[2]);
+    return (fr_range){fr_scale_int(a.low, factor, width),
+                      a.high == INT64_MAX ? a.high : fr_scale_int(a.high, factor, width)};
+}
+
 static fr_range operation_range(const fr_atom *atom) {
     if (atom->kind == FR_ATOM_SYMBOL) return anything;
+    if (atom->kind == FR_ATOM_BRACKETS) return fr_dim_range(atom->arg[0]);
+    if (atom->kind == FR_ATOM_SCALE) return range_scale(atom);
     if (atom->kind == FR_ATOM_GE0 || atom->kind == FR_ATOM_EQ0) return (fr_range){0, 1};
     int first = atom->kind == FR_ATOM_SELECT;
     fr_range a = fr_dim_range(atom->arg[first]), b = fr_dim_range(atom->arg[first + 1]);
@@ -85,7 +90,9 @@ static bool has_bounding_expressions(const fr_atom *atom) {
     case FR_ATOM_SYMBOL: return atom->symbol->limit != NULL;
     case FR_ATOM_DIV: return fr_dim_is_const(atom->arg[1]) && fr_dim_value(atom->arg[1]) > 0;
     case FR_ATOM_GE0:
-    case FR_ATOM_EQ0: return false;
+    case FR_ATOM_EQ0:
+    case FR_ATOM_SCALE:
+    case FR_ATOM_BRACKETS: return false;
     default: return true;
     }
 }
@@ -147,7 +154,10 @@ static int64_t lower_bound(fr_dim a, int steps) {
 fr_range fr_dim_range(fr_dim a) {
     if (fr_dim_is_const(a)) return (fr_range){fr_dim_value(a), fr_dim_value(a)};
     fr_algebra *algebra = a->algebra;
-    if (a->memo->range_epoch == algebra->epoch) return a->memo->range;
+    /* Assumptions only narrow a range, so an old one still holds. Renewing that of a long chain of
+     * sizes after each assumption would take quadratic time. */
+    int epoch = a->memo->range_epoch;
+    if (epoch == algebra->epoch || (epoch && a->depth > MAX_RENEWED_DEPTH)) return a->memo->range;
 
     bool overflowed = fr_algebra_take_overflow(algebra);
     fr_range range = interval(a);
@@ -160,46 +170,4 @@ fr_range fr_dim_range(fr_dim a) {
     algebra->overflowed = overflowed;
     a->memo->range_epoch = algebra->epoch;
     return a->memo->range = range;
-}
-
-/* ---- Evaluation. */
-
-/* If `symbols` is NULL, each symbol takes its guess. */
-static int64_t value_of(fr_dim a, const int64_t *symbols);
-
-static int64_t atom_value(const fr_atom *atom, const int64_t *symbols) {
-    if (atom->symbol && symbols) return symbols[atom->symbol->id];
-    if (atom->symbol)
-        return fr_min_int(fr_max_int(atom->symbol->guess, atom->known.low), atom->known.high);
-    int64_t a = value_of(atom->arg[0], symbols);
-    switch (atom->kind) {
-    case FR_ATOM_GE0: return a >= 0;
-    case FR_ATOM_EQ0: return a == 0;
-    case FR_ATOM_SELECT: return value_of(atom->arg[a ? 1 : 2], symbols);
-    case FR_ATOM_MIN: return fr_min_int(a, value_of(atom->arg[1], symbols));
-    case FR_ATOM_MAX: return fr_max_int(a, value_of(atom->arg[1], symbols));
-    default: return fr_floor_div_int(a, value_of(atom->arg[1], symbols));
-    }
-}
-
-static int64_t value_of(fr_dim a, const int64_t *symbols) {
-    int64_t sum = 0;
-    for (const fr_term *t = a->term; t < a->term + a->count; t++) {
-        int64_t product = t->coefficient;
-        for (int i = 0; i < t->degree; i++) {
-            int64_t factor = atom_value(t->factor[i], symbols), exact;
-            product = __builtin_mul_overflow(product, factor, &exact)
-                          ? bound_product(product, factor)
-                          : exact;
-        }
-        sum = saturating_add(sum, product);
-    }
-    return sum;
-}
-
-int64_t fr_dim_evaluate(fr_dim a, const int64_t *symbols) { return value_of(a, symbols); }
-int64_t fr_dim_guess(fr_dim a) { return value_of(a, NULL); }
-
-void fr_dim_set_guess(fr_dim symbol, int64_t guess) {
-    fr_as_atom(symbol, FR_ATOM_SYMBOL)->symbol->guess = guess;
 }

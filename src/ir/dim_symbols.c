@@ -11,27 +11,55 @@ static bool atom_uses(const fr_atom *atom, fr_dim symbol) {
     return atom->dim == symbol;
 }
 
-bool fr_dim_uses(fr_dim a, fr_dim symbol) {
-    if (!(a->kinds & symbol->kinds)) return false;
+static bool any_term_uses(fr_dim a, fr_dim symbol) {
     for (const fr_term *t = a->term; t < a->term + a->count; t++)
         for (int i = 0; i < t->degree; i++)
             if (atom_uses(t->factor[i], symbol)) return true;
     return false;
 }
 
-void fr_dim_mark_symbols(fr_dim a, bool *used) {
+bool fr_dim_uses(fr_dim a, fr_dim symbol) {
+    if (!(a->kinds & symbol->kinds) || a->id < symbol->id) return false;
+    if (a->memo->sought != symbol) {
+        a->memo->found = any_term_uses(a, symbol);
+        a->memo->sought = symbol;
+    }
+    return a->memo->found;
+}
+
+static void visit_symbols(fr_dim a, void (*visit)(const fr_symbol *, void *), void *context) {
+    if (a->memo->visit == a->algebra->visit) return;
+    a->memo->visit = a->algebra->visit;
     for (const fr_term *t = a->term; t < a->term + a->count; t++) {
         for (int i = 0; i < t->degree; i++) {
             const fr_atom *atom = t->factor[i];
-            if (atom->symbol) used[atom->symbol->id] = true;
-            for (int k = 0; k < 3 && atom->arg[k]; k++) fr_dim_mark_symbols(atom->arg[k], used);
+            if (atom->symbol) visit(atom->symbol, context);
+            for (int k = 0; k < 3 && atom->arg[k]; k++) visit_symbols(atom->arg[k], visit, context);
         }
     }
 }
 
+void fr_dim_each_symbol(fr_dim a, void (*visit)(const fr_symbol *, void *), void *context) {
+    if (fr_dim_is_const(a)) return;
+    a->algebra->visit++;
+    visit_symbols(a, visit, context);
+}
+
+static void mark(const fr_symbol *symbol, void *used) { ((bool *)used)[symbol->id] = true; }
+
+void fr_dim_mark_symbols(fr_dim a, bool *used) { fr_dim_each_symbol(a, mark, used); }
+
 fr_dim fr_dim_slope(fr_dim a, fr_dim symbol) {
     fr_dim rest, slope = fr_long_divide(a, symbol, &rest);
     return fr_dim_uses(slope, symbol) || fr_dim_uses(rest, symbol) ? NULL : slope;
+}
+
+void fr_dim_join_namesakes(fr_dim symbol, fr_dim earlier) {
+    fr_symbol *joiner = fr_as_atom(symbol, FR_ATOM_SYMBOL)->symbol;
+    fr_symbol *member = fr_as_atom(earlier, FR_ATOM_SYMBOL)->symbol;
+    joiner->namesake = member->namesake ? member->namesake : member;
+    joiner->guess = member->guess;
+    member->namesake = joiner;
 }
 
 /* ---- Rebuilding. */
@@ -41,8 +69,16 @@ typedef struct change {
     fr_dim symbol, replacement;
 } change;
 
+static fr_dim rebuild(fr_dim a, change c);
+
 static fr_dim apply(fr_dim a, change c) {
-    return c.symbol ? fr_dim_substitute(a, c.symbol, c.replacement) : fr_dim_refresh(a);
+    if (!c.symbol) return fr_dim_refresh(a);
+    if (!fr_dim_uses(a, c.symbol)) return a;
+    if (a->memo->visit != a->algebra->visit) {
+        a->memo->substituted = rebuild(a, c);
+        a->memo->visit = a->algebra->visit;
+    }
+    return a->memo->substituted;
 }
 
 static fr_dim rebuild_atom(const fr_atom *atom, change c) {
@@ -58,6 +94,8 @@ static fr_dim rebuild_atom(const fr_atom *atom, change c) {
     case FR_ATOM_GE0: return fr_dim_le(zero, arg[0]);
     case FR_ATOM_EQ0: return fr_dim_eq(arg[0], zero);
     case FR_ATOM_SELECT: return fr_dim_select(arg[0], arg[1], arg[2]);
+    case FR_ATOM_SCALE: return fr_scale_by_bits(arg[0], arg[1], arg[2]);
+    case FR_ATOM_BRACKETS: return fr_bracket(arg[0]);
     default: return !c.symbol && atom->symbol->alias ? apply(atom->symbol->alias, c) : atom->dim;
     }
 }
@@ -74,7 +112,8 @@ static fr_dim rebuild(fr_dim a, change c) {
 }
 
 fr_dim fr_dim_substitute(fr_dim a, fr_dim symbol, fr_dim replacement) {
-    return fr_dim_uses(a, symbol) ? rebuild(a, (change){symbol, replacement}) : a;
+    a->algebra->visit++;
+    return apply(a, (change){symbol, replacement});
 }
 
 fr_dim fr_dim_refresh(fr_dim a) {

@@ -47,7 +47,8 @@ typedef struct fr_block {
     fr_vals parameters, results;
     FR_LIST(fr_node *) nodes;
     struct fr_block *parent;
-    bool open; /* a builder is adding to it or to a block within it */
+    bool open;                            /* a builder is adding to it or to a block within it */
+    FR_LIST(const fr_symbol *) namesakes; /* for fr_tie_namesakes_in_block: one for each name */
 } fr_block;
 
 struct fr_node {
@@ -68,7 +69,12 @@ typedef struct fr_check {
     fr_dim truth;
     const char *message;
     fr_shape shown;
+    unsigned speculation; /* its kind (ir/speculate.h); 0 if inputs that fail it are invalid */
 } fr_check;
+
+static inline fr_status fr_check_status(const fr_check *check) {
+    return check->speculation ? FR_E_SPECIALIZE : FR_E_INPUT;
+}
 
 typedef struct fr_port {
     const char *name;
@@ -93,6 +99,8 @@ typedef struct fr_graph {
     FR_LIST(fr_check) checks;      /* on entry symbols; tested in order before anything else runs */
     FR_LIST(fr_property) info;     /* producer_name, graph_name, graph_description, domain, ... */
     FR_LIST(fr_property) metadata; /* the author's own keys */
+    unsigned allowed_speculations,
+        speculations; /* masks (ir/speculate.h): the second, those made */
     int value_count;
     int64_t literal_elements; /* the total size of its large literals */
     bool lowered;             /* it has been through the pipeline */

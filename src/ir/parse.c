@@ -5,6 +5,7 @@
 
 #include "ir/random_data.h"
 #include "ir/scanner.h"
+#include "ir/speculate.h"
 
 typedef struct parser {
     fr_scanner *s;
@@ -280,6 +281,7 @@ fr_status fr_parse_graph(fr_arena *arena, const char *text, fr_op_lookup lookup,
                          fr_error *err) {
     fr_error fault;
     *graph = fr_graph_new(arena);
+    (*graph)->allowed_speculations = FR_SIZES_FIT; /* as an importer would */
     fr_builder *b = fr_builder_new(*graph, arena, &fault);
     fr_scanner s = {b, text, .line = 1, .symbols = {arena}, .declaring = true};
     parser p = {&s, b, lookup, {arena}};
@@ -293,5 +295,6 @@ fr_status fr_parse_graph(fr_arena *arena, const char *text, fr_op_lookup lookup,
         fr_add_output(b, fr_format(arena, "out%d", i), results.at[i]);
     fr_scan_blank_lines(&s);
     if (fr_scan_peek(&s)) fr_scan_fail(&s, "nothing more");
+    (*graph)->allowed_speculations = 0;
     return fr_failed(b) ? fr_fail(err, b->status, "line %d: %s", s.line, fault.message) : FR_OK;
 }

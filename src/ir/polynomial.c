@@ -6,9 +6,15 @@
 
 #include "base/integer.h"
 
-/* Traversals treat an expression as a tree and revisit shared parts, so this limit on its `weight`
- * bounds their time. */
-enum { MAX_WEIGHT = 100000 };
+/* A size is multiplied by other sizes and by loop counters, so it stays far below the limits of the
+ * representation. An index may use half of them, which leaves room for long division. */
+enum { MAX_SIZE_TERMS = 32, MAX_SIZE_DEGREE = 8, MAX_INDEX_TERMS = FR_MAX_TERMS / 2 };
+
+/* Traversals recurse, so this bounds their stack. */
+enum { MAX_DEPTH = 8192 };
+
+/* Weights saturate here. */
+enum { MAX_WEIGHT = 1 << 30 };
 
 fr_algebra *fr_algebra_new(fr_arena *arena) {
     fr_algebra *algebra = fr_alloc_raw(arena, 1, sizeof *algebra);
@@ -45,10 +51,13 @@ static int compare_terms(const void *left, const void *right) {
 
 static void summarise(struct fr_polynomial *p, const fr_atom *atom) {
     p->weight++;
+    p->index_weight += atom->symbol && atom->symbol->kind == FR_SYMBOL_INDEX;
     if (atom->symbol) p->kinds |= 1U << atom->symbol->kind;
     for (int k = 0; k < 3 && atom->arg[k]; k++) {
         p->kinds |= atom->arg[k]->kinds;
-        p->weight += atom->arg[k]->weight;
+        p->weight = fr_min_int(p->weight + atom->arg[k]->weight, MAX_WEIGHT);
+        p->index_weight = fr_min_int(p->index_weight + atom->arg[k]->index_weight, MAX_WEIGHT);
+        p->depth = (int)fr_max_int(p->depth, atom->arg[k]->depth + 1);
     }
 }
 
@@ -64,7 +73,7 @@ static fr_dim intern(fr_algebra *algebra, int count) {
             summarise(&made, t->factor[i]);
         }
     }
-    if (made.weight > MAX_WEIGHT) return overflow(algebra);
+    if (made.depth > MAX_DEPTH) return overflow(algebra);
     fr_dim found = fr_map_get(&algebra->polynomials, algebra->key, length * sizeof(int64_t));
     if (found) return found;
     made.id = algebra->polynomial_count++;
@@ -75,8 +84,9 @@ static fr_dim intern(fr_algebra *algebra, int count) {
     return found;
 }
 
-/* Sorts the first `count` scratch terms, combines like terms, and interns the result. */
-static fr_dim collect(fr_algebra *algebra, int count) {
+/* Sorts the first `count` scratch terms, combines like terms, and interns the result. NULL if that
+ * has more than `max_terms`. */
+static fr_dim collect(fr_algebra *algebra, int count, int max_terms) {
     fr_term *terms = algebra->scratch;
     qsort(terms, (size_t)count, sizeof *terms, compare_terms);
     int kept = 0;
@@ -87,12 +97,17 @@ static fr_dim collect(fr_algebra *algebra, int count) {
                 return overflow(algebra);
         if (sum.coefficient != 0) terms[kept++] = sum;
     }
-    return intern(algebra, kept);
+    return kept <= max_terms ? intern(algebra, kept) : NULL;
 }
 
 fr_dim fr_term_dim(fr_algebra *algebra, const fr_term *term) {
     algebra->scratch[0] = *term;
     return intern(algebra, term->coefficient != 0);
+}
+
+fr_dim fr_after_first_term(fr_dim a) {
+    for (int i = 1; i < a->count; i++) a->algebra->scratch[i - 1] = a->term[i];
+    return intern(a->algebra, a->count - 1);
 }
 
 fr_dim fr_dim_const(fr_algebra *algebra, int64_t value) {
@@ -126,7 +141,7 @@ fr_dim fr_dim_symbol(fr_algebra *algebra, fr_symbol_kind kind, const char *name,
 
 fr_dim fr_dim_counter(fr_symbol_kind kind, fr_dim limit) {
     int64_t high = fr_dim_range(limit).high;
-    fr_range range = {0, high == INT64_MAX ? high : fr_max_int(high, 1) - 1};
+    fr_range range = {0, fr_min_int(fr_max_int(high, 1), FR_MAX_COUNT) - 1};
     fr_dim counter = fr_dim_symbol(limit->algebra, kind, NULL, range);
     fr_as_atom(counter, FR_ATOM_SYMBOL)->symbol->limit = limit;
     return counter;
@@ -134,9 +149,35 @@ fr_dim fr_dim_counter(fr_symbol_kind kind, fr_dim limit) {
 
 /* ---- Sums and products. */
 
-static fr_dim add_scaled(fr_dim a, fr_dim b, int64_t scale) {
+typedef struct limits {
+    int terms, degree;
+} limits;
+
+static const limits widest = {FR_MAX_TERMS, FR_MAX_DEGREE};
+
+static limits limits_for(fr_dim a, fr_dim b) {
+    if (fr_dim_uses_kind(a, FR_SYMBOL_INDEX) || fr_dim_uses_kind(b, FR_SYMBOL_INDEX))
+        return (limits){MAX_INDEX_TERMS, FR_MAX_DEGREE};
+    return (limits){MAX_SIZE_TERMS, MAX_SIZE_DEGREE};
+}
+
+fr_dim fr_bracket(fr_dim a) {
+    int64_t coefficient;
+    if (fr_dim_is_const(a) || (a->count == 1 && fr_single_atom(a, &coefficient))) return a;
+    return fr_atom_of(FR_ATOM_BRACKETS, a, NULL, NULL)->dim;
+}
+
+static int64_t length_of(fr_dim a) { return a->count ? a->count * a->term[0].degree : 0; }
+
+static void bracket_longer(fr_dim *a, fr_dim *b) {
+    fr_dim *longer = length_of(*a) >= length_of(*b) ? a : b;
+    *longer = fr_bracket(*longer);
+}
+
+/* a + scale * b, or NULL if that is past the limits. */
+static fr_dim try_add(fr_dim a, fr_dim b, int64_t scale, limits within) {
     fr_algebra *algebra = a->algebra;
-    if (a->count + b->count > FR_MAX_TERMS) return overflow(algebra);
+    if (a->count + b->count > FR_MAX_TERMS) return NULL;
     for (int i = 0; i < a->count; i++) algebra->scratch[i] = a->term[i];
     for (int i = 0; i < b->count; i++) {
         fr_term *t = &algebra->scratch[a->count + i];
@@ -144,7 +185,14 @@ static fr_dim add_scaled(fr_dim a, fr_dim b, int64_t scale) {
         if (__builtin_mul_overflow(t->coefficient, scale, &t->coefficient))
             return overflow(algebra);
     }
-    return collect(algebra, a->count + b->count);
+    return collect(algebra, a->count + b->count, within.terms);
+}
+
+static fr_dim add_scaled(fr_dim a, fr_dim b, int64_t scale) {
+    limits within = limits_for(a, b);
+    fr_dim sum;
+    while (!(sum = try_add(a, b, scale, within))) bracket_longer(&a, &b);
+    return sum;
 }
 
 fr_dim fr_dim_add(fr_dim a, fr_dim b) { return add_scaled(a, b, 1); }
@@ -155,7 +203,6 @@ fr_dim fr_dim_sub(fr_dim a, fr_dim b) {
 
 static bool multiply_terms(const fr_term *a, const fr_term *b, fr_term *product) {
     product->degree = a->degree + b->degree;
-    if (product->degree > FR_MAX_DEGREE) return false;
     for (int i = 0, j = 0; i + j < product->degree;) {
         bool from_a = j == b->degree || (i < a->degree && a->factor[i]->id > b->factor[j]->id);
         product->factor[i + j] = from_a ? a->factor[i] : b->factor[j];
@@ -164,14 +211,24 @@ static bool multiply_terms(const fr_term *a, const fr_term *b, fr_term *product)
     return !__builtin_mul_overflow(a->coefficient, b->coefficient, &product->coefficient);
 }
 
-fr_dim fr_dim_mul(fr_dim a, fr_dim b) {
+/* NULL if the product is past the limits. */
+static fr_dim try_multiply(fr_dim a, fr_dim b, limits within) {
     fr_algebra *algebra = a->algebra;
-    if (a->count * b->count > FR_MAX_TERMS) return overflow(algebra);
+    if (a->count == 0 || b->count == 0) return fr_dim_const(algebra, 0);
+    if (a->count * b->count > FR_MAX_TERMS || a->term[0].degree + b->term[0].degree > within.degree)
+        return NULL;
     fr_term *product = algebra->scratch;
     for (int i = 0; i < a->count; i++)
         for (int j = 0; j < b->count; j++)
             if (!multiply_terms(&a->term[i], &b->term[j], product++)) return overflow(algebra);
-    return collect(algebra, a->count * b->count);
+    return collect(algebra, a->count * b->count, within.terms);
+}
+
+fr_dim fr_dim_mul(fr_dim a, fr_dim b) {
+    limits within = fr_dim_is_const(a) || fr_dim_is_const(b) ? widest : limits_for(a, b);
+    fr_dim product;
+    while (!(product = try_multiply(a, b, within))) bracket_longer(&a, &b);
+    return product;
 }
 
 /* ---- Long division. */
@@ -203,9 +260,13 @@ fr_dim fr_long_divide(fr_dim a, fr_dim b, fr_dim *rest) {
     *rest = a;
     for (int steps = 0; b->count > 0 && steps < FR_MAX_TERMS; steps++) {
         fr_dim step = first_multiple(*rest, &b->term[0]);
-        if (!step) break;
-        quotient = fr_dim_add(quotient, step);
-        *rest = fr_dim_sub(*rest, fr_dim_mul(step, b));
+        /* Brackets would keep the leading terms from cancelling. */
+        fr_dim multiple = step ? try_multiply(step, b, widest) : NULL;
+        fr_dim less = multiple ? try_add(*rest, multiple, -1, widest) : NULL;
+        fr_dim more = less ? try_add(quotient, step, 1, widest) : NULL;
+        if (!more) break;
+        quotient = more;
+        *rest = less;
     }
     return quotient;
 }
@@ -223,6 +284,9 @@ int64_t fr_constant_term(fr_dim a) {
                                                              : 0;
 }
 
+int64_t fr_dim_weight(fr_dim a) { return a->weight; }
+int64_t fr_dim_index_weight(fr_dim a) { return a->index_weight; }
+
 bool fr_dim_is_const(fr_dim a) { return a->count == 0 || a->term[0].degree == 0; }
 bool fr_dim_is(fr_dim a, int64_t value) { return fr_dim_is_const(a) && fr_dim_value(a) == value; }
 int64_t fr_dim_value(fr_dim a) { return fr_constant_term(a); }
@@ -233,6 +297,8 @@ fr_atom *fr_single_atom(fr_dim a, int64_t *coefficient) {
     *coefficient = a->term[0].coefficient;
     return a->term[0].factor[0];
 }
+
+bool fr_dim_is_atomic(fr_dim a) { return fr_dim_is_const(a) || a == a->term[0].factor[0]->dim; }
 
 fr_atom *fr_as_atom(fr_dim a, fr_atom_kind kind) {
     int64_t coefficient;

@@ -2,7 +2,8 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "ir/builder.h"
+#include "ir/polynomial.h"
+#include "ir/speculate.h"
 
 static void infer_check(fr_builder *b, fr_node *n) {
     const fr_check *check = n->attrs;
@@ -35,33 +36,47 @@ static bool known_on_entry(const fr_check *check) {
     return !fr_dim_uses_kind(check->truth, FR_SYMBOL_LATE);
 }
 
-/* Puts the origin's label before a check's message. A "{}" in the label is the model's text, so it
- * is broken up, or it would be filled with a size. */
-static const char *with_origin(fr_builder *b, const char *message) {
-    fr_text text = fr_text_in(b->arena);
-    const char *label = fr_origin_label(b->origin, "");
-    for (const char *c = label; *c; c++) {
-        fr_put_bytes(&text, c, 1);
-        if (c[0] == '{' && c[1] == '}') fr_put(&text, " ");
+const char *fr_without_holes(fr_arena *arena, const char *text) {
+    fr_text safe = fr_text_in(arena);
+    for (const char *c = text; *c; c++) {
+        fr_put_bytes(&safe, c, 1);
+        if (c[0] == '{' && c[1] == '}') fr_put(&safe, " ");
     }
-    fr_printf(&text, "%s%s", *label ? ": " : "", message);
-    return text.data;
+    return safe.data;
 }
 
-void fr_require(fr_builder *b, fr_dim truth, const char *message, fr_shape shown) {
-    if (fr_failed(b) || b->trusting) return;
-    truth = fr_dim_refresh(truth);
-    fr_fail_on_overflow(b);
-    if (fr_dim_is(truth, 0)) fail_now(b, message, &shown);
-    if (fr_dim_is_const(truth) || fr_failed(b)) return;
+static const char *with_origin(fr_builder *b, const char *message) {
+    const char *label = fr_without_holes(b->arena, fr_origin_label(b->origin, ""));
+    return fr_format(b->arena, "%s%s%s", label, *label ? ": " : "", message);
+}
 
-    fr_check check = {truth, with_origin(b, message), shown};
+void fr_add_check(fr_builder *b, fr_check check) {
+    if (fr_failed(b) || b->trusting) return;
+    check.truth = fr_dim_refresh(check.truth);
+    fr_fail_on_overflow(b);
+    if (fr_dim_is(check.truth, 0)) fail_now(b, check.message, &check.shown);
+    if (fr_dim_is_const(check.truth) || fr_failed(b)) return;
+
+    check.message = with_origin(b, check.message);
     if (fr_is_nested(b) || !known_on_entry(&check)) {
         fr_add_node(b, fr_node_new(b, &fr_op_check, &check, 0, NULL));
         return;
     }
     FR_PUSH(b->arena, b->graph->checks, check);
-    fr_dim_assume(truth);
+    fr_dim_assume(check.truth);
+}
+
+/* An equation such as b * s = b' * s', from which the algebra cannot learn that b = b'. One
+ * between two symbols needs no speculation: it makes them aliases. */
+static bool is_compound_equation(fr_dim truth) {
+    const fr_atom *equation = fr_as_atom(truth, FR_ATOM_EQ0);
+    enum { WEIGHT_OF_TWO_SYMBOLS = 4 };
+    return equation && fr_dim_weight(equation->arg[0]) > WEIGHT_OF_TWO_SYMBOLS;
+}
+
+void fr_require(fr_builder *b, fr_dim truth, const char *message, fr_shape shown) {
+    if (!b->trusting && is_compound_equation(fr_dim_refresh(truth))) fr_tie_namesakes(b, truth);
+    fr_add_check(b, (fr_check){truth, message, shown});
 }
 
 static fr_dim simpler(fr_dim x, fr_dim y) {
@@ -79,6 +94,7 @@ fr_dim fr_require_equal(fr_builder *b, fr_dim x, fr_dim y, const char *what) {
 }
 
 static fr_dim broadcast_sizes(fr_builder *b, fr_dim x, fr_dim y) {
+    if (x != y) fr_tie_namesakes(b, fr_dim_eq(x, y));
     x = fr_dim_refresh(x);
     y = fr_dim_refresh(y);
     if (x == y || fr_dim_is(y, 1)) return x;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ir/polynomial.h"
 #include "ir/print.h"
 
 enum { MAX_DEPTH = 200 };
@@ -128,6 +129,8 @@ static fr_dim scan_call(fr_scanner *s, const char *name) {
     if (count == 2 && strcmp(name, "min") == 0) return fr_dim_min(x[0], x[1]);
     if (count == 2 && strcmp(name, "max") == 0) return fr_dim_max(x[0], x[1]);
     if (count == 3 && strcmp(name, "select") == 0) return fr_dim_select(x[0], x[1], x[2]);
+    if (count == 3 && strcmp(name, "scale") == 0 && fr_dim_is_const(x[1]) && fr_dim_is_const(x[2]))
+        return fr_scale_by_bits(x[0], x[1], x[2]);
     fr_build_fail(s->b, FR_E_FORMAT, "no function %s takes %d sizes", name, count);
     return fr_int(s->b, 1);
 }

@@ -1,7 +1,6 @@
 #include "ir/verify.h"
 
 #include "ir/builder.h"
-#include "ir/polynomial.h"
 
 typedef enum scope { UNDEFINED, IN_SCOPE, OUT_OF_SCOPE } scope;
 
@@ -16,17 +15,13 @@ typedef struct verifier {
 
 #define FAULT(v, ...) fr_build_fail((v)->b, FR_E_INTERNAL, __VA_ARGS__)
 
-static void use_size(verifier *v, fr_dim size) {
-    for (const fr_term *t = size->term; t < size->term + size->count; t++) {
-        for (int i = 0; i < t->degree; i++) {
-            const fr_atom *atom = t->factor[i];
-            const fr_symbol *symbol = atom->symbol;
-            if (symbol && symbol->kind != FR_SYMBOL_INDEX && v->symbols[symbol->id] != IN_SCOPE)
-                FAULT(v, "symbol %s is not bound here", fr_dim_str(atom->dim));
-            for (int k = 0; k < 3 && atom->arg[k]; k++) use_size(v, atom->arg[k]);
-        }
-    }
+static void use_symbol(const fr_symbol *symbol, void *context) {
+    verifier *v = context;
+    if (symbol->kind != FR_SYMBOL_INDEX && v->symbols[symbol->id] != IN_SCOPE)
+        FAULT(v, "symbol %s is not bound here", fr_dim_str(symbol->dim));
 }
+
+static void use_size(verifier *v, fr_dim size) { fr_dim_each_symbol(size, use_symbol, v); }
 
 static void use_attr(fr_dim *size, void *context) { use_size(context, *size); }
 

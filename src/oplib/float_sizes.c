@@ -1,7 +1,9 @@
 #include "oplib/float_sizes.h"
 
+#include <float.h>
 #include <math.h>
 
+#include "ir/speculate.h"
 #include "ops/compose.h"
 
 enum { MAX_VISITS = 64, MAX_DENOMINATOR = 1 << 16, MAX_NUMERATOR = 1 << 24 };
@@ -18,6 +20,7 @@ typedef struct fraction {
 typedef struct search {
     fr_builder *b;
     int visits;
+    fr_dim exact; /* the condition under which no float on the way has rounded */
 } search;
 
 static const fraction unknown = {0};
@@ -102,6 +105,12 @@ static fraction of_result(search *s, const fr_node *n, int64_t i) {
     return n->n_in == 2 ? combine(n->op, x, operand(s, n, 1, i)) : unknown;
 }
 
+static void note_float(search *s, fr_dim numerator, fr_dtype dtype) {
+    int64_t bound = (int64_t)1 << (dtype == FR_F32 ? FLT_MANT_DIG : DBL_MANT_DIG);
+    s->exact = fr_dim_and(s->exact, fr_dim_and(fr_dim_gei(numerator, -bound),
+                                               fr_dim_le(numerator, fr_int(s->b, bound))));
+}
+
 static fraction element(search *s, fr_val v, int64_t i) {
     fr_dtype dtype = fr_dtype_of(v);
     if (++s->visits > MAX_VISITS || i < 0 || i >= fr_static_elements(&v->type.shape))
@@ -110,13 +119,27 @@ static fraction element(search *s, fr_val v, int64_t i) {
     if (dtype != FR_F32 && dtype != FR_F64) return unknown;
     if (v->kind == FR_LITERAL) return of_constant(s->b, fr_get_float(dtype, v->data, i));
     fraction x = v->node ? of_result(s, v->node, i) : unknown;
+    if (x.numerator) note_float(s, x.numerator, dtype);
     return fr_algebra_take_overflow(s->b->algebra) || x.denominator > MAX_DENOMINATOR ? unknown : x;
 }
 
+static search new_search(fr_builder *b) { return (search){b, .exact = fr_int(b, 1)}; }
+
+/* Whether what the search found may be used. */
+static bool assume_exact(const search *s) {
+    fr_truth holds = fr_dim_holds(s->exact);
+    if (holds != FR_UNKNOWN || !fr_may_speculate(s->b, FR_SIZES_FIT)) return holds == FR_YES;
+    fr_speculate(s->b, FR_SIZES_FIT, s->exact, "a size is too large for a float to hold exactly",
+                 (fr_shape){0});
+    return true;
+}
+
 fr_dim fr_whole_size(fr_builder *b, fr_val v) {
-    fraction x = element(&(search){b}, v, 0);
-    return x.numerator && !x.rounded ? fr_dim_exact_div(x.numerator, fr_int(b, x.denominator))
-                                     : NULL;
+    search s = new_search(b);
+    fraction x = element(&s, v, 0);
+    if (!x.numerator || x.rounded) return NULL;
+    fr_dim whole = fr_dim_exact_div(x.numerator, fr_int(b, x.denominator));
+    return whole && assume_exact(&s) ? whole : NULL;
 }
 
 fr_val fr_cast_keeping_sizes(fr_builder *b, fr_val x, fr_dtype to) {
@@ -126,8 +149,9 @@ fr_val fr_cast_keeping_sizes(fr_builder *b, fr_val x, fr_dtype to) {
         return fr_cast(b, x, to);
     fr_dim sizes[FR_MAX_SIZES];
     for (int64_t i = 0; i < count; i++) {
-        fraction value = element(&(search){b}, x, i);
-        if (!value.numerator) return fr_cast(b, x, to);
+        search s = new_search(b);
+        fraction value = element(&s, x, i);
+        if (!value.numerator || !assume_exact(&s)) return fr_cast(b, x, to);
         sizes[i] = truncated(value);
     }
     return fr_cast(b, fr_from_sizes(b, (fr_type){FR_I64, x->type.shape}, sizes), to);

@@ -2,8 +2,8 @@
  * casts to and from float. These functions follow that arithmetic, so that the result is still a
  * symbolic size.
  *
- * They follow only operations that are exact in floating point, and assume that sizes are below
- * 2^24, as float32 needs. */
+ * They follow only operations that are exact in floating point, and speculate (ir/speculate.h)
+ * that the sizes are small enough for that: below 2^24 in float32. */
 #ifndef FR_OPLIB_FLOAT_SIZES_H
 #define FR_OPLIB_FLOAT_SIZES_H
 

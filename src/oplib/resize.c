@@ -1,40 +1,25 @@
 #include "oplib/resize.h"
 
+#include <math.h>
+
 #include "ops/compose.h"
 #include "ops/control.h"
 
 /* ---- Sizes. */
 
-/* The simplest fraction that rounds to the float32 `scale`, found as a convergent of its continued
- * fraction: 7/10 for the float nearest to 0.7. */
-static void simplest_fraction(double scale, int64_t *top, int64_t *bottom) {
-    int64_t earlier_top = 0, earlier_bottom = 1;
-    *top = 1;
-    *bottom = 0;
-    for (double rest = scale;;) {
-        int64_t whole = (int64_t)rest;
-        int64_t next_top = whole * *top + earlier_top,
-                next_bottom = whole * *bottom + earlier_bottom;
-        earlier_top = *top;
-        earlier_bottom = *bottom;
-        *top = next_top;
-        *bottom = next_bottom;
-        if ((float)((double)*top / (double)*bottom) == (float)scale) return;
-        rest = 1 / (rest - (double)whole);
-    }
+fr_dim fr_size_times(fr_builder *b, fr_dim size, double factor, int width) {
+    if (!fr_expect(b, factor >= 0x1p-24 && factor <= 0x1p24, "a scale is out of range"))
+        return size;
+    /* These scales are by far the most common, and a polynomial lets sizes be proved equal. */
+    int exponent;
+    if (factor == floor(factor)) return fr_dim_muli(size, (int64_t)factor);
+    if (frexp(factor, &exponent) == 0.5) return fr_dim_divi(size, (int64_t)(1 / factor));
+    return fr_dim_scale(size, factor, width);
 }
 
 fr_dim fr_scaled_size(fr_builder *b, fr_dim size, fr_val scale) {
     double factor;
-    bool known = fr_is_scalar_literal(scale, &factor);
-    if (known && !fr_expect(b, factor >= 0x1p-24 && factor <= 0x1p24, "a scale is out of range"))
-        return size;
-    if (known && !fr_dim_is_const(size)) {
-        int64_t top, bottom;
-        simplest_fraction(factor, &top, &bottom);
-        return fr_dim_divi(fr_dim_muli(size, top), bottom);
-    }
-    if (known && factor == 1) return size;
+    if (fr_is_scalar_literal(scale, &factor)) return fr_size_times(b, size, factor, 32);
     fr_val positive = fr_lt(b, fr_scalar_like(b, scale, 0), scale);
     fr_val product = fr_mul(b, fr_size_as(b, size, FR_F32), scale);
     return fr_read_extent(b, fr_select_or(b, positive, product, -1), "a scale must be positive");

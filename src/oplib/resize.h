@@ -43,7 +43,10 @@ typedef struct fr_resize_axis {
 /* `axes` has an entry for each axis of x. Interpolated integers are rounded. */
 fr_val fr_resize(fr_builder *b, fr_val x, const fr_resize_axis *axes, fr_resize_options options);
 
-/* floor(size * scale) for a float32 scalar. If `scale` is a literal, the result is an expression in
+/* floor(size * factor), where the product is rounded to a float of `width` bits first. */
+fr_dim fr_size_times(fr_builder *b, fr_dim size, double factor, int width);
+
+/* The same for a float32 scalar. If `scale` is a literal, the result is an expression in
  * `size`; otherwise it is read at run time. */
 fr_dim fr_scaled_size(fr_builder *b, fr_dim size, fr_val scale);
 

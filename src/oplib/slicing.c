@@ -1,5 +1,6 @@
 #include "oplib/slicing.h"
 
+#include "base/integer.h"
 #include "runtime/abi.h"
 
 fr_dim fr_as_extent(fr_builder *b, fr_dim size) {
@@ -27,11 +28,17 @@ fr_val fr_reshape_open(fr_builder *b, fr_val x, fr_shape shape, int open) {
 static fr_dim limit_bound(fr_dim bound, fr_dim size) {
     fr_dim beyond = fr_dim_addi(fr_dim_muli(size, -1), -1);
     fr_range range = fr_dim_range(bound);
-    int64_t far = fr_dim_is_const(size) ? fr_dim_value(size) + 1 : FR_MAX_EXTENT;
+    int64_t far = fr_min_int(fr_dim_range(size).high, FR_MAX_COUNT);
     if (range.low >= far) return size;
-    if (range.high <= -far) return beyond;
-    if (range.high == INT64_MAX) bound = fr_dim_min(bound, size);
-    return range.low == INT64_MIN ? fr_dim_max(bound, beyond) : bound;
+    if (range.high < -far) return beyond;
+    if (range.high >= FR_MAX_COUNT / 2) bound = fr_dim_min(bound, size);
+    return range.low <= -FR_MAX_COUNT / 2 ? fr_dim_max(bound, beyond) : bound;
+}
+
+/* A step longer than the axis takes one element, however long it is. */
+static fr_dim limit_step(fr_dim step, fr_dim size) {
+    fr_dim longest = fr_dim_maxi(size, FR_MAX_EXTENT);
+    return fr_dim_max(fr_dim_min(step, longest), fr_dim_muli(longest, -1));
 }
 
 typedef struct span {
@@ -68,7 +75,7 @@ fr_val fr_slice_clamped(fr_builder *b, fr_val x, int axis, fr_dim start, fr_dim 
     fr_dim size = fr_dim_refresh(fr_extent(x, axis));
     start = limit_bound(fr_dim_refresh(start), size);
     end = limit_bound(fr_dim_refresh(end), size);
-    step = fr_dim_maxi(fr_dim_mini(step, FR_MAX_EXTENT), -FR_MAX_EXTENT);
+    step = limit_step(step, size);
     span ahead = forward_span(start, end, fr_dim_maxi(step, 1), size);
     span back = backward_span(start, end, fr_dim_maxi(fr_dim_muli(step, -1), 1), size);
     fr_dim forward = fr_dim_gei(step, 0);

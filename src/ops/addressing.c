@@ -1,5 +1,7 @@
 #include "ops/addressing.h"
 
+#include "ops/data_movement.h"
+
 fr_dim fr_flatten(fr_dim start, const fr_shape *index, const fr_shape *strides) {
     for (int axis = 0; axis < index->rank; axis++)
         start = fr_dim_add(start, fr_dim_mul(index->at[axis], strides->at[axis]));
@@ -48,6 +50,28 @@ fr_shape fr_index_through(const fr_node *view, const fr_shape *index) {
     return fr_unflatten(fr_flatten(steps.offset, index, &steps.strides), &x->type.shape);
 }
 
+fr_shape fr_index_in_indices(const fr_node *gather, const fr_shape *index) {
+    int axis = ((const fr_axis_attrs *)gather->attrs)->axis;
+    fr_shape inner = {fr_rank(gather->in[1])};
+    for (int k = 0; k < inner.rank; k++) inner.at[k] = index->at[axis + k];
+    return inner;
+}
+
+fr_shape fr_index_in_data(const fr_node *gather, const fr_shape *index, fr_dim found) {
+    int axis = ((const fr_axis_attrs *)gather->attrs)->axis, skipped = fr_rank(gather->in[1]) - 1;
+    fr_shape inner = {fr_rank(gather->in[0])};
+    for (int k = 0; k < inner.rank; k++)
+        inner.at[k] = k == axis ? found : index->at[k < axis ? k : k + skipped];
+    return inner;
+}
+
+int64_t fr_index_weight(const fr_shape *index) {
+    int64_t weight = 0;
+    for (int axis = 0; index && axis < index->rank; axis++)
+        weight += fr_dim_index_weight(index->at[axis]);
+    return weight;
+}
+
 fr_shape fr_counters(const fr_shape *shape) {
     fr_shape counters = {shape->rank};
     for (int axis = 0; axis < shape->rank; axis++) {
@@ -92,6 +116,7 @@ fr_located fr_locate_within(fr_val v, fr_val limit) {
         const fr_node *n = next.base->node;
         if (next.base == limit || !n || !(n->op->flags & FR_VIEW)) return found;
         index = fr_index_through(n, &index);
+        if (fr_index_weight(&index) > FR_MAX_INDEX_WEIGHT) return found;
     }
 }
 

@@ -17,6 +17,17 @@ fr_shape fr_unbroadcast(const fr_shape *index, fr_val whole, fr_val part);
 /* For a node with the flag FR_VIEW, the index into its operand that element `index` comes from. */
 fr_shape fr_index_through(const fr_node *view, const fr_shape *index);
 
+/* For element `index` of a gather: the index into its indices; and, given what is `found` there,
+ * the index into its data. */
+fr_shape fr_index_in_indices(const fr_node *gather, const fr_shape *index);
+fr_shape fr_index_in_data(const fr_node *gather, const fr_shape *index, fr_dim found);
+
+/* How often counters occur in the text of an index; 0 for NULL. Each reshape between transposes
+ * multiplies that, so a chain of views is followed only until it is past the limit. */
+int64_t fr_index_weight(const fr_shape *index);
+
+enum { FR_MAX_INDEX_WEIGHT = 200 };
+
 /* An index that has a new loop counter for each axis, or 0 for an axis of size 1. */
 fr_shape fr_counters(const fr_shape *shape);
 

@@ -235,7 +235,7 @@ fr_loop fr_loop_begin(fr_builder *b, fr_dim limit) {
         loop.attrs.index = fr_dim_counter(FR_SYMBOL_LATE, limit);
     else
         loop.attrs.index =
-            fr_dim_symbol(b->algebra, FR_SYMBOL_LATE, NULL, (fr_range){0, INT64_MAX});
+            fr_dim_symbol(b->algebra, FR_SYMBOL_LATE, NULL, (fr_range){0, FR_MAX_COUNT - 1});
     FR_PUSH(b->arena, loop.bound, loop.attrs.index);
     loop.body = fr_open_block(b);
     return loop;

@@ -38,23 +38,6 @@ static uint64_t shift_right(const fr_batch *v, fr_number x, fr_number y) {
 
 /* ---- Folding on symbolic sizes. */
 
-static bool is_hash_multiplier(fr_dim factor, fr_dim size, fr_dtype dtype) {
-    int64_t huge = 1LL << (fr_dtype_bits(dtype) == 64 ? 32 : 28);
-    fr_range range = fr_dim_range(size);
-    return fr_dim_is_const(factor) && (range.low < -1 || range.high > 1) &&
-           (fr_dim_value(factor) >= huge || fr_dim_value(factor) <= -huge);
-}
-
-/* Multiplies two sizes, or returns NULL if one is a huge constant. Such a product is part of a hash
- * function and must wrap on overflow, which symbolic sizes do not. */
-static fr_dim size_product(const fr_node *n, fr_dim x, fr_dim y) {
-    fr_dtype dtype = fr_dtype_of(n->out[0]);
-    bool symbolic = !fr_dim_is_const(x) || !fr_dim_is_const(y);
-    return symbolic && (is_hash_multiplier(x, y, dtype) || is_hash_multiplier(y, x, dtype))
-               ? NULL
-               : fr_dim_mul(x, y);
-}
-
 /* Truncating division, built from the algebra's floor division. */
 static fr_dim size_quotient(fr_dim x, fr_dim y) {
     fr_dim x_sign = fr_dim_addi(fr_dim_muli(fr_dim_gei(x, 0), 2), -1);
@@ -146,7 +129,7 @@ ARITHMETIC(abs, one_number, fabs(x.f), (v->domain == FR_SIGNED && x.i < 0 ? 0 - 
            fr_dim_max(x, fr_dim_muli(x, -1)));
 ARITHMETIC(add, two_numbers, x.f + y.f, x.u + y.u, fr_dim_add(x, y));
 ARITHMETIC(sub, two_numbers, x.f - y.f, x.u - y.u, fr_dim_sub(x, y));
-ARITHMETIC(mul, two_numbers, (x.f * y.f), (x.u * y.u), size_product(n, x, y));
+ARITHMETIC(mul, two_numbers, (x.f * y.f), (x.u * y.u), fr_dim_mul(x, y));
 ARITHMETIC(div, two_numbers, x.f / y.f, quotient(v->domain, x, y), size_quotient(x, y));
 ARITHMETIC(rem, two_numbers, fmod(x.f, y.f), y.u ? x.u - quotient(v->domain, x, y) * y.u : 0,
            size_remainder(x, y));

@@ -1,5 +1,6 @@
 #include "ops/fold_sizes.h"
 
+#include "ir/speculate.h"
 #include "ops/eval/evaluate.h"
 #include "ops/eval/number.h"
 
@@ -30,18 +31,36 @@ static fr_dim fits(fr_builder *b, fr_dim size, fr_dtype dtype) {
     return fr_dim_and(above_lowest, fr_dim_le(size, highest));
 }
 
+/* The condition under which a size is what an integer of that type would be: that nothing wraps. */
+static fr_dim never_wraps(fr_builder *b, fr_dim size, fr_dtype dtype) {
+    bool computable = fr_dim_is_atomic(size) || fr_dim_max_magnitude(size) < 0x1p63;
+    fr_dim truth = computable ? fr_int(b, 1) : fr_dim_fits(size);
+    return dtype == FR_I64 ? truth : fr_dim_and(truth, fits(b, size, dtype));
+}
+
+/* Shapes are computed in int64 and int32, and stay far below their limits. A hash does not. */
+static bool is_unlikely_to_wrap(fr_dim size, fr_dtype dtype) {
+    double likely = fr_dim_likely_magnitude(size);
+    return (dtype == FR_I64 && likely < 0x1p40) || (dtype == FR_I32 && likely < 0x1p24);
+}
+
+static bool may_assume(fr_builder *b, fr_dim size, fr_dtype dtype) {
+    fr_truth holds = fr_dim_holds(never_wraps(b, size, dtype));
+    if (holds != FR_UNKNOWN) return holds == FR_YES;
+    return fr_may_speculate(b, FR_SIZES_FIT) && is_unlikely_to_wrap(size, dtype);
+}
+
 fr_val fr_folded_sizes(fr_builder *b, const fr_node *n, const fr_dim *sizes) {
     fr_type type = n->out[0]->type;
-    bool narrow = type.dtype != FR_I64 && type.dtype != FR_BOOL, declined = false;
-    int64_t count = narrow ? fr_static_elements(&type.shape) : 0;
-    for (int64_t i = 0; i < count; i++) {
-        fr_truth fit = fr_dim_holds(fits(b, sizes[i], type.dtype));
-        declined |= fit == FR_NO || (fit == FR_UNKNOWN && type.dtype != FR_I32);
-    }
+    int64_t count = type.dtype == FR_BOOL ? 0 : fr_static_elements(&type.shape);
+    bool declined = false;
+    for (int64_t i = 0; i < count; i++) declined |= !may_assume(b, sizes[i], type.dtype);
     if (fr_algebra_take_overflow(b->algebra) || declined) return NULL;
+    const char *message = type.dtype == FR_I32 ? "the size {} does not fit in int32"
+                                               : "the size {} is too large to compute with";
     for (int64_t i = 0; i < count; i++)
-        fr_require(b, fits(b, sizes[i], type.dtype), "the size {} does not fit in int32",
-                   FR_SHAPE(sizes[i]));
+        fr_speculate(b, FR_SIZES_FIT, never_wraps(b, sizes[i], type.dtype), message,
+                     FR_SHAPE(sizes[i]));
     return fr_from_sizes(b, type, sizes);
 }
 

@@ -14,9 +14,9 @@ bool fr_may_fold_sizes(const fr_node *n);
  * negative. */
 const fr_dim *fr_operand_sizes(fr_builder *b, fr_val v);
 
-/* Makes the node's result from computed sizes. NULL if the algebra overflowed, or if an element
- * might wrap in the result's type. Shapes are often computed in int32, so for that type a run-time
- * check rules out wrapping instead. */
+/* Makes the node's result from computed sizes. Sizes do not wrap as integers do, so this is NULL if
+ * an element might wrap in the result's type, unless that is unlikely enough to speculate on
+ * (ir/speculate.h). It is NULL too if the algebra overflowed. */
 fr_val fr_folded_sizes(fr_builder *b, const fr_node *n, const fr_dim *sizes);
 
 /* Folds a node that only rearranges the elements of its first `moved` operands: it evaluates the

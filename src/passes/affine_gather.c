@@ -66,14 +66,16 @@ static fr_dim value_at(fr_builder *b, fr_val v, const fr_shape *index, int depth
     if (n->op == &fr_op_iota) return index->at[0];
     if (n->op->flags & FR_VIEW) {
         fr_shape inner = fr_index_through(n, index);
+        if (fr_index_weight(&inner) > FR_MAX_INDEX_WEIGHT) return NULL;
         return value_at(b, n->in[0], &inner, depth + 1);
     }
     if (n->op != &fr_op_add && n->op != &fr_op_sub && n->op != &fr_op_mul) return NULL;
     fr_dim operand[2];
     if (!operands_at(b, n, index, depth + 1, operand)) return NULL;
-    return (n->op == &fr_op_add   ? fr_dim_add
-            : n->op == &fr_op_sub ? fr_dim_sub
-                                  : fr_dim_mul)(operand[0], operand[1]);
+    fr_dim value = (n->op == &fr_op_add   ? fr_dim_add
+                    : n->op == &fr_op_sub ? fr_dim_sub
+                                          : fr_dim_mul)(operand[0], operand[1]);
+    return fr_algebra_take_overflow(b->algebra) ? NULL : value;
 }
 
 /* Writes `indices` as an offset and a stride for each axis. False if they are not affine or may be
@@ -81,7 +83,8 @@ static fr_dim value_at(fr_builder *b, fr_val v, const fr_shape *index, int depth
 static bool as_strides(fr_builder *b, fr_val indices, fr_view *steps) {
     fr_shape counters = fr_counters(&indices->type.shape);
     fr_dim index = value_at(b, indices, &counters, 0);
-    bool found = index && fr_as_strides(index, &counters, steps) && fr_dim_range(index).low >= 0;
+    bool found = index && fr_as_strides(index, &counters, steps) && fr_dim_range(index).low >= 0 &&
+                 fr_dim_likely_magnitude(index) < (double)FR_MAX_COUNT;
     return !fr_algebra_take_overflow(b->algebra) && found;
 }
 
@@ -128,6 +131,9 @@ static fr_val decide_comparison(fr_builder *b, const fr_node *n) {
     fr_shape counters = fr_counters(&n->out[0]->type.shape);
     fr_dim operand[2];
     if (!operands_at(b, n, &counters, 0, operand)) return NULL;
+    /* The tensors' elements wrap, which sizes do not. */
+    if (fr_dim_max_magnitude(operand[0]) >= 0x1p63 || fr_dim_max_magnitude(operand[1]) >= 0x1p63)
+        return NULL;
     fr_dim truth = (n->op == &fr_op_lt ? fr_dim_lt : fr_dim_le)(operand[0], operand[1]);
     if (fr_algebra_take_overflow(b->algebra) || !fr_dim_is_const(truth)) return NULL;
     return fr_full(b, FR_BOOL, n->out[0]->type.shape, (double)fr_dim_value(truth));

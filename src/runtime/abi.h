@@ -12,6 +12,11 @@
 /* Buffers, scratch space and weights start on this boundary. Inputs and outputs need not. */
 #define FR_ALIGNMENT 64
 
+/* A check on a speculation fails with FR_E_SPECIALIZE, and has the speculation's kind above that.
+ */
+#define FR_SPECULATION_SHIFT 8
+#define FR_STATUS_OF(failure) ((failure) & ((1 << FR_SPECULATION_SHIFT) - 1))
+
 typedef int64_t fr_index;
 
 /* Does tasks `begin` to `end` - 1. `scratch` belongs to the calling thread. */
@@ -109,7 +114,7 @@ struct fr_run {
     int (*parallel)(fr_run *run, fr_task_fn fn, const void *args, fr_index tasks, fr_index scratch,
                     int32_t spread);
 
-    /* Records a failure and returns `status`, an fr_status. Each "{}" in `message` stands for the
+    /* Records a failure and returns FR_STATUS_OF(status). Each "{}" in `message` stands for the
      * next of the `count` values. */
     int (*fail)(fr_run *run, int status, const char *message, int32_t count,
                 const fr_index *values);

@@ -81,9 +81,9 @@ void fr_context_free(fr_context *context) {
     free(context);
 }
 
-static fr_status choose_code(fr_context *c, fr_error *err) {
+static fr_status choose_code(fr_context *c, unsigned suspects, fr_error *err) {
     fr_model *chosen = c->chosen;
-    FR_TRY(c->model->choose(c->model, c->fed, &chosen, err));
+    FR_TRY(c->model->choose(c->model, c->fed, suspects, &chosen, err));
     if (chosen != c->chosen) adopt(c, chosen);
     return FR_OK;
 }
@@ -99,16 +99,36 @@ static void set_operands(fr_context *c) {
     }
 }
 
+static fr_status run_chosen(fr_context *c, fr_error *err) {
+    c->failed_speculation = 0;
+    set_operands(c);
+    FR_TRY(fr_check_ties(c->chosen, c->operands, err));
+    return fr_run_program(c, err);
+}
+
+/* Code that was compiled on a wrong guess about the inputs fails with FR_E_SPECIALIZE. A session
+ * then has other code, or compiles it. */
+static fr_status choose_and_run(fr_context *c, fr_error *err) {
+    if (c->model->choose) FR_TRY(choose_code(c, 0, err));
+    fr_status status = run_chosen(c, err);
+    while (status == FR_E_SPECIALIZE && c->model->choose) {
+        const fr_model *failed = c->chosen;
+        FR_TRY(choose_code(c, c->failed_speculation ? c->failed_speculation : ~0U, err));
+        if (c->chosen == failed) break;
+        status = run_chosen(c, err);
+    }
+    if (status == FR_E_SPECIALIZE) status = FR_E_INPUT;
+    if (status == FR_E_INPUT && err) err->status = status;
+    return status;
+}
+
 fr_status fr_context_run(fr_context *context, const fr_array *inputs, int count, fr_error *err) {
     fr_context *c = context;
     if (!c || (count > 0 && !inputs))
         return fr_fail(err, FR_E_ARGUMENT, "the context or the inputs are NULL");
     c->has_outputs = false;
     FR_TRY(fr_match_inputs(c->model, inputs, count, c->fed, err));
-    if (c->model->choose) FR_TRY(choose_code(c, err));
-    set_operands(c);
-    FR_TRY(fr_check_ties(c->chosen, c->operands, err));
-    fr_status status = fr_run_program(c, err);
+    fr_status status = choose_and_run(c, err);
     if (status == FR_E_INPUT || status == FR_E_SHAPE) fr_append_input_shapes(c->model, c->fed, err);
     c->has_outputs = status == FR_OK;
     return status;

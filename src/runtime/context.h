@@ -51,7 +51,8 @@ struct fr_context {
     fr_tracer trace;
     void *tracer_user;
 
-    fr_status status; /* the first failure of this run */
+    fr_status status;            /* the first failure of this run */
+    unsigned failed_speculation; /* with FR_E_SPECIALIZE: its kind, if the code has said */
     fr_error *err;
 };
 

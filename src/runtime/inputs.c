@@ -179,7 +179,7 @@ fr_status fr_check_ties(const fr_model *model, const fr_operand *inputs, fr_erro
         int64_t second = inputs[tie->input[1]].shape[tie->axis[1]];
         if (first == second) continue;
         const fr_port_info *port = fr_slot_port(model, tie->input[0]);
-        return fr_fail(err, FR_E_INPUT,
+        return fr_fail(err, FR_E_SPECIALIZE,
                        "the size \"%s\" is %" PRId64 " in axis %d of input \"%s\", but %" PRId64
                        " in axis %d of input \"%s\"",
                        port->size_names[tie->axis[0]], first, tie->axis[0], port->name, second,

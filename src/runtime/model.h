@@ -14,9 +14,10 @@
 /* Picks a dispatcher's variant for a run. `fed` has a slot for each input and then for each
  * defaulted input, NULL if that was left out. `*chosen` is the caller's previous choice, or NULL.
  * It is kept if it still fits, and is otherwise set to a new reference; the caller frees the
- * old. */
+ * old. If it has refused these inputs with FR_E_SPECIALIZE, `suspects` is a mask of the
+ * speculations that may be to blame, and it is kept only if it made none of them. */
 typedef fr_status (*fr_choose_fn)(const fr_model *model, const fr_array *const *fed,
-                                  fr_model **chosen, fr_error *err);
+                                  unsigned suspects, fr_model **chosen, fr_error *err);
 
 struct fr_model {
     atomic_int references;

@@ -158,8 +158,9 @@ static int record_failure(fr_run *run, int status, const char *message, int32_t 
     fr_context *c = fr_context_of(run);
     char text[sizeof c->err->message];
     fr_fill_message(text, sizeof text, message, count, values);
-    c->status = fr_fail(c->err, (fr_status)status, "%s", text);
-    return status;
+    c->failed_speculation = (unsigned)status >> FR_SPECULATION_SHIFT;
+    c->status = fr_fail(c->err, (fr_status)FR_STATUS_OF(status), "%s", text);
+    return (int)c->status;
 }
 
 void fr_run_count_step(fr_context *c, int step, int64_t start, int64_t end) {

@@ -3,20 +3,18 @@
 #include <stdlib.h>
 
 #include "runtime/model.h"
-#include "session/variant.h"
 
 typedef struct fr_dropped {
     struct fr_dropped *next;
     fr_model *model;
 } dropped;
 
-fr_model *fr_recent_find(fr_recent *recent, const fr_model *dispatcher,
-                         const fr_array *const *fed) {
+fr_model *fr_recent_find(fr_recent *recent, const fr_variant_query *query) {
     fr_model *found = NULL;
     recent->readers++;
     for (int i = 0; i < FR_MAX_VARIANTS && !found; i++) {
         const fr_model *variant = recent->models[i];
-        if (!variant || !fr_variant_fits(variant, dispatcher, fed)) continue;
+        if (!variant || !fr_variant_fits(variant, query)) continue;
         found = fr_model_retain(variant);
         recent->used[i] = ++recent->clock;
     }

@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "ferrule/runtime.h"
+#include "session/variant.h"
 
 /* Beyond this many, the least recently used variant is evicted. */
 enum { FR_MAX_VARIANTS = 16 };
@@ -18,8 +18,8 @@ typedef struct fr_recent {
     _Atomic(struct fr_dropped *) dropped; /* evicted, but a reader may still be using them */
 } fr_recent;
 
-/* A new reference to a variant that fits those inputs (session/variant.h), or NULL. */
-fr_model *fr_recent_find(fr_recent *recent, const fr_model *dispatcher, const fr_array *const *fed);
+/* A new reference to a variant that fits the query, or NULL. */
+fr_model *fr_recent_find(fr_recent *recent, const fr_variant_query *query);
 
 /* Fills `held` with a new reference to each variant, and with NULL for the empty slots. */
 void fr_recent_retain_all(fr_recent *recent, fr_model *held[FR_MAX_VARIANTS]);

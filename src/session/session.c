@@ -5,6 +5,7 @@
 #include "artifact/manifest_writer.h"
 #include "base/handles.h"
 #include "base/progress.h"
+#include "ir/speculate.h"
 #include "runtime/model.h"
 #include "session/variant.h"
 
@@ -26,26 +27,27 @@ static fr_status acquire_compile_lock(fr_session *s, fr_error *err) {
 }
 
 typedef struct variant_request {
-    const fr_model *dispatcher;
-    const fr_array *const *fed;
+    fr_variant_query query;
     fr_model *variant;
 } variant_request;
 
 static fr_status find_or_compile(fr_arena *arena, void *context, fr_error *err) {
     variant_request *r = context;
-    fr_session *s = r->dispatcher->state;
-    r->variant = fr_recent_find(&s->variants, r->dispatcher, r->fed);
+    fr_session *s = r->query.dispatcher->state;
+    r->variant = fr_recent_find(&s->variants, &r->query);
     if (r->variant) return FR_OK;
-    FR_TRY(fr_variant_for(arena, r->dispatcher, &s->source, r->fed, &r->variant, err));
+    FR_TRY(fr_variant_for(arena, &s->source, &r->query, &r->variant, err));
     fr_recent_add(&s->variants, r->variant);
     return FR_OK;
 }
 
-static fr_status choose(const fr_model *dispatcher, const fr_array *const *fed, fr_model **chosen,
-                        fr_error *err) {
-    if (*chosen && fr_variant_fits(*chosen, dispatcher, fed)) return FR_OK;
+static fr_status choose(const fr_model *dispatcher, const fr_array *const *fed, unsigned suspects,
+                        fr_model **chosen, fr_error *err) {
+    fr_variant_query query = {dispatcher, fed,
+                              suspects ? fr_blame_speculation(*chosen, suspects) : 0};
+    if (*chosen && fr_variant_fits(*chosen, &query)) return FR_OK;
     fr_session *s = dispatcher->state;
-    variant_request r = {dispatcher, fed, fr_recent_find(&s->variants, dispatcher, fed)};
+    variant_request r = {query, fr_recent_find(&s->variants, &query)};
     if (!r.variant) {
         FR_TRY(acquire_compile_lock(s, err));
         fr_status status = fr_with_arena(find_or_compile, &r, err);
@@ -90,7 +92,7 @@ fr_status fr_open_source(fr_arena *arena, fr_source *source, fr_model **model, f
     if (status != FR_OK && status != FR_E_SPECIALIZE) return status;
     fr_source_stamp(arena, source, &imported.report);
     bool graph_decides_ports = status == FR_OK && !has_defaults(&imported.report);
-    if (graph_decides_ports && fr_find_ties(arena, imported.graph).count == 0)
+    if (graph_decides_ports && !imported.graph->speculations && !fr_has_namesakes(imported.graph))
         return fr_first_variant(arena, NULL, source, &imported, model, err);
 
     fr_text manifest = fr_text_in(arena);

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "artifact/manifest_writer.h"
 #include "cache/cache.h"
 #include "driver/specialize.h"
+#include "ir/speculate.h"
 #include "runtime/inputs.h"
 #include "session/reference.h"
 
@@ -14,11 +14,10 @@ typedef struct fixed_size {
 } fixed_size;
 
 typedef struct assumptions {
-    fr_arena *arena; /* owns this structure, and is freed with the variant */
-    fr_array *pins;  /* by slot; without a name where nothing is assumed */
-    /* Constraints from sizes that share a name: they are equal, and pinning one fixes them all. */
-    fr_ties ties; /* between slots */
-    FR_LIST(fixed_size) sizes;
+    fr_arena *arena;           /* owns this structure, and is freed with the variant */
+    fr_array *pins;            /* by slot; without a name where nothing is assumed */
+    FR_LIST(fixed_size) sizes; /* pinning a size fixes all those that share its name */
+    unsigned speculations, failed_speculations; /* those that it makes, and that it may not */
 } assumptions;
 
 /* ---- Checking inputs against a variant's assumptions. */
@@ -34,15 +33,14 @@ static bool meets_pin(const fr_array *array, const fr_array *pin, const fr_port_
 static bool meets_sizes(const fr_array *const *fed, const assumptions *a) {
     FR_EACH (fixed, a->sizes)
         if (fed[fixed->slot]->shape[fixed->axis] != fixed->size) return false;
-    FR_EACH (tie, a->ties)
-        if (fed[tie->input[0]]->shape[tie->axis[0]] != fed[tie->input[1]]->shape[tie->axis[1]])
-            return false;
     return true;
 }
 
-bool fr_variant_fits(const fr_model *variant, const fr_model *dispatcher,
-                     const fr_array *const *fed) {
+bool fr_variant_fits(const fr_model *variant, const fr_variant_query *query) {
     const assumptions *a = variant->state;
+    const fr_model *dispatcher = query->dispatcher;
+    const fr_array *const *fed = query->fed;
+    if (a->speculations & query->failed_speculations) return false;
     int required = fr_model_port_count(dispatcher, FR_PORT_INPUT),
         slots = fr_slot_count(dispatcher);
     for (int slot = 0; slot < slots; slot++) {
@@ -51,6 +49,12 @@ bool fr_variant_fits(const fr_model *variant, const fr_model *dispatcher,
         if (pin && !meets_pin(fed[slot], pin, fr_slot_port(dispatcher, slot))) return false;
     }
     return meets_sizes(fed, a);
+}
+
+unsigned fr_blame_speculation(const fr_model *variant, unsigned suspects) {
+    const assumptions *a = variant->state;
+    suspects &= a->speculations;
+    return suspects ? a->failed_speculations | (suspects & -suspects) : 0;
 }
 
 /* ---- Building a variant. */
@@ -65,10 +69,6 @@ static assumptions *new_assumptions(fr_arena *parent, const fr_model *dispatcher
 static void free_assumptions(void *state) { fr_arena_release(((assumptions *)state)->arena); }
 
 static void assume_sizes(assumptions *a, const fr_model *dispatcher, const fr_graph *g) {
-    a->ties = fr_find_ties(a->arena, g);
-    FR_EACH (tie, a->ties)
-        for (int side = 0; side < 2; side++)
-            tie->input[side] = fr_find_slot(dispatcher, g->inputs.at[tie->input[side]].name);
     a->sizes.count = 0;
     FR_EACH (input, g->inputs) {
         int slot = fr_find_slot(dispatcher, input->name);
@@ -88,6 +88,11 @@ static fr_status build_variant(fr_arena *arena, assumptions *a, const fr_source 
     else
         FR_TRY(fr_load_or_compile(arena, &source->request, imported, variant, err));
     fr_arena_detach(a->arena);
+    a->failed_speculations = source->request.failed_speculations;
+    a->speculations = imported->graph->speculations;
+    /* Code from a store of release 0.1.0 takes all namesakes to be equal. */
+    if ((*variant)->manifest.tie_count > 0 && fr_has_namesakes(imported->graph))
+        a->speculations |= FR_NAMESAKES_AGREE;
     (*variant)->state = a;
     (*variant)->free_state = free_assumptions;
     return FR_OK;
@@ -114,26 +119,28 @@ static fr_specializer new_specializer(fr_arena *arena, assumptions *a, const fr_
     return s;
 }
 
-fr_status fr_variant_for(fr_arena *arena, const fr_model *dispatcher, const fr_source *source,
-                         const fr_array *const *fed, fr_model **variant, fr_error *err) {
-    fr_source specialized = *source;
-    fr_request *request = &specialized.request;
+fr_status fr_variant_for(fr_arena *arena, const fr_source *source, const fr_variant_query *query,
+                         fr_model **variant, fr_error *err) {
+    fr_source special = *source;
+    fr_request *request = &special.request;
     FR_TRY(fr_source_read(arena, source, request, err));
-    assumptions *a = new_assumptions(arena, dispatcher);
-    fr_specializer s = new_specializer(arena, a, dispatcher, &source->request.options, fed);
+    request->failed_speculations = query->failed_speculations;
+    assumptions *a = new_assumptions(arena, query->dispatcher);
+    fr_specializer s =
+        new_specializer(arena, a, query->dispatcher, &source->request.options, query->fed);
 
-    /* If sizes that share a name differ in these inputs, a second attempt treats them as distinct.
+    /* If a pin has fixed a namesake that differs in these inputs, a second attempt ignores names.
      */
     for (;;) {
         fr_arena *attempt = fr_arena_child(arena);
         fr_imported imported;
         FR_TRY(fr_import_specialized(attempt, &s, request, &imported, err));
-        assume_sizes(a, dispatcher, imported.graph);
-        if (meets_sizes(fed, a))
-            return build_variant(attempt, a, &specialized, &imported, variant, err);
-        if (request->distinct_sizes)
+        assume_sizes(a, query->dispatcher, imported.graph);
+        if (meets_sizes(query->fed, a))
+            return build_variant(attempt, a, &special, &imported, variant, err);
+        if (request->failed_speculations & FR_NAMESAKES_AGREE)
             return fr_fail(err, FR_E_INTERNAL, "the importer fixed a size that is open");
-        request->distinct_sizes = true;
+        request->failed_speculations |= FR_NAMESAKES_AGREE;
         fr_arena_release(attempt);
     }
 }

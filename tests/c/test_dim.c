@@ -167,6 +167,30 @@ ARENA_TEST(what_shapes_need_is_proved) {
     assert_int_equal(fr_dim_equal(a, b), FR_YES);
 }
 
+/* Each round uses the last one's result three times, so the tree has 3^200 leaves. */
+ARENA_TEST(long_expressions_keep_their_values) {
+    world *w = new_world(arena, 0);
+    fr_dim a = w->symbols[0], b = w->symbols[1], c = w->symbols[2], x = a, product = a;
+    int64_t at[SYMBOLS] = {5, 2, -3}, value = at[0], product_value = at[0];
+    for (int i = 0; i < 200; i++) {
+        x = fr_dim_add(fr_dim_min(x, fr_dim_addi(b, i)), fr_dim_max(fr_dim_sub(x, c), b));
+        x = fr_dim_divi(fr_dim_add(x, fr_dim_mul(a, b)), 2);
+        value = fr_min_int(value, at[1] + i) + fr_max_int(value - at[2], at[1]);
+        value = fr_floor_div_int(value + at[0] * at[1], 2);
+    }
+    for (int i = 0; i < 24; i++) {
+        product = fr_dim_mul(product, fr_dim_addi(fr_dim_add(fr_dim_add(a, b), c), i % 3 - 2));
+        product_value *= at[0] + at[1] + at[2] + i % 3 - 2;
+    }
+    assert_int_equal(fr_dim_evaluate(x, at), value);
+    assert_int_equal(fr_dim_evaluate(product, at), product_value);
+    fr_dim without_c = fr_dim_substitute(x, c, fr_dim_const(w->algebra, at[2]));
+    assert_false(fr_dim_uses(without_c, c));
+    assert_int_equal(fr_dim_evaluate(without_c, at), value);
+    assert_contains(fr_dim_str(x), "...");
+    assert_false(fr_algebra_take_overflow(w->algebra));
+}
+
 ARENA_TEST(overflow_is_reported_once) {
     world *w = new_world(arena, 0);
     fr_dim_muli(fr_dim_muli(w->symbols[0], INT64_MAX), 2);
@@ -180,6 +204,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(values_and_ranges_are_right),
         cmocka_unit_test(facts_change_nothing_where_they_hold),
         cmocka_unit_test(what_shapes_need_is_proved),
+        cmocka_unit_test(long_expressions_keep_their_values),
         cmocka_unit_test(overflow_is_reported_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

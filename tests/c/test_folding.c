@@ -94,13 +94,14 @@ ARENA_TEST(folds_agree_with_the_evaluator) {
 }
 
 ARENA_TEST(a_size_that_may_not_fit_int32_is_checked) {
-    fr_graph *g = graph_of(arena, "cast i64(1000000000*m) to=i32");
+    assert_int_equal(graph_of(arena, "cast i64(1000000000*m) to=i32")->body.nodes.count, 1);
+    fr_graph *g = graph_of(arena, "cast i64(100000*m) to=i32");
     assert_int_equal(g->body.nodes.count, 0);
-    assert_evaluates(arena, g, "f32[2, 0]()", "i32(2000000000)");
+    assert_evaluates(arena, g, "f32[20000, 0]()", "i32(2000000000)");
     fr_tensor y;
     fr_error err;
-    assert_int_equal(fr_evaluate_graph(g, parse_tensors(arena, "f32[3, 0]()"), 0, arena, &y, &err),
-                     FR_E_INPUT);
+    const fr_tensor *x = parse_tensors(arena, "f32[30000, 0]()");
+    assert_int_equal(fr_evaluate_graph(g, x, 0, arena, &y, &err), FR_E_SPECIALIZE);
     assert_contains(err.message, "3000000000 does not fit in int32");
 }
 

@@ -41,10 +41,12 @@ def test_ranks_and_sizes(inputs, body, constants, message):
     assert_refused(parse(f"g ({inputs}) => (y) {{ {body} }}", **constants), message)
 
 
-def test_a_size_of_too_many_factors():
-    body = " ".join(f"x{k + 1} = Tile(x{k}, s{k})" for k in range(5))
-    shapes = " ".join(f"s{k} = Shape(x{k})" for k in range(5))
-    assert_refused(parse(f"g (float[n] x0) => (x5) {{ {body} {shapes} }}"), "of 12 factors")
+def test_a_size_of_many_factors_is_refused_only_when_it_is_large():
+    body = " ".join(f"s{k} = Shape(x{k}) x{k + 1} = Tile(x{k}, s{k})" for k in range(5))
+    session = session_of(parse(f"g (float[n] x0) => (x5) {{ {body} }}"))
+    assert session.run(None, {"x0": np.float32([7])})[0].tolist() == [7]
+    with pytest.raises(ferrule.Error, match="too large"):
+        session.run(None, {"x0": np.float32([1, 2, 3, 4])})
 
 
 def test_nested_graphs():

@@ -1,7 +1,8 @@
 #include "codegen/host/function.h"
 
+#include "codegen/host/sizes.h"
 #include "codegen/loops/printer.h"
-#include "ir/polynomial.h"
+#include "runtime/abi.h"
 
 void fr_host_line(fr_host_function *f, const char *format, ...) {
     fr_text line = fr_text_in(f->arena);
@@ -9,11 +10,12 @@ void fr_host_line(fr_host_function *f, const char *format, ...) {
     va_start(args, format);
     fr_vprintf(&line, format, args);
     va_end(args);
+    if (line.data[0] == '}') fr_forget_block_sizes(f);
     fr_line(&f->body, &f->depth, line.data);
 }
 
 const char *fr_host_indices(fr_host_function *f, fr_dims sizes) {
-    return fr_host_sizes(&f->sizes, "fr_index", sizes.count, sizes.at);
+    return fr_host_sizes(f, "fr_index", sizes.count, sizes.at);
 }
 
 const char *fr_host_string(fr_host_function *f, const char *text) {
@@ -25,10 +27,11 @@ const char *fr_host_string(fr_host_function *f, const char *text) {
 
 void fr_host_check(fr_host_function *f, const fr_check_step *check) {
     const fr_check *c = &check->condition;
-    const char *truth = fr_host_size(&f->sizes, c->truth);
-    fr_host_line(f, "if (!%s) return run->fail(run, %d, %s, %d, %s);", truth, check->status,
+    const char *truth = fr_host_size(f, c->truth);
+    unsigned status = check->status | c->speculation << FR_SPECULATION_SHIFT;
+    fr_host_line(f, "if (!%s) return run->fail(run, %u, %s, %d, %s);", truth, status,
                  fr_host_string(f, c->message ? c->message : ""), c->shown.rank,
-                 fr_host_sizes(&f->sizes, "fr_index", c->shown.rank, c->shown.at));
+                 fr_host_sizes(f, "fr_index", c->shown.rank, c->shown.at));
 }
 
 fr_memory_words fr_memory_words_for(bool on_device) {
@@ -41,7 +44,7 @@ fr_memory_words fr_memory_words_for(bool on_device) {
 static const char *slot_bytes(fr_host_function *f, const fr_slot *slot, bool on_device) {
     const char *bytes = "0";
     FR_EACH (size, slot->sizes)
-        bytes = fr_format(f->arena, "fr_max_index(%s, %s)", bytes, fr_host_size(&f->sizes, *size));
+        bytes = fr_format(f->arena, "fr_max_index(%s, %s)", bytes, fr_host_size(f, *size));
     if (!on_device) return bytes;
     return fr_format(f->arena, "fr_plus(%s, %d) & -%d", bytes, FR_DEVICE_ALIGNMENT - 1,
                      FR_DEVICE_ALIGNMENT);
@@ -65,9 +68,9 @@ static void lay_out_workspace(fr_host_function *f, fr_slots slots, bool on_devic
 
 fr_host_function fr_begin_function(fr_arena *arena, const fr_schedule *schedule) {
     fr_arena *own = fr_arena_child(arena);
-    fr_host_function f = {schedule, own, fr_size_printer_in(own), fr_text_in(own), 1};
+    fr_host_function f = {schedule, own, fr_text_in(own), 1, {own}, .entry_sizes = fr_text_in(own)};
     FR_EACH (check, schedule->graph->checks)
-        fr_host_check(&f, &(fr_check_step){*check, FR_E_INPUT});
+        fr_host_check(&f, &(fr_check_step){*check, fr_check_status(check)});
     lay_out_workspace(&f, schedule->host.workspace, false);
     lay_out_workspace(&f, schedule->device.workspace, true);
     return f;
@@ -96,9 +99,9 @@ const char *fr_end_function(fr_arena *arena, fr_host_function *f, const char *na
     fr_text out = fr_text_in(arena);
     for (int k = 0; k < f->schedule->host.kernels.count; k++)
         fr_printf(&out, "fr_kernel k%d_entry;\n", k);
-    fr_printf(&out, "%s\nFR_EXPORT int %s(fr_run *run) {\n", f->sizes.functions.data, name);
+    fr_printf(&out, "\nFR_EXPORT int %s(fr_run *run) {\n", name);
     declare_symbols(f, &out);
-    fr_printf(&out, "%s%s    return 0;\n}\n", f->sizes.constants.data, f->body.data);
+    fr_printf(&out, "%s%s    return 0;\n}\n", f->entry_sizes.data, f->body.data);
     fr_arena_release(f->arena);
     return out.data;
 }

@@ -3,15 +3,25 @@
 #ifndef FR_CODEGEN_HOST_FUNCTION_H
 #define FR_CODEGEN_HOST_FUNCTION_H
 
-#include "codegen/host/sizes.h"
 #include "codegen/schedule/schedule.h"
+
+/* A size that a constant of the function holds (host/sizes.h). */
+typedef struct fr_named_size {
+    fr_dim size;
+    const char *name; /* NULL once it is out of scope, or out of date */
+    int depth;
+} fr_named_size;
 
 typedef struct fr_host_function {
     const fr_schedule *schedule;
     fr_arena *arena; /* for what is needed only until the function ends */
-    fr_size_printer sizes;
     fr_text body;
     int depth;
+
+    fr_map size_names; /* by a size's id */
+    int size_count;
+    fr_text entry_sizes;                 /* statements for the start of the function */
+    FR_LIST(fr_named_size *) late_sizes; /* those of the open blocks */
 } fr_host_function;
 
 /* Prints that start. Then slot n lies at `workspace + slotn` or `device_workspace + device_slotn`.

@@ -1,11 +1,8 @@
 /* fr_main: each step of the schedule as C statements. Temporary n has its address in `bn`. */
 #include "codegen/host/function.h"
 #include "codegen/host/host.h"
+#include "codegen/host/sizes.h"
 #include "codegen/loops/printer.h"
-
-static const char *size_text(fr_host_function *f, fr_dim size) {
-    return fr_host_size(&f->sizes, size);
-}
 
 /* ---- Operands. An address is a char *, or on the device an fr_address. */
 
@@ -20,9 +17,9 @@ static const char *buffer_address(fr_host_function *f, const fr_buffer *buffer) 
                          fr_c_integer(f->arena, f->schedule->device.weights.at[n].offset));
     case FR_BUFFER_TEMPORARY: return fr_format(f->arena, "b%d", n);
     case FR_BUFFER_SIZES:
-        return fr_format(f->arena, "(char *)%s",
-                         fr_host_sizes(&f->sizes, fr_c_type(buffer->dtype), buffer->sizes.count,
-                                       buffer->sizes.at));
+        return fr_format(
+            f->arena, "(char *)%s",
+            fr_host_sizes(f, fr_c_type(buffer->dtype), buffer->sizes.count, buffer->sizes.at));
     case FR_BUFFER_SEED: return "(char *)&run->seed";
     }
     return "NULL";
@@ -31,11 +28,11 @@ static const char *buffer_address(fr_host_function *f, const fr_buffer *buffer) 
 static const char *address(fr_host_function *f, fr_location location) {
     const char *start = buffer_address(f, location.buffer);
     if (!location.offset) return start;
-    return fr_format(f->arena, "%s + %s", start, size_text(f, location.offset));
+    return fr_format(f->arena, "%s + %s", start, fr_host_size(f, location.offset));
 }
 
 static const char *scalar_text(fr_host_function *f, fr_host_integer scalar) {
-    if (scalar.size) return size_text(f, scalar.size);
+    if (scalar.size) return fr_host_size(f, scalar.size);
     return fr_format(f->arena, "*(const %s *)(%s)", fr_c_type(scalar.dtype),
                      address(f, scalar.element));
 }
@@ -57,14 +54,14 @@ static void take_slot(fr_host_function *f, const fr_buffer *buffer, const fr_buf
 
 static void allocate_temporary(fr_host_function *f, const fr_allocate_step *step) {
     const fr_buffer *buffer = step->buffer;
-    const char *bytes = size_text(f, step->bytes);
+    const char *bytes = fr_host_size(f, step->bytes);
     if (step->kept_rows) {
-        const char *rows = size_text(f, step->kept_rows);
+        const char *rows = fr_host_size(f, step->kept_rows);
         take_slot(f, buffer, buffer,
                   fr_format(f->arena, "fr_times(fr_room_for(%s), %s)", rows, bytes),
                   fr_format(f->arena, "%s * %s", rows, bytes));
     } else if (step->iteration) {
-        fr_host_line(f, "if (%s %% 2) {", size_text(f, step->iteration));
+        fr_host_line(f, "if (%s %% 2) {", fr_host_size(f, step->iteration));
         take_slot(f, buffer, buffer->twin, bytes, "0");
         fr_host_line(f, "} else {");
         take_slot(f, buffer, buffer, bytes, "0");
@@ -107,8 +104,8 @@ static void print_call(fr_host_function *f, const fr_call_step *call) {
         fr_host_line(f,
                      "if (run->device->launch(run, &(fr_launch){%d, %d, %s, %d, "
                      "(const fr_address[]){%s}, %d, %s, %s})) return 1;",
-                     call->number, call->kernel, size_text(f, call->groups), call->arguments.count,
-                     arguments, call->sizes.count, sizes, fault);
+                     call->number, call->kernel, fr_host_size(f, call->groups),
+                     call->arguments.count, arguments, call->sizes.count, sizes, fault);
     else
         fr_host_line(f, "if (fr_run_step(run, %d, k%d_entry, (void *[]){%s}, %s, %s)) return 1;",
                      call->number, call->kernel, arguments, sizes, fault);
@@ -120,7 +117,7 @@ static void print_copy(fr_host_function *f, const fr_copy_step *copy) {
         fr_host_line(f, "if (run->profile) run->profile(run, %d);", copy->number);
     fr_host_line(f, "if (run->device->%s(run, %s, %s, %s)) return 1;",
                  copy->to.buffer->on_device ? "upload" : "download", to, from,
-                 size_text(f, copy->bytes));
+                 fr_host_size(f, copy->bytes));
     if (copy->number >= 0) fr_host_line(f, "if (run->profile) run->profile(run, -1);");
 }
 
@@ -132,8 +129,9 @@ static void print_assignments(fr_host_function *f, fr_assignments assignments) {
     for (int i = 0; i < assignments.count; i++)
         fr_host_line(f, "const fr_index next%d = %s;", i, scalar_text(f, assignments.at[i].value));
     for (int i = 0; i < assignments.count; i++)
-        fr_host_line(f, "%s = next%d;", size_text(f, assignments.at[i].symbol), i);
+        fr_host_line(f, "%s = next%d;", fr_host_size(f, assignments.at[i].symbol), i);
     fr_host_line(f, "}");
+    FR_EACH (assignment, assignments) fr_forget_sizes_of(f, assignment->symbol);
 }
 
 static void print_steps(fr_host_function *f, fr_steps steps);
@@ -147,9 +145,11 @@ static void print_branch(fr_host_function *f, const fr_branch_step *branch) {
 }
 
 static void print_loop(fr_host_function *f, const fr_loop_step *loop) {
-    const char *index = size_text(f, loop->index);
-    const char *limit = loop->limit ? size_text(f, loop->limit) : "INT64_MAX";
+    const char *index = fr_host_size(f, loop->index);
+    const char *limit = loop->limit ? fr_host_size(f, loop->limit) : "INT64_MAX";
     fr_host_line(f, "int go_%s = %s;", index, scalar_text(f, loop->first));
+    fr_forget_sizes_of(f, loop->index);
+    FR_EACH (update, loop->updates) fr_forget_sizes_of(f, update->symbol);
     fr_host_line(f, "for (%s = 0; go_%s && %s < %s; %s++) {", index, index, index, limit, index);
     fr_host_line(f, "if (fr_must_stop(run)) return fr_cancelled(run);");
     print_steps(f, loop->body);

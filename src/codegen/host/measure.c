@@ -5,6 +5,7 @@
  */
 #include "codegen/host/function.h"
 #include "codegen/host/host.h"
+#include "codegen/host/sizes.h"
 
 typedef struct measurer {
     fr_host_function f;
@@ -23,7 +24,7 @@ static void measure_call(measurer *m, const fr_call_step *call) {
 
 static void measure_check(measurer *m, const fr_check *check) {
     if (fr_known_on_entry(1, &check->truth))
-        fr_host_line(&m->f, "if (!%s) %s;", fr_host_size(&m->f.sizes, check->truth),
+        fr_host_line(&m->f, "if (!%s) %s;", fr_host_size(&m->f, check->truth),
                      m->f.depth > 1 ? "break" : "return 1");
 }
 
@@ -34,7 +35,7 @@ static void measure_block(measurer *m, fr_steps steps, fr_host_integer condition
     fr_host_line(&m->f, "do {");
     if (condition.size && fr_known_on_entry(1, &condition.size))
         fr_host_line(&m->f, "if (%s%s) break;", wanted ? "!" : "",
-                     fr_host_size(&m->f.sizes, condition.size));
+                     fr_host_size(&m->f, condition.size));
     measure_steps(m, steps);
     fr_host_line(&m->f, "} while (0);");
 }

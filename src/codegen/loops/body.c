@@ -46,12 +46,9 @@ static int look_up(walker *w, const fr_node *n, int raw, fr_dim limit) {
 static int gather(walker *w, const fr_node *n, const fr_shape *index) {
     int axis = ((const fr_axis_attrs *)n->attrs)->axis;
     fr_val x = n->in[0], indices = n->in[1];
-    fr_shape which = {fr_rank(indices)}, source = {fr_rank(x)};
-    for (int k = 0; k < which.rank; k++) which.at[k] = index->at[axis + k];
+    fr_shape which = fr_index_in_indices(n, index);
     int found = look_up(w, n, element(w, indices, &which), fr_extent(x, axis));
-    for (int k = 0; k < source.rank; k++)
-        source.at[k] = k == axis ? w->body->statements.at[found].index
-                                 : index->at[k < axis ? k : k + which.rank - 1];
+    fr_shape source = fr_index_in_data(n, index, w->body->statements.at[found].index);
     return element(w, x, &source);
 }
 

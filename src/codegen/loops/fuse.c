@@ -22,6 +22,10 @@ typedef struct route {
     const void *map; /* identifies the mapping: routes that share it read the same element */
     bool in_order;   /* the value's elements line up one to one with the root's */
     bool repeats;    /* elements may be asked for more than once */
+    /* The value's index in terms of the root's counters, as far as views have made it long; or
+     * NULL.
+     */
+    const fr_shape *index;
 } route;
 
 /* What the users of a value ask of it. */
@@ -47,6 +51,7 @@ static void reach(fuser *z, fr_val v, route r) {
     if (d->route.group) {
         d->shared |= d->route.map != r.map;
         r.repeats |= d->route.repeats;
+        if (fr_index_weight(d->route.index) > fr_index_weight(r.index)) r.index = d->route.index;
     }
     d->route = r;
 }
@@ -116,10 +121,20 @@ static bool can_alias(const fr_view *view, fr_val v) {
     return fr_dim_is(fr_dim_mod(bits, fr_dim_const(fr_algebra_of(bits), 8 * DEVICE_ALIGNMENT)), 0);
 }
 
+static const fr_shape *keep_index(fuser *z, fr_shape index) {
+    return fr_copy(z->f->arena, &index, sizeof index);
+}
+
+static const fr_shape *index_through(fuser *z, const fr_node *view, const fr_shape *index) {
+    if (!index) index = keep_index(z, fr_counters(&view->out[0]->type.shape));
+    return keep_index(z, fr_index_through(view, index));
+}
+
 static void visit_view(fuser *z, const fr_node *n) {
     fr_val v = n->out[0];
     const demand *d = &z->demands[v->id];
-    bool stored = d->in_memory || !d->route.group || !has_room(d->route.group);
+    bool stored = d->in_memory || !d->route.group || !has_room(d->route.group) ||
+                  fr_index_weight(d->route.index) > FR_MAX_INDEX_WEIGHT;
     fr_view view = fr_view_of(z->algebra, n);
     if (stored && can_alias(&view, v)) {
         make_alias(z, n);
@@ -127,6 +142,7 @@ static void visit_view(fuser *z, const fr_node *n) {
     }
     route r = stored ? store(z, v) : inline_value(z, v);
     r.map = n;
+    r.index = index_through(z, n, r.index);
     r.in_order &= n->op == &fr_op_reshape;
     r.repeats |= n->op == &fr_op_broadcast || n->op == &fr_op_strided || (!stored && d->shared);
     reach(z, n->in[0], r);
@@ -150,6 +166,7 @@ static void visit_elementwise(fuser *z, const fr_node *n) {
     for (int i = 0; i < n->n_in; i++) {
         route operand = r;
         operand.repeats |= !same_count(z, n->in[i], n->out[0]);
+        if (r.index) operand.index = keep_index(z, fr_unbroadcast(r.index, n->out[0], n->in[i]));
         reach(z, n->in[i], operand);
     }
 }
@@ -172,12 +189,19 @@ static bool should_store_transpose(const fuser *z, const fr_node *gather) {
 
 static void visit_gather(fuser *z, const fr_node *n) {
     const fr_axis_attrs *attrs = n->attrs;
-    fr_group *group = place_expression(z, n).group;
+    route r = place_expression(z, n);
     /* An index is computed once for a whole row, but again for each position of the outer axes. */
     fr_dim outer = fr_shape_product(z->algebra, &n->in[0]->type.shape, 0, attrs->axis);
     if (should_store_transpose(z, n)) need_in_memory(z, n->in[0]);
-    reach(z, n->in[0], (route){group, &n->in[0], .repeats = true});
-    reach(z, n->in[1], (route){group, &n->in[1], .repeats = !fr_dim_is(outer, 1)});
+    route data = {r.group, &n->in[0], .repeats = true};
+    route indices = {r.group, &n->in[1], .repeats = !fr_dim_is(outer, 1)};
+    if (r.index) {
+        fr_dim found = fr_dim_counter(FR_SYMBOL_INDEX, fr_extent(n->in[0], attrs->axis));
+        data.index = keep_index(z, fr_index_in_data(n, r.index, found));
+        indices.index = keep_index(z, fr_index_in_indices(n, r.index));
+    }
+    reach(z, n->in[0], data);
+    reach(z, n->in[1], indices);
 }
 
 /* Chooses the group of a reduction or a concat. These determine the loops, so they can only be the

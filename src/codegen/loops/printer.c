@@ -85,6 +85,8 @@ static const char *variable_text(fr_printer *p, fr_dim symbol) {
  * other kinds of atom are only ever built from sizes. */
 static const char *atom_text(fr_printer *p, const fr_atom *atom) {
     if (atom->symbol) return variable_text(p, atom->dim);
+    if (atom->kind == FR_ATOM_BRACKETS)
+        return fr_format(p->arena, "(%s)", fr_index_text(p, atom->arg[0]));
     if (atom->kind != FR_ATOM_DIV) p->call.fault = "an index is not a sum of quotients";
     if (p->call.fault) return "0";
     const char *x = fr_index_text(p, atom->arg[0]), *y = fr_index_text(p, atom->arg[1]);

@@ -3,7 +3,6 @@
 
 #include "codegen/schedule/memory.h"
 #include "codegen/schedule/scheduler.h"
-#include "ir/polynomial.h"
 #include "ops/elementwise.h"
 #include "ops/transfer.h"
 #include "strategy/device.h"
@@ -24,10 +23,10 @@ fr_step *fr_add_step(fr_scheduler *s, fr_step step) {
 
 static void limit_count(fr_scheduler *s, const fr_node *n, fr_dim count) {
     if (fr_dim_range(count).high <= FR_DEVICE_MAX_ELEMENTS ||
-        fr_map_get(&s->limited, &count->id, sizeof count->id))
+        fr_map_get(&s->limited, &count, sizeof(fr_dim)))
         return;
     /* A check outside every branch and loop holds for the rest of the run. */
-    if (n->block == &s->graph->body) fr_map_put(&s->limited, &count->id, sizeof count->id, count);
+    if (n->block == &s->graph->body) fr_map_put(&s->limited, &count, sizeof(fr_dim), count);
     fr_check fits = {fr_dim_le(count, fr_dim_const(s->graph->algebra, FR_DEVICE_MAX_ELEMENTS)),
                      fr_format(s->arena,
                                "a tensor on the device would have {} elements, and the limit is %d",
@@ -64,7 +63,8 @@ static void schedule_node(fr_scheduler *s, const fr_node *n) {
     if (group)
         fr_schedule_group(s, group, fr_allocate_value(s, n->out[0]));
     else if (n->op == &fr_op_check)
-        fr_add_step(s, (fr_step){FR_STEP_CHECK, .check = {*(fr_check *)n->attrs, FR_E_INPUT}});
+        fr_add_step(s, (fr_step){FR_STEP_CHECK,
+                                 .check = {*(fr_check *)n->attrs, fr_check_status(n->attrs)}});
     else if (n->op == &fr_op_bind)
         schedule_bind(s, n);
     else if (n->op == &fr_op_branch)
@@ -173,7 +173,7 @@ fr_status fr_make_schedule(fr_graph *g, const fr_target *target, fr_schedule *sc
     schedule_graph(&s);
     if (s.status == FR_OK) fr_plan_memory(schedule, g->arena);
     if (fr_algebra_take_overflow(g->algebra))
-        s.status = fr_fail(err, FR_E_LIMIT, "a size is too large or too complicated");
+        s.status = fr_fail(err, FR_E_LIMIT, FR_OVERFLOW_MESSAGE);
     complete_facts(g, schedule);
     fr_arena_release(scratch);
     return s.status;

@@ -3,6 +3,7 @@
 
 #include "import/onnx/importer.h"
 #include "import/pins.h"
+#include "ir/speculate.h"
 #include "ops/control.h"
 #include "runtime/abi.h"
 
@@ -62,12 +63,12 @@ fr_status fr_onnx_declare_ports(fr_onnx_importer *importer, fr_error *err) {
 
 /* ---- Sizes. */
 
-/* The name of an open size, which makes it equal to the others of that name; NULL if it has none,
- * or only a placeholder such as "?". */
-static const char *shared_name(const fr_import *import, const fr_declaration *declared, int axis) {
+/* The name of an open size, which suggests that it equals the others of that name; NULL if it has
+ * none, or only a placeholder such as "?". */
+static const char *shared_name(const fr_builder *b, const fr_declaration *declared, int axis) {
     static const char *const unnamed[] = {"?", "-1", "*", "None"};
     const char *name = declared->size_names[axis];
-    if (!name || import->distinct_sizes) return NULL;
+    if (!name || !fr_may_speculate(b, FR_NAMESAKES_AGREE)) return NULL;
     for (int i = 0; i < FR_COUNT(unnamed); i++)
         if (strcmp(name, unnamed[i]) == 0) return NULL;
     return name;
@@ -79,7 +80,7 @@ static void share_pinned_sizes(fr_onnx_importer *importer, fr_map *sizes) {
         fr_ints shape =
             fr_pinned_shape(importer->b, declared, fr_pin_of(importer->import, declared->name));
         for (int axis = 0; axis < shape.count; axis++) {
-            const char *name = shared_name(importer->import, declared, axis);
+            const char *name = shared_name(importer->b, declared, axis);
             if (name && shape.at[axis] >= 0)
                 fr_map_set(sizes, name, fr_int(importer->b, shape.at[axis]));
         }
@@ -92,15 +93,17 @@ static fr_type input_type(fr_onnx_importer *importer, fr_map *sizes, const fr_de
     fr_ints shape = fr_pinned_shape(b, declared, pin);
     fr_type type = {declared->dtype, {shape.count}};
     for (int axis = 0; axis < shape.count; axis++) {
-        const char *name = shared_name(importer->import, declared, axis);
+        const char *name = shared_name(importer->b, declared, axis);
         fr_dim size = name ? fr_map_find(sizes, name) : NULL;
         if (shape.at[axis] > FR_MAX_EXTENT)
             fr_build_fail(b, FR_E_LIMIT, "input \"%s\" has a size above %d", declared->name,
                           FR_MAX_EXTENT);
         if (shape.at[axis] >= 0) {
             size = fr_int(b, shape.at[axis]);
-        } else if (!size) {
+        } else if (!size || !fr_dim_is_const(size)) {
+            fr_dim namesake = size;
             size = fr_new_extent(b, FR_SYMBOL_ENTRY, name);
+            if (namesake) fr_dim_join_namesakes(size, namesake);
             if (name) fr_map_set(sizes, name, size);
         }
         type.shape.at[axis] = size;

@@ -1,7 +1,10 @@
 /* Walks the nodes of a graph, and for each calls its row's import function or inlines its
  * function. */
+#include <string.h>
+
 #include "base/integer.h"
 #include "import/onnx/fork.h"
+#include "ir/speculate.h"
 
 enum { MAX_DEPTH = 100 };
 
@@ -174,6 +177,26 @@ static const fr_origin *origin_of(const fr_onnx_importer *importer,
                          fr_format(arena, "%s (%.100s)", label, proto->op));
 }
 
+/* Within a branch or a loop, views a tensor from outside with one symbol for each size's name. */
+static fr_item with_tied_sizes(fr_builder *b, fr_item item) {
+    if (!item || item->kind != FR_ITEM_TENSOR || !fr_is_nested(b)) return item;
+    fr_val v = item->parts[0];
+    if (v->kind == FR_SIZES) {
+        int count = (int)fr_static_elements(&v->type.shape);
+        fr_dim *sizes = fr_copy(b->arena, v->sizes, (size_t)count * sizeof(fr_dim));
+        if (!fr_tie_namesakes_in_block(b, count, sizes)) return item;
+        return fr_item_of(b, fr_from_sizes(b, v->type, sizes));
+    }
+    fr_shape shape = v->type.shape;
+    if (!fr_tie_namesakes_in_block(b, shape.rank, shape.at)) return item;
+    return fr_item_of(b, fr_reshape(b, v, shape));
+}
+
+/* These pass a dummy input on, or measure it, without combining it with anything. */
+static bool only_inspects(const fr_onnx_node_proto *proto) {
+    return strcmp(proto->op, "Identity") == 0 || strcmp(proto->op, "Shape") == 0;
+}
+
 void fr_onnx_import_node(fr_onnx_walk *walk, const fr_onnx_node_proto *proto) {
     fr_onnx_importer *importer = walk->importer;
     fr_builder *b = importer->b;
@@ -184,8 +207,10 @@ void fr_onnx_import_node(fr_onnx_walk *walk, const fr_onnx_node_proto *proto) {
     fr_onnx_site site = {walk, proto, FR_NEW(importer->scratch, fr_item, room_in),
                          FR_NEW(importer->scratch, fr_item, proto->outputs.count),
                          FR_NEW(importer->scratch, bool, proto->attributes.count)};
-    for (int i = 0; i < proto->inputs.count; i++)
+    for (int i = 0; i < proto->inputs.count; i++) {
         site.in[i] = fr_onnx_look_up(walk, proto->inputs.at[i]);
+        if (!only_inspects(proto)) site.in[i] = with_tied_sizes(b, site.in[i]);
+    }
     if (fr_failed(b)) return;
     if (callee.row) {
         call_row(&site, callee, room_in);

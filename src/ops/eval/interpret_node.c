@@ -44,7 +44,7 @@ fr_status fr_run_check(const fr_interpreter *m, const fr_check *check) {
         values[i] = fr_dim_evaluate(check->shown.at[i], m->symbols);
     char text[sizeof m->err->message];
     fr_fill_message(text, sizeof text, check->message, check->shown.rank, values);
-    return fr_fail(m->err, FR_E_INPUT, "%s", text);
+    return fr_fail(m->err, fr_check_status(check), "%s", text);
 }
 
 /* ---- Primitives. */

@@ -3,10 +3,11 @@
  *
  * A size that is computed may turn out to be either, so it becomes a selection. But a selection
  * hides from the algebra how sizes are related, which would slow every layer of a network after it.
- * There, a size that is computed from shapes is taken literally, under a check. */
+ * There, a size that is computed from shapes is taken literally, as a speculation. */
 #include <string.h>
 
 #include "import/onnx/importer.h"
+#include "ir/speculate.h"
 #include "oplib/slicing.h"
 
 /* Work is counted in nodes. A network has two layers, or as much in other nodes. */
@@ -44,7 +45,7 @@ static bool feeds_network(const fr_onnx_site *site) {
 /* Whether a size that may be 0 or -1 keeps that value's special meaning. */
 static bool keeps_meaning(const fr_onnx_node *n, fr_dim size) {
     bool from_data = fr_dim_uses_kind(size, FR_SYMBOL_LATE) && fr_dim_range(size).low < 0;
-    return from_data || !feeds_network(n->site);
+    return from_data || !fr_may_speculate(n->b, FR_TARGETS_LITERAL) || !feeds_network(n->site);
 }
 
 static fr_dim resolve_zero(fr_onnx_node *n, fr_dim size, fr_dim copied) {
@@ -52,9 +53,19 @@ static fr_dim resolve_zero(fr_onnx_node *n, fr_dim size, fr_dim copied) {
     if (fr_dim_is_const(is_zero)) return fr_dim_select(is_zero, copied, size);
     if (fr_dim_exact_div(fr_dim_refresh(copied), size)) return size; /* 0 would copy a 0 */
     if (keeps_meaning(n, size)) return fr_dim_select(is_zero, copied, size);
-    fr_require(n->b, fr_dim_or(fr_dim_not(is_zero), fr_dim_eqi(copied, 0)),
-               "a computed size of 0 would stand for the operand's {}", FR_SHAPE(copied));
+    fr_speculate(n->b, FR_TARGETS_LITERAL, fr_dim_or(fr_dim_not(is_zero), fr_dim_eqi(copied, 0)),
+                 "a computed size of 0 would stand for the operand's {}", FR_SHAPE(copied));
     return size;
+}
+
+/* Whether the run must look if a size is -1. */
+static bool may_be_open(fr_onnx_node *n, fr_dim size) {
+    fr_dim is_open = fr_dim_eqi(size, -1);
+    if (fr_dim_is_const(is_open)) return false;
+    if (keeps_meaning(n, size)) return true;
+    fr_speculate(n->b, FR_TARGETS_LITERAL, fr_dim_not(is_open), "a computed size is -1",
+                 (fr_shape){0});
+    return false;
 }
 
 /* Resolves a target in which only the run can tell which size, if any, is -1. */
@@ -83,7 +94,7 @@ static void reshape(fr_onnx_node *n) {
     int open = -1;
     for (int axis = 0; axis < sizes.count && !fr_failed(b); axis++) {
         fr_dim wanted = fr_dim_refresh(sizes.at[axis]);
-        late = late || (!fr_dim_is_const(fr_dim_eqi(wanted, -1)) && keeps_meaning(n, wanted));
+        late |= may_be_open(n, wanted);
         if (fr_dim_is(wanted, -1) && fr_expect(b, open < 0, "the shape has -1 twice")) open = axis;
         if (zero_copies && axis < fr_rank(x)) wanted = resolve_zero(n, wanted, fr_extent(x, axis));
         target.at[target.rank++] = wanted;

@@ -19,12 +19,6 @@ static double given_scale(fr_torch_node *n, int axis, int axes) {
     return scale;
 }
 
-static fr_dim scaled_size(fr_builder *b, fr_dim size, double scale) {
-    fr_dim expression = fr_scaled_size(b, size, fr_scalar(b, FR_F32, scale));
-    if (!fr_dim_is_const(size) || fr_failed(b)) return expression;
-    return fr_int(b, (int64_t)floor((double)fr_dim_value(size) * scale)); /* in float64 */
-}
-
 /* Nearest-neighbour resizing along one axis. It cannot use fr_resize: PyTorch multiplies by the
  * inverse scale where ONNX divides by the scale, and after floor the two can pick different
  * pixels. */
@@ -52,7 +46,7 @@ static fr_val upsample(fr_torch_node *n) {
     for (int i = count - 1; i >= 0; i--) {
         double scale = given_scale(n, i, count);
         fr_dim size = i < sizes.rank ? fr_as_extent(b, sizes.at[i])
-                                     : scaled_size(b, fr_extent(x, i + 2), scale);
+                                     : fr_size_times(b, fr_extent(x, i + 2), scale, 64);
         if (n->variant <= NEAREST_EXACT)
             x = nearest_along(b, x, i + 2, size, scale, n->variant == NEAREST_EXACT);
         else if (size != fr_extent(x, i + 2) || n->variant == CUBIC)

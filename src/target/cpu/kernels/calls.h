@@ -37,10 +37,23 @@ FR_INLINE fr_index fr_slot_after(fr_index start, fr_index bytes) {
     return end == INT64_MAX ? end : end & -FR_ALIGNMENT;
 }
 
-/* The same, not inlined, for all but the first few slots: hundreds of inlined branches take the C
- * compiler quadratic time. */
-FR_SHARED fr_index fr_later_slot_after(fr_index start, fr_index bytes) {
-    return fr_slot_after(start, bytes);
+/* The same, not inlined, for all but the first few slots and sizes: hundreds of inlined branches
+ * take the C compiler quadratic time. */
+#define FR_NOT_INLINED(name)                                                                       \
+    FR_SHARED fr_index fr_later_##name(fr_index a, fr_index b) { return fr_##name(a, b); }
+FR_NOT_INLINED(slot_after)
+FR_NOT_INLINED(plus)
+FR_NOT_INLINED(times)
+FR_NOT_INLINED(floor_div)
+
+/* floor(size * factor) in floats of `width` bits. The factor comes as the bits of a double. */
+FR_INLINE fr_index fr_scale_size(fr_index size, fr_index factor_bits, int width) {
+    union {
+        fr_index bits;
+        double value;
+    } factor = {factor_bits};
+    double product = width == 32 ? (float)size * (float)factor.value : (double)size * factor.value;
+    return product >= 0x1p63 ? INT64_MAX : product > 0 ? (fr_index)product : 0;
 }
 
 /* A capacity that holds element `i`, and changes only when it doubles. */
