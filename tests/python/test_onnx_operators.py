@@ -6,7 +6,7 @@ import itertools
 import ferrule
 import numpy as np
 import pytest
-from onnx_models import assert_same, check, noise, open_model, parse, run, session_of
+from onnx_models import assert_same, check, noise, open_model, parse, peer_of, run, session_of
 
 pytestmark = pytest.mark.sweep
 
@@ -327,6 +327,28 @@ def test_broadcasting_of_opset_6_lines_up_with_an_axis():
     x, z = feed.values()
     outputs = run(open_model(body, feed, "a, b", opset=6), feed)
     assert_same(outputs, [x - z[:, None], x > z[:, None, None]])
+
+
+def test_layers_as_opset_6_wrote_them():
+    """ONNX Runtime has no kernels that old, so it runs the same layers in a later form."""
+    feed = {"x": noise(2, 3, 4, 5), "m": noise(4, 3)}
+    weights = {"c": noise(3), "variance": noise(3) ** 2, "w": noise(3, 3)}
+    old = """
+        a = BatchNormalization<is_test=1, momentum=0.9>(x, c, c, c, variance)
+        b = Pad<mode="reflect", pads=[0, 0, 1, 2, 0, 0, 3, 0]>(a)
+        d = Clip<min=-2.0, max=9.0>(b)
+        y, z = Split<axis=3, split=[2, 5]>(d)
+        g = Gemm<broadcast=1, transB=1>(m, w, c)"""
+    new = """
+        a = BatchNormalization(x, c, c, c, variance)
+        b = Pad<mode="reflect">(a, pads)
+        d = Clip(b, low, high)
+        y, z = Split<axis=3>(d, split)
+        g = Gemm<transB=1>(m, w, c)"""
+    moved = {"pads": [0, 0, 1, 2, 0, 0, 3, 0], "split": [2, 5]}
+    moved |= {"low": np.float32(-2), "high": np.float32(9)}
+    expected = peer_of(open_model(new, feed, "y, z, g", **weights, **moved)).run(None, feed)
+    assert_same(run(open_model(old, feed, "y, z, g", opset=6, **weights), feed), expected)
 
 
 # ---- Random numbers.

@@ -236,7 +236,8 @@ static void linear_attention(fr_onnx_node *n) {
         .decay = decay ? with_heads(n, decay, value_heads) : NULL,
         .rate = rate ? fr_unsqueeze(b, fr_move_axis(b, rate, 2, 1), FR_AXIS(3)) : NULL,
     };
-    if (stated && fr_expect_rank(b, in.k, "the key", 4)) {
+    if (stated && fr_expect_rank(b, in.q, "the query", 4) &&
+        fr_expect_rank(b, in.k, "the key", 4)) {
         /* Each head of the queries and keys serves several heads of the values. */
         fr_dim times = fr_divide_evenly(b, fr_int(b, stated), fr_extent(in.k, 1), "v_num_heads");
         in.q = fr_repeat_each(b, in.q, 1, times);
