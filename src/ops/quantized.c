@@ -124,8 +124,12 @@ static bool infer_product(fr_builder *b, fr_node *n, const fr_op *plain) {
     return true;
 }
 
+static fr_val centred(fr_builder *b, fr_val q, fr_val zero) {
+    return fr_sub(b, fr_cast(b, q, FR_I32), fr_cast(b, zero, FR_I32));
+}
+
 static fr_val centred_factor(fr_builder *b, const fr_node *n, int index) {
-    return fr_sub(b, fr_cast(b, n->in[index], FR_I32), fr_cast(b, n->in[index + 2], FR_I32));
+    return centred(b, n->in[index], n->in[index + 2]);
 }
 
 static void integer_matmul_infer(fr_builder *b, fr_node *n) {
@@ -180,9 +184,12 @@ const fr_op fr_op_integer_conv = {
 
 fr_val fr_integer_conv(fr_builder *b, fr_val x, fr_val w, fr_val x_zero, fr_val w_zero,
                        fr_conv_attrs attrs) {
-    return FR_APPLY(b, &fr_op_integer_conv, &attrs, x, w,
-                    zero_or_default(b, x_zero, fr_dtype_of(x)),
-                    zero_or_default(b, w_zero, fr_dtype_of(w)));
+    x_zero = zero_or_default(b, x_zero, fr_dtype_of(x));
+    w_zero = zero_or_default(b, w_zero, fr_dtype_of(w));
+    if (fr_shape_is_static(&w->type.shape))
+        return FR_APPLY(b, &fr_op_integer_conv, &attrs, x, w, x_zero, w_zero);
+    x = centred(b, x, x_zero);
+    return fr_conv(b, x, centred(b, w, w_zero), attrs);
 }
 
 /* ---- extremes */

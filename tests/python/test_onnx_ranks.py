@@ -110,6 +110,38 @@ def test_a_shape_whose_length_depends_on_data():
     assert_evaluates_like_peer(open_model(body, feeds[0], one=1), *feeds)
 
 
+def test_axes_come_from_data():
+    body = """
+        top = ArgMax<axis=1, keepdims=0>(x) axis = Gather(top, zero) a = CumSum(x, axis)
+        b = Loop(n, go, x) <body = g (int64 i, bool c, float[] v) => (c, sums) {
+            axes = Unsqueeze(i, first) sums = ReduceSum(v, axes) }>
+        pair = Slice(top, first, second) c = ReduceMax<keepdims=0>(x, pair)
+        count = Add(pair, second) rows = Slice(table, first, count, second) d = GatherND(x, rows)
+    """
+    feeds = [{"x": x, "n": 1 + k} for k, x in enumerate(np.float32([[[3, 2]] * 2, [[1, 4]] * 2]))]
+    model = open_model(body, feeds[0], "a, b, c, d", table=[[1, 0], [0, 1]], **CONSTANTS)
+    assert_evaluates_like_peer(model, *feeds)
+
+
+def test_a_single_match_is_reduced_as_a_scalar():
+    body = "v = Cast<to=1>(found) a = ReduceL2(v, first) b = ArgMax(v)"
+    assert_evaluates_like_peer(filtering(body, "a, b"), *FILTERED[:2])
+
+
+def test_an_inner_loop_reads_a_list_that_starts_empty():
+    body = """
+        empty = SequenceEmpty()
+        all = Loop(n, go, empty) <body = g (int64 i, bool c, seq(float[]) held) => (c, next) {
+            count = SequenceLength(held)
+            sum = Loop(count, go, x) <body = g (int64 j, bool d, float[] v) => (d, w) {
+                earlier = SequenceAt(held, j) t = Sin(earlier) w = Add(v, t) }>
+            next = SequenceInsert(held, sum) }>
+        y = ConcatFromSequence<axis=0, new_axis=1>(all)
+    """
+    feeds = [{"x": noise(3), "n": n} for n in (1, 4)]
+    assert_evaluates_like_peer(open_model(body, feeds[0], go=True), *feeds)
+
+
 def test_carried_and_scanned_values_change_their_rank():
     body = """
         none = Optional<type=float>()
@@ -136,9 +168,11 @@ def test_channels_of_a_convolution_come_from_data():
         a = Conv<pads=[1, 0, 1, 1], strides=[1, 2]>(image, wide, bias)
         back = Transpose<perm=[1, 0, 2, 3]>(w) b = Conv(a, back)
         c = ConvTranspose<strides=[2, 2]>(a, wide)
+        size = Abs(wide) small = Cast<to=2>(size) d = ConvInteger(pixels, small)
     """
     constants = {"taps": [2, 3], "repeats": [1, 1, 3, 2], "image": noise(2, 3, 4, 5) / 9}
-    assert_matches_peer(filtering(body, "a, b, c", **constants), *FILTERED[:2])
+    constants["pixels"] = np.uint8(abs(noise(1, 3, 4, 4)))
+    assert_matches_peer(filtering(body, "a, b, c, d", **constants), *FILTERED[:2])
 
 
 def test_a_computed_target_of_reshape_is_zero_or_minus_one():

@@ -1,6 +1,6 @@
 #include "import/onnx/fork.h"
 
-#include "ops/control.h"
+#include <inttypes.h>
 
 /* Each open fork doubles the code of the nodes that go into it. So one that lies within
  * MAX_OPEN_FORKS others joins right after its node. MAX_FORKS bounds a whole import. */
@@ -56,23 +56,31 @@ bool fr_onnx_decide(fr_onnx_node *n, fr_dim truth, const char *if_so, const char
     return false;
 }
 
-int fr_onnx_decide_among(fr_onnx_node *n, fr_dim size, fr_ranks values, const char *what) {
+static bool decide_equal(fr_onnx_node *n, fr_dim size, int64_t value, const char *what) {
     fr_arena *arena = n->b->arena;
-    for (; values & (values - 1); values &= values - 1) {
-        int value = __builtin_ctz(values);
-        const char *if_so =
-            value == FR_NO_VALUE ? "an empty optional" : fr_format(arena, "%s of %d", what, value);
-        if (fr_onnx_decide(n, fr_dim_eqi(size, value), if_so,
-                           fr_format(arena, "%s other than %d", what, value)))
-            break;
-    }
-    return __builtin_ctz(values);
+    return fr_onnx_decide(n, fr_dim_eqi(size, value),
+                          fr_format(arena, "%s of %" PRId64, what, value),
+                          fr_format(arena, "%s other than %" PRId64, what, value));
+}
+
+int64_t fr_onnx_decide_size(fr_onnx_node *n, fr_dim size, fr_range range, const char *what) {
+    fr_builder *b = n->b;
+    fr_dim low = fr_int(b, range.low), high = fr_int(b, range.high);
+    fr_require(b, fr_dim_and(fr_dim_le(low, size), fr_dim_le(size, high)),
+               fr_format(b->arena, "%s that depends on data must be from {} to {}, not {}", what),
+               FR_SHAPE(low, high, size));
+    int64_t value = range.low;
+    while (value < range.high && !decide_equal(n, size, value, what)) value++;
+    return value;
 }
 
 fr_item fr_onnx_ranked(fr_onnx_node *n, fr_item item) {
     if (!item || item->kind != FR_ITEM_UNRANKED) return item;
     fr_dim rank = fr_onnx_size_of(n, item->parts[FR_PART_RANK]);
-    return fr_item_with_rank(n->b, item, fr_onnx_decide_among(n, rank, item->ranks, "a rank"));
+    fr_ranks left = item->ranks;
+    while (__builtin_popcount(left) > 1 && !decide_equal(n, rank, __builtin_ctz(left), "a rank"))
+        left &= left - 1;
+    return fr_item_with_rank(n->b, item, __builtin_ctz(left));
 }
 
 /* ---- The uses of names. */

@@ -21,8 +21,9 @@
  * complete "these inputs lead to ...", for the message of a run that takes an impossible arm. */
 bool fr_onnx_decide(fr_onnx_node *n, fr_dim truth, const char *if_so, const char *if_not);
 
-/* The value of a size, which must be one of `values`; decided likewise. `what` is "a rank". */
-int fr_onnx_decide_among(fr_onnx_node *n, fr_dim size, fr_ranks values, const char *what);
+/* The value of a size, decided likewise. A run fails unless it is in `range`, which is small.
+ * `what` names it: "an axis". */
+int64_t fr_onnx_decide_size(fr_onnx_node *n, fr_dim size, fr_range range, const char *what);
 
 /* An unranked tensor as a plain one or an empty optional, decided likewise; any other item as it
  * is. */

@@ -82,6 +82,10 @@ fr_item *fr_onnx_finish(fr_onnx_walk *walk);
 fr_item *fr_onnx_inline(fr_onnx_node *n, const fr_onnx_graph *graph, int count,
                         const fr_item *arguments);
 
+/* If a subgraph has just failed because it cannot be typed, which need fail only the runs that
+ * reach it: clears the failure and returns its message. Otherwise NULL. */
+const char *fr_onnx_recover(fr_onnx_importer *importer);
+
 /* ---- Operators: table.c. */
 
 void fr_onnx_index_operators(fr_onnx_importer *importer);

@@ -136,4 +136,9 @@ fr_onnx_reals fr_onnx_constant_floats(fr_onnx_node *n, fr_val v, const char *wha
 /* The value of a size that must be known at compile time; 1 if the build fails. */
 int64_t fr_onnx_constant_size(fr_onnx_node *n, fr_dim size, const char *what);
 
+/* The same for the length of a list with an entry for each axis, and for a list of axes of the
+ * first operand. These may depend on data: the node is then imported for each value (fork.h). */
+int64_t fr_onnx_list_length(fr_onnx_node *n, fr_dim length, const char *what);
+fr_onnx_integers fr_onnx_axis_list(fr_onnx_node *n, fr_val v, const char *what);
+
 #endif

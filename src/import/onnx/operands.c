@@ -111,20 +111,16 @@ fr_val fr_onnx_constant(fr_onnx_node *n, fr_val v, const char *what) {
     return fr_failed(n->b) ? NULL : literal;
 }
 
-/* The length of a list that has an entry for each axis, and so decides a rank. */
-static int late_length(fr_onnx_node *n, fr_dim length) {
-    fr_require(n->b, fr_dim_le(length, fr_int(n->b, FR_MAX_RANK)),
-               "a list of {} sizes is too long, since its length depends on data",
-               FR_SHAPE(length));
-    return fr_onnx_decide_among(n, length, FR_RANK(FR_MAX_RANK + 1) - 1, "a length");
+/* A length that depends on data decides a rank, since such lists have an entry for each axis. */
+int64_t fr_onnx_list_length(fr_onnx_node *n, fr_dim length, const char *what) {
+    if (!fr_dim_uses_kind(fr_dim_refresh(length), FR_SYMBOL_LATE))
+        return fr_onnx_constant_size(n, length, what);
+    return fr_onnx_decide_size(n, length, (fr_range){0, FR_MAX_RANK}, "a list's length");
 }
 
 static int list_length(fr_onnx_node *n, fr_val v, const char *what) {
     if (!v) return 0;
-    fr_dim length = fr_dim_refresh(fr_elements(n->b, v));
-    int64_t count = fr_dim_uses_kind(length, FR_SYMBOL_LATE)
-                        ? late_length(n, length)
-                        : fr_onnx_constant_size(n, length, what);
+    int64_t count = fr_onnx_list_length(n, fr_elements(n->b, v), what);
     if (count > MAX_LIST)
         fr_build_fail(n->b, FR_E_LIMIT, "%s: more than %d values are given", what, MAX_LIST);
     if (count && fr_is_storage(fr_dtype_of(v)))
@@ -148,9 +144,22 @@ fr_onnx_reals fr_onnx_constant_floats(fr_onnx_node *n, fr_val v, const char *wha
     return (fr_onnx_reals){count, values};
 }
 
+fr_onnx_integers fr_onnx_axis_list(fr_onnx_node *n, fr_val v, const char *what) {
+    if (fr_failed(n->b)) return (fr_onnx_integers){0};
+    fr_onnx_integers known = fr_onnx_constant_ints(n, v, what);
+    if (n->b->status != FR_E_UNSUPPORTED) return known;
+    fr_builder_recover(n->b);
+    fr_onnx_sizes sizes = fr_onnx_sizes_of(n, v);
+    int64_t *axes = FR_NEW(n->b->arena, int64_t, sizes.count);
+    int most = fr_rank(n->in[0]) + sizes.count; /* Unsqueeze counts the axes of its result */
+    for (int i = 0; i < sizes.count; i++)
+        axes[i] = fr_onnx_decide_size(n, sizes.at[i], (fr_range){-most, most - 1}, "an axis");
+    return (fr_onnx_integers){fr_failed(n->b) ? 0 : sizes.count, axes};
+}
+
 fr_onnx_integers fr_onnx_moved_ints(fr_onnx_node *n, const char *name, int index, int since) {
     if (n->opset < since) return fr_onnx_int_list(n, name);
-    return fr_onnx_constant_ints(n, n->in[index], fr_format(n->b->arena, "the %s", name));
+    return fr_onnx_axis_list(n, n->in[index], fr_format(n->b->arena, "the %s", name));
 }
 
 /* ---- Sizes. */

@@ -265,6 +265,13 @@ fr_item *fr_onnx_inline(fr_onnx_node *n, const fr_onnx_graph *graph, int count,
     return fr_onnx_finish(&walk);
 }
 
+const char *fr_onnx_recover(fr_onnx_importer *importer) {
+    fr_builder *b = importer->b;
+    if ((b->status != FR_E_SHAPE && b->status != FR_E_FORMAT) || importer->damaged) return NULL;
+    fr_builder_recover(b);
+    return fr_format(b->arena, "%s", b->err->message);
+}
+
 bool fr_onnx_wants(const fr_onnx_node *n, int index) {
     return index < n->n_out && *n->site->proto->outputs.at[index];
 }

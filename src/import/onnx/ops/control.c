@@ -30,20 +30,13 @@ static void take(fr_onnx_node *n, const arm *a) {
     for (int i = 0; results && i < n->n_out; i++) n->site->out[i] = results[i];
 }
 
-static bool is_fault_of_path(const fr_onnx_importer *importer) {
-    fr_status status = importer->b->status;
-    return (status == FR_E_SHAPE || status == FR_E_FORMAT) && !importer->damaged;
-}
-
 static void try_arm(fr_onnx_node *n, arm *a) {
     fr_builder *b = n->b;
     if (fr_failed(b)) return;
     a->path.block = fr_open_block(b);
     a->path.results = fr_onnx_inline(n, a->graph, 0, NULL);
     fr_close_block(b);
-    if (!is_fault_of_path(n->site->walk->importer)) return;
-    a->fault = fr_format(b->arena, "%s", b->err->message);
-    fr_builder_recover(b);
+    a->fault = fr_onnx_recover(n->site->walk->importer);
 }
 
 /* If the branch `dead` could not be typed, requires that a run takes the other, imports the other

@@ -127,7 +127,7 @@ static void causal_conv_with_state(fr_onnx_node *n) {
     if (!fr_expect_rank(b, x, "the input", 3)) return;
     fr_conv_attrs attrs = explicit_attrs(n, x, w);
     if (fr_failed(b)) return;
-    attrs.groups = (int)fr_dim_value(fr_extent(w, 0));
+    attrs.groups = (int)fr_onnx_constant_size(n, fr_extent(w, 0), "the number of channels");
     attrs.window.dilations.at[0] = positive_attribute(n, "dilation");
     fr_dim kept = fr_dim_muli(fr_dim_addi(fr_extent(w, 2), -1), attrs.window.dilations.at[0]);
     if (past)

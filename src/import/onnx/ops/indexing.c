@@ -23,9 +23,11 @@ static fr_val flattened_unless_axis(fr_onnx_node *n, int *axis) {
  * must be known at compile time. */
 static fr_val index_tuples(fr_onnx_node *n) {
     fr_val indices = n->in[1];
-    if (fr_rank(indices))
-        fr_onnx_constant_size(n, fr_extent(indices, -1), "the length of an index");
-    return indices;
+    if (fr_rank(indices) == 0) return indices;
+    fr_shape shape = indices->type.shape;
+    fr_dim *length = &shape.at[shape.rank - 1];
+    *length = fr_int(n->b, fr_onnx_list_length(n, *length, "the length of an index"));
+    return fr_reshape(n->b, indices, shape);
 }
 
 static bool takes_mean(fr_onnx_node *n) {

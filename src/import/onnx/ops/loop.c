@@ -144,8 +144,10 @@ static bool update_carried(const plan *p, slot *s, fr_item result, int first_inn
         result = fr_item_with_rank(b, result, fr_rank(s->parameter->parts[0]));
     s->next = s->result = result;
     if (fr_items_match(s->parameter, result)) return p->kind == SCAN || update_sizes(s);
-    if (p->kind == SCAN || !fr_common_form(b, s->parameter, result, first_inner, &s->form))
-        return fr_expect(b, false, "a carried value changes its type");
+    if (p->kind == SCAN || !fr_common_form(b, s->parameter, result, first_inner, &s->form)) {
+        fr_onnx_unsupported(p->n, "a carried value changes its type, which is not supported");
+        return false;
+    }
     s->repack = !fr_item_has_form(s->parameter, &s->form);
     if (s->repack) return false;
     s->next = fr_item_convert(b, result, &s->form);
@@ -287,6 +289,26 @@ static void end_loop(const plan *p, fr_loop *loop, fr_item *results) {
     for (int i = 0; i < p->count; i++) results[i] = result_of(p, i, node, first[i]);
 }
 
+/* The results of a loop whose body cannot be typed, as when it reads a list that is still empty.
+ * The runs that would enter it fail. */
+static fr_item *skip_loop(const plan *p, const fr_item *initial, const char *fault) {
+    fr_builder *b = p->n->b;
+    fr_dim enters = p->limit ? fr_dim_gei(p->limit, 1) : fr_int(b, 1);
+    if (p->go) enters = fr_dim_and(enters, fr_onnx_size_of(p->n, p->go));
+    fr_require(b, fr_dim_not(enters),
+               fr_format(b->arena, "these inputs lead to its body, where: %s", fault),
+               (fr_shape){0});
+    fr_item *results = FR_NEW(b->arena, fr_item, p->count);
+    for (int i = 0; i < p->count && !fr_failed(b); i++) {
+        fr_dtype dtype = p->body->outputs.at[1 + i].declared.dtype;
+        if (i < p->carried)
+            results[i] = initial[i];
+        else if (fr_expect(b, fr_dtype_bits(dtype) >= 8, fault))
+            results[i] = fr_item_of(b, fr_full(b, dtype, FR_SHAPE(fr_int(b, 0)), 0));
+    }
+    return fr_failed(b) ? NULL : results;
+}
+
 /* Returns the last carried values, then the scanned ones; NULL if the build fails. */
 static fr_item *build_loop(plan *p, const fr_item *initial) {
     fr_builder *b = p->n->b;
@@ -317,6 +339,8 @@ static fr_item *build_loop(plan *p, const fr_item *initial) {
             return fr_failed(b) ? NULL : results;
         }
         fr_close_block(b);
+        const char *fault = p->kind == LOOP ? fr_onnx_recover(p->n->site->walk->importer) : NULL;
+        if (fault) return skip_loop(p, initial, fault);
         for (int i = 0; i < p->count && !fr_failed(b); i++) {
             slot *s = &p->slots[i];
             if (!s->repack) continue;

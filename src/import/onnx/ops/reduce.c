@@ -37,7 +37,7 @@ static void reduce(fr_onnx_node *n) {
     fr_val x = n->in[0];
     fr_onnx_integers listed = fr_onnx_moved_ints(n, "axes", 1, n->variant == FR_SUM ? 13 : 18);
     fr_axes axes = 0; /* ONNX Runtime lets an axis be listed twice */
-    for (int i = 0; i < listed.count; i++)
+    for (int i = 0; i < listed.count && fr_rank(x) > 0; i++) /* and a scalar have any */
         axes |= FR_AXIS(fr_onnx_axis(n, listed.at[i], fr_rank(x)));
     if (!fr_onnx_flag(n, "noop_with_empty_axes", false) && listed.count == 0)
         axes = fr_axis_range(0, fr_rank(x));
@@ -48,16 +48,18 @@ static void reduce(fr_onnx_node *n) {
 static void arg_best(fr_onnx_node *n) {
     fr_val x = n->in[0];
     fr_reduction kind = (fr_reduction)n->variant;
+    if (fr_rank(x) == 0) x = fr_with_rank(n->b, x, 1); /* ONNX Runtime takes a scalar */
     int axis = fr_onnx_axis(n, fr_onnx_int(n, "axis", 0), fr_rank(x));
     if (fr_failed(n->b)) return;
     fr_val result = fr_onnx_flag(n, "select_last_index", false)
                         ? fr_arg_last(n->b, kind, x, axis)
                         : fr_reduce(n->b, kind, x, FR_AXIS(axis));
     n->out[0] = keeping_axes(n, result, FR_AXIS(axis));
+    if (x != n->in[0]) n->out[0] = fr_reshape(n->b, result, (fr_shape){0});
 }
 
 static void cumulate(fr_onnx_node *n) {
-    fr_onnx_integers given = fr_onnx_constant_ints(n, n->in[1], "the axis");
+    fr_onnx_integers given = fr_onnx_axis_list(n, n->in[1], "the axis");
     if (!fr_expect(n->b, given.count == 1, "there must be one axis")) return;
     int axis = fr_onnx_axis(n, given.at[0], fr_rank(n->in[0]));
     if (fr_failed(n->b)) return;

@@ -139,7 +139,7 @@ static void split_to_sequence(fr_onnx_node *n) {
     /* The specification ignores keepdims when `split` is given, but PyTorch exports unbind with
      * both. */
     fr_dim each = split ? fr_onnx_size_of(n, split) : fr_int(b, 1);
-    if (keeps_axis || !fr_dim_is(each, 1)) {
+    if (keeps_axis || !fr_onnx_decide(n, fr_dim_eqi(each, 1), "pieces of 1", "longer pieces")) {
         n->site->out[0] = split_evenly(b, x, axis, each);
     } else {
         fr_val stack = fr_move_axis(b, x, axis, 0);

@@ -14,7 +14,7 @@ static void dft(fr_onnx_node *n) {
          one_sided = fr_onnx_flag(n, "onesided", false);
     int64_t stated = n->opset < 20 ? fr_onnx_int(n, "axis", 1) : -2;
     if (n->opset >= 20 && n->in[2]) {
-        fr_onnx_integers list = fr_onnx_constant_ints(n, n->in[2], "the axis");
+        fr_onnx_integers list = fr_onnx_axis_list(n, n->in[2], "the axis");
         if (fr_expect(n->b, list.count == 1, "the axis must be one number")) stated = list.at[0];
     }
     int axis = fr_onnx_axis(n, stated, fr_rank(x));
