@@ -1,5 +1,9 @@
 """The ways in which ONNX files vary: each gives the clean file's result, or names its fault."""
 
+import hashlib
+import os
+from pathlib import Path
+
 import ferrule
 import ml_dtypes
 import numpy as np
@@ -95,6 +99,52 @@ def test_links_into_a_folder_of_blobs(tmp_path):
     (snapshot / "model.onnx").symlink_to(save_external(tmp_path / "blobs", "1", location="w.bin"))
     (snapshot / "w.bin").symlink_to(write(tmp_path / "blobs" / "2", W.tobytes()))
     assert_clean(snapshot / "model.onnx")
+
+
+def cache_file(cache, name, data, shared, repository="models--org--name"):
+    """Stores a file as huggingface_hub does, and returns its link in the snapshot."""
+    digest = hashlib.sha256(data).hexdigest()
+    blob, link = cache / repository / "blobs" / digest, cache / repository / "snapshots/r" / name
+    for source, target in [(link, blob), (blob, cache / "blobs" / digest[:2] / digest)][
+        : 1 + shared
+    ]:
+        source.parent.mkdir(parents=True, exist_ok=True)
+        source.symlink_to(os.path.relpath(target, source.parent))
+    stored = link.resolve()
+    stored.parent.mkdir(parents=True, exist_ok=True)
+    stored.write_bytes(data)
+    return link
+
+
+def cache_model(cache, location, shared):
+    data = Path(save_external(cache.parent / "draft", location=location)).read_bytes()
+    return cache_file(cache, "onnx/model.onnx", data, shared)
+
+
+@pytest.mark.parametrize("model_shared", [False, True])
+@pytest.mark.parametrize("data_shared", [False, True])
+def test_links_into_a_cache_with_shared_blobs(tmp_path, model_shared, data_shared):
+    cache_file(tmp_path / "hub", "onnx/data/w.bin", W.tobytes(), data_shared)
+    model = cache_model(tmp_path / "hub", "data/w.bin", model_shared)
+    assert_clean(model)
+    (tmp_path / "alias").symlink_to(model.parent)
+    assert_clean(tmp_path / "alias" / "model.onnx")
+
+
+@pytest.mark.parametrize(
+    "target", ["token", "hub/token", "hub/blobs/token", "blobs/ab/w", "hub/models--a--b/blobs/w"]
+)
+def test_a_cache_opens_no_other_way(tmp_path, target):
+    model = cache_model(tmp_path / "hub", "w.bin", True)
+    (tmp_path / target).parent.mkdir(parents=True, exist_ok=True)
+    model.with_name("w.bin").symlink_to(write(tmp_path / target, W.tobytes()))
+    assert_refused(model, "outside the model's")
+
+
+def test_a_model_cannot_name_another_repositorys_blob(tmp_path):
+    cache_file(tmp_path / "hub", "w.bin", W.tobytes(), True, "models--a--b")
+    model = cache_model(tmp_path / "hub", "../../../../models--a--b/snapshots/r/w.bin", False)
+    assert_refused(model, "outside the model's")
 
 
 def test_data_outside_the_folder_is_refused(tmp_path):

@@ -1,4 +1,5 @@
-/* External data. A model is untrusted, so it may name only files in its own folder. */
+/* External data. A model is untrusted, so it may name only files in its own folder, or in its
+ * Hugging Face cache. */
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -26,12 +27,50 @@ static bool is_under(fr_arena *arena, const char *real_file, const char *folder)
 }
 
 /* Whether a file lies under the model's folder, or under the folder that the model's symbolic link
- * resolves to. In a Hugging Face cache, the model and its data are both links into a folder of
- * blobs. */
+ * resolves to. */
 static bool is_beside(fr_arena *arena, const char *real_file, const char *model) {
     const char *real_model = real_path(arena, model);
     return is_under(arena, real_file, folder_of(arena, model)) ||
            (real_model && is_under(arena, real_file, folder_of(arena, real_model)));
+}
+
+static const char *after(const char *text, const char *prefix, size_t length) {
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+/* Whether `path` is "/blobs/NAME", or with `sharded`, "/blobs/<two hex digits>/NAME". */
+static bool is_blob(const char *path, bool sharded) {
+    const char *name = path ? after(path, "/blobs/", strlen("/blobs/")) : NULL;
+    if (!name || !sharded) return name && !strchr(name, '/');
+    return strspn(name, "0123456789abcdef") == 2 && name[2] == '/' && !strchr(name + 3, '/');
+}
+
+/* Whether a file is stored in the Hugging Face cache of which `real_folder` is a snapshot:
+ *
+ *   CACHE/models--org--name/snapshots/REVISION/...   links to
+ *   CACHE/models--org--name/blobs/NAME               a file, or a link to
+ *   CACHE/blobs/ab/NAME                              a file that repositories share
+ */
+static bool is_in_cache(const char *real_file, const char *real_folder) {
+    for (const char *end = real_folder; (end = strstr(end, "/snapshots/")); end++) {
+        size_t repository = (size_t)(end - real_folder);
+        const char *start = memrchr(real_folder, '/', repository);
+        if (!start || !memmem(start, (size_t)(end - start), "--", 2)) continue;
+        if (is_blob(after(real_file, real_folder, repository), false) ||
+            is_blob(after(real_file, real_folder, (size_t)(start - real_folder)), true))
+            return true;
+    }
+    return false;
+}
+
+/* Only a link under the model's own folder may lead into the cache, so that a model cannot name the
+ * files of other repositories. */
+static bool is_linked_blob(fr_arena *arena, const char *path, const char *real_file,
+                           const char *model) {
+    const char *folder = real_path(arena, folder_of(arena, model));
+    const char *link_folder = real_path(arena, folder_of(arena, path));
+    return folder && link_folder && is_under(arena, fr_format(arena, "%s/", link_folder), folder) &&
+           is_in_cache(real_file, folder);
 }
 
 static fr_status map_beside_model(fr_onnx_importer *importer, const char *location, fr_bytes *file,
@@ -48,7 +87,8 @@ static fr_status map_beside_model(fr_onnx_importer *importer, const char *locati
     const char *real = real_path(importer->scratch, path);
     if (!real)
         return fr_fail(err, FR_E_IO, "cannot read its data file \"%s\": %s", path, strerror(errno));
-    if (!is_beside(importer->scratch, real, import->path))
+    if (!is_beside(importer->scratch, real, import->path) &&
+        !is_linked_blob(importer->scratch, path, real, import->path))
         return fr_fail(err, FR_E_FORMAT, "its data file \"%s\" is outside the model's folder",
                        location);
     FR_TRY(fr_map_file(arena, real, file, err));
