@@ -12,13 +12,15 @@ bool fr_pin_input(fr_arena *arena, const fr_actual_input *input, fr_need_kind ki
     fr_array *old = input->pin, pin = *input->array;
     if (old->data || (old->name && kind == FR_NEEDS_RANK)) return false;
     pin.name = port->name;
-    if (port->rank == 0) pin.rank = 0; /* a scalar may be given with the shape [1] */
+    if (port->rank == 0 && !input->keeps_rank) pin.rank = 0; /* it may be given the shape [1] */
     pin.data = kind == FR_NEEDS_VALUE ? data_of(&pin) : NULL;
     pin = fr_copy_array(arena, &pin);
     int64_t *shape = (int64_t *)pin.shape;
     bool changed = !old->name || pin.data;
     for (int axis = 0; axis < pin.rank; axis++) {
-        if (kind == FR_NEEDS_RANK) shape[axis] = port->rank < 0 ? -1 : port->shape[axis];
+        if (kind == FR_NEEDS_RANK && port->rank != 0)
+            shape[axis] = port->rank < 0 ? -1 : port->shape[axis];
+        if (kind == FR_NEEDS_RANK && port->rank == 0 && shape[axis] != 1) shape[axis] = -1;
         changed = changed || shape[axis] != old->shape[axis];
     }
     *old = pin;

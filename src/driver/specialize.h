@@ -15,6 +15,7 @@ typedef struct fr_actual_input {
     const fr_port_info *port; /* as declared; only its name, rank and shape are read */
     const fr_array *array;    /* NULL if it is not given; without data if only its shape is known */
     fr_array *pin;            /* what has been pinned of it so far; without a name if nothing */
+    bool keeps_rank;          /* a scalar that is given another rank is pinned to it */
 } fr_actual_input;
 
 typedef struct fr_specializer {

@@ -31,12 +31,14 @@ typedef struct fr_declaration {
     bool has_default; /* an input that the caller may leave out: a constant, unless it is pinned */
     fr_ints shape;
     const char *size_names[FR_MAX_RANK];
+    bool any_shape; /* a scalar input that may be fed any shape, and keeps it, as in ONNX Runtime */
 } fr_declaration;
 
 typedef struct fr_import {
     fr_bytes model;   /* must last as long as the graph: weights are not copied */
     const char *path; /* for external data; NULL if the model came from memory */
     FR_LIST(fr_pin) pins;
+    bool exact_ranks; /* a pin gives a scalar input any shape; otherwise [1] stands for a scalar */
 
     /* The importer fills the rest, in the graph's arena, even if it ends with FR_E_SPECIALIZE. */
     FR_LIST(fr_declaration) inputs, outputs;

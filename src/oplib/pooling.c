@@ -1,12 +1,34 @@
 #include "oplib/pooling.h"
 
+#include "base/integer.h"
 #include "ops/compose.h"
+
+static fr_dim padded_size(fr_val x, const fr_window *window, int i) {
+    return fr_dim_add(fr_extent(x, i + 2), fr_dim_add(window->before.at[i], window->after.at[i]));
+}
+
+/* How far `admits_small` lets the first window reach beyond the padding. */
+static int64_t tolerance(const fr_pooling *p, int i) {
+    int64_t span = fr_window_extent(p->taps.at[i], p->window.dilations.at[i]);
+    return p->admits_small && !p->ceil_mode ? fr_min_int(p->window.strides.at[i], span) - 1 : 0;
+}
+
+/* How far it does reach. In this form the padded size becomes max(size, span), which stays short
+ * through a series of pools. */
+static fr_dim shortfall(fr_val x, const fr_pooling *p, int i) {
+    fr_dim padded = fr_dim_refresh(padded_size(x, &p->window, i));
+    int64_t span = fr_window_extent(p->taps.at[i], p->window.dilations.at[i]);
+    return fr_dim_sub(fr_dim_maxi(padded, span), padded);
+}
 
 /* Expresses `ceil_mode` as extra padding at the end. The overhang is less than a stride, and a
  * window starts within the image exactly when less than its span lies beyond the image. So the
  * padding can be a constant even where the image's size is symbolic. */
 static fr_window with_overhang(fr_val x, const fr_pooling *p) {
     fr_window window = p->window;
+    for (int i = 0; i < p->taps.count; i++)
+        if (tolerance(p, i))
+            window.after.at[i] = fr_dim_add(window.after.at[i], shortfall(x, p, i));
     for (int i = 0; p->ceil_mode && i < p->taps.count; i++) {
         int64_t stride = window.strides.at[i],
                 span = fr_window_extent(p->taps.at[i], window.dilations.at[i]);
@@ -21,7 +43,17 @@ static fr_window with_overhang(fr_val x, const fr_pooling *p) {
 }
 
 static bool expect_pooling(fr_builder *b, fr_val x, const fr_pooling *p) {
-    return fr_expect_image(b, x) && fr_expect_window(b, fr_rank(x) - 2, p->taps, &p->window);
+    if (!fr_expect_image(b, x) || !fr_expect_window(b, fr_rank(x) - 2, p->taps, &p->window))
+        return false;
+    for (int i = 0; i < p->taps.count; i++) {
+        fr_dim padded = padded_size(x, &p->window, i);
+        int64_t span = fr_window_extent(p->taps.at[i], p->window.dilations.at[i]);
+        if (tolerance(p, i))
+            fr_require(b, fr_dim_gei(padded, span - tolerance(p, i)),
+                       "a window of {} does not fit in a padded size of {}",
+                       FR_SHAPE(fr_int(b, span), padded));
+    }
+    return !fr_failed(b);
 }
 
 /* Pools a channels-first image. The result is channels-last. */
@@ -78,7 +110,7 @@ static fr_val window_sizes(fr_builder *b, fr_val x, const fr_pooling *p, bool co
         uniform &= fr_dim_is(uncounted.before.at[i], 0) && fr_dim_is(uncounted.after.at[i], 0);
         taps *= (double)p->taps.at[i];
     }
-    if (uniform) return fr_scalar_like(b, x, taps);
+    if (uniform || (count_padding && p->counts_overhang)) return fr_scalar_like(b, x, taps);
     fr_val ones = fr_full(b, fr_dtype_of(x), plane, 1);
     return fr_pool(b, ones, (fr_pool_attrs){uncounted, p->taps, FR_SUM});
 }

@@ -82,9 +82,10 @@ static int find_slot_from(const fr_model *model, const char *name, int guess) {
 
 int fr_find_slot(const fr_model *model, const char *name) { return find_slot_from(model, name, 0); }
 
-/* As in ONNX Runtime, any tensor of one element will do for a scalar. */
-static bool shape_fits(const fr_port_info *port, const fr_array *array) {
-    if (port->rank < 0) return true;
+/* As in ONNX Runtime, any shape will do for a scalar. Without a compiler to make a variant for it,
+ * it must have one element. */
+static bool shape_fits(const fr_model *model, const fr_port_info *port, const fr_array *array) {
+    if (port->rank < 0 || (port->rank == 0 && model->choose)) return true;
     if (port->rank > 0 && port->rank != array->rank) return false;
     for (int axis = 0; axis < array->rank; axis++) {
         int64_t wanted = port->rank == 0 ? 1 : port->shape[axis];
@@ -93,13 +94,14 @@ static bool shape_fits(const fr_port_info *port, const fr_array *array) {
     return true;
 }
 
-static fr_status check_array(const fr_port_info *port, const fr_array *array, fr_error *err) {
+static fr_status check_array(const fr_model *model, const fr_port_info *port, const fr_array *array,
+                             fr_error *err) {
     if (array->dtype != port->dtype)
         return fr_fail(err, FR_E_INPUT, "input \"%s\" has type %s, but the model expects %s",
                        port->name, type_name(array->dtype), type_name(port->dtype));
     int64_t bytes = fr_array_bytes(array);
     if (bytes < 0) return fr_fail(err, FR_E_INPUT, "input \"%s\" has an invalid shape", port->name);
-    if (!shape_fits(port, array))
+    if (!shape_fits(model, port, array))
         return fr_fail(err, FR_E_INPUT, "input \"%s\" has shape %s, but the model expects %s",
                        port->name, shape_phrase(array->rank, array->shape, NULL).text,
                        shape_phrase(port->rank, port->shape, port->size_names).text);
@@ -162,7 +164,7 @@ fr_status fr_match_inputs(const fr_model *model, const fr_array *arrays, int cou
                            "input \"%s\" was compiled as its default value; to feed it, compile "
                            "the model with its --shape",
                            port->name);
-        FR_TRY(check_array(port, &arrays[i], err));
+        FR_TRY(check_array(model, port, &arrays[i], err));
         fed[slot] = &arrays[i];
     }
     for (int slot = 0; slot < inputs; slot++)

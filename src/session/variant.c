@@ -22,12 +22,16 @@ typedef struct assumptions {
 
 /* ---- Checking inputs against a variant's assumptions. */
 
-static bool meets_pin(const fr_array *array, const fr_array *pin, const fr_port_info *port) {
-    if (port->rank != 0 && array->rank != pin->rank) return false; /* a scalar may come as [1] */
+static bool meets_pin(const fr_array *array, const fr_array *pin) {
+    if (array->rank != pin->rank) return false;
     for (int axis = 0; axis < pin->rank; axis++)
         if (pin->shape[axis] >= 0 && pin->shape[axis] != array->shape[axis]) return false;
     size_t bytes = pin->data ? (size_t)fr_array_bytes(pin) : 0;
     return bytes == 0 || memcmp(pin->data, array->data, bytes) == 0;
+}
+
+static bool outranks_scalar(const fr_model *dispatcher, const fr_array *const *fed, int slot) {
+    return fed[slot] && fed[slot]->rank > 0 && fr_slot_port(dispatcher, slot)->rank == 0;
 }
 
 static bool meets_sizes(const fr_array *const *fed, const assumptions *a) {
@@ -46,7 +50,7 @@ bool fr_variant_fits(const fr_model *variant, const fr_variant_query *query) {
     for (int slot = 0; slot < slots; slot++) {
         const fr_array *pin = a->pins[slot].name ? &a->pins[slot] : NULL;
         if (slot >= required && !pin != !fed[slot]) return false;
-        if (pin && !meets_pin(fed[slot], pin, fr_slot_port(dispatcher, slot))) return false;
+        if (pin ? !meets_pin(fed[slot], pin) : outranks_scalar(dispatcher, fed, slot)) return false;
     }
     return meets_sizes(fed, a);
 }
@@ -106,14 +110,15 @@ fr_status fr_first_variant(fr_arena *arena, const fr_model *dispatcher, const fr
 }
 
 /* An input with a default value is a constant unless it is pinned, so one that is fed starts with
- * its rank pinned. */
+ * its rank pinned. So does a scalar that is fed another rank. */
 static fr_specializer new_specializer(fr_arena *arena, assumptions *a, const fr_model *dispatcher,
                                       const fr_options *options, const fr_array *const *fed) {
     fr_specializer s = {a->arena, options};
     int required = fr_model_port_count(dispatcher, FR_PORT_INPUT);
     for (int slot = 0; slot < fr_slot_count(dispatcher); slot++) {
-        fr_actual_input input = {fr_slot_port(dispatcher, slot), fed[slot], &a->pins[slot]};
-        if (slot >= required && fed[slot]) fr_pin_input(a->arena, &input, FR_NEEDS_RANK);
+        fr_actual_input input = {fr_slot_port(dispatcher, slot), fed[slot], &a->pins[slot], true};
+        if ((slot >= required && fed[slot]) || outranks_scalar(dispatcher, fed, slot))
+            fr_pin_input(a->arena, &input, FR_NEEDS_RANK);
         FR_PUSH(arena, s.inputs, input);
     }
     return s;
@@ -128,6 +133,8 @@ fr_status fr_variant_for(fr_arena *arena, const fr_source *source, const fr_vari
     assumptions *a = new_assumptions(arena, query->dispatcher);
     fr_specializer s =
         new_specializer(arena, a, query->dispatcher, &source->request.options, query->fed);
+    for (int slot = 0; slot < fr_slot_count(query->dispatcher); slot++)
+        request->exact_ranks |= outranks_scalar(query->dispatcher, query->fed, slot);
 
     /* If a pin has fixed a namesake that differs in these inputs, a second attempt ignores names.
      */

@@ -13,8 +13,9 @@ const fr_onnx_attribute *fr_onnx_attribute_of(const fr_onnx_site *site, const ch
     const fr_onnx_attribute *attribute = NULL;
     for (int i = 0; i < site->proto->attributes.count; i++) {
         if (strcmp(site->proto->attributes.at[i].name, name) != 0) continue;
-        attribute = &site->proto->attributes.at[i]; /* as in ONNX Runtime, the last one counts */
+        attribute = &site->proto->attributes.at[i];
         site->read[i] = true;
+        break;
     }
     if (!attribute || !*attribute->reference) return attribute;
     return find(&site->walk->scope->arguments, attribute->reference);
@@ -166,5 +167,11 @@ fr_axes fr_onnx_axes(fr_onnx_node *n, fr_onnx_integers axes, int rank) {
         if (set & FR_AXIS(axis)) fr_build_fail(n->b, FR_E_SHAPE, "axis %d is given twice", axis);
         set |= FR_AXIS(axis);
     }
+    return set;
+}
+
+fr_axes fr_onnx_axis_set(fr_onnx_node *n, fr_onnx_integers axes, int rank) {
+    fr_axes set = 0;
+    for (int i = 0; i < axes.count; i++) set |= FR_AXIS(fr_onnx_axis(n, axes.at[i], rank));
     return set;
 }

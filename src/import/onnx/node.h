@@ -113,6 +113,9 @@ fr_ints fr_onnx_ints(fr_onnx_node *n, const char *name, int count, int64_t fill)
 int fr_onnx_axis(fr_onnx_node *n, int64_t axis, int rank);
 fr_axes fr_onnx_axes(fr_onnx_node *n, fr_onnx_integers axes, int rank); /* none may repeat */
 
+/* The same where ONNX Runtime lets an axis be listed twice. */
+fr_axes fr_onnx_axis_set(fr_onnx_node *n, fr_onnx_integers axes, int rank);
+
 /* ---- Operands that are read as sizes or constants. An absent one (NULL) gives an empty list. */
 
 typedef struct fr_onnx_sizes {

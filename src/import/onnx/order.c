@@ -1,5 +1,7 @@
 /* Sorts a graph's nodes topologically. The depth-first search has an explicit stack, since chains
  * can be long. */
+#include <string.h>
+
 #include "import/onnx/proto.h"
 
 typedef enum progress { UNSEEN, STARTED, PLACED } progress;
@@ -15,7 +17,8 @@ typedef struct vertex {
 typedef struct sorter {
     fr_arena *arena;
     fr_onnx_graph *graph;
-    fr_map makers;   /* name -> vertex */
+    fr_map makers; /* name -> vertex */
+    fr_map inputs;
     fr_map supplied; /* inputs, initializers, and the captures found so far */
     FR_LIST(vertex *) stack;
 } sorter;
@@ -76,12 +79,23 @@ static fr_status place(sorter *s, vertex *root, fr_error *err) {
     return FR_OK;
 }
 
+static bool is_constant(const vertex *v) {
+    return !*v->proto->domain && strcmp(v->proto->op, "Constant") == 0;
+}
+
+/* To ONNX Runtime a Constant is one more initializer, and the last of a name counts. */
+static bool replaces_constant(const sorter *s, const vertex *v, const char *name) {
+    const vertex *earlier = fr_map_find(&s->makers, name);
+    return is_constant(v) && (earlier ? is_constant(earlier) : !fr_map_find(&s->inputs, name));
+}
+
 static fr_status add_vertex(sorter *s, vertex *v, fr_error *err) {
     FR_EACH (attribute, v->proto->attributes)
         if (attribute->graph) FR_TRY(fr_onnx_order(attribute->graph, s->arena, err));
     FR_EACH (name, v->proto->outputs) {
         if (!**name) continue;
-        if (fr_map_find(&s->makers, *name) || fr_map_find(&s->supplied, *name))
+        bool defined = fr_map_find(&s->makers, *name) || fr_map_find(&s->supplied, *name);
+        if (defined && !replaces_constant(s, v, *name))
             return fr_fail(err, FR_E_FORMAT, "the value \"%s\" is defined twice", *name);
         fr_map_set(&s->makers, *name, v);
     }
@@ -89,7 +103,8 @@ static fr_status add_vertex(sorter *s, vertex *v, fr_error *err) {
 }
 
 fr_status fr_onnx_order(fr_onnx_graph *graph, fr_arena *arena, fr_error *err) {
-    sorter s = {arena, graph, {arena}, {arena}};
+    sorter s = {arena, graph, {arena}, {arena}, {arena}};
+    FR_EACH (port, graph->inputs) fr_map_set(&s.inputs, port->declared.name, port);
     FR_EACH (port, graph->inputs) fr_map_set(&s.supplied, port->declared.name, port);
     FR_EACH (stored, graph->initializers) fr_map_set(&s.supplied, stored->name, stored);
     int count = graph->nodes.count;

@@ -40,6 +40,10 @@ fr_status fr_onnx_declare_ports(fr_onnx_importer *importer, fr_error *err) {
         declared.has_default = fr_map_find(&defaults, declared.name) != NULL;
         /* Before IR version 4, every weight had to be listed as an input. */
         if (declared.has_default && importer->model.ir_version < 4) continue;
+        /* Tools that add weights to that list may repeat one, or give it no type. */
+        if (declared.has_default &&
+            (declared.dtype == FR_NO_DTYPE || fr_map_find(&seen, declared.name)))
+            continue;
         FR_TRY(check_port(arena, "input", port, err));
         if (declared.dtype == FR_NO_DTYPE)
             return fr_fail(err, FR_E_FORMAT, "input \"%s\" has no element type", declared.name);
@@ -47,6 +51,7 @@ fr_status fr_onnx_declare_ports(fr_onnx_importer *importer, fr_error *err) {
             return fr_fail(err, FR_E_FORMAT, "input \"%s\" is listed twice", declared.name);
         fr_map_set(&seen, declared.name, port);
         open_zero_sizes(&declared);
+        declared.any_shape = declared.has_rank && declared.shape.count == 0;
         FR_PUSH(arena, importer->import->inputs, declared);
     }
     FR_EACH (port, graph->outputs) {
@@ -74,11 +79,16 @@ static const char *shared_name(const fr_builder *b, const fr_declaration *declar
     return name;
 }
 
+static fr_ints pinned_shape(fr_onnx_importer *importer, const fr_declaration *declared) {
+    const fr_pin *pin = fr_pin_of(importer->import, declared->name);
+    if (pin && declared->any_shape && importer->import->exact_ranks) return pin->tensor.shape;
+    return fr_pinned_shape(importer->b, declared, pin);
+}
+
 /* A size that is pinned on one input is fixed for all those that share its name. */
 static void share_pinned_sizes(fr_onnx_importer *importer, fr_map *sizes) {
     FR_EACH (declared, importer->import->inputs) {
-        fr_ints shape =
-            fr_pinned_shape(importer->b, declared, fr_pin_of(importer->import, declared->name));
+        fr_ints shape = pinned_shape(importer, declared);
         for (int axis = 0; axis < shape.count; axis++) {
             const char *name = shared_name(importer->b, declared, axis);
             if (name && shape.at[axis] >= 0)
@@ -87,10 +97,10 @@ static void share_pinned_sizes(fr_onnx_importer *importer, fr_map *sizes) {
     }
 }
 
-static fr_type input_type(fr_onnx_importer *importer, fr_map *sizes, const fr_declaration *declared,
-                          const fr_pin *pin) {
+static fr_type input_type(fr_onnx_importer *importer, fr_map *sizes,
+                          const fr_declaration *declared) {
     fr_builder *b = importer->b;
-    fr_ints shape = fr_pinned_shape(b, declared, pin);
+    fr_ints shape = pinned_shape(importer, declared);
     fr_type type = {declared->dtype, {shape.count}};
     for (int axis = 0; axis < shape.count; axis++) {
         const char *name = shared_name(importer->b, declared, axis);
@@ -132,7 +142,7 @@ void fr_onnx_add_inputs(fr_onnx_walk *walk) {
     FR_EACH (declared, importer->import->inputs) {
         const fr_pin *pin = fr_pin_of(importer->import, declared->name);
         if (declared->has_default && !pin) continue;
-        fr_type type = input_type(importer, &sizes, declared, pin);
+        fr_type type = input_type(importer, &sizes, declared);
         if (fr_failed(b)) return;
         fr_val v = pin && pin->tensor.data ? fr_pinned_value(b, declared->name, type, &pin->tensor)
                                            : fr_add_input(b, declared->name, type);

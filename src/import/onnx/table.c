@@ -51,7 +51,11 @@ static const versions *versions_of(fr_onnx_importer *importer, const fr_onnx_nod
 
 fr_onnx_callee fr_onnx_resolve(fr_onnx_importer *importer, const fr_onnx_function *within,
                                const fr_onnx_node_proto *proto) {
-    fr_onnx_callee callee = {.opset = version_in(&importer->model.opsets, proto->domain, 1)};
+    /* ONNX Runtime takes the newest version of a domain that a model does not import. The oldest
+     * files import none. */
+    const fr_onnx_opsets *opsets = &importer->model.opsets;
+    int unstated = !*proto->domain && opsets->count ? FR_ONNX_NEWEST_OPSET : 1;
+    fr_onnx_callee callee = {.opset = version_in(opsets, proto->domain, unstated)};
     if (within) callee.opset = version_in(&within->opsets, proto->domain, callee.opset);
     const versions *rows = versions_of(importer, proto);
     for (int i = 0; rows && i < rows->count; i++) {

@@ -8,6 +8,9 @@
 static const struct {
     const char *name, *op; /* `op` is NULL for any operator */
 } without_effect[] = {
+    /* Exporters' notes. */
+    {"doc_string"},
+    {"name"},
     /* Hints about memory, and about how to compute. */
     {"consumed_inputs"},
     {"inplace"},
@@ -26,6 +29,7 @@ static const struct {
     /* What the node's operands and results already show. */
     {"output_sequence"},
     {"mask_index_type", "EmbedLayerNormalization"},
+    {"dtype", "Constant"},
     {"dtype", "SequenceEmpty"},
     {"type", "Optional"},
 };

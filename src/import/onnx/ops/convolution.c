@@ -77,6 +77,9 @@ fr_pooling fr_onnx_pooling(fr_onnx_node *n, fr_val x) {
     int axes = fr_rank(x) - 2;
     fr_pooling p = {fr_onnx_window(n, axes), fr_onnx_ints(n, "kernel_shape", axes, 1),
                     fr_onnx_flag(n, "ceil_mode", false) && !is_same(auto_pad_of(n))};
+    /* ONNX Runtime rounds the count of further windows towards zero, and text recognisers rely on
+     * it. */
+    p.admits_small = true;
     apply_auto_pad(n, x, p.taps, &p.window);
     return p;
 }

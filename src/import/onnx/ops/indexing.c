@@ -116,10 +116,10 @@ static void reverse_sequence(fr_onnx_node *n) {
 static void compress(fr_onnx_node *n) {
     int axis;
     fr_val x = flattened_unless_axis(n, &axis);
-    if (!fr_expect_rank(n->b, n->in[1], "the condition", 1)) return;
+    fr_val mask = fr_merge_axes(n->b, n->in[1], 0, fr_rank(n->in[1])); /* as in ONNX Runtime */
     /* If the mask and the axis differ in length, the excess of the longer is ignored. */
-    fr_dim common = fr_dim_min(fr_extent(n->in[1], 0), fr_extent(x, axis));
-    fr_val mask = fr_narrow(n->b, n->in[1], 0, fr_int(n->b, 0), common);
+    fr_dim common = fr_dim_min(fr_extent(mask, 0), fr_extent(x, axis));
+    mask = fr_narrow(n->b, mask, 0, fr_int(n->b, 0), common);
     n->out[0] = fr_gather(n->b, x, fr_nonzero(n->b, mask), axis);
 }
 

@@ -69,10 +69,8 @@ static void concat(fr_onnx_node *n) {
 /* Unlike in AveragePool, count_include_pad also counts what ceil_mode adds beyond the padding. */
 static fr_val windowed_average(fr_onnx_node *n, fr_val x) {
     fr_pooling p = fr_onnx_pooling(n, x);
-    if (!fr_onnx_flag(n, "count_include_pad", false)) return fr_average_pool(n->b, x, p, false);
-    double taps = 1;
-    for (int i = 0; i < p.taps.count; i++) taps *= (double)p.taps.at[i];
-    return fr_div(n->b, fr_sum_pool(n->b, x, p), fr_scalar_like(n->b, x, taps));
+    p.counts_overhang = true;
+    return fr_average_pool(n->b, x, p, fr_onnx_flag(n, "count_include_pad", false));
 }
 
 enum { WINDOWED, GLOBAL };

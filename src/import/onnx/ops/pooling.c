@@ -63,6 +63,7 @@ static void max_unpool(fr_onnx_node *n) {
 
 static void average_pool(fr_onnx_node *n) {
     fr_pooling p = fr_onnx_pooling(n, n->in[0]);
+    p.counts_overhang = n->opset < 19 && !p.ceil_mode; /* as in ONNX Runtime */
     n->out[0] = fr_average_pool(n->b, n->in[0], p, fr_onnx_flag(n, "count_include_pad", false));
 }
 

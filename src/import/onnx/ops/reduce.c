@@ -36,9 +36,8 @@ static fr_val keeping_axes(fr_onnx_node *n, fr_val result, fr_axes axes) {
 static void reduce(fr_onnx_node *n) {
     fr_val x = n->in[0];
     fr_onnx_integers listed = fr_onnx_moved_ints(n, "axes", 1, n->variant == FR_SUM ? 13 : 18);
-    fr_axes axes = 0; /* ONNX Runtime lets an axis be listed twice */
-    for (int i = 0; i < listed.count && fr_rank(x) > 0; i++) /* and a scalar have any */
-        axes |= FR_AXIS(fr_onnx_axis(n, listed.at[i], fr_rank(x)));
+    /* ONNX Runtime lets a scalar be reduced along any axes. */
+    fr_axes axes = fr_rank(x) > 0 ? fr_onnx_axis_set(n, listed, fr_rank(x)) : 0;
     if (!fr_onnx_flag(n, "noop_with_empty_axes", false) && listed.count == 0)
         axes = fr_axis_range(0, fr_rank(x));
     fr_val result = fr_cast(n->b, reduction(n->b, n->variant, x, axes), fr_dtype_of(x));

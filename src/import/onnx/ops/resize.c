@@ -33,6 +33,7 @@ static fr_ints listed_axes(fr_onnx_node *n) {
 
 static void apply_scales(fr_onnx_node *n, fr_val scales, fr_ints listed, fr_resize_axis *axes) {
     fr_builder *b = n->b;
+    if (fr_rank(scales) > 1) scales = fr_merge_axes(b, scales, 0, fr_rank(scales));
     if (!fr_expect_dtype(b, scales, "the scales", FR_F32) ||
         !fr_expect_shape(b, scales, "the scales", FR_SHAPE(fr_int(b, listed.count))))
         return;
@@ -85,10 +86,13 @@ static fr_resize_options options_of(fr_onnx_node *n) {
         "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize", NULL};
     static const char *const rules[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil",
                                         NULL};
+    /* ONNX Runtime takes an empty rule for that of opset 10. */
+    bool old_rule = !*fr_onnx_string(n, "nearest_mode", rules[0]);
     return (fr_resize_options){
         .kind = interpolation_of(n),
         .mapping = (fr_resize_mapping)fr_onnx_choice(n, "coordinate_transformation_mode", mappings),
-        .nearest = (fr_nearest_rule)fr_onnx_choice(n, "nearest_mode", rules),
+        .nearest = old_rule ? FR_UP_IF_SHRINKING
+                            : (fr_nearest_rule)fr_onnx_choice(n, "nearest_mode", rules),
         .cubic_a = fr_onnx_float(n, "cubic_coeff_a", -0.75),
         .outside = fr_onnx_float(n, "extrapolation_value", 0),
         .exclude_outside = fr_onnx_flag(n, "exclude_outside", false),

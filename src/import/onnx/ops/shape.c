@@ -42,7 +42,7 @@ static bool is_one(fr_onnx_node *n, fr_val x, int axis) {
 static void squeeze(fr_onnx_node *n) {
     fr_val x = n->in[0];
     fr_onnx_integers listed = fr_onnx_moved_ints(n, "axes", 1, 13);
-    fr_axes axes = fr_onnx_axes(n, listed, fr_rank(x));
+    fr_axes axes = fr_onnx_axis_set(n, listed, fr_rank(x));
     for (int axis = 0; axis < fr_rank(x) && listed.count == 0 && !fr_failed(n->b); axis++)
         if (is_one(n, x, axis)) axes |= FR_AXIS(axis);
     n->out[0] = fr_squeeze(n->b, x, axes);
@@ -76,23 +76,10 @@ static void tile(fr_onnx_node *n) {
     n->out[0] = fr_tile(n->b, n->in[0], fr_onnx_shape_of(n, n->in[1]));
 }
 
-static void concat(fr_onnx_node *n) {
-    if (n->opset >= 4) fr_onnx_needs(n, "axis");
-    /* PyTorch lets an empty vector be concatenated with a tensor of any rank, and its exports keep
-     * those operands. */
-    int count = 0;
-    for (int i = 0; i < n->n_in; i++)
-        if (fr_rank(n->in[i]) != 1 || !fr_dim_is(fr_extent(n->in[i], 0), 0))
-            n->in[count++] = n->in[i];
-    int axis = fr_onnx_axis(n, fr_onnx_int(n, "axis", 1), fr_rank(n->in[0]));
-    n->out[0] = fr_concat(n->b, count ? count : 1, n->in, axis);
-}
-
 static const char narrow[] = "types narrower than a byte";
 
 /* clang-format off */
 FR_ONNX_ROWS(shape, "",
-    {"Concat", 1, concat, 1, FR_ONNX_MANY},
     {"Expand", 8, expand, 2, 2},
     {"Flatten", 1, flatten, 1, 1, narrow},
     {"Shape", 1, shape, 1, 1},

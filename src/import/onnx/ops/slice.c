@@ -21,10 +21,11 @@ static fr_shape zeros(fr_builder *b, int rank) {
 
 static void slice(fr_onnx_node *n) {
     fr_builder *b = n->b;
-    fr_onnx_integers listed = fr_onnx_moved_ints(n, "axes", 3, 10);
-    fr_onnx_sizes starts = fr_onnx_moved_sizes(n, "starts", 1, 10);
-    fr_onnx_sizes ends = fr_onnx_moved_sizes(n, "ends", 2, 10);
-    fr_onnx_sizes steps = fr_onnx_moved_sizes(n, "steps", 4, 10);
+    int since = n->variant; /* the opset from which the lists are operands */
+    fr_onnx_integers listed = fr_onnx_moved_ints(n, "axes", 3, since);
+    fr_onnx_sizes starts = fr_onnx_moved_sizes(n, "starts", 1, since);
+    fr_onnx_sizes ends = fr_onnx_moved_sizes(n, "ends", 2, since);
+    fr_onnx_sizes steps = fr_onnx_moved_sizes(n, "steps", 4, since);
     fr_expect(b, ends.count == starts.count && (steps.count == 0 || steps.count == starts.count),
               "its starts, ends and steps differ in number");
     fr_ints axes = chosen_axes(n, listed, starts.count);
@@ -107,10 +108,11 @@ static void trilu(fr_onnx_node *n) {
 /* clang-format off */
 FR_ONNX_ROWS(slice, "",
     {"CenterCropPad", 18, center_crop_pad, 2, 2},
+    {"DynamicSlice", 1, slice, 3, 5},
     {"Pad", 1, pad, 1, 1, "reflecting an axis of open size by a constant that is not less than it"},
     {"Pad", 11, pad, 2, 3},
     {"Pad", 18, pad, 2, 4, "types narrower than a byte"},
-    {"Slice", 1, slice, 1, 1},
+    {"Slice", 1, slice, 1, 1, .variant = 10},
     {"Slice", 10, slice, 3, 5},
     {"Split", 2, split, 1, 1},
     {"Split", 13, split, 1, 2},

@@ -23,7 +23,7 @@ static void affine_grid(fr_onnx_node *n) {
 }
 
 static void roi_align(fr_onnx_node *n) {
-    static const char *const modes[] = {"avg", "max", NULL};
+    static const char *const modes[] = {"avg", "max", "AVG", "MAX", NULL};
     static const char *const mappings[] = {"half_pixel", "output_half_pixel", NULL};
     fr_region_options options = {
         .height = fr_onnx_int(n, "output_height", 1),
@@ -32,7 +32,7 @@ static void roi_align(fr_onnx_node *n) {
         .samples = fr_onnx_int(n, "sampling_ratio", 0),
         .half_pixel =
             n->opset >= 16 && fr_onnx_choice(n, "coordinate_transformation_mode", mappings) == 0,
-        .maximum = fr_onnx_choice(n, "mode", modes) == 1,
+        .maximum = fr_onnx_choice(n, "mode", modes) % 2 == 1,
     };
     n->out[0] = fr_roi_align(n->b, n->in[0], n->in[1], n->in[2], options);
 }
@@ -50,12 +50,18 @@ static void max_roi_pool(fr_onnx_node *n) {
                                 images, options);
 }
 
+/* ONNX Runtime reads only the first element of a setting. */
+static fr_val setting(fr_onnx_node *n, fr_val v) {
+    if (fr_static_elements(&v->type.shape) <= 1) return fr_onnx_scalar(n, v);
+    return fr_pick(n->b, fr_merge_axes(n->b, v, 0, fr_rank(v)), 0, fr_int(n->b, 0));
+}
+
 static void non_max_suppression(fr_onnx_node *n) {
     fr_builder *b = n->b;
     fr_suppression options = {
-        .max_selected = n->in[2] ? fr_onnx_size_of(n, n->in[2]) : fr_int(b, 0),
-        .overlap = n->in[3] ? fr_onnx_scalar(n, n->in[3]) : fr_scalar_like(b, n->in[0], 0),
-        .threshold = n->in[4] ? fr_onnx_scalar(n, n->in[4]) : NULL,
+        .max_selected = n->in[2] ? fr_onnx_size_of(n, setting(n, n->in[2])) : fr_int(b, 0),
+        .overlap = n->in[3] ? setting(n, n->in[3]) : fr_scalar_like(b, n->in[0], 0),
+        .threshold = n->in[4] ? setting(n, n->in[4]) : NULL,
         .centred = fr_onnx_flag(n, "center_point_box", false),
     };
     n->out[0] = fr_suppress_boxes(b, n->in[0], n->in[1], options);
