@@ -145,7 +145,7 @@ fr_status inspect_command(fr_arena *arena, const arguments *args, fr_error *err)
         return fr_fail(err, FR_E_ARGUMENT, "give --dot or --json, not both");
     bool compiled;
     fr_model *model, *with_steps;
-    FR_TRY(is_artifact(arena, args->model, &compiled, err));
+    FR_TRY(fr_file_is_artifact(arena, args->model, &compiled, err));
     if (compiled) {
         FR_TRY(fr_model_inspect(args->model, &model, err));
         fr_free_model_with(arena, with_steps = model);

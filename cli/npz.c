@@ -83,7 +83,7 @@ fr_status npz_parse(fr_arena *arena, fr_bytes file, const char *path, npz_member
 
 fr_status npz_read(fr_arena *arena, const char *path, npz_members *members, fr_error *err) {
     fr_bytes file;
-    FR_TRY(fr_map_file(arena, path, &file, err));
+    FR_TRY(fr_read_file(arena, path, &file, err));
     return npz_parse(arena, file, path, members, err);
 }
 

@@ -10,7 +10,7 @@
 static fr_status read_npy(fr_arena *arena, const named_file *file, fr_dtype expected,
                           fr_array *array, fr_error *err) {
     fr_bytes bytes;
-    FR_TRY(fr_map_file(arena, file->path, &bytes, err));
+    FR_TRY(fr_read_file(arena, file->path, &bytes, err));
     array->name = file->name;
     return npy_parse(arena, bytes, fr_format(arena, "\"%s\"", file->path), expected, array, err);
 }
@@ -41,18 +41,11 @@ fr_status read_options(fr_arena *arena, const arguments *args, fr_options *optio
     return FR_OK;
 }
 
-fr_status is_artifact(fr_arena *arena, const char *path, bool *answer, fr_error *err) {
-    fr_bytes bytes;
-    FR_TRY(fr_map_file(arena, path, &bytes, err));
-    *answer = fr_is_artifact(bytes.data, bytes.size);
-    return FR_OK;
-}
-
 fr_status open_model(fr_arena *arena, const arguments *args, bool reference, fr_model **model,
                      fr_error *err) {
     static const char *const reference_target = "reference";
     bool compiled;
-    FR_TRY(is_artifact(arena, args->model, &compiled, err));
+    FR_TRY(fr_file_is_artifact(arena, args->model, &compiled, err));
     if (compiled && (args->targets.count || args->constants.count || args->no_winograd ||
                      args->no_speculation || args->dump_dir || args->max_rewrites || args->tuning ||
                      args->on_cpu.count))

@@ -10,8 +10,6 @@
 /* The options for compiling, with the constants read from their files. */
 fr_status read_options(fr_arena *arena, const arguments *args, fr_options *options, fr_error *err);
 
-fr_status is_artifact(fr_arena *arena, const char *path, bool *answer, fr_error *err);
-
 /* Opens `args->model`. With `reference`, it runs on the reference evaluator, uncompiled. */
 fr_status open_model(fr_arena *arena, const arguments *args, bool reference, fr_model **model,
                      fr_error *err);

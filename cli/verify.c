@@ -79,7 +79,7 @@ fr_status verify_command(fr_arena *arena, const arguments *args, fr_error *err) 
     fr_verification how = {sizeof how, args->model, &options, args->tolerance, args->seed};
     bool is_compiled;
     fr_model *model;
-    FR_TRY(is_artifact(arena, args->model, &is_compiled, err));
+    FR_TRY(fr_file_is_artifact(arena, args->model, &is_compiled, err));
     FR_TRY(is_compiled ? open_artifact(arena, args, &how.path, &model, err)
                        : open_model(arena, args, false, &model, err));
     FR_TRY(read_options(arena, args, &options, err));

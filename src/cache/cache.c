@@ -89,8 +89,7 @@ static fr_status explain_miss(const fr_request *request, fr_error *err) {
 
 fr_status fr_load_or_compile(fr_arena *arena, const fr_request *request,
                              const fr_imported *imported, fr_model **model, fr_error *err) {
-    fr_digest content, key;
-    FR_TRY(fr_content_key(arena, request, &imported->report, &content, err));
+    fr_digest content = fr_content_key(arena, request, &imported->report), key;
     *model = request->options.dump_dir ? NULL : fr_load_prebuilt(arena, request, &content);
     if (*model) return FR_OK;
 

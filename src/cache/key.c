@@ -69,19 +69,7 @@ static void add_placement(fr_text *key, const fr_options *options) {
     }
 }
 
-static fr_status add_files(fr_text *key, const fr_import *report, fr_error *err) {
-    FR_EACH (path, report->files) {
-        fr_arena *mapping = fr_arena_child(key->arena);
-        fr_bytes bytes;
-        FR_TRY(fr_map_file(mapping, *path, &bytes, err));
-        fr_printf(key, "file %s ", fr_digest_of(bytes.data, bytes.size).text);
-        fr_arena_release(mapping);
-    }
-    return FR_OK;
-}
-
-fr_status fr_content_key(fr_arena *arena, const fr_request *request, const fr_import *report,
-                         fr_digest *digest, fr_error *err) {
+fr_digest fr_content_key(fr_arena *arena, const fr_request *request, const fr_import *report) {
     fr_text key = fr_text_in(arena);
     fr_printf(&key, "%s %u %u ", request->digest.text, fr_forbidden_speculations(request),
               fr_precision_key(fr_precision_of(&request->options)));
@@ -90,9 +78,8 @@ fr_status fr_content_key(fr_arena *arena, const fr_request *request, const fr_im
     if (request->options.max_rewrites)
         fr_printf(&key, "max_rewrites %lld ", (long long)request->options.max_rewrites);
     add_pins(&key, &request->options);
-    FR_TRY(add_files(&key, report, err));
-    *digest = fr_digest_of(key.data, key.length);
-    return FR_OK;
+    FR_EACH (file, report->files) fr_printf(&key, "file %s ", (*file)->digest.text);
+    return fr_digest_of(key.data, key.length);
 }
 
 fr_status fr_cache_key(fr_arena *arena, const fr_request *request, const fr_digest *content,

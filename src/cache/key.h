@@ -7,8 +7,7 @@
 /* Hashes what the artifact computes: the model, its external data and the options, but no target.
  * Exported stores are looked up by this key, so it must stay the same from one release to the
  * next. */
-fr_status fr_content_key(fr_arena *arena, const fr_request *request, const fr_import *report,
-                         fr_digest *digest, fr_error *err);
+fr_digest fr_content_key(fr_arena *arena, const fr_request *request, const fr_import *report);
 
 /* Hashes the content key with how the artifact is built: the targets, the nodes kept on the CPU,
  * the tuning winners, the compilers and this build of Ferrule. */

@@ -11,7 +11,7 @@ typedef struct call {
 
 static fr_status check_output(const char *output, const fr_import *report, fr_error *err) {
     bool is_source = fr_same_file(output, report->path);
-    FR_EACH (file, report->files) is_source |= fr_same_file(output, *file);
+    FR_EACH (file, report->files) is_source |= fr_same_file(output, (*file)->path);
     if (!is_source) return FR_OK;
     return fr_fail(err, FR_E_ARGUMENT, "the output \"%s\" would overwrite the model", output);
 }
@@ -37,10 +37,11 @@ static fr_status compile_file(fr_arena *arena, void *context, fr_error *err) {
     fr_status status = fr_import_model(arena, &request, &imported, err);
     if (status == FR_E_SPECIALIZE) return ask_for_pins(arena, &imported.report, err);
     FR_TRY(status);
-    if (c->as_c)
-        return fr_write_standalone(arena, &request, imported.graph, c->output, c->name, err);
+    if (c->as_c) {
+        FR_TRY(fr_write_standalone(arena, &request, imported.graph, c->output, c->name, err));
+        return fr_file_set_check(request.file_set, err);
+    }
     FR_TRY(check_output(c->output, &imported.report, err));
-    request.digest = fr_digest_of(request.model.data, request.model.size);
 
     fr_outfile *file;
     FR_TRY(fr_outfile_open(arena, c->output, FR_SHARED_FILE, &file, err));

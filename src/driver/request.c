@@ -48,12 +48,21 @@ fr_status fr_read_tuning(fr_arena *arena, fr_request *request, fr_error *err) {
     return FR_OK;
 }
 
+fr_status fr_read_model(fr_arena *arena, fr_request *request, fr_error *err) {
+    const fr_file *file;
+    request->file_set = fr_file_set_new(arena);
+    FR_TRY(fr_read_model_file(request->file_set, request->path, &file, err));
+    request->model = file->bytes;
+    request->digest = file->digest;
+    return FR_OK;
+}
+
 fr_status fr_request_file(fr_arena *arena, const char *path, const fr_options *options,
                           fr_request *request, fr_error *err) {
     *request = (fr_request){.path = path};
     FR_TRY(fr_read_options(arena, options, &request->options, err));
     FR_TRY(fr_read_tuning(arena, request, err));
-    return fr_map_file(arena, path, &request->model, err);
+    return fr_read_model(arena, request, err);
 }
 
 /* Its namesakes take the size too, unless they have or get their own. */

@@ -20,10 +20,11 @@ typedef struct fr_request {
     bool exact_ranks; /* as in fr_import */
     FR_LIST(fr_bytes) prebuilt;    /* artifacts to search before compiling */
     const char *key, *content_key; /* as in cache/key.h; NULL outside the cache */
-    fr_records winners;            /* from fr_read_tuning */
-    fr_adviser adviser;            /* may be empty */
-    fr_observer observer;          /* may be empty */
-    fr_splitter splitter;          /* may be empty */
+    fr_file_set *file_set; /* that all imports read through; may be NULL if there is no path */
+    fr_records winners;    /* from fr_read_tuning */
+    fr_adviser adviser;    /* may be empty */
+    fr_observer observer;  /* may be empty */
+    fr_splitter splitter;  /* may be empty */
 } fr_request;
 
 /* Those that have failed, or that the options forbid. */
@@ -32,8 +33,10 @@ unsigned fr_forbidden_speculations(const fr_request *request);
 /* Fills `winners` from the file of tuning records, if the options name one. */
 fr_status fr_read_tuning(fr_arena *arena, fr_request *request, fr_error *err);
 
-/* Makes a request for a file: reads the options and their tuning records, and maps the model. It
- * leaves `digest` unset. */
+/* Fills `model`, `digest` and `file_set` from the file at `path`. */
+fr_status fr_read_model(fr_arena *arena, fr_request *request, fr_error *err);
+
+/* Makes a request for a file: reads the options, their tuning records and the model. */
 fr_status fr_request_file(fr_arena *arena, const char *path, const fr_options *options,
                           fr_request *request, fr_error *err);
 

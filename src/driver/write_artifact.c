@@ -142,6 +142,7 @@ fr_status fr_write_artifact(fr_arena *arena, const fr_request *request, const fr
     fr_status status = write_targets(work, request, *imported, &w, err);
     fr_arena_release(work);
     FR_TRY(status);
+    if (request->file_set) FR_TRY(fr_file_set_check(request->file_set, err));
 
     fr_header header = {FR_MAGIC, w.has_device ? FR_FORMAT_VERSION : FR_FORMAT_WITHOUT_DEVICES};
     header.manifest_offset = (uint64_t)file->size;

@@ -2,7 +2,7 @@
 #ifndef FR_IMPORT_IMPORT_H
 #define FR_IMPORT_IMPORT_H
 
-#include "base/file.h"
+#include "base/file_set.h"
 #include "ir/graph.h"
 #include "ir/tensor.h"
 
@@ -42,8 +42,8 @@ typedef struct fr_import {
 
     /* The importer fills the rest, in the graph's arena, even if it ends with FR_E_SPECIALIZE. */
     FR_LIST(fr_declaration) inputs, outputs;
-    FR_LIST(fr_need) needs;      /* the inputs that must be pinned before importing again */
-    FR_LIST(const char *) files; /* the external data that was mapped */
+    FR_LIST(fr_need) needs;         /* the inputs that must be pinned before importing again */
+    FR_LIST(const fr_file *) files; /* the external data that was used */
 } fr_import;
 
 typedef struct fr_imported {

@@ -77,9 +77,8 @@ fr_status fr_build_graph(fr_arena *arena, const fr_request *request, const fr_im
 
 fr_status fr_run_reference(fr_arena *arena, const fr_request *request, const fr_array *inputs,
                            int count, uint64_t seed, fr_reference_run *run, fr_error *err) {
-    fr_source source = {fr_request_for(arena, request, "reference"), .fd = -1};
-    source.request.digest = fr_digest_of(request->model.data, request->model.size);
-    if (request->path) FR_TRY(fr_open_file(arena, request->path, &source.fd, err));
+    fr_source source = {fr_request_for(arena, request, "reference")};
+    if (!request->file_set) source.request.file_set = fr_file_set_new(arena);
     fr_model *model;
     FR_TRY(fr_open_source(arena, &source, &model, err));
     fr_free_model_with(arena, model);

@@ -239,7 +239,7 @@ static fr_status run_reference(benchmark *c, fr_error *err) {
     FR_TRY(fr_read_options(c->arena, settings->options, &request.options, err));
     FR_TRY(fr_read_tuning(c->arena, &request, err));
     if (settings->path) {
-        FR_TRY(fr_map_file(c->arena, settings->path, &request.model, err));
+        FR_TRY(fr_read_model(c->arena, &request, err));
         inputs = (fr_arrays){(fr_array *)settings->inputs, settings->input_count};
     } else {
         FR_TRY(fr_write_one_node(c->arena, settings, &request, &inputs, err));

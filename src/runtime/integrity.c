@@ -1,17 +1,5 @@
 /* Checks that a loaded artifact's weights are those that were compiled. */
-#include <errno.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "runtime/model.h"
-
-/* Reading a mapped page past the end of a truncated file raises SIGBUS, but a system call that
- * reads it just fails. This one compares a word with 0, and then wakes nobody. */
-static bool is_readable(const char *page) {
-    return syscall(SYS_futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, page, 0) == 0 ||
-           errno != EFAULT;
-}
 
 /* The manifest's checksum stands for the whole file, since the manifest has those of the rest. */
 static bool has_same_header(const fr_model *model) {
@@ -29,9 +17,8 @@ static bool is_mapped(const fr_model *model) { return model->image && !model->co
 
 fr_status fr_model_check_file(const fr_model *model, fr_error *err) {
     if (!is_mapped(model)) return FR_OK;
-    size_t last_page = (model->image_size - 1) / FR_FORMAT_PAGE * FR_FORMAT_PAGE;
-    return is_readable(model->image + last_page) && has_same_header(model) ? FR_OK
-                                                                           : overwritten(err);
+    bool same = fr_mapping_is_whole(model->image, model->image_size) && has_same_header(model);
+    return same ? FR_OK : overwritten(err);
 }
 
 fr_status fr_model_recheck_file(const fr_model *model, fr_error *err) {

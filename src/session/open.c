@@ -12,20 +12,28 @@ typedef struct call {
 
 static fr_bytes bytes_of(fr_blob blob) { return (fr_bytes){blob.data, blob.size}; }
 
+static fr_status load_artifact(const call *c, const fr_options *options, fr_error *err) {
+    if (!c->path) return fr_model_load_memory(c->bytes.data, c->bytes.size, c->model, err);
+    FR_TRY(fr_model_load(c->path, c->model, err));
+    return fr_verify_if_asked(options, c->model, err);
+}
+
+static fr_status read_model(fr_arena *arena, fr_request *request, fr_error *err) {
+    if (request->path) return fr_read_model(arena, request, err);
+    request->file_set = fr_file_set_new(arena);
+    request->digest = fr_digest_of(request->model.data, request->model.size);
+    return FR_OK;
+}
+
 static fr_status open_model(fr_arena *arena, void *context, fr_error *err) {
     const call *c = context;
-    fr_source source = {{.model = c->bytes, .path = c->path}, .fd = -1};
+    fr_source source = {{.model = c->bytes, .path = c->path}};
     fr_request *request = &source.request;
     FR_TRY(fr_read_options(arena, c->options, &request->options, err));
-    if (c->path) {
-        FR_TRY(fr_open_file(arena, c->path, &source.fd, err));
-        FR_TRY(fr_map_descriptor(arena, source.fd, c->path, &request->model, err));
-    }
-    if (fr_is_artifact(request->model.data, request->model.size)) {
-        if (!c->path) return fr_model_load_memory(c->bytes.data, c->bytes.size, c->model, err);
-        FR_TRY(fr_model_load(c->path, c->model, err));
-        return fr_verify_if_asked(&request->options, c->model, err);
-    }
+    bool is_artifact = fr_is_artifact(c->bytes.data, c->bytes.size);
+    if (c->path) FR_TRY(fr_file_is_artifact(arena, c->path, &is_artifact, err));
+    if (is_artifact) return load_artifact(c, &request->options, err);
+    FR_TRY(read_model(arena, request, err));
     if (c->snapshot) {
         request->path = c->snapshot->path;
         for (int i = 0; i < c->snapshot->variant_count; i++)
@@ -34,7 +42,6 @@ static fr_status open_model(fr_arena *arena, void *context, fr_error *err) {
     /* A snapshot carries its artifacts, so it opens even where its tuning file is missing. */
     fr_status status = fr_read_tuning(arena, request, err);
     if (status != FR_OK && !c->snapshot) return status;
-    request->digest = fr_digest_of(request->model.data, request->model.size);
     return fr_open_source(arena, &source, c->model, err);
 }
 

@@ -28,12 +28,11 @@ static fr_tensor *gather_inputs(fr_arena *arena, const fr_graph *g, const fr_run
 
 static bool may_go_on(void *run) { return !fr_must_stop(run); }
 
-/* The graph's weights point into mapped files, so a run first checks that those are unmodified. A
- * run only reads the graph, so any number of threads may share it. */
+/* A run only reads the graph, so any number of threads may share it. */
 static fr_status evaluate(fr_arena *arena, void *context, fr_error *err) {
     fr_run *run = context;
     const fr_context *c = fr_context_of(run);
-    FR_TRY(fr_source_read(arena, &c->chosen->reference->source, &(fr_request){0}, err));
+    FR_TRY(fr_file_set_check(c->chosen->reference->source.request.file_set, err));
     const fr_graph *g = c->chosen->reference->graph;
     fr_tensor *outputs = FR_NEW(arena, fr_tensor, g->outputs.count);
     fr_arena_limit(arena, c->memory_limit);

@@ -149,11 +149,11 @@ fr_records fr_parse_records(fr_arena *arena, fr_bytes text, const char *name, fr
 
 fr_status fr_read_records(fr_arena *arena, const char *path, fr_warner warner, fr_records *records,
                           fr_error *err) {
-    fr_arena *mapping = fr_arena_child(arena);
+    fr_arena *scratch = fr_arena_child(arena);
     fr_bytes text;
-    fr_status status = fr_map_file(mapping, path, &text, err);
+    fr_status status = fr_read_file(scratch, path, &text, err);
     if (status == FR_OK) *records = fr_parse_records(arena, text, path, warner);
-    fr_arena_release(mapping);
+    fr_arena_release(scratch);
     if (status == FR_OK || !err) return status;
     return fr_fail(err, status, "the tuning records: %s", err->message);
 }

@@ -123,7 +123,7 @@ static fr_status finish_device_code(fr_cc_job *job, const fr_options *options, f
     while (!fr_process_wait(job->nvcc, POLL_MILLISECONDS));
     const fr_tool *nvcc = &job->toolchain->nvcc;
     FR_TRY(fr_check_tool(nvcc, job->nvcc, err));
-    fr_status status = fr_map_file(job->arena, job->fatbin, bytes, err);
+    fr_status status = fr_read_file(job->arena, job->fatbin, bytes, err);
     if (status == FR_E_MEMORY || (status == FR_OK && bytes->size > 0)) return status;
     return fr_fail(err, FR_E_COMPILER, "%s \"%s\" made no fatbin", nvcc->title, nvcc->setting);
 }
@@ -157,7 +157,7 @@ fr_status fr_cc_finish(fr_cc_job *job, const fr_options *options, fr_code *code,
         FR_TRY(await_compilers(job, "linking", options, err));
     }
     *code = (fr_code){0};
-    fr_status status = fr_map_file(job->arena, job->library, &code->bytes, err);
+    fr_status status = fr_read_file(job->arena, job->library, &code->bytes, err);
     if (status == FR_E_MEMORY) return status;
     if (status == FR_OK) code->architecture = architecture_of(code->bytes);
     if (!code->architecture)

@@ -89,7 +89,7 @@ fr_status fr_resume_search(const fr_spaces *spaces, const char *path, int *resum
     close(fd);
     fr_arena *scratch = fr_arena_child(model->arena);
     fr_bytes text;
-    FR_TRY(fr_map_file(scratch, path, &text, err));
+    FR_TRY(fr_read_file(scratch, path, &text, err));
     FR_TRY(check_contents(text, path, err));
     fr_records records = fr_parse_records(model->arena, text, path, model->warner);
     fr_arena_release(scratch);

@@ -56,9 +56,9 @@ static fr_request request_of_code(fr_arena *arena, const fr_request *request,
     return fr_request_for(arena, request, name);
 }
 
-static bool is_source_of(const fr_model *model, fr_bytes file) {
+static bool is_source_of(const fr_model *model, const fr_request *request) {
     const char *hash = fr_model_find_note(model, "build", "source_hash");
-    return !hash || strcmp(hash, fr_digest_of(file.data, file.size).text) == 0;
+    return !hash || strcmp(hash, request->digest.text) == 0;
 }
 
 static fr_status verify(fr_arena *arena, void *context, fr_error *err) {
@@ -68,12 +68,12 @@ static fr_status verify(fr_arena *arena, void *context, fr_error *err) {
     FR_TRY(fr_read_options(arena, v->options, &request.options, err));
     request.options.warn = NULL; /* the caller got the warnings when the code was compiled */
     FR_TRY(fr_read_tuning(arena, &request, err));
-    FR_TRY(fr_map_file(arena, v->path, &request.model, err));
+    FR_TRY(fr_read_model(arena, &request, err));
     fr_context_set_seed(c->context, v->seed);
     FR_TRY(fr_context_run(c->context, c->inputs, c->count, err));
     const fr_model *model = fr_context_model(c->context);
     if (model->image) FR_TRY(fr_model_verify_weights(model, err));
-    if (!is_source_of(model, request.model))
+    if (!is_source_of(model, &request))
         return fr_fail(err, FR_E_ARGUMENT, "the code was not compiled from \"%s\"", v->path);
     fr_adopt_precision(&request.options, model);
     fr_reference_run reference;
@@ -130,10 +130,10 @@ static fr_status find_source(fr_arena *arena, void *context, fr_error *err) {
                            fr_model_find_note(model, "build", "source_name")};
     const char *changed = NULL;
     for (int i = 0; i < FR_COUNT(paths) && paths[i]; i++) {
-        fr_bytes file;
-        if (fr_map_file(arena, paths[i], &file, NULL) != FR_OK) continue;
+        fr_request candidate = {.path = paths[i]};
+        if (fr_read_model(arena, &candidate, NULL) != FR_OK) continue;
         changed = paths[i];
-        if (!is_source_of(model, file)) continue;
+        if (!is_source_of(model, &candidate)) continue;
         fr_arena *result_arena;
         size_t size = strlen(paths[i]) + 1;
         *q->path =

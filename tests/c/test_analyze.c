@@ -68,7 +68,7 @@ static void assert_all_points_agree(fr_arena *arena, const char *path) {
     fr_error err;
     fr_request request = {.path = path};
     assert_ok(fr_read_options(arena, NULL, &request.options, &err), &err);
-    assert_ok(fr_map_file(arena, path, &request.model, &err), &err);
+    assert_ok(fr_read_file(arena, path, &request.model, &err), &err);
     int count;
     const fr_array *inputs = random_inputs(arena, planned(arena, path), &count);
     fr_reference_run reference;
@@ -137,7 +137,7 @@ ARENA_TEST(a_report_outlives_its_model_and_context) {
 
     const char *path = scratch_path(arena, "trace.json");
     assert_ok(fr_trace_write(trace, path, FR_TRACE_ARRAY, &err), &err);
-    assert_ok(fr_map_file(arena, path, &bytes, &err), &err);
+    assert_ok(fr_read_file(arena, path, &bytes, &err), &err);
     assert_contains(fr_copy_string(arena, (const char *)bytes.data, bytes.size),
                     profile->steps[0]->info->result);
     assert_true(profile->steps[0]->calls == 1);

@@ -25,7 +25,7 @@ static fr_bytes compiled_bytes(fr_arena *arena, sample s) {
     const char *path = scratch_path(arena, "model.frl");
     compile_sample(arena, s, path);
     fr_bytes bytes;
-    assert_int_equal(fr_map_file(arena, path, &bytes, NULL), FR_OK);
+    assert_int_equal(fr_read_file(arena, path, &bytes, NULL), FR_OK);
     return (fr_bytes){fr_copy(arena, bytes.data, bytes.size), bytes.size};
 }
 

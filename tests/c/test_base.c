@@ -75,10 +75,10 @@ ARENA_TEST(maps_find_what_was_put) {
 ARENA_TEST(files_map_or_say_why_not) {
     fr_bytes bytes;
     fr_error err;
-    assert_ok(fr_map_file(arena, FR_SOURCE_DIR "/tests/c/test_base.c", &bytes, &err), &err);
+    assert_ok(fr_read_file(arena, FR_SOURCE_DIR "/tests/c/test_base.c", &bytes, &err), &err);
     assert_memory_equal(bytes.data, "/* Arenas", 9);
-    assert_int_equal(fr_map_file(arena, FR_SOURCE_DIR, &bytes, &err), FR_E_IO);
-    assert_int_equal(fr_map_file(arena, FR_SOURCE_DIR "/absent", &bytes, &err), FR_E_IO);
+    assert_int_equal(fr_read_file(arena, FR_SOURCE_DIR, &bytes, &err), FR_E_IO);
+    assert_int_equal(fr_read_file(arena, FR_SOURCE_DIR "/absent", &bytes, &err), FR_E_IO);
     assert_contains(err.message, "absent");
 }
 

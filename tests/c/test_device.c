@@ -46,7 +46,7 @@ static fr_status load(fr_arena *arena, program *p, fr_model **model, fr_error *e
     if (!p->artifact.data) {
         fr_bytes file;
         const char *path = write_artifact(arena, parse_graph(arena, p->text), "cuda");
-        assert_ok(fr_map_file(arena, path, &file, err), err);
+        assert_ok(fr_read_file(arena, path, &file, err), err);
         char *copy = malloc(file.size);
         assert_non_null(copy);
         p->artifact = (fr_bytes){memcpy(copy, file.data, file.size), file.size};

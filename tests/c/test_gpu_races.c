@@ -17,7 +17,7 @@ static void check(fr_arena *arena, const gpu_case *c, uint64_t seed) {
     assert_built_right(arena, &b, c->small, c->tolerance);
     fr_error err;
     fr_bytes log;
-    assert_ok(fr_map_file(arena, log_path, &log, &err), &err);
+    assert_ok(fr_read_file(arena, log_path, &log, &err), &err);
     if (log.size) fail_msg("%s", fr_copy_string(arena, (const char *)log.data, log.size));
 }
 

@@ -23,7 +23,7 @@ static fr_bytes built(fr_arena *arena, const char *source) {
     while (!fr_process_wait(process, 100)) continue;
     fr_bytes code;
     fr_error err;
-    assert_ok(fr_map_file(arena, library, &code, &err), &err);
+    assert_ok(fr_read_file(arena, library, &code, &err), &err);
     return code;
 }
 
@@ -135,7 +135,7 @@ static fr_text format_2(fr_arena *arena) {
     static const float weights[] = {0.5F, 10, 20, 30};
     fr_bytes host = built(arena, FR_SOURCE_DIR "/tests/c/kept/format2_code.c"), kernel;
     assert_int_equal(
-        fr_map_file(arena, FR_SOURCE_DIR "/tests/c/kept/format2_kernel.cl", &kernel, NULL), FR_OK);
+        fr_read_file(arena, FR_SOURCE_DIR "/tests/c/kept/format2_kernel.cl", &kernel, NULL), FR_OK);
     fr_text manifest = fr_text_in(arena), code = fr_text_in(arena);
     fr_put_bytes(&code, host.data, host.size);
     fr_put_bytes(&code, kernel.data, kernel.size);

@@ -9,7 +9,7 @@
 static fr_import open_case(fr_arena *arena, const char *name) {
     fr_import import = {.path = fr_format(arena, FR_SOURCE_DIR "/tests/cases/%s/model.onnx", name)};
     fr_error err;
-    assert_ok(fr_map_file(arena, import.path, &import.model, &err), &err);
+    assert_ok(fr_read_file(arena, import.path, &import.model, &err), &err);
     return import;
 }
 
@@ -68,7 +68,7 @@ static fr_status import_and_verify(fr_arena *arena, void *model, fr_error *err) 
 static void damage(fr_arena *arena, const char *path, int rounds) {
     fr_bytes file;
     fr_error err;
-    assert_ok(fr_map_file(arena, path, &file, &err), &err);
+    assert_ok(fr_read_file(arena, path, &file, &err), &err);
     uint8_t *copy = fr_copy(arena, file.data, file.size);
     uint64_t state = 1;
     for (int round = 0; round < rounds; round++) {

@@ -100,7 +100,7 @@ ARENA_TEST(a_torn_line_costs_only_itself) {
     assert_int_equal(truncate(path, 50), 0);
     assert_ok(fr_append_record(arena, path, record, &err), &err);
     fr_bytes file;
-    assert_ok(fr_map_file(arena, path, &file, &err), &err);
+    assert_ok(fr_read_file(arena, path, &file, &err), &err);
     assert_int_equal(file.data[50], '\n');
     assert_int_equal(fr_parse_records(arena, file, "f", (fr_warner){0}).count, 1);
 }

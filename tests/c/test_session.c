@@ -55,7 +55,8 @@ typedef struct attempt {
 
 static fr_status open_with_little_memory(fr_arena *arena, void *context, fr_error *err) {
     attempt *a = context;
-    fr_source source = {{a->bytes, fr_digest_of(a->bytes.data, a->bytes.size)}, .fd = -1};
+    fr_source source = {{a->bytes, fr_digest_of(a->bytes.data, a->bytes.size)}};
+    source.request.file_set = fr_file_set_new(arena);
     fr_arena_fail_after(arena, a->requests);
     FR_TRY(fr_read_options(arena, NULL, &source.request.options, err));
     return fr_open_source(arena, &source, &a->model, err);

@@ -255,29 +255,3 @@ def test_a_fixed_size_does_not_carry_over_to_its_namesake(cache):
         y, w = session.run(None, {"x": noise(2, 3), "axes": [1], "z": noise(length)})
         assert y.shape == (2, 1, 3)
         assert_array_equal(w, -noise(length))
-
-
-def test_a_variant_comes_from_the_file_that_was_opened(tmp_path):
-    path = tmp_path / "m.onnx"
-    onnx.save(parse(SUM_ALONG), path)
-    deleted = ferrule.InferenceSession(path)
-    path.unlink()
-    onnx.save(parse(SUM_ALONG), path)
-    overwritten = ferrule.InferenceSession(path)
-    onnx.save(parse(SUM_ALONG.replace("CumSum", "CumSum<reverse=1>")), path)
-    assert_sums(deleted, 2)
-    with pytest.raises(ferrule.FileError, match="has changed"):
-        assert_sums(overwritten, 2)
-
-
-@pytest.mark.parametrize("target", ["native", "reference"])
-def test_a_session_never_mixes_old_and_new_external_data(tmp_path, monkeypatch, target):
-    monkeypatch.setenv("FERRULE_TARGET", target)
-    model = parse("g (float[300] x, int64 a) => (y) { h = Mul(x, w)  y = CumSum(h, a) }", w=X[1])
-    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="weights")
-    os.utime(tmp_path / "weights", (1, 1))
-    session = ferrule.InferenceSession(tmp_path / "m.onnx")
-    assert_allclose(session.run(None, {"x": X[0], "a": 0})[0], X.prod(0).cumsum(), atol=1e-3)
-    (tmp_path / "weights").write_bytes(X[0].tobytes())
-    with pytest.raises(ferrule.FileError, match='weights" to be read again, but it has changed'):
-        session.run(None, {"x": X[0], "a": -1})

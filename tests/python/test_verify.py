@@ -136,9 +136,10 @@ def test_an_artifact_is_verified_against_its_source(verify, command):
     assert command("verify", "m.frl").startswith("against m.onnx\ny: ")
 
     image = bytearray(Path("m.frl").read_bytes())
-    image[4096:4160] = np.full(16, 50, np.float32).tobytes()  # the weights have no checksum
+    image[4096:4160] = np.full(16, 50, np.float32).tobytes()
     Path("m.frl").write_bytes(image)
-    assert "the artifact is damaged" in verify("", model="m.frl")[1]
+    assert "its weights fail their checksum" in command("verify", "m.frl", status=1)
+    command("compile", "m.onnx", FERRULE_CC="cc -O0")
 
     Path("m.onnx").write_bytes(Path("m.onnx").read_bytes() + b"\x32\x01a")
     assert '"m.onnx" is not the model that it came from' in command("verify", "m.frl", status=1)

@@ -91,12 +91,14 @@ static fr_status map_beside_model(fr_onnx_importer *importer, const char *locati
         !is_linked_blob(importer->scratch, path, real, import->path))
         return fr_fail(err, FR_E_FORMAT, "its data file \"%s\" is outside the model's folder",
                        location);
-    FR_TRY(fr_map_file(arena, real, file, err));
+    const fr_file *data;
+    FR_TRY(fr_read_data_file(import->file_set, location, real, &data, err));
+    *file = data->bytes;
     if (fr_onnx_is_lfs_pointer(*file))
         return fr_fail(err, FR_E_FORMAT,
                        "its data file \"%s\" is a Git LFS pointer: fetch it with git lfs pull",
                        path);
-    FR_PUSH(arena, import->files, path);
+    FR_PUSH(arena, import->files, data);
     return FR_OK;
 }
 

@@ -11,18 +11,7 @@
 #include <unistd.h>
 
 #include "runtime/os/forks.h"
-
-static int min_int(int a, long b) { return a < b ? a : (int)b; }
-
-/* Reads the first line of a small file. If that fails, the line is empty. */
-static bool read_line(const char *path, char *line, int size) {
-    FILE *file = fopen(path, "re");
-    if (!file || !fgets(line, size, file)) line[0] = '\0';
-    if (file) (void)fclose(file);
-    return line[0] != '\0';
-}
-
-/* ---- Affinity. */
+#include "runtime/os/limits.h"
 
 static void add_thread(cpu_set_t *cpus, pid_t thread) {
     cpu_set_t own;
@@ -92,85 +81,10 @@ void fr_process_affinity(cpu_set_t *cpus) {
     for (long cpu = sysconf(_SC_NPROCESSORS_ONLN); cpu-- > 0;) CPU_SET((size_t)cpu, cpus);
 }
 
-/* ---- Quotas. */
-
-/* The number in a field of a group's file; 0 for "max", or if there is no such file. */
-static long read_setting(const char *folder, const char *name, int field) {
-    char path[PATH_MAX + 32], line[64];
-    (void)snprintf(path, sizeof path, "%s/%s", folder, name);
-    read_line(path, line, sizeof line);
-    return strtol(field == 0 ? line : strchrnul(line, ' '), NULL, 10);
+static int within_quota(int count) {
+    int64_t quota = fr_cpu_quota("");
+    return count < 1 ? 1 : count < quota ? count : (int)quota;
 }
-
-static int quota_of_group(const char *folder, bool is_v2) {
-    long quota = read_setting(folder, is_v2 ? "cpu.max" : "cpu.cfs_quota_us", 0);
-    if (quota <= 0) return INT_MAX;
-    long period = read_setting(folder, is_v2 ? "cpu.max" : "cpu.cfs_period_us", is_v2);
-    return period > 0 ? min_int(INT_MAX, (quota - 1) / period + 1) : INT_MAX;
-}
-
-/* Each group from the process's own up to the mount's root may set a quota. A container may have
- * only its own subtree mounted, so leading parts of `group` are dropped until the rest exists. */
-static int quota_in_hierarchy(const char *root, const char *mount, const char *group, bool is_v2) {
-    char folder[PATH_MAX];
-    int length = snprintf(folder, sizeof folder, "%s/sys/fs/cgroup%s", root, mount);
-    if (length >= (int)sizeof folder) return INT_MAX;
-    for (;; group = strchrnul(group + 1, '/')) {
-        (void)snprintf(folder + length, sizeof folder - (size_t)length, "%s", group);
-        if (!*group || access(folder, F_OK) == 0) break;
-    }
-    int quota = quota_of_group(folder, is_v2);
-    for (char *slash; (slash = strrchr(folder + length, '/'));) {
-        *slash = '\0';
-        quota = min_int(quota, quota_of_group(folder, is_v2));
-    }
-    return quota;
-}
-
-/* A line of /proc/self/cgroup is ID:CONTROLLERS:GROUP. Version 2 lists no controllers. A hierarchy
- * of version 1 is mounted under their names, as in "cpu,cpuacct", or under "cpu" alone. */
-static int quota_of_line(const char *root, char *line) {
-    strsep(&line, ":");
-    char *controllers = strsep(&line, ":"), *group = strsep(&line, "\n"), mount[128];
-    if (!group) return INT_MAX;
-    if (!*controllers) return quota_in_hierarchy(root, "", group, true);
-    (void)snprintf(mount, sizeof mount, "/%s", controllers);
-    for (const char *name; (name = strsep(&controllers, ","));)
-        if (strcmp(name, "cpu") == 0)
-            return min_int(quota_in_hierarchy(root, mount, group, false),
-                           quota_in_hierarchy(root, "/cpu", group, false));
-    return INT_MAX;
-}
-
-int fr_cgroup_quota(const char *root) {
-    char line[PATH_MAX];
-    (void)snprintf(line, sizeof line, "%s/proc/self/cgroup", root);
-    FILE *groups = fopen(line, "re");
-    int quota = INT_MAX;
-    if (!groups) return quota;
-    while (fgets(line, sizeof line, groups)) quota = min_int(quota, quota_of_line(root, line));
-    (void)fclose(groups);
-    return quota;
-}
-
-/* ---- Counts. */
-
-/* A core is known by the first of its CPUs. A CPU whose topology is hidden counts as a core. */
-int fr_cores_among(const char *root, const cpu_set_t *cpus) {
-    cpu_set_t cores;
-    CPU_ZERO(&cores);
-    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-        if (!CPU_ISSET(cpu, cpus)) continue;
-        char path[PATH_MAX], line[64];
-        (void)snprintf(path, sizeof path,
-                       "%s/sys/devices/system/cpu/cpu%zu/topology/thread_siblings_list", root, cpu);
-        size_t core = read_line(path, line, sizeof line) ? strtoul(line, NULL, 10) : cpu;
-        CPU_SET(core, &cores);
-    }
-    return CPU_COUNT(&cores);
-}
-
-static int within_quota(int count) { return count < 1 ? 1 : min_int(count, fr_cgroup_quota("")); }
 
 int fr_cpu_count(void) {
     cpu_set_t cpus;

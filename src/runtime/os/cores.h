@@ -15,9 +15,4 @@ int fr_cpu_count(void);
  * of a core share its vector units and its caches. */
 int fr_core_count(void);
 
-/* The parts of those counts that come from /proc and /sys, which are looked for under `root`: ""
- * except in tests. The quota is in CPUs, rounded up, and is INT_MAX if there is none. */
-int fr_cgroup_quota(const char *root);
-int fr_cores_among(const char *root, const cpu_set_t *cpus);
-
 #endif

@@ -1,9 +1,13 @@
 #include "runtime/os/region.h"
 
+#include <errno.h>
+#include <linux/futex.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "runtime/abi.h"
 
@@ -54,4 +58,12 @@ void fr_region_free(fr_region *region) {
     else
         free(region->data);
     *region = (fr_region){0};
+}
+
+/* Reading a page past the end of a truncated file raises SIGBUS, but a system call that reads it
+ * just fails. This one compares a word with 0, and then wakes nobody. */
+bool fr_mapping_is_whole(const void *mapping, size_t size) {
+    const char *word = (const char *)mapping + (size - 1) / sizeof(int32_t) * sizeof(int32_t);
+    return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, word, 0) == 0 ||
+           errno != EFAULT;
 }

@@ -17,7 +17,7 @@ void assert_page_is(const char *name, fr_text text) {
     fr_bytes stored;
     fr_error err;
     if (writing) assert_ok(fr_write_file(text.arena, path, text.data, text.length, &err), &err);
-    assert_ok(fr_map_file(text.arena, path, &stored, &err), &err);
+    assert_ok(fr_read_file(text.arena, path, &stored, &err), &err);
     if (stored.size != text.length || memcmp(stored.data, text.data, text.length) != 0)
         fail_msg("docs/%s is out of date: run this test with --write", name);
 }

@@ -55,7 +55,7 @@ static const char *current_path;
 static void run_file(fr_arena *arena) {
     fr_bytes bytes;
     fr_error err;
-    assert_ok(fr_map_file(arena, current_path, &bytes, &err), &err);
+    assert_ok(fr_read_file(arena, current_path, &bytes, &err), &err);
     const char *at = strstr(fr_copy_string(arena, (const char *)bytes.data, bytes.size), PASS_MARK);
     assert_non_null(at);
     while (at) {

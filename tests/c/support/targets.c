@@ -109,7 +109,7 @@ static fr_tensor *run_emulated(fr_arena *arena, const built *b, const fr_tensor 
 
     fr_error err;
     fr_bytes bytes;
-    assert_ok(fr_map_file(arena, results, &bytes, &err), &err);
+    assert_ok(fr_read_file(arena, results, &bytes, &err), &err);
     fr_tensor *outputs = FR_NEW(arena, fr_tensor, b->reference->outputs.count);
     for (int i = 0; i < b->reference->outputs.count; i++) {
         const wire_header *h = fr_copy(arena, bytes.data, sizeof *h);

@@ -8,7 +8,7 @@ size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room) { return size; 
 
 static fr_status replay(fr_arena *arena, void *path, fr_error *err) {
     fr_bytes input;
-    FR_TRY(fr_map_file(arena, path, &input, err));
+    FR_TRY(fr_read_file(arena, path, &input, err));
     return parse(arena, input, err);
 }
 
