@@ -17,7 +17,7 @@ typedef struct fr_request {
     const char *path;              /* NULL if the model came from memory */
     fr_options options;            /* as fr_read_options leaves them */
     unsigned failed_speculations;  /* a mask (ir/speculate.h) */
-    bool exact_ranks; /* as in fr_import */
+    bool exact_ranks;              /* as in fr_import */
     FR_LIST(fr_bytes) prebuilt;    /* artifacts to search before compiling */
     const char *key, *content_key; /* as in cache/key.h; NULL outside the cache */
     fr_file_set *file_set; /* that all imports read through; may be NULL if there is no path */

@@ -39,6 +39,7 @@ typedef struct fr_import {
     const char *path; /* for external data; NULL if the model came from memory */
     FR_LIST(fr_pin) pins;
     bool exact_ranks; /* a pin gives a scalar input any shape; otherwise [1] stands for a scalar */
+    fr_file_set *file_set; /* reads the external data; if NULL, the importer makes its own */
 
     /* The importer fills the rest, in the graph's arena, even if it ends with FR_E_SPECIALIZE. */
     FR_LIST(fr_declaration) inputs, outputs;

@@ -97,7 +97,8 @@ fr_status fr_open_source(fr_arena *arena, fr_source *source, fr_model **model, f
     fr_status status = fr_import_model(arena, &source->request, &imported, err);
     if (status != FR_OK && status != FR_E_SPECIALIZE) return status;
     bool graph_decides_ports = status == FR_OK && !has_defaults(&imported.report);
-    if (graph_decides_ports && !has_scalars(&imported.report) && !imported.graph->speculations && !fr_has_namesakes(imported.graph))
+    if (graph_decides_ports && !has_scalars(&imported.report) && !imported.graph->speculations &&
+        !fr_has_namesakes(imported.graph))
         return fr_first_variant(arena, NULL, source, &imported, model, err);
 
     fr_text manifest = fr_text_in(arena);

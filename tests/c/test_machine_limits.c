@@ -6,6 +6,7 @@
 #include "base/outfile.h"
 #include "base/text.h"
 #include "runtime/os/limits.h"
+#include "support/sample.h"
 #include "support/testing.h"
 
 #define GROUPS "proc/self/cgroup"

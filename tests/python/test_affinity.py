@@ -23,8 +23,9 @@ def work():
     options.intra_op_num_threads = 2
     ferrule.InferenceSession("m.onnx", options).run(None, {"x": np.ones(1 << 20, "f")})
     time.sleep(0.2)  # a worker narrows its affinity for a moment, to leave the caller's core
-    threads = [t for t in Path("/proc/self/task").iterdir() if (t / "comm").read_text() == "ferrule\\n"]
-    print(json.dumps([sorted(os.sched_getaffinity(t)) for t in [0, *(int(t.name) for t in threads)]]))
+    tasks = Path("/proc/self/task").iterdir()
+    workers = [int(t.name) for t in tasks if (t / "comm").read_text() == "ferrule\\n"]
+    print(json.dumps([sorted(os.sched_getaffinity(t)) for t in [0, *workers]]))
 
 def pin():
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])

@@ -5,6 +5,7 @@
 #include "base/integer.h"
 #include "import/onnx/fork.h"
 #include "ir/speculate.h"
+#include "ops/view.h"
 
 enum { MAX_DEPTH = 100 };
 
