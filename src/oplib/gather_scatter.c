@@ -194,19 +194,24 @@ fr_val fr_segment_numbers(fr_builder *b, fr_val cuts, fr_dim length) {
     return fr_narrow(b, fr_scan(b, FR_SUM, marks, 0), 0, fr_int(b, 0), length);
 }
 
-/* Whether each of the sorted rows differs from the one before. */
-static fr_val starts_of_runs(fr_builder *b, fr_val sorted) {
-    fr_val at = fr_iota(b, fr_extent(sorted, 0)), zero = fr_scalar_like(b, at, 0);
-    fr_val previous = fr_gather(b, sorted, fr_max(b, fr_add_scalar(b, at, -1), zero), 0);
-    fr_val same = fr_reduce(b, FR_MIN, fr_eq(b, sorted, previous), FR_AXIS(1));
+/* Whether each row differs from the one before. */
+static fr_val starts_of_runs(fr_builder *b, fr_val rows) {
+    fr_val at = fr_iota(b, fr_extent(rows, 0)), zero = fr_scalar_like(b, at, 0);
+    fr_val previous = fr_gather(b, rows, fr_max(b, fr_add_scalar(b, at, -1), zero), 0);
+    fr_val same = fr_reduce(b, FR_MIN, fr_eq(b, rows, previous), FR_AXIS(1));
     return fr_or(b, fr_eq(b, at, zero), fr_not(b, fr_flattened(b, same)));
 }
 
-fr_distinct fr_unique(fr_builder *b, fr_val x, int axis, bool sorted) {
-    fr_dim length = fr_extent(x, axis);
+static fr_val slices_as_rows(fr_builder *b, fr_val x, int axis) {
     fr_val rows = fr_merge_axes(b, fr_move_axis(b, x, axis, 0), 1, fr_rank(x));
-    if (fr_dtype_of(rows) == FR_BOOL) rows = fr_cast(b, rows, FR_U8);
-    fr_val order = order_rows(b, rows);
+    return fr_dtype_of(rows) == FR_BOOL ? fr_cast(b, rows, FR_U8) : rows;
+}
+
+/* Merges the slices that are equal neighbours when taken in `order`. The runs stay in that order if
+ * `sorted`, and otherwise go by their first occurrence. */
+static fr_distinct merge_runs(fr_builder *b, fr_val x, int axis, fr_val order, bool sorted) {
+    fr_dim length = fr_extent(x, axis);
+    fr_val rows = slices_as_rows(b, x, axis);
     fr_val starts = starts_of_runs(b, fr_gather(b, rows, order, 0));
     fr_val first = fr_gather(b, order, fr_nonzero(b, starts), 0);
     fr_val numbers = fr_add_scalar(b, fr_scan(b, FR_SUM, fr_cast(b, starts, FR_I64), 0), -1);
@@ -223,4 +228,12 @@ fr_distinct fr_unique(fr_builder *b, fr_val x, int axis, bool sorted) {
         .inverse = place_values(b, length, order, numbers, FR_LAST),
         .counts = place_values(b, count, numbers, fr_full(b, FR_I64, FR_SHAPE(length), 1), FR_SUM),
     };
+}
+
+fr_distinct fr_unique(fr_builder *b, fr_val x, int axis, bool sorted) {
+    return merge_runs(b, x, axis, order_rows(b, slices_as_rows(b, x, axis)), sorted);
+}
+
+fr_distinct fr_unique_consecutive(fr_builder *b, fr_val x, int axis) {
+    return merge_runs(b, x, axis, fr_iota(b, fr_extent(x, axis)), true);
 }

@@ -45,4 +45,7 @@ typedef struct fr_distinct {
 /* The values are in ascending order if `sorted`, and otherwise in order of first occurrence. */
 fr_distinct fr_unique(fr_builder *b, fr_val x, int axis, bool sorted);
 
+/* Like fr_unique, but only equal neighbours are merged. */
+fr_distinct fr_unique_consecutive(fr_builder *b, fr_val x, int axis);
+
 #endif

@@ -177,6 +177,11 @@ fr_val fr_arange(fr_builder *b, fr_val start, fr_val limit, fr_val step) {
 
 /* ---- Reductions. */
 
+fr_val fr_x_log_y(fr_builder *b, fr_val x, fr_val y) {
+    fr_val counts = fr_or(b, fr_cast(b, x, FR_BOOL), fr_is_nan(b, y));
+    return fr_select_or(b, counts, fr_mul(b, x, fr_unary(b, &fr_op_log, y)), 0);
+}
+
 fr_val fr_log_sum_exp(fr_builder *b, fr_val x, fr_axes axes) {
     fr_val wide = fr_widen(b, x);
     fr_val top = fr_reduce(b, FR_MAX, wide, axes);

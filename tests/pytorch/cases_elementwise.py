@@ -27,6 +27,11 @@ ACTIVATIONS = each(
 )
 
 ARITHMETIC = [
+    lambda x, y, odd: [torch.hypot(x * 1e30, y * 1e30), torch.hypot(odd[:, None], odd)],
+    lambda x, p, j: [
+        torch.fake_quantize_per_tensor_affine(x, 0.1, 3, 0, 15),
+        torch.fake_quantize_per_channel_affine(x, p[0] / 4, j, 2, -8, 7),
+    ],
     lambda x, i, d: [f(v) for f in TO_FLOAT + SAME_TYPE for v in (x, i, d)],
     lambda odd: [f(odd) for f in [*SAME_TYPE, aten.frac, aten.exp, aten.sqrt, aten.tanh]],
     lambda h, g: [h.exp(), g.sigmoid(), h + g, h * 0.3, g / 7, h.abs(), h**2, g.floor(), h + h[0]],
@@ -85,6 +90,16 @@ ACTIVATION = [
 ]
 
 CREATE = [
+    lambda: [
+        f(rows, columns, k)
+        for f in (torch.tril_indices, torch.triu_indices)
+        for rows, columns, k in ((3, 3, 0), (2, 5, 1), (5, 2, -1), (3, 4, 6), (4, 3, -5))
+    ],
+    lambda: [
+        torch.hamming_window(6),
+        torch.hamming_window(5, False, 0.6, 0.4),
+        torch.blackman_window(7),
+    ],
     lambda x, i: [x.long(), x.bool(), i.half(), x.to(i), x.type_as(i), x.bfloat16(), x.clone()],
     lambda x, i: [x.mT.contiguous(), aten.copy(x, i), aten.fill(i, 2.5), x.to("cpu", torch.int8)],
     lambda x: x.to(torch.float8_e4m3fn).float(),

@@ -225,4 +225,19 @@ NORMALIZATION = [
         F.l1_loss(x, x * y, reduction="sum"),
         F.mse_loss(x, -x, reduction="none"),
     ],
+    lambda x, y: [
+        F.smooth_l1_loss(x, x * y, reduction="none", beta=0.5),
+        F.smooth_l1_loss(x, x * y),
+        F.huber_loss(x, x * y, "none", 0.3),
+    ],
+    lambda x, p, m, y: [
+        F.binary_cross_entropy(x[0].clamp(0, 1), m.float(), reduction="none"),
+        F.binary_cross_entropy(x[0].sigmoid(), p / 2, y),
+        F.binary_cross_entropy_with_logits(x[0] * 50, m.float(), reduction="none"),
+        F.binary_cross_entropy_with_logits(x[0], p / 2, y, reduction="sum", pos_weight=p[0]),
+    ],
+    lambda x: [
+        F.kl_div(x[0], x[1].relu(), reduction="batchmean"),
+        F.kl_div(x[0], x[1], reduction="none", log_target=True),
+    ],
 ]

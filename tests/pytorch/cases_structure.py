@@ -16,6 +16,15 @@ VIEW = [
     lambda x: [x[:1, :1].squeeze((0, 2)), x[:1].squeeze(()), x[:, :1].expand(2, -1, 5, -1)],
     lambda x, y, s: [y.expand_as(x), y.broadcast_to(2, 4), x.permute(-1, 0, 1), s.t(), y.t()],
     lambda x, i: [x.transpose(0, -1), i.t(), i.T, x.swapaxes(0, 1), x.movedim(0, -1)],
+    lambda x, i, y, s: [
+        f(v) for f in (torch.atleast_1d, torch.atleast_2d, torch.atleast_3d) for v in (x, i, y, s)
+    ],
+    lambda i, image: [
+        i.clone().fill_diagonal_(9),
+        i.view(6, 2).clone().fill_diagonal_(9),
+        i.view(6, 2).clone().fill_diagonal_(9, wrap=True),
+        image[0, :, :4, :4].clone().fill_diagonal_(-math.inf),
+    ],
     lambda image: image.movedim((0, 3), (2, 1)),
     lambda x: [x[..., 1:], x[:, -2:9], x[..., ::3], x[:, 2:1], x[..., -9:-1:2], x[-1], x[:, 1]],
     lambda x: [x.narrow(2, -3, 2), x.split(3, -1), x.split([1, 0, 2], 1), x.chunk(3, 2)],
@@ -142,6 +151,13 @@ JOIN = [
     lambda x, k: [x.repeat_interleave(3, 1), x.repeat_interleave(k[0], -1)],
     lambda k: torch.repeat_interleave(k[1]),
     lambda x, s: [x.flip(0, -1), s.flip(0), x.roll(5), x.roll((1, -6), (1, 2)), x.roll(0, 0)],
+    lambda x, i: [x.fliplr(), i.flipud(), i.rot90(), [x.rot90(k, (-1, 0)) for k in (-1, 0, 1, 6)]],
+    lambda x, y, s, i: [
+        torch.column_stack([y, i.T]),
+        torch.column_stack([s, s]),
+        torch.column_stack([x, x]),
+    ],
+    lambda x, y, s: [torch.dstack([y, y]), torch.dstack([x[..., 0], x]), torch.dstack([s, s])],
     lambda x, m: [x.tril(), x.triu(1), m.tril(-1), m.triu(-9)],
     lambda image: [F.pixel_shuffle(image, 2), F.pixel_unshuffle(image[0, :, :6, :6], 3)],
     lambda image: F.channel_shuffle(image, 2),
@@ -212,6 +228,11 @@ REDUCE = [
     lambda x: [torch.cdist(x, x + 1, 1), torch.pdist(x[0]), torch.pdist(x[0].T, math.inf)],
     lambda x, m, j, s: [x.cumsum(1), m.cumsum(-1), j.cumprod(0), x.cumprod(0), s.cumsum(0)],
     lambda x, i, m: [x.diff(), x.diff(2, 1), i.diff(prepend=i[:, :1], append=i), m.diff()],
+    lambda x, odd: [odd[:6].nanmean(), x.log().nanmean(1), x.log().nanmean((0, 2), True)],
+    lambda x, s: [(x * 50).logcumsumexp(1), x.relu().log().logcumsumexp(-1), s.logcumsumexp(0)],
+]
+
+ORDER = [
     lambda x, odd: [x.topk(2), x.topk(1, 1, False), x.sort(0), odd.sort(descending=True)[0]],
     lambda x, i: [i.sort(stable=True, descending=True), x.argsort(), i.argsort(stable=True, dim=0)],
     lambda i, j: [torch.bucketize(i, j.sort()[0]), torch.bucketize(i, j.sort()[0], right=True)],
@@ -220,4 +241,22 @@ REDUCE = [
         torch.searchsorted(i[0].sort()[0], 1),
     ],
     lambda i: [i.unique(), i.unique(return_inverse=True, return_counts=True)],
+    lambda k, m: [k.unique(True, True, True, 1), m.unique(dim=1), m.unique_consecutive(dim=1)],
+    lambda k, m: [
+        k.unique_consecutive(True, True),
+        m.unique_consecutive(),
+        k[:0].unique_consecutive(),
+    ],
+    lambda x, i, s: [x.kthvalue(2), x.kthvalue(3, 1, True), i.kthvalue(1, 0)[0], s.kthvalue(1)],
+    lambda x, i, s: [
+        f(*arguments)
+        for f in (torch.median, torch.nanmedian)
+        for arguments in ((x,), (x[:0],), (x.log(),), (x.log(), 1), (i, 1, True), (i,), (s, 0))
+    ],
+    lambda x, k, m, odd, s: [
+        f(v, axis)
+        for f in (torch.cummax, torch.cummin)
+        for v, axis in ((x, 1), (k, -1), (m, 0), (odd, 0), (odd.flip(0), 0), (s, 0), (x[:0], 0))
+    ],
+    lambda k, y: [k[0].bincount(), k[1].bincount(y), k[2].bincount(None, 7), k[0, :0].bincount()],
 ]

@@ -138,16 +138,22 @@ static fr_val log_add_exp(fr_builder *b, fr_val x, fr_val y) {
     return fr_select(b, fr_is_infinite(b, high), high, sum);
 }
 
-static fr_val x_log_y(fr_builder *b, fr_val x, fr_val y) {
-    fr_val counts = fr_or(b, fr_cast(b, x, FR_BOOL), fr_is_nan(b, y));
-    return fr_select_or(b, counts, fr_mul(b, x, fr_unary(b, &fr_op_log, y)), 0);
+/* sqrt(x^2 + y^2), from the ratio of the two, whose square cannot overflow. */
+static fr_val hypotenuse(fr_builder *b, fr_val x, fr_val y) {
+    x = fr_unary(b, &fr_op_abs, x);
+    y = fr_unary(b, &fr_op_abs, y);
+    fr_val high = fr_max(b, x, y);
+    fr_val ratio = fr_select_or(b, fr_cast(b, high, FR_BOOL), fr_div(b, fr_min(b, x, y), high), 0);
+    fr_val root = fr_unary(b, &fr_op_sqrt, fr_add_scalar(b, fr_mul(b, ratio, ratio), 1));
+    fr_val is_finite = fr_not(b, fr_or(b, fr_is_infinite(b, x), fr_is_infinite(b, y)));
+    return fr_select_or(b, is_finite, fr_mul(b, high, root), INFINITY);
 }
 
-enum { POWER, ATAN2, COPY_SIGN, LOG_ADD_EXP, X_LOG_Y };
+enum { POWER, ATAN2, COPY_SIGN, LOG_ADD_EXP, X_LOG_Y, HYPOT };
 
 static fr_val composite(fr_torch_node *n) {
     static fr_val (*const functions[])(fr_builder *, fr_val, fr_val) = {
-        fr_power, fr_atan2, fr_copy_sign, log_add_exp, x_log_y};
+        fr_power, fr_atan2, fr_copy_sign, log_add_exp, fr_x_log_y, hypotenuse};
     return functions[n->variant](n->b, operand(n, 0), operand(n, 1));
 }
 
@@ -166,6 +172,25 @@ static fr_val interpolate(fr_torch_node *n) {
     return fr_scale_shift(b, fr_sub(b, end, start),
                           fr_select(b, near, weight, fr_add_scalar(b, weight, -1)),
                           fr_select(b, near, start, end));
+}
+
+/* Rounds to the grid of a quantised type. The operands are the input, the scale and the zero point.
+ */
+static fr_val fake_quantize(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_val x = operand(n, 0), scale = fr_cast(b, n->in[1], FR_F32), zero = operand(n, 2);
+    if (fr_torch_find(n, "axis")) {
+        if (!fr_expect(b, !fr_is_float(fr_dtype_of(n->in[2])), "the zero points must be integers"))
+            return NULL;
+        scale = fr_along(b, scale, fr_torch_input_axis(n, "axis", 0), fr_rank(x));
+        zero = fr_reshape(b, zero, scale->type.shape);
+    }
+    fr_val inverse = fr_torch_working(n, fr_div(b, fr_scalar_like(b, scale, 1), scale));
+    fr_val steps = fr_add(b, fr_unary(b, &fr_op_round, fr_mul(b, x, inverse)), zero);
+    steps = fr_clamp_scalar(b, steps, fr_torch_float(n, "quant_min", 0),
+                            fr_torch_float(n, "quant_max", 0));
+    return fr_reshape(b, fr_mul(b, fr_sub(b, steps, zero), fr_torch_working(n, scale)),
+                      x->type.shape);
 }
 
 /* clang-format off */
@@ -214,6 +239,9 @@ FR_TORCH_ROWS(arithmetic, "Arithmetic",
     {"copysign", composite, 2, .variant = COPY_SIGN},
     {"logaddexp", composite, 2, .variant = LOG_ADD_EXP},
     {"xlogy", composite, 2, .variant = X_LOG_Y},
+    {"hypot", composite, 2, .variant = HYPOT},
+    {"fake_quantize_per_tensor_affine fake_quantize_per_tensor_affine_cachemask "
+     "fake_quantize_per_channel_affine fake_quantize_per_channel_affine_cachemask", fake_quantize, 3},
     {"addcmul", add_combined, 3, .op = &fr_op_mul},
     {"addcdiv", add_combined, 3, .op = &fr_op_div},
     {"lerp", interpolate, 3});

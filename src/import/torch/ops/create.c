@@ -1,5 +1,6 @@
 /* New tensors, and copies. Uninitialised ones hold zeros. */
 #include "import/torch/node.h"
+#include "oplib/gather_scatter.h"
 #include "oplib/math.h"
 #include "oplib/random.h"
 #include "oplib/signal.h"
@@ -76,11 +77,44 @@ static fr_val eye(fr_torch_node *n) {
     return fr_eq(b, fr_positions(b, rows, 0, 2), fr_positions(b, columns, 1, 2));
 }
 
-static fr_val hann_window(fr_torch_node *n) {
+/* 1 + 2 + ... + last */
+static fr_dim triangular(fr_dim last) {
+    last = fr_dim_maxi(last, 0);
+    return fr_dim_divi(fr_dim_mul(last, fr_dim_addi(last, 1)), 2);
+}
+
+/* How many elements of a matrix are on or below diagonal k. */
+static fr_dim count_below(fr_dim rows, fr_dim columns, fr_dim k) {
+    fr_dim end = fr_dim_add(rows, k);
+    fr_dim beyond =
+        fr_dim_sub(triangular(fr_dim_sub(end, columns)), triangular(fr_dim_sub(k, columns)));
+    return fr_dim_sub(fr_dim_sub(triangular(end), triangular(k)), beyond);
+}
+
+/* The row's variant is true for the upper triangle. */
+static fr_val triangle_indices(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_dim rows = fr_as_extent(b, fr_torch_size(n, "row", 0)),
+           columns = fr_as_extent(b, fr_torch_size(n, "col", 0));
+    fr_dim k = fr_torch_size(n, "offset", 0);
+    fr_val all = fr_full(b, FR_BOOL, FR_SHAPE(rows, columns), 1);
+    fr_val indices = fr_nonzero_coordinates(b, fr_triangle(b, all, fr_from_size(b, k), n->variant));
+    fr_dim count = count_below(rows, columns, fr_dim_addi(k, -n->variant));
+    if (n->variant) count = fr_dim_sub(fr_dim_mul(rows, columns), count);
+    return fr_reshape(b, indices, FR_SHAPE(fr_int(b, 2), fr_as_extent(b, count)));
+}
+
+enum { HANN, HAMMING, BLACKMAN };
+
+static fr_val cosine_window(fr_torch_node *n) {
+    const double terms[][3] = {
+        [HANN] = {0.5, -0.5},
+        [HAMMING] = {fr_torch_float(n, "alpha", 0.54), -fr_torch_float(n, "beta", 0.46)},
+        [BLACKMAN] = {0.42, -0.5, 0.08}};
     fr_builder *b = n->b;
     fr_dim size = fr_as_extent(b, fr_torch_size(n, "window_length", 0));
     fr_dim period = fr_dim_addi(size, fr_torch_flag(n, "periodic", true) - 1);
-    fr_val window = fr_cosine_window(b, size, period, (double[]){0.5, -0.5, 0});
+    fr_val window = fr_cosine_window(b, size, period, terms[n->variant]);
     return fr_select_or(b, fr_size_as(b, fr_dim_gei(size, 2), FR_BOOL), window, 1);
 }
 
@@ -129,7 +163,11 @@ FR_TORCH_ROWS(create, "New tensors and copies",
     {"arange", arange},
     {"linspace", linspace, 2},
     {"eye", eye},
-    {"hann_window", hann_window},
+    {"tril_indices", triangle_indices},
+    {"triu_indices", triangle_indices, .variant = true},
+    {"hann_window", cosine_window, .variant = HANN},
+    {"hamming_window", cosine_window, .variant = HAMMING},
+    {"blackman_window", cosine_window, .variant = BLACKMAN},
     {"rand", uniform}, {"rand_like", uniform, 1},
     {"randn", normal}, {"randn_like", normal, 1},
     {"randint", random_integers},

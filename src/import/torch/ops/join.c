@@ -29,6 +29,16 @@ static fr_val stack_matrices(fr_torch_node *n) {
     return fr_concat(n->b, parts.count, parts.at, rank > 1 ? n->variant : 0);
 }
 
+/* column_stack and dstack, whose variant is the axis. A vector lies along the axis before it. */
+static fr_val stack_behind(fr_torch_node *n) {
+    fr_vals parts = promoted_parts(n);
+    int axis = n->variant;
+    FR_EACH (part, parts)
+        if (fr_rank(*part) <= axis)
+            *part = fr_unsqueeze(n->b, fr_with_rank(n->b, *part, axis), FR_AXIS(axis));
+    return fr_concat(n->b, parts.count, parts.at, axis);
+}
+
 static fr_val stack(fr_torch_node *n) {
     fr_vals parts = promoted_parts(n);
     int axis = fr_torch_axis(n, "dim", 0, fr_rank(parts.at[0]) + 1);
@@ -130,6 +140,22 @@ static fr_val flip(fr_torch_node *n) {
     return x;
 }
 
+static fr_val flip_one(fr_torch_node *n) { return fr_flip(n->b, n->in[0], n->variant); }
+
+static fr_val rotate(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_val x = n->in[0];
+    fr_ints given = fr_torch_find(n, "dims") ? fr_torch_each(n, "dims", 2, 0) : fr_perm_identity(2);
+    int from = fr_torch_wrap_axis(b, given.at[0], fr_rank(x)),
+        to = fr_torch_wrap_axis(b, given.at[1], fr_rank(x));
+    fr_ints swap = fr_perm_identity(fr_rank(x));
+    swap.at[from] = to;
+    swap.at[to] = from;
+    for (uint64_t turns = (uint64_t)fr_torch_int(n, "k", 1) % 4; turns; turns--)
+        x = fr_transpose(b, fr_flip(b, x, to), swap);
+    return x;
+}
+
 static fr_val roll(fr_torch_node *n) {
     fr_builder *b = n->b;
     fr_shape shifts = fr_torch_shape(n, "shifts");
@@ -175,7 +201,9 @@ static fr_val shuffle_channels(fr_torch_node *n) {
 FR_TORCH_ROWS(join, "Joining, padding and rearranging",
     {"cat concat concatenate", concatenate},
     {"stack", stack},
-    {"vstack", stack_matrices, .variant = 0},
+    {"column_stack", stack_behind, .variant = 1},
+    {"dstack", stack_behind, .variant = 2},
+    {"vstack row_stack", stack_matrices, .variant = 0},
     {"hstack", stack_matrices, .variant = 1},
     {"broadcast_tensors", broadcast_tensors},
     {"meshgrid", mesh},
@@ -187,6 +215,9 @@ FR_TORCH_ROWS(join, "Joining, padding and rearranging",
     {"repeat_interleave", repeat_each, 2, .ignored = "output_size"},
     {"repeat_interleave.Tensor", repeat_positions, 1, .ignored = "output_size"},
     {"flip", flip, 1, .flags = FR_TORCH_ANY_RANK},
+    {"flipud", flip_one, 1, 1, .variant = 0},
+    {"fliplr", flip_one, 1, 2, .variant = 1},
+    {"rot90", rotate, 1, 2},
     {"roll", roll, 1},
     {"tril", triangle, 1},
     {"triu", triangle, 1, .variant = true},

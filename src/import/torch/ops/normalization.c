@@ -1,10 +1,9 @@
-/* Normalisations, and the losses that evaluation uses. */
+/* Normalisations. */
 #include "oplib/normalization.h"
 
 #include <float.h>
 
 #include "import/torch/node.h"
-#include "oplib/loss.h"
 #include "oplib/pooling.h"
 #include "oplib/slicing.h"
 
@@ -87,47 +86,13 @@ static fr_val weight_norm(fr_torch_node *n) {
     return fr_mul(b, v, fr_div(b, fr_widen(b, n->in[1]), fr_lp_norm(b, v, axes, 2)));
 }
 
-/* ---- Losses. */
-
-static fr_loss_total total_of(fr_torch_node *n) {
-    int64_t code = fr_torch_int(n, "reduction", 1);
-    return code == 0 ? FR_LOSS_EACH : code == 1 ? FR_LOSS_MEAN : FR_LOSS_SUM;
-}
-
-/* The row's variant is true if the input is logits, and false if it is log-probabilities. */
-static fr_val class_loss(fr_torch_node *n) {
-    fr_builder *b = n->b;
-    if (fr_is_float(fr_dtype_of(n->in[1])) || fr_torch_float(n, "label_smoothing", 0) != 0)
-        return fr_build_fail(b, FR_E_UNSUPPORTED, "soft or smoothed targets are not supported");
-    fr_val x = n->variant ? fr_softmax(b, n->in[0], 1, true) : n->in[0];
-    fr_val ignored = fr_from_size(b, fr_torch_size(n, "ignore_index", -100));
-    return fr_negative_log_likelihood(b, x, n->in[1], fr_torch_optional(n, "weight"), ignored,
-                                      total_of(n));
-}
-
-/* The row's variant is 1 for the absolute error, and 2 for the squared error. */
-static fr_val error_loss(fr_torch_node *n) {
-    fr_builder *b = n->b;
-    fr_val error = fr_sub(b, fr_torch_working(n, n->in[0]), fr_torch_working(n, n->in[1]));
-    error = n->variant == 2 ? fr_mul(b, error, error) : fr_unary(b, &fr_op_abs, error);
-    fr_loss_total total = total_of(n);
-    fr_axes all = fr_axis_range(0, fr_rank(error));
-    if (total == FR_LOSS_EACH) return error;
-    return fr_squeeze(
-        b, total == FR_LOSS_MEAN ? fr_mean(b, error, all) : fr_reduce(b, FR_SUM, error, all), all);
-}
-
 /* clang-format off */
-FR_TORCH_ROWS(normalization, "Normalisations and losses",
+FR_TORCH_ROWS(normalization, "Normalisations",
     {"batch_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training "
      "_native_batch_norm_legit_functional", batch_norm, 1, 2},
     {"instance_norm", instance_norm, 1, 2},
     {"group_norm native_group_norm", group_norm, 1, 2, .ignored = "N C HxW"},
     {"layer_norm native_layer_norm", layer_norm, 1, 1},
     {"rms_norm", layer_norm, 1, 1, .variant = true},
-    {"_weight_norm", weight_norm, 2, 1},
-    {"nll_loss nll_loss_nd", class_loss, 2, 2},
-    {"cross_entropy_loss", class_loss, 2, 2, .variant = true},
-    {"l1_loss", error_loss, 2, .variant = 1},
-    {"mse_loss", error_loss, 2, .variant = 2});
+    {"_weight_norm", weight_norm, 2, 1});
 /* clang-format on */

@@ -1,8 +1,7 @@
-/* Reductions, cumulative sums and products, and sorting. */
+/* Reductions, norms and distances, and cumulative sums and products. */
 #include <math.h>
 
 #include "import/torch/node.h"
-#include "oplib/gather_scatter.h"
 #include "oplib/math.h"
 #include "oplib/pooling.h"
 #include "oplib/slicing.h"
@@ -21,7 +20,11 @@ static fr_val input(const fr_torch_node *n) {
     return fr_torch_working(n, fr_cast(n->b, n->in[0], n->dtype));
 }
 
-enum { MEAN = FR_LAST + 1, LOG_SUM_EXP, NAN_SUM };
+static fr_val sum_of_numbers(fr_builder *b, fr_val x, fr_axes axes) {
+    return fr_reduce(b, FR_SUM, fr_select_or(b, fr_eq(b, x, x), x, 0), axes);
+}
+
+enum { MEAN = FR_LAST + 1, LOG_SUM_EXP, NAN_SUM, NAN_MEAN };
 
 static fr_val reduce(fr_torch_node *n) {
     fr_builder *b = n->b;
@@ -30,8 +33,11 @@ static fr_val reduce(fr_torch_node *n) {
     switch (n->variant) {
     case MEAN: return kept(n, fr_mean(b, x, axes), axes);
     case LOG_SUM_EXP: return kept(n, fr_log_sum_exp(b, x, axes), axes);
-    case NAN_SUM:
-        return kept(n, fr_reduce(b, FR_SUM, fr_select_or(b, fr_eq(b, x, x), x, 0), axes), axes);
+    case NAN_SUM: return kept(n, sum_of_numbers(b, x, axes), axes);
+    case NAN_MEAN: {
+        fr_val count = fr_reduce(b, FR_SUM, fr_cast(b, fr_eq(b, x, x), fr_dtype_of(x)), axes);
+        return kept(n, fr_div(b, sum_of_numbers(b, x, axes), count), axes);
+    }
     default: return kept(n, fr_reduce(b, (fr_reduction)n->variant, x, axes), axes);
     }
 }
@@ -156,6 +162,10 @@ static fr_val cumulate(fr_torch_node *n) {
     return fr_scan(n->b, (fr_reduction)n->variant, input(n), axis_of(n));
 }
 
+static fr_val cumulate_exponentials(fr_torch_node *n) {
+    return fr_log_cumulative_sum_exp(n->b, input(n), axis_of(n));
+}
+
 static fr_val differences(fr_torch_node *n) {
     enum { HIGHEST_ORDER = 64 };
     fr_builder *b = n->b;
@@ -176,56 +186,12 @@ static fr_val differences(fr_torch_node *n) {
     return x;
 }
 
-/* The `count` largest or smallest values along an axis, in order. Their positions become the node's
- * second result. */
-static fr_val first_in_order(fr_torch_node *n, int axis, fr_dim count, bool largest) {
-    fr_val x = n->in[0], keys = fr_dtype_of(x) == FR_BOOL ? fr_cast(n->b, x, FR_U8) : x;
-    n->out[1] = fr_top_k_along(n->b, keys, axis, count, largest);
-    return fr_gather_elements(n->b, x, n->out[1], axis);
-}
-
-static fr_val top_k(fr_torch_node *n) {
-    return first_in_order(n, axis_of(n), fr_as_extent(n->b, fr_torch_size(n, "k", 1)),
-                          fr_torch_flag(n, "largest", true));
-}
-
-static fr_val sort(fr_torch_node *n) {
-    int axis = axis_of(n);
-    fr_val values =
-        first_in_order(n, axis, fr_extent(n->in[0], axis), fr_torch_flag(n, "descending", false));
-    return n->variant ? n->out[1] : values;
-}
-
-/* How many of the sorted boundaries come before each value. The variant is the operand that holds
- * the values. */
-static fr_val search_sorted(fr_torch_node *n) {
-    fr_builder *b = n->b;
-    fr_dtype dtype = fr_torch_common_type(n);
-    fr_val x = fr_cast(b, n->in[n->variant], dtype), edges = fr_cast(b, n->in[!n->variant], dtype);
-    bool right = fr_torch_flag(n, "right", false);
-    right |= fr_torch_choice(n, "side", (const char *[]){"left", "right", NULL});
-    fr_axes last = FR_AXIS(fr_rank(x));
-    if (fr_rank(edges) > 1) edges = fr_unsqueeze(b, edges, FR_AXIS(fr_rank(edges) - 1));
-    fr_val after = (right ? fr_lt : fr_le)(b, fr_unsqueeze(b, x, last), edges);
-    return fr_squeeze(b, fr_reduce(b, FR_SUM, fr_cast(b, fr_not(b, after), FR_I64), last), last);
-}
-
-static fr_val unique(fr_torch_node *n) {
-    fr_builder *b = n->b;
-    fr_distinct all = fr_unique(b, fr_flattened(b, n->in[0]), 0, true);
-    fr_val nothing = fr_full(b, FR_I64, FR_SHAPE(fr_int(b, 0)), 0);
-    n->out[1] = fr_torch_flag(n, "return_inverse", false)
-                    ? fr_reshape(b, all.inverse, n->in[0]->type.shape)
-                    : nothing;
-    n->out[2] = fr_torch_flag(n, "return_counts", false) ? all.counts : nothing;
-    return all.values;
-}
-
 /* clang-format off */
 #define REDUCES(names, function, ...) {names, function, 1, 1, FR_TORCH_ANY_RANK, __VA_ARGS__}
-FR_TORCH_ROWS(reduce, "Reductions and order",
+FR_TORCH_ROWS(reduce, "Reductions",
     REDUCES("sum", reduce, FR_SUM),
     REDUCES("nansum", reduce, NAN_SUM),
+    REDUCES("nanmean", reduce, NAN_MEAN),
     REDUCES("prod", reduce, FR_PRODUCT),
     REDUCES("mean", reduce, MEAN),
     REDUCES("logsumexp", reduce, LOG_SUM_EXP),
@@ -247,11 +213,6 @@ FR_TORCH_ROWS(reduce, "Reductions and order",
     {"cosine_similarity", cosine_similarity, 2},
     REDUCES("cumsum", cumulate, FR_SUM),
     REDUCES("cumprod", cumulate, FR_PRODUCT),
-    {"diff", differences, 1, 1},
-    REDUCES("topk", top_k, .ignored = "sorted"),
-    REDUCES("sort", sort, false, .ignored = "stable"),
-    REDUCES("argsort", sort, true, .ignored = "stable"),
-    {"bucketize", search_sorted, 2, .variant = 0, .ignored = "out_int32"},
-    {"searchsorted", search_sorted, 2, .variant = 1, .ignored = "out_int32"},
-    {"_unique2", unique, 1, .ignored = "sorted"});
+    REDUCES("logcumsumexp", cumulate_exponentials, 0),
+    {"diff", differences, 1, 1});
 /* clang-format on */

@@ -124,6 +124,18 @@ static fr_val embed_diagonal(fr_torch_node *n) {
     return fr_move_axis(b, y, rank - 1, across);
 }
 
+/* With `wrap`, the diagonal of a tall matrix starts again, after a gap of one row. */
+static fr_val fill_diagonal(fr_torch_node *n) {
+    fr_builder *b = n->b;
+    fr_val x = n->in[0], row = fr_positions(b, fr_extent(x, 0), 0, fr_rank(x));
+    if (fr_torch_flag(n, "wrap", false))
+        row = fr_binary(b, &fr_op_rem, row, fr_from_size(b, fr_dim_addi(fr_extent(x, 1), 1)));
+    fr_val on = fr_scalar_int(b, FR_BOOL, true);
+    for (int axis = 1; axis < fr_rank(x); axis++)
+        on = fr_and(b, on, fr_eq(b, row, fr_positions(b, fr_extent(x, axis), axis, fr_rank(x))));
+    return fr_select(b, on, fr_cast(b, n->in[1], n->dtype), x);
+}
+
 /* clang-format off */
 FR_TORCH_ROWS(strides, "Windows, diagonals, sizes and strides",
     {"unfold", unfold, 1, 1, .flags = FR_TORCH_VIEW},
@@ -134,6 +146,7 @@ FR_TORCH_ROWS(strides, "Windows, diagonals, sizes and strides",
     {"as_strided_scatter", replace_strided, 2},
     {"diag_embed", embed_diagonal, 1, 1},
     {"diag", embed_diagonal, 1, 1, .variant = 1},
+    {"fill_diagonal", fill_diagonal, 2, 2},
     {"sym_size", measure, 1, 1, .variant = SIZE},
     {"sym_numel", measure, 1, .variant = ELEMENTS},
     {"sym_stride", measure, 1, 1, .variant = STRIDE},

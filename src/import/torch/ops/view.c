@@ -67,6 +67,14 @@ static fr_val unsqueeze(fr_torch_node *n) {
     return fr_unsqueeze(n->b, n->in[0], FR_AXIS(axis));
 }
 
+/* atleast_1d to atleast_3d. The third axis is added at the end, and the others at the front. */
+static fr_val at_least(fr_torch_node *n) {
+    fr_val x = n->in[0];
+    if (fr_rank(x) >= n->variant) return x;
+    return n->variant < 3 ? fr_with_rank(n->b, x, n->variant)
+                          : fr_unsqueeze(n->b, fr_with_rank(n->b, x, 2), FR_AXIS(2));
+}
+
 /* The export has fixed the result's rank, so an axis is removed exactly if its size was 1 in the
  * export's example. */
 static fr_val squeeze(fr_torch_node *n) {
@@ -251,6 +259,9 @@ FR_TORCH_ROWS(view, "Views",
     {"flatten ravel", flatten, 1, .flags = FR_TORCH_MAYBE_VIEW},
     VIEW("unflatten", unflatten, 1, 1),
     VIEW("unsqueeze", unsqueeze, 1),
+    VIEW("atleast_1d.default", at_least, 1, .variant = 1),
+    VIEW("atleast_2d.default", at_least, 1, .variant = 2),
+    VIEW("atleast_3d.default", at_least, 1, .variant = 3),
     VIEW("squeeze", squeeze, 1),
     VIEW("expand broadcast_to", expand, 1, .ignored = "implicit"),
     VIEW("expand_as", expand, 2),
