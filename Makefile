@@ -5,7 +5,7 @@
 # make test-models   trained models, and applications of them, against ONNX Runtime; downloads
 #                    several GB the first time
 # make test-packaging  emitted C, the wheel, and a Ray cluster; likewise
-# make test-random   GRAPHS=20000 random graphs, and the size algebra at length
+# make test-random   GRAPHS=20000 random graphs, PROGRAMS=500 PyTorch programs, and the size algebra
 # make fuzz          each parser for SECONDS=600, under ASan and UBSan
 # make dist          a wheel and a source distribution, in dist/
 # make bench         speed beside ONNX Runtime, OpenVINO and PyTorch; likewise.
@@ -20,6 +20,7 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 GRAPHS ?= 20000
+PROGRAMS ?= 500
 SECONDS ?= 600
 
 export CMAKE_GENERATOR = Ninja
@@ -79,10 +80,12 @@ test-packaging: test-build .venv/models.installed .venv/packaging.installed .ven
 	@scripts/install-packages git iproute2
 	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/packaging
 
-test-random: test-build
+test-random: test-build $(TORCH)/torch.installed
 	$(BUILD)/tests/c/test_dim 1000000
 	$(BUILD)/tests/c/test_random_graphs 0 $$(($(GRAPHS) / 100))
 	$(RUN_PYTHON) tests/python/test_random_onnx.py 0 $(GRAPHS)
+	PYTHONPATH=$(abspath $(BUILD))/python:tests/python $(TORCH)/bin/python \
+	    tests/pytorch/test_random_programs.py 0 $(PROGRAMS)
 
 fuzz: test-build $(TORCH)/torch.installed
 	@scripts/install-packages libclang-rt-dev
