@@ -108,6 +108,8 @@ typedef struct fr_graph {
     /* It is being imported, and fr_carry_halves is still to come. Until then, a 16-bit float that a
      * node computes stands for a float32 value, and must not be folded, which would round it. */
     bool carries_halves;
+    /* Its framework rounds every 16-bit result, so those that a decision reads are not carried. */
+    bool decides_on_halves;
     fr_map small_values; /* interns small literals and tensors of sizes */
 } fr_graph;
 

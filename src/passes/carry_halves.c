@@ -53,6 +53,51 @@ static void round_by_cast(fr_builder *b, const fr_node *n, fr_val *out, const vo
     if (n->op == &fr_op_round_to_half) out[0] = fr_cast(b, n->in[0], fr_dtype_of(n->out[0]));
 }
 
+/* ---- Decisions. One unit of rounding in the operand of a comparison or a floor changes the whole
+ * result, so carrying more bits than the framework did is not just more exact. The elementwise work
+ * that leads to a decision is therefore rounded after each node of the file. */
+
+typedef enum need { NO_NEED, FEEDS_DECISION, MUST_ROUND } need;
+
+static bool is_decision(const fr_node *n) {
+    const fr_op *op = n->op;
+    if (op == &fr_op_floor || op == &fr_op_ceil || op == &fr_op_round || op == &fr_op_rem)
+        return true;
+    return n->n_out == 1 && !fr_is_float(fr_dtype_of(n->out[0]));
+}
+
+/* `needs` is indexed by the values' ids. */
+static void find_needs(const fr_block *block, need *needs) {
+    for (int at = block->nodes.count - 1; at >= 0; at--) {
+        const fr_node *n = block->nodes.at[at];
+        for (int k = 0; k < n->n_blocks; k++) find_needs(n->blocks[k], needs);
+        bool passes_on = n->op->flags & FR_ELEMENTWISE || only_moves(n->op);
+        if (!is_decision(n) && !(passes_on && needs[n->out[0]->id])) continue;
+        for (int i = 0; i < n->n_in; i++) {
+            fr_val v = n->in[i];
+            if (!v || !v->node || !fr_is_float(fr_dtype_of(v)) || needs[v->id] == MUST_ROUND)
+                continue;
+            needs[v->id] = is_half(v) && v->node->origin != n->origin ? MUST_ROUND : FEEDS_DECISION;
+        }
+    }
+}
+
+static void round_if_needed(fr_builder *b, const fr_node *n, fr_val *out, const void *needs) {
+    if (n->n_out != 1 || needs_its_operands_narrow(n) ||
+        ((const need *)needs)[n->out[0]->id] != MUST_ROUND)
+        return;
+    fr_val result = fr_result(b, fr_rebuild(b, n, n->in), 0);
+    out[0] = fr_rounding_cast(b, fr_widen(b, result), fr_dtype_of(result));
+}
+
+static fr_status round_before_decisions(fr_graph *g, fr_error *err) {
+    need *needs = FR_NEW(g->arena, need, g->value_count);
+    find_needs(&g->body, needs);
+    return fr_rewrite(g, round_if_needed, needs, err);
+}
+
+/* ---- The pass. */
+
 static bool has_halves(const fr_block *block) {
     FR_EACH (node, block->nodes) {
         const fr_node *n = *node;
@@ -67,6 +112,7 @@ static bool has_halves(const fr_block *block) {
 
 fr_status fr_carry_halves(fr_graph *g, fr_error *err) {
     bool any = has_halves(&g->body);
+    if (any && g->decides_on_halves) FR_TRY(round_before_decisions(g, err));
     if (any) FR_TRY(fr_rewrite(g, carry, NULL, err));
     g->carries_halves = false;
     return any ? fr_rewrite(g, round_by_cast, NULL, err) : FR_OK;

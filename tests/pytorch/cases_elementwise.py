@@ -59,6 +59,18 @@ ARITHMETIC = [
 ]
 
 LOGIC = [
+    lambda h, g: [
+        [
+            (v * 999 + 0.3).long(),
+            (v * 999 + 0.7 - 0.2).T.floor().int(),
+            v + 1e-4 == v,
+            (v * 300 * 300).isinf(),
+            (v / 9999 + 1).argmax(1),
+            (v / 9999 + 1).argsort(stable=True, dim=1),
+            ((v * 999) % 3).int(),
+        ]
+        for v in (h, g)
+    ],
     lambda x, y, i, j, m: [
         f(*pair) for f in COMPARISONS for pair in ((x, y), (i, j), (i, 0.5), (i, 1), (m, i), (m, m))
     ],

@@ -10,6 +10,7 @@ static void describe(fr_graph *g, const json_t *program) {
 static fr_status import_program(fr_torch_importer *importer, fr_graph *g, fr_error *err) {
     FR_TRY(fr_torch_open(importer->import->model, importer->scratch, &importer->archive, err));
     describe(g, importer->archive.program);
+    g->decides_on_halves = true;
     const json_t *graph = fr_json_at(importer->archive.program, "graph_module.graph");
     fr_torch_index_operators(importer);
     FR_TRY(fr_torch_check_operators(importer, graph, err));
