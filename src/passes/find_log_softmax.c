@@ -2,7 +2,11 @@
  * keeps the log-probabilities near 0 that the primitives lose.
  *
  *   s = x - max x;   y = s - log (sum (exp s))       =>    y = softmax x, log
+ *
+ * A log-sigmoid is the case of two classes. Both of PyTorch's ONNX exporters write it out.
  */
+#include "ops/activation.h"
+#include "ops/elementwise.h"
 #include "ops/layers.h"
 #include "ops/reduce.h"
 #include "passes/rewrite.h"
@@ -28,9 +32,18 @@ static fr_val log_softmax_from_difference(fr_builder *b, const fr_node *n) {
     return found ? fr_softmax(b, x, sum_axis, true) : NULL;
 }
 
+/* log(sigmoid(x)) => -softplus(-x), which stays finite where the sigmoid underflows */
+static fr_val log_sigmoid(fr_builder *b, const fr_node *n) {
+    const fr_node *sigmoid = fr_producer(n->in[0], &fr_op_sigmoid);
+    if (!sigmoid) return NULL;
+    fr_val mirrored = fr_unary(b, &fr_op_neg, sigmoid->in[0]);
+    return fr_unary(b, &fr_op_neg, fr_activate(b, mirrored, (fr_activation){FR_SOFTPLUS}));
+}
+
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     static const fr_rule rules[] = {
         FR_RULE(&fr_op_sub, log_softmax_from_difference, FR_MAY_ROUND),
+        FR_RULE(&fr_op_log, log_sigmoid, FR_MAY_ROUND),
         {0},
     };
     return fr_apply_rules(g, rules, context, err);

@@ -37,3 +37,11 @@ def test_denormals_among_weights_are_flushed():
     [y] = session_of(parse(text, w=w, bias=SOME)).run(None, {"x": X})
     assert not y[:, 0].any()
     np.testing.assert_allclose(y, (X + SOME) @ w, rtol=1e-4, atol=1e-3)
+
+
+def test_the_logarithm_of_a_sigmoid_that_underflows():
+    x = np.float32([-1000, -100, -90, -20, -1, 0, 3, 20, np.inf, -np.inf, np.nan])
+    model = parse("g (float[n] x) => (y) { s = Sigmoid(x) y = Log(s) }")
+    (y,) = session_of(model).run(None, {"x": x})
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(y, -np.logaddexp(0, -np.float64(x)), rtol=1e-6)
