@@ -11,7 +11,8 @@ typedef enum fr_speculation {
     FR_NAMESAKES_AGREE = 1, /* sizes of inputs that share a name are equal, where they meet */
     FR_SIZES_FIT = 2,       /* arithmetic on sizes neither wraps nor, in floats, rounds */
     FR_TARGETS_LITERAL = 4, /* a computed size in a Reshape's target is not a special 0 or -1 */
-    FR_ALL_SPECULATIONS = 7
+    FR_EMPTIES_AGREE = 8,   /* the operands of a Concat agree in shape even if all are empty */
+    FR_ALL_SPECULATIONS = 15
 } fr_speculation;
 
 static inline bool fr_may_speculate(const fr_builder *b, fr_speculation kind) {

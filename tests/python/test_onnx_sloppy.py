@@ -61,7 +61,8 @@ def test_pools_over_small_images(opset):
 def test_an_empty_operand_of_concat_may_have_any_other_sizes():
     body = "t = Neg(b) y = Concat<axis=1>(a, b) z = Concat<axis=1>(t, a, t)"
     shapes = [(2, 3, 4), (2, 1, 4)], [(1, 0, 1), (2, 3, 4)], [(2, 3, 4), (5, 0, 0)]
-    feeds = [{"a": noise(*a), "b": noise(*b)} for a, b in shapes]
+    all_empty = [(0, 3, 4), (0, 1, 4)], [(0, 3, 4), (0, 1, 7)], [(2, 3, 0), (0, 1, 5)]
+    feeds = [{"a": noise(*a), "b": noise(*b)} for a, b in shapes + all_empty]
     model = open_model(body, feeds[0], "y, z")
     assert_matches_peer(model, *feeds)
     with pytest.raises(ferrule.InvalidArgument, match="joined tensors differ"):

@@ -2,6 +2,7 @@
  * and callers rely on that when they feed a placeholder for a cache that has nothing in it yet. */
 #include "import/onnx/importer.h"
 
+#include "ir/speculate.h"
 #include "ops/compose.h"
 
 enum { MAX_CANDIDATES = 4 };
@@ -48,9 +49,36 @@ static fr_val conformed(fr_builder *b, fr_val x, int axis, fr_shape shape) {
     return alike ? x : fr_reshape(b, x, shape);
 }
 
+/* If no operand has an element, as with an empty batch, ONNX Runtime compares no sizes, and takes
+ * the first operand's. Allowing for that would hide that the sizes are equal in every other run. */
+static void conform_empties(fr_builder *b, fr_val *parts, int count, int axis) {
+    const fr_shape first = parts[0]->type.shape;
+    fr_dim agree = fr_int(b, 1), all_empty = agree;
+    for (int i = 1; i < count; i++)
+        for (int k = 0; k < first.rank; k++)
+            if (k != axis)
+                agree = fr_dim_and(agree, fr_dim_eq(first.at[k], fr_extent(parts[i], k)));
+    if (fr_dim_holds(agree) == FR_YES) return;
+    for (int i = 0; i < count; i++)
+        all_empty = fr_dim_and(all_empty, fr_dim_eqi(fr_elements(b, parts[i]), 0));
+    if (fr_dim_holds(all_empty) == FR_NO) return;
+    if (fr_may_speculate(b, FR_EMPTIES_AGREE) && fr_dim_holds(all_empty) != FR_YES) {
+        fr_speculate(b, FR_EMPTIES_AGREE, fr_dim_or(agree, fr_dim_not(all_empty)),
+                     "the joined tensors are all empty, and their sizes differ", (fr_shape){0});
+        return;
+    }
+    for (int i = 1; i < count; i++) {
+        fr_shape shape = parts[i]->type.shape;
+        for (int k = 0; k < first.rank; k++)
+            if (k != axis) shape.at[k] = fr_dim_select(all_empty, first.at[k], shape.at[k]);
+        parts[i] = fr_reshape(b, parts[i], shape);
+    }
+}
+
 static void conform_all(fr_builder *b, fr_val *parts, int count, int axis) {
     for (int i = 1; i < count; i++)
         if (fr_rank(parts[i]) != fr_rank(parts[0])) return;
+    conform_empties(b, parts, count, axis);
     fr_val pattern = pattern_among(parts, count, axis);
     fr_shape shape = pattern ? pattern->type.shape : filled_shape(parts, count, axis);
     for (int i = 0; i < count; i++) parts[i] = conformed(b, parts[i], axis, shape);
