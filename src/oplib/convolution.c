@@ -1,6 +1,7 @@
 #include "oplib/convolution.h"
 
 #include "base/integer.h"
+#include "oplib/einsum.h"
 #include "ops/compose.h"
 
 /* ---- Windows. */
@@ -261,6 +262,43 @@ fr_val fr_col2im(fr_builder *b, fr_val columns, fr_shape sizes, fr_ints taps,
         x = fr_narrow(b, x, axis, window->before.at[i], sizes.at[i]);
     }
     return x;
+}
+
+/* ---- Convolutions as products of columns. */
+
+static fr_val split_groups(fr_builder *b, fr_val x, int axis, fr_dim groups) {
+    fr_require(b, fr_dim_gei(groups, 1), "the number of groups must be positive", (fr_shape){0});
+    fr_dim each = fr_divide_evenly(b, fr_extent(x, axis), groups, "the number of channels");
+    return fr_split_axis(b, x, axis, FR_SHAPE(groups, each));
+}
+
+static fr_val filter_matrices(fr_builder *b, fr_val w, fr_dim groups) {
+    return split_groups(b, fr_merge_axes(b, w, 1, fr_rank(w)), 0, groups);
+}
+
+/* Multiplies each group's rows of columns[batch, rows, positions] by that group's matrix. */
+static fr_val multiply_groups(fr_builder *b, fr_val matrices, fr_val columns) {
+    columns = split_groups(b, columns, 1, fr_extent(matrices, 0));
+    return fr_merge_axes(b, fr_matmul_numpy(b, matrices, columns), 1, 3);
+}
+
+fr_val fr_convolve_by_columns(fr_builder *b, fr_val x, fr_val w, fr_val bias,
+                              const fr_window *window, fr_dim groups) {
+    if (!expect_filter(b, x, w, &(fr_conv_attrs){*window, 1})) return b->placeholder;
+    fr_ints taps = fr_filter_taps(b, w);
+    fr_shape sizes = fr_spatial_sizes(x);
+    fr_val y = multiply_groups(b, filter_matrices(b, w, groups), fr_im2col(b, x, taps, window));
+    y = fr_split_axis(b, y, 2, fr_window_counts(b, &sizes, taps, window));
+    return add_bias_and_transpose(b, fr_channels_last(b, y), bias);
+}
+
+fr_val fr_convolve_transposed_by_columns(fr_builder *b, fr_val x, fr_val w, fr_val bias,
+                                         const fr_window *window, fr_dim groups, fr_shape sizes) {
+    if (!expect_filter(b, x, w, &(fr_conv_attrs){*window, 1})) return b->placeholder;
+    fr_val matrices = fr_move_axis(b, filter_matrices(b, w, groups), 1, 2);
+    fr_val columns = multiply_groups(b, matrices, fr_merge_axes(b, x, 2, fr_rank(x)));
+    fr_val y = fr_col2im(b, columns, sizes, fr_filter_taps(b, w), window);
+    return add_bias_and_transpose(b, fr_channels_last(b, y), bias);
 }
 
 /* ---- Depth to space, and back. */

@@ -59,6 +59,13 @@ fr_val fr_im2col(fr_builder *b, fr_val x, fr_ints taps, const fr_window *window)
 fr_val fr_col2im(fr_builder *b, fr_val columns, fr_shape sizes, fr_ints taps,
                  const fr_window *window);
 
+/* fr_convolve and fr_convolve_transposed as products of columns, which is slower but takes a
+ * symbolic number of groups. Models that give each sample its own filters have one. */
+fr_val fr_convolve_by_columns(fr_builder *b, fr_val x, fr_val w, fr_val bias,
+                              const fr_window *window, fr_dim groups);
+fr_val fr_convolve_transposed_by_columns(fr_builder *b, fr_val x, fr_val w, fr_val bias,
+                                         const fr_window *window, fr_dim groups, fr_shape sizes);
+
 /* Convert from [batch, channels * block², h, w] to [batch, channels, h * block, w * block], and
  * back. In the first, the channel varies fastest within axis 1, or slowest with `channels_outer`
  * (PyTorch's pixel shuffle). */

@@ -20,6 +20,17 @@ def write_to_a_slice(image):
     return y
 
 
+def filter_each_sample(image, w):
+    count = image.shape[0]
+    x, filters = image.flatten(0, 1)[None], (w * image[:, :, None, :1, :1]).flatten(0, 1)
+    bias = x[0, :, 1, 1]
+    return [
+        F.conv2d(x, filters, bias, 2, 1, (1, 2), count),
+        F.conv2d(x[0], filters[:, :1], groups=2 * count, padding="same"),
+        F.conv_transpose2d(x, filters, bias, 2, (1, 0), (0, 1), count),
+    ]
+
+
 SYMBOLIC = [
     lambda image: [
         F.unfold(image, 3, padding=1),
@@ -47,7 +58,9 @@ SYMBOLIC = [
         torch.sym_ite(image.shape[2] > 7, 1, 2),
     ],
     lambda image: F.scaled_dot_product_attention(image, image, image, is_causal=True),
+    lambda image: [image.median(2), image.cummin(3), image.rot90(1, (2, 3))],
     write_to_a_slice,
+    filter_each_sample,
 ]
 
 

@@ -23,12 +23,11 @@ static fr_window read_window(fr_torch_node *n, int axes) {
 
 /* ---- Convolution. */
 
-static fr_val convolve_transposed(fr_torch_node *n, fr_val x, fr_val bias, fr_conv_attrs attrs) {
+static fr_shape transposed_sizes(fr_torch_node *n, fr_val x, const fr_window *window) {
     fr_builder *b = n->b;
     fr_ints taps = fr_filter_taps(b, n->in[1]);
     fr_ints extra = fr_torch_each(n, "output_padding", taps.count, 0);
-    const fr_window *window = &attrs.window;
-    if (!fr_expect_window(b, fr_rank(x) - 2, taps, window)) return b->placeholder;
+    if (!fr_expect_window(b, fr_rank(x) - 2, taps, window)) return (fr_shape){0};
     fr_shape sizes = {taps.count};
     for (int i = 0; i < taps.count; i++) {
         fr_dim size = fr_dim_muli(fr_dim_addi(fr_extent(x, i + 2), -1), window->strides.at[i]);
@@ -36,26 +35,37 @@ static fr_val convolve_transposed(fr_torch_node *n, fr_val x, fr_val bias, fr_co
                            extra.at[i]);
         sizes.at[i] = fr_as_extent(b, fr_dim_sub(size, fr_dim_muli(window->before.at[i], 2)));
     }
-    return fr_convolve_transposed(b, x, n->in[1], bias, attrs, sizes);
+    return sizes;
+}
+
+static fr_val convolve_in_groups(fr_torch_node *n, fr_val x, const fr_window *window) {
+    fr_builder *b = n->b;
+    fr_val w = n->in[1], bias = fr_torch_optional(n, "bias");
+    bool transposed = fr_torch_flag(n, "transposed", n->variant);
+    fr_shape sizes = transposed ? transposed_sizes(n, x, window) : (fr_shape){0};
+    fr_dim groups = fr_dim_refresh(fr_torch_size(n, "groups", 1));
+    if (!fr_dim_is_const(groups))
+        return transposed ? fr_convolve_transposed_by_columns(b, x, w, bias, window, groups, sizes)
+                          : fr_convolve_by_columns(b, x, w, bias, window, groups);
+    fr_conv_attrs attrs = {*window, (int)fr_dim_value(groups)};
+    fr_expect(b, fr_dim_is(groups, attrs.groups), "there are too many groups");
+    return transposed ? fr_convolve_transposed(b, x, w, bias, attrs, sizes)
+                      : fr_convolve(b, x, w, bias, attrs);
 }
 
 /* The row's variant is true for a transposed convolution. */
 static fr_val convolve(fr_torch_node *n) {
     fr_builder *b = n->b;
-    fr_val w = n->in[1], bias = fr_torch_optional(n, "bias");
+    fr_val w = n->in[1];
     if (!fr_expect_rank_within(b, w, "the weights", 3, FR_MAX_SPATIAL + 2)) return NULL;
     int axes = fr_rank(w) - 2;
     fr_val x = fr_torch_batched(n, axes);
     const fr_torch_value *padding = fr_torch_find(n, "padding");
     bool named = padding && padding->kind == FR_TORCH_OTHER;
-    int64_t groups = fr_torch_int(n, "groups", 1);
-    fr_conv_attrs attrs = {named ? read_steps(n, axes) : read_window(n, axes), (int)groups};
-    if (!fr_expect(b, groups == attrs.groups, "there are too many groups")) return NULL;
+    fr_window window = named ? read_steps(n, axes) : read_window(n, axes);
     if (named && fr_torch_choice(n, "padding", (const char *[]){"valid", "same", NULL}))
-        fr_pad_to_same(b, x, fr_filter_taps(b, w), false, &attrs.window);
-    bool transposed = fr_torch_flag(n, "transposed", n->variant);
-    return fr_torch_unbatched(n, transposed ? convolve_transposed(n, x, bias, attrs)
-                                            : fr_convolve(b, x, w, bias, attrs));
+        fr_pad_to_same(b, x, fr_filter_taps(b, w), false, &window);
+    return fr_torch_unbatched(n, convolve_in_groups(n, x, &window));
 }
 
 static fr_val im2col(fr_torch_node *n) {
