@@ -13,6 +13,7 @@ import functools
 import io
 import logging
 import os
+import re
 import sys
 import tempfile
 import warnings
@@ -30,15 +31,23 @@ from sweeps import sampled
 from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 ROUTES = ["torchscript", "dynamo", "pt2"]
-VERDICTS = AGREES, EXPORT_DIFFERS, NOT_RUN, NOT_EXPORTED, FAULT = [
+VERDICTS = AGREES, EXPORT_DIFFERS, NOT_RUN, NOT_EXPORTED, REFUSED, FAULT = [
     "agrees with eager",
     "export differs from eager",
     "own runtime refuses",
     "not exported",
+    "known refusal",
     "fault",
 ]
 PROGRAMS_IN_A_MODEL = 10
 OPSET = 20
+
+# The inputs that Ferrule is known to refuse, by their messages.
+KNOWN_REFUSALS = [
+    # A .pt2 file records the rank of each tensor, and the nodes after a squeeze were traced for
+    # that rank. So an axis that was squeezed in the example must have a size of 1 in every run.
+    r"\(aten\.squeeze\.dim\): cannot remove axis \d, whose size is 0",
+]
 
 # Relative to an element, plus the median element or 1. Other types must be equal.
 TOLERANCES = {torch.float32: 1e-4, torch.float16: 4e-3, torch.bfloat16: 3e-2}
@@ -120,12 +129,20 @@ def onnx_runtime(file):
     return onnxruntime.InferenceSession(file, options)
 
 
+def aborts_onnx_runtime(file, inputs):
+    """Its recurrent layers end the process when their batch is empty."""
+    operators = {node.op_type for node in onnx.load_from_string(file).graph.node}
+    return operators & {"GRU", "LSTM"} and any(x.numel() == 0 for x in inputs)
+
+
 def onnx_export(name, route, file, program, expected):
     export = Export(name, route, file)
     if session := file and unless_it_fails(onnx_runtime, file):
         used = [program.names.index(port.name) for port in session.get_inputs()]
         for feed, results in expected:
             inputs = [feed[i] for i in used]
+            if aborts_onnx_runtime(file, inputs):
+                continue
             if own := unless_it_fails(run, session, *inputs):
                 export.trials.append(Trial(inputs, results, own))
     return export
@@ -202,7 +219,7 @@ def faults_in(exports):
                     faults.setdefault(i, f"{[list(x.shape) for x in trial.inputs]}: {fault}")
     except ferrule.Error as error:
         if not exports[1:]:
-            return {0: f"{shapes}: {error}"}
+            return faults or {0: f"{shapes}: {error}"}
         half = len(exports) // 2
         later = {half + i: fault for i, fault in faults_in(exports[half:]).items()}
         return faults_in(exports[:half]) | later or {0: f"only beside others: {error}"}
@@ -226,12 +243,15 @@ def judge(seeds):
     for model in filter(None, models):
         for i, fault in faults_in(model).items():
             export = model[i]
-            counts.update({(export.route, verdict_if_right(export)): -1, (export.route, FAULT): 1})
-            messages.append(f"{export.name}, {export.route}, {fault}")
+            is_known = any(re.search(pattern, fault) for pattern in KNOWN_REFUSALS)
+            counts[export.route, verdict_if_right(export)] -= 1
+            counts[export.route, REFUSED if is_known else FAULT] += 1
+            if not is_known:
+                messages.append(f"{export.name}, {export.route}, {fault}")
     return counts, messages
 
 
-@pytest.mark.parametrize("first", sampled([1, 3, 7, 9], quick=[1]))
+@pytest.mark.parametrize("first", sampled(range(4), quick=[0]))
 def test_random_programs(first):
     """Takes about one idiom of each family. An exporter that stops working must not pass."""
     seeds = range(first, len(IDIOMS), 11)

@@ -25,6 +25,8 @@ def pyramid(d, image):
 
 def thumbnail(d, image):
     size = d.int(1, 9), d.int(1, 9)
+    if size[1] == 1:  # at a width of 1, torch 2.13 wrongly repeats the first row
+        size = size[::-1]
     return F.interpolate(image, size, mode=d.pick("bilinear", "bicubic"), antialias=True)
 
 
