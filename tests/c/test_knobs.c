@@ -22,9 +22,11 @@ typedef struct subject {
 #define CONV(weights, strides, pad) "%y = conv %x, f32[" weights "](random 1)" WINDOW(strides, pad)
 #define RELU "\n%z = max %y, f32(0)\nreturn %z\n}"
 #define RETURN "\nreturn %y\n}"
-#define WINOGRAD(taps) IMAGE("f32", "$D") CONV(taps ", $D, $E", "[1, 1]", "2") " groups=1" RELU
+/* A filter of very few weights may have one sign by chance, and would then count as a mask. */
+#define WINOGRAD(taps)                                                                             \
+    IMAGE("f32", "6 + $D") CONV(taps ", 6 + $D, $E", "[1, 1]", "2") " groups=1" RELU
 #define STRIDED(taps, strides)                                                                     \
-    IMAGE("f32", "$D") CONV(taps ", $D, $E", strides, "3") " groups=1" RELU
+    IMAGE("f32", "1 + $D") CONV(taps ", 1 + $D, $E", strides, "3") " groups=1" RELU
 #define BYTES(shape) "%w = mul i8[" shape "](random 1), i8(32)\n%q = mul %x, u8(31)\n"
 #define CELLS(results, directions, gates, attributes)                                              \
     "graph(%x: f32[$a, $b, 5]) {\n"                                                                \

@@ -1,17 +1,14 @@
 """A language model that ONNX Runtime's own tool converted to float16."""
 
-import os
-import subprocess
-
 import ferrule
 import numpy as np
 import onnx
 import onnxruntime
 from onnxruntime.transformers.float16 import convert_float_to_float16
+from optimum_exports import exported
 from stored import error
 from tokenizers import Tokenizer
 
-OPTIMUM = os.environ.get("FERRULE_TEST_OPTIMUM", ".cache/optimum/bin/optimum-cli")
 TEXT = "The capital of France is Paris. It lies on the Seine, and is known for its museums and"
 
 
@@ -27,11 +24,10 @@ def logits(engine, path, ids):
 
 def test_smollm2_is_as_close_to_float32_as_onnx_runtime_is(tmp_path, monkeypatch):
     monkeypatch.setenv("FERRULE_CACHE_DIR", str(tmp_path / "cache"))
-    words = ["-m", "HuggingFaceTB/SmolLM2-135M-Instruct", "--task", "text-generation-with-past"]
-    subprocess.run([OPTIMUM, "export", "onnx", *words, tmp_path], check=True)
-    single, half = tmp_path / "model.onnx", tmp_path / "half.onnx"
+    folder = exported("HuggingFaceTB/SmolLM2-135M-Instruct", "text-generation")
+    single, half = folder / "model.onnx", tmp_path / "half.onnx"
     onnx.save(convert_float_to_float16(onnx.load(single), keep_io_types=True), half)
-    ids = np.array([Tokenizer.from_file(str(tmp_path / "tokenizer.json")).encode(TEXT).ids])
+    ids = np.array([Tokenizer.from_file(str(folder / "tokenizer.json")).encode(TEXT).ids])
 
     exact = logits(onnxruntime, single, ids)
     ours, theirs = (error(logits(engine, half, ids), exact) for engine in (ferrule, onnxruntime))
