@@ -148,7 +148,7 @@ fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_importe
                           fr_error *err) {
     *imported = (fr_imported){.graph = fr_graph_new(arena)};
     fr_import *report = &imported->report;
-    *report = (fr_import){request->model, request->path, .exact_ranks = request->exact_ranks,
+    *report = (fr_import){request->model, request->path, .mode = request->mode,
                           .file_set = request->file_set};
     for (int i = 0; i < request->options.pin_count; i++) {
         fr_pin pin = {request->options.pins[i].name};

@@ -13,11 +13,11 @@
 
 typedef struct fr_request {
     fr_bytes model;
-    fr_digest digest;              /* of `model` */
-    const char *path;              /* NULL if the model came from memory */
-    fr_options options;            /* as fr_read_options leaves them */
-    unsigned failed_speculations;  /* a mask (ir/speculate.h) */
-    bool exact_ranks;              /* as in fr_import */
+    fr_digest digest;             /* of `model` */
+    const char *path;             /* NULL if the model came from memory */
+    fr_options options;           /* as fr_read_options leaves them */
+    unsigned failed_speculations; /* a mask (ir/speculate.h) */
+    fr_import_mode mode;
     FR_LIST(fr_bytes) prebuilt;    /* artifacts to search before compiling */
     const char *key, *content_key; /* as in cache/key.h; NULL outside the cache */
     fr_file_set *file_set; /* that all imports read through; may be NULL if there is no path */

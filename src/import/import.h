@@ -34,11 +34,17 @@ typedef struct fr_declaration {
     bool any_shape; /* a scalar input that may be fed any shape, and keeps it, as in ONNX Runtime */
 } fr_declaration;
 
+/* Departures from the usual reading of a model. */
+typedef struct fr_import_mode {
+    bool exact_ranks; /* a pin gives a scalar input any shape; otherwise [1] stands for a scalar */
+    bool ignores_unread; /* an attribute that nothing reads is accepted */
+} fr_import_mode;
+
 typedef struct fr_import {
     fr_bytes model;   /* must last as long as the graph: weights are not copied */
     const char *path; /* for external data; NULL if the model came from memory */
     FR_LIST(fr_pin) pins;
-    bool exact_ranks; /* a pin gives a scalar input any shape; otherwise [1] stands for a scalar */
+    fr_import_mode mode;
     fr_file_set *file_set; /* reads the external data; if NULL, the importer makes its own */
 
     /* The importer fills the rest, in the graph's arena, even if it ends with FR_E_SPECIALIZE. */

@@ -201,6 +201,7 @@ fr_status fr_write_one_node(fr_arena *arena, const fr_op_benchmark *benchmark, f
     FR_TRY(fr_read_operands(arena, n.op, benchmark, &n.operands, err));
     FR_TRY(read_attributes(arena, benchmark->attributes, &n, err));
     n.results = count_results(&n);
+    request->mode.ignores_unread = true; /* check_attribute warns of it */
     divide_operands(arena, &n, &request->options, inputs);
     if (inputs->count == 0)
         return fr_fail(err, FR_E_ARGUMENT,

@@ -134,7 +134,7 @@ fr_status fr_variant_for(fr_arena *arena, const fr_source *source, const fr_vari
     fr_specializer s =
         new_specializer(arena, a, query->dispatcher, &source->request.options, query->fed);
     for (int slot = 0; slot < fr_slot_count(query->dispatcher); slot++)
-        request->exact_ranks |= outranks_scalar(query->dispatcher, query->fed, slot);
+        request->mode.exact_ranks |= outranks_scalar(query->dispatcher, query->fed, slot);
 
     /* If a pin has fixed a namesake that differs in these inputs, a second attempt ignores names.
      */

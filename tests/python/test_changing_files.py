@@ -1,5 +1,6 @@
 """Models and artifacts that are damaged, or written to while they are in use."""
 
+import contextlib
 import os
 import pickle
 import shutil
@@ -31,7 +32,8 @@ def _folder(tmp_path, monkeypatch, cache):
 def save(folder, text, w, external=False):
     """Returns the name of the file that has the weights."""
     os.makedirs(folder, exist_ok=True)
-    onnx.save(parse(text, w=w), f"{folder}/m.onnx", save_as_external_data=external, location="data")
+    with contextlib.chdir(folder):  # onnx refuses a location that exists in the current folder
+        onnx.save(parse(text, w=w), "m.onnx", save_as_external_data=external, location="data")
     return "data" if external else "m.onnx"
 
 

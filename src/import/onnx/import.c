@@ -55,7 +55,7 @@ static fr_status import_model(fr_onnx_importer *importer, fr_graph *g, fr_error 
 }
 
 fr_status fr_import_onnx(fr_import *import, fr_graph *g, fr_error *err) {
-    *import = (fr_import){import->model, import->path, import->pins, import->exact_ranks,
+    *import = (fr_import){import->model, import->path, import->pins, import->mode,
                           import->file_set ? import->file_set : fr_file_set_new(g->arena)};
     fr_arena *scratch = fr_arena_child(g->arena);
     /* Not the caller's error: the importer reads the message of a branch that fails, and may

@@ -81,7 +81,7 @@ static const char *shared_name(const fr_builder *b, const fr_declaration *declar
 
 static fr_ints pinned_shape(fr_onnx_importer *importer, const fr_declaration *declared) {
     const fr_pin *pin = fr_pin_of(importer->import, declared->name);
-    if (pin && declared->any_shape && importer->import->exact_ranks) return pin->tensor.shape;
+    if (pin && declared->any_shape && importer->import->mode.exact_ranks) return pin->tensor.shape;
     return fr_pinned_shape(importer->b, declared, pin);
 }
 

@@ -46,6 +46,7 @@ static bool has_no_effect(const char *op, const char *name) {
 
 void fr_onnx_refuse_unread(fr_onnx_node *n) {
     const fr_onnx_node_proto *proto = n->site->proto;
+    if (n->site->walk->importer->import->mode.ignores_unread) return;
     for (int i = 0; i < proto->attributes.count; i++) {
         const char *name = proto->attributes.at[i].name;
         if (!n->site->read[i] && !has_no_effect(proto->op, name) && fr_onnx_has(n, name))

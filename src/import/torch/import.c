@@ -22,7 +22,7 @@ static fr_status import_program(fr_torch_importer *importer, fr_graph *g, fr_err
 }
 
 fr_status fr_import_torch(fr_import *import, fr_graph *g, fr_error *err) {
-    *import = (fr_import){import->model, import->path, import->pins, import->exact_ranks};
+    *import = (fr_import){import->model, import->path, import->pins, import->mode};
     fr_arena *scratch = fr_arena_child(g->arena);
     fr_torch_importer importer = {
         .import = import,

@@ -73,15 +73,15 @@ def test_results_are_the_same_bits_at_any_thread_count(network):
     assert len(workers()) >= MOST - 1
 
 
-def product(scale):
+def product():
     m = Model()
-    m.node("MatMul", m.input(600, 256, scale=1e30), m.weights(256, 512, scale=scale))
+    m.node("MatMul", m.input(600, 256, scale=1e30), m.weights(256, 512))
     return m
 
 
 def test_an_idle_session_uses_no_cpu():
     """A worker that spins or ticks gains time on a core, or turns on it."""
-    m = product(1.0)
+    m = product()
     session = m.session()
     session.run(None, m.feed())
 
@@ -96,10 +96,13 @@ def test_an_idle_session_uses_no_cpu():
 
 
 def test_denormal_weights_count_as_zero_on_every_thread():
-    """That is why they cost no time. Taken at their value, they would give about 1e-9."""
-    m = product(1e-40)
+    """That is why they cost no time. Taken at their value, they would give about 1e-9. One column
+    is ordinary, since a tensor that is tiny throughout is meant to be so."""
+    m = Model()
+    w = m.random((256, 512)) * np.float32([1, *[1e-40] * 511])
+    m.node("MatMul", m.input(600, 256, scale=1e30), m.constant(w))
     feed = m.feed()
     assert m.onnxruntime().run(None, feed)[0].all()
     for threads in (1, MOST):
-        assert not m.session(threads).run(None, feed)[0].any()
+        assert not m.session(threads).run(None, feed)[0][:, 1:].any()
     assert np.float32(1e-30) * np.float32(1e-10) > 0  # the caller's mode is back
