@@ -69,8 +69,9 @@ def repeats(d, seq):
 
 
 def pixel_shuffles(d, image):
-    x = F.pixel_shuffle(image.repeat(1, 4, 1, 1), 2).roll(1, 3)
-    return F.pixel_unshuffle(x, 2)
+    x = image.repeat(1, 4, 1, 1)
+    y = F.pixel_unshuffle(F.pixel_shuffle(x, 2).roll(1, 3), 2)
+    return y.view_as(x)  # torch 2.13 wrongly leaves an empty tensor's shape as it was
 
 
 def flips_and_turns(d, image):
