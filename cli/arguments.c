@@ -17,6 +17,8 @@ typedef enum flag_id {
     CONSTANT,
     NO_WINOGRAD,
     NO_SPECULATION,
+    WEIGHTS,
+    PRECISION,
     TUNING,
     ON_CPU,
     DUMP,
@@ -55,6 +57,9 @@ static const struct flag {
     [CONSTANT] = {COMPILE_FLAGS, "--const", "NAME=FILE.npy", "turn an input into a constant"},
     [NO_WINOGRAD] = {COMPILE_FLAGS, "--no-winograd", NULL, "convolve directly"},
     [NO_SPECULATION] = {COMPILE_FLAGS, "--no-speculation", NULL, "assume nothing about open sizes"},
+    [WEIGHTS] = {COMPILE_FLAGS, "--weights", "F",
+                 "store weights as float16, bfloat16, int8 or int4"},
+    [PRECISION] = {COMPILE_FLAGS, "--precision", "P", "compute products in float32 or int8"},
     [TUNING] = {COMPILE_FLAGS, "--tuning", "FILE", "use these tuning records"},
     [ON_CPU] = {COMPILE_FLAGS, "--on-cpu", "NAME", "keep a node, or an operator, off the device"},
     [DUMP] = {COMPILE_FLAGS, "--dump", "DIR", "write the graph after each pass, and the C sources"},
@@ -79,7 +84,7 @@ static const struct flag {
     [STATIC] = {TUNE_FLAGS, "--static", NULL, "tune for a compile that has these --shape flags"},
     [DOT] = {DOT_FLAGS, "--dot", NULL, "print the compiled graph for Graphviz"},
     [TOLERANCE] = {VERIFY_FLAGS, "--tolerance", "E",
-                   "largest relative error (default: 1e-4; 1e-2 for 16-bit floats)"},
+                   "largest relative error (default: 1e-4 in float32)"},
     [JSON] = {JSON_FLAGS, "--json", NULL, "print JSON"},
 };
 
@@ -172,6 +177,8 @@ static bool apply(fr_arena *arena, flag_id id, const char *value, arguments *arg
     case BUDGET: return parse_positive(value, &args->budget);
     case TUNING: args->tuning = value; return true; /* empty, it overrides FERRULE_TUNING */
     case ON_CPU: FR_PUSH(arena, args->on_cpu, value); break;
+    case WEIGHTS: args->weights = value; break;
+    case PRECISION: args->precision = value; break;
     case TRACE: args->trace = value; break;
     case OPERATOR: args->op = value; break;
     case INPUT_SHAPES: FR_PUSH(arena, args->input_shapes, value); break;

@@ -24,6 +24,7 @@ typedef struct arguments {
     double seconds, tolerance, budget;
     int64_t max_rewrites;
     uint64_t seed, memory_limit;
+    const char *weights, *precision;
     bool has_seed, no_winograd, no_speculation, emit_c, profile, json, dot, static_shapes, help;
 } arguments;
 

@@ -66,6 +66,14 @@ typedef struct fr_options {
      * sizes share a name but are broadcast. A session needs no such option: it
      * compiles again if it meets such inputs. */
     bool no_speculation;
+
+    /* How the weights of products and of large embeddings are stored: float16, bfloat16, int8 or
+     * int4. NULL leaves them as the file has them, and so does a format that is no narrower. */
+    const char *weights;
+
+    /* How products compute. With int8, their inputs are rounded to 8 bits, and float weights become
+     * int8. With float32 they never are, and with NULL only where the file allows it. */
+    const char *precision;
 } fr_options;
 
 enum { FR_NO_REWRITES = -1 };

@@ -41,9 +41,7 @@ def feed_dict(feed: object) -> dict[str, Any]:
     return dict(feed)
 
 
-def compile_options(
-    settings: Settings,
-) -> tuple[str | None, bool, bytes | None, tuple[bytes, ...], int, int, bool]:
+def compile_options(settings: Settings) -> tuple[object, ...]:
     tuning, rewrites = settings.get("tuning"), settings.get("max_rewrites")
     return (
         settings["target"],
@@ -53,6 +51,8 @@ def compile_options(
         max(settings["threads"], 0),
         0 if rewrites is None else rewrites or _NO_REWRITES,
         settings.get("verify_weights", False),
+        settings.get("weights"),
+        settings.get("precision"),
     )
 
 

@@ -47,11 +47,15 @@ class Settings(TypedDict):
     on_cpu: NotRequired[list[str]]
     max_rewrites: NotRequired[int | None]
     verify_weights: NotRequired[bool]
+    weights: NotRequired[str | None]
+    precision: NotRequired[str | None]
 
 
 # Ferrule's own entries: a pattern for the value, and its description for error messages.
 _OWN_ENTRIES = {
     "ferrule.target": (r"[^\0]*", "a target's name"),
+    "ferrule.weights": (r"\w*", "a format's name"),
+    "ferrule.precision": (r"\w*", "a precision's name"),
     "ferrule.winograd": ("[01]", '"0" or "1"'),
     "ferrule.tuning": (r"[^\0]*", "a path"),
     "ferrule.on_cpu": (r"[^\0]*", "names, with commas between them"),
@@ -104,9 +108,8 @@ class SessionOptions:
     _sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str | int | os.PathLike[str]) -> None:
-        """Ferrule's own keys are `ferrule.target`, `ferrule.winograd`, `ferrule.tuning`,
-        `ferrule.on_cpu`, `ferrule.memory_limit`, `ferrule.max_rewrites` and
-        `ferrule.verify_weights`.
+        """Ferrule's own keys are `ferrule.` and then `target`, `weights`, `precision`, `state`,
+        `winograd`, `tuning`, `on_cpu`, `memory_limit`, `max_rewrites` or `verify_weights`.
         """
         text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
         if key in _OWN_ENTRIES:
@@ -132,6 +135,8 @@ class SessionOptions:
             "on_cpu": [name.strip() for name in on_cpu if name.strip()],
             "max_rewrites": None if rewrites is None else int(rewrites),
             "verify_weights": self._config.get("ferrule.verify_weights") == "1",
+            "weights": self._config.get("ferrule.weights"),
+            "precision": self._config.get("ferrule.precision"),
         }
 
     def get_session_config_entry(self, key: str) -> str:

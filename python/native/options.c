@@ -61,9 +61,10 @@ bool fr_py_read_options(PyObject *settings, fr_py_options *o) {
     long long max_rewrites;
     Py_ssize_t length;
     PyObject *on_cpu;
-    if (!o->owner || !PyArg_ParseTuple(o->owner, "zpz#O!iLp", &o->target, &winograd,
-                                       &o->options.tuning, &length, &PyTuple_Type, &on_cpu,
-                                       &o->options.threads, &max_rewrites, &verify_weights))
+    if (!o->owner ||
+        !PyArg_ParseTuple(o->owner, "zpz#O!iLpzz", &o->target, &winograd, &o->options.tuning,
+                          &length, &PyTuple_Type, &on_cpu, &o->options.threads, &max_rewrites,
+                          &verify_weights, &o->options.weights, &o->options.precision))
         return false;
     o->options.targets = &o->target;
     o->options.target_count = o->target != NULL;

@@ -1,7 +1,5 @@
 #include "artifact/weights.h"
 
-#include <inttypes.h>
-
 #include "base/digest.h"
 #include "base/integer.h"
 #include "base/progress.h"
@@ -19,31 +17,28 @@ int64_t fr_weight_bytes(const fr_weight *weight) {
  * be at `offset`, and returns that. */
 static int64_t find_or_note(fr_weight_store *store, const void *bytes, size_t size,
                             int64_t offset) {
-    if (!store->known || size == 0) return offset;
+    if (size == 0) return offset;
     fr_digest digest = fr_digest_of(bytes, size);
-    const int64_t *earlier = fr_map_find(store->known, digest.text);
+    const int64_t *earlier = fr_map_find(&store->known, digest.text);
     if (earlier) return *earlier;
-    fr_map_set(store->known, digest.text, fr_copy(store->known->arena, &offset, sizeof offset));
+    fr_map_set(&store->known, digest.text, fr_copy(store->known.arena, &offset, sizeof offset));
     return offset;
 }
 
-static fr_status put_weight(fr_weight_store *store, fr_weight *weight, bool may_move,
-                            fr_arena *scratch, fr_error *err) {
+static fr_status put_weight(fr_weight_store *store, fr_weight *weight, fr_arena *scratch,
+                            fr_error *err) {
     fr_outfile *file = store->file;
-    int64_t end = file->size - store->start;
-    int64_t offset = may_move ? fr_round_up_int(end, FR_ALIGNMENT) : weight->offset;
-    if (offset < end) return fr_fail(err, FR_E_INTERNAL, "weights overlap at %" PRId64, offset);
+    int64_t offset = fr_round_up_int(file->size - store->start, FR_ALIGNMENT);
     fr_tensor tensor;
     FR_TRY(fr_evaluate_constant(weight->value, scratch, &tensor, err));
-    int64_t found = find_or_note(store, tensor.data, fr_tensor_bytes(&tensor), offset);
-    if (may_move) weight->offset = found;
+    weight->offset = find_or_note(store, tensor.data, fr_tensor_bytes(&tensor), offset);
     if (weight->offset != offset) return FR_OK;
     fr_outfile_pad_to(file, store->start + offset);
     fr_outfile_put(file, tensor.data, fr_tensor_bytes(&tensor));
     return fr_outfile_check(file, err);
 }
 
-static fr_status put_all(fr_weight_store *store, fr_weights weights, bool may_move, fr_error *err) {
+fr_status fr_put_weights(fr_weight_store *store, fr_weights weights, fr_error *err) {
     int64_t total = 0, done = 0, next_report = 0;
     FR_EACH (weight, weights) total += fr_weight_bytes(weight);
     FR_EACH (weight, weights) {
@@ -52,7 +47,7 @@ static fr_status put_all(fr_weight_store *store, fr_weights weights, bool may_mo
             next_report = done + REPORT_EVERY;
         }
         fr_arena *scratch = fr_arena_child(store->file->arena);
-        fr_status status = put_weight(store, weight, may_move, scratch, err);
+        fr_status status = put_weight(store, weight, scratch, err);
         fr_arena_release(scratch);
         FR_TRY(status);
         done += fr_weight_bytes(weight);
@@ -60,10 +55,14 @@ static fr_status put_all(fr_weight_store *store, fr_weights weights, bool may_mo
     return FR_OK;
 }
 
-fr_status fr_put_weights(fr_weight_store *store, fr_weights weights, fr_error *err) {
-    return put_all(store, weights, false, err);
-}
-
-fr_status fr_share_weights(fr_weight_store *store, fr_weights weights, fr_error *err) {
-    return put_all(store, weights, true, err);
+int64_t fr_distinct_weight_bytes(fr_arena *arena, fr_weights weights) {
+    fr_map seen = {arena};
+    int64_t total = 0;
+    FR_EACH (weight, weights) {
+        int64_t bytes = fr_weight_bytes(weight);
+        if (bytes == 0 || fr_map_get(&seen, &weight->offset, sizeof weight->offset)) continue;
+        fr_map_put(&seen, &weight->offset, sizeof weight->offset, weight);
+        total = fr_round_up_int(total, FR_ALIGNMENT) + bytes;
+    }
+    return total;
 }

@@ -98,6 +98,8 @@ fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *
         return fr_fail(err, FR_E_ARGUMENT, "a list in the options does not match its count");
     if (options->max_rewrites < FR_NO_REWRITES)
         return fr_fail(err, FR_E_ARGUMENT, "max_rewrites must be a count, or FR_NO_REWRITES");
+    options->weights = copy_text(arena, options->weights);
+    options->precision = copy_text(arena, options->precision);
     options->dump_dir = copy_text(arena, options->dump_dir);
     options->tuning = copy_text(arena, options->tuning ? options->tuning
                                                        : from_environment("FERRULE_TUNING", ""));

@@ -52,6 +52,9 @@ static const fr_pass *const pipeline[] = {
     &fr_pass_fold_weights,
     &fr_pass_fold_scales,
 
+    /* After every pass that changes weights, so that it narrows their final values. */
+    &fr_pass_code_weights,
+
     /* After every pass that matches a product or a layer or changes weights: a kernel node is
      * opaque, and its weights are packed. */
     &fr_pass_lower,

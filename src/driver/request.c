@@ -147,6 +147,7 @@ unsigned fr_forbidden_speculations(const fr_request *request) {
 fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_imported *imported,
                           fr_error *err) {
     *imported = (fr_imported){.graph = fr_graph_new(arena)};
+    FR_TRY(fr_check_precision(&request->options, err));
     fr_import *report = &imported->report;
     *report = (fr_import){request->model, request->path, .mode = request->mode,
                           .file_set = request->file_set};

@@ -96,9 +96,11 @@ fr_status fr_generate_for_target(fr_target_build *build, fr_graph *g, fr_error *
     return fr_generate_units(build, err);
 }
 
-fr_status fr_write_weights(const fr_target_build *build, fr_outfile *file, fr_error *err) {
-    return fr_put_weights(&(fr_weight_store){file, build->options, file->size},
-                          build->program.schedule.host.weights, err);
+fr_status fr_write_weights(fr_target_build *build, fr_weight_store *store, fr_error *err) {
+    fr_processor *host = &build->program.schedule.host;
+    FR_TRY(fr_put_weights(store, host->weights, err));
+    host->weight_bytes = fr_distinct_weight_bytes(build->arena, host->weights);
+    return FR_OK;
 }
 
 static void end_progress(void *options) { fr_report_progress(options, NULL, 0, 0, NULL); }

@@ -3,6 +3,7 @@
 #define FR_DRIVER_TARGET_BUILD_H
 
 #include "base/outfile.h"
+#include "artifact/weights.h"
 #include "driver/request.h"
 #include "toolchain/units.h"
 
@@ -29,9 +30,9 @@ fr_status fr_generate_for_target(fr_target_build *build, fr_graph *g, fr_error *
 fr_status fr_generate_program(fr_target_build *build, fr_graph *g, fr_error *err);
 fr_status fr_generate_units(fr_target_build *build, fr_error *err);
 
-/* Appends the weights to the file, at the offsets that the program expects. Only one is in memory
- * at a time. */
-fr_status fr_write_weights(const fr_target_build *build, fr_outfile *file, fr_error *err);
+/* Puts the host's weights into the store, which moves them. So this comes before fr_generate_units.
+ * Only one is in memory at a time. */
+fr_status fr_write_weights(fr_target_build *build, fr_weight_store *store, fr_error *err);
 
 /* Makes the final call of the progress callback when the arena is freed. */
 void fr_end_progress_with(fr_arena *arena, const fr_options *options);

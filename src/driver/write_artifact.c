@@ -21,26 +21,13 @@ static fr_section put_section(fr_outfile *file, fr_bytes bytes) {
     return section;
 }
 
-/* Starts the compilers and writes the host's weights. The first target's weights go at their
- * planned offsets, so they are written while its code compiles. A later target shares weights that
- * are already in the file, so its offsets must be settled before its code is printed. */
-static fr_status start_building(writer *w, fr_target_build *build, const fr_toolchain *toolchain,
-                                fr_cc_job **job, fr_error *err) {
-    bool is_first = w->file->size == w->weights.start;
-    if (!is_first) FR_TRY(fr_share_weights(&w->weights, build->program.schedule.host.weights, err));
-    FR_TRY(fr_generate_units(build, err));
-    FR_TRY(fr_cc_start(build->arena, toolchain, build->units, &build->program.device, job, err));
-    return is_first ? fr_put_weights(&w->weights, build->program.schedule.host.weights, err)
-                    : FR_OK;
-}
-
 /* Writes the device's weights. The loader copies each to the device, so they may lie anywhere in
  * the file. */
 static fr_status put_device_weights(writer *w, const fr_target_build *build, fr_text *records,
                                     fr_error *err) {
     fr_weights planned = build->program.schedule.device.weights, stored = planned;
     stored.at = fr_copy(build->arena, planned.at, (size_t)planned.count * sizeof *planned.at);
-    FR_TRY(fr_share_weights(&w->weights, stored, err));
+    FR_TRY(fr_put_weights(&w->weights, stored, err));
     for (int i = 0; i < planned.count; i++) {
         fr_weight_record record = {planned.at[i].offset, w->weights.start + stored.at[i].offset,
                                    fr_weight_bytes(&planned.at[i])};
@@ -80,7 +67,9 @@ static fr_status write_target(writer *w, fr_target_build *build, fr_graph *g, co
     FR_TRY(fr_generate_program(build, g, err));
     int64_t start = w->file->size;
     fr_outfile_begin_checksum(w->file);
-    FR_TRY(start_building(w, build, &toolchain, &job, err));
+    FR_TRY(fr_write_weights(build, &w->weights, err));
+    FR_TRY(fr_generate_units(build, err));
+    FR_TRY(fr_cc_start(build->arena, &toolchain, build->units, &build->program.device, &job, err));
     FR_TRY(put_device_weights(w, build, &device_weights, err));
     fr_section weights = {start, w->file->size - start, fr_outfile_end_checksum(w->file)};
     fr_describe_weight_span(w->manifest, weights);
@@ -113,12 +102,12 @@ static fr_status write_targets(fr_arena *arena, const fr_request *request, fr_im
     return FR_OK;
 }
 
-static void describe_build(fr_text *manifest, const fr_request *request) {
+static void describe_build(fr_text *manifest, const fr_request *request, const fr_graph *g) {
     fr_describe_note(manifest, "build", "version", FR_VERSION);
     fr_describe_note(manifest, "build", "build_id", fr_build_id);
     fr_describe_note(manifest, "build", "source_hash", request->digest.text);
-    fr_precision_notes notes =
-        fr_describe_precision(manifest->arena, fr_precision_of(&request->options));
+    fr_precision_notes notes = fr_describe_precision(
+        manifest->arena, fr_precision_of(&request->options), g->allows_rounding);
     FR_EACH (note, notes) fr_describe_note(manifest, "build", note->name, note->value);
     if (!request->key) return;
     fr_describe_note(manifest, "build", "cache_key", request->key);
@@ -131,13 +120,11 @@ fr_status fr_write_artifact(fr_arena *arena, const fr_request *request, const fr
     fr_text manifest = fr_text_in(arena);
     fr_describe_graph(&manifest, &request->options, imported);
     fr_describe_properties(&manifest, imported->graph);
-    describe_build(&manifest, request);
+    describe_build(&manifest, request, imported->graph);
 
     fr_outfile_pad_to(file, FR_FORMAT_PAGE);
     fr_arena *work = fr_arena_child(arena);
-    writer w = {file, &manifest, {file, &request->options, file->size}};
-    fr_map known = {work};
-    if (request->options.target_count > 1) w.weights.known = &known;
+    writer w = {file, &manifest, {file, &request->options, file->size, {work}}};
     fr_end_progress_with(work, &request->options);
     fr_status status = write_targets(work, request, *imported, &w, err);
     fr_arena_release(work);

@@ -104,6 +104,7 @@ typedef struct fr_graph {
     int value_count;
     int64_t literal_elements; /* the total size of its large literals */
     bool lowered;             /* it has been through the pipeline */
+    bool allows_rounding;     /* its file lets some product round its input (ops/coded.h) */
     bool keeps_denormals; /* its runs must not flush them to zero: see passes/find_denormals.c */
     /* It is being imported, and fr_carry_halves is still to come. Until then, a 16-bit float that a
      * node computes stands for a float32 value, and must not be folded, which would round it. */

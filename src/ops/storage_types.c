@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+#include "ops/bit_fields.h"
 #include "ops/compose.h"
 
 typedef struct float_format {
@@ -53,20 +54,16 @@ fr_val fr_regroup_bits(fr_builder *b, fr_val x, int from, int to, fr_dim count) 
     return fr_squeeze(b, fr_reduce(b, FR_SUM, parts, FR_AXIS(last + 1)), FR_AXIS(last + 1));
 }
 
-static fr_val codes_of(fr_builder *b, fr_val x) {
+fr_val fr_codes_of(fr_builder *b, fr_val x) {
     int bits = fr_dtype_bits(fr_dtype_of(x));
     if (bits == 8) return fr_bitcast(b, x, FR_U8);
     fr_dim count = fr_elements(b, x), bytes = fr_type_bytes(b->algebra, &x->type);
-    fr_val packed = fr_reinterpret(b, x, (fr_type){FR_U8, FR_SHAPE(bytes, fr_int(b, 1))});
+    fr_val packed = fr_reinterpret(b, x, (fr_type){FR_U8, FR_SHAPE(bytes)});
     if (8 % bits != 0) { /* some codes straddle two bytes */
-        fr_val codes = fr_regroup_bits(b, fr_flattened(b, packed), 8, bits, count);
+        fr_val codes = fr_regroup_bits(b, packed, 8, bits, count);
         return fr_reshape(b, fr_cast(b, codes, FR_U8), x->type.shape);
     }
-    fr_val shifts =
-        fr_cast(b, with_int(b, &fr_op_mul, fr_iota(b, fr_int(b, 8 / bits)), bits), FR_U8);
-    fr_val codes =
-        with_int(b, &fr_op_bit_and, fr_binary(b, &fr_op_shr, packed, shifts), (1 << bits) - 1);
-    fr_val flat = fr_narrow(b, fr_merge_axes(b, codes, 0, 2), 0, fr_int(b, 0), count);
+    fr_val flat = fr_narrow(b, fr_unpack_bits(b, packed, bits), 0, fr_int(b, 0), count);
     return fr_reshape(b, flat, x->type.shape);
 }
 
@@ -82,12 +79,7 @@ static fr_val from_codes(fr_builder *b, fr_val codes, fr_dtype to) {
     if (8 % bits != 0)
         return fr_reinterpret(b, fr_cast(b, fr_regroup_bits(b, flat, bits, 8, bytes), FR_U8), type);
     fr_dim spare = fr_dim_sub(fr_dim_muli(bytes, 8 / bits), count);
-    fr_val rows = fr_reshape(b, fr_pad_axis(b, flat, 0, fr_int(b, 0), spare, 0),
-                             FR_SHAPE(bytes, fr_int(b, 8 / bits)));
-    fr_val packed = fr_pick(b, rows, 1, fr_int(b, 0));
-    for (int64_t i = 1; i < 8 / bits; i++)
-        packed =
-            fr_or(b, packed, with_int(b, &fr_op_shl, fr_pick(b, rows, 1, fr_int(b, i)), i * bits));
+    fr_val packed = fr_pack_bits(b, fr_pad_axis(b, flat, 0, fr_int(b, 0), spare, 0), bits);
     return fr_reinterpret(b, packed, type);
 }
 
@@ -110,7 +102,7 @@ static double float_of_code(fr_dtype dtype, int code) {
 static fr_val decode(fr_builder *b, fr_val x, fr_dtype to) {
     fr_dtype from = fr_dtype_of(x), unpacked = fr_unpacked_dtype(from);
     int bits = fr_dtype_bits(from);
-    fr_val codes = codes_of(b, x);
+    fr_val codes = fr_codes_of(b, x);
     if (unpacked == FR_U8) return fr_cast(b, codes, to);
     if (unpacked == FR_I8) {
         fr_val high = fr_bitcast(b, with_int(b, &fr_op_shl, codes, 8 - bits), FR_I8);

@@ -21,6 +21,9 @@ fr_val fr_convert(fr_builder *b, fr_val x, fr_dtype to, fr_convert_options optio
 fr_dtype fr_unpacked_dtype(fr_dtype dtype);
 fr_val fr_unpack(fr_builder *b, fr_val x);
 
+/* The bits of each element of x, as a uint8. Its type has at most 8. */
+fr_val fr_codes_of(fr_builder *b, fr_val x);
+
 /* Reads the last axis of x, whose elements are numbers of `from` bits, as one stream with the low
  * bits first, and cuts that into `count` int64 numbers of `to` bits. Both widths are from 1 to 63.
  * Each result must start within the stream; zeros follow its end. */

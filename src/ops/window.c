@@ -329,3 +329,9 @@ const fr_op fr_op_pool = {
 fr_val fr_pool(fr_builder *b, fr_val x, fr_pool_attrs attrs) {
     return FR_APPLY(b, &fr_op_pool, &attrs, x);
 }
+
+fr_ints fr_conv_taps(const fr_node *conv) {
+    fr_ints taps = {fr_rank(conv->in[1]) - 2};
+    for (int i = 0; i < taps.count; i++) taps.at[i] = fr_dim_value(fr_extent(conv->in[1], i));
+    return taps;
+}

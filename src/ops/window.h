@@ -30,6 +30,9 @@ typedef struct fr_pool_attrs {
  * The node needs static channels too; without them, a product of patches is built in its place. */
 fr_val fr_conv(fr_builder *b, fr_val x, fr_val w, fr_conv_attrs attrs);
 
+/* The size of a convolution's filter along each spatial axis. */
+fr_ints fr_conv_taps(const fr_node *conv);
+
 /* Pools each window. Padding is ignored, as if it held the reduction's identity. */
 fr_val fr_pool(fr_builder *b, fr_val x, fr_pool_attrs attrs);
 

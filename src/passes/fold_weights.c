@@ -12,6 +12,7 @@
 #include "ops/view.h"
 #include "ops/window.h"
 #include "passes/rewrite.h"
+#include "passes/stored_weights.h"
 
 /* The float32 or float64 conv or matmul that makes `v`, if its result and its constant weights each
  * have one use; otherwise NULL. Folding into shared weights would store a copy for each user. */
@@ -64,11 +65,19 @@ static fr_val scaled(fr_builder *b, const fr_node *product, const fr_node *scali
     return fr_result(b, fr_rebuild(b, product, in), 0);
 }
 
+/* Narrow weights would have to be widened to take a scale. A filter with groups is in any case. */
+static bool stays_narrow(const fr_node *product) {
+    bool has_groups =
+        product->op == &fr_op_conv && ((const fr_conv_attrs *)product->attrs)->groups > 1;
+    return !has_groups && fr_is_stored_narrow(product->in[1]);
+}
+
 /* (x w + c) * s => x (w * s) + c * s, with or without c, and likewise for / */
 static fr_val fold_scale(fr_builder *b, const fr_node *n) {
     const fr_node *sum = biased_product(n->in[0]),
                   *product = unshared_product(sum ? sum->in[0] : n->in[0]);
-    if (!product || !is_per_column(n) || !keeps_weights_finite(b, n)) return NULL;
+    if (!product || !is_per_column(n) || !keeps_weights_finite(b, n) || stays_narrow(product))
+        return NULL;
     fr_val y = scaled(b, product, n);
     return sum ? fr_add(b, y, fr_binary(b, n->op, sum->in[1], n->in[1])) : y;
 }

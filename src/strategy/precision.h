@@ -3,19 +3,35 @@
  * Strategies ask it whether they may apply, the cache key includes it, and `verify` and the tuner
  * take their tolerances from it. Only this module reads the options that set it.
  *
- * To allow a new kind of arithmetic, add a field here, a row to the table in precision.c, and the
- * option that sets it to fr_precision_of and fr_adopt_precision. */
+ * To allow a new kind of arithmetic, add a field here, and a row to a table in precision.c. */
 #ifndef FR_STRATEGY_PRECISION_H
 #define FR_STRATEGY_PRECISION_H
 
-#include "base/arena.h"
 #include "ferrule/compile.h"
+#include "ops/coded.h"
+
+/* Whether a product with integer weights may round its other operand to 8 bits. */
+typedef enum fr_rounding_policy {
+    FR_ROUND_IF_FILE_ALLOWS,
+    FR_ROUND_NEVER,
+    FR_ROUND_ALWAYS
+} fr_rounding_policy;
 
 typedef struct fr_precision {
     /* A convolution may be transformed into one that mixes neighbouring pixels (Winograd's, and
      * `narrow`). That can round more, and spreads a NaN or an infinity over a whole tile. */
     bool conv_transforms;
+    fr_weight_format weights; /* wider weights are narrowed to this */
+    fr_rounding_policy rounding;
 } fr_precision;
+
+static inline bool fr_may_round(fr_precision precision, bool file_allows) {
+    return precision.rounding == FR_ROUND_IF_FILE_ALLOWS ? file_allows
+                                                         : precision.rounding == FR_ROUND_ALWAYS;
+}
+
+/* Fails if the options name a format or a precision that there is not. */
+fr_status fr_check_precision(const fr_options *options, fr_error *err);
 
 /* The policy that the options ask for. NULL gives the default policy. */
 fr_precision fr_precision_of(const fr_options *options);
@@ -34,10 +50,13 @@ typedef struct fr_precision_note {
 
 typedef FR_LIST(fr_precision_note) fr_precision_notes;
 
-fr_precision_notes fr_describe_precision(fr_arena *arena, fr_precision precision);
+/* `file_allows_rounding` is the imported graph's. */
+fr_precision_notes fr_describe_precision(fr_arena *arena, fr_precision precision,
+                                         bool file_allows_rounding);
 
 /* Adds the departures that the model's notes record to the options, so that a compile with those
- * options uses the model's arithmetic. */
-void fr_adopt_precision(fr_options *options, const fr_model *model);
+ * options uses the model's arithmetic. They then point into the model. Returns the policy by which
+ * to judge the model's results, which counts a file's own leave to round. */
+fr_precision fr_adopt_precision(fr_options *options, const fr_model *model);
 
 #endif

@@ -75,14 +75,13 @@ static fr_status verify(fr_arena *arena, void *context, fr_error *err) {
     if (model->image) FR_TRY(fr_model_verify_weights(model, err));
     if (!is_source_of(model, &request))
         return fr_fail(err, FR_E_ARGUMENT, "the code was not compiled from \"%s\"", v->path);
-    fr_adopt_precision(&request.options, model);
+    fr_precision precision = fr_adopt_precision(&request.options, model);
     fr_reference_run reference;
     FR_TRY(fr_run_reference(arena, &request, c->inputs, c->count, v->seed, &reference, err));
 
     fr_arena *result_arena;
     fr_verdict *verdict = fr_analysis_new(arena, sizeof *verdict, &result_arena);
-    double tolerance = compare_outputs(result_arena, c, reference.context,
-                                       fr_precision_of(&request.options), verdict);
+    double tolerance = compare_outputs(result_arena, c, reference.context, precision, verdict);
     if (tolerance > 0 && fr_model_code(model)) {
         request = request_of_code(arena, &reference.request, model);
         fr_divergence_search search = {&request, &reference, v->seed, c->context->run.threads,

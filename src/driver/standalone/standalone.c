@@ -101,11 +101,12 @@ static fr_status put_source(project *p, const char *stem, const char *text, fr_e
 }
 
 /* Writes the weights' file, padded so that a vector load from the last weight stays inside it. */
-static fr_status put_weights(const project *p, int64_t *size, fr_error *err) {
+static fr_status put_weights(project *p, int64_t *size, fr_error *err) {
     fr_outfile *file;
     const char *path = path_of(p, fr_format(p->build.arena, "%s.weights", p->name));
     FR_TRY(fr_outfile_open(p->build.arena, path, FR_SHARED_FILE, &file, err));
-    FR_TRY(fr_write_weights(&p->build, file, err));
+    fr_weight_store store = {file, p->build.options, .known = {p->build.arena}};
+    FR_TRY(fr_write_weights(&p->build, &store, err));
     fr_outfile_pad_to(file, file->size + FR_ALIGNMENT);
     *size = file->size;
     return fr_outfile_commit(file, err);
@@ -184,12 +185,13 @@ fr_status fr_write_standalone(fr_arena *arena, const fr_request *request, fr_gra
                            output->name);
     p.build.target.plans_every_path = true;
     fr_end_progress_with(arena, &request->options);
-    FR_TRY(fr_generate_for_target(&p.build, g, err));
+    FR_TRY(fr_generate_program(&p.build, g, err));
     FR_TRY(claim_folder(&p, err));
     if (!name) p.name = name_of_folder(arena, folder);
 
     int64_t weight_bytes;
     FR_TRY(put_weights(&p, &weight_bytes, err));
+    FR_TRY(fr_generate_units(&p.build, err));
     p.measure = fr_print_measure(arena, &p.build.program.schedule);
     describe_project(&p, weight_bytes);
     fr_describe_interface(&p.placeholders, p.name, g);

@@ -23,12 +23,6 @@ void fr_window_parameters(fr_kernel *k, const char *axes, fr_val x, fr_val y, fr
     }
 }
 
-fr_ints fr_conv_taps(const fr_node *conv) {
-    fr_ints taps = {fr_rank(conv->in[1]) - 2};
-    for (int i = 0; i < taps.count; i++) taps.at[i] = fr_dim_value(fr_extent(conv->in[1], i));
-    return taps;
-}
-
 bool fr_window_is_padded(const fr_window *window) {
     for (int i = 0; i < window->before.rank; i++)
         if (!fr_dim_is(window->before.at[i], 0) || !fr_dim_is(window->after.at[i], 0)) return true;

@@ -13,8 +13,6 @@
 void fr_window_parameters(fr_kernel *k, const char *axes, fr_val x, fr_val y, fr_ints taps,
                           const fr_window *window);
 
-/* The size of a convolution's filter along each spatial axis. */
-fr_ints fr_conv_taps(const fr_node *conv);
 bool fr_window_is_padded(const fr_window *window);
 
 /* Returns a padded copy of x, and sets the padding of `window` to zero. */

@@ -1,5 +1,4 @@
 /* Matrix products in float32. Operands that are strided views are read in place. */
-#include "base/integer.h"
 #include "ops/addressing.h"
 #include "target/cpu/strategies.h"
 
@@ -10,14 +9,6 @@ static void add_right(fr_kernel *k, fr_located at, bool packed) {
     fr_kernel_size(k, "Y_ROW_STEP", at.view.strides.at[FR_BATCH_AXES]);
     fr_kernel_size(k, "Y_COLUMN_STEP", at.view.strides.at[FR_BATCH_AXES + 1]);
     fr_batch_steps(k, 'Y', &at.view);
-}
-
-/* The depth of a pass. A constant depth is divided evenly, so that the last pass is not very
- * short. */
-static int64_t segment_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth) {
-    int64_t max_depth = fr_pass_depth(l, tiling, depth), terms = fr_max_int(fr_dim_value(depth), 1);
-    return fr_dim_is_const(depth) ? fr_ceil_div_int(terms, fr_ceil_div_int(terms, max_depth))
-                                  : max_depth;
 }
 
 /* `result` is the shape of the product of x and y. `type` is the type of the kernel's result, whose
@@ -38,7 +29,7 @@ static fr_val multiply(const fr_lowering *l, fr_builder *b, fr_val x, fr_val y,
                           : fr_locate(fr_with_batch_axes(b, y, result)),
               y->constant);
     fr_kernel_size(&k, "K", size.depth);
-    fr_kernel_int(&k, "DEPTH", segment_depth(l, tiling, size.depth));
+    fr_kernel_int(&k, "DEPTH", fr_segment_depth(l, tiling, size.depth));
     fr_product_parameters(l, &k, tiling, size, y->constant);
     fr_kernel_stream(&k, type, size.columns);
     return fr_kernel_end(&k);

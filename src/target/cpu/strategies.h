@@ -14,7 +14,8 @@ extern const fr_template fr_template_attention, fr_template_conv_rows, fr_templa
     fr_template_matmul_rows, fr_template_nonzero, fr_template_product, fr_template_recurrent,
     fr_template_scan, fr_template_scatter, fr_template_softmax, fr_template_top_k,
     fr_template_window, fr_template_winograd, fr_template_winograd_check, fr_template_words,
-    fr_template_extremes;
+    fr_template_extremes, fr_template_codes, fr_template_coded_panels, fr_template_coded_thin,
+    fr_template_coded_gather, fr_template_round_blocks, fr_template_rounded_product;
 
 /* Lowers a node that one strategy has just built by another strategy, with no further choice.
  * `result` is that node's; use the value returned in its place. */
@@ -80,6 +81,10 @@ double fr_overlapped_cycles(const fr_lowering *l, double arithmetic, double byte
  * of a panel in the cache. */
 int64_t fr_pass_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth);
 
+/* The depth of a pass of a matrix product. A constant depth is divided evenly, so that the last
+ * pass is not very short. */
+int64_t fr_segment_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth);
+
 /* Begins a kernel of kernels/product.c, preceded by the template `rows`, which addresses the left
  * operand. With `dtype` int32, the operands' elements are words of packed 8-bit terms; that is how
  * integer.c reuses the strategies `matmul` and `direct`. */
@@ -90,6 +95,19 @@ fr_kernel fr_begin_product(const fr_lowering *l, fr_builder *b, const char *name
  * operand is already in panels. */
 void fr_product_parameters(const fr_lowering *l, fr_kernel *k, fr_tiling tiling,
                            fr_product_size size, bool packed);
+
+/* ---- strips.c and coded.c */
+
+/* Whether kernels/codes.c can hold the weights: they are constant, and no word has two scales. */
+bool fr_fits_strips(const fr_coded *w);
+double fr_coded_cost(const fr_lowering *l, const fr_node *n); /* of a node whose weights fit */
+
+/* The terms in a block of a strip, and in a whole strip with its padding. */
+int64_t fr_strip_block(const fr_coded *w);
+int64_t fr_strip_depth(const fr_coded *w);
+
+/* Adds the operands and parameters of kernels/codes.c. `choices` is as for fr_coded_matmul. */
+void fr_add_strips(const fr_lowering *l, fr_kernel *k, fr_coded w, fr_val choices);
 
 /* ---- window.c */
 

@@ -99,6 +99,12 @@ int64_t fr_pass_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth) {
     return kib * KIB / term_bytes;
 }
 
+int64_t fr_segment_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth) {
+    int64_t max_depth = fr_pass_depth(l, tiling, depth), terms = fr_max_int(fr_dim_value(depth), 1);
+    return fr_dim_is_const(depth) ? fr_ceil_div_int(terms, fr_ceil_div_int(terms, max_depth))
+                                  : max_depth;
+}
+
 /* The rows in a block (the knob "block_rows"). A block of the left operand should stay in the cache
  * from one panel to the next. But each block reads all of the weights again, so weights that do not
  * fit in the cache get blocks long enough to hide that. */

@@ -2,6 +2,7 @@
 #include "import/onnx/ops/quantized.h"
 
 #include "import/onnx/ops/window.h"
+#include "ops/coded.h"
 #include "ops/compose.h"
 #include "ops/storage_types.h"
 
@@ -33,8 +34,31 @@ void fr_onnx_quantize_linear(fr_onnx_node *n) {
                             parameter(n, 2), to, fr_onnx_flag(n, "saturate", true));
 }
 
+/* Whether the input is a constant whose integers have a scale for each block. */
+static bool has_blocked_weights(fr_onnx_node *n) {
+    fr_dtype dtype = fr_unpacked_dtype(fr_dtype_of(n->in[0]));
+    int64_t block = fr_onnx_int(n, "block_size", 0);
+    return n->in[0]->constant && (dtype == FR_I8 || dtype == FR_U8) && block > 0 &&
+           block <= INT32_MAX && fr_static_elements(&n->in[1]->type.shape) > 1 &&
+           fr_dtype_of(n->in[1]) != FR_F64;
+}
+
+static void dequantize_blocked_weights(fr_onnx_node *n) {
+    int axis = fr_onnx_axis(n, fr_onnx_int(n, "axis", 1), fr_rank(n->in[0]));
+    fr_dtype to = fr_onnx_dtype(n, "output_dtype", fr_unpacked_dtype(fr_dtype_of(n->in[1])));
+    if (fr_failed(n->b)) return;
+    n->out[0] = fr_cast(n->b,
+                        fr_dequantize_blocks(n->b, n->in[0], n->in[1], n->in[2], axis,
+                                             (int)fr_onnx_int(n, "block_size", 0)),
+                        to);
+}
+
 void fr_onnx_dequantize_linear(fr_onnx_node *n) {
     fr_builder *b = n->b;
+    if (has_blocked_weights(n)) {
+        dequantize_blocked_weights(n);
+        return;
+    }
     fr_val scale = parameter(n, 1);
     fr_dtype to = fr_onnx_dtype(n, "output_dtype", fr_dtype_of(scale));
     if (to != fr_dtype_of(scale)) scale = fr_widen(b, scale);

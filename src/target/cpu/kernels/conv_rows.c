@@ -8,7 +8,6 @@
 #define SEGMENTS (TAPS_D * TAPS_H * TAPS_W)
 #define K (SEGMENTS * DEPTH)
 #define X_DEPTH_STEP 1
-#define PACKED 1
 #define Y_BATCH_START(group) ((group)*fr_round_up(N, VECTORS * FR_LANES) * K)
 #define RESULT_ROW(group, row) (row)
 #define RESULT_COLUMN(group, column) ((group)*N + (column))

@@ -121,6 +121,18 @@ FR_INLINE fr_vec fr_from_f16(fr_ivec bits) {
     return fr_with_sign_of(magnitude, fr_from_bf16(bits));
 }
 
+FR_INLINE fr_vec fr_load_f16(const uint16_t *p) {
+    fr_vec v;
+#if defined(FR_FMA)
+    __asm__("vcvtph2ps %1, %0" : "=v"(v) : "m"(*(const fr_u16s *)p));
+#elif defined(FR_NEON)
+    __asm__("fcvtl %0.4s, %1.4h" : "=w"(v) : "w"(*(const fr_u16s *)p));
+#else
+    v = fr_from_f16(fr_load_some_u16(p, FR_LANES));
+#endif
+    return v;
+}
+
 FR_INLINE fr_ivec fr_to_f16(fr_vec x) {
     fr_vec abs_x = fr_abs(x);
     fr_ivec bits = (fr_ivec)fr_at_most(abs_x, fr_splat(65536));

@@ -2,10 +2,11 @@
  * conv_rows.c) addresses the rows of X, and divides K into SEGMENTS of DEPTH terms.
  *
  * Y is read in panels of VECTORS vectors by K rows. If PACKED, it is stored that way; otherwise
- * each task packs its part from Y_ROW_STEP and Y_COLUMN_STEP. A task multiplies a block of at most
- * BLOCK_ROWS rows by one panel, in register tiles of ROWS rows. It goes through K in passes, so
- * that the part of the panel in use stays in the cache. Partial sums are kept in scratch space
- * between passes, so the terms are added in the same order however the work is divided.
+ * each task packs its part from Y_ROW_STEP and Y_COLUMN_STEP, or decodes it (coded_panels.c). A
+ * task multiplies a block of at most BLOCK_ROWS rows by one panel, in register tiles of ROWS rows.
+ * It goes through K in passes, so that the part of the panel in use stays in the cache. Partial
+ * sums are kept in scratch space between passes, so the terms are added in the same order however
+ * the work is divided.
  *
  * Consecutive tasks, which tend to run on one thread, share their block; or their panel, if
  * BY_COLUMNS. Y is prefetched PREFETCH_DISTANCE passes early. With PREFETCH_RESULT, so is what the
@@ -19,6 +20,10 @@
 #define ADD_SUMS fr_sum
 #endif
 
+#ifndef CODED
+#define PANEL_SLACK 0
+#endif
+
 FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, FACTOR, ADD_SCALED)
 
 #define WIDTH (VECTORS * FR_LANES)
@@ -26,7 +31,7 @@ FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, FACTOR, ADD_SCALED)
 #define TILES fr_ceil_div(M, ROWS)
 #define IS_WHOLE(column) (N % WIDTH == 0 || (N > WIDTH && (column) + WIDTH <= N))
 #define ONE_PASS (SEGMENTS <= SEGMENTS_PER_PASS)
-#define PASS_FLOATS (SEGMENTS_PER_PASS * DEPTH * WIDTH)
+#define PASS_FLOATS ((SEGMENTS_PER_PASS * DEPTH + PANEL_SLACK) * WIDTH)
 
 typedef struct {
     k_args args;
@@ -114,18 +119,22 @@ FR_INLINE void k_tiles(const k_args *a, k_pass *p, int vectors, int ragged) {
         FR_SHORT_TILE(k_tile, (int)(M % ROWS), ROWS, a, p, row, (int)(M % ROWS), vectors, ragged);
 }
 
-/* The rows of the panel that this pass needs: in place if PACKED, and otherwise packed into
- * `scratch`. */
-FR_INLINE const float *k_panel_of_pass(const k_args *a, const k_pass *p, float *scratch) {
-    const float *y = (const float *)a->at[Y] + Y_BATCH_START(p->batch);
-    fr_index first = p->first_segment * DEPTH;
-#if PACKED
-    return y + p->column * K + first * WIDTH;
+/* Finds the rows of the panel that this pass needs: in place if PACKED, and otherwise in `scratch`.
+ * Also starts to prefetch later ones, over so many tiles. */
+FR_INLINE void k_begin_pass(const k_args *a, k_pass *p, float *scratch, fr_index tiles) {
+    const fr_index first = p->first_segment * DEPTH;
+    const fr_index depth = fr_min_index(p->end_segment * DEPTH, K) - first;
+#if defined(CODED)
+    p->y = k_decode_panel(p->shared, scratch, p->batch, p->column, first, depth);
+    p->ahead = k_look_ahead(a, p->batch, p->column, first, tiles);
+#elif PACKED
+    p->y = (const float *)a->at[Y] + Y_BATCH_START(p->batch) + p->column * K + first * WIDTH;
+    p->ahead = fr_look_ahead(p->y + PREFETCH_DISTANCE * depth * WIDTH, WIDTH, tiles);
 #else
-    fr_pack_panel(scratch, WIDTH, y + Y_OFFSET + first * Y_ROW_STEP + p->column * Y_COLUMN_STEP,
-                  Y_ROW_STEP, Y_COLUMN_STEP, fr_min_index(DEPTH, K - first),
-                  fr_min_index(WIDTH, N - p->column));
-    return scratch;
+    const float *y = (const float *)a->at[Y] + Y_BATCH_START(p->batch) + Y_OFFSET;
+    fr_pack_panel(scratch, WIDTH, y + first * Y_ROW_STEP + p->column * Y_COLUMN_STEP, Y_ROW_STEP,
+                  Y_COLUMN_STEP, depth, fr_min_index(WIDTH, N - p->column));
+    p->y = scratch;
 #endif
 }
 
@@ -145,9 +154,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
         for (fr_index s = 0; s < SEGMENTS; s += SEGMENTS_PER_PASS) {
             p.first_segment = ONE_PASS ? 0 : s;
             p.end_segment = fr_min_index(p.first_segment + SEGMENTS_PER_PASS, SEGMENTS);
-            p.y = k_panel_of_pass(a, &p, scratch);
-            fr_index depth = fr_min_index(p.end_segment * DEPTH, K) - p.first_segment * DEPTH;
-            p.ahead = fr_look_ahead(p.y + PREFETCH_DISTANCE * depth * WIDTH, WIDTH, last - first);
+            k_begin_pass(a, &p, scratch, last - first);
             if (IS_WHOLE(p.column))
                 k_tiles(a, &p, VECTORS, 0);
             else
@@ -158,6 +165,9 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 }
 
 static int k_run(k_args *a) {
+#ifdef THIN_ROWS
+    if (M <= THIN_ROWS) return k_run_thin(a);
+#endif
     double cycles = fr_override_cost(
         (double)BATCHES * fr_max_index(M, 4) * PANELS * VECTORS * (K + 4) / 2, SPREAD);
     int threads = fr_threads_for(a->run, cycles);

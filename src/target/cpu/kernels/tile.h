@@ -145,6 +145,16 @@ FR_INLINE void fr_transpose(fr_vec square[FR_LANES]) {
     }
 }
 
+/* Reduces each of FR_LANES vectors across its lanes, and leaves the result for vectors[l] in lane l
+ * of vectors[0]. That takes far fewer shuffles than reducing them one by one. */
+#define FR_REDUCE_EACH(vectors, combine)                                                           \
+    FR_UNROLLED (round, __builtin_ctz(FR_LANES))                                                   \
+        FR_UNROLLED (each_i, FR_LANES / 2 >> round) {                                              \
+            const fr_vec low = (vectors)[each_i],                                                  \
+                         high = (vectors)[each_i + (FR_LANES / 2 >> round)];                       \
+            (vectors)[each_i] = combine(FR_ZIP(low, high, 0), FR_ZIP(low, high, FR_LANES / 2));    \
+        }
+
 /* to[r * to_step + c] = from[c * from_step + r], for at most FR_LANES rows. */
 FR_SHARED void fr_transpose_band(float *to, fr_index to_step, const float *from, fr_index from_step,
                                  int rows, fr_index columns) {

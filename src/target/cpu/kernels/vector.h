@@ -208,11 +208,18 @@ FR_INLINE fr_vec fr_first(fr_vec v, int n, float rest) {
 #define FR_SWAP(v, d) __builtin_shuffle(v, fr_lane_numbers() ^ d)
 #endif
 
-/* Lane l of the result is lane from[l] of v. */
+/* Whether fr_permute is one instruction that picks among 16 lanes. */
+#if FR_LANES == 16 && !defined(__clang__)
+#define FR_PERMUTES_16 1
+#else
+#define FR_PERMUTES_16 0
+#endif
+
+/* Lane l of the result is lane from[l] of v, modulo FR_LANES. */
 FR_INLINE fr_vec fr_permute(fr_vec v, fr_ivec from) {
 #ifdef __clang__
     fr_vec picked = v;
-    FR_UNROLLED (l, FR_LANES) picked[l] = v[from[l]];
+    FR_UNROLLED (l, FR_LANES) picked[l] = v[from[l] & (FR_LANES - 1)];
     return picked;
 #else
     return __builtin_shuffle(v, from);
