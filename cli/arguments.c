@@ -19,6 +19,8 @@ typedef enum flag_id {
     NO_SPECULATION,
     WEIGHTS,
     PRECISION,
+    STATE,
+    LAST_LOGITS,
     TUNING,
     ON_CPU,
     DUMP,
@@ -60,6 +62,8 @@ static const struct flag {
     [WEIGHTS] = {COMPILE_FLAGS, "--weights", "F",
                  "store weights as float16, bfloat16, int8 or int4"},
     [PRECISION] = {COMPILE_FLAGS, "--precision", "P", "compute products in float32 or int8"},
+    [STATE] = {COMPILE_FLAGS, "--state", NULL, "give a decoder's growing caches a fixed capacity"},
+    [LAST_LOGITS] = {COMPILE_FLAGS, "--last-logits", NULL, "compute only the last token's logits"},
     [TUNING] = {COMPILE_FLAGS, "--tuning", "FILE", "use these tuning records"},
     [ON_CPU] = {COMPILE_FLAGS, "--on-cpu", "NAME", "keep a node, or an operator, off the device"},
     [DUMP] = {COMPILE_FLAGS, "--dump", "DIR", "write the graph after each pass, and the C sources"},
@@ -193,6 +197,8 @@ static bool apply(fr_arena *arena, flag_id id, const char *value, arguments *arg
     case INPUTS: args->inputs_file = value; break;
     case NO_WINOGRAD: return args->no_winograd = true;
     case NO_SPECULATION: return args->no_speculation = true;
+    case STATE: return args->state = true;
+    case LAST_LOGITS: return args->last_logits = true;
     case PROFILE: return args->profile = true;
     case JSON: return args->json = true;
     default: break;

@@ -25,6 +25,7 @@ typedef struct arguments {
     int64_t max_rewrites;
     uint64_t seed, memory_limit;
     const char *weights, *precision;
+    bool state, last_logits;
     bool has_seed, no_winograd, no_speculation, emit_c, profile, json, dot, static_shapes, help;
 } arguments;
 

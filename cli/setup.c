@@ -32,6 +32,8 @@ fr_status read_options(fr_arena *arena, const arguments *args, fr_options *optio
                             .no_speculation = args->no_speculation,
                             .weights = args->weights,
                             .precision = args->precision,
+                            .state = args->state,
+                            .last_logits = args->last_logits,
                             .dump_dir = args->dump_dir,
                             .progress = show_progress,
                             .tuning = args->tuning,
@@ -49,8 +51,9 @@ fr_status open_model(fr_arena *arena, const arguments *args, bool reference, fr_
     bool compiled;
     FR_TRY(fr_file_is_artifact(arena, args->model, &compiled, err));
     if (compiled && (args->targets.count || args->constants.count || args->no_winograd ||
-                     args->no_speculation || args->weights || args->precision || args->dump_dir ||
-                     args->max_rewrites || args->tuning || args->on_cpu.count))
+                     args->no_speculation || args->weights || args->precision || args->state ||
+                     args->last_logits || args->dump_dir || args->max_rewrites || args->tuning ||
+                     args->on_cpu.count))
         return fr_fail(err, FR_E_ARGUMENT,
                        "\"%s\" is compiled already, so flags for compiling do not apply",
                        args->model);

@@ -74,6 +74,11 @@ typedef struct fr_options {
     /* How products compute. With int8, their inputs are rounded to 8 bits, and float weights become
      * int8. With float32 they never are, and with NULL only where the file allows it. */
     const char *precision;
+
+    /* For a decoder (docs/generation.md). With `state`, each cache that grows by a concat gets a
+     * fixed capacity instead, so that its output can be bound to its input. With `last_logits`, the
+     * logits are computed for the last token only. */
+    bool state, last_logits;
 } fr_options;
 
 enum { FR_NO_REWRITES = -1 };

@@ -87,8 +87,8 @@ FR_API const fr_port_info *fr_model_port(const fr_model *model, fr_port_kind kin
 FR_API int fr_model_find_port(const fr_model *model, fr_port_kind kind, const char *name);
 
 /* The sections are "model" (producer_name, graph_name, ...), "metadata" (the author's own keys),
- * "constants" (the inputs that were compiled as constants) and "build" (version, compiler,
- * source_hash, ...). */
+ * "constants" (the inputs that were compiled as constants), "state" (with fr_options.state: each
+ * cache's output, and its input) and "build" (version, compiler, source_hash, ...). */
 typedef struct fr_note {
     const char *section, *key, *value;
 } fr_note;
@@ -149,8 +149,13 @@ FR_API fr_status fr_context_run(fr_context *context, const fr_array *inputs, int
  * the context's and lasts until the next run, of which it may be an input. */
 FR_API const fr_array *fr_context_output(const fr_context *context, int index);
 
-/* Has later runs write an output into the caller's buffer, and fail if that is too small or
- * overlaps an input. NULL undoes this. */
+/* Has later runs write an output into the caller's buffer, and fail if that is too small. NULL
+ * undoes this.
+ *
+ * The buffer may be state: the very memory of an input of the output's size. Where the output is a
+ * scatter into that input, or a cache with new rows, only those are written; so a run that fails
+ * may leave some. Any other output is copied there when the run has succeeded. A buffer that
+ * overlaps an input in another way fails the run. */
 FR_API fr_status fr_context_bind_output(fr_context *context, int index, void *buffer,
                                         size_t capacity, fr_error *err);
 

@@ -53,6 +53,8 @@ def compile_options(settings: Settings) -> tuple[object, ...]:
         settings.get("verify_weights", False),
         settings.get("weights"),
         settings.get("precision"),
+        settings.get("state", False),
+        settings.get("last_logits", False),
     )
 
 

@@ -49,6 +49,8 @@ class Settings(TypedDict):
     verify_weights: NotRequired[bool]
     weights: NotRequired[str | None]
     precision: NotRequired[str | None]
+    state: NotRequired[bool]
+    last_logits: NotRequired[bool]
 
 
 # Ferrule's own entries: a pattern for the value, and its description for error messages.
@@ -56,6 +58,8 @@ _OWN_ENTRIES = {
     "ferrule.target": (r"[^\0]*", "a target's name"),
     "ferrule.weights": (r"\w*", "a format's name"),
     "ferrule.precision": (r"\w*", "a precision's name"),
+    "ferrule.state": ("[01]", '"0" or "1"'),
+    "ferrule.last_logits": ("[01]", '"0" or "1"'),
     "ferrule.winograd": ("[01]", '"0" or "1"'),
     "ferrule.tuning": (r"[^\0]*", "a path"),
     "ferrule.on_cpu": (r"[^\0]*", "names, with commas between them"),
@@ -109,7 +113,8 @@ class SessionOptions:
 
     def add_session_config_entry(self, key: str, value: str | int | os.PathLike[str]) -> None:
         """Ferrule's own keys are `ferrule.` and then `target`, `weights`, `precision`, `state`,
-        `winograd`, `tuning`, `on_cpu`, `memory_limit`, `max_rewrites` or `verify_weights`.
+        `last_logits`, `winograd`, `tuning`, `on_cpu`, `memory_limit`, `max_rewrites` or
+        `verify_weights`.
         """
         text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
         if key in _OWN_ENTRIES:
@@ -137,6 +142,8 @@ class SessionOptions:
             "verify_weights": self._config.get("ferrule.verify_weights") == "1",
             "weights": self._config.get("ferrule.weights"),
             "precision": self._config.get("ferrule.precision"),
+            "state": self._config.get("ferrule.state") == "1",
+            "last_logits": self._config.get("ferrule.last_logits") == "1",
         }
 
     def get_session_config_entry(self, key: str) -> str:

@@ -57,20 +57,23 @@ static bool read_nodes(PyObject *names, fr_py_options *o) {
 bool fr_py_read_options(PyObject *settings, fr_py_options *o) {
     *o = (fr_py_options){{sizeof o->options, .progress = on_progress, .warn = on_warning}};
     o->owner = fr_py_call("compile_options", "(O)", settings);
-    int winograd, verify_weights;
+    int winograd, verify_weights, state, last_logits;
     long long max_rewrites;
     Py_ssize_t length;
     PyObject *on_cpu;
     if (!o->owner ||
-        !PyArg_ParseTuple(o->owner, "zpz#O!iLpzz", &o->target, &winograd, &o->options.tuning,
+        !PyArg_ParseTuple(o->owner, "zpz#O!iLpzzpp", &o->target, &winograd, &o->options.tuning,
                           &length, &PyTuple_Type, &on_cpu, &o->options.threads, &max_rewrites,
-                          &verify_weights, &o->options.weights, &o->options.precision))
+                          &verify_weights, &o->options.weights, &o->options.precision, &state,
+                          &last_logits))
         return false;
     o->options.targets = &o->target;
     o->options.target_count = o->target != NULL;
     o->options.no_winograd = !winograd;
     o->options.max_rewrites = max_rewrites;
     o->options.verify_weights = verify_weights;
+    o->options.state = state;
+    o->options.last_logits = last_logits;
     return read_nodes(on_cpu, o);
 }
 

@@ -165,6 +165,7 @@ void fr_describe_note(fr_text *manifest, const char *section, const char *key, c
 void fr_describe_properties(fr_text *manifest, const fr_graph *g) {
     FR_EACH (p, g->info) fr_describe_note(manifest, "model", p->key, p->value);
     FR_EACH (p, g->metadata) fr_describe_note(manifest, "metadata", p->key, p->value);
+    FR_EACH (p, g->states) fr_describe_note(manifest, "state", p->key, p->value);
 }
 
 static void put_guess(fr_text *out, fr_dim size) {
@@ -193,6 +194,14 @@ static void put_device_kernel(fr_text *out, const fr_processor *device, int numb
     end_record(out, start);
 }
 
+static void put_update(fr_text *out, const fr_buffer *output) {
+    if (!output->takes_over) return;
+    size_t start = begin_record(out, FR_RECORD_UPDATE);
+    put_int(out, output->number);
+    put_int(out, output->takes_over->number);
+    end_record(out, start);
+}
+
 static void put_section(fr_text *manifest, fr_section section) {
     int64_t fields[] = {section.offset, section.bytes, (int64_t)section.checksum};
     fr_put_bytes(manifest, fields, sizeof fields);
@@ -216,6 +225,7 @@ void fr_describe_code(fr_text *manifest, const fr_code_record *code, const fr_pr
     put_text(manifest, program->device.target ? program->device.target->name : "");
     put_section(manifest, code->device_code);
     end_record(manifest, start);
+    FR_EACH (output, program->schedule.outputs) put_update(manifest, *output);
     FR_EACH (step, program->schedule.facts) put_step(manifest, step);
     for (int k = 0; k < program->device.kernel_count; k++)
         put_device_kernel(manifest, &program->schedule.device, k);

@@ -28,8 +28,10 @@ static const fr_pass *const pipeline[] = {
     &fr_pass_find_attention,
     &fr_pass_tidy,
 
-    /* Its rules start from an attention node, so they follow find_attention. */
+    /* Their rules start from an attention node, so they follow find_attention. The first also
+     * merges biases, and the second takes what it leaves. */
     &fr_pass_merge_projections,
+    &fr_pass_merge_siblings,
 
     /* No more layers are recognised, and a fence would split a layout region and keep transposes
      * from cancelling. */

@@ -4,6 +4,7 @@
 
 #include "ir/speculate.h"
 #include "passes/carry_halves.h"
+#include "passes/generation.h"
 #include "runtime/format.h"
 #include "runtime/os/cores.h"
 #include "strategy/tuning.h"
@@ -151,6 +152,7 @@ fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_importe
     fr_import *report = &imported->report;
     *report = (fr_import){request->model, request->path, .mode = request->mode,
                           .file_set = request->file_set};
+    report->mode.caches_as_state = request->options.state;
     for (int i = 0; i < request->options.pin_count; i++) {
         fr_pin pin = {request->options.pins[i].name};
         FR_TRY(fr_tensor_of_array(&request->options.pins[i], &pin.tensor, err));
@@ -161,5 +163,11 @@ fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_importe
     g->allowed_speculations = FR_ALL_SPECULATIONS & ~fr_forbidden_speculations(request);
     fr_status status = importer_for(request->model)->import(report, g, err);
     g->allowed_speculations = 0; /* a cached compile runs no pass, so it would not know of theirs */
-    return status == FR_OK ? fr_carry_halves(g, err) : status;
+    if (status == FR_E_SPECIALIZE && request->options.state)
+        return fr_fail(err, FR_E_UNSUPPORTED, "with state, a model cannot have variants: %s",
+                       err ? err->message : "");
+    FR_TRY(status);
+    FR_TRY(fr_carry_halves(g, err));
+    if (request->options.state) FR_TRY(fr_make_caches_state(imported, err));
+    return request->options.last_logits ? fr_keep_last_logits(g, err) : FR_OK;
 }

@@ -2,8 +2,8 @@
 #ifndef FR_DRIVER_TARGET_BUILD_H
 #define FR_DRIVER_TARGET_BUILD_H
 
-#include "base/outfile.h"
 #include "artifact/weights.h"
+#include "base/outfile.h"
 #include "driver/request.h"
 #include "toolchain/units.h"
 

@@ -99,6 +99,7 @@ typedef struct fr_graph {
     FR_LIST(fr_check) checks;      /* on entry symbols; tested in order before anything else runs */
     FR_LIST(fr_property) info;     /* producer_name, graph_name, graph_description, domain, ... */
     FR_LIST(fr_property) metadata; /* the author's own keys */
+    FR_LIST(fr_property) states; /* outputs, with the inputs that they update (fr_options.state) */
     unsigned allowed_speculations,
         speculations; /* masks (ir/speculate.h): the second, those made */
     int value_count;

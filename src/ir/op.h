@@ -27,15 +27,15 @@ typedef struct fr_field {
     fr_field_kind kind;
     size_t offset;
     const char *const *names; /* ends with NULL */
-    /* A float that is not printed when it is 0. Tuning records hold printed attributes, so a new
+    /* A number that is not printed when it is 0. Tuning records hold printed attributes, so a new
      * one must leave the text of existing nodes as it was. */
     bool omits_zero;
 } fr_field;
 
 #define FR_FIELD(type, member, kind)                                                               \
     { #member, FR_FIELD_##kind, offsetof(type, member), NULL }
-#define FR_OPTIONAL_FLOAT_FIELD(type, member)                                                      \
-    { #member, FR_FIELD_FLOAT, offsetof(type, member), NULL, true }
+#define FR_OPTIONAL_FIELD(type, member, kind)                                                      \
+    { #member, FR_FIELD_##kind, offsetof(type, member), NULL, true }
 #define FR_ENUM_FIELD(type, member, names)                                                         \
     { #member, FR_FIELD_ENUM, offsetof(type, member), names }
 #define FR_ATTRS(type, ...)                                                                        \

@@ -137,7 +137,9 @@ static void print_axes(fr_text *out, fr_axes axes) {
 
 static void print_field(fr_text *out, const fr_field *f, const void *member) {
     if (f->kind == FR_FIELD_DIM && !*(const fr_dim *)member) return;
-    if (f->omits_zero && *(const double *)member == 0) return;
+    if (f->omits_zero &&
+        (f->kind == FR_FIELD_INT ? *(const int *)member == 0 : *(const double *)member == 0))
+        return;
     if (f->kind == FR_FIELD_TEXT && !*(const char *const *)member) return;
     fr_printf(out, " %s=", f->name);
     switch (f->kind) {

@@ -65,8 +65,21 @@ static bool expect_heads(fr_builder *b, fr_val x, const char *what, fr_val q) {
     return fr_expect_rank(b, x, what, 4) && fr_expect_dtype(b, x, what, fr_dtype_of(q));
 }
 
+static void expect_extras(fr_builder *b, const fr_node *n) {
+    const fr_attention_attrs *attrs = n->attrs;
+    fr_attention_extras extras = fr_extras_of(n);
+    fr_val q = n->in[0];
+    fr_expect(b, attrs->window >= 0 && (attrs->causal || (!attrs->window && !extras.offsets)),
+              "a window or offsets need causal attention");
+    if (extras.offsets && fr_expect_dtype(b, extras.offsets, "the offsets", FR_I64))
+        fr_expect_shape(b, extras.offsets, "the offsets", FR_SHAPE(fr_extent(q, 0)));
+    if (extras.sinks && fr_expect_dtype(b, extras.sinks, "the sinks", fr_dtype_of(q)))
+        fr_expect_shape(b, extras.sinks, "the sinks", FR_SHAPE(fr_extent(q, 1)));
+}
+
 static void attention_infer(fr_builder *b, fr_node *n) {
-    if (!fr_expect(b, n->n_in == 4, "attention takes four operands")) return;
+    if (!fr_expect(b, n->n_in == 4 || n->n_in == 6, "attention takes four operands, or six"))
+        return;
     fr_val q = n->in[0], k = n->in[1], v = n->in[2], bias = n->in[3];
     if (!fr_expect_float(b, q, "the query") || !expect_heads(b, q, "the query", q) ||
         !expect_heads(b, k, "the key", q) || !expect_heads(b, v, "the value", q))
@@ -78,6 +91,7 @@ static void attention_infer(fr_builder *b, fr_node *n) {
     heads_per_group(b, q, k);
     if (bias && expect_heads(b, bias, "the mask", q))
         fr_expect_broadcast(b, bias, "the mask", FR_SHAPE(batch, heads, queries, keys));
+    expect_extras(b, n);
     fr_add_result(b, n, (fr_type){fr_dtype_of(q), FR_SHAPE(batch, heads, queries, width)});
 }
 
@@ -87,13 +101,48 @@ fr_val fr_add_bias(fr_builder *b, fr_val scores, fr_val bias, const fr_attention
     return fr_select(b, fr_le(b, bias, fr_scalar_like(b, bias, fr_hiding_bias(attrs))), bias, sum);
 }
 
+fr_val fr_cap_scores(fr_builder *b, fr_val scores, double cap) {
+    if (cap <= 0) return scores;
+    return fr_mul_scalar(b, fr_unary(b, &fr_op_tanh, fr_mul_scalar(b, scores, 1 / cap)), cap);
+}
+
+/* Hides the keys that the window or the offsets put out of a query's sight. The part of a cache
+ * that no query of its row sees may hold anything, so those values become 0. */
+static void hide_unseen(fr_builder *b, const fr_node *n, fr_val *scores, fr_val *v) {
+    const fr_attention_attrs *attrs = n->attrs;
+    fr_val offsets = fr_extras_of(n).offsets, offset = fr_from_size(b, attrs->causal);
+    fr_dim queries = fr_extent(*scores, 2), keys = fr_extent(*scores, 3);
+    if (offsets) offset = fr_add(b, fr_along(b, offsets, 0, 4), offset);
+    fr_val last = fr_add(b, fr_positions(b, queries, 2, 4), offset),
+           key = fr_positions(b, keys, 3, 4);
+    fr_val seen = fr_le(b, key, last);
+    if (attrs->window)
+        seen = fr_and(b, seen, fr_lt(b, fr_add_scalar(b, last, -attrs->window), key));
+    *scores = fr_select_or(b, seen, *scores, -INFINITY);
+    fr_val end = fr_add(b, offset, fr_from_size(b, queries));
+    if (offsets) *v = fr_select_or(b, fr_lt(b, fr_positions(b, keys, 2, 4), end), *v, 0);
+}
+
+static fr_val weights_beside_sinks(fr_builder *b, fr_val scores, fr_val sinks) {
+    fr_shape column = scores->type.shape;
+    column.at[3] = fr_int(b, 1);
+    fr_val parts[] = {scores, fr_broadcast(b, fr_along(b, fr_widen(b, sinks), 1, 4), column)};
+    return fr_narrow(b, fr_softmax(b, fr_concat(b, 2, parts, 3), 3, false), 3, fr_int(b, 0),
+                     fr_extent(scores, 3));
+}
+
 static void attention_expand(fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_attention_attrs *attrs = n->attrs;
+    fr_attention_extras extras = fr_extras_of(n);
     fr_val q = fr_widen(b, n->in[0]), k = fr_widen(b, n->in[1]), v = fr_widen(b, n->in[2]);
-    fr_val scores = fr_attention_scores(b, q, k, attrs->scale);
-    if (n->in[3]) scores = fr_add_bias(b, scores, fr_widen(b, n->in[3]), attrs);
-    if (attrs->causal) scores = fr_hide_future(b, scores, attrs->causal);
-    fr_val weights = fr_attention_weights(b, scores, attrs->zero_empty_rows);
+    fr_val scores = fr_cap_scores(b, fr_attention_scores(b, q, k, attrs->scale), attrs->softcap);
+    if (extras.bias) scores = fr_add_bias(b, scores, fr_widen(b, extras.bias), attrs);
+    if (extras.offsets || attrs->window)
+        hide_unseen(b, n, &scores, &v);
+    else if (attrs->causal)
+        scores = fr_hide_future(b, scores, attrs->causal);
+    fr_val weights = extras.sinks ? weights_beside_sinks(b, scores, extras.sinks)
+                                  : fr_attention_weights(b, scores, attrs->zero_empty_rows);
     out[0] = fr_cast(b, fr_attention_mix(b, weights, v), fr_dtype_of(n->in[0]));
 }
 
@@ -103,7 +152,9 @@ const fr_op fr_op_attention = {
              FR_FIELD(fr_attention_attrs, causal, DIM),
              FR_FIELD(fr_attention_attrs, zero_empty_rows, BOOL),
              FR_FIELD(fr_attention_attrs, bias_hides, BOOL),
-             FR_OPTIONAL_FLOAT_FIELD(fr_attention_attrs, hiding_bias)),
+             FR_OPTIONAL_FIELD(fr_attention_attrs, hiding_bias, FLOAT),
+             FR_OPTIONAL_FIELD(fr_attention_attrs, softcap, FLOAT),
+             FR_OPTIONAL_FIELD(fr_attention_attrs, window, INT)),
     .infer = attention_infer,
     .expand = attention_expand,
 };
@@ -111,4 +162,11 @@ const fr_op fr_op_attention = {
 fr_val fr_attention(fr_builder *b, fr_val q, fr_val k, fr_val v, fr_val bias,
                     fr_attention_attrs attrs) {
     return FR_APPLY(b, &fr_op_attention, &attrs, q, k, v, bias);
+}
+
+fr_val fr_attention_with(fr_builder *b, fr_val q, fr_val k, fr_val v, fr_attention_extras extras,
+                         fr_attention_attrs attrs) {
+    if (!extras.offsets && !extras.sinks) return fr_attention(b, q, k, v, extras.bias, attrs);
+    return FR_APPLY(b, &fr_op_attention, &attrs, q, k, v, extras.bias, extras.offsets,
+                    extras.sinks);
 }

@@ -13,6 +13,9 @@ fr_val fr_merge_heads(fr_builder *b, fr_val x);
 /* scale * q k', as [batch, heads, queries, keys]. */
 fr_val fr_attention_scores(fr_builder *b, fr_val q, fr_val k, double scale);
 
+/* Soft-caps the scores, unless `cap` is 0. */
+fr_val fr_cap_scores(fr_builder *b, fr_val scores, double cap);
+
 /* scores + bias, or the bias alone where `attrs` says that it hides the score. */
 fr_val fr_add_bias(fr_builder *b, fr_val scores, fr_val bias, const fr_attention_attrs *attrs);
 

@@ -26,6 +26,8 @@ typedef struct fr_attention_attrs {
     bool zero_empty_rows; /* a query whose scores are all minus infinity gives 0, not NaN */
     bool bias_hides;      /* a bias of fr_hiding_bias or less replaces the score, even a NaN */
     double hiding_bias;   /* negative; or 0, which stands for FR_HIDING_BIAS */
+    double softcap;       /* if positive, a score s becomes softcap * tanh(s / softcap) */
+    int window;           /* if positive, a query sees only the last so many of its causal keys */
 } fr_attention_attrs;
 
 #define FR_HIDING_BIAS (-1e30f)
@@ -49,5 +51,21 @@ fr_val fr_gelu(fr_builder *b, fr_val x, bool tanh_form);
  * NULL, or has rank 4 and broadcasts to [batch, heads, queries, keys]. */
 fr_val fr_attention(fr_builder *b, fr_val q, fr_val k, fr_val v, fr_val bias,
                     fr_attention_attrs attrs);
+
+/* The optional operands of attention. The node has all three, or only the first. */
+typedef struct fr_attention_extras {
+    fr_val bias;
+    fr_val offsets; /* int64[batch], added to `causal` for each row of the batch */
+    fr_val sinks;   /* [heads]: a score that joins each softmax, but has no value */
+} fr_attention_extras;
+
+fr_val fr_attention_with(fr_builder *b, fr_val q, fr_val k, fr_val v, fr_attention_extras extras,
+                         fr_attention_attrs attrs);
+
+static inline fr_attention_extras fr_extras_of(const fr_node *attention) {
+    const fr_val *in = attention->in;
+    return attention->n_in > 4 ? (fr_attention_extras){in[3], in[4], in[5]}
+                               : (fr_attention_extras){in[3]};
+}
 
 #endif

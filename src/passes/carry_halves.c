@@ -23,7 +23,7 @@ static fr_val carried(fr_val v) {
 
 static bool needs_its_operands_narrow(const fr_node *n) {
     return n->op->flags & FR_TYPED || n->bound.count > 0 || n->op == &fr_op_bitcast ||
-           n->op == &fr_op_reinterpret || n->op == &fr_op_quantize;
+           n->op == &fr_op_reinterpret || n->op == &fr_op_quantize || n->op == &fr_op_update_cache;
 }
 
 static bool only_moves(const fr_op *op) {

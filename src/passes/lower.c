@@ -20,7 +20,7 @@ typedef struct lower_pass {
 static bool takes_halves(const fr_op *op) {
     static const fr_op *const others[] = {
         &fr_op_reinterpret, &fr_op_concat, &fr_op_gather, &fr_op_pad, &fr_op_select, &fr_op_cast,
-        &fr_op_bitcast,
+        &fr_op_bitcast, &fr_op_update_cache,
         /* The standard says where these two round, and their expansions keep to that. */
         &fr_op_quantize, &fr_op_dequantize};
     for (int i = 0; i < FR_COUNT(others); i++)

@@ -1,6 +1,6 @@
 /* Merges the projections that give an attention its queries, keys and values into one matmul. The
- * attention kernel then reads each from its own columns. Other matmuls that share an operand are
- * not merged, because each would lose its fused epilogue.
+ * attention kernel then reads each from its own columns. Other matmuls that share an operand would
+ * each lose a fused epilogue, so only merge_siblings merges some.
  *
  *   q = views (x wq + bq)            all = x [wq wk wv] + [bq bk bv]
  *   k = views (x wk)         =>      q = views (slice all)
@@ -9,6 +9,7 @@
 #include "ops/compose.h"
 #include "ops/matmul.h"
 #include "passes/rewrite.h"
+#include "passes/stored_weights.h"
 #include "passes/transposes.h"
 
 enum { PROJECTIONS = 3 };
@@ -61,6 +62,8 @@ static fr_val merge_qkv(fr_builder *b, const fr_node *n) {
     projection p[PROJECTIONS];
     for (int i = 0; i < PROJECTIONS; i++) p[i] = find_projection(n->in[i]);
     fr_val x = p[1].x; /* even in cross attention, the keys and values have the same input */
+    for (int i = 0; x && i < PROJECTIONS; i += 2)
+        if (p[i].x && !fr_can_share_storage(p[i].weights, p[1].weights)) p[i].x = NULL;
     if (!x || (p[0].x != x && p[2].x != x)) return NULL;
     b->origin = p[1].result->node->origin;
     fr_val all = merged_product(b, p, x),

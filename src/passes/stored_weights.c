@@ -9,12 +9,25 @@
 /* A chain of views is far shorter in any real model, and this bounds the recursion. */
 enum { MAX_DEPTH = 16 };
 
-bool fr_is_stored_narrow(fr_val v) {
+/* The node that widens a constant from its narrow form, or NULL. */
+static const fr_node *widening_behind(fr_val v) {
     while (v->node && (v->node->op->flags & FR_VIEW || v->node->op == &fr_op_concat))
         v = v->node->in[0];
-    const fr_node *cast = fr_producer(v, &fr_op_cast);
-    return cast ? fr_dtype_bits(fr_dtype_of(cast->in[0])) <= 16
-                : fr_producer(v, &fr_op_decode) || fr_producer(v, &fr_op_dequantize);
+    const fr_node *n = v->node;
+    if (n && n->op == &fr_op_cast) return fr_dtype_bits(fr_dtype_of(n->in[0])) <= 16 ? n : NULL;
+    return n && (n->op == &fr_op_decode || n->op == &fr_op_dequantize) ? n : NULL;
+}
+
+bool fr_is_stored_narrow(fr_val v) { return widening_behind(v) != NULL; }
+
+/* Integers without a format get one from their values, which may differ between the two. */
+bool fr_can_share_storage(fr_val x, fr_val y) {
+    const fr_node *first = widening_behind(x), *second = widening_behind(y);
+    if (!first || !second || first->op != second->op) return first == second;
+    if (first->op == &fr_op_decode)
+        return fr_same_coding(fr_coded_operands(first).coding, fr_coded_operands(second).coding);
+    fr_dtype dtype = fr_dtype_of(first->in[0]);
+    return fr_is_half(dtype) && dtype == fr_dtype_of(second->in[0]);
 }
 
 /* ---- 16-bit floats, to which any view applies. */

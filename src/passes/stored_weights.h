@@ -11,4 +11,7 @@ bool fr_find_stored_weights(fr_builder *b, fr_val rows, fr_coded *found);
 /* Whether the constant may come from a narrow form. This builds nothing. */
 bool fr_is_stored_narrow(fr_val v);
 
+/* Whether a concat of the two constants is stored no wider than they are apart. */
+bool fr_can_share_storage(fr_val x, fr_val y);
+
 #endif

@@ -21,6 +21,7 @@
  *           is "cpu" if left out; details (artifact/step_metadata.h): of the CODE before it
  *     KERNEL  name, threads in a work-group: on the device of the CODE before it
  *     WEIGHT  its offset among that device's weights, which rises; its offset in the file; its size
+ *     UPDATE  an output, and the input that the CODE before it can update in place to make it
  *     WEIGHT_SPAN  the offset, size and checksum of the weights that one target adds to the file
  *
  * Version 2 adds devices. A file without one is written as version 1.
@@ -54,6 +55,7 @@ typedef enum fr_record_tag {
     FR_RECORD_KERNEL = 6,
     FR_RECORD_WEIGHT = 7,
     FR_RECORD_WEIGHT_SPAN = 8,
+    FR_RECORD_UPDATE = 9,
     FR_RECORD_TAGS
 } fr_record_tag;
 

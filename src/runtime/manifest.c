@@ -174,6 +174,7 @@ static bool read_code(reader *r, fr_manifest *m) {
     m->has_code = true;
     m->code = code;
     m->device_kernel_count = m->device_weight_count = 0;
+    for (int i = 0; i < m->port_count[FR_PORT_OUTPUT]; i++) m->ports[FR_PORT_OUTPUT][i].updates = 0;
     return true;
 }
 
@@ -226,6 +227,12 @@ static bool read_records(fr_manifest *m, reader all) {
     return true;
 }
 
+static void read_update(reader *r, fr_manifest *m) {
+    int output = (int)read_int(r, 0, m->port_count[FR_PORT_OUTPUT] - 1);
+    int input = (int)read_int(r, 0, m->port_count[FR_PORT_INPUT] - 1);
+    if (!r->bad) m->ports[FR_PORT_OUTPUT][output].updates = 1 + input;
+}
+
 static reader whole(const fr_manifest *m) { return (reader){m->bytes, m->bytes + m->size}; }
 
 /* Reads the best CODE record, and those that belong to it. */
@@ -237,6 +244,7 @@ static bool choose_code(fr_manifest *m) {
         if (chosen && tag == FR_RECORD_STEP) read_step(&r, &m->steps[m->code.info.step_count++]);
         if (chosen && tag == FR_RECORD_KERNEL)
             read_kernel(&r, &m->device_kernels[m->device_kernel_count++]);
+        if (chosen && tag == FR_RECORD_UPDATE) read_update(&r, m);
         if (chosen && tag == FR_RECORD_WEIGHT) read_weight(&r, m);
         if (r.bad) return false;
     }

@@ -12,6 +12,7 @@ typedef struct fr_port_record {
     fr_port_info info;
     int64_t shape[FR_FORMAT_MAX_RANK];
     const char *size_names[FR_FORMAT_MAX_RANK];
+    int updates; /* for an output: 1 + the input that the chosen code can update in place, or 0 */
 } fr_port_record;
 
 typedef struct fr_tie {

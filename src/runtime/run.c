@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/context.h"
 #include "runtime/float_mode.h"
@@ -61,29 +62,35 @@ static void *get_buffer(fr_run *run, int32_t id, fr_index bytes, fr_index keep) 
     return reserve(c, &c->buffers[id], bytes, keep);
 }
 
-/* The name of an input that overlaps that memory, or NULL. */
-static const char *input_within(const fr_context *c, const void *memory, size_t size) {
-    const fr_manifest *manifest = &c->chosen->manifest;
-    for (int i = 0; i < manifest->port_count[FR_PORT_INPUT]; i++) {
-        const fr_port_info *port = &manifest->ports[FR_PORT_INPUT][i].info;
-        uintptr_t start = (uintptr_t)c->operands[i].data;
-        if (start >= (uintptr_t)memory + size || size == 0) continue;
-        int64_t bytes =
-            fr_array_bytes(&(fr_array){NULL, port->dtype, port->rank, c->operands[i].shape});
-        if (bytes > 0 && start + (size_t)bytes > (uintptr_t)memory) return port->name;
-    }
-    return NULL;
+static size_t input_bytes(const fr_context *c, int input) {
+    const fr_port_info *port = &c->chosen->manifest.ports[FR_PORT_INPUT][input].info;
+    return (size_t)fr_array_bytes(
+        &(fr_array){NULL, port->dtype, port->rank, c->operands[input].shape});
 }
 
-static fr_status check_bound(const fr_context *c, const fr_output_slot *out, size_t bytes) {
+/* A bound buffer may be the very memory of inputs, as state is, but may not overlap one otherwise.
+ * Sets `*is_direct` to whether the code can write there, without spoiling what it has yet to read.
+ */
+static fr_status check_bound(const fr_context *c, int index, size_t bytes, bool *is_direct) {
+    const fr_output_slot *out = &c->outputs[index];
+    const fr_manifest *manifest = &c->chosen->manifest;
     if (bytes > out->bound_capacity)
         return fr_fail(c->err, FR_E_ARGUMENT,
                        "output \"%s\" needs %zu bytes, but its buffer has %zu", out->array.name,
                        bytes, out->bound_capacity);
-    const char *input = input_within(c, out->bound, bytes);
-    if (!input) return FR_OK;
-    return fr_fail(c->err, FR_E_ARGUMENT, "the buffer of output \"%s\" overlaps input \"%s\"",
-                   out->array.name, input);
+    *is_direct = true;
+    for (int i = 0; bytes > 0 && i < manifest->port_count[FR_PORT_INPUT]; i++) {
+        uintptr_t start = (uintptr_t)c->operands[i].data, bound = (uintptr_t)out->bound;
+        size_t size = start < bound + bytes ? input_bytes(c, i) : 0;
+        if (size == 0 || start + size <= bound) continue;
+        if (start != bound || size != bytes)
+            return fr_fail(c->err, FR_E_ARGUMENT,
+                           "the buffer of output \"%s\" overlaps input \"%s\", and is not the same "
+                           "size and address",
+                           out->array.name, manifest->ports[FR_PORT_INPUT][i].info.name);
+        *is_direct &= manifest->ports[FR_PORT_OUTPUT][index].updates == 1 + i;
+    }
+    return FR_OK;
 }
 
 static bool is_fed_back(const fr_context *c, const fr_region *buffer) {
@@ -97,12 +104,14 @@ static void *place_output(fr_context *c, int index, fr_index bytes) {
     fr_output_slot *out = &c->outputs[index];
     if (!is_size(bytes)) return out_of_memory(c, bytes);
     if (out->bound) {
-        fr_status status = check_bound(c, out, (size_t)bytes);
+        bool is_direct = false;
+        fr_status status = check_bound(c, index, (size_t)bytes, &is_direct);
         if (status != FR_OK) c->status = status;
-        return status == FR_OK ? out->bound : NULL;
+        if (status != FR_OK || is_direct) return status == FR_OK ? out->bound : NULL;
     }
     if (!fr_run_charge(c, &(size_t){0}, bytes)) return NULL;
-    void *given = c->allocate ? c->allocate(c->allocator_user, index, (size_t)bytes) : NULL;
+    void *given =
+        c->allocate && !out->bound ? c->allocate(c->allocator_user, index, (size_t)bytes) : NULL;
     if (given) return given;
     if (is_fed_back(c, &out->own)) {
         fr_region in_use = out->own;
@@ -218,6 +227,13 @@ static fr_status prepare(fr_context *c, fr_error *err) {
     return FR_OK;
 }
 
+/* State that the code could not update in place reaches its buffer once the run has succeeded. */
+static void write_back(fr_output_slot *out) {
+    if (!out->bound || out->array.data == out->bound) return;
+    memcpy(out->bound, out->array.data, (size_t)fr_array_bytes(&out->array));
+    out->array.data = out->bound;
+}
+
 fr_status fr_run_program(fr_context *c, fr_error *err) {
     if (fr_is_cancelled(&c->run)) return fr_fail_cancelled(err);
     FR_TRY(fr_model_check_file(c->chosen, err));
@@ -241,5 +257,7 @@ fr_status fr_run_program(fr_context *c, fr_error *err) {
         if (!c->outputs[i].array.data)
             return fr_fail(err, FR_E_INTERNAL, "the model's code did not write output \"%s\"",
                            c->outputs[i].array.name);
+    for (int i = 0; i < c->chosen->manifest.port_count[FR_PORT_OUTPUT]; i++)
+        write_back(&c->outputs[i]);
     return FR_OK;
 }

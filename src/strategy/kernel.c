@@ -16,6 +16,7 @@ const fr_op fr_op_kernel = {
                                  FR_FIELD(fr_kernel_attrs, settings, TEXT),
                                  FR_FIELD(fr_kernel_attrs, columns, DIM),
                                  FR_FIELD(fr_kernel_attrs, reads_rows, BOOL),
+                                 FR_FIELD(fr_kernel_attrs, in_place, BOOL),
                                  FR_FIELD(fr_kernel_attrs, flops, DIM),
                                  FR_FIELD(fr_kernel_attrs, arithmetic, DIM),
                                  FR_FIELD(fr_kernel_attrs, groups, DIM),

@@ -46,8 +46,11 @@ typedef struct fr_kernel_attrs {
     fr_strings parameters;                  /* their names */
     FR_LIST(fr_define) defines;
     const char *settings; /* the same names and defines on one line, for a printed graph */
-    fr_dim columns;    /* NULL unless the kernel streams: the length of a row of the first result */
-    bool reads_rows;   /* the first operand, float32 like the result, comes through k_row */
+    fr_dim columns;  /* NULL unless the kernel streams: the length of a row of the first result */
+    bool reads_rows; /* the first operand, float32 like the result, comes through k_row */
+    /* The first result is the first operand with some elements changed. The template copies the
+     * rest, unless the two have one address. */
+    bool in_place;
     fr_dim flops;      /* as the operator's definition counts them */
     fr_dim arithmetic; /* the operations that are really done, if they are fewer; or NULL */
 

@@ -65,13 +65,22 @@ void fr_schedule_branch(fr_scheduler *s, const fr_node *n) {
     s->reach = outer_reach;
 }
 
-/* ---- Loops. A carried value has twin buffers, and a scanned value gets a row an iteration. */
+/* ---- Loops. A carried value has twin buffers, unless it is updated in place. A scanned value gets
+ * a row an iteration. */
+
+static bool is_updated_in_place(const fr_scheduler *s, const fr_node *n, int i) {
+    fr_val parameter = n->blocks[0]->parameters.at[i], next = n->blocks[0]->results.at[1 + i];
+    return fr_type_equal(&parameter->type, &next->type) &&
+           fr_without_reshapes(s, next) != parameter && fr_first_in_memory(s, next) == parameter;
+}
 
 static fr_buffer *start_carried(fr_scheduler *s, const fr_node *n, int i) {
     fr_val parameter = n->blocks[0]->parameters.at[i];
     fr_buffer *buffer = temporary_for(s, parameter);
-    buffer->twin = temporary_for(s, parameter);
-    buffer->twin->twin = buffer;
+    if (!is_updated_in_place(s, n, i)) {
+        buffer->twin = temporary_for(s, parameter);
+        buffer->twin->twin = buffer;
+    }
     fr_location location = fr_allocate(s, buffer, fr_bytes_of(s, parameter));
     s->locations[parameter->id] = s->locations[n->out[i]->id] = location;
     fr_deliver(s, &n->in[1 + i], location);
@@ -83,6 +92,7 @@ static void deliver_carried(fr_scheduler *s, const fr_node *n, int i) {
     const fr_val *next = &n->blocks[0]->results.at[1 + i];
     fr_allocate_step twin = {s->locations[n->out[i]->id].buffer->twin, fr_bytes_of(s, *next),
                              .iteration = attrs->index};
+    if (!twin.buffer) return;
     fr_add_step(s, (fr_step){FR_STEP_ALLOCATE, .allocate = twin});
     fr_deliver(s, next, (fr_location){twin.buffer});
 }
@@ -101,7 +111,7 @@ static void deliver_scanned(fr_scheduler *s, const fr_node *n, int i) {
 
 static void schedule_body(fr_scheduler *s, const fr_node *n, fr_loop_step *loop) {
     const fr_block *body = n->blocks[0];
-    int carried = loop->carried.count;
+    int carried = ((const fr_loop_attrs *)n->attrs)->carried;
     fr_steps *outer = s->steps;
     fr_reach outer_reach = s->reach;
     s->steps = &loop->body;
@@ -128,8 +138,10 @@ void fr_schedule_loop(fr_scheduler *s, const fr_node *n) {
     fr_loop_step loop = {attrs->index, attrs->limit};
     set_trips(s, n, fr_dim_const(s->graph->algebra, 0));
     assign(s, sizes_from(s, n, attrs->carried, n->blocks[0]->parameters.at, n->in + 1));
-    for (int i = 0; i < attrs->carried; i++)
-        FR_PUSH(s->arena, loop.carried, start_carried(s, n, i));
+    for (int i = 0; i < attrs->carried; i++) {
+        fr_buffer *buffer = start_carried(s, n, i);
+        if (buffer->twin) FR_PUSH(s->arena, loop.carried, buffer);
+    }
     for (int i = attrs->carried; i < n->n_out; i++) fr_allocate_value(s, n->out[i]);
     loop.first = fr_element_of(s, n->in[0], 0);
     schedule_body(s, n, &loop);

@@ -35,6 +35,8 @@ fr_location fr_allocate(fr_scheduler *s, fr_buffer *buffer, fr_dim bytes) {
 
 fr_location fr_allocate_value(fr_scheduler *s, fr_val v) {
     if (s->outputs[v->id]) return s->locations[v->id] = fr_allocate(s, s->outputs[v->id], NULL);
+    fr_val donor = fr_memory_donor(s, v);
+    if (donor) return s->locations[v->id] = s->locations[donor->id];
     fr_dim bytes = fr_bytes_of(s, v);
     return s->locations[v->id] = fr_allocate(s, fr_new_temporary(s, bytes, v->on_device), bytes);
 }

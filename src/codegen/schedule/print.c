@@ -80,6 +80,9 @@ static void print_allocate(printer *p, const fr_allocate_step *step) {
                              ? fr_format(p->arena, "allocate [%s]",
                                          sizes_text(p, buffer->sizes.count, buffer->sizes.at))
                              : memory_text(p, step);
+    if (buffer->kind == FR_BUFFER_OUTPUT && buffer->takes_over)
+        memory =
+            fr_format(p->arena, "%s, or update %s", memory, buffer_text(p, buffer->takes_over));
     add_line(p, fr_format(p->arena, "%s = %s", buffer_text(p, buffer), memory));
 }
 

@@ -54,6 +54,11 @@ static void schedule_bind(fr_scheduler *s, const fr_node *n) {
     if (assignments.count > 0) fr_add_step(s, (fr_step){FR_STEP_ASSIGN, .assign = assignments});
 }
 
+static void schedule_check(fr_scheduler *s, const fr_check *check) {
+    s->may_restart |= check->speculation != 0;
+    fr_add_step(s, (fr_step){FR_STEP_CHECK, .check = {*check, fr_check_status(check)}});
+}
+
 static fr_buffer *new_buffer(const fr_scheduler *s, fr_buffer_kind kind, int number) {
     return fr_copy(s->arena, &(fr_buffer){kind, number}, sizeof(fr_buffer));
 }
@@ -63,8 +68,7 @@ static void schedule_node(fr_scheduler *s, const fr_node *n) {
     if (group)
         fr_schedule_group(s, group, fr_allocate_value(s, n->out[0]));
     else if (n->op == &fr_op_check)
-        fr_add_step(s, (fr_step){FR_STEP_CHECK,
-                                 .check = {*(fr_check *)n->attrs, fr_check_status(n->attrs)}});
+        schedule_check(s, n->attrs);
     else if (n->op == &fr_op_bind)
         schedule_bind(s, n);
     else if (n->op == &fr_op_branch)
@@ -97,13 +101,21 @@ void fr_schedule_block(fr_scheduler *s, const fr_block *block) {
 
 static bool has_entry_shape(fr_val v) { return fr_known_on_entry(fr_rank(v), v->type.shape.at); }
 
-/* The value behind a result that is stored anyway, and so can be stored in the output; or NULL. */
+static bool has_buffer(const fr_scheduler *s, fr_val v) {
+    return s->fusion->groups[v->id] || fr_producer(v, &fr_op_download) ||
+           (fr_producer(v, &fr_op_kernel) && s->fusion->storage[v->id] == FR_STORED);
+}
+
+/* The value behind a result that is stored anyway, and so can be stored in the output; or NULL. If
+ * it is an update in place, what it updates goes there first. */
 static fr_val stored_in_output(const fr_scheduler *s, fr_val v) {
     while (fr_producer(v, &fr_op_reshape) && has_entry_shape(v) && has_entry_shape(v->node->in[0]))
         v = v->node->in[0];
-    bool has_buffer = s->fusion->groups[v->id] || fr_producer(v, &fr_op_download) ||
-                      (fr_producer(v, &fr_op_kernel) && s->fusion->storage[v->id] == FR_STORED);
-    return has_buffer && !s->outputs[v->id] ? v : NULL;
+    if (!has_buffer(s, v) || s->outputs[fr_first_in_memory(s, v)->id]) return NULL;
+    for (fr_val donor;
+         has_entry_shape(v) && (donor = fr_memory_donor(s, v)) && has_buffer(s, donor);)
+        v = donor;
+    return v;
 }
 
 /* The size along `axis` of an output that is the last `rank` axes of `v`. */
@@ -125,6 +137,11 @@ static fr_buffer *add_output(fr_scheduler *s, fr_val v, fr_dim rank) {
     return output;
 }
 
+static const fr_buffer *updated_input(const fr_scheduler *s, fr_val v) {
+    fr_val operand = fr_overwritten_operand(s, v);
+    return operand && fr_input_number(s, operand) >= 0 ? s->locations[operand->id].buffer : NULL;
+}
+
 static void schedule_graph(fr_scheduler *s) {
     const fr_block *body = &s->graph->body;
     for (int i = 0; i < body->parameters.count; i++)
@@ -135,12 +152,16 @@ static void schedule_graph(fr_scheduler *s) {
         fr_buffer *output = add_output(s, body->results.at[i], rank);
         fr_val v = rank ? NULL : stored_in_output(s, body->results.at[i]);
         if (v) s->outputs[v->id] = output;
+        if (v) output->takes_over = updated_input(s, v);
         is_stored[i] = v != NULL;
     }
     fr_schedule_block(s, body);
     for (int i = 0; i < body->results.count; i++)
         if (!is_stored[i])
             fr_deliver(s, &body->results.at[i], fr_allocate(s, s->schedule->outputs.at[i], NULL));
+    /* A run that starts again must find its inputs as they were. */
+    FR_EACH (output, s->schedule->outputs)
+        if (s->may_restart) (*output)->takes_over = NULL;
 }
 
 static void complete_facts(fr_graph *g, fr_schedule *schedule) {

@@ -44,12 +44,15 @@ typedef struct fr_buffer {
         sizes; /* an output's shape as runtime/abi.h has it, or the elements of FR_BUFFER_SIZES */
     fr_dtype dtype; /* of those elements */
 
+    /* The dying operand that a temporary overwrites; or the input whose memory the caller may give
+     * an output, if their sizes are equal. Otherwise NULL. */
+    const struct fr_buffer *takes_over;
+
     /* The rest is for a temporary. */
     fr_dim bytes;
     bool on_demand;         /* its size, or whether a run needs it at all, is not known on entry */
     struct fr_buffer *twin; /* a loop's body reads one of a pair while it writes the other */
     const fr_slot *slot;
-    const struct fr_buffer *takes_over; /* the dying operand that it overwrites, or NULL */
 } fr_buffer;
 
 typedef FR_LIST(fr_buffer *) fr_buffers;

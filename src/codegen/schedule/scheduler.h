@@ -28,6 +28,8 @@ typedef struct fr_scheduler {
     fr_location *device_weights; /* `locations` has the host's copy of a constant */
     fr_buffer **outputs;         /* the output that it is computed straight into, or NULL */
 
+    bool may_restart; /* a step checks a speculation, after which a session runs other code */
+
     fr_map kernel_numbers; /* by text */
     fr_map limited;        /* the counts of elements that are known to fit the device */
 } fr_scheduler;
@@ -56,6 +58,20 @@ fr_location fr_locate_sizes(fr_scheduler *s, fr_dtype dtype, fr_dims sizes, bool
 fr_location fr_offset_by(fr_location location, fr_dim elements, fr_dtype dtype);
 fr_host_integer fr_element_of(fr_scheduler *s, fr_val v,
                               int64_t i); /* of an integer or bool tensor */
+
+/* ---- in_place.c */
+
+fr_val fr_without_reshapes(const fr_scheduler *s, fr_val v); /* the stored value behind `v` */
+int fr_input_number(const fr_scheduler *s, fr_val v);        /* or -1 */
+
+/* If `result` is an update of a stored value that nothing reads afterwards, that value; or NULL. */
+fr_val fr_overwritten_operand(const fr_scheduler *s, fr_val result);
+
+/* The same, if `result` does take its memory: it is the same size, and is no input of the model. */
+fr_val fr_memory_donor(const fr_scheduler *s, fr_val result);
+
+/* The first of the values that use the memory of `v`, one after another. */
+fr_val fr_first_in_memory(const fr_scheduler *s, fr_val v);
 
 /* ---- calls.c */
 

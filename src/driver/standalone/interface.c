@@ -139,10 +139,15 @@ static void describe_late_output(interface *f, int index, const char *name, cons
     add(f, "EXAMPLE_RELEASE", "        free(%s);\n", name);
 }
 
-static void describe_output(interface *f, int index, const char *name, const fr_type *type) {
+/* `updated` is the name of the input that the output can update in place, or NULL. */
+static void describe_output(interface *f, int index, const char *name, const fr_type *type,
+                            const char *updated) {
     const char *element = fr_c_type(type->dtype);
     int rank = type->shape.rank, bits = fr_dtype_bits(type->dtype);
-    list_port(f, name, type, fr_format(f->arena, ", output %d", index));
+    const char *remark = fr_format(f->arena, ", output %d", index);
+    if (updated && fr_known_on_entry(rank, type->shape.at))
+        remark = fr_format(f->arena, "%s; state of %s", remark, updated);
+    list_port(f, name, type, remark);
     add(f, "OUTPUT_TYPES", "{%d, %d}, ", rank, bits);
     add(f, "EXAMPLE_TENSORS", "    int64_t %s_shape[%d] = {0};\n", name, rank ? rank : 1);
     add(f, "EXAMPLE_REPORT", "    REPORT(%s, %d, %s_shape, %d);\n    free(%s);\n", name, rank, name,
@@ -159,15 +164,21 @@ static void describe_output(interface *f, int index, const char *name, const fr_
         f->name, f->sizes.count ? "&sizes, " : "", index, name, bits);
 }
 
-void fr_describe_interface(fr_map *placeholders, const char *name, const fr_graph *g) {
+void fr_describe_interface(fr_map *placeholders, const char *name, const fr_schedule *schedule) {
+    const fr_graph *g = schedule->graph;
     interface f = {placeholders->arena, placeholders, {placeholders->arena}, name};
     find_sizes(&f, g);
     describe_sizes(&f);
-    for (int i = 0; i < g->inputs.count; i++)
-        describe_input(&f, i, new_name(&f, "in", g->inputs.at[i].name), &g->inputs.at[i].declared);
-    for (int i = 0; i < g->outputs.count; i++)
+    const char **inputs = FR_NEW(f.arena, const char *, g->inputs.count);
+    for (int i = 0; i < g->inputs.count; i++) {
+        inputs[i] = new_name(&f, "in", g->inputs.at[i].name);
+        describe_input(&f, i, inputs[i], &g->inputs.at[i].declared);
+    }
+    for (int i = 0; i < g->outputs.count; i++) {
+        const fr_buffer *updated = schedule->outputs.at[i]->takes_over;
         describe_output(&f, i, new_name(&f, "out", g->outputs.at[i].name),
-                        &g->body.results.at[i]->type);
+                        &g->body.results.at[i]->type, updated ? inputs[updated->number] : NULL);
+    }
     add(&f, "INPUTS", "%d", g->inputs.count);
     add(&f, "OUTPUTS", "%d", g->outputs.count);
 }

@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "ir/graph.h"
+#include "codegen/schedule/schedule.h"
 
 /* A placeholder's text, for the caller to append to. It is empty at first. */
 fr_text *fr_placeholder(fr_map *placeholders, const char *key);
@@ -18,6 +18,6 @@ const char *fr_fill_placeholders(const fr_map *placeholders, const char *templat
 const char *fr_identifier(fr_arena *arena, const char *text);
 
 /* Sets the placeholders that describe the graph's inputs and outputs. */
-void fr_describe_interface(fr_map *placeholders, const char *name, const fr_graph *g);
+void fr_describe_interface(fr_map *placeholders, const char *name, const fr_schedule *schedule);
 
 #endif

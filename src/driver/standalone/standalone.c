@@ -194,6 +194,6 @@ fr_status fr_write_standalone(fr_arena *arena, const fr_request *request, fr_gra
     FR_TRY(fr_generate_units(&p.build, err));
     p.measure = fr_print_measure(arena, &p.build.program.schedule);
     describe_project(&p, weight_bytes);
-    fr_describe_interface(&p.placeholders, p.name, g);
+    fr_describe_interface(&p.placeholders, p.name, &p.build.program.schedule);
     return put_sources(&p, err);
 }

@@ -70,10 +70,13 @@ fr_status fr_onnx_declare_ports(fr_onnx_importer *importer, fr_error *err) {
 
 /* The name of an open size, which suggests that it equals the others of that name; NULL if it has
  * none, or only a placeholder such as "?". */
-static const char *shared_name(const fr_builder *b, const fr_declaration *declared, int axis) {
+static const char *shared_name(const fr_onnx_importer *importer, const fr_declaration *declared,
+                               int axis) {
     static const char *const unnamed[] = {"?", "-1", "*", "None"};
     const char *name = declared->size_names[axis];
-    if (!name || !fr_may_speculate(b, FR_NAMESAKES_AGREE)) return NULL;
+    bool names_count =
+        importer->import->mode.caches_as_state || fr_may_speculate(importer->b, FR_NAMESAKES_AGREE);
+    if (!name || !names_count) return NULL;
     for (int i = 0; i < FR_COUNT(unnamed); i++)
         if (strcmp(name, unnamed[i]) == 0) return NULL;
     return name;
@@ -90,7 +93,7 @@ static void share_pinned_sizes(fr_onnx_importer *importer, fr_map *sizes) {
     FR_EACH (declared, importer->import->inputs) {
         fr_ints shape = pinned_shape(importer, declared);
         for (int axis = 0; axis < shape.count; axis++) {
-            const char *name = shared_name(importer->b, declared, axis);
+            const char *name = shared_name(importer, declared, axis);
             if (name && shape.at[axis] >= 0)
                 fr_map_set(sizes, name, fr_int(importer->b, shape.at[axis]));
         }
@@ -103,14 +106,14 @@ static fr_type input_type(fr_onnx_importer *importer, fr_map *sizes,
     fr_ints shape = pinned_shape(importer, declared);
     fr_type type = {declared->dtype, {shape.count}};
     for (int axis = 0; axis < shape.count; axis++) {
-        const char *name = shared_name(importer->b, declared, axis);
+        const char *name = shared_name(importer, declared, axis);
         fr_dim size = name ? fr_map_find(sizes, name) : NULL;
         if (shape.at[axis] > FR_MAX_EXTENT)
             fr_build_fail(b, FR_E_LIMIT, "input \"%s\" has a size above %d", declared->name,
                           FR_MAX_EXTENT);
         if (shape.at[axis] >= 0) {
             size = fr_int(b, shape.at[axis]);
-        } else if (!size || !fr_dim_is_const(size)) {
+        } else if (!size || !(fr_dim_is_const(size) || importer->import->mode.caches_as_state)) {
             fr_dim namesake = size;
             size = fr_new_extent(b, FR_SYMBOL_ENTRY, name);
             if (namesake) fr_dim_join_namesakes(size, namesake);

@@ -34,6 +34,11 @@ double fr_gelu_cost(const fr_lowering *l, const fr_node *n) {
     return ((const fr_gelu_attrs *)n->attrs)->tanh_form ? FR_DOES_NOT_APPLY : fr_float32_cost(l, n);
 }
 
+fr_located fr_locate_rows(fr_val v) {
+    fr_located at = fr_locate(v);
+    return fr_dim_is(at.view.strides.at[fr_rank(v) - 1], 1) ? at : fr_locate_within(v, v);
+}
+
 void fr_attention_operand(fr_kernel *k, const char *name, fr_located at) {
     static const char *const axes[] = {"BATCH", "HEAD", "ROW", "COLUMN"};
     fr_arena *arena = k->b->arena;
@@ -44,7 +49,7 @@ void fr_attention_operand(fr_kernel *k, const char *name, fr_located at) {
                        at.view.strides.at[axis]);
 }
 
-fr_val fr_end_attention(fr_kernel *k, const fr_node *n) {
+fr_val fr_end_attention(fr_kernel *k, const fr_node *n, fr_dim partials) {
     fr_builder *b = k->b;
     const fr_attention_attrs *attrs = n->attrs;
     fr_val q = n->in[0], keys = n->in[1];
@@ -67,5 +72,6 @@ fr_val fr_end_attention(fr_kernel *k, const fr_node *n) {
                                 fr_dim_muli(fr_extent(keys, 2), 2));
     fr_kernel_stream(k, (fr_type){FR_F32, FR_SHAPE(fr_extent(q, 0), fr_extent(q, 2), heads, width)},
                      fr_dim_mul(heads, width));
+    if (partials) fr_kernel_result(k, "PARTIALS", (fr_type){FR_F32, FR_SHAPE(partials)});
     return fr_move_axis(b, fr_kernel_end(k), 2, 1);
 }

@@ -16,13 +16,17 @@ double fr_gelu_cost(const fr_lowering *l, const fr_node *n);
  * parameter LOG, and a layer norm EPSILON and RMS. */
 fr_kernel fr_begin_row_kernel(fr_builder *b, const fr_node *n, const fr_template *source);
 
+/* Locates v with a contiguous last axis: in place if it has one, and otherwise in a copy. */
+fr_located fr_locate_rows(fr_val v);
+
 /* Adds an operand of [batch, heads, rows, columns], with the parameters NAME_OFFSET,
  * NAME_BATCH_STEP, NAME_HEAD_STEP, NAME_ROW_STEP and NAME_COLUMN_STEP. */
 void fr_attention_operand(fr_kernel *k, const char *name, fr_located at);
 
 /* Adds the node's sizes and attributes as parameters, and ends the kernel. The kernel streams
  * [BATCHES, QUERIES, HEADS, VALUE_WIDTH]; the value returned is a view of that with the node's
- * order of axes. */
-fr_val fr_end_attention(fr_kernel *k, const fr_node *n);
+ * order of axes. Unless `partials` is NULL, the kernel gets so many floats of working space, as
+ * PARTIALS. */
+fr_val fr_end_attention(fr_kernel *k, const fr_node *n, fr_dim partials);
 
 #endif

@@ -6,12 +6,6 @@
 #include "target/common/layers.h"
 #include "target/cpu/strategies.h"
 
-/* Locates v with a contiguous last axis: in place if it has one, and otherwise in a copy. */
-static fr_located locate_rows(fr_val v) {
-    fr_located at = fr_locate(v);
-    return fr_dim_is(at.view.strides.at[fr_rank(v) - 1], 1) ? at : fr_locate_within(v, v);
-}
-
 /* Locates the bias as [batch, heads, keys, queries], since the kernel lays queries across the
  * lanes. That may take a transposed copy; but all layers usually share one mask, and then they
  * share the copy too. */
@@ -39,7 +33,8 @@ static int value_vectors(const fr_lowering *l, int64_t width) {
     return fr_knob(l, "value_vectors", preferred, choices);
 }
 
-static void add_knobs(const fr_lowering *l, fr_kernel *k, const fr_node *n) {
+/* Returns the width in vectors of the tile that multiplies by the values. */
+static int add_knobs(const fr_lowering *l, fr_kernel *k, const fr_node *n) {
     enum { DEFAULT_ROWS = 8, KEY_BLOCK = 128 };
     int tile_vectors = value_vectors(l, fr_dim_value(fr_extent(n->in[2], 3))),
         rows = l->target->lanes;
@@ -57,6 +52,7 @@ static void add_knobs(const fr_lowering *l, fr_kernel *k, const fr_node *n) {
                   fr_size_knob(l, "key_block", KEY_BLOCK, FR_INTS(32, 64, 256, 512),
                                fr_dim_range(fr_extent(n->in[1], 2)).high));
     fr_add_tile_unroll_knob(l, k);
+    return tile_vectors;
 }
 
 static double attention_cost(const fr_lowering *l, const fr_node *n) {
@@ -66,22 +62,79 @@ static double attention_cost(const fr_lowering *l, const fr_node *n) {
     return fits ? 0 : FR_DOES_NOT_APPLY;
 }
 
+/* The float16 cache that `v` widens, if its rows are whole vectors and contiguous; or NULL. */
+static fr_val half_cache(const fr_lowering *l, fr_val v) {
+    const fr_node *cast = fr_producer(v, &fr_op_cast);
+    if (!cast || fr_dtype_of(cast->in[0]) != FR_F16) return NULL;
+    fr_dim width = fr_extent(v, 3);
+    bool is_whole = fr_dim_is_const(width) && fr_dim_value(width) % l->target->lanes == 0;
+    return is_whole && fr_dim_is(fr_locate(cast->in[0]).view.strides.at[3], 1) ? cast->in[0] : NULL;
+}
+
+static int few_queries(const fr_lowering *l) { return l->target->lanes / 4; }
+
+/* Whether a run may have few queries for many keys, as with a cache or an encoder's output. */
+static bool may_decode(const fr_lowering *l, const fr_node *n, fr_located keys) {
+    fr_val q = n->in[0];
+    fr_dim group = fr_dim_div(fr_extent(q, 1), fr_extent(n->in[1], 1));
+    return fr_dim_range(fr_extent(q, 2)).low <= few_queries(l) &&
+           fr_dim_equal(fr_extent(q, 2), fr_extent(n->in[1], 2)) != FR_YES &&
+           fr_dim_is_const(group) && fr_dim_value(group) > 0 && fr_dim_is_const(fr_extent(q, 3)) &&
+           fr_dim_is(keys.view.strides.at[3], 1) && fr_dim_is(fr_locate(q).view.strides.at[3], 1);
+}
+
+/* Adds the parameters of kernels/attention_decode.c, and returns the floats in its PARTIALS. */
+static fr_dim add_decoding(const fr_lowering *l, fr_kernel *k, const fr_node *n, int vectors) {
+    enum { CHUNK = 128, MAX_SHARING = 8 };
+    fr_val q = n->in[0], keys = n->in[1];
+    int64_t group = fr_dim_value(fr_dim_div(fr_extent(q, 1), fr_extent(keys, 1)));
+    int64_t sharing = fr_min_int(fr_max_tile_rows(l, vectors), MAX_SHARING),
+            lanes = l->target->lanes;
+    while (group % sharing != 0) sharing--;
+    fr_kernel_int(k, "FEW_QUERIES", few_queries(l));
+    fr_kernel_define(k, "SHARING", fr_format(k->b->arena, "%d", (int)sharing));
+    fr_kernel_define(k, "CHUNK", fr_format(k->b->arena, "%d", CHUNK));
+    fr_dim rows = fr_dim_mul(fr_dim_mul(fr_extent(q, 0), fr_extent(q, 1)),
+                             fr_dim_min(fr_extent(q, 2), fr_int(k->b, few_queries(l))));
+    int64_t row = fr_round_up_int(fr_dim_value(fr_extent(n->in[2], 3)), lanes) + lanes;
+    return fr_dim_muli(fr_dim_mul(rows, fr_dim_ceil_divi(fr_extent(keys, 2), CHUNK)), row);
+}
+
+static void add_extras(fr_kernel *k, const fr_node *n) {
+    const fr_attention_attrs *attrs = n->attrs;
+    fr_attention_extras extras = fr_extras_of(n);
+    fr_attention_operand(k, "BIAS", extras.bias ? locate_bias(k->b, n) : fr_locate(n->in[0]));
+    fr_kernel_operand(k, "OFFSETS", extras.offsets);
+    fr_kernel_operand(k, "SINKS", extras.sinks);
+    fr_kernel_int(k, "HAS_OFFSETS", extras.offsets != NULL);
+    fr_kernel_int(k, "HAS_SINKS", extras.sinks != NULL);
+    fr_kernel_int(k, "WINDOW", attrs->window);
+    fr_kernel_float(k, "SOFTCAP", attrs->softcap);
+}
+
 static void attention_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
-    fr_val q = n->in[0], keys = n->in[1], values = n->in[2], bias = n->n_in > 3 ? n->in[3] : NULL;
-    fr_dim width = fr_extent(values, 3);
-    fr_dim padding =
-        fr_int(b, fr_round_up_int(fr_dim_value(width), l->target->lanes) - fr_dim_value(width));
-    values = fr_pad_axis(b, values, 3, fr_int(b, 0), padding, 0);
+    fr_val q = n->in[0], keys = half_cache(l, n->in[1]), values = half_cache(l, n->in[2]);
+    bool is_half = keys && values;
+    if (!is_half) {
+        int64_t width = fr_dim_value(fr_extent(n->in[2], 3));
+        keys = n->in[1];
+        values = fr_pad_axis(b, n->in[2], 3, fr_int(b, 0),
+                             fr_int(b, fr_round_up_int(width, l->target->lanes) - width), 0);
+    }
     if (fr_failed(b)) return;
 
-    fr_kernel k = fr_kernel_begin(b, "attention", &fr_template_attention);
+    bool decodes = may_decode(l, n, fr_locate(keys));
+    fr_kernel k = fr_kernel_begin(b, "attention", &fr_template_attention_keys);
+    if (decodes) fr_kernel_include(&k, &fr_template_attention_decode);
+    fr_kernel_include(&k, &fr_template_attention);
     fr_attention_operand(&k, "Q", fr_locate(q));
     fr_attention_operand(&k, "K", fr_locate(keys));
-    fr_attention_operand(&k, "V", locate_rows(values));
-    fr_attention_operand(&k, "BIAS", bias ? locate_bias(b, n) : fr_locate(q));
-    add_knobs(l, &k, n);
+    fr_attention_operand(&k, "V", fr_locate_rows(values));
+    fr_kernel_int(&k, "HALF_CACHE", is_half);
+    add_extras(&k, n);
+    int vectors = add_knobs(l, &k, n);
     fr_add_spread_knob(l, &k, fr_dim_mul(fr_elements(b, q), fr_dim_muli(fr_extent(keys, 2), 4)));
-    out[0] = fr_end_attention(&k, n);
+    out[0] = fr_end_attention(&k, n, decodes ? add_decoding(l, &k, n, vectors) : NULL);
 }
 
 const fr_strategy fr_cpu_attention = {"attention", &fr_op_attention, attention_cost,

@@ -47,6 +47,7 @@ static void scatter_lower(const fr_lowering *l, fr_builder *b, const fr_node *n,
     fr_kernel_size(&k, "COLUMNS", fr_extent(n->in[0], 1));
     fr_kernel_size(&k, "COUNT", fr_extent(n->in[1], 0));
     fr_kernel_result(&k, "OUTPUT", n->out[0]->type);
+    k.attrs.in_place = true;
     out[0] = fr_kernel_end(&k);
 }
 

@@ -78,7 +78,9 @@ static bool is_supported_width(fr_dim width) {
 }
 
 static double attention_cost(const fr_lowering *l, const fr_node *n) {
-    bool supported = fr_dtype_of(n->in[0]) == FR_F32 &&
+    const fr_attention_attrs *attrs = n->attrs;
+    bool is_plain = n->n_in == 4 && attrs->softcap <= 0 && !attrs->window;
+    bool supported = is_plain && fr_dtype_of(n->in[0]) == FR_F32 &&
                      is_supported_width(fr_extent(n->in[0], 3)) &&
                      is_supported_width(fr_extent(n->in[2], 3));
     return supported && fits(l, smallest_tile(l, n)) ? 0 : FR_DOES_NOT_APPLY;
@@ -109,7 +111,7 @@ static void attention_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     fr_attention_operand(&k, "V", fr_locate(n->in[2]));
     fr_attention_operand(&k, "BIAS", fr_locate(bias ? bias : q));
     add_tile(&k, choose_tile(l, n), q);
-    out[0] = fr_end_attention(&k, n);
+    out[0] = fr_end_attention(&k, n, NULL);
 }
 
 const fr_strategy fr_gpu_attention = {"attention", &fr_op_attention, attention_cost,

@@ -108,19 +108,16 @@ static bool wants_double_softmax(fr_onnx_node *n) {
     return fr_onnx_dtype(n, "softmax_precision", FR_F32) == FR_F64;
 }
 
-/* Attention as separate stages, for a node that soft-caps the scores, widens the softmax or outputs
+/* Attention as separate stages, for a node that widens the softmax or outputs
  * an intermediate result. */
 static fr_val attention_by_steps(fr_onnx_node *n, fr_val q, fr_val k, fr_val v, fr_val bias,
                                  const fr_attention_attrs *attrs) {
     enum { PRODUCT, CAPPED, MASKED, WEIGHTS, STEPS };
     fr_builder *b = n->b;
-    double cap = fr_onnx_float(n, "softcap", 0);
     fr_val steps[STEPS],
         scores = fr_attention_scores(b, fr_widen(b, q), fr_widen(b, k), attrs->scale);
     steps[PRODUCT] = scores;
-    if (cap > 0)
-        scores = fr_mul_scalar(b, fr_unary(b, &fr_op_tanh, fr_mul_scalar(b, scores, 1 / cap)), cap);
-    steps[CAPPED] = scores;
+    steps[CAPPED] = scores = fr_cap_scores(b, scores, attrs->softcap);
     if (bias) scores = fr_add_bias(b, scores, fr_widen(b, bias), attrs);
     if (attrs->causal) scores = fr_hide_future(b, scores, attrs->causal);
     steps[MASKED] = scores;
@@ -144,7 +141,8 @@ static void attention(fr_onnx_node *n) {
     if (!fr_expect_float(b, q, "the query") || !fr_expect_rank(b, q, "the query", 4) ||
         !fr_expect_rank(b, k, "the key", 4))
         return;
-    fr_attention_attrs attrs = {.scale = fr_onnx_attention_scale(n, q)};
+    fr_attention_attrs attrs = {.scale = fr_onnx_attention_scale(n, q),
+                                .softcap = fr_onnx_float(n, "softcap", 0)};
     key_window window = window_of(n);
     /* A right edge that all samples share needs no bias, and lets the kernels skip keys. */
     if (window.right != UNBOUNDED && !n->in[KEY_COUNTS]) {
@@ -159,8 +157,7 @@ static void attention(fr_onnx_node *n) {
     }
     v = fr_cast(b, v, fr_dtype_of(q));
     fr_onnx_ignore(n, "qk_matmul_output_mode"); /* unless result 3 is wanted */
-    bool whole =
-        !wants_double_softmax(n) && fr_onnx_float(n, "softcap", 0) <= 0 && !fr_onnx_wants(n, 3);
+    bool whole = !wants_double_softmax(n) && !fr_onnx_wants(n, 3);
     fr_val y = whole ? fr_attention(b, q, k, v, bias, attrs)
                      : attention_by_steps(n, q, k, v, bias, &attrs);
     n->out[0] = packed_like(b, y, n->in[0]);

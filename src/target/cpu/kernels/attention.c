@@ -1,10 +1,4 @@
-/* softmax(SCALE * Q K' + BIAS) V, with the result as [BATCHES, QUERIES, HEADS, VALUE_WIDTH].
- *
- * Each of Q, K, V and BIAS has an _OFFSET, a _BATCH_STEP, a _HEAD_STEP and a _ROW_STEP; Q and K
- * also have a _COLUMN_STEP. V's rows are contiguous, and padded to whole vectors. BIAS is
- * transposed: its rows are keys, and BIAS_COLUMN_STEP, between queries, is 0 or 1. GROUP_HEADS
- * query heads share one head of K and V. If CAUSAL, query i sees the keys up to i + CAUSAL_OFFSET.
- * If BIAS_HIDES, a bias of HIDING_BIAS or less replaces the score.
+/* Attention, as attention_keys.c describes it.
  *
  * A task is a panel of one head's queries. The queries lie across the lanes, so keys and values are
  * read in place, and maxima and sums need no reduction across a vector. The softmax is online: keys
@@ -12,40 +6,46 @@
  * so only one block's scores are ever stored. */
 
 #define WIDTH (VECTORS * FR_LANES)
-#define VALUE_ROW fr_round_up(VALUE_WIDTH, VALUE_VECTORS *FR_LANES)
-#define START(x, batch, head) (x##_OFFSET + (batch)*x##_BATCH_STEP + (head)*x##_HEAD_STEP)
+#define KEY_STEP (HALF_CACHE ? KEY_WIDTH : K_ROW_STEP)
+#define VALUE_STEP (HALF_CACHE ? VALUE_ROW : V_ROW_STEP)
 
 FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, float, fr_add_scaled)
 
 typedef struct {
-    const float *keys, *values, *bias;
-    float *queries, *scores, *results;
-    fr_index first_query, count, first_key;
+    const float *keys, *values; /* the block's */
+    const float *bias;
+    float *queries, *scores, *results, *widened;
+    fr_index first_query, count, first_key, offset;
+    int is_first_block;
     fr_vec maximum[VECTORS], sum[VECTORS], rescale[VECTORS];
 } k_panel;
+
+FR_INLINE int32_t k_within_lanes(fr_index lane) {
+    return (int32_t)fr_min_index(fr_max_index(lane, 0), FR_LANES);
+}
 
 FR_INLINE fr_vec k_biased_score(const k_args *a, const k_panel *p, fr_vec score, fr_index key,
                                 int v) {
     fr_index query = fr_min_index(v * FR_LANES, p->count - 1);
-    score *= SCALE;
+    score = k_scaled(score);
     if (HAS_BIAS) {
         const float *bias = p->bias + key * BIAS_ROW_STEP + query * BIAS_COLUMN_STEP;
         int count = (int)fr_min_index(p->count - query, FR_LANES);
-        fr_vec added = BIAS_COLUMN_STEP ? fr_load_some(bias, count) : fr_splat(*bias);
-        score = BIAS_HIDES ? fr_blend(added <= HIDING_BIAS, added, score + added) : score + added;
+        score = k_with_bias(score, BIAS_COLUMN_STEP ? fr_load_some(bias, count) : fr_splat(*bias));
     }
-    if (!CAUSAL) return score;
-    fr_index masked_lanes = fr_min_index(
-        fr_max_index(key - CAUSAL_OFFSET - p->first_query - v * FR_LANES, 0), FR_LANES);
-    return fr_blend(fr_lane_numbers() < (int32_t)masked_lanes, fr_splat(-__builtin_inff()), score);
+    const fr_index lane = key - p->offset - p->first_query - v * FR_LANES; /* whose own key it is */
+    const fr_vec hidden = fr_splat(-__builtin_inff());
+    if (CAUSAL && lane > 0)
+        score = fr_blend(fr_lane_numbers() < k_within_lanes(lane), hidden, score);
+    if (WINDOW) score = fr_blend(fr_lane_numbers() < k_within_lanes(lane + WINDOW), score, hidden);
+    return score;
 }
 
 FR_INLINE void k_score(const k_args *a, k_panel *p, fr_index keys, int vectors) {
     for (fr_index t = 0; t < keys; t += ROWS) {
         fr_tile sum;
         const float *x[FR_TILE_ROWS];
-        fr_tile_rows(x, ROWS, (int)fr_min_index(keys - t, ROWS),
-                     p->keys + (p->first_key + t) * K_ROW_STEP, K_ROW_STEP);
+        fr_tile_rows(x, ROWS, (int)fr_min_index(keys - t, ROWS), p->keys + t * KEY_STEP, KEY_STEP);
         fr_tile_clear(sum, ROWS, vectors);
         k_tile_add(sum, ROWS, vectors, x, K_COLUMN_STEP, p->queries, WIDTH, KEY_WIDTH, NULL);
         fr_tile_store(sum, ROWS, vectors, p->scores + t * WIDTH, WIDTH);
@@ -90,14 +90,13 @@ FR_INLINE void k_add_values_tile(int rows, const k_args *a, k_panel *p, fr_index
     const float *x[FR_TILE_ROWS];
     float *results = p->results + query * VALUE_ROW + column;
     fr_tile_clear(sum, rows, VALUE_VECTORS);
-    if (p->first_key > 0) {
+    if (!p->is_first_block) {
         fr_tile_load(sum, rows, VALUE_VECTORS, results, VALUE_ROW);
         FR_UNROLLED (r, rows)
             FR_UNROLLED (v, VALUE_VECTORS) sum[r][v] *= ((const float *)p->rescale)[query + r];
     }
     fr_tile_rows(x, rows, rows, p->scores + query, 1);
-    k_tile_add(sum, rows, VALUE_VECTORS, x, WIDTH, p->values + p->first_key * V_ROW_STEP + column,
-               V_ROW_STEP, keys, NULL);
+    k_tile_add(sum, rows, VALUE_VECTORS, x, WIDTH, p->values + column, VALUE_STEP, keys, NULL);
     fr_tile_store(sum, rows, VALUE_VECTORS, results, VALUE_ROW);
 }
 
@@ -113,14 +112,30 @@ FR_INLINE void k_add_values(const k_args *a, k_panel *p, fr_index keys) {
     }
 }
 
-FR_INLINE void k_attend(const k_args *a, k_panel *p) {
-    fr_index visible_keys =
-        CAUSAL ? fr_min_index(KEYS, p->first_query + p->count + CAUSAL_OFFSET) : KEYS;
+/* The address of `count` rows of K or V in float32, which is `room` if they must be widened. */
+FR_INLINE const float *k_block_of(const void *tensor, fr_index at, fr_index step, fr_index count,
+                                  fr_index width, float *room) {
+    if (!HALF_CACHE) return (const float *)tensor + at;
+    for (fr_index t = 0; t < count; t++)
+        for (fr_index i = 0; i < width; i += FR_LANES)
+            fr_store(room + t * width + i, k_cached(tensor, at + t * step + i, FR_LANES));
+    return room;
+}
+
+/* A sink counts as a first key without a value. */
+FR_INLINE void k_attend(const k_args *a, k_panel *p, fr_index key_start, fr_index value_start,
+                        float sink) {
+    const fr_index end = k_end_seen(a, p->first_query + p->count - 1, p->offset);
     int vectors = (int)fr_ceil_div(p->count, FR_LANES);
-    FR_UNROLLED (v, VECTORS) p->maximum[v] = fr_splat(-__builtin_inff()), p->sum[v] = fr_splat(0);
-    p->first_key = 0;
+    FR_UNROLLED (v, VECTORS) p->maximum[v] = fr_splat(sink), p->sum[v] = fr_splat(HAS_SINKS);
+    p->first_key = fr_min_index(k_first_seen(a, p->first_query, p->offset), end);
+    p->is_first_block = 1;
     do {
-        fr_index keys = fr_min_index(fr_max_index(visible_keys, 0) - p->first_key, KEY_BLOCK);
+        fr_index keys = fr_min_index(end - p->first_key, KEY_BLOCK);
+        p->keys = k_block_of(a->at[K], key_start + p->first_key * K_ROW_STEP, K_ROW_STEP, keys,
+                             KEY_WIDTH, p->widened);
+        p->values = k_block_of(a->at[V], value_start + p->first_key * V_ROW_STEP, V_ROW_STEP, keys,
+                               VALUE_ROW, p->widened + KEY_BLOCK * KEY_WIDTH);
         FR_UNROLLED (v, VECTORS) {
             if (v + 1 != (QUERIES % WIDTH == 0 ? VECTORS : vectors)) continue;
             k_score(a, p, keys, v + 1);
@@ -128,7 +143,8 @@ FR_INLINE void k_attend(const k_args *a, k_panel *p) {
         }
         k_add_values(a, p, keys);
         p->first_key += KEY_BLOCK;
-    } while (p->first_key < visible_keys);
+        p->is_first_block = 0;
+    } while (p->first_key < end);
 }
 
 FR_INLINE void k_finish(const k_args *a, k_panel *p, fr_index batch, fr_index head) {
@@ -151,29 +167,33 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
         fr_index head = fr_next_digit(&batch, HEADS),
                  key_head = fr_plain_div(head, fr_max_index(GROUP_HEADS, 1));
         k_panel p;
-        p.keys = (const float *)a->at[K] + START(K, batch, key_head);
-        p.values = (const float *)a->at[V] + START(V, batch, key_head);
         p.bias = HAS_BIAS ? (const float *)a->at[BIAS] + START(BIAS, batch, head) +
                                 first * BIAS_COLUMN_STEP
                           : NULL;
         p.scores = scratch;
         p.queries = p.scores + (KEY_BLOCK + ROWS) * WIDTH;
         p.results = p.queries + KEY_WIDTH * WIDTH;
+        p.widened = p.results + VALUE_ROW * WIDTH;
         p.first_query = first;
+        p.offset = k_causal_offset(a, batch);
         p.count = fr_min_index(QUERIES - first, WIDTH);
         for (fr_index j = 0; j < p.count; j += FR_LANES)
             fr_pack_vector(
                 p.queries + j, WIDTH,
                 (const float *)a->at[Q] + START(Q, batch, head) + (first + j) * Q_ROW_STEP,
                 Q_COLUMN_STEP, Q_ROW_STEP, KEY_WIDTH, (int)fr_min_index(p.count - j, FR_LANES));
-        k_attend(a, &p);
+        k_attend(a, &p, START(K, batch, key_head), START(V, batch, key_head), k_sink(a, head));
         k_finish(a, &p, batch, head);
     }
 }
 
 static int k_run(k_args *a) {
+#ifdef DECODES
+    if (QUERIES <= FEW_QUERIES) return k_run_decode(a);
+#endif
     fr_index tasks = BATCHES * HEADS * fr_ceil_div(QUERIES, WIDTH);
-    fr_index floats = (KEY_BLOCK + ROWS + KEY_WIDTH + VALUE_ROW) * WIDTH;
+    fr_index floats = (KEY_BLOCK + ROWS + KEY_WIDTH + VALUE_ROW) * WIDTH +
+                      (HALF_CACHE ? KEY_BLOCK * (KEY_WIDTH + VALUE_ROW) : 0);
     double cycles =
         (double)BATCHES * HEADS * fr_ceil_div(QUERIES, FR_LANES) * (KEYS + 8) * (KEY_WIDTH + 16);
     return fr_parallel_with_scratch(a->run, k_tasks, a, tasks, floats * sizeof(float),
