@@ -20,3 +20,10 @@ foreach(module IN LISTS modules)
   get_filename_component(name "${module}" NAME)
   file(CREATE_LINK "${module}" "${package}/${name}" SYMBOLIC)
 endforeach()
+
+# The command that a wheel makes from its entry point.
+file(GENERATE OUTPUT "${PROJECT_BINARY_DIR}/ferrule-chat"
+     CONTENT "#!/bin/sh
+PYTHONPATH='${CMAKE_CURRENT_BINARY_DIR}' exec '${Python_EXECUTABLE}' -m ferrule._chat \"$@\"
+"
+     FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

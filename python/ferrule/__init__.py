@@ -21,6 +21,7 @@ from ._errors import (
     LimitExceeded,
     Unsupported,
 )
+from ._generator import Generator
 from ._options import (
     ExecutionMode,
     ExecutionOrder,
@@ -50,6 +51,7 @@ __all__ = [
     "ExecutionMode",
     "ExecutionOrder",
     "FileError",
+    "Generator",
     "GraphOptimizationLevel",
     "IOBinding",
     "Implementation",

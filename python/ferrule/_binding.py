@@ -137,12 +137,27 @@ def _check_name(name: str, ports: "list[NodeArg]", role: str) -> None:
         raise InvalidArgument(f'the model has no {role} "{name}"; its {role}s are: {known}')
 
 
+def _place_of(array: NDArray[Any]) -> tuple[int, int]:
+    return array.__array_interface__["data"][0], array.nbytes
+
+
+def _fits(buffer: OrtValue, port: "NodeArg") -> bool:
+    """Whether a run can write the output straight into the buffer, if their sizes are equal."""
+    array, bits = buffer.numpy(), _dtypes.TYPES[buffer.element_type()].bits
+    if not array.flags.carray or not array.dtype.isnative or bits < 8:
+        return False
+    sizes = zip(port.shape, array.shape, strict=False)
+    same_shape = all(wanted == size for wanted, size in sizes if isinstance(wanted, int))
+    return same_shape and (port.type, len(port.shape)) == (buffer.data_type(), array.ndim)
+
+
 class IOBinding:
     """Inputs and outputs that stay in place between runs. Inputs are read when a run starts."""
 
     def __init__(self, session: "InferenceSession") -> None:
         self._input_ports = session.get_inputs() + session.get_overridable_initializers()
         self._output_ports = session.get_outputs()
+        self._ports = {port.name: port for port in self._output_ports}
         self._inputs: dict[str, Any] = {}
         self._buffers: dict[str, OrtValue | None] = {}  # None where each run makes a new array
         self._results: dict[str, OrtValue] = {}
@@ -215,13 +230,28 @@ class IOBinding:
         if buffer is not None:
             self._results[name] = buffer
 
+    def _states(self) -> tuple[NDArray[Any] | None, ...]:
+        """For each output, its buffer if that is state: the very memory of an input."""
+        inputs = [
+            np.asarray(x) for x in self._inputs.values() if isinstance(x, np.ndarray | OrtValue)
+        ]
+        places = {_place_of(x) for x in inputs if x.size and x.flags.c_contiguous}
+        return tuple(
+            buffer.numpy()
+            if buffer and _place_of(buffer.numpy()) in places and _fits(buffer, self._ports[name])
+            else None
+            for name, buffer in self._buffers.items()
+        )
+
     def _run(self, session: "InferenceSession", options: "RunOptions | None") -> None:
-        """Buffers are written after the run, so one may also be an input, as a state often is."""
+        """State is updated in place. Other buffers are written after the run, so they may overlap
+        the inputs in any way.
+        """
         if not self._buffers:
             raise InvalidArgument("no output is bound")
-        arrays = session.run(list(self._buffers), self._inputs, options)
+        arrays = session._run_on_state(list(self._buffers), self._inputs, options, self._states())
         for (name, buffer), array in zip(self._buffers.items(), arrays, strict=True):
             if buffer is None:
                 self._results[name] = OrtValue(array)
-            else:
+            elif array is not buffer.numpy():
                 _overwrite(buffer.numpy(), array, f'output "{name}"')

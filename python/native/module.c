@@ -63,6 +63,11 @@ static PyMethodDef functions[] = {
     {"compile", fr_py_compile, METH_VARARGS, NULL},
     {"benchmark", fr_py_benchmark, METH_VARARGS, NULL},
     {"write_trace", fr_py_write_trace, METH_VARARGS, NULL},
+    {"open_generator", fr_py_open_generator, METH_VARARGS, NULL},
+    {"new_sequence", fr_py_new_sequence, METH_VARARGS, NULL},
+    {"reusable_tokens", fr_py_reusable_tokens, METH_VARARGS, NULL},
+    {"start_sequence", fr_py_start_sequence, METH_VARARGS, NULL},
+    {"next_token", fr_py_next_token, METH_O, NULL},
     {"tune", fr_py_tune, METH_VARARGS, NULL},
     {0},
 };

@@ -100,6 +100,14 @@ PyObject *fr_py_snapshot(PyObject *self, PyObject *nothing);
 /* Opens what fr_py_snapshot returned. NULL with an exception. */
 fr_model *fr_py_restore(PyObject *parts, const fr_options *options);
 
+/* ---- generate.c */
+
+PyObject *fr_py_open_generator(PyObject *module, PyObject *args);
+PyObject *fr_py_new_sequence(PyObject *module, PyObject *args);
+PyObject *fr_py_reusable_tokens(PyObject *module, PyObject *args);
+PyObject *fr_py_start_sequence(PyObject *module, PyObject *args);
+PyObject *fr_py_next_token(PyObject *module, PyObject *capsule);
+
 /* ---- tune.c */
 
 PyObject *fr_py_tune(PyObject *module, PyObject *args);
@@ -128,6 +136,7 @@ struct fr_py_session {
 PyObject *fr_py_session_type(void);
 PyObject *fr_py_compile(PyObject *module, PyObject *args);
 PyObject *fr_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords);
+PyObject *fr_py_run_on_state(PyObject *self, PyObject *args);
 void fr_py_free_runners(fr_py_session *session);
 void fr_py_trim(fr_py_session *session);
 

@@ -5,7 +5,7 @@
 enum { MAX_COPIED_BYTES = 2048 };
 
 typedef struct output {
-    bool wanted;
+    bool wanted, is_state;
     void *block;     /* until an array owns it */
     PyObject *array; /* borrowed from the list of results */
 } output;
@@ -84,6 +84,8 @@ static void return_runner(fr_py_session *s, fr_py_runner *r) {
     r->input_count = 0;
     for (output *out = r->outputs; out < r->outputs + r->output_count; out++) {
         if (out->block) fr_py_block_return(out->block);
+        if (out->is_state)
+            fr_context_bind_output(r->context, (int)(out - r->outputs), NULL, 0, NULL);
         *out = (output){0};
     }
     r->next = s->idle;
@@ -149,12 +151,25 @@ static bool compute(const fr_py_session *s, fr_py_runner *r, const int32_t *term
     return !PyErr_Occurred();
 }
 
+/* Has an output written into `buffer`, which is then its result, unless that is None. */
+static bool bind_state(fr_py_runner *r, int index, PyObject *buffer) {
+    if (buffer == Py_None) return true;
+    PyArrayObject *array = (PyArrayObject *)buffer;
+    if (!buffer || !PyArray_Check(buffer) || !PyArray_ISCARRAY(array)) return PyErr_BadArgument();
+    r->outputs[index].is_state = true;
+    r->outputs[index].array = buffer;
+    return !fr_context_bind_output(r->context, index, PyArray_DATA(array),
+                                   (size_t)PyArray_NBYTES(array), NULL);
+}
+
+/* `states` is NULL, or a tuple with a buffer or None for each name. */
 static PyObject *run_with(PyObject *self, fr_py_runner *r, PyObject *names, PyObject *feed,
-                          const int32_t *terminate) {
+                          PyObject *states, const int32_t *terminate) {
     Py_ssize_t count = names ? PyTuple_Size(names) : r->output_count;
     for (Py_ssize_t place = 0; place < count; place++) {
         int index = output_at(self, names, place);
-        if (index < 0) return NULL;
+        if (index < 0 || (states && !bind_state(r, index, PyTuple_GetItem(states, place))))
+            return NULL;
         r->outputs[index].wanted = true;
     }
     const fr_py_session *s = (fr_py_session *)self;
@@ -219,16 +234,15 @@ static bool read_flags(PyObject *options, run_flags *flags) {
     return true;
 }
 
-PyObject *fr_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
-    PyObject *bound[PARAMETERS] = {0}, *names = NULL, *results = NULL;
+static PyObject *run(PyObject *self, PyObject *const *bound, PyObject *states) {
+    PyObject *names = NULL, *results = NULL;
     run_flags flags = {0};
     fr_py_session *s = fr_py_opened(self);
-    bool ok = s && bind_arguments(args, count, keywords, bound) &&
-              read_names(bound[NAMES], &names) && read_flags(bound[OPTIONS], &flags);
+    bool ok = s && read_names(bound[NAMES], &names) && read_flags(bound[OPTIONS], &flags);
     fr_py_runner *r = ok ? take_runner(s) : NULL;
     if (r) {
         s->runs++;
-        results = run_with(self, r, names, bound[FEED], flags.terminate);
+        results = run_with(self, r, names, bound[FEED], states, flags.terminate);
         return_runner(s, r);
         s->runs--;
         if (flags.trims || !s->run_settings.keeps_memory)
@@ -239,4 +253,17 @@ PyObject *fr_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyO
     Py_XDECREF(names);
     Py_XDECREF(flags.owner);
     return results;
+}
+
+PyObject *fr_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    PyObject *bound[PARAMETERS] = {0};
+    return bind_arguments(args, count, keywords, bound) ? run(self, bound, NULL) : NULL;
+}
+
+PyObject *fr_py_run_on_state(PyObject *self, PyObject *args) {
+    PyObject *bound[PARAMETERS], *states;
+    if (!PyArg_ParseTuple(args, "OOOO!", &bound[NAMES], &bound[FEED], &bound[OPTIONS],
+                          &PyTuple_Type, &states))
+        return NULL;
+    return run(self, bound, states);
 }

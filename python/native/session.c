@@ -159,6 +159,7 @@ static const char run_doc[] =
 
 static PyMethodDef methods[] = {
     {"run", (PyCFunction)(void (*)(void))fr_py_run, METH_FASTCALL | METH_KEYWORDS, run_doc},
+    {"_run_on_state", fr_py_run_on_state, METH_VARARGS, NULL},
     {"trim", trim, METH_NOARGS, trim_doc},
     {"_target", code_target, METH_NOARGS, NULL},
     {"_start_trace", fr_py_start_trace, METH_NOARGS, NULL},

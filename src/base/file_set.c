@@ -30,8 +30,13 @@ typedef struct block {
     bool is_copy;
 } block;
 
+typedef struct stamp {
+    int64_t device, inode, size, modified, changed;
+} stamp;
+
 typedef struct member {
     fr_file file;
+    stamp stamp;
     const char *name; /* NULL for the model's own file */
     block *contents;  /* that `file.bytes` lie in; NULL if a saved set has let them go */
     block *hold;      /* a mapping of a large model's file, only to keep that from going away */
@@ -90,6 +95,11 @@ static bool map_block(block *b, int fd, size_t size) {
 
 static int64_t nanoseconds(struct timespec time) { return time.tv_sec * 1000000000 + time.tv_nsec; }
 
+static stamp stamp_of(const struct stat *info) {
+    return (stamp){(int64_t)info->st_dev, (int64_t)info->st_ino, info->st_size,
+                   nanoseconds(info->st_mtim), nanoseconds(info->st_ctim)};
+}
+
 static bool same_digest(fr_digest a, fr_digest b) { return strcmp(a.text, b.text) == 0; }
 
 static fr_status has_changed(const char *path, fr_error *err) {
@@ -137,9 +147,8 @@ static fr_status read_open_file(fr_file_set *set, int fd, member *m, struct stat
     return fr_check_unwritten(fd, file->path, info, err);
 }
 
-/* Fills in a member that has its name. `*changed` is the time of the file's last change. */
-static fr_status read_member(fr_file_set *set, const char *path, member *m, int64_t *changed,
-                             fr_error *err) {
+/* Fills in a member that has its name. */
+static fr_status read_member(fr_file_set *set, const char *path, member *m, fr_error *err) {
     m->file.path = fr_format(set->arena, "%s", path);
     fr_arena *opened = fr_arena_child(set->arena);
     int fd;
@@ -147,7 +156,7 @@ static fr_status read_member(fr_file_set *set, const char *path, member *m, int6
     fr_status status = fr_open_file(opened, path, &fd, err);
     if (status == FR_OK) status = read_open_file(set, fd, m, &info, err);
     fr_arena_release(opened);
-    *changed = nanoseconds(info.st_ctim);
+    m->stamp = stamp_of(&info);
     return status;
 }
 
@@ -171,9 +180,8 @@ fr_file_set *fr_file_set_new(fr_arena *arena) {
 fr_status fr_read_model_file(fr_file_set *set, const char *path, const fr_file **file,
                              fr_error *err) {
     member m = {0};
-    int64_t changed;
-    FR_TRY(read_member(set, path, &m, &changed, err));
-    set->opened = fr_max_int(set->opened, changed); /* a file server's clock may be ahead */
+    FR_TRY(read_member(set, path, &m, err));
+    set->opened = fr_max_int(set->opened, m.stamp.changed); /* a file server's clock may be ahead */
     *file = &add_member(set, m)->file;
     return FR_OK;
 }
@@ -185,10 +193,9 @@ fr_status fr_read_data_file(fr_file_set *set, const char *name, const char *path
     member *known = (member *)fr_map_find(&set->by_name, name);
     if (!known || !known->contents) {
         member m = {.name = name};
-        int64_t changed;
-        FR_TRY(read_member(set, path, &m, &changed, err));
+        FR_TRY(read_member(set, path, &m, err));
         if (known ? !same_digest(m.file.digest, known->file.digest)
-                  : set->reopened && changed > set->opened)
+                  : set->reopened && m.stamp.changed > set->opened)
             return has_changed(path, err);
         if (!known) known = add_member(set, m);
         known->file = m.file;
@@ -278,4 +285,89 @@ fr_status fr_file_set_reopen(fr_arena *arena, const fr_file_set *saved, fr_file_
     if (s->model && !s->model->contents) FR_TRY(read_held_file(s, s->model, err));
     if (s->model) *model = s->model->file.bytes;
     return fr_file_set_check(s, err);
+}
+
+/* ---- Stamps. Each is followed by the member's name, which is empty for the model's own file. */
+
+typedef struct stamped {
+    stamp stamp;
+    char digest[FR_DIGEST_LENGTH];
+} stamped;
+
+int64_t fr_file_set_bytes(const fr_file_set *set) {
+    int64_t bytes = 0;
+    FR_EACH (m, set->members) bytes += (*m)->stamp.size;
+    return bytes;
+}
+
+/* A time in whole seconds may come from a file system that keeps only even ones. */
+static bool was_settled(const fr_file_set *set, const member *m) {
+    const int64_t second = 1000000000, changed = fr_max_int(m->stamp.changed, m->stamp.modified);
+    return set->opened - changed > (changed % second == 0 ? 3 * second : second / 20);
+}
+
+bool fr_put_stamps(fr_text *out, const fr_file_set *set) {
+    FR_EACH (each, set->members) {
+        const member *m = *each;
+        if (!was_settled(set, m)) return false;
+        stamped s = {m->stamp};
+        memcpy(s.digest, m->file.digest.text, sizeof s.digest);
+        fr_put_bytes(out, &s, sizeof s);
+        fr_put_bytes(out, m->name ? m->name : "", m->name ? strlen(m->name) + 1 : 1);
+    }
+    return set->model != NULL;
+}
+
+static bool has_stamp(const struct stat *info, stamp wanted) {
+    stamp found = stamp_of(info);
+    return memcmp(&found, &wanted, sizeof found) == 0;
+}
+
+static bool hold_model_file(fr_file_set *set, const char *path, member *m) {
+    member read = {0};
+    if (m->stamp.size <= MAX_KEPT_MODEL) {
+        if (read_member(set, path, &read, NULL) != FR_OK) return false;
+        m->file.bytes = read.file.bytes;
+        m->contents = read.contents;
+        return same_digest(read.file.digest, m->file.digest);
+    }
+    fr_arena *opened = fr_arena_child(set->arena);
+    int fd;
+    struct stat info;
+    m->hold = new_block(set->arena);
+    bool held = fr_open_file(opened, path, &fd, NULL) == FR_OK && fstat(fd, &info) == 0 &&
+                has_stamp(&info, m->stamp) && map_block(m->hold, fd, m->file.bytes.size);
+    fr_arena_release(opened);
+    return held;
+}
+
+/* Data is looked up by its name, not where that led before, in case a link has changed. */
+static bool recall_member(fr_file_set *set, const char *path, const stamped *s, const char *name) {
+    const char *slash = strrchr(path, '/');
+    if (*name)
+        path = fr_format(set->arena, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
+    member m = {{path, {NULL, (size_t)s->stamp.size}}, s->stamp, *name ? name : NULL};
+    memcpy(m.file.digest.text, s->digest, sizeof s->digest);
+    struct stat info;
+    if (*name ? stat(path, &info) != 0 || !has_stamp(&info, m.stamp)
+              : !hold_model_file(set, path, &m))
+        return false;
+    add_member(set, m);
+    return true;
+}
+
+fr_file_set *fr_file_set_from_stamps(fr_arena *arena, const char *path, fr_bytes stamps,
+                                     fr_digest *digest) {
+    fr_file_set *set = fr_file_set_new(arena);
+    const char *at = (const char *)stamps.data, *end = at + stamps.size;
+    while (end - at > (ptrdiff_t)sizeof(stamped) && end[-1] == '\0') {
+        stamped s;
+        memcpy(&s, at, sizeof s);
+        at += sizeof s;
+        if (!recall_member(set, path, &s, at)) return NULL;
+        at += strlen(at) + 1;
+    }
+    if (at != end || !set->model) return NULL;
+    *digest = set->model->file.digest;
+    return set;
 }

@@ -9,6 +9,7 @@
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/text.h"
 
 typedef struct fr_file {
     const char *path;
@@ -41,6 +42,19 @@ fr_file_set *fr_file_set_save(fr_arena *arena, const fr_file_set *set, bool keep
  * has one. Any number of threads may reopen one set. */
 fr_status fr_file_set_reopen(fr_arena *arena, const fr_file_set *saved, fr_file_set **set,
                              fr_bytes *model, fr_error *err);
+
+/* The size of all its files. */
+int64_t fr_file_set_bytes(const fr_file_set *set);
+
+/* A file's stamp is its device, inode, size and times. Any write changes those, unless it comes
+ * within the clock's tick after the last. So this appends each file's stamp and digest only if none
+ * was that fresh when it was read, and returns whether it did. */
+bool fr_put_stamps(fr_text *out, const fr_file_set *set);
+
+/* A saved set for the model at `path`, made without reading any large file; or NULL unless each
+ * file has the stamp that fr_put_stamps wrote. `*digest` is the model file's. */
+fr_file_set *fr_file_set_from_stamps(fr_arena *arena, const char *path, fr_bytes stamps,
+                                     fr_digest *digest);
 
 /* Whether the model was read from a file, and did not come from memory. */
 bool fr_has_model_file(const fr_file_set *set);

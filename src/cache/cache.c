@@ -14,6 +14,11 @@ static void mark_used(int fd) {
     futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}});
 }
 
+static const char *entry_path(fr_arena *arena, const char *key) {
+    const char *folder = fr_cache_folder(arena);
+    return folder ? fr_format(arena, "%s/%s" FR_ENTRY_EXTENSION, folder, key) : NULL;
+}
+
 static fr_model *load_entry(fr_arena *arena, const char *path, const fr_request *request) {
     int fd;
     fr_model *model;
@@ -49,7 +54,7 @@ static fr_status compile_in_memory(fr_arena *arena, const fr_request *request,
 static fr_status use_cache(fr_arena *arena, const fr_request *request, const fr_imported *imported,
                            fr_model **model, fr_error *err) {
     const char *folder = fr_cache_folder(arena), *key = request->key;
-    const char *path = folder ? fr_format(arena, "%s/%s" FR_ENTRY_EXTENSION, folder, key) : NULL;
+    const char *path = entry_path(arena, key);
     *model = path && !request->options.dump_dir ? load_entry(arena, path, request) : NULL;
     if (*model) return FR_OK;
 
@@ -99,4 +104,15 @@ fr_status fr_load_or_compile(fr_arena *arena, const fr_request *request,
     fr_status status = fr_cache_key(arena, request, &content, &key, err);
     if (status == FR_OK) status = use_cache(arena, &keyed, imported, model, err);
     return status == FR_E_COMPILER ? explain_miss(request, err) : status;
+}
+
+fr_model *fr_load_if_compiled(fr_arena *arena, const fr_request *request,
+                              const fr_digest *content) {
+    fr_model *model = fr_load_prebuilt(arena, request, content);
+    fr_digest key;
+    if (model || fr_cache_key(arena, request, content, &key, NULL) != FR_OK) return model;
+    fr_request keyed = *request;
+    keyed.key = key.text;
+    const char *path = entry_path(arena, key.text);
+    return path ? load_entry(arena, path, &keyed) : NULL;
 }

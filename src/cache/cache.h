@@ -10,4 +10,7 @@
 fr_status fr_load_or_compile(fr_arena *arena, const fr_request *request,
                              const fr_imported *imported, fr_model **model, fr_error *err);
 
+/* The same for a known content key, but NULL in place of compiling. */
+fr_model *fr_load_if_compiled(fr_arena *arena, const fr_request *request, const fr_digest *content);
+
 #endif

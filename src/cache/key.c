@@ -1,6 +1,8 @@
 #include "cache/key.h"
 
+#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "driver/write_artifact.h"
 #include "strategy/device.h"
@@ -82,6 +84,16 @@ fr_digest fr_content_key(fr_arena *arena, const fr_request *request, const fr_im
     add_pins(&key, &request->options);
     FR_EACH (file, report->files) fr_printf(&key, "file %s ", (*file)->digest.text);
     return fr_digest_of(key.data, key.length);
+}
+
+fr_digest fr_stamps_key(fr_arena *arena, const fr_request *request) {
+    char folder[PATH_MAX];
+    bool is_relative = *request->path != '/' && getcwd(folder, sizeof folder);
+    const char *name =
+        fr_format(arena, "%s %s/%s", fr_build_id, is_relative ? folder : "", request->path);
+    fr_request by_name = *request;
+    by_name.digest = fr_digest_of(name, strlen(name));
+    return fr_content_key(arena, &by_name, &(fr_import){0});
 }
 
 fr_status fr_cache_key(fr_arena *arena, const fr_request *request, const fr_digest *content,

@@ -9,6 +9,10 @@
  * next. */
 fr_digest fr_content_key(fr_arena *arena, const fr_request *request, const fr_import *report);
 
+/* Hashes the same options with the model's path in place of its bytes, and this build of Ferrule.
+ */
+fr_digest fr_stamps_key(fr_arena *arena, const fr_request *request);
+
 /* Hashes the content key with how the artifact is built: the targets, the nodes kept on the CPU,
  * the tuning winners, the compilers and this build of Ferrule. */
 fr_status fr_cache_key(fr_arena *arena, const fr_request *request, const fr_digest *content,

@@ -71,6 +71,7 @@ static fr_status clear_entries(fr_arena *arena, void *context, fr_error *err) {
     FR_TRY(list_entries(arena, context, err));
     const char *folder = fr_cache_folder(arena);
     if (folder) fr_sweep_temporaries(arena, folder);
+    fr_trim_stamps(arena, folder, 0);
     fr_entries entries = fr_list_entries(arena, folder, NULL);
     FR_EACH (entry, entries)
         if (unlink(entry->path) != 0 && errno != ENOENT)

@@ -16,29 +16,40 @@ static int latest_first(const void *a, const void *b) {
                               : strcmp(x->path, y->path);
 }
 
-static bool is_entry_name(const char *name, const char *key) {
+static bool is_entry_name(const char *name, const char *key, const char *extension) {
     if (strspn(name, "0123456789abcdef") != FR_DIGEST_LENGTH) return false;
     const char *rest = name + FR_DIGEST_LENGTH, *dot = strrchr(rest, '.');
-    if (!dot || strcmp(dot, FR_ENTRY_EXTENSION) != 0) return false;
+    if (!dot || strcmp(dot, extension) != 0) return false;
     return key ? *rest == '-' && strncmp(name, key, FR_DIGEST_LENGTH) == 0 : rest == dot;
 }
 
 static void close_listing(void *listing) { closedir(listing); }
 
-fr_entries fr_list_entries(fr_arena *arena, const char *folder, const char *key) {
+static fr_entries list_files(fr_arena *arena, const char *folder, const char *key,
+                             const char *extension) {
     fr_entries entries = {0};
     DIR *listing = folder ? opendir(folder) : NULL;
     if (!listing) return entries;
     fr_arena_defer(arena, close_listing, listing);
     struct stat info;
     for (const struct dirent *file; (file = readdir(listing));)
-        if (is_entry_name(file->d_name, key) && !fstatat(dirfd(listing), file->d_name, &info, 0))
+        if (is_entry_name(file->d_name, key, extension) &&
+            !fstatat(dirfd(listing), file->d_name, &info, 0))
             FR_PUSH(arena, entries,
                     (fr_entry){fr_format(arena, "%s/%s", folder, file->d_name), info.st_size,
                                (double)info.st_atim.tv_sec + 1e-9 * (double)info.st_atim.tv_nsec});
     if (entries.count > 1)
         qsort(entries.at, (size_t)entries.count, sizeof *entries.at, latest_first);
     return entries;
+}
+
+fr_entries fr_list_entries(fr_arena *arena, const char *folder, const char *key) {
+    return list_files(arena, folder, key, FR_ENTRY_EXTENSION);
+}
+
+void fr_trim_stamps(fr_arena *arena, const char *folder, int kept) {
+    fr_entries records = list_files(arena, folder, NULL, FR_STAMPS_EXTENSION);
+    for (int i = kept; i < records.count; i++) unlink(records.at[i].path);
 }
 
 bool fr_open_private(fr_arena *arena, const char *path, int *fd) {

@@ -5,6 +5,9 @@
 #include "driver/request.h"
 
 #define FR_ENTRY_EXTENSION ".frl"
+#define FR_STAMPS_EXTENSION ".stamps" /* of a record of session/stamps.h */
+
+enum { FR_MAX_STAMP_RECORDS = 256 };
 
 typedef struct fr_entry {
     const char *path;
@@ -33,5 +36,8 @@ fr_status fr_cache_limit(int64_t *limit, fr_error *err);
 
 /* Evicts the least recently used entries until the rest fit, but always keeps the most recent. */
 void fr_cache_trim(fr_arena *arena, const char *folder, int64_t limit);
+
+/* Removes all but the `kept` most recently used records of stamps. */
+void fr_trim_stamps(fr_arena *arena, const char *folder, int kept);
 
 #endif

@@ -80,7 +80,7 @@ fr_status fr_run_reference(fr_arena *arena, const fr_request *request, const fr_
     fr_source source = {fr_request_for(arena, request, "reference")};
     if (!request->file_set) source.request.file_set = fr_file_set_new(arena);
     fr_model *model;
-    FR_TRY(fr_open_source(arena, &source, &model, err));
+    FR_TRY(fr_open_source(arena, &source, &model, &(fr_opening){0}, err));
     fr_free_model_with(arena, model);
     FR_TRY(fr_context_in(arena, model, 0, &run->context, err));
     fr_context_set_seed(run->context, seed);

@@ -67,8 +67,7 @@ fr_val fr_codes_of(fr_builder *b, fr_val x) {
     return fr_reshape(b, flat, x->type.shape);
 }
 
-/* Packs integer codes into a tensor of the storage type `to`, keeping the low bits of each. */
-static fr_val from_codes(fr_builder *b, fr_val codes, fr_dtype to) {
+fr_val fr_from_codes(fr_builder *b, fr_val codes, fr_dtype to) {
     int bits = fr_dtype_bits(to);
     codes = fr_cast(b, codes, FR_U8);
     if (bits == 8) return fr_bitcast(b, codes, to);
@@ -176,11 +175,11 @@ static fr_val nearest_integer(fr_builder *b, fr_val x) {
 /* Converts to a storage type from any type that is not one. */
 static fr_val encode(fr_builder *b, fr_val x, fr_dtype to, fr_convert_options options) {
     if (fr_is_integer(fr_unpacked_dtype(to)))
-        return from_codes(b, fr_is_float(fr_dtype_of(x)) ? nearest_integer(b, x) : x, to);
+        return fr_from_codes(b, fr_is_float(fr_dtype_of(x)) ? nearest_integer(b, x) : x, to);
     if (to == FR_F8E8M0)
-        return from_codes(b, encode_power_of_two(b, fr_cast(b, x, FR_F32), options), to);
+        return fr_from_codes(b, encode_power_of_two(b, fr_cast(b, x, FR_F32), options), to);
     if (fr_dtype_of(x) != FR_F64) x = fr_cast(b, x, FR_F32);
-    return from_codes(b, encode_float(b, x, &formats[to], options.saturate), to);
+    return fr_from_codes(b, encode_float(b, x, &formats[to], options.saturate), to);
 }
 
 fr_val fr_unpack(fr_builder *b, fr_val x) {

@@ -24,6 +24,9 @@ fr_val fr_unpack(fr_builder *b, fr_val x);
 /* The bits of each element of x, as a uint8. Its type has at most 8. */
 fr_val fr_codes_of(fr_builder *b, fr_val x);
 
+/* Packs integer codes into a tensor of the storage type `to`, keeping the low bits of each. */
+fr_val fr_from_codes(fr_builder *b, fr_val codes, fr_dtype to);
+
 /* Reads the last axis of x, whose elements are numbers of `from` bits, as one stream with the low
  * bits first, and cuts that into `count` int64 numbers of `to` bits. Both widths are from 1 to 63.
  * Each result must start within the stream; zeros follow its end. */

@@ -8,6 +8,7 @@
 #include "runtime/float_mode.h"
 #include "runtime/message.h"
 #include "runtime/os/clock.h"
+#include "runtime/random.h"
 
 /* Threads' scratch areas are whole pages, so that no prefetcher pulls in a neighbour's lines. */
 enum { SCRATCH_UNIT = 4096 };
@@ -199,14 +200,6 @@ void fr_run_init(fr_run *run) {
                     .keep_denormals = keep_denormals};
 }
 
-/* SplitMix64. */
-static uint64_t next_seed(uint64_t *state) {
-    uint64_t z = *state += 0x9e3779b97f4a7c15;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-    z = (z ^ z >> 27) * 0x94d049bb133111eb;
-    return z ^ z >> 31;
-}
-
 static fr_status prepare(fr_context *c, fr_error *err) {
     const fr_manifest *manifest = &c->chosen->manifest;
     if (c->profiling && !c->times) {
@@ -219,7 +212,7 @@ static fr_status prepare(fr_context *c, fr_error *err) {
     c->run.poll = c->watch.go_on ? poll_watcher : NULL;
     c->run.weights = c->chosen->weights;
     c->run.inputs = c->operands;
-    c->run.seed = next_seed(&c->seed_state);
+    c->run.seed = fr_next_random(&c->seed_state);
     c->keeps_denormals = false;
     c->timed_step = -1;
     c->status = FR_OK;

@@ -1,6 +1,8 @@
 /* The public functions that open a model: from a path, from memory or from a snapshot. */
+#include "base/handles.h"
 #include "cache/store.h"
-#include "session/session.h"
+#include "runtime/model.h"
+#include "session/stamps.h"
 
 typedef struct call {
     const char *path;
@@ -18,10 +20,19 @@ static fr_status load_artifact(const call *c, const fr_options *options, fr_erro
     return fr_verify_if_asked(options, c->model, err);
 }
 
-static fr_status read_model(fr_arena *arena, fr_request *request, fr_error *err) {
-    if (request->path) return fr_read_model(arena, request, err);
-    request->file_set = fr_file_set_new(arena);
-    request->digest = fr_digest_of(request->model.data, request->model.size);
+static fr_status open_file(fr_arena *arena, fr_source *source, fr_model **model, fr_error *err) {
+    fr_request *request = &source->request;
+    fr_opening opening;
+    FR_TRY(fr_read_tuning(arena, request, err));
+    if (fr_recall_opening(arena, request, &opening) &&
+        fr_reopen_source(arena, source, &opening, model))
+        return FR_OK;
+    FR_TRY(fr_read_model(arena, request, err));
+    fr_model *opened = NULL;
+    FR_TRY(fr_open_source(arena, source, &opened, &opening, err));
+    fr_free_model_with(arena, opened);
+    fr_remember_opening(arena, request, &opening);
+    *model = fr_model_retain(opened);
     return FR_OK;
 }
 
@@ -33,7 +44,9 @@ static fr_status open_model(fr_arena *arena, void *context, fr_error *err) {
     bool is_artifact = fr_is_artifact(c->bytes.data, c->bytes.size);
     if (c->path) FR_TRY(fr_file_is_artifact(arena, c->path, &is_artifact, err));
     if (is_artifact) return load_artifact(c, &request->options, err);
-    FR_TRY(read_model(arena, request, err));
+    if (c->path) return open_file(arena, &source, c->model, err);
+    request->file_set = fr_file_set_new(arena);
+    request->digest = fr_digest_of(request->model.data, request->model.size);
     if (c->snapshot) {
         request->path = c->snapshot->path;
         for (int i = 0; i < c->snapshot->variant_count; i++)
@@ -42,7 +55,7 @@ static fr_status open_model(fr_arena *arena, void *context, fr_error *err) {
     /* A snapshot carries its artifacts, so it opens even where its tuning file is missing. */
     fr_status status = fr_read_tuning(arena, request, err);
     if (status != FR_OK && !c->snapshot) return status;
-    return fr_open_source(arena, &source, c->model, err);
+    return fr_open_source(arena, &source, c->model, &(fr_opening){0}, err);
 }
 
 fr_status fr_model_open(const char *path, const fr_options *options, fr_model **model,

@@ -5,6 +5,8 @@
 #include "artifact/manifest_writer.h"
 #include "base/handles.h"
 #include "base/progress.h"
+#include "cache/cache.h"
+#include "cache/key.h"
 #include "ir/speculate.h"
 #include "runtime/model.h"
 #include "session/variant.h"
@@ -65,13 +67,13 @@ static void free_session(void *state) {
 }
 
 /* The model lasts as long as the arena, unless it is retained. */
-static fr_status new_dispatcher(fr_arena *arena, const fr_source *source, const fr_text *manifest,
+static fr_status new_dispatcher(fr_arena *arena, const fr_source *source, fr_bytes manifest,
                                 fr_model **dispatcher, fr_error *err) {
     fr_arena *own = fr_arena_child(arena);
     fr_session *s = FR_NEW(own, fr_session, 1);
     s->arena = own;
     FR_TRY(fr_source_copy(own, source, &s->source, err));
-    FR_TRY(fr_model_new(manifest->data, manifest->length, dispatcher, err));
+    FR_TRY(fr_model_new(manifest.data, manifest.size, dispatcher, err));
     fr_arena_detach(own);
     (*dispatcher)->state = s;
     (*dispatcher)->free_state = free_session;
@@ -92,29 +94,52 @@ static bool has_scalars(const fr_import *report) {
     return false;
 }
 
-fr_status fr_open_source(fr_arena *arena, fr_source *source, fr_model **model, fr_error *err) {
-    fr_imported imported;
-    fr_status status = fr_import_model(arena, &source->request, &imported, err);
-    if (status != FR_OK && status != FR_E_SPECIALIZE) return status;
-    bool graph_decides_ports = status == FR_OK && !has_defaults(&imported.report);
-    if (graph_decides_ports && !has_scalars(&imported.report) && !imported.graph->speculations &&
-        !fr_has_namesakes(imported.graph))
-        return fr_first_variant(arena, NULL, source, &imported, model, err);
-
+/* Empty if the graph serves all inputs. `is_whole` says that the import did not stop for a pin. */
+static fr_bytes dispatcher_manifest(fr_arena *arena, const fr_options *options,
+                                    const fr_imported *imported, bool is_whole) {
     fr_text manifest = fr_text_in(arena);
-    if (graph_decides_ports)
-        fr_describe_graph(&manifest, &source->request.options, &imported);
-    else
-        fr_describe_declarations(&manifest, &source->request.options, &imported);
-    fr_describe_properties(&manifest, imported.graph);
+    const fr_graph *g = imported->graph;
+    if (!is_whole || has_defaults(&imported->report))
+        fr_describe_declarations(&manifest, options, imported);
+    else if (has_scalars(&imported->report) || g->speculations || fr_has_namesakes(g))
+        fr_describe_graph(&manifest, options, imported);
+    if (manifest.length > 0) fr_describe_properties(&manifest, g);
+    return (fr_bytes){(const uint8_t *)manifest.data, manifest.length};
+}
+
+/* `first` is the first variant, or NULL. It is the arena's. */
+static fr_status assemble(fr_arena *arena, const fr_source *source, fr_bytes manifest,
+                          fr_model *first, fr_model **model, fr_error *err) {
     fr_model *dispatcher = NULL;
-    FR_TRY(new_dispatcher(arena, source, &manifest, &dispatcher, err));
-    if (status == FR_OK) {
-        fr_model *first = NULL;
-        FR_TRY(fr_first_variant(arena, dispatcher, source, &imported, &first, err));
-        fr_recent_add(&((fr_session *)dispatcher->state)->variants, first);
-        fr_model_free(first);
-    }
-    *model = fr_model_retain(dispatcher);
+    if (manifest.size > 0) FR_TRY(new_dispatcher(arena, source, manifest, &dispatcher, err));
+    if (dispatcher && first) fr_recent_add(&((fr_session *)dispatcher->state)->variants, first);
+    *model = fr_model_retain(dispatcher ? dispatcher : first);
     return FR_OK;
+}
+
+fr_status fr_open_source(fr_arena *arena, fr_source *source, fr_model **model, fr_opening *opening,
+                         fr_error *err) {
+    const fr_request *request = &source->request;
+    fr_imported imported;
+    fr_status status = fr_import_model(arena, request, &imported, err);
+    if (status != FR_OK && status != FR_E_SPECIALIZE) return status;
+    *opening = (fr_opening){
+        .manifest = dispatcher_manifest(arena, &request->options, &imported, status == FR_OK)};
+    fr_model *first = NULL;
+    if (status == FR_OK) {
+        FR_TRY(fr_first_variant(arena, source, &imported, &first, err));
+        fr_free_model_with(arena, first);
+        opening->content = fr_content_key(arena, request, &imported.report);
+        opening->speculations = fr_speculations_of(first);
+    }
+    return assemble(arena, source, opening->manifest, first, model, err);
+}
+
+bool fr_reopen_source(fr_arena *arena, const fr_source *source, const fr_opening *opening,
+                      fr_model **model) {
+    fr_model *first = fr_load_if_compiled(arena, &source->request, &opening->content);
+    if (!first) return false;
+    fr_free_model_with(arena, first);
+    fr_make_first_variant(arena, first, opening->speculations);
+    return assemble(arena, source, opening->manifest, first, model, NULL) == FR_OK;
 }

@@ -14,7 +14,19 @@ typedef struct fr_session {
     atomic_int compiler; /* a lock: the ID of the process that is compiling a variant, or 0 */
 } fr_session;
 
+/* What opening a model came to: enough to open it again without importing it. */
+typedef struct fr_opening {
+    fr_digest content;     /* the key of its first variant; empty if only a run can choose one */
+    unsigned speculations; /* which that variant makes */
+    fr_bytes manifest;     /* of its dispatcher; empty if it needs none */
+} fr_opening;
+
 /* Opens a model. `source->request.model` must hold the bytes of its file. */
-fr_status fr_open_source(fr_arena *arena, fr_source *source, fr_model **model, fr_error *err);
+fr_status fr_open_source(fr_arena *arena, fr_source *source, fr_model **model, fr_opening *opening,
+                         fr_error *err);
+
+/* Opens it again, from the cache. False if the variant is no longer there. */
+bool fr_reopen_source(fr_arena *arena, const fr_source *source, const fr_opening *opening,
+                      fr_model **model);
 
 #endif

@@ -14,8 +14,8 @@ typedef struct fixed_size {
 } fixed_size;
 
 typedef struct assumptions {
-    fr_arena *arena;           /* owns this structure, and is freed with the variant */
-    fr_array *pins;            /* by slot; without a name where nothing is assumed */
+    fr_arena *arena; /* owns this structure, and is freed with the variant */
+    fr_array *pins;  /* by slot; without a name where nothing is assumed. NULL in a first variant */
     FR_LIST(fixed_size) sizes; /* pinning a size fixes all those that share its name */
     unsigned speculations, failed_speculations; /* those that it makes, and that it may not */
 } assumptions;
@@ -40,6 +40,16 @@ static bool meets_sizes(const fr_array *const *fed, const assumptions *a) {
     return true;
 }
 
+/* A first variant's inputs are its dispatcher's, but the options' pins may fix more of their sizes.
+ */
+static bool meets_ports(const fr_model *variant, const fr_array *const *fed) {
+    const fr_port_info *port;
+    for (int slot = 0; (port = fr_model_port(variant, FR_PORT_INPUT, slot)); slot++)
+        for (int axis = 0; axis < port->rank; axis++)
+            if (port->shape[axis] >= 0 && port->shape[axis] != fed[slot]->shape[axis]) return false;
+    return true;
+}
+
 bool fr_variant_fits(const fr_model *variant, const fr_variant_query *query) {
     const assumptions *a = variant->state;
     const fr_model *dispatcher = query->dispatcher;
@@ -48,11 +58,11 @@ bool fr_variant_fits(const fr_model *variant, const fr_variant_query *query) {
     int required = fr_model_port_count(dispatcher, FR_PORT_INPUT),
         slots = fr_slot_count(dispatcher);
     for (int slot = 0; slot < slots; slot++) {
-        const fr_array *pin = a->pins[slot].name ? &a->pins[slot] : NULL;
+        const fr_array *pin = a->pins && a->pins[slot].name ? &a->pins[slot] : NULL;
         if (slot >= required && !pin != !fed[slot]) return false;
         if (pin ? !meets_pin(fed[slot], pin) : outranks_scalar(dispatcher, fed, slot)) return false;
     }
-    return meets_sizes(fed, a);
+    return a->pins ? meets_sizes(fed, a) : meets_ports(variant, fed);
 }
 
 unsigned fr_blame_speculation(const fr_model *variant, unsigned suspects) {
@@ -66,11 +76,18 @@ unsigned fr_blame_speculation(const fr_model *variant, unsigned suspects) {
 static assumptions *new_assumptions(fr_arena *parent, const fr_model *dispatcher) {
     fr_arena *arena = fr_arena_child(parent);
     assumptions *a = FR_NEW(arena, assumptions, 1);
-    *a = (assumptions){arena, FR_NEW(arena, fr_array, dispatcher ? fr_slot_count(dispatcher) : 0)};
+    *a = (assumptions){arena,
+                       dispatcher ? FR_NEW(arena, fr_array, fr_slot_count(dispatcher)) : NULL};
     return a;
 }
 
 static void free_assumptions(void *state) { fr_arena_release(((assumptions *)state)->arena); }
+
+static void attach(fr_model *variant, assumptions *a) {
+    fr_arena_detach(a->arena);
+    variant->state = a;
+    variant->free_state = free_assumptions;
+}
 
 static void assume_sizes(assumptions *a, const fr_model *dispatcher, const fr_graph *g) {
     a->sizes.count = 0;
@@ -91,22 +108,28 @@ static fr_status build_variant(fr_arena *arena, assumptions *a, const fr_source 
         FR_TRY(fr_reference_model(arena, a->arena, source, variant, err));
     else
         FR_TRY(fr_load_or_compile(arena, &source->request, imported, variant, err));
-    fr_arena_detach(a->arena);
     a->failed_speculations = source->request.failed_speculations;
     a->speculations = imported->graph->speculations;
     /* Code from a store of release 0.1.0 takes all namesakes to be equal. */
     if ((*variant)->manifest.tie_count > 0 && fr_has_namesakes(imported->graph))
         a->speculations |= FR_NAMESAKES_AGREE;
-    (*variant)->state = a;
-    (*variant)->free_state = free_assumptions;
+    attach(*variant, a);
     return FR_OK;
 }
 
-fr_status fr_first_variant(fr_arena *arena, const fr_model *dispatcher, const fr_source *source,
-                           const fr_imported *imported, fr_model **variant, fr_error *err) {
-    assumptions *a = new_assumptions(arena, dispatcher);
-    if (dispatcher) assume_sizes(a, dispatcher, imported->graph);
-    return build_variant(arena, a, source, imported, variant, err);
+fr_status fr_first_variant(fr_arena *arena, const fr_source *source, const fr_imported *imported,
+                           fr_model **variant, fr_error *err) {
+    return build_variant(arena, new_assumptions(arena, NULL), source, imported, variant, err);
+}
+
+void fr_make_first_variant(fr_arena *arena, fr_model *code, unsigned speculations) {
+    assumptions *a = new_assumptions(arena, NULL);
+    a->speculations = speculations;
+    attach(code, a);
+}
+
+unsigned fr_speculations_of(const fr_model *variant) {
+    return ((const assumptions *)variant->state)->speculations;
 }
 
 /* An input with a default value is a constant unless it is pinned, so one that is fed starts with

@@ -11,10 +11,13 @@
 
 #include "session/source.h"
 
-/* The variant for a graph that was imported with the source's own options. `dispatcher` is NULL if
- * there will be no other. */
-fr_status fr_first_variant(fr_arena *arena, const fr_model *dispatcher, const fr_source *source,
-                           const fr_imported *imported, fr_model **variant, fr_error *err);
+/* The variant for a graph that was imported with the source's own options. */
+fr_status fr_first_variant(fr_arena *arena, const fr_source *source, const fr_imported *imported,
+                           fr_model **variant, fr_error *err);
+
+/* Makes one of code that was compiled so before, given what fr_speculations_of said of it. */
+void fr_make_first_variant(fr_arena *arena, fr_model *code, unsigned speculations);
+unsigned fr_speculations_of(const fr_model *variant);
 
 typedef struct fr_variant_query {
     const fr_model *dispatcher;

@@ -59,7 +59,7 @@ static fr_status open_with_little_memory(fr_arena *arena, void *context, fr_erro
     source.request.file_set = fr_file_set_new(arena);
     fr_arena_fail_after(arena, a->requests);
     FR_TRY(fr_read_options(arena, NULL, &source.request.options, err));
-    return fr_open_source(arena, &source, &a->model, err);
+    return fr_open_source(arena, &source, &a->model, &(fr_opening){0}, err);
 }
 
 ARENA_TEST(running_out_of_memory_is_an_error_and_leaks_no_descriptor) {

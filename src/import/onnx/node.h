@@ -34,7 +34,10 @@ typedef struct fr_onnx_row {
     int min_in, max_in; /* max_in may be FR_ONNX_MANY, and then no operand may be absent */
     const char *limits; /* what is not supported, for docs/operators.md; NULL if nothing */
     int variant;        /* for a function that serves several rows */
-    bool containers;    /* operands may be sequences or optionals: see importer.h */
+    /* It only moves the elements of its first operand, and so can be given those of under a byte
+     * with a byte each. */
+    bool moves;
+    bool containers; /* operands may be sequences or optionals: see importer.h */
 } fr_onnx_row;
 
 typedef struct fr_onnx_table {

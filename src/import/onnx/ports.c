@@ -105,6 +105,7 @@ static fr_type input_type(fr_onnx_importer *importer, fr_map *sizes,
     fr_builder *b = importer->b;
     fr_ints shape = pinned_shape(importer, declared);
     fr_type type = {declared->dtype, {shape.count}};
+    bool may_be_state = importer->import->mode.caches_as_state && shape.count == 4;
     for (int axis = 0; axis < shape.count; axis++) {
         const char *name = shared_name(importer, declared, axis);
         fr_dim size = name ? fr_map_find(sizes, name) : NULL;
@@ -113,7 +114,7 @@ static fr_type input_type(fr_onnx_importer *importer, fr_map *sizes,
                           FR_MAX_EXTENT);
         if (shape.at[axis] >= 0) {
             size = fr_int(b, shape.at[axis]);
-        } else if (!size || !(fr_dim_is_const(size) || importer->import->mode.caches_as_state)) {
+        } else if (!size || !(fr_dim_is_const(size) || may_be_state)) {
             fr_dim namesake = size;
             size = fr_new_extent(b, FR_SYMBOL_ENTRY, name);
             if (namesake) fr_dim_join_namesakes(size, namesake);

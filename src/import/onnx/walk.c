@@ -5,6 +5,7 @@
 #include "base/integer.h"
 #include "import/onnx/fork.h"
 #include "ir/speculate.h"
+#include "ops/storage_types.h"
 #include "ops/view.h"
 
 enum { MAX_DEPTH = 100 };
@@ -150,6 +151,14 @@ static void take_operands(fr_onnx_node *n, const fr_onnx_row *row) {
     }
 }
 
+static void import_row(fr_onnx_node *n, const fr_onnx_row *row) {
+    fr_dtype dtype = row->moves ? fr_dtype_of(n->in[0]) : FR_U8;
+    if (fr_dtype_bits(dtype) < 8) n->in[0] = fr_codes_of(n->b, n->in[0]);
+    row->import(n);
+    if (fr_dtype_bits(dtype) < 8 && !fr_failed(n->b))
+        n->out[0] = fr_from_codes(n->b, n->out[0], dtype);
+}
+
 static void call_row(fr_onnx_site *site, fr_onnx_callee callee, int room_in) {
     fr_onnx_importer *importer = site->walk->importer;
     int n_out = site->proto->outputs.count;
@@ -164,7 +173,7 @@ static void call_row(fr_onnx_site *site, fr_onnx_callee callee, int room_in) {
         .site = site,
     };
     take_operands(&n, callee.row);
-    if (!fr_failed(n.b)) callee.row->import(&n);
+    if (!fr_failed(n.b)) import_row(&n, callee.row);
     if (!fr_failed(n.b)) fr_onnx_refuse_unread(&n);
     for (int i = 0; i < n_out; i++)
         if (!site->out[i] && n.out[i]) site->out[i] = fr_item_of(n.b, n.out[i]);

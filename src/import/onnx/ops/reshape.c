@@ -111,5 +111,5 @@ static void reshape(fr_onnx_node *n) {
 /* clang-format off */
 FR_ONNX_ROWS(reshape, "",
     {"Reshape", 1, reshape, 1, 1},
-    {"Reshape", 5, reshape, 2, 2, "types narrower than a byte"});
+    {"Reshape", 5, reshape, 2, 2, .moves = true});
 /* clang-format on */

@@ -76,18 +76,16 @@ static void tile(fr_onnx_node *n) {
     n->out[0] = fr_tile(n->b, n->in[0], fr_onnx_shape_of(n, n->in[1]));
 }
 
-static const char narrow[] = "types narrower than a byte";
-
 /* clang-format off */
 FR_ONNX_ROWS(shape, "",
     {"Expand", 8, expand, 2, 2},
-    {"Flatten", 1, flatten, 1, 1, narrow},
+    {"Flatten", 1, flatten, 1, 1, .moves = true},
     {"Shape", 1, shape, 1, 1},
     {"Size", 1, size, 1, 1},
     {"Squeeze", 1, squeeze, 1, 1},
-    {"Squeeze", 13, squeeze, 1, 2, narrow},
+    {"Squeeze", 13, squeeze, 1, 2, .moves = true},
     {"Tile", 6, tile, 2, 2},
-    {"Transpose", 1, transpose, 1, 1, narrow},
+    {"Transpose", 1, transpose, 1, 1, .moves = true},
     {"Unsqueeze", 1, unsqueeze, 1, 1},
-    {"Unsqueeze", 13, unsqueeze, 2, 2, narrow});
+    {"Unsqueeze", 13, unsqueeze, 2, 2, .moves = true});
 /* clang-format on */
