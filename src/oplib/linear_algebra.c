@@ -26,38 +26,6 @@ fr_val fr_gemm(fr_builder *b, fr_val x, fr_val y, fr_val c, double alpha, double
     return fr_cast(b, result, fr_dtype_of(x));
 }
 
-/* The distinct values of the int64 vector `groups`, which are all below `count`. */
-static fr_val groups_in_use(fr_builder *b, fr_val groups, fr_dim count) {
-    fr_val unmarked = fr_full(b, FR_BOOL, FR_SHAPE(count, fr_int(b, 1)), 0);
-    fr_val marks = fr_full(b, FR_BOOL, FR_SHAPE(fr_extent(groups, 0), fr_int(b, 1)), 1);
-    return fr_nonzero(b, fr_flattened(b, fr_scatter(b, unmarked, groups, marks, FR_LAST)));
-}
-
-/* A loop makes one product for each group in use, so no row needs its own copy of the weights. */
-fr_val fr_grouped_matmul(fr_builder *b, fr_val x, fr_val w, fr_val groups, fr_val bias) {
-    if (!fr_expect_rank(b, x, "the input", 2) || !fr_expect_rank(b, w, "the weights", 3) ||
-        !fr_expect_rank(b, groups, "the group indices", 2))
-        return b->placeholder;
-    fr_dim count = fr_extent(w, 0), columns = fr_extent(w, 2), choices = fr_extent(groups, 1);
-    fr_expect_shape(b, groups, "the group indices", FR_SHAPE(fr_extent(x, 0), choices));
-    fr_require_equal(b, fr_extent(x, 1), fr_extent(w, 1), "the inner sizes");
-    if (bias) fr_expect_shape(b, bias, "the bias", FR_SHAPE(count, columns));
-    groups = fr_flattened(b, fr_checked_index(b, groups, count));
-    fr_val used = groups_in_use(b, groups, count);
-    fr_val zeros = fr_full(b, fr_dtype_of(x), FR_SHAPE(fr_extent(groups, 0), columns), 0);
-    if (fr_failed(b)) return b->placeholder;
-
-    fr_loop loop = fr_loop_begin(b, fr_extent(used, 0));
-    fr_val y = fr_loop_carry(b, &loop, zeros, 0), group = fr_pick(b, used, 0, loop.attrs.index);
-    fr_val places = fr_nonzero(b, fr_eq(b, groups, group));
-    fr_val rows = fr_gather(b, x, fr_div(b, places, fr_from_size(b, choices)), 0);
-    fr_val product = fr_gemm(b, rows, fr_gather(b, w, group, 0),
-                             bias ? fr_gather(b, bias, group, 0) : NULL, 1, 1);
-    y = fr_scatter(b, y, places, product, FR_LAST);
-    y = fr_result(b, fr_loop_end(b, &loop, NULL, NULL, 1, &y), 0);
-    return fr_reshape(b, y, FR_SHAPE(fr_extent(x, 0), choices, columns));
-}
-
 /* Step k of Gaussian elimination with partial pivoting, on a[batch, n, n]. Multiplies `*product` by
  * the pivot, negated if rows were swapped. Later steps never read the rows up to k, so those may be
  * left with any values. */

@@ -1,5 +1,4 @@
-/* Linear algebra that is built on matmul: transposed matrices, GEMM, grouped products and
- * determinants. */
+/* Linear algebra that is built on matmul: transposed matrices, GEMM and determinants. */
 #ifndef FR_OPLIB_LINEAR_ALGEBRA_H
 #define FR_OPLIB_LINEAR_ALGEBRA_H
 
@@ -10,11 +9,6 @@ fr_val fr_transpose_matrices(fr_builder *b, fr_val x);
 
 /* alpha x y + beta c, for x[..., k] and y[k, n]. `c` is NULL or broadcasts to the product. */
 fr_val fr_gemm(fr_builder *b, fr_val x, fr_val y, fr_val c, double alpha, double beta);
-
-/* result[i, j] = x[i] w[groups[i, j]] + bias[groups[i, j]], for x[m, k], w[count, k, n] and
- * bias[count, n], which may be NULL. It is the product of a mixture of experts. A group that is
- * not from 0 to count - 1 fails the run. */
-fr_val fr_grouped_matmul(fr_builder *b, fr_val x, fr_val w, fr_val groups, fr_val bias);
 
 /* The determinant of each matrix in x[..., n, n]. */
 fr_val fr_determinant(fr_builder *b, fr_val x);

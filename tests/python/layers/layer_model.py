@@ -15,6 +15,7 @@ class Model:
         self.rng = np.random.default_rng(0)
         self.inputs, self.makers, self.constants, self.nodes = [], {}, [], []
         self.labels = {}
+        self.types = {}  # of the outputs whose element type ONNX Runtime cannot infer
 
     def input(self, *shape, dtype=np.float32, scale=1.0, make=None):
         """`make` takes the shape and all the sizes, and gives the contents."""
@@ -67,7 +68,12 @@ class Model:
         return names[0] if results == 1 else names
 
     def proto(self):
-        outputs = [helper.make_empty_tensor_value_info(name) for name in self.labels]
+        outputs = [
+            helper.make_tensor_value_info(name, self.types[name], None)
+            if name in self.types
+            else helper.make_empty_tensor_value_info(name)
+            for name in self.labels
+        ]
         graph = helper.make_graph(self.nodes, "variants", self.inputs, outputs, self.constants)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=11)

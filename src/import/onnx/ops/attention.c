@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "import/onnx/importer.h"
-#include "oplib/linear_attention.h"
 #include "oplib/rotary.h"
 #include "ops/compose.h"
 #include "runtime/abi.h"
@@ -19,9 +18,7 @@ fr_val fr_onnx_after_past(fr_builder *b, fr_val past, fr_val x) {
     return past ? fr_concat(b, 2, (fr_val[]){past, x}, 2) : x;
 }
 
-/* Gives an operand the shape [batch, heads, tokens, width]. One of rank 3 has its heads packed in
- * its last axis, and the attribute named `heads` counts them. */
-static fr_val with_heads(fr_onnx_node *n, fr_val x, const char *heads) {
+fr_val fr_onnx_with_heads(fr_onnx_node *n, fr_val x, const char *heads) {
     fr_onnx_ignore(n, heads); /* at rank 4, the shape shows them */
     if (fr_rank(x) != 3) return x;
     fr_onnx_needs(n, heads);
@@ -133,9 +130,11 @@ static fr_val attention_by_steps(fr_onnx_node *n, fr_val q, fr_val k, fr_val v, 
 
 static void attention(fr_onnx_node *n) {
     fr_builder *b = n->b;
-    fr_val q = with_heads(n, n->in[0], "q_num_heads");
-    fr_val k = fr_onnx_after_past(b, n->in[PAST_KEYS], with_heads(n, n->in[1], "kv_num_heads"));
-    fr_val v = fr_onnx_after_past(b, n->in[PAST_VALUES], with_heads(n, n->in[2], "kv_num_heads"));
+    fr_val q = fr_onnx_with_heads(n, n->in[0], "q_num_heads");
+    fr_val k =
+        fr_onnx_after_past(b, n->in[PAST_KEYS], fr_onnx_with_heads(n, n->in[1], "kv_num_heads"));
+    fr_val v =
+        fr_onnx_after_past(b, n->in[PAST_VALUES], fr_onnx_with_heads(n, n->in[2], "kv_num_heads"));
     n->out[1] = k;
     n->out[2] = v;
     if (!fr_expect_float(b, q, "the query") || !fr_expect_rank(b, q, "the query", 4) ||
@@ -194,7 +193,7 @@ static void flex_attention(fr_onnx_node *n) {
     n->out[0] = fr_cast(b, fr_attention_mix(b, weights, fr_cast(b, v, precision)), fr_dtype_of(v));
 }
 
-/* ---- LinearAttention and RotaryEmbedding */
+/* ---- RotaryEmbedding */
 
 static fr_val rotation_table(fr_onnx_node *n, fr_val table) {
     return n->in[3] ? fr_gather(n->b, table, n->in[3], 0) : table;
@@ -202,7 +201,7 @@ static fr_val rotation_table(fr_onnx_node *n, fr_val table) {
 
 static void rotary_embedding(fr_onnx_node *n) {
     fr_builder *b = n->b;
-    fr_val x = with_heads(n, n->in[0], "num_heads");
+    fr_val x = fr_onnx_with_heads(n, n->in[0], "num_heads");
     fr_val cos = rotation_table(n, n->in[1]), sin = rotation_table(n, n->in[2]);
     if (!fr_expect_rank(b, x, "the input", 4) ||
         !fr_expect_rank(b, cos, "the cosines of the tokens", 3))
@@ -214,41 +213,9 @@ static void rotary_embedding(fr_onnx_node *n) {
         b, fr_rotate_pairs(b, x, cos, sin, fr_onnx_flag(n, "interleaved", false)), n->in[0]);
 }
 
-static void linear_attention(fr_onnx_node *n) {
-    static const char *const rules[] = {"gated_delta", "gated", "delta", "linear", NULL};
-    fr_builder *b = n->b;
-    fr_val decay = n->in[4], rate = n->in[5];
-    int rule = fr_onnx_choice(n, "update_rule", rules);
-    if (!fr_expect(b, rule == (decay ? 0 : 2) + (rate ? 0 : 1),
-                   "decay and beta do not suit update_rule") ||
-        (rate && !fr_expect_rank(b, rate, "beta", 3)))
-        return;
-    int64_t stated = fr_onnx_int(n, "v_num_heads", 0);
-    const char *value_heads = stated ? "v_num_heads" : "kv_num_heads";
-    fr_linear_attention_operands in = {
-        .q = with_heads(n, n->in[0], "q_num_heads"),
-        .k = with_heads(n, n->in[1], "kv_num_heads"),
-        .v = with_heads(n, n->in[2], value_heads),
-        .state = n->in[3],
-        .decay = decay ? with_heads(n, decay, value_heads) : NULL,
-        .rate = rate ? fr_unsqueeze(b, fr_move_axis(b, rate, 2, 1), FR_AXIS(3)) : NULL,
-    };
-    if (stated && fr_expect_rank(b, in.q, "the query", 4) &&
-        fr_expect_rank(b, in.k, "the key", 4)) {
-        /* Each head of the queries and keys serves several heads of the values. */
-        fr_dim times = fr_divide_evenly(b, fr_int(b, stated), fr_extent(in.k, 1), "v_num_heads");
-        in.q = fr_repeat_each(b, in.q, 1, times);
-        in.k = fr_repeat_each(b, in.k, 1, times);
-    }
-    fr_val y = fr_linear_attention(b, in, fr_onnx_attention_scale(n, in.q), &n->out[1],
-                                   fr_onnx_wants(n, 2) ? &n->out[2] : NULL);
-    n->out[0] = fr_merge_heads(b, y);
-}
-
 /* clang-format off */
 FR_ONNX_ROWS(attention, "",
     {"Attention", 23, attention, 3, 7},
-    {"LinearAttention", 27, linear_attention, 3, 6},
     {"RotaryEmbedding", 23, rotary_embedding, 3, 4});
 
 FR_ONNX_ROWS(preview, "ai.onnx.preview",

@@ -2,7 +2,6 @@
 #include "import/onnx/ops/window.h"
 
 #include "oplib/image_sampling.h"
-#include "ops/activation.h"
 #include "ops/compose.h"
 
 typedef enum auto_pad { NOT_SET, SAME_UPPER, SAME_LOWER, VALID } auto_pad;
@@ -123,30 +122,6 @@ static void deform_conv(fr_onnx_node *n) {
     n->out[0] = fr_convolve_deformed(n->b, n->in[0], n->in[1], n->in[3], attrs, deformation);
 }
 
-static void causal_conv_with_state(fr_onnx_node *n) {
-    static const char *const activations[] = {"none", "silu", "swish", NULL};
-    fr_builder *b = n->b;
-    fr_val x = n->in[0], w = n->in[1], past = n->in[3];
-    if (!fr_expect_rank(b, x, "the input", 3)) return;
-    fr_conv_attrs attrs = explicit_attrs(n, x, w);
-    if (fr_failed(b)) return;
-    attrs.groups = (int)fr_onnx_constant_size(n, fr_extent(w, 0), "the number of channels");
-    attrs.window.dilations.at[0] = positive_attribute(n, "dilation");
-    fr_dim kept = fr_dim_muli(fr_dim_addi(fr_extent(w, 2), -1), attrs.window.dilations.at[0]);
-    if (past)
-        fr_expect_shape(b, past, "the past state",
-                        FR_SHAPE(fr_extent(x, 0), fr_extent(x, 1), kept));
-    fr_val joined = past ? fr_concat(b, 2, (fr_val[]){past, x}, 2)
-                         : fr_pad_axis(b, x, 2, kept, fr_int(b, 0), 0);
-    /* The state alone is one short of a window, so an input that may be empty gets a spare step. */
-    fr_dim length = fr_extent(x, 2);
-    attrs.window.after.at[0] = fr_int(b, fr_dim_holds(fr_dim_gei(length, 1)) != FR_YES);
-    fr_val y = fr_narrow(b, fr_convolve(b, joined, w, n->in[2], attrs), 2, fr_int(b, 0), length);
-    bool swish = fr_onnx_choice(n, "activation", activations) != 0;
-    n->out[0] = swish ? fr_activate(b, y, (fr_activation){FR_SWISH, 1}) : y;
-    n->out[1] = fr_narrow(b, joined, 2, length, kept);
-}
-
 static void col2im(fr_onnx_node *n) {
     fr_onnx_sizes image = fr_onnx_sizes_of(n, n->in[1]);
     fr_onnx_integers block = fr_onnx_constant_ints(n, n->in[2], "the block shape");
@@ -174,7 +149,6 @@ static void move_blocks(fr_onnx_node *n) {
 
 /* clang-format off */
 FR_ONNX_ROWS(convolution, "",
-    {"CausalConvWithState", 27, causal_conv_with_state, 2, 4},
     {"Col2Im", 18, col2im, 3, 3},
     {"Conv", 1, conv, 2, 3},
     {"ConvTranspose", 1, conv_transpose, 2, 3},

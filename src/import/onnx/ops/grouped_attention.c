@@ -1,7 +1,9 @@
-/* ONNX Runtime's GroupQueryAttention and RotaryEmbedding, from which its decoders are built. */
+/* ONNX Runtime's GroupQueryAttention, SparseAttention and rotary embeddings, from which its
+ * decoders are built. */
 #include "import/onnx/importer.h"
 #include "import/onnx/ops/attention.h"
 #include "import/onnx/ops/blocks.h"
+#include "oplib/gather_scatter.h"
 #include "oplib/rotary.h"
 #include "ops/cache.h"
 #include "ops/compose.h"
@@ -111,6 +113,14 @@ static void prepare_heads(fr_onnx_node *n, step *s) {
         s->qkv[i] = rotated(n->b, s->qkv[i], &n->in[COSINES], positions_of(n, s), interleaved);
 }
 
+static bool begin_step(fr_onnx_node *n, step *s) {
+    split_heads(n, s);
+    if (fr_failed(n->b)) return false;
+    find_lengths(n, s);
+    prepare_heads(n, s);
+    return !fr_failed(n->b);
+}
+
 /* ---- The cache. */
 
 static fr_val past_of(fr_onnx_node *n, const step *s, int part) {
@@ -166,7 +176,7 @@ static void slide_cache(fr_onnx_node *n, step *s, int window) {
     }
 }
 
-/* ---- The operators. */
+/* ---- GroupQueryAttention */
 
 static fr_val bias_of(fr_onnx_node *n, const step *s, bool is_causal) {
     fr_builder *b = n->b;
@@ -202,11 +212,7 @@ static void group_query_attention(fr_onnx_node *n) {
                             "a window must be causal, and a sliding cache needs one and no bias");
     refuse_unsupported(n);
     step s = {0};
-    split_heads(n, &s);
-    if (fr_failed(b)) return;
-    find_lengths(n, &s);
-    prepare_heads(n, &s);
-    if (fr_failed(b)) return;
+    if (!begin_step(n, &s)) return;
     slides ? slide_cache(n, &s, (int)window) : append_to_cache(n, &s);
     fr_val q = s.qkv[QUERY];
     fr_attention_attrs attrs = {fr_onnx_attention_scale(n, q), is_causal ? fr_int(b, 0) : NULL,
@@ -217,33 +223,151 @@ static void group_query_attention(fr_onnx_node *n) {
     n->out[0] = fr_merge_heads(b, fr_attention_with(b, q, s.qkv[KEY], s.qkv[VALUE], extras, attrs));
 }
 
-/* A single position is where the tokens start. */
-static void rotary_embedding(fr_onnx_node *n) {
+/* ---- SparseAttention */
+
+/* Expands compressed sparse rows to bool[layouts * blocks * blocks], and one spare element that the
+ * padding of `columns` is written to. */
+static fr_val dense_layouts(fr_builder *b, fr_val row_starts, fr_val columns, fr_dim blocks) {
+    fr_dim layouts = fr_extent(columns, 0), entries = fr_extent(columns, 1), one = fr_int(b, 1);
+    fr_dim spare = fr_dim_mul(layouts, fr_dim_mul(blocks, blocks));
+    fr_val ends =
+        fr_checked_index(b, fr_narrow(b, row_starts, 1, one, blocks), fr_dim_addi(entries, 1));
+    fr_val first = fr_mul(b, fr_positions(b, layouts, 0, 2), fr_from_size(b, entries));
+    fr_val row =
+        fr_segment_numbers(b, fr_flattened(b, fr_add(b, first, ends)), fr_elements(b, columns));
+    fr_val is_used =
+        fr_lt(b, fr_iota(b, entries), fr_narrow(b, ends, 1, fr_dim_addi(blocks, -1), one));
+    fr_val column = fr_checked_index(b, fr_select_or(b, is_used, columns, 0), blocks);
+    fr_val place = fr_add(b, fr_mul(b, row, fr_from_size(b, blocks)), fr_flattened(b, column));
+    place = fr_select(b, fr_flattened(b, is_used), place, fr_from_size(b, spare));
+    fr_val empty = fr_full(b, FR_BOOL, FR_SHAPE(fr_dim_addi(spare, 1), one), 0);
+    fr_val marks = fr_full(b, FR_BOOL, FR_SHAPE(fr_elements(b, columns), one), 1);
+    return fr_flattened(b, fr_scatter(b, empty, place, marks, FR_LAST));
+}
+
+/* Hides the blocks of keys that a head's layout leaves out. The heads take the layouts in turn. */
+static fr_val sparse_bias(fr_onnx_node *n, const step *s, fr_val row_starts, fr_val columns) {
     fr_builder *b = n->b;
-    fr_val x = n->in[0], positions = fr_cast(b, n->in[1], FR_I64);
+    int block = fr_onnx_block_attribute(n, "sparse_block_size", 0);
+    if (!fr_expect_rank(b, row_starts, "block_row_indices", 2) ||
+        !fr_expect_rank(b, columns, "block_col_indices", 2))
+        return b->placeholder;
+    fr_dim layouts = fr_require_equal(b, fr_extent(row_starts, 0), fr_extent(columns, 0),
+                                      "the layouts of block_row_indices and block_col_indices");
+    fr_dim blocks = fr_dim_addi(fr_extent(row_starts, 1), -1);
+    fr_require(b, fr_dim_le(fr_dim_maxi(s->total, 1), fr_dim_muli(blocks, block)),
+               "total_sequence_length is {}, but the layouts have {} blocks",
+               FR_SHAPE(s->total, blocks));
+    fr_val size = fr_scalar_int(b, FR_I64, block), side = fr_from_size(b, blocks);
+    fr_val head = fr_positions(b, fr_extent(s->qkv[QUERY], 1), 1, 4);
+    fr_val layout = fr_binary(b, &fr_op_rem, head, fr_from_size(b, layouts));
+    fr_val query = fr_add(b, fr_along(b, s->starts, 0, 4), fr_positions(b, s->tokens, 2, 4));
+    fr_val row = fr_add(b, fr_mul(b, layout, side), fr_div(b, query, size));
+    fr_val place = fr_add(b, fr_mul(b, row, side), fr_div(b, fr_iota(b, s->total), size));
+    fr_val seen = fr_gather(b, dense_layouts(b, row_starts, columns, blocks), place, 0);
+    return fr_mask_to_bias(b, seen, fr_dtype_of(s->qkv[QUERY]), -__builtin_inf());
+}
+
+/* It is GroupQueryAttention over a shared buffer, with a mask and its operands in another order. */
+static void sparse_attention(fr_onnx_node *given) {
+    enum { ROW_STARTS = 5, COLUMNS, GIVEN_TOTAL, LENGTHS, GIVEN_COSINES, GIVEN_SINES };
+    fr_builder *b = given->b;
+    fr_val *in = given->in;
+    if (!fr_expect_rank(b, in[LENGTHS], "key_total_sequence_lengths", 1) ||
+        !fr_expect(b, in[GIVEN_TOTAL] != NULL, "total_sequence_length is missing"))
+        return;
+    fr_onnx_node n = *given;
+    n.in = (fr_val[OPERANDS]){in[QUERY],       in[KEY],           in[VALUE],
+                              in[PAST_KEY],    in[PAST_VALUE],    fr_add_scalar(b, in[LENGTHS], -1),
+                              in[GIVEN_TOTAL], in[GIVEN_COSINES], in[GIVEN_SINES]};
+    step s = {0};
+    if (!begin_step(&n, &s)) return;
+    append_to_cache(&n, &s);
+    fr_val q = s.qkv[QUERY];
+    fr_attention_extras extras = {sparse_bias(&n, &s, in[ROW_STARTS], in[COLUMNS]), s.starts};
+    fr_attention_attrs attrs = {fr_onnx_attention_scale(&n, q), fr_int(b, 0)};
+    given->out[0] =
+        fr_merge_heads(b, fr_attention_with(b, q, s.qkv[KEY], s.qkv[VALUE], extras, attrs));
+}
+
+/* ---- RotaryEmbedding and MRotaryEmbedding */
+
+/* Returns the input with its heads split, and sets the parts of the tables that apply to it. */
+static fr_val rotary_operands(fr_onnx_node *n, fr_val tables[2]) {
+    fr_builder *b = n->b;
+    fr_val x = n->in[0];
     int64_t heads = fr_onnx_int(n, "num_heads", 0),
             turned = fr_onnx_int(n, "rotary_embedding_dim", 0);
-    fr_onnx_ignore(n, "scale"); /* as ONNX Runtime does */
     if (fr_onnx_flag(n, "is_packed_batching", false))
         fr_onnx_unsupported(n, "is_packed_batching is not supported");
     if (!fr_expect_rank_within(b, x, "the input", 3, 4) ||
         !fr_expect_rank(b, n->in[2], "the cosines", 2))
-        return;
+        return b->placeholder;
     fr_dim pairs = turned > 0 ? fr_int(b, turned / 2) : fr_extent(n->in[2], 1);
     if (fr_rank(x) == 3 && heads == 0)
         heads = fr_onnx_constant_size(n, fr_dim_div(fr_extent(x, 2), fr_dim_muli(pairs, 2)),
                                       "the number of heads");
-    if (fr_rank(x) == 3) x = fr_split_heads(b, x, heads);
-    if (fr_rank(positions) < 2)
-        positions = fr_add(b, fr_onnx_scalar(n, positions), fr_positions(b, fr_extent(x, 2), 1, 2));
-    fr_val tables[2];
     for (int i = 0; i < 2 && fr_expect_rank(b, n->in[2 + i], "a table of rotations", 2); i++) {
         fr_require(b, fr_dim_le(pairs, fr_extent(n->in[2 + i], 1)), "the table is too narrow",
                    (fr_shape){0});
         tables[i] = fr_narrow(b, n->in[2 + i], 1, fr_int(b, 0), pairs);
     }
+    return fr_rank(x) == 3 ? fr_split_heads(b, x, heads) : x;
+}
+
+/* A single position is where the tokens start. */
+static void rotary_embedding(fr_onnx_node *n) {
+    fr_builder *b = n->b;
+    fr_val tables[2] = {0}, x = rotary_operands(n, tables),
+           positions = fr_cast(b, n->in[1], FR_I64);
+    fr_onnx_ignore(n, "scale"); /* as ONNX Runtime does */
     if (fr_failed(b)) return;
+    if (fr_rank(positions) < 2)
+        positions = fr_add(b, fr_onnx_scalar(n, positions), fr_positions(b, fr_extent(x, 2), 1, 2));
     x = rotated(b, x, tables, positions, fr_onnx_flag(n, "interleaved", false));
+    n->out[0] = fr_rank(n->in[0]) == 3 ? fr_merge_heads(b, x) : x;
+}
+
+/* For each pair, which of the three positions turns it: that in time, height or width. They take
+ * consecutive sections, or take turns until the last two have had their shares. */
+static fr_val position_kinds(fr_onnx_node *n, fr_dim pairs) {
+    fr_builder *b = n->b;
+    fr_onnx_needs(n, "mrope_section");
+    fr_ints sections = fr_onnx_ints(n, "mrope_section", 3, 0);
+    int64_t layout = fr_onnx_int(n, "mrope_layout", 0), sum = 0;
+    fr_expect(b, layout == 0 || layout == 1, "mrope_layout must be 0 or 1");
+    fr_val pair = fr_iota(b, pairs), three = fr_scalar_like(b, pair, 3);
+    fr_val kinds = fr_scalar_like(b, pair, 0);
+    for (int kind = 0; kind < 3; kind++) {
+        int64_t count = sections.at[kind];
+        if (!fr_expect(b, count >= 0 && count <= INT32_MAX, "mrope_section must hold sizes")) break;
+        fr_val own = fr_scalar_int(b, FR_I64, kind);
+        fr_val has_turn = fr_and(b, fr_eq(b, fr_binary(b, &fr_op_rem, pair, three), own),
+                                 fr_lt(b, pair, fr_scalar_int(b, FR_I64, 3 * count)));
+        fr_val in_section = fr_le(b, fr_scalar_int(b, FR_I64, sum), pair);
+        kinds = fr_select(b, layout == 1 ? has_turn : in_section, own, kinds);
+        sum += count;
+    }
+    fr_require_equal(b, fr_int(b, sum), pairs, "the sum of mrope_section and the number of pairs");
+    return kinds;
+}
+
+static void multimodal_rotary_embedding(fr_onnx_node *n) {
+    fr_builder *b = n->b;
+    fr_val tables[2] = {0}, x = rotary_operands(n, tables);
+    if (fr_failed(b) || !fr_expect_shape(b, tables[1], "the sines", tables[0]->type.shape) ||
+        !fr_expect_shape(b, n->in[1], "position_ids",
+                         FR_SHAPE(fr_int(b, 3), fr_extent(x, 0), fr_extent(x, 2))))
+        return;
+    fr_dim pairs = fr_extent(tables[0], 1);
+    fr_val rows = fr_checked_index(b, fr_move_axis(b, n->in[1], 0, 2), fr_extent(tables[0], 0));
+    rows = fr_gather(b, rows, position_kinds(n, pairs), 2);
+    fr_val places = fr_add(b, fr_mul(b, rows, fr_from_size(b, pairs)), fr_iota(b, pairs));
+    for (int i = 0; i < 2; i++)
+        tables[i] =
+            fr_mul_scalar(b, fr_widen(b, fr_gather(b, fr_flattened(b, tables[i]), places, 0)),
+                          fr_onnx_float(n, "scale", 1));
+    x = fr_rotate_pairs(b, x, tables[0], tables[1], fr_onnx_flag(n, "interleaved", false));
     n->out[0] = fr_rank(n->in[0]) == 3 ? fr_merge_heads(b, x) : x;
 }
 
@@ -251,5 +375,7 @@ static void rotary_embedding(fr_onnx_node *n) {
 FR_ONNX_ROWS(grouped_attention, "com.microsoft",
     {"GroupQueryAttention", 1, group_query_attention, 1, OPERANDS,
      "No quantised cache, query_seqlens or qk_output."},
-    {"RotaryEmbedding", 1, rotary_embedding, 4, 4, "No is_packed_batching."});
+    {"MRotaryEmbedding", 1, multimodal_rotary_embedding, 4, 4, "No is_packed_batching."},
+    {"RotaryEmbedding", 1, rotary_embedding, 4, 4, "No is_packed_batching."},
+    {"SparseAttention", 1, sparse_attention, 1, 11, "Hidden blocks cost as much as the others."});
 /* clang-format on */

@@ -2,6 +2,7 @@
 #include "oplib/linear_algebra.h"
 
 #include "import/onnx/node.h"
+#include "oplib/experts.h"
 #include "ops/expect.h"
 
 static void gemm(fr_onnx_node *n) {

@@ -126,7 +126,9 @@ static void attention(fr_onnx_node *n) {
     fr_val *in = n->in;
     fr_val packed = real_product(n->b, (fr_quantized){in[0], in[3], in[6]},
                                  (fr_quantized){in[1], in[4], in[7]}, in[2]);
-    fr_onnx_packed_attention(n, packed, in[5], in[8], NULL);
+    if (fr_onnx_flag(n, "do_rotary", false) || fr_onnx_flag(n, "past_present_share_buffer", false))
+        fr_onnx_unsupported(n, "do_rotary and past_present_share_buffer are not supported");
+    fr_onnx_packed_attention(n, packed, in[5], in[8], NULL, NULL);
 }
 
 /* Dequantises the LSTM weights that are operand `index`. Their scale and zero point, from operand
