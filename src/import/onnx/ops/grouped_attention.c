@@ -292,7 +292,7 @@ static void sparse_attention(fr_onnx_node *given) {
 
 /* ---- RotaryEmbedding and MRotaryEmbedding */
 
-/* Returns the input with its heads split, and sets the parts of the tables that apply to it. */
+/* Returns the input with its heads split, and narrows the tables to the pairs that turn. */
 static fr_val rotary_operands(fr_onnx_node *n, fr_val tables[2]) {
     fr_builder *b = n->b;
     fr_val x = n->in[0];
@@ -307,10 +307,10 @@ static fr_val rotary_operands(fr_onnx_node *n, fr_val tables[2]) {
     if (fr_rank(x) == 3 && heads == 0)
         heads = fr_onnx_constant_size(n, fr_dim_div(fr_extent(x, 2), fr_dim_muli(pairs, 2)),
                                       "the number of heads");
-    for (int i = 0; i < 2 && fr_expect_rank(b, n->in[2 + i], "a table of rotations", 2); i++) {
-        fr_require(b, fr_dim_le(pairs, fr_extent(n->in[2 + i], 1)), "the table is too narrow",
+    for (int i = 0; i < 2 && fr_expect_rank(b, tables[i], "a table of rotations", 2); i++) {
+        fr_require(b, fr_dim_le(pairs, fr_extent(tables[i], 1)), "the table is too narrow",
                    (fr_shape){0});
-        tables[i] = fr_narrow(b, n->in[2 + i], 1, fr_int(b, 0), pairs);
+        tables[i] = fr_narrow(b, tables[i], 1, fr_int(b, 0), pairs);
     }
     return fr_rank(x) == 3 ? fr_split_heads(b, x, heads) : x;
 }
@@ -318,7 +318,7 @@ static fr_val rotary_operands(fr_onnx_node *n, fr_val tables[2]) {
 /* A single position is where the tokens start. */
 static void rotary_embedding(fr_onnx_node *n) {
     fr_builder *b = n->b;
-    fr_val tables[2] = {0}, x = rotary_operands(n, tables),
+    fr_val tables[] = {n->in[2], n->in[3]}, x = rotary_operands(n, tables),
            positions = fr_cast(b, n->in[1], FR_I64);
     fr_onnx_ignore(n, "scale"); /* as ONNX Runtime does */
     if (fr_failed(b)) return;
@@ -354,7 +354,7 @@ static fr_val position_kinds(fr_onnx_node *n, fr_dim pairs) {
 
 static void multimodal_rotary_embedding(fr_onnx_node *n) {
     fr_builder *b = n->b;
-    fr_val tables[2] = {0}, x = rotary_operands(n, tables);
+    fr_val tables[] = {n->in[2], n->in[3]}, x = rotary_operands(n, tables);
     if (fr_failed(b) || !fr_expect_shape(b, tables[1], "the sines", tables[0]->type.shape) ||
         !fr_expect_shape(b, n->in[1], "position_ids",
                          FR_SHAPE(fr_int(b, 3), fr_extent(x, 0), fr_extent(x, 2))))

@@ -254,7 +254,7 @@ static fr_val third(fr_builder *b, fr_val x, int part) {
 
 /* Reads the query, key and value, adds each one's bias and splits its heads. Operands of rank 4
  * come from a cache, so they need neither. */
-static void separate_heads(fr_onnx_node *n, fr_val bias, fr_val qkv[3]) {
+static bool separate_heads(fr_onnx_node *n, fr_val bias, fr_val qkv[3]) {
     fr_builder *b = n->b;
     for (int i = 0; i < 3; i++) {
         qkv[i] = n->in[i];
@@ -266,9 +266,9 @@ static void separate_heads(fr_onnx_node *n, fr_val bias, fr_val qkv[3]) {
             qkv[i] = third(b, n->in[0], i);
         if (!fr_expect_rank_within(b, qkv[i], i == 0 ? "the query" : "the key or value", 3,
                                    i == 0 ? 3 : 4))
-            return;
+            return false;
     }
-    if (bias && !fr_expect_rank(b, bias, "the bias", 1)) return;
+    if (bias && !fr_expect_rank(b, bias, "the bias", 1)) return false;
     fr_dim hidden = fr_extent(qkv[0], 2);
     for (int i = 0; i < 3; i++) {
         if (fr_rank(qkv[i]) == 4) continue;
@@ -280,6 +280,7 @@ static void separate_heads(fr_onnx_node *n, fr_val bias, fr_val qkv[3]) {
         }
         qkv[i] = fr_split_heads(b, qkv[i], head_count(n));
     }
+    return !fr_failed(b);
 }
 
 /* Sets the presents, and puts the past before the new keys and values. With a `length`, the two
@@ -301,8 +302,8 @@ static void multi_head_attention(fr_onnx_node *n) {
     fr_builder *b = n->b;
     operands in = {.mask = n->in[MASK], .bias = n->in[ATTENTION_BIAS]};
     fr_val length = n->in[PAST_KEY] ? n->in[PAST_LENGTH] : NULL;
-    separate_heads(n, n->in[BIAS], in.qkv);
-    if (!fr_failed(b)) append_to_pasts(n, &in, &n->in[PAST_KEY], length);
+    if (!separate_heads(n, n->in[BIAS], in.qkv)) return;
+    append_to_pasts(n, &in, &n->in[PAST_KEY], length);
     if (fr_failed(b)) return;
     if (length && n->in[INDIRECTION]) {
         fr_dim is_step = fr_dim_eqi(fr_extent(in.qkv[0], 2), 1);
@@ -320,8 +321,7 @@ static void decoder_masked_attention(fr_onnx_node *n) {
     fr_val indirection = is_shared ? n->in[INDIRECTION] : NULL;
     fr_onnx_ignore(n, "output_qk"); /* the node's results show it */
     fr_expect(b, !is_shared || n->in[PAST_LENGTH], "a shared buffer needs past_sequence_length");
-    separate_heads(n, n->in[BIAS], in.qkv);
-    if (fr_failed(b)) return;
+    if (!separate_heads(n, n->in[BIAS], in.qkv)) return;
     fr_require_equal(b, fr_extent(in.qkv[0], 2), fr_int(b, 1), "the number of queries and 1");
     append_to_pasts(n, &in, &n->in[PAST_KEY], is_shared ? n->in[PAST_LENGTH] : NULL);
     if (fr_failed(b)) return;
