@@ -102,7 +102,7 @@ class Generator:
     def chat(
         self, messages: Sequence[Mapping[str, Any]], **settings: Unpack[GenerationSettings]
     ) -> Iterator[str]:
-        """Yield the assistant's answer, in pieces of text. This needs `ferrule[text]`."""
+        """Yield the assistant's answer, in pieces of text. This needs the extra `text`."""
         return self._text.stream(self.generate(self._text.encode_chat(messages), **settings))
 
     def complete(self, text: str, **settings: Unpack[GenerationSettings]) -> Iterator[str]:
@@ -115,7 +115,7 @@ class Generator:
         try:
             from ._text import Text
         except ImportError as error:
-            advice = 'pip install "ferrule[text]"'
+            advice = "pip install tokenizers jinja2"
             raise Unsupported(f"text needs the package {error.name}: {advice}") from error
         return Text(self.folder)
 

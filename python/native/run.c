@@ -128,9 +128,19 @@ static int output_at(PyObject *self, PyObject *names, Py_ssize_t place) {
     return index;
 }
 
-/* Returns a new reference. */
+static bool has_shape(PyArrayObject *array, const fr_array *result) {
+    bool same = PyArray_NDIM(array) == result->rank;
+    for (int axis = 0; same && axis < result->rank; axis++)
+        same = PyArray_DIM(array, axis) == result->shape[axis];
+    return same;
+}
+
+/* Returns a new reference. State that came out in another shape gives a view of that shape. */
 static PyObject *array_for(fr_py_runner *r, int index) {
     output *out = &r->outputs[index];
+    const fr_array *result = fr_context_output(r->context, index);
+    if (out->is_state && !has_shape((PyArrayObject *)out->array, result))
+        return fr_py_make_array(result, Py_NewRef(out->array));
     if (out->array) return Py_NewRef(out->array);
     PyObject *owner = NULL;
     if (out->block) {
@@ -138,7 +148,7 @@ static PyObject *array_for(fr_py_runner *r, int index) {
         out->block = NULL;
         if (!owner) return NULL;
     }
-    return out->array = fr_py_make_array(fr_context_output(r->context, index), owner);
+    return out->array = fr_py_make_array(result, owner);
 }
 
 static bool compute(const fr_py_session *s, fr_py_runner *r, const int32_t *terminate) {

@@ -7,9 +7,9 @@
 
 /* Turns each cache that grows into state of a fixed capacity:
  *
- *   graph(past: [.., length, ..])               graph(past: [.., capacity, ..], length: [length,
- * 0]) present = concat past, new          =>      present = update_cache past, new, length
- *   ... present ...                             ... (slice present) ...
+ *   graph(past: [.., n, ..])            graph(past: [.., capacity, ..], length: [n, 0])
+ *   present = concat past, new    =>    present = update_cache past, new, n
+ *   ... present ...                     ... (slice present) ...
  *
  * The new input is empty, and only its shape counts. That keeps the length a size that is known on
  * entry. The graph's `states` then lists every output that updates an input at its capacity. */

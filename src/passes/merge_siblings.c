@@ -12,8 +12,7 @@
 #include "passes/rewrite.h"
 #include "passes/stored_weights.h"
 
-/* The search from a meeting point visits at most so many nodes, and copies so many of a weight's.
- */
+/* The most nodes that the search from a meeting point visits, and that it copies of a weight. */
 enum { MAX_VISITS = 128, MAX_CONSTANT_NODES = 64 };
 
 typedef FR_LIST(const fr_node *) family;

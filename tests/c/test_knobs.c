@@ -80,6 +80,24 @@ static const subject subjects[] = {
      "%y = attention %q, %k, %v, %mask scale=0.5 causal=$F" RETURN,
      {6, {2, 80, 200, 24, 8, 200}},
      2e-5},
+    {"coded_matmul",
+     "graph(%x: f32[$a, $B]) {\n%y = coded_matmul %x, f16[$C, $B](random 1), _, _, _ "
+     "format=float16" RELU,
+     {3, {60, 600, 150}},
+     2e-4},
+    /* The evaluator does not round, so the input is of -1 and 1, which rounding keeps. */
+    {"rounded_matmul",
+     "graph(%x: f32[$a, 32*$B]) {\n%t = mul %x, f32(1e30)\n%u = min %t, f32(1)\n"
+     "%s = max %u, f32(-1)\n%w = and u8[$C, 32*$B](random 1), u8(15)\n"
+     "%y = coded_matmul %s, %w, f32[$C, $B](random 2), _, _ format=int4 block=32 "
+     "may_round=true" RELU,
+     {3, {60, 12, 150}},
+     2e-4},
+    {"coded_conv",
+     IMAGE("f32", "$D") "%y = coded_conv %x, bf16[$E, 6*$D](random 1), _, _ format=bfloat16 "
+                        "taps=[2, 3]" WINDOW("[1, 2]", "1") RELU,
+     {5, {2, 14, 14, 40, 70}},
+     2e-4},
     {"recurrent", CELLS("%y, %h", "2", "3", "cell=gru direction=both"), {3, {5, 2, 100}}, 2e-5},
     {"recurrent",
      CELLS("%y, %h", "1", "3", "cell=gru linear_before_reset=true"),
@@ -108,7 +126,8 @@ static const subject subjects[] = {
 };
 
 /* These have no knobs. Other tests run them. */
-static const char without_knobs[] = " softmax layer_norm gelu extremes scan scatter nonzero top_k ";
+static const char without_knobs[] =
+    " softmax layer_norm gelu extremes scan scatter nonzero top_k update_cache coded_gather ";
 
 static const char *fill_in(fr_arena *arena, const char *pattern, fr_ints sizes, bool open) {
     fr_text text = fr_text_in(arena);

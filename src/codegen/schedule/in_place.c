@@ -10,8 +10,7 @@ fr_val fr_without_reshapes(const fr_scheduler *s, fr_val v) {
     return v;
 }
 
-/* Marks the values that are read from the memory of a marked one, and finds a read after `update`.
- */
+/* Marks each value that is read from a marked one's memory, and finds a read after `update`. */
 typedef struct scan {
     const fr_fusion *fusion;
     bool *lazy; /* by value id */

@@ -120,8 +120,7 @@ FR_SHARED void k_emit_tile(const k_args *shared, fr_tile total, fr_index row, in
                    N % FR_LANES == 0 ? FR_LANES : (int)fr_min_index(width - j, FR_LANES));
 }
 
-/* Rows past `valid`, and strips past the last, repeat the last. `ahead` prefetches the next panel.
- */
+/* Rows past `valid`, and strips past the last, repeat the last. `ahead` is for the next panel. */
 FR_INLINE void k_tile(int rows, int vectors, const k_args *a, const k_args *shared, fr_index batch,
                       fr_index row, int valid, fr_index strip, fr_lookahead *ahead) {
     k_tile_operands o;
