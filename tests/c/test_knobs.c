@@ -88,7 +88,7 @@ static const subject subjects[] = {
     /* The evaluator does not round, so the input is of -1 and 1, which rounding keeps. */
     {"rounded_matmul",
      "graph(%x: f32[$a, 32*$B]) {\n%t = mul %x, f32(1e30)\n%u = min %t, f32(1)\n"
-     "%s = max %u, f32(-1)\n%w = and u8[$C, 32*$B](random 1), u8(15)\n"
+     "%s = max %u, f32(-1)\n%w = min u8[$C, 32*$B](random 1), u8(15)\n"
      "%y = coded_matmul %s, %w, f32[$C, $B](random 2), _, _ format=int4 block=32 "
      "may_round=true" RELU,
      {3, {60, 12, 150}},
