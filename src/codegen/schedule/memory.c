@@ -11,7 +11,13 @@ typedef struct bin {
     fr_slot *slot;  /* NULL until the plan is adopted */
 } bin;
 
+typedef struct policy {
+    bool in_place; /* a buffer may take over an operand that dies */
+    bool tight;    /* a buffer gets the smallest bin that holds it */
+} policy;
+
 typedef struct plan {
+    policy policy;
     FR_LIST(bin *) bins;
     /* By a temporary's number. */
     bin **bin_of;
@@ -20,9 +26,10 @@ typedef struct plan {
 
 /* The bin that must grow least is best. Among those that are large enough, the one that was used
  * last is likeliest to be in the cache; but a far larger one is left for a later buffer. */
-static bool is_better(const bin *a, const bin *b, int64_t bytes) {
+static bool is_better(const bin *a, const bin *b, int64_t bytes, bool tight) {
     enum { FAR_LARGER = 8 };
     if (a->bytes < bytes || b->bytes < bytes) return a->bytes > b->bytes;
+    if (tight && a->bytes != b->bytes) return a->bytes < b->bytes;
     if (a->bytes / FAR_LARGER > bytes || b->bytes / FAR_LARGER > bytes) return a->bytes < b->bytes;
     return a->free_after > b->free_after;
 }
@@ -34,7 +41,8 @@ static bin *find_free_bin(plan *p, const fr_lifetime *life, fr_arena *arena) {
     FR_EACH (item, p->bins) {
         bin *b = *item;
         if (b->on_device != fresh.on_device || b->grows != fresh.grows) continue;
-        if (b->free_after < life->first && (!best || is_better(b, best, bytes))) best = b;
+        if (b->free_after < life->first && (!best || is_better(b, best, bytes, p->policy.tight)))
+            best = b;
     }
     if (best) return best;
     FR_PUSH(arena, p->bins, fr_copy(arena, &fresh, sizeof fresh));
@@ -53,12 +61,13 @@ static const fr_buffer *dying_operand(const fr_lifetimes *lifetimes, const fr_li
     return NULL;
 }
 
-static plan make_plan(const fr_lifetimes *lifetimes, int count, bool in_place, fr_arena *arena) {
-    plan p = {.bin_of = FR_NEW(arena, bin *, count),
+static plan make_plan(const fr_lifetimes *lifetimes, int count, policy how, fr_arena *arena) {
+    plan p = {.policy = how,
+              .bin_of = FR_NEW(arena, bin *, count),
               .takes_over = FR_NEW(arena, const fr_buffer *, count)};
     FR_EACH (item, lifetimes->in_order) {
         const fr_lifetime *life = *item;
-        const fr_buffer *dying = in_place ? dying_operand(lifetimes, life) : NULL;
+        const fr_buffer *dying = how.in_place ? dying_operand(lifetimes, life) : NULL;
         bin *b = dying ? p.bin_of[dying->number] : find_free_bin(&p, life, arena);
         b->free_after = life->last;
         b->bytes = fr_max_int(b->bytes, fr_dim_guess(life->buffer->bytes));
@@ -107,14 +116,18 @@ static void adopt(fr_schedule *schedule, const plan *p, fr_arena *arena) {
 }
 
 /* Working in place saves traffic, and mostly memory. But slots are chosen greedily, so a buffer
- * that stays in its operand's large slot can force a later one into a new slot. Both plans are
- * tried. */
+ * that stays in its operand's large slot can force a later one into a new slot. So may a small
+ * buffer in a large slot that is warm. Each policy is tried, and the first of the smallest wins. */
 void fr_plan_memory(fr_schedule *schedule, fr_arena *arena) {
     fr_arena *scratch = fr_arena_child(arena);
     fr_lifetimes lifetimes = fr_find_lifetimes(schedule, scratch);
-    plan in_place = make_plan(&lifetimes, schedule->temporaries.count, true, scratch);
-    plan apart = make_plan(&lifetimes, schedule->temporaries.count, false, scratch);
-    adopt(schedule, total_bytes(&in_place) <= total_bytes(&apart) ? &in_place : &apart, arena);
+    static const policy policies[] = {{true, false}, {false, false}, {true, true}};
+    plan best = {0};
+    for (int i = 0; i < FR_COUNT(policies); i++) {
+        plan p = make_plan(&lifetimes, schedule->temporaries.count, policies[i], scratch);
+        if (i == 0 || total_bytes(&p) < total_bytes(&best)) best = p;
+    }
+    adopt(schedule, &best, arena);
     fr_arena_release(scratch);
 }
 
