@@ -4,6 +4,7 @@
 
 #define THIN_ROWS 8
 #define THIN_TILE 4
+#define TURN (BLOCK % 16 == 0 ? 16 / TERMS : 1) /* the groups in one turn of the inner loop */
 
 /* Of the `rows`, only the first `valid` exist. A single row has several sums in turn, to hide the
  * latency of the multiply-add. */
@@ -21,10 +22,10 @@ FR_INLINE void k_thin_tile(int rows, const k_args *a, fr_index batch, fr_index r
         const fr_vec zero = k_zero(a, strip, block);
         fr_vec sum[THIN_TILE] = {{0}};
 #pragma GCC unroll 1
-        for (fr_index g = 0; g < BLOCK_GROUPS; g++, group += GROUP_BYTES, k += TERMS) {
-            k_stream(group);
-            FR_UNROLLED (t, TERMS) {
-                const fr_vec w = k_steps(a, group, t, zero);
+        for (fr_index end = k + BLOCK; k < end; group += TURN * GROUP_BYTES, k += TURN * TERMS) {
+            FR_UNROLLED (g, TURN) k_stream(group + g * GROUP_BYTES);
+            FR_UNROLLED (t, TURN * TERMS) {
+                const fr_vec w = k_steps(a, group + t / TERMS * GROUP_BYTES, t % TERMS, zero);
                 FR_UNROLLED (r, rows) {
                     fr_vec *chain = &sum[r * chains + t % chains];
                     *chain = fr_fma(fr_splat(x[r][(k + t) * X_DEPTH_STEP]), w, *chain);

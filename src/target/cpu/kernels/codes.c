@@ -63,8 +63,17 @@ FR_INLINE fr_vec k_listed_level(const k_args *a, fr_ivec codes) {
     return level;
 }
 
-/* The level of term `t` of a group, less MIDDLE. */
-FR_INLINE fr_vec k_level(const k_args *a, const char *group, int t) {
+/* The code at bit `shift` of each word, less MIDDLE and an integer `zero`. A code is put in the
+ * mantissa of the power of two that makes its lowest bit worth 1, which spares a shift and a
+ * conversion. */
+FR_INLINE fr_vec k_integer_level(fr_uvec word, int shift, fr_vec zero) {
+    const fr_vec power = fr_splat(1 << (23 - shift % 16));
+    const fr_uvec code = word >> shift / 16 * 16 & ((1u << CODE_BITS) - 1) << shift % 16;
+    return (fr_vec)(code | (fr_uvec)power) - (power + (float)MIDDLE + zero);
+}
+
+/* Term `t` of a group, before it is scaled. */
+FR_INLINE fr_vec k_steps(const k_args *a, const char *group, int t, fr_vec zero) {
     if (BITS == 32) return fr_load((const float *)group + t * FR_LANES);
     if (BITS == 16) {
         const uint16_t *halves = (const uint16_t *)group + t * FR_LANES;
@@ -72,21 +81,17 @@ FR_INLINE fr_vec k_level(const k_args *a, const char *group, int t) {
     }
     const fr_uvec word = (fr_uvec)fr_load((const float *)group);
     const int shift = t % 4 * 8 + t / 4 * CODE_BITS, mask = (1 << CODE_BITS) - 1;
-    if (HAS_LEVELS) return k_listed_level(a, (fr_ivec)(word >> shift));
-    if (FR_PERMUTES_16 && BITS <= 4) /* one lookup does the masking and the conversion */
-        return fr_permute(fr_to_float((fr_lane_numbers() & mask) - MIDDLE),
-                          (fr_ivec)(word >> shift));
-    const uint32_t signs = UINT32_MAX / (uint32_t)mask * MIDDLE;
-    return fr_to_float((fr_ivec)((word ^ signs) << (32 - CODE_BITS - shift)) >> (32 - CODE_BITS));
+    const int looks_up = FR_PERMUTES_16 && BITS <= 4; /* which both masks and converts */
+    if (!HAS_LEVELS && !looks_up && BYTE_ZEROS) return k_integer_level(word, shift, zero);
+    const fr_ivec codes = (fr_ivec)(word >> shift);
+    const fr_vec level = HAS_LEVELS ? k_listed_level(a, codes)
+                         : looks_up
+                             ? fr_permute(fr_to_float((fr_lane_numbers() & mask) - MIDDLE), codes)
+                             : k_integer_level(word, shift, fr_splat(0));
+    return HAS_ZEROS ? level - zero : level;
 }
 
-/* A weight, before it is scaled. */
-FR_INLINE fr_vec k_steps(const k_args *a, const char *group, int t, fr_vec zero) {
-    return HAS_ZEROS ? k_level(a, group, t) - zero : k_level(a, group, t);
-}
-
-/* Decodes groups `begin` to `end` - 1 of a strip, to a vector for each term, `step` floats apart.
- */
+/* Decodes groups `begin` to `end` - 1 of a strip, to a vector a term, `step` floats apart. */
 FR_INLINE void k_decode(const k_args *a, float *to, fr_index step, fr_index strip, fr_index begin,
                         fr_index end) {
     for (fr_index g = begin; g < end; g++, to += TERMS * step) {
