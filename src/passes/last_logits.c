@@ -5,7 +5,7 @@
 #include "passes/generation.h"
 #include "passes/rewrite.h"
 
-enum { TOKEN_AXIS = 1, RANK = 3 };
+enum { TOKEN_AXIS = 1, RANK = 3, MAX_HEAD_NODES = 16 };
 
 typedef struct cutter {
     fr_builder *b;
@@ -68,20 +68,52 @@ static fr_val cut(cutter *c, fr_val logits) {
     return last_token_of(c, logits);
 }
 
+/* The operand of a slice that keeps the last token, or NULL. */
+static fr_val sliced_to_last(const fr_node *n) {
+    const fr_slice_attrs *slice = n->attrs;
+    if (n->op != &fr_op_slice || fr_rank(n->in[0]) != RANK || slice->axis != TOKEN_AXIS)
+        return NULL;
+    fr_dim last = fr_dim_addi(fr_extent(n->in[0], TOKEN_AXIS), -1);
+    bool is_last = fr_dim_is(slice->count, 1) && fr_dim_equal(slice->start, last) == FR_YES;
+    return is_last ? n->in[0] : NULL;
+}
+
+/* The value to cut: the logits; or if the model has cut just its head, what that is a slice of. */
+static fr_val all_tokens(fr_val logits) {
+    if (!fr_dim_is(fr_extent(logits, TOKEN_AXIS), 1)) return logits;
+    fr_val v = logits;
+    for (int i = 0; i < MAX_HEAD_NODES && v->node && v->uses == 1; i++, v = v->node->in[0]) {
+        if (v->node->n_in == 0 || v->node->n_in > 3 || v->node->n_out != 1 || v->node->n_blocks ||
+            !v->node->in[0])
+            return NULL;
+        if (sliced_to_last(v->node)) return v->node->in[0];
+    }
+    return NULL;
+}
+
+/* Builds the head that all_tokens has walked, on the cut value. */
+static fr_val cut_before_head(cutter *c, fr_val v) {
+    if (sliced_to_last(v->node)) return cut(c, v->node->in[0]);
+    fr_val in[3];
+    memcpy((void *)in, (const void *)v->node->in, (size_t)v->node->n_in * sizeof(fr_val));
+    in[0] = cut_before_head(c, in[0]);
+    return fr_result(c->b, fr_rebuild(c->b, v->node, in), 0);
+}
+
 fr_status fr_keep_last_logits(fr_graph *g, fr_error *err) {
     int output = g->outputs.count - 1;
     while (output > 0 && strcmp(g->outputs.at[output].name, "logits") != 0) output--;
     fr_val logits = g->body.results.at[output];
-    if (fr_rank(logits) != RANK || g->outputs.at[output].rank ||
-        fr_dim_is(fr_extent(logits, TOKEN_AXIS), 1))
-        return FR_OK;
+    if (fr_rank(logits) != RANK || g->outputs.at[output].rank) return FR_OK;
     fr_sweep(g);
+    fr_val all = all_tokens(logits);
+    if (!all) return FR_OK;
     fr_arena *scratch = fr_arena_child(g->arena);
     fr_builder *b = fr_builder_new(g, scratch, err);
-    fr_require(b, fr_dim_gei(fr_extent(logits, TOKEN_AXIS), 1), "there is no token", (fr_shape){0});
-    cutter c = {b, fr_dim_refresh(fr_extent(logits, TOKEN_AXIS)),
-                FR_NEW(scratch, int, g->value_count), FR_NEW(scratch, fr_val, g->value_count)};
-    g->body.results.at[output] = cut(&c, logits);
+    fr_require(b, fr_dim_gei(fr_extent(all, TOKEN_AXIS), 1), "there is no token", (fr_shape){0});
+    cutter c = {b, fr_dim_refresh(fr_extent(all, TOKEN_AXIS)), FR_NEW(scratch, int, g->value_count),
+                FR_NEW(scratch, fr_val, g->value_count)};
+    g->body.results.at[output] = all == logits ? cut(&c, logits) : cut_before_head(&c, logits);
     fr_status status = b->status;
     if (status == FR_OK) fr_sweep(g);
     fr_arena_release(scratch);

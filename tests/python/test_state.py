@@ -154,14 +154,24 @@ DECODER = """g (float[1, n, 16] x, float[1, 2, past, 8] past_k, float[1, 2, past
     weights = Softmax(scores)
     mixed = MatMul(weights, present_v)
     turned = Transpose<perm=[0, 2, 1, 3]>(mixed)
-    joined = Reshape(turned, rows)
+    flat = Reshape(turned, rows)
+    joined = Tanh(flat)
     logits = MatMul(joined, head)
 }"""
 
 
-def test_a_growing_cache_becomes_state_and_only_the_last_logits_are_kept():
+CUT_HEAD = "last = Gather<axis=1>(joined, end) logits = MatMul(last, head)"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [DECODER, DECODER.replace("logits = MatMul(joined, head)", CUT_HEAD)],
+    ids=["whole", "cut"],
+)
+def test_a_growing_cache_becomes_state_and_only_the_last_logits_are_kept(text):
     weights = {"wk": noise(16, 16) / 9, "wv": noise(16, 16).T / 9, "head": noise(16, 50) / 9}
-    model = parse(DECODER, heads=np.int64([0, 0, 2, 8]), rows=np.int64([0, 0, 16]), **weights)
+    sizes = {"heads": [0, 0, 2, 8], "rows": [0, 0, 16], "end": [-1]}
+    model = parse(text, **sizes, **weights)
     session, peer = session_with(model, state=1, last_logits=1), peer_of(model)
     cache = {name: np.full((1, 2, 20, 8), np.nan, np.float32) for name in ("past_k", "past_v")}
     length = 0
