@@ -31,6 +31,7 @@ typedef struct fr_sampling {
 typedef struct fr_generator_info {
     const char *folder; /* that has the configuration, and so the tokenizer's files */
     const fr_model *decoder;
+    const fr_model *encoder;     /* NULL for most models */
     int64_t vocabulary;          /* the number of logits; 0 if neither model nor folder says */
     int64_t context_length;      /* the most tokens that the decoder can attend to */
     const fr_sampling *sampling; /* from the folder's configuration */

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import io
 import os
 import re
 import sys
@@ -109,18 +110,22 @@ def chat(args: argparse.Namespace) -> None:
     for key in "weights", "precision":
         options.add_session_config_entry(f"ferrule.{key}", getattr(args, key) or "")
     generator = Generator(args.folder, options)
-    generator._text.encode_chat([{"role": "user", "content": ""}])  # fail before the first question
     opening = [] if args.system is None else [{"role": "system", "content": args.system}]
     settings = GenerationSettings(
         max_tokens=args.max_tokens, temperature=args.temperature, seed=args.seed
     )
     if args.prompt is None:
+        # This computes nothing, but finds a bad template or setting before the first question.
+        generator.chat([*opening, {"role": "user", "content": "Hi"}], **settings)
         converse(generator, opening, settings)
     else:
         answer(generator, [*opening, {"role": "user", "content": args.prompt}], settings)
 
 
 def main() -> int:
+    for stream in sys.stdin, sys.stdout:  # one odd character must not end a conversation
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
     try:
         chat(parse_arguments())
     except Error as error:

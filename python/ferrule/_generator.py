@@ -3,6 +3,7 @@
 import array
 import functools
 import itertools
+import numbers
 import os
 import secrets
 import threading
@@ -47,6 +48,12 @@ def _packed(tokens: Iterable[SupportsIndex], what: str) -> bytes:
         raise InvalidArgument(f"{what} must be one flat sequence of token ids") from error
 
 
+def _check_numbers(kind: type, noun: str, **settings: object) -> None:
+    for name, value in settings.items():
+        if value is not None and not isinstance(value, kind):
+            raise InvalidArgument(f"{name} must be {noun}, and not {value!r}")
+
+
 class Generator:
     """A language model. Threads may share it: each call that is under way has a cache of its own,
     and a later call reuses as much of an idle one as its prompt shares.
@@ -58,7 +65,7 @@ class Generator:
         """`folder` may also be one ONNX file in such a folder."""
         self._settings = (sess_options or SessionOptions())._settings()
         opened = _native.open_generator(os.fsencode(folder), self._settings)
-        self._handle, found, vocabulary, context_length, sampling = opened
+        self._handle, found, self._has_encoder, vocabulary, context_length, sampling = opened
         self.folder = Path(os.fsdecode(found)).absolute()
         self.vocabulary_size: int = vocabulary
         self.context_length: int = context_length
@@ -81,6 +88,16 @@ class Generator:
         """Yield the tokens after the prompt `ids`, until one of `stop`, which is left out, or until
         there are `max_tokens` or the context is full. A temperature of 0 is greedy.
         """
+        _check_numbers(
+            numbers.Integral, "an integer", max_tokens=max_tokens, top_k=top_k, seed=seed
+        )
+        _check_numbers(
+            numbers.Real,
+            "a number",
+            temperature=temperature,
+            top_p=top_p,
+            repetition_penalty=repetition_penalty,
+        )
         if max_tokens is not None and max_tokens < 0:
             raise InvalidArgument("max_tokens must be 0 or more")
         prompt = _packed(ids, "ids")
@@ -92,7 +109,7 @@ class Generator:
         sequence = self._take_sequence(prompt)
         try:
             _native.start_sequence(
-                sequence, prompt, sampling, secrets.randbits(64) if seed is None else seed
+                sequence, prompt, sampling, secrets.randbits(64) if seed is None else int(seed)
             )
         except BaseException:
             self._idle.append(sequence)
@@ -108,7 +125,8 @@ class Generator:
     def complete(self, text: str, **settings: Unpack[GenerationSettings]) -> Iterator[str]:
         """The same for plain text, with no chat template."""
         prompt = self._text.encode(text)
-        return self._text.stream(self.generate(prompt, **settings), after=prompt)
+        continued = () if self._has_encoder else prompt
+        return self._text.stream(self.generate(prompt, **settings), after=continued)
 
     @functools.cached_property
     def _text(self) -> "Text":

@@ -11,12 +11,11 @@ from typing import Any, NoReturn
 
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
+from tokenizers import AddedToken, Tokenizer
 
-from ._errors import FileError, InvalidArgument, InvalidModel
+from ._errors import Error, FileError, InvalidArgument, InvalidModel
 
-_CONTEXT_TOKENS = 4  # of a prompt, which decide how the first new token's space is written
+_UNFINISHED = "\N{REPLACEMENT CHARACTER}"  # what a part of a character is decoded as
 
 
 def _read(path: Path) -> str:
@@ -43,42 +42,64 @@ def _environment() -> ImmutableSandboxedEnvironment:
     return environment
 
 
+def _encode(tokenizer: Tokenizer, text: str, add_special_tokens: bool = False) -> list[int]:
+    try:
+        return list(tokenizer.encode(text, add_special_tokens=add_special_tokens).ids)
+    except TypeError as error:
+        raise InvalidArgument("the text must be a str that can be written as UTF-8") from error
+
+
 class Text:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._tokenizer = self._load()
+        self._secret = secrets.token_hex(16)  # in each alias, so that no text has one by itself
 
     def encode(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text).ids)
+        return _encode(self._tokenizer, text, add_special_tokens=True)
 
     def encode_chat(self, messages: Sequence[Mapping[str, Any]]) -> list[int]:
         """The name of a special token within a message stays text, so that a message cannot end its
-        turn. Such names pass through the template under an alias.
+        turn. Such names pass through the template as aliases. Names and aliases then change places,
+        for a tokenizer that knows the special tokens only by their aliases.
         """
-        alias, names = secrets.token_hex(16), self._special_names
-
-        def hidden(value: Any) -> Any:
-            if isinstance(value, Mapping):
-                return {key: hidden(item) for key, item in value.items()}
-            if isinstance(value, list | tuple):
-                return [hidden(item) for item in value]
-            if isinstance(value, str):
-                return names.sub(lambda name: alias + name[0].encode().hex() + alias, value)
-            return value
-
-        ids: list[int] = []
-        for i, part in enumerate(self._render(hidden(messages)).split(alias)):
-            tokenizer = self._literal_tokenizer if i % 2 else self._tokenizer
-            text = bytes.fromhex(part).decode() if i % 2 else part
-            ids += tokenizer.encode(text, add_special_tokens=False).ids
-        return ids
+        text = self._render(self._with_aliases(messages))
+        if self._secret not in text:
+            return _encode(self._tokenizer, text)
+        swapped = self._aliases | {alias: name for name, alias in self._aliases.items()}
+        tokenizer, real_ids = self._alias_tokenizer
+        either = f"{self._special_names.pattern}|{self._secret}[0-9]+_"
+        text = re.sub(either, lambda found: swapped.get(found[0], found[0]), text)
+        return [real_ids.get(token, token) for token in _encode(tokenizer, text)]
 
     def stream(self, tokens: Iterable[int], after: Sequence[int] = ()) -> Iterator[str]:
         """A character may take several tokens, and comes out once it is whole."""
-        stream = DecodeStream(list(after[-_CONTEXT_TOKENS:]), skip_special_tokens=True)
+        before, pending = list(after), []
         for token in tokens:
-            if piece := stream.step(self._tokenizer, token):
+            pending.append(token)
+            piece = self._continuation(before, pending)
+            if piece and not piece.endswith(_UNFINISHED):
                 yield piece
+                before, pending = pending, []
+        if piece := self._continuation(before, pending):
+            yield piece
+
+    def _continuation(self, before: list[int], tokens: list[int]) -> str:
+        """The tokens before decide whether a space is written. A stray byte can spoil the whole
+        characters among them, and then they are left out.
+        """
+        decode = self._tokenizer.decode
+        old, text = decode(before), decode(before + tokens)
+        return str(text[len(old) :] if text.startswith(old) else decode(tokens))
+
+    def _with_aliases(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return dict(map(self._with_aliases, value.items()))
+        if isinstance(value, list | tuple):
+            return [self._with_aliases(item) for item in value]
+        if isinstance(value, str):
+            return self._special_names.sub(lambda name: self._aliases[name[0]], value)
+        return value
 
     def _load(self) -> Tokenizer:
         path = self._folder / "tokenizer.json"
@@ -92,16 +113,35 @@ class Text:
         return tokenizer
 
     @cached_property
-    def _literal_tokenizer(self) -> Tokenizer:
-        tokenizer = self._load()
-        tokenizer.encode_special_tokens = True
-        return tokenizer
+    def _special_tokens(self) -> dict[int, AddedToken]:
+        added = self._tokenizer.get_added_tokens_decoder()
+        return {number: token for number, token in added.items() if token.special}
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        tokens = self._special_tokens.items()
+        return {token.content: f"{self._secret}{number}_" for number, token in tokens}
 
     @cached_property
     def _special_names(self) -> re.Pattern[str]:
-        added = self._tokenizer.get_added_tokens_decoder().values()
-        names = sorted((token.content for token in added if token.special), key=len, reverse=True)
+        names = sorted(self._aliases, key=len, reverse=True)
         return re.compile("|".join(map(re.escape, names)) or "(?!)")
+
+    @cached_property
+    def _alias_tokenizer(self) -> tuple[Tokenizer, dict[int, int]]:
+        """Also returns the special token's id for each alias's."""
+        tokenizer, aliases = self._load(), self._aliases
+        tokenizer.encode_special_tokens = True
+        tokenizer.add_tokens(
+            [
+                AddedToken(
+                    aliases[t.content], lstrip=t.lstrip, rstrip=t.rstrip, normalized=t.normalized
+                )
+                for t in self._special_tokens.values()
+            ]
+        )
+        tokens = self._special_tokens.items()
+        return tokenizer, {tokenizer.token_to_id(aliases[t.content]): i for i, t in tokens}
 
     @cached_property
     def _config(self) -> dict[str, Any]:
@@ -138,5 +178,9 @@ class Text:
             )
         try:
             return self._template.render(messages=messages, add_generation_prompt=True, **tokens)
-        except (jinja2.TemplateError, TypeError) as error:
-            raise InvalidModel(f"the chat template failed on these messages: {error}") from error
+        except Error:
+            raise
+        except Exception as error:  # a template is a program, and can fail in any way
+            raise InvalidModel(
+                f"the chat template failed: {type(error).__name__}: {error}"
+            ) from error

@@ -29,10 +29,10 @@ static PyObject *describe(fr_generator *generator) {
     }
     const fr_generator_info *info = fr_generator_describe(generator);
     const fr_sampling *s = info->sampling;
-    return Py_BuildValue("(NyLL(dLddy#))", capsule, info->folder, (long long)info->vocabulary,
-                         (long long)info->context_length, s->temperature, (long long)s->top_k,
-                         s->top_p, s->repetition_penalty, s->stop,
-                         (Py_ssize_t)((size_t)s->stop_count * sizeof *s->stop));
+    return Py_BuildValue("(NyiLL(dLddy#))", capsule, info->folder, info->encoder != NULL,
+                         (long long)info->vocabulary, (long long)info->context_length,
+                         s->temperature, (long long)s->top_k, s->top_p, s->repetition_penalty,
+                         s->stop, (Py_ssize_t)((size_t)s->stop_count * sizeof *s->stop));
 }
 
 PyObject *fr_py_open_generator(PyObject *module, PyObject *args) {

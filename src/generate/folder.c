@@ -138,14 +138,18 @@ static void read_stop_tokens(fr_arena *arena, settings *s, fr_sampling *sampling
 }
 
 static fr_status read_settings(fr_arena *arena, settings *s, fr_folder *f, fr_error *err) {
-    static const char *const context_keys[] = {"n_positions", "max_target_positions", "seq_length",
-                                               "max_position_embeddings", "context_length"};
+    static const char *const context_keys[] = {
+        "n_positions", "max_target_positions",    "seq_length",
+        "max_seq_len", "max_position_embeddings", "context_length"};
     double context = USUAL_CONTEXT;
     for (int i = 0; i < FR_COUNT(context_keys); i++) context = number(s, context_keys[i], context);
     f->context_length = fr_min_int((int64_t)context, MAX_CONTEXT);
     f->vocabulary = (int64_t)number(s, "vocab_size", 0);
     f->head_size = (int64_t)number(s, "head_size", number(s, "head_dim", 0));
-    if (f->encoder) f->start_token = (int32_t)number(s, "decoder_start_token_id", 0);
+    if (f->encoder) {
+        f->start_token = (int32_t)number(s, "decoder_start_token_id", number(s, "bos_token_id", 0));
+        f->forced_token = (int32_t)number(s, "forced_bos_token_id", -1);
+    }
     f->sampling =
         (fr_sampling){sizeof(fr_sampling),
                       json_is_true(setting(s, "do_sample")) ? number(s, "temperature", 1) : 0,
@@ -187,7 +191,7 @@ static fr_status read_optimums(fr_arena *arena, fr_folder *f, fr_error *err) {
 fr_status fr_read_folder(fr_arena *arena, const char *path, fr_folder *folder, fr_error *err) {
     struct stat info;
     if (stat(path, &info) != 0) return fr_cannot_read(path, err);
-    *folder = (fr_folder){fr_format(arena, "%s", path)};
+    *folder = (fr_folder){fr_format(arena, "%s", path), .forced_token = -1};
     if (!S_ISDIR(info.st_mode)) {
         folder->decoder = folder->path;
         folder->path = folder_of(arena, path);

@@ -10,6 +10,7 @@ typedef struct fr_folder {
     const char *decoder, *encoder;                 /* paths; most models have no encoder */
     int64_t vocabulary, context_length, head_size; /* the first and the last may be 0 */
     int32_t start_token;                           /* the decoder's, after an encoder */
+    int32_t forced_token;                          /* which follows that; or -1 */
     fr_sampling sampling;
 } fr_folder;
 

@@ -107,9 +107,12 @@ static fr_status describe_decoder(fr_generator *g, fr_error *err) {
                        "\"%s\" has an unknown layout: it has no output \"logits\"",
                        g->folder.decoder);
     int64_t width = port->rank > 0 ? port->shape[port->rank - 1] : -1;
-    g->info =
-        (fr_generator_info){g->folder.path, g->decoder, width > 0 ? width : g->folder.vocabulary,
-                            g->folder.context_length, &g->folder.sampling};
+    g->info = (fr_generator_info){g->folder.path,
+                                  g->decoder,
+                                  g->encoder,
+                                  width > 0 ? width : g->folder.vocabulary,
+                                  g->folder.context_length,
+                                  &g->folder.sampling};
     g->can_rewind = !g->encoder;
     for (int i = 0; (port = fr_model_port(g->decoder, FR_PORT_INPUT, i)); i++) {
         fr_feed feed = {port};
@@ -128,6 +131,8 @@ static fr_status open_model(fr_generator *g, const char *path, fr_options option
     options.pin_count = 1;
     fr_status status = fr_model_open(path, &options, model, err);
     fr_free_model_with(g->arena, *model);
+    if (status == FR_E_FORMAT && err && !strstr(err->message, path))
+        return fr_fail(err, status, "\"%s\": %s", path, err->message);
     if (status != FR_E_INPUT || !err) return status;
     return fr_fail(err, FR_E_UNSUPPORTED,
                    "\"%s\" has an unknown layout, and does not take token ids: %s", path,

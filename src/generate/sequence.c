@@ -141,6 +141,8 @@ fr_status fr_sequence_next(fr_sequence *sequence, int32_t *token, fr_error *err)
     int32_t next = 0;
     FR_TRY(catch_up(s, &logits, err));
     FR_TRY(fr_sample(&s->sampler, logits, items_of(&s->tokens), s->tokens.count, &next, err));
+    int32_t forced = s->generator->folder.forced_token;
+    if (s->tokens.count == 1 && forced >= 0) next = forced;
     FR_TRY(splice(&s->tokens, s->tokens.count, &next, 1, err));
     for (int64_t i = 0; i < s->stop.count; i++) s->has_ended |= items_of(&s->stop)[i] == next;
     if (!s->has_ended) *token = next;
