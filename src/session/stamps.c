@@ -9,6 +9,7 @@
 #include "cache/store.h"
 #include "runtime/format.h"
 #include "session/reference.h"
+#include "strategy/precision.h"
 
 /* Less is read, hashed and imported in a few hundredths of a second. */
 enum { MIN_BYTES = 16 << 20 };
@@ -23,6 +24,8 @@ static const char *record_path(fr_arena *arena, const fr_request *request) {
     const fr_options *options = &request->options;
     const char *folder = fr_cache_folder(arena);
     if (!folder || !request->path || options->dump_dir || fr_wants_reference(options)) return NULL;
+    /* A misspelt precision has the default's key, and it is the import that refuses it. */
+    if (fr_check_precision(options, NULL) != FR_OK) return NULL;
     return fr_format(arena, "%s/%s" FR_STAMPS_EXTENSION, folder,
                      fr_stamps_key(arena, request).text);
 }

@@ -90,6 +90,8 @@ def test_other_options_and_a_damaged_cache(tmp_path, cache):
     settle()
     exact = table[0, 0]
     assert [last_row(path), last_row(path, weights="float16"), last_row(path)] == [exact, 1, exact]
+    with pytest.raises(ferrule.InvalidArgument, match="int3"):
+        last_row(path, weights="int3")
     records = list(cache.rglob("*.stamps"))
     assert len(records) == 2
     for damage in lambda data: bytes([data[0] ^ 1]) + data[1:], lambda data: data[:9]:
