@@ -70,24 +70,43 @@ static const fr_symbol *partner_of(const fr_symbol *symbol, const symbol_list *l
     const fr_symbol *best = NULL;
     for (const fr_symbol *other = symbol->namesake; other && other != symbol;
          other = other->namesake) {
+        if (best && best->id < other->id) continue;
         const fr_symbol *known = fr_dim_as_symbol(fr_dim_refresh(other->dim));
-        if (known && known->id < symbol->id && is_listed(list, known) &&
-            (!best || other->id < best->id))
-            best = other;
+        if (known && known->id < symbol->id && is_listed(list, known)) best = other;
     }
     return best;
+}
+
+/* Whether `truth` holds once each listed symbol is replaced with its partner. */
+static bool holds_if_tied(fr_dim truth, const symbol_list *list) {
+    FR_EACH (symbol, list->all) {
+        const fr_symbol *partner = partner_of(*symbol, list);
+        if (partner) truth = fr_dim_substitute(truth, (*symbol)->dim, fr_dim_refresh(partner->dim));
+    }
+    return fr_dim_is(truth, 1);
+}
+
+/* A tie that the proof does not need would only cost a second compile when the sizes differ. The
+ * search tries the proof again for each symbol, so a long list is left as it is. */
+static void drop_unneeded(symbol_list *list, fr_dim truth) {
+    enum { MAX_SEARCHED = 16 };
+    if (list->all.count > MAX_SEARCHED) return;
+    for (int i = list->all.count - 1; i >= 0; i--) {
+        const fr_symbol *symbol = list->all.at[i];
+        list->all.at[i] = list->all.at[--list->all.count];
+        if (!holds_if_tied(truth, list)) list->all.at[list->all.count++] = symbol;
+    }
 }
 
 void fr_tie_namesakes(fr_builder *b, fr_dim truth) {
     if (!fr_may_speculate(b, FR_NAMESAKES_AGREE) || fr_is_nested(b) || b->trusting) return;
     symbol_list list = entry_symbols_of(b, truth = fr_dim_refresh(truth));
+    if (!holds_if_tied(truth, &list)) return;
+    drop_unneeded(&list, truth);
+    /* Each tie changes what is known of the symbols, so all partners are found first. */
     const fr_symbol **partners = FR_NEW(b->arena, const fr_symbol *, list.all.count);
-    for (int i = 0; i < list.all.count; i++) {
-        partners[i] = partner_of(list.all.at[i], &list);
-        if (partners[i])
-            truth = fr_dim_substitute(truth, list.all.at[i]->dim, fr_dim_refresh(partners[i]->dim));
-    }
-    for (int i = 0; i < list.all.count && fr_dim_is(truth, 1); i++)
+    for (int i = 0; i < list.all.count; i++) partners[i] = partner_of(list.all.at[i], &list);
+    for (int i = 0; i < list.all.count; i++)
         if (partners[i]) tie(b, partners[i], list.all.at[i]);
 }
 
@@ -99,9 +118,11 @@ static bool are_namesakes(const fr_symbol *a, const fr_symbol *b) {
 
 /* The first of the symbol and its namesakes that the open blocks have used. */
 static const fr_symbol *first_in_block(fr_builder *b, const fr_symbol *symbol) {
-    for (const fr_block *block = b->block; block; block = block->parent)
+    const fr_block *block = b->block;
+    do {
         FR_EACH (used, block->namesakes)
             if (are_namesakes(*used, symbol)) return *used;
+    } while ((block = block->parent));
     FR_PUSH(b->arena, b->block->namesakes, symbol);
     return symbol;
 }

@@ -30,8 +30,8 @@ void fr_speculate(fr_builder *b, fr_speculation kind, fr_dim truth, const char *
 
 bool fr_has_namesakes(const fr_graph *g);
 
-/* If `truth` would hold were namesakes equal, speculates that those in it are. It does so only
- * outside branches and loops, where the algebra can go on to assume it. */
+/* If `truth` would hold were namesakes equal, speculates that those which it needs are. It does so
+ * only outside branches and loops, where the algebra can go on to assume it. */
 void fr_tie_namesakes(fr_builder *b, fr_dim truth);
 
 /* For the sizes of a value that a branch or a loop takes from outside: replaces each symbol with

@@ -202,6 +202,22 @@ def test_namesakes_that_never_meet_may_differ(cache):
     assert compiles(cache) == 1
 
 
+def test_only_the_namesakes_that_must_agree_are_tied(cache):
+    """Each Concat needs equal batches, and says nothing of the lengths."""
+    model = parse(
+        """g (float[b, n, 4] past, float[b, n, 4] x, float[m, m] rows, float[m, m] more) => (y, z) {
+            y = Concat<axis=1>(past, x)
+            z = Concat<axis=0>(rows, more, rows)
+        }"""
+    )
+    feeds = [
+        {"past": noise(2, p, 4), "x": noise(2, n, 4), "rows": noise(p, 3), "more": noise(n, 3)}
+        for p, n in [(3, 3), (0, 5), (7, 1)]
+    ]
+    assert_matches_peer(model, *feeds)
+    assert compiles(cache) == 1
+
+
 MERGED_DECODER = """
     g (float[b, n] x, float[b, n] mask, float[b, n] past, bool has_past) => (y) {
         y = If(has_past) <then_branch = later () => (t) { u = Mul(past, mask) t = Add(u, x) },
