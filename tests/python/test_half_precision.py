@@ -58,6 +58,18 @@ def test_a_cast_that_the_model_wrote_rounds(engine):
     np.testing.assert_array_equal(got, expected)
 
 
+@ENGINES
+def test_isinf_finds_what_has_overflowed_16_bits(engine):
+    body = """
+        s = Mul(x, x) over = IsInf(s) guarded = Where(over, one, s)
+        negated = Neg(s) under = IsInf<detect_positive=0>(negated)"""
+    model = parse(f"g (float16[n, 3] x) => (guarded, under) {{ {body} }}", one=np.float16(1))
+    squares = X.astype(np.float32) ** 2
+    over = squares > np.finfo(np.float16).max
+    expected = [np.where(over, 1, squares).astype(np.float16), over]
+    assert_same(run(model, engine, {"x": X}), expected)
+
+
 def test_written_out_layers_are_recognised(tmp_path, command):
     body = """
         sq = Pow(x, two) var = ReduceMean(sq, last) ve = Add(var, eps)

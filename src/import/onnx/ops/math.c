@@ -37,9 +37,12 @@ static void sign(fr_onnx_node *n) { n->out[0] = fr_sign(n->b, n->in[0]); }
 
 static void is_nan(fr_onnx_node *n) { n->out[0] = fr_is_nan(n->b, fr_unpack(n->b, n->in[0])); }
 
+/* A 16-bit float that is carried in float32 is rounded first, since a model asks this to find what
+ * has overflowed 16 bits. */
 static void is_inf(fr_onnx_node *n) {
     fr_builder *b = n->b;
     fr_val x = fr_unpack(b, n->in[0]);
+    if (fr_is_half(fr_dtype_of(x))) x = fr_rounding_cast(b, fr_widen(b, x), fr_dtype_of(x));
     bool positive = fr_onnx_flag(n, "detect_positive", true);
     bool negative = fr_onnx_flag(n, "detect_negative", true);
     if (positive != negative) {
