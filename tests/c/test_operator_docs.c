@@ -22,8 +22,7 @@ static const char introduction[] =
     "- A branch of an If, or a Loop's body, whose types do not fit fails only the runs that reach "
     "it.\n"
     "- A random operator with a `seed` gives the same numbers in every run. They are not those of\n"
-    "  other runtimes.\n"
-    "- Sizes that a model computes in float32 are computed exactly, also above 2^24.\n\n"
+    "  other runtimes.\n\n"
     "This page is generated: `build/tests/c/test_operator_docs --write` renews it.\n";
 
 typedef struct entry {

@@ -93,6 +93,13 @@ def test_each_compiler_builds_each_target(network, target, compiler, command, tm
     assert_same([np.load(tmp_path / "y.npy")], network)
 
 
+def test_the_kernels_need_no_has_builtin(network, command, tmp_path):
+    """gcc 9 lacks it."""
+    command("compile", "m.onnx", FERRULE_CC="gcc -U__has_builtin")
+    command("run", "m.frl", "--inputs", "in.npz", "-o", "y.npy")
+    assert_same([np.load(tmp_path / "y.npy")], network)
+
+
 def test_clang_cross_compiles_for_arm(network, command, tmp_path):
     clang = "clang --target=aarch64-linux-gnu"
     command("compile", "m.onnx", "--target", "aarch64", FERRULE_CC=clang)
