@@ -89,6 +89,7 @@ static fr_status find_decoder(fr_arena *arena, fr_folder *f, fr_error *err) {
 /* The encoder lies beside the decoder, and is of the same variant. */
 static fr_status find_encoder(fr_arena *arena, fr_folder *f, fr_error *err) {
     static const char stem[] = "decoder_model_merged";
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): find_decoder sets it, or fails */
     const char *slash = strrchr(f->decoder, '/'), *name = slash ? slash + 1 : f->decoder;
     if (strncmp(name, stem, strlen(stem)) != 0)
         return fr_fail(err, FR_E_UNSUPPORTED,
@@ -144,6 +145,8 @@ static fr_status read_settings(fr_arena *arena, settings *s, fr_folder *f, fr_er
     double context = USUAL_CONTEXT;
     for (int i = 0; i < FR_COUNT(context_keys); i++) context = number(s, context_keys[i], context);
     f->context_length = fr_min_int((int64_t)context, MAX_CONTEXT);
+    f->short_context =
+        (int64_t)number(s, "original_max_position_embeddings", (double)f->short_context);
     f->vocabulary = (int64_t)number(s, "vocab_size", 0);
     f->head_size = (int64_t)number(s, "head_size", number(s, "head_dim", 0));
     if (f->encoder) {
@@ -164,6 +167,17 @@ static fr_status read_settings(fr_arena *arena, settings *s, fr_folder *f, fr_er
 
 /* ---- The two layouts. */
 
+/* The builder writes this length only into the graph, and its runtime goes by the model's type. */
+static int64_t short_context_of(const char *type) {
+    static const struct {
+        const char *type;
+        int64_t length;
+    } known[] = {{"phi3", 4096}, {"phimoe", 4096}, {"phi3small", 8192}};
+    for (int i = 0; type && i < FR_COUNT(known); i++)
+        if (strcmp(type, known[i].type) == 0) return known[i].length;
+    return 0;
+}
+
 static fr_status read_builders(fr_arena *arena, const json_t *config, fr_folder *f, fr_error *err) {
     const json_t *model = json_object_get(config, "model"),
                  *decoder = json_object_get(model, "decoder");
@@ -173,6 +187,7 @@ static fr_status read_builders(fr_arena *arena, const json_t *config, fr_folder 
                        "\"%s/genai_config.json\" has no file's name as model.decoder.filename",
                        f->path);
     if (!f->decoder) f->decoder = within(arena, f->path, name);
+    f->short_context = short_context_of(json_string_value(json_object_get(model, "type")));
     return read_settings(arena, &(settings){{json_object_get(config, "search"), decoder, model}}, f,
                          err);
 }

@@ -9,8 +9,11 @@ typedef struct fr_folder {
     const char *path;
     const char *decoder, *encoder;                 /* paths; most models have no encoder */
     int64_t vocabulary, context_length, head_size; /* the first and the last may be 0 */
-    int32_t start_token;                           /* the decoder's, after an encoder */
-    int32_t forced_token;                          /* which follows that; or -1 */
+    /* With LongRoPE, all positions are encoded another way once there are more tokens than this.
+     * It is 0 for other models. */
+    int64_t short_context;
+    int32_t start_token;  /* the decoder's, after an encoder */
+    int32_t forced_token; /* which follows that; or -1 */
     fr_sampling sampling;
 } fr_folder;
 

@@ -25,6 +25,7 @@ struct fr_sequence {
     token_list source; /* the prompt, while an encoder has yet to read it */
     token_list stop;
     int64_t cached; /* the first so many tokens are in the caches */
+    bool is_long;   /* the caches are for a text past the folder's `short_context` */
     bool has_ended;
 };
 
@@ -68,10 +69,15 @@ fr_context *fr_sequence_context(fr_sequence *sequence, int index) {
     return fr_decoder_context(sequence->decoder, index);
 }
 
+static bool is_long(const fr_generator *g, int64_t count) {
+    return count > g->folder.short_context;
+}
+
 /* The prompt's last token is always computed, for its logits. */
 int64_t fr_sequence_reusable(const fr_sequence *sequence, const int32_t *prompt, int64_t count) {
     const fr_generator *g = sequence->generator;
-    int64_t shared = 0, limit = g->encoder ? 0 : fr_min_int(sequence->cached, count - 1);
+    if (g->encoder || is_long(g, count) != sequence->is_long) return 0;
+    int64_t shared = 0, limit = fr_min_int(sequence->cached, count - 1);
     while (shared < limit && items_of(&sequence->tokens)[shared] == prompt[shared]) shared++;
     return g->can_rewind || shared == sequence->cached ? shared : 0;
 }
@@ -113,6 +119,15 @@ fr_status fr_sequence_start(fr_sequence *sequence, const int32_t *prompt, int64_
     return FR_OK;
 }
 
+/* Each step of a long text must end past the short context, for the model to see that it is one. */
+static int64_t step_size(const fr_sequence *s, int64_t past) {
+    const fr_generator *g = s->generator;
+    int64_t left = s->tokens.count - past;
+    if (!g->has_cache || g->encoder) return left;
+    int64_t least = s->is_long ? g->folder.short_context + 1 - past : 0;
+    return fr_min_int(left, fr_max_int(least, PROMPT_CHUNK));
+}
+
 /* Runs the tokens that the caches lack. */
 static fr_status catch_up(fr_sequence *s, const fr_array **logits, fr_error *err) {
     const fr_generator *g = s->generator;
@@ -120,9 +135,10 @@ static fr_status catch_up(fr_sequence *s, const fr_array **logits, fr_error *err
         FR_TRY(fr_encode_prompt(s->decoder, items_of(&s->source), s->source.count, err));
     s->source.count = 0;
     if (s->cached == s->tokens.count) s->cached = g->can_rewind ? s->cached - 1 : 0;
+    if (s->is_long != is_long(g, s->tokens.count)) s->cached = 0;
+    s->is_long = is_long(g, s->tokens.count);
     do {
-        int64_t past = g->has_cache ? s->cached : 0, count = s->tokens.count - past;
-        if (g->has_cache && !g->encoder) count = fr_min_int(count, PROMPT_CHUNK);
+        int64_t past = g->has_cache ? s->cached : 0, count = step_size(s, past);
         if (!g->can_rewind) s->cached = 0; /* in case the step fails */
         FR_TRY(fr_decode_step(s->decoder, items_of(&s->tokens) + past, count, past, logits, err));
         s->cached = past + count;

@@ -114,8 +114,11 @@ def uncached(folder, **settings):
     return save(folder, {"model.onnx": graph}, "config.json", **settings)
 
 
-def builder(folder, is_hybrid=False, **settings):
-    """GroupQueryAttention. A hybrid also has a state of fixed size, and three kinds of position."""
+def builder(folder, is_hybrid=False, short_context=None, **settings):
+    """GroupQueryAttention. A hybrid also has a state of fixed size, and three kinds of position.
+
+    Past `short_context`, all tokens are encoded another way, as with LongRoPE.
+    """
     inputs, outputs = caches("past_key_values", "past"), caches("present", "total")
     body = """lengths = ReduceSum(attention_mask, second)  latest = Sub(lengths, one)
         seqlens = Cast<to = 6>(latest)  total_1 = Shape<start = 1>(attention_mask)
@@ -129,7 +132,12 @@ def builder(folder, is_hybrid=False, **settings):
             running = CumSum(word, one)  sums = Add(running, "past.2.conv")
             "present.2.conv" = Slice(sums, last, end, second)
             faint = Mul(sums, fading)  e = Sum(word, place, faint)"""
-    body += f" x0 = LayerNormalization({'e' if is_hybrid else 'word'}, gain)"
+    elif short_context:
+        body += f""" short = Constant<value_int = {short_context}>()  other = Neg(word)
+            is_long = Greater(total_0, short)  e = Where(is_long, other, word)"""
+    else:
+        body += " e = Identity(word)"
+    body += " x0 = LayerNormalization(e, gain)"
     for i in LAYERS:
         body += f""" q{i} = MatMul(x{i}, wq{i})  k{i} = MatMul(x{i}, wk{i})
             v{i} = MatMul(x{i}, wv{i})

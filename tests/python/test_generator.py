@@ -145,6 +145,13 @@ def test_a_forced_first_token_as_in_bart(opened, copy_of):
     assert list(ferrule.Generator(folder).generate(tokens(9), 8)) == expected
 
 
+def test_a_model_that_encodes_long_texts_another_way(tmp_path):
+    folder = models.builder(tmp_path, short_context=300, original_max_position_embeddings=300)
+    generator, reference, text = ferrule.Generator(folder), Reference(folder), tokens(600)
+    for prompt in text[:100], text, text[:297], text[:20] + tokens(400), text[:300], text[:200]:
+        assert list(generator.generate(prompt, 8)) == reference.greedy(prompt, 8)
+
+
 # ---- Sampling.
 
 
