@@ -31,15 +31,19 @@ typedef struct wish {
     bool may_narrow;    /* to the user's format */
     bool even_float32;  /* code them although they are not narrow */
     bool leaves_halves; /* do not code them just because the file has them in 16 bits */
+    bool is_tied;       /* so the errors reach the logits directly */
 } wish;
 
 static int bits_of(fr_weight_format format) { return fr_weight_formats[format].bits; }
 
-static bool narrow_to_users_format(fr_builder *b, fr_val rows, const guide *g, fr_coded *w) {
-    return bits_of(g->precision.weights) < bits_of(w->coding.format) &&
+/* A tied table keeps 8 bits: at 4, it causes about a third of a small model's error. */
+static bool narrow_to_users_format(fr_builder *b, fr_val rows, const guide *g, bool is_tied,
+                                   fr_coded *w) {
+    fr_weight_format format = g->precision.weights;
+    if (is_tied && format == FR_WEIGHTS_INT4) format = FR_WEIGHTS_INT8;
+    return bits_of(format) < bits_of(w->coding.format) &&
            fr_static_elements(&rows->type.shape) >= MIN_WEIGHTS &&
-           fr_dim_value(fr_extent(rows, -1)) >= MIN_DEPTH &&
-           fr_encode_weights(b, rows, g->precision.weights, w);
+           fr_dim_value(fr_extent(rows, -1)) >= MIN_DEPTH && fr_encode_weights(b, rows, format, w);
 }
 
 /* Chooses the coded form of `rows`, whose depth is their last axis; false if they get none. */
@@ -48,7 +52,7 @@ static bool choose_coding(fr_builder *b, fr_val rows, const guide *g, wish wante
     if (count == 0 || fr_failed(b)) return false;
     bool stored = fr_find_stored_weights(b, rows, w);
     if (!stored) *w = (fr_coded){{FR_WEIGHTS_FLOAT32}, rows};
-    bool narrowed = wanted.may_narrow && narrow_to_users_format(b, rows, g, w);
+    bool narrowed = wanted.may_narrow && narrow_to_users_format(b, rows, g, wanted.is_tied, w);
     w->coding.may_round = w->scales && fr_may_round(g->precision, w->coding.may_round);
     if (narrowed || g->has_device) return narrowed;
     if (w->scales) return true;
@@ -134,7 +138,8 @@ static fr_val code_matmul(fr_builder *b, const fr_node *n, const guide *g) {
     if (!y->constant) return code_chosen_matmul(b, n, g);
     if (!fr_dim_is(fr_shape_product(b->algebra, &y->type.shape, 0, fr_rank(y) - 2), 1)) return NULL;
     fr_val rows = fr_transpose_matrices(b, fr_merge_axes(b, y, 0, fr_rank(y) - 1));
-    wish wanted = {.may_narrow = true, .even_float32 = g->uses[n->out[0]->id].tied};
+    bool tied = g->uses[n->out[0]->id].tied;
+    wish wanted = {.may_narrow = true, .even_float32 = tied, .is_tied = tied};
     fr_coded w;
     return choose_coding(b, rows, g, wanted, &w) ? fr_coded_matmul(b, n->in[0], w, NULL) : NULL;
 }
@@ -171,7 +176,8 @@ static fr_val code_lookup(fr_builder *b, const fr_node *n, const guide *g) {
     fr_val table = n->in[0];
     fr_weight_use use = g->uses[n->out[0]->id];
     bool is_embedding = fr_static_elements(&table->type.shape) >= MIN_TABLE && !use.scales_data;
-    wish wanted = {use.tied || is_embedding, .even_float32 = use.tied, .leaves_halves = true};
+    wish wanted = {use.tied || is_embedding, .even_float32 = use.tied, .leaves_halves = true,
+                   .is_tied = use.tied};
     fr_coded w;
     if (!choose_coding(b, fr_widen(b, table), g, wanted, &w)) return NULL;
     return fr_cast(b, fr_coded_gather(b, n->in[1], w), fr_dtype_of(table));

@@ -38,23 +38,37 @@ static lanes nearest_levels(lanes steps, float half) {
 
 static double total(lanes v) { return (double)v[0] + v[1] + v[2] + v[3]; }
 
+/* Each weight's square plus the mean of those, in units of the extreme's. */
+static block importance_of(const block *w, float extreme) {
+    block squares;
+    lanes sum = {0};
+    for (int v = 0; v < BLOCK / LANES; v++) {
+        lanes relative = w->vectors[v] / extreme;
+        sum += squares.vectors[v] = relative * relative;
+    }
+    for (int v = 0; v < BLOCK / LANES; v++) squares.vectors[v] += (float)total(sum) / BLOCK;
+    return squares;
+}
+
 /* The scale with the least squared error, among those that put the block's extreme weight near the
  * lowest level. That level has no positive counterpart, so the scale may be negative. Each trial
- * rounds the weights, and then fits the scale to those levels by least squares. */
+ * rounds the weights, and then fits the scale to those levels by least squares. The error of a
+ * large weight counts for more: plain least squares clips those, which matter most to a model. */
 static float best_scale(const block *w, float half) {
     static const float overshoots[] = {0, -0.25f, 0.25f, -0.5f, 0.5f, -0.75f, 0.75f, -1, 1};
     float extreme = 0;
     for (int i = 0; i < BLOCK; i++)
         if (fabsf(w->at[i]) > fabsf(extreme)) extreme = w->at[i];
     if (fabsf(extreme) < 1e-30f) return 0;
+    block importance = importance_of(w, extreme);
     double best = 0, best_gain = 0;
     for (int trial = 0; trial < FR_COUNT(overshoots); trial++) {
         float per_step = -(half + overshoots[trial]) / extreme;
         lanes cross = {0}, squares = {0};
         for (int v = 0; v < BLOCK / LANES; v++) {
             lanes steps = w->vectors[v] * per_step, levels = nearest_levels(steps, half);
-            cross += steps * levels;
-            squares += levels * levels;
+            cross += importance.vectors[v] * steps * levels;
+            squares += importance.vectors[v] * levels * levels;
         }
         double scale = total(cross) / total(squares) / per_step;
         double gain = scale * scale * total(squares);

@@ -211,7 +211,7 @@ def distance(got, wanted):
         ("float16", 16, 4e-4),
         ("bfloat16", 16, 3e-3),
         ("int8", 8.5, 8e-3),
-        ("int4", 4.5, 0.13),
+        ("int4", 8.5, 8e-3),
     ],
 )
 def test_a_tied_table_is_narrowed_and_stored_once(name, bits, error, command, tmp_path):
@@ -230,6 +230,7 @@ def test_verify_reports_what_narrowing_costs(command, tmp_path):
     np.save(tmp_path / "x.npy", x)
     report = command("verify", "m.onnx", "--weights", "int4", "--input", "x=x.npy")
     (got,) = session_with(model, weights="int4").run(None, {"x": x})
+    assert 0.05 < distance(got, x @ w) < 0.1
     assert f"relative error {distance(got, x @ w):.1e}" in report
 
 
