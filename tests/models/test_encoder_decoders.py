@@ -4,33 +4,11 @@ import ferrule
 import numpy as np
 import onnxruntime
 import pytest
+from encoder_decoder import generate
 from optimum_exports import exported
 from tokenizers import Tokenizer
 
 STEPS = 16
-
-
-def first_cache(decoder):
-    """Optimum's dummy, whose length of 1 differs from the other sizes of the same names."""
-    pasts = [port for port in decoder.get_inputs() if port.name.startswith("past_key_values")]
-    return {past.name: np.zeros((1, past.shape[1], 1, past.shape[3]), "f") for past in pasts}
-
-
-def generate(encoder, decoder, source, prompt):
-    feed = {"encoder_hidden_states": encoder.run(None, source)[0], **first_cache(decoder)}
-    if "attention_mask" in source:
-        feed["encoder_attention_mask"] = source["attention_mask"]
-    wanted = {port.name for port in decoder.get_inputs()}
-    tokens, fed = list(prompt), 0
-    for step in range(STEPS):
-        feed["input_ids"], feed["use_cache_branch"] = np.array([tokens[fed:]]), np.array([step > 0])
-        feed["cache_position"], fed = np.arange(fed, len(tokens)), len(tokens)
-        logits, *presents = decoder.run(None, {name: feed[name] for name in wanted})
-        for port, value in zip(decoder.get_outputs()[1:], presents, strict=True):
-            if step == 0 or ".decoder." in port.name:
-                feed[port.name.replace("present", "past_key_values")] = value
-        tokens.append(int(logits[0, -1].argmax()))
-    return tokens
 
 
 def t5_requests(folder):
@@ -62,5 +40,5 @@ def test_the_tokens_are_onnx_runtimes_from_one_compile(name, task, requests, tmp
     files = folder / "encoder_model.onnx", folder / "decoder_model_merged.onnx"
     ours, theirs = ([e.InferenceSession(str(f)) for f in files] for e in (ferrule, onnxruntime))
     for request in requests(folder):
-        assert generate(*ours, *request) == generate(*theirs, *request)
+        assert generate(*ours, *request, STEPS) == generate(*theirs, *request, STEPS)
     assert len(list(tmp_path.glob("*.frl"))) == len(files)
