@@ -20,7 +20,13 @@ static const struct function {
     {"exp", exp, 1.5, 3, 2 * FLT_MIN}, {"log", log, 1.5, 3, 0},
     {"log1p", log1p, 2, 2, FLT_MIN},   {"tanh", tanh, 2, 5, FLT_MIN},
     {"erf", erf, 2.5, 16, FLT_MIN},    {"sigmoid", sigmoid, 3, 6, 2 * FLT_MIN},
-    {"gelu", gelu, 4, 16, 1e-7},
+    {"gelu", gelu, 4, 16, 1e-7},       {"expm1", expm1, 2, 3, 0},
+    {"sin", sin, 2.5, 4, 0},           {"cos", cos, 2.5, 4, 0},
+    {"tan", tan, 4.5, 5, 0},           {"asin", asin, 2.5, 4, 0},
+    {"acos", acos, 1.5, 4, 0},         {"atan", atan, 2, 5, 0},
+    {"sinh", sinh, 2.5, 4, FLT_MIN},   {"cosh", cosh, 2.5, 4, 0},
+    {"asinh", asinh, 2.5, 4, 0},       {"acosh", acosh, 2.5, 4, 0},
+    {"atanh", atanh, 2.5, 5, FLT_MIN},
 };
 
 static const char *graph_of_all(fr_arena *arena) {
@@ -41,17 +47,23 @@ static fr_tensor samples(fr_arena *arena) {
         memcpy(&x[i], &(uint32_t){i * STEP}, sizeof *x);
         if (fpclassify(x[i]) == FP_SUBNORMAL) x[i] = (float)i / 64;
     }
+    /* Next to a zero of the sine or the cosine, every digit depends on the argument's reduction. */
+    for (int i = 0; i < 4096; i++) x[16 + i] = (float)(M_PI / 2 * i * (i % 2 ? 1 : 81 + i % 3));
     memcpy(x, special, sizeof special);
     return (fr_tensor){FR_F32, FR_INTS(SAMPLES), x};
 }
 
-static void check(const char *target, const struct function *f, double x, double actual) {
-    double exact = f->exact(x), rounded = (float)exact;
-    if (actual == rounded || (isnan(actual) && isnan(exact))) return;
+static bool is_close(const char *target, const struct function *f, double exact, double actual) {
+    double rounded = (float)exact;
+    if (actual == rounded || (isnan(actual) && isnan(exact))) return true;
     double ulp = isfinite(rounded) && rounded != 0 ? ldexp(FLT_EPSILON, ilogb(rounded)) : 0;
     double ulps = strcmp(target, tested_device()) == 0 ? f->device_ulps : f->ulps;
-    if (!(fabs(actual - exact) <= fmax(ulps * ulp, f->floor)))
-        fail_msg("%s: %s(%.9g) is %.9g, not %.9g", target, f->name, x, actual, exact);
+    return fabs(actual - exact) <= fmax(ulps * ulp, f->floor);
+}
+
+static void check(const char *target, const struct function *f, double x, double actual) {
+    if (!is_close(target, f, f->exact(x), actual))
+        fail_msg("%s: %s(%.9g) is %.9g, not %.9g", target, f->name, x, actual, f->exact(x));
 }
 
 static void check_all(fr_arena *arena, const char *target) {
@@ -69,7 +81,42 @@ ARENA_TEST(errors_are_within_bounds) {
         check_all(arena, *target);
 }
 
+/* All pairs of special values come first. The other exponents are whole, or spread the results over
+ * the range of float32 and a little beyond. */
+static fr_tensor exponents_for(fr_arena *arena, float *x) {
+    const float special[] = {0,     -0.0F,  1,      -1,       2,         -2,
+                             3,     -3,     0.5F,   -0.5F,    2.2F,      0x1p24F - 1,
+                             1e30F, -1e30F, 1e-30F, INFINITY, -INFINITY, NAN};
+    const int count = FR_COUNT(special);
+    float *y = FR_NEW(arena, float, SAMPLES);
+    for (int i = 0; i < SAMPLES; i++) {
+        y[i] = (float)((i % 2003 - 1001) / 10.7 / log(fabs((double)x[i])));
+        if (i % 3 == 0) y[i] = roundf(y[i]);
+        if (i >= count * count) continue;
+        x[i] = special[i / count];
+        y[i] = special[i % count];
+    }
+    return (fr_tensor){FR_F32, FR_INTS(SAMPLES), y};
+}
+
+ARENA_TEST(powers_are_within_bounds) {
+    static const struct function power = {"pow", NULL, 2, 16, 2 * FLT_MIN};
+    const char *text =
+        fr_format(arena, "graph(%%x: f32[%d], %%y: f32[%d]) {\n%%0 = pow %%x, %%y\nreturn %%0\n}",
+                  SAMPLES, SAMPLES);
+    fr_tensor in[2] = {samples(arena)};
+    in[1] = exponents_for(arena, in[0].data);
+    for (const char *const *target = kernel_targets(arena); *target; target++) {
+        built b = build_for(arena, *target, text, NULL);
+        const float *x = in[0].data, *y = in[1].data, *z = run_built(arena, &b, in)->data;
+        for (int i = 0; i < SAMPLES; i++)
+            if (!is_close(*target, &power, pow((double)x[i], (double)y[i]), z[i]))
+                fail_msg("%s: pow(%.9g, %.9g) is %.9g", *target, x[i], y[i], z[i]);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(errors_are_within_bounds)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(errors_are_within_bounds),
+                                       cmocka_unit_test(powers_are_within_bounds)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include "codegen/loops/dialect.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "ops/elementwise.h"
 #include "strategy/kernel.h"
@@ -21,11 +22,14 @@ typedef struct spellings {
         &fr_op_##op, "$0 " sign " $1", NULL, "($0 " sign " $1) & 1", "$0 " sign " $1",             \
             "($0 " sign " $1) & 1"                                                                 \
     }
-#define LIBRARY(op)                                                                                \
+/* `more` is any further argument of the prelude's function. */
+#define LIBRARY_WITH(op, more)                                                                     \
     {                                                                                              \
-        &fr_op_##op, "a->run->math->" #op "($0)", NULL, "fr_by_lane(a->run->math->" #op ", $0)",   \
-            .device = #op "($0)", .math = #op                                                      \
+        &fr_op_##op, "a->run->math->" #op "($0)", "fr_" #op "(fr_splat($0)" more ")[0]",           \
+            "fr_" #op "($0" more ")", .device = #op "($0)", .math = #op                            \
     }
+#define LIBRARY(op) LIBRARY_WITH(op, "")
+#define PERIODIC(op) LIBRARY_WITH(op, ", a->run->math->" #op)
 #define PRELUDE(op, f64, function)                                                                 \
     {                                                                                              \
         &fr_op_##op, f64, "fr_" #op "(fr_splat($0))[0]", "fr_" #op "($0)",                         \
@@ -42,8 +46,8 @@ static const spellings table[] = {
     {&fr_op_div, "$0 / $1", NULL, "$0 / $1", "FR_QUOTIENT($0, $1)"},
     {&fr_op_rem, "a->run->math->fmod($0, $1)", NULL, NULL, "FR_REMAINDER($0, $1)",
      .device = "fmod($0, $1)", .math = "fmod"},
-    {&fr_op_pow, "a->run->math->pow($0, $1)", NULL, "fr_by_lanes(a->run->math->pow, $0, $1)",
-     .device = "pow($0, $1)", .math = "pow"},
+    {&fr_op_pow, "a->run->math->pow($0, $1)", "fr_pow(fr_splat($0), fr_splat($1))[0]",
+     "fr_pow($0, $1)", .device = "pow($0, $1)", .math = "pow"},
     {&fr_op_min, "FR_LESSER($0, $1)", NULL, "fr_min($0, $1)", "FR_LESSER($0, $1)",
      "fr_blend_int($0 < $1, $0, $1)"},
     {&fr_op_max, "FR_GREATER($0, $1)", NULL, "fr_max($0, $1)", "FR_GREATER($0, $1)",
@@ -60,9 +64,9 @@ static const spellings table[] = {
     PRELUDE(sigmoid, "1 / (1 + a->run->math->exp(-$0))", "exp"),
     PRELUDE(gelu, NULL, NULL),
     LIBRARY(expm1),
-    LIBRARY(sin),
-    LIBRARY(cos),
-    LIBRARY(tan),
+    PERIODIC(sin),
+    PERIODIC(cos),
+    PERIODIC(tan),
     LIBRARY(asin),
     LIBRARY(acos),
     LIBRARY(atan),
@@ -170,7 +174,8 @@ static const spellings *row_of(const fr_op *op) {
 const char *fr_math_function(const fr_node *n) {
     const spellings *s = row_of(n->op);
     fr_dtype dtype = fr_dtype_of(n->in[0]);
-    return s && (dtype == FR_F64 || (dtype == FR_F32 && !s->f32)) ? s->math : NULL;
+    if (!s || (dtype != FR_F32 && dtype != FR_F64)) return NULL;
+    return dtype == FR_F64 || !s->f32 || strstr(s->f32, "math->") ? s->math : NULL;
 }
 
 const char *fr_spelling(fr_arena *arena, const fr_node *n, bool vector) {

@@ -6,7 +6,8 @@
 #include "target/cpu/strategies.h"
 
 extern const char fr_src_abi_h[], fr_src_calls_h[], fr_src_operators_h[], fr_src_scalar_h[],
-    fr_src_vector_h[], fr_src_convert_h[], fr_src_functions_h[], fr_src_sums_h[], fr_src_tile_h[];
+    fr_src_vector_h[], fr_src_convert_h[], fr_src_functions_h[], fr_src_elementary_h[],
+    fr_src_sums_h[], fr_src_tile_h[];
 
 static const fr_strategy *const strategies[] = {
 #define FR_STRATEGY(name) &fr_cpu_##name,
@@ -104,9 +105,9 @@ static const char *compiler_flags(fr_arena *arena, const fr_target *t) {
 }
 
 static const char *prelude(fr_arena *arena, const fr_target *t) {
-    const char *const parts[] = {fr_src_abi_h,       fr_src_calls_h,  fr_src_operators_h,
-                                 fr_src_scalar_h,    fr_src_vector_h, fr_src_convert_h,
-                                 fr_src_functions_h, fr_src_sums_h,   fr_src_tile_h};
+    const char *const parts[] = {
+        fr_src_abi_h,     fr_src_calls_h,     fr_src_operators_h,  fr_src_scalar_h, fr_src_vector_h,
+        fr_src_convert_h, fr_src_functions_h, fr_src_elementary_h, fr_src_sums_h,   fr_src_tile_h};
     fr_text text = fr_text_in(arena);
     fr_printf(&text, "#define FR_LANES %d\n", t->lanes);
     for (int i = 0; i < FR_COUNT(parts); i++) fr_printf(&text, "%s\n", parts[i]);

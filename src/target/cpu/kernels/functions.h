@@ -17,10 +17,19 @@ FR_INLINE fr_vec fr_horner(fr_vec x, const float *coefficients, int count) {
 
 FR_INLINE fr_vec fr_power_of_two(fr_vec rounded) { return (fr_vec)((fr_uvec)rounded << 23); }
 
-/* e^x / 2^n, where x - n ln 2 is within ln 2 / 2 of zero. ln 2 is split into two parts, the first
- * with few enough bits that its product with n is exact (Cody and Waite). */
-FR_INLINE fr_vec fr_exp_fraction(fr_vec x, fr_vec n) {
-    fr_vec r = fr_fma(n, fr_splat(-0x1.7f7d1cp-20f), fr_fma(n, fr_splat(-0x1.62e4p-1f), x));
+/* FR_ROUNDER + n, for the integer n that is nearest to x / ln 2. */
+FR_INLINE fr_vec fr_octaves_in(fr_vec x) {
+    return fr_fma(x, fr_splat(0x1.715476p0f), fr_splat(FR_ROUNDER));
+}
+
+/* x - n ln 2. ln 2 is split into two parts, the first with few enough bits that its product with n
+ * is exact (Cody and Waite). */
+FR_INLINE fr_vec fr_minus_octaves(fr_vec x, fr_vec n) {
+    return fr_fma(n, fr_splat(-0x1.7f7d1cp-20f), fr_fma(n, fr_splat(-0x1.62e4p-1f), x));
+}
+
+/* e^r for |r| up to ln 2 / 2. */
+FR_INLINE fr_vec fr_exp_near_zero(fr_vec r) {
     return FR_POLYNOMIAL(r, 0.00138145592f, 0.0083687352f, 0.041668389f, 0.166665211f, 0.49999994f,
                          1, 1);
 }
@@ -28,19 +37,27 @@ FR_INLINE fr_vec fr_exp_fraction(fr_vec x, fr_vec n) {
 /* e^x for x up to 88. From -87.7 down, the result is exactly 0. */
 FR_INLINE fr_vec fr_exp_bounded(fr_vec x) {
     x = fr_at_least(x, fr_splat(-88));
-    fr_vec rounded = fr_fma(x, fr_splat(0x1.715476p0f), fr_splat(FR_ROUNDER));
-    return fr_exp_fraction(x, rounded - FR_ROUNDER) * fr_power_of_two(rounded);
+    fr_vec rounded = fr_octaves_in(x);
+    return fr_exp_near_zero(fr_minus_octaves(x, rounded - FR_ROUNDER)) * fr_power_of_two(rounded);
 }
 
 /* 2^128 is not a float, though results just under it are; nor does fr_power_of_two make a denormal.
  * So the scaling by 2^n takes two multiplications. */
-FR_INLINE fr_vec fr_exp(fr_vec x) {
-    x = fr_at_most(fr_at_least(x, fr_splat(-104)), fr_splat(89));
-    fr_vec rounded = fr_fma(x, fr_splat(0x1.715476p0f), fr_splat(FR_ROUNDER));
+FR_INLINE fr_vec fr_times_power_of_two(fr_vec x, fr_vec rounded) {
     fr_vec first =
         fr_at_least(fr_at_most(rounded, fr_splat(FR_ROUNDER + 127)), fr_splat(FR_ROUNDER - 125));
-    return fr_exp_fraction(x, rounded - FR_ROUNDER) * fr_power_of_two(first) *
-           fr_power_of_two(rounded - first + FR_ROUNDER);
+    return x * fr_power_of_two(first) * fr_power_of_two(rounded - first + FR_ROUNDER);
+}
+
+/* Outside this range, e^x is 0 or infinite. */
+FR_INLINE fr_vec fr_exp_clamp(fr_vec x) {
+    return fr_at_most(fr_at_least(x, fr_splat(-104)), fr_splat(89));
+}
+
+FR_INLINE fr_vec fr_exp(fr_vec x) {
+    x = fr_exp_clamp(x);
+    fr_vec rounded = fr_octaves_in(x), r = fr_minus_octaves(x, rounded - FR_ROUNDER);
+    return fr_times_power_of_two(fr_exp_near_zero(r), rounded);
 }
 
 FR_INLINE fr_vec fr_sigmoid(fr_vec x) {
@@ -87,14 +104,18 @@ FR_INLINE fr_vec fr_gelu(fr_vec x) {
     return fr_fma(-t, fr_exp2_bounded(log2_phi), fr_at_least(x, fr_splat(0)));
 }
 
-/* x = 2^n (1 + f), with 1 + f between the square roots of 1/2 and 2. A denormal is first scaled up.
- */
-FR_INLINE fr_vec fr_log(fr_vec x) {
+/* Writes x as 2^n m, and returns m, which is between the square roots of 1/2 and 2. A denormal is
+ * first scaled up. */
+FR_INLINE fr_vec fr_split_octaves(fr_vec x, fr_vec *n) {
     fr_ivec denormal = x < 0x1p-126f;
     x = fr_blend(denormal, x * 0x1p23f, x);
     fr_ivec exponent = ((fr_ivec)x - 0x3f3504f3) >> 23;
-    fr_vec n = fr_to_float(exponent - (denormal & 23)),
-           f = (fr_vec)((fr_uvec)x - ((fr_uvec)exponent << 23)) - 1;
+    *n = fr_to_float(exponent - (denormal & 23));
+    return (fr_vec)((fr_uvec)x - ((fr_uvec)exponent << 23));
+}
+
+FR_INLINE fr_vec fr_log(fr_vec x) {
+    fr_vec n, f = fr_split_octaves(x, &n) - 1;
     fr_vec series = FR_POLYNOMIAL(f, -0.0763449669f, 0.127615765f, -0.131601825f, 0.142017573f,
                                   -0.166233569f, 0.200012267f, -0.250008196f, 0.333333313f, -0.5f);
     fr_vec y = fr_fma(n, fr_splat(0x1.62e4p-1f), f + fr_fma(series, f * f, n * 0x1.7f7d1cp-20f));

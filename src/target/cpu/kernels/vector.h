@@ -130,6 +130,21 @@ FR_INLINE fr_vec fr_sqrt(fr_vec x) {
     return x;
 }
 
+/* Whether a comparison holds in any lane. */
+FR_INLINE int fr_any(fr_ivec mask) {
+#if defined(FR_FMA) && FR_LANES == 16
+    return __builtin_ia32_cvtd2mask512(mask) != 0;
+#elif defined(FR_FMA)
+    return __builtin_ia32_movmskps256((fr_vec)mask) != 0;
+#elif defined(FR_X86_BINARY)
+    return __builtin_ia32_movmskps((fr_vec)mask) != 0;
+#else
+    int32_t any = 0;
+    FR_EACH_LANE (l) any |= mask[l];
+    return any != 0;
+#endif
+}
+
 FR_INLINE fr_vec fr_abs(fr_vec x) { return (fr_vec)((fr_ivec)x & INT32_MAX); }
 
 FR_INLINE fr_vec fr_with_sign_of(fr_vec positive, fr_vec sign) {
@@ -238,14 +253,3 @@ FR_ACROSS_LANES(sum)
 FR_ACROSS_LANES(product)
 FR_ACROSS_LANES(max)
 FR_ACROSS_LANES(min)
-
-/* These apply a scalar function that has no vector form to each lane. */
-FR_SHARED fr_vec fr_by_lane(double (*f)(double), fr_vec x) {
-    FR_EACH_LANE (l) x[l] = (float)f(x[l]);
-    return x;
-}
-
-FR_SHARED fr_vec fr_by_lanes(double (*f)(double, double), fr_vec x, fr_vec y) {
-    FR_EACH_LANE (l) x[l] = (float)f(x[l], y[l]);
-    return x;
-}
