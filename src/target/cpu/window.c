@@ -1,19 +1,19 @@
 /* Pooling, depthwise convolution, and convolution in narrow groups. All three use
- * kernels/window.c. */
+ * kernels/window.c, and pooling may use kernels/plane_pool.c instead. */
 #include <math.h>
 
 #include "ops/compose.h"
 #include "target/cpu/strategies.h"
 
-/* The kernel keeps a table of pointers on the stack and unrolls a row of taps, so it needs a small
- * window of at most two axes. */
+/* The kernel keeps a table of pointers on the stack, with up to ten for each tap. */
 static bool fits_kernel(fr_ints taps, const fr_window *window) {
-    enum { MAX_TAPS = 32, MAX_STEP = 32 };
-    for (int i = 0; i < taps.count; i++)
-        if (taps.at[i] > MAX_TAPS || window->strides.at[i] > MAX_STEP ||
-            window->dilations.at[i] > MAX_STEP)
-            return false;
-    return taps.count <= 2;
+    enum { MAX_TAPS = 1024, MAX_STEP = 1 << 20 };
+    double total = 1;
+    for (int i = 0; i < taps.count; i++) {
+        if (window->strides.at[i] > MAX_STEP || window->dilations.at[i] > MAX_STEP) return false;
+        total *= (double)taps.at[i];
+    }
+    return taps.count <= 3 && total <= MAX_TAPS;
 }
 
 /* The output pixels that a task computes at once. At stride 1, more pixels share more loads; but
@@ -51,7 +51,7 @@ static void add_knobs(const fr_lowering *l, fr_kernel *k, fr_val x, fr_dim width
 
 static fr_val end_window_kernel(const fr_lowering *l, fr_kernel *k, fr_val x, fr_val y,
                                 fr_ints taps, const fr_window *window) {
-    fr_window_parameters(k, "HW", x, y, taps, window);
+    fr_window_parameters(k, "DHW", x, y, taps, window);
     fr_kernel_size(k, "IMAGES", fr_extent(y, 0));
     fr_kernel_size(k, "CHANNELS", fr_extent(y, -1));
     k->attrs.flops = fr_elements(k->b, y);
@@ -112,7 +112,7 @@ const fr_strategy fr_cpu_depthwise = {"depthwise", &fr_op_conv, depthwise_cost, 
 static double pool_cost(const fr_lowering *l, const fr_node *n) {
     const fr_pool_attrs *attrs = n->attrs;
     return fr_dtype_of(n->out[0]) == FR_F32 && fits_kernel(attrs->taps, &attrs->window)
-               ? 0
+               ? 1
                : FR_DOES_NOT_APPLY;
 }
 
@@ -128,3 +128,61 @@ static void pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr
 }
 
 const fr_strategy fr_cpu_pool = {"pool", &fr_op_pool, pool_cost, pool_lower};
+
+/* Whether the lanes should hold the taps of one window, rather than neighbouring windows. */
+static bool pools_by_taps(const fr_node *n) {
+    enum { MANY_TAPS = 8, FAR_APART = 4 };
+    const fr_pool_attrs *attrs = n->attrs;
+    int last = attrs->taps.count - 1;
+    return attrs->window.dilations.at[last] == 1 && attrs->taps.at[last] >= MANY_TAPS &&
+           (attrs->window.strides.at[last] >= FAR_APART ||
+            fr_dim_range(fr_extent(n->out[0], -2)).high < FAR_APART);
+}
+
+static bool lies_in_planes(fr_val x) {
+    fr_view view = fr_locate(x).view;
+    return fr_dim_is(view.strides.at[view.strides.rank - 2], 1);
+}
+
+/* Planes win if the input lies that way already, or if its channels would leave most lanes idle. */
+static double plane_pool_cost(const fr_lowering *l, const fr_node *n) {
+    enum { MAX_ROWS = 1024, MAX_STEP = 1 << 20 };
+    const fr_pool_attrs *attrs = n->attrs;
+    fr_val x = n->in[0];
+    int last = attrs->taps.count - 1, lanes = l->target->lanes;
+    if (fr_dtype_of(x) != FR_F32 || last > 2 || fr_dim_range(fr_extent(x, -2)).high < lanes)
+        return FR_DOES_NOT_APPLY;
+    double rows = 1;
+    for (int i = 0; i <= last; i++) {
+        if (attrs->taps.at[i] > MAX_STEP || attrs->window.strides.at[i] > MAX_STEP ||
+            attrs->window.dilations.at[i] > MAX_STEP)
+            return FR_DOES_NOT_APPLY;
+        if (i < last) rows *= (double)attrs->taps.at[i];
+    }
+    bool few_channels = fr_dim_range(fr_extent(x, -1)).high <= lanes / 4;
+    return rows <= MAX_ROWS && (few_channels || lies_in_planes(x)) ? 0 : FR_DOES_NOT_APPLY;
+}
+
+static void plane_pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
+    const fr_pool_attrs *attrs = n->attrs;
+    fr_val x = n->in[0], y = n->out[0];
+    fr_type planes = y->type;
+    planes.shape.at[1] = fr_extent(y, -1);
+    for (int axis = 2; axis < fr_rank(y); axis++) planes.shape.at[axis] = fr_extent(y, axis - 1);
+    fr_kernel k = fr_kernel_begin(b, "plane_pool", &fr_template_plane_pool);
+    fr_kernel_operand(&k, "INPUT", fr_channels_first(b, x));
+    fr_kernel_size(&k, "PLANES", fr_dim_mul(fr_extent(y, 0), fr_extent(y, -1)));
+    fr_window_parameters(&k, "DHW", x, y, attrs->taps, &attrs->window);
+    fr_kernel_int(&k, "BY_TAPS", pools_by_taps(n));
+    fr_kernel_float(&k, "FILL", attrs->kind == FR_MAX ? -INFINITY : 0);
+    fr_kernel_define(&k, "COMBINE", attrs->kind == FR_MAX ? "fr_max" : "fr_sum");
+    fr_kernel_define(&k, "COMBINE_LANES", attrs->kind == FR_MAX ? "fr_lane_max" : "fr_lane_sum");
+    k.attrs.flops = fr_elements(b, y);
+    for (int i = 0; i < attrs->taps.count; i++)
+        k.attrs.flops = fr_dim_muli(k.attrs.flops, attrs->taps.at[i]);
+    fr_kernel_stream(&k, planes, fr_extent(y, -2));
+    out[0] = fr_channels_last(b, fr_kernel_end(&k));
+}
+
+const fr_strategy fr_cpu_plane_pool = {"plane_pool", &fr_op_pool, plane_pool_cost,
+                                       plane_pool_lower};

@@ -68,15 +68,26 @@ FR_NARROW_TYPE(i16, int16_t, "vpmovsxwd", "vpmovdw")
 FR_NARROW_TYPE(u16, uint16_t, "vpmovzxwd", "vpmovdw")
 
 /* Strided loads. A step that is known only at run time is usually 1, or 0 for an axis that is
- * broadcast, so those have fast paths. */
+ * broadcast, so those have fast paths. With a small constant step, whole vectors are loaded and
+ * their lanes picked; the last starts early, so as not to read past the last element. */
 #define FR_STRIDED_LOAD(suffix, type, vector)                                                      \
     FR_INLINE vector fr_load_every##suffix(const type *p, fr_index step, int n) {                  \
         vector v = {0};                                                                            \
         if (step == 1) return fr_load_some##suffix(p, n);                                          \
-        if (step == 0)                                                                             \
+        if (__builtin_constant_p(step) && step > 1 && step <= 4 && n == FR_LANES) {                \
+            FR_UNROLLED (part, 4) {                                                                \
+                if (part >= step) continue;                                                        \
+                const int start = (int)fr_min_index(part * FR_LANES, (step - 1) * (FR_LANES - 1)); \
+                const fr_ivec from = fr_lane_numbers() * (int)step - start;                        \
+                const fr_vec picked =                                                              \
+                    fr_permute((fr_vec)fr_load_some##suffix(p + start, n), from);                  \
+                v = (vector)fr_blend(from >= 0, picked, (fr_vec)v);                                \
+            }                                                                                      \
+        } else if (step == 0) {                                                                    \
             FR_FILL(v, (__typeof__(v[0]))*p);                                                      \
-        else                                                                                       \
+        } else {                                                                                   \
             for (int l = 0; l < n; l++) v[l] = p[l * step];                                        \
+        }                                                                                          \
         return v;                                                                                  \
     }
 

@@ -1,8 +1,8 @@
 /* Depthwise convolution and pooling of INPUT, a vector of channels at a time.
  *
- * Needs IMAGES, CHANNELS, and IN, OUT, TAPS, STRIDE, DILATION and PAD for _H and _W; FILL, the
+ * Needs IMAGES, CHANNELS, and IN, OUT, TAPS, STRIDE, DILATION and PAD for _D, _H and _W; FILL, the
  * value of the padding; and STEP(total, x, weight), which accumulates one tap. A convolution has
- * the operand WEIGHTS, of [TAPS_H, TAPS_W, GROUP_INPUTS, CHANNELS], where GROUP_INPUTS divides
+ * the operand WEIGHTS, of [taps..., GROUP_INPUTS, CHANNELS], where GROUP_INPUTS divides
  * FR_LANES. Pooling has none, and its STEP ignores `weight`.
  *
  * A task is PIXELS neighbours in a row of the result, which share most of their loads. It reads
@@ -10,23 +10,35 @@
  * code. */
 
 #define SPAN ((PIXELS - 1) * STRIDE_W + (TAPS_W - 1) * DILATION_W + 1)
+#define TAP_ROWS (TAPS_D * TAPS_H)
 
-typedef const float *k_table[TAPS_H][SPAN];
+/* A row of the table has each pixel that the windows span. But if most of those lie between the
+ * taps, it has an entry for each tap of each window. */
+#define SPARSE (SPAN > PIXELS * TAPS_W)
+#define ENTRIES (SPARSE ? PIXELS * TAPS_W : SPAN)
+#define ENTRY(p, w) (SPARSE ? (p) + (w)*PIXELS : (p)*STRIDE_W + (w)*DILATION_W)
+#define OFFSET_OF(entry)                                                                           \
+    (SPARSE ? (entry) % PIXELS * STRIDE_W + (entry) / PIXELS * DILATION_W : (entry))
 
-/* Accumulates row `h` of the taps. If groups have several input channels, each lane reads channel
- * `member` of its own group. */
+/* The taps that are unrolled at once. */
+#define RUN (TAPS_W > 32 ? 8 : TAPS_W)
+
+typedef const float *k_table[TAP_ROWS][ENTRIES];
+
+/* Accumulates `count` taps of row `h`, from `first` on. If groups have several input channels, each
+ * lane reads channel `member` of its own group. */
 FR_INLINE void k_add_taps(const k_args *a, fr_vec *total, const float *const *pixels, int h,
-                          int member, fr_index channel, int n) {
+                          int first, int count, int member, fr_index channel, int n) {
 #ifdef WEIGHTS
-    const float *weights =
-        (const float *)a->at[WEIGHTS] + (h * TAPS_W * GROUP_INPUTS + member) * CHANNELS + channel;
+    const float *weights = (const float *)a->at[WEIGHTS] +
+                           ((h * TAPS_W + first) * GROUP_INPUTS + member) * CHANNELS + channel;
 #endif
-    FR_UNROLLED (w, TAPS_W) {
+    FR_UNROLLED (w, count) {
 #ifdef WEIGHTS
         fr_vec weight = fr_load_some(weights + w * GROUP_INPUTS * CHANNELS, n);
 #endif
         FR_UNROLLED (p, PIXELS) {
-            fr_vec x = fr_load_some(pixels[p * STRIDE_W + w * DILATION_W] + channel, n);
+            fr_vec x = fr_load_some(pixels[ENTRY(p, first + w)] + channel, n);
             if (GROUP_INPUTS > 1)
                 x = fr_permute(x, (fr_lane_numbers() & -(int)GROUP_INPUTS) + member);
             total[p] = STEP(total[p], x, weight);
@@ -38,30 +50,39 @@ FR_INLINE void k_channels(const k_args *a, k_table table, fr_index pixel, int va
                           fr_index channel, int n) {
     fr_vec total[PIXELS];
     FR_UNROLLED (p, PIXELS) total[p] = fr_splat(FILL);
-    if (PREFETCH) { /* for the next task, the rows that no earlier window has read */
+    /* For the next task, the rows that no earlier window has read. */
+    if (PREFETCH && !SPARSE && STRIDE_H * STRIDE_W <= 64) {
         FR_UNROLLED (h, fr_min_index(STRIDE_H, TAPS_H))
             FR_UNROLLED (w, fr_min_index(PIXELS * STRIDE_W, SPAN))
-                __builtin_prefetch(table[TAPS_H - 1 - h][SPAN - 1 - w] + channel +
+                __builtin_prefetch(table[TAP_ROWS - 1 - h][ENTRIES - 1 - w] + channel +
                                    PIXELS * STRIDE_W * CHANNELS);
     }
     FR_UNROLL(UNROLL)
-    for (int h = 0; h < TAPS_H; h++) {
+    for (int h = 0; h < TAP_ROWS; h++) {
 #pragma GCC unroll 1
-        for (int member = 0; member < GROUP_INPUTS; member++)
-            k_add_taps(a, total, table[h], h, member, channel, n);
+        for (int member = 0; member < GROUP_INPUTS; member++) {
+            for (int w = 0; w + RUN <= TAPS_W; w += RUN)
+                k_add_taps(a, total, table[h], h, w, RUN, member, channel, n);
+            if (TAPS_W % RUN)
+                k_add_taps(a, total, table[h], h, TAPS_W / RUN * RUN, TAPS_W % RUN, member, channel,
+                           n);
+        }
     }
     FR_UNROLLED (p, PIXELS)
         if (OUT_W % PIXELS == 0 || p < valid) k_emit(a, pixel + p, channel, total[p], n);
 }
 
 FR_INLINE void k_fill_table(const k_args *a, k_table table, const float *padding, fr_index image,
-                            fr_index top, fr_index left) {
-    for (int h = 0; h < TAPS_H; h++) {
-        fr_index y = top + h * DILATION_H, start = ((image * IN_H + y) * IN_W + left) * CHANNELS;
-        uint64_t width = (uint64_t)y < (uint64_t)IN_H ? IN_W : 0;
-        FR_UNROLLED (w, SPAN)
-            table[h][w] = (uint64_t)(left + w) < width
-                              ? (const float *)a->at[INPUT] + (start + w * CHANNELS)
+                            fr_index front, fr_index top, fr_index left) {
+    for (int h = 0; h < TAP_ROWS; h++) {
+        const int slice = TAPS_D == 1 ? 0 : h / TAPS_H;
+        fr_index z = front + slice * DILATION_D, y = top + (h - slice * TAPS_H) * DILATION_H;
+        fr_index start = (((image * IN_D + z) * IN_H + y) * IN_W + left) * CHANNELS;
+        uint64_t width = (uint64_t)z < (uint64_t)IN_D && (uint64_t)y < (uint64_t)IN_H ? IN_W : 0;
+        FR_UNROLL(32)
+        for (int e = 0; e < ENTRIES; e++)
+            table[h][e] = (uint64_t)(left + OFFSET_OF(e)) < width
+                              ? (const float *)a->at[INPUT] + (start + OFFSET_OF(e) * CHANNELS)
                               : padding;
     }
 }
@@ -72,23 +93,25 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
         fr_store((float *)scratch + c, fr_splat(FILL));
     const fr_index runs = fr_ceil_div(OUT_W, PIXELS);
     fr_index image = begin, run = fr_next_digit(&image, runs), y = fr_next_digit(&image, OUT_H);
+    fr_index z = OUT_D == 1 ? 0 : fr_next_digit(&image, OUT_D);
     for (fr_index task = begin; task < end; task++) {
         k_table table;
-        fr_index x = run * PIXELS, pixel = (image * OUT_H + y) * OUT_W + x, c = 0;
+        fr_index x = run * PIXELS, pixel = ((image * OUT_D + z) * OUT_H + y) * OUT_W + x, c = 0;
         int valid = (int)fr_min_index(OUT_W - x, PIXELS);
-        k_fill_table(a, table, scratch, image, y * STRIDE_H - PAD_H, x * STRIDE_W - PAD_W);
+        k_fill_table(a, table, scratch, image, z * STRIDE_D - PAD_D, y * STRIDE_H - PAD_H,
+                     x * STRIDE_W - PAD_W);
         for (; c + FR_LANES <= CHANNELS; c += FR_LANES)
             k_channels(a, table, pixel, valid, c, FR_LANES);
         if (CHANNELS % FR_LANES) k_channels(a, table, pixel, valid, c, CHANNELS % FR_LANES);
-        if (!fr_count_on(&run, runs) && !fr_count_on(&y, OUT_H)) image++;
+        if (!fr_count_on(&run, runs) && !fr_count_on(&y, OUT_H) && !fr_count_on(&z, OUT_D)) image++;
     }
 }
 
 static int k_run(k_args *a) {
     if (CHANNELS == 0) return 0; /* the other sizes of an empty tensor can be enormous */
-    fr_index tasks = IMAGES * OUT_H * fr_ceil_div(OUT_W, PIXELS),
+    fr_index tasks = IMAGES * OUT_D * OUT_H * fr_ceil_div(OUT_W, PIXELS),
              vectors = fr_ceil_div(CHANNELS, FR_LANES);
-    double cycles = (double)tasks * vectors * PIXELS * (TAPS_H * TAPS_W * GROUP_INPUTS + 2);
+    double cycles = (double)tasks * vectors * PIXELS * (TAP_ROWS * TAPS_W * GROUP_INPUTS + 2);
     return fr_parallel_with_scratch(a->run, k_tasks, a, tasks, (vectors + 1) * sizeof(fr_vec),
                                     fr_override_cost(cycles, SPREAD));
 }

@@ -1,0 +1,89 @@
+/* BATCHES products of X[M, K] by Y[K, N], where M is a small constant and Y is not packed. Reading
+ * Y takes all the time, so it is read once, in the order in which it lies: by rows if Y_COLUMN_STEP
+ * is 1, and otherwise by columns, for which Y_ROW_STEP and X_DEPTH_STEP must be 1.
+ *
+ * Follows matmul_rows.c. A task is a band of BAND columns. */
+
+/* Adds `terms` rows of Y to the band's sums. They start from 0, which shortens the chain of
+ * roundings. */
+FR_INLINE void k_add_rows(const k_args *a, float *sums, const float *x, const float *y, int terms,
+                          fr_index columns) {
+    FR_ALONG(j, n, columns, {
+        fr_vec sum[M];
+        FR_UNROLLED (r, M) sum[r] = fr_splat(0);
+        FR_UNROLLED (k, terms) {
+            fr_vec row = fr_load_some(y + k * Y_ROW_STEP + j, n);
+            FR_UNROLLED (r, M)
+                sum[r] = fr_fma(fr_splat(x[r * X_ROW_STEP + k * X_DEPTH_STEP]), row, sum[r]);
+        }
+        FR_UNROLLED (r, M) fr_store(sums + r * BAND + j, fr_load(sums + r * BAND + j) + sum[r]);
+    });
+}
+
+FR_INLINE void k_by_rows(const k_args *a, float *sums, const float *x, const float *y,
+                         fr_index depth, fr_index columns) {
+    enum { TERMS = 8 };
+    fr_index k = 0;
+    for (; k + TERMS <= depth; k += TERMS)
+        k_add_rows(a, sums, x + k * X_DEPTH_STEP, y + k * Y_ROW_STEP, TERMS, columns);
+    for (; k < depth; k++)
+        k_add_rows(a, sums, x + k * X_DEPTH_STEP, y + k * Y_ROW_STEP, 1, columns);
+}
+
+/* Sets sums[r][l] to the products of row r with one column, still spread over the lanes. */
+FR_INLINE void k_dot(const k_args *a, fr_vec sums[][FR_LANES], int l, const float *x,
+                     const float *y, fr_index depth) {
+    enum { AHEAD = 512 };
+    fr_vec sum[M];
+    FR_UNROLLED (r, M) sum[r] = fr_splat(0);
+    FR_ALONG(k, n, depth, {
+        fr_vec column = fr_load_some(y + k, n);
+        __builtin_prefetch((const void *)((uintptr_t)(y + k) + AHEAD * sizeof(float)));
+        FR_UNROLLED (r, M) sum[r] = fr_fma(fr_load_some(x + r * X_ROW_STEP + k, n), column, sum[r]);
+    });
+    FR_UNROLLED (r, M) sums[r][l] = sum[r];
+}
+
+FR_INLINE void k_by_columns(const k_args *a, float *sums, const float *x, const float *y,
+                            fr_index depth, fr_index columns) {
+    for (fr_index j = 0; j < columns; j += FR_LANES) {
+        fr_vec dots[M][FR_LANES];
+        FR_EACH_LANE (l)
+            k_dot(a, dots, l, x, y + (j + l) * Y_COLUMN_STEP, j + l < columns ? depth : 0);
+        for (int r = 0; r < M; r++) {
+            FR_REDUCE_EACH(dots[r], fr_sum)
+            fr_store(sums + r * BAND + j, fr_load(sums + r * BAND + j) + dots[r][0]);
+        }
+    }
+}
+
+static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
+    FR_LOCAL_ARGS(k_args, a, shared);
+    float *sums = scratch;
+    fr_index batch = begin, band = fr_next_digit(&batch, fr_ceil_div(N, BAND));
+    for (fr_index task = begin; task < end; task++) {
+        const fr_index first = band * BAND, columns = fr_min_index(N - first, BAND);
+        const float *x = (const float *)a->at[X] + X_OFFSET + BATCH_OFFSET(batch, X);
+        const float *y =
+            (const float *)a->at[Y] + Y_OFFSET + Y_BATCH_START(batch) + first * Y_COLUMN_STEP;
+        for (int r = 0; r < M; r++)
+            for (fr_index j = 0; j < columns; j += FR_LANES)
+                fr_store(sums + r * BAND + j, fr_splat(0));
+        for (fr_index k = 0; k < K; k += DEPTH) {
+            if (Y_COLUMN_STEP == 1)
+                k_by_rows(a, sums, x + k * X_DEPTH_STEP, y + k * Y_ROW_STEP,
+                          fr_min_index(K - k, DEPTH), columns);
+            else
+                k_by_columns(a, sums, x + k, y + k, fr_min_index(K - k, DEPTH), columns);
+        }
+        for (int r = 0; r < M; r++)
+            FR_ALONG(j, n, columns,
+                     k_emit(a, RESULT_ROW(batch, r), first + j, fr_load(sums + r * BAND + j), n));
+        if (!fr_count_on(&band, fr_ceil_div(N, BAND))) batch++;
+    }
+}
+
+static int k_run(k_args *a) {
+    return fr_parallel_with_scratch(a->run, k_tasks, a, BATCHES * fr_ceil_div(N, BAND),
+                                    M * BAND * sizeof(float), 2.0 * BATCHES * N * K / FR_LANES);
+}

@@ -1,0 +1,73 @@
+/* The kernels for windows, products and reductions of unusual shapes, on each vector width. */
+#include "support/targets.h"
+
+static void assert_right_on_cpus(fr_arena *arena, const char *text, const char *strategy,
+                                 const fr_ints *sizes, double tolerance) {
+    for (const char *const *target = kernel_targets(arena); *target; target++)
+        if (!target_named(arena, *target).device)
+            assert_right_on(arena, *target, text, strategy, sizes, tolerance);
+}
+
+ARENA_TEST(long_dilated_and_deep_windows) {
+    assert_right_on_cpus(
+        arena,
+        "graph(%x: f32[n, 3, 4, w, 17], %line: f32[n, w, 16]) {\n"
+        "  %a = conv %x, f32[2, 3, 2, 1, 17](random 1) strides=[2, 1, 1] dilations=[1, 2, 40] "
+        "before=[1, 2, 30] after=[1, 2, 11] groups=17\n"
+        "  %b = conv %line, f32[35, 1, 16](random 2) strides=[2] dilations=[1] before=[20] "
+        "after=[14] groups=16\n"
+        "  return %a, %b\n"
+        "}",
+        "depthwise", SIZES(FR_INTS(1, 1), FR_INTS(2, 47), FR_INTS(0, 3)), 1e-5);
+}
+
+ARENA_TEST(pools_of_planes) {
+    assert_right_on_cpus(
+        arena,
+        "graph(%x: f32[n, 2, 3, 5, w], %line: f32[n, w, 1]) {\n"
+        "  %t = transpose %x perm=[0, 2, 3, 4, 1]\n"
+        "  %a = pool %t taps=[2, 3, 3] kind=max strides=[1, 2, 2] dilations=[2, 1, 2] "
+        "before=[1, 1, 3] after=[0, 1, 1]\n"
+        "  %b = pool %line taps=[70] kind=sum strides=[5] dilations=[1] before=[40] after=[29]\n"
+        "  return %a, %b\n"
+        "}",
+        "plane_pool", SIZES(FR_INTS(1, 1), FR_INTS(2, 32), FR_INTS(0, 3), FR_INTS(3, 211)), 1e-5);
+}
+
+ARENA_TEST(few_rows_against_a_fed_matrix) {
+    assert_right_on_cpus(
+        arena,
+        "graph(%x: f32[2, 3, k], %y: f32[2, k, n], %z: f32[n, k], %v: f32[1, k]) {\n"
+        "  %a = matmul %x, %y\n"
+        "  %t = transpose %z perm=[1, 0]\n"
+        "  %b = matmul %v, %t\n"
+        "  %c = abs %b\n"
+        "  return %a, %c\n"
+        "}",
+        "few_rows",
+        SIZES(FR_INTS(1, 1), FR_INTS(0, 5), FR_INTS(5, 0), FR_INTS(37, 531), FR_INTS(4101, 19)),
+        2e-4);
+}
+
+ARENA_TEST(products_of_other_types) {
+    assert_right_on_cpus(
+        arena,
+        "graph(%x: f64[2, m, k], %y: f64[2, k, n], %i: i32[m, k], %j: i32[n, k]) {\n"
+        "  %a = matmul %x, %y\n"
+        "  %t = transpose %j perm=[1, 0]\n"
+        "  %b = matmul %i, %t\n"
+        "  return %a, %b\n"
+        "}",
+        "typed_matmul",
+        SIZES(FR_INTS(1, 1, 1), FR_INTS(3, 0, 5), FR_INTS(0, 2, 5), FR_INTS(135, 259, 37)), 1e-12);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(long_dilated_and_deep_windows),
+        cmocka_unit_test(pools_of_planes),
+        cmocka_unit_test(few_rows_against_a_fed_matrix),
+        cmocka_unit_test(products_of_other_types),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
