@@ -104,8 +104,7 @@ ARENA_TEST(powers_are_within_bounds) {
     const char *text =
         fr_format(arena, "graph(%%x: f32[%d], %%y: f32[%d]) {\n%%0 = pow %%x, %%y\nreturn %%0\n}",
                   SAMPLES, SAMPLES);
-    fr_tensor in[2] = {samples(arena)};
-    in[1] = exponents_for(arena, in[0].data);
+    fr_tensor bases = samples(arena), in[] = {bases, exponents_for(arena, bases.data)};
     for (const char *const *target = kernel_targets(arena); *target; target++) {
         built b = build_for(arena, *target, text, NULL);
         const float *x = in[0].data, *y = in[1].data, *z = run_built(arena, &b, in)->data;
