@@ -4,6 +4,7 @@ project(ferrule VERSION 0.1.0 LANGUAGES C)
 option(FERRULE_TESTS "Build the C tests (needs cmocka)" OFF)
 option(FERRULE_PYTHON "Build the Python package, in python/ under the build folder" OFF)
 option(FERRULE_WERROR "Treat warnings as errors" OFF)
+set(FERRULE_ONNXRUNTIME_HEADERS "" CACHE PATH "The folder of onnxruntime_c_api.h, for the target onnxruntime")
 set(FERRULE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -81,6 +82,10 @@ target_link_libraries(ferrule PRIVATE ${command_libraries})
 
 if(FERRULE_PYTHON)
   add_subdirectory(python)
+endif()
+
+if(FERRULE_ONNXRUNTIME_HEADERS)
+  add_subdirectory(ort EXCLUDE_FROM_ALL)
 endif()
 
 if(FERRULE_TESTS)

@@ -1,10 +1,12 @@
 # make               the libraries and the command, in build/
+# make onnxruntime   libonnxruntime.so.1, in build/onnxruntime/; downloads its header with micromamba
 # make demo          compile and run a small digit classifier
 # make test          the C, Python and PyTorch tests, with a sample of each long sweep
 # make test-all      those, and then the rest of the sweeps
 # make test-models   trained models, and applications of them, against ONNX Runtime; downloads
 #                    several GB the first time
 # make test-packaging  emitted C, the wheel, and a Ray cluster; likewise
+# make test-onnxruntime  clients of ONNX Runtime, on that library and on ours; likewise
 # make test-random   GRAPHS=20000 random graphs, PROGRAMS=500 PyTorch programs, and the size algebra
 # make fuzz          each parser for SECONDS=600, under ASan and UBSan
 # make dist          a wheel and a source distribution, in dist/
@@ -28,15 +30,21 @@ CONFIGURE = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 VENV = $(CURDIR)/.venv/bin
 PIP_INSTALL = $(VENV)/pip install --quiet --disable-pip-version-check
 RUN_PYTHON = PYTHONPATH=$(abspath $(BUILD))/python $(VENV)/python
-SOURCES = $(shell find cli examples include python src tests -name '*.[ch]')
+SOURCES = $(shell find cli examples include ort python src tests -name '*.[ch]' -o -name '*.cpp')
+ORT = .cache/onnxruntime
+ORT_HEADERS = $(CURDIR)/$(ORT)/include/onnxruntime/core/session
 
 .PHONY: all demo test test-all test-c test-python test-pytorch sweep-c sweep-python sweep-pytorch \
-        test-models test-packaging test-random fuzz \
+        test-models test-packaging test-random fuzz onnxruntime test-onnxruntime \
         dist bench lint clean packages test-packages configure-tests test-build
 
 all: packages
 	$(CONFIGURE)
 	cmake --build $(BUILD) -j $(JOBS)
+
+onnxruntime: packages $(ORT)/installed
+	$(CONFIGURE) -DFERRULE_ONNXRUNTIME_HEADERS=$(ORT_HEADERS)
+	cmake --build $(BUILD) -j $(JOBS) --target onnxruntime ferrule
 
 demo: all
 	$(BUILD)/ferrule compile examples/digits/digits.onnx -o $(BUILD)/digits.frl
@@ -80,6 +88,10 @@ test-packaging: test-build .venv/models.installed .venv/packaging.installed .ven
 	@scripts/install-packages git iproute2
 	FERRULE_TEST_MODELS=$(MODELS) $(RUN_PYTHON) -m pytest -v tests/packaging
 
+test-onnxruntime: onnxruntime .venv/ort.installed
+	$(MAKE) onnxruntime BUILD=$(BUILD)-sanitized CMAKE_FLAGS=-DFERRULE_SANITIZE=address,undefined
+	FERRULE_TEST_BUILD=$(BUILD) FERRULE_TEST_ONNXRUNTIME=$(ORT) $(VENV)/python -m pytest -v tests/ort
+
 test-random: test-build $(TORCH)/torch.installed
 	$(BUILD)/tests/c/test_dim 1000000
 	$(BUILD)/tests/c/test_random_graphs 0 $$(($(GRAPHS) / 100))
@@ -102,15 +114,20 @@ bench: test-build .venv/models.installed
 	$(RUN_PYTHON) bench/race.py $(MODELS) $(NAMES) \
 	    --peers onnxruntime openvino torch torch.compile
 
-lint: configure-tests .venv/lint.installed
+# clang-tidy reads ort/ and tests/ort only where ONNX Runtime's header has been fetched.
+HAS_ORT = $(wildcard $(ORT)/installed)
+TIDIED = $(filter-out $(if $(HAS_ORT),,ort/% tests/ort/%),$(filter %.c,$(SOURCES)))
+
+lint: configure-tests .venv/lint.installed $(if $(HAS_ORT),onnxruntime)
 	@scripts/install-packages clang-format clang-tidy
 	@echo clang-format; clang-format --dry-run --Werror $(SOURCES)
 	$(VENV)/ruff format --check .
 	$(VENV)/ruff check .
 	$(VENV)/mypy
 	$(VENV)/python scripts/check_layers.py
-	@echo clang-tidy; printf '%s\n' $(filter %.c,$(SOURCES)) | grep -v -e /kernels/ -e /vad/ | \
-	    xargs -n 4 -P $(JOBS) clang-tidy -p $(BUILD) --quiet --extra-arg=-fno-caret-diagnostics
+	@echo clang-tidy; printf '%s\n' $(TIDIED) | grep -v -e /kernels/ -e /vad/ | \
+	    xargs -n 4 -P $(JOBS) clang-tidy -p $(BUILD) --quiet --extra-arg=-fno-caret-diagnostics \
+	    --extra-arg=-isystem$(ORT_HEADERS)
 
 clean:
 	rm -rf $(BUILD)
@@ -137,6 +154,11 @@ test-packages: packages
 	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge python=3.11 pip \
 	    "pytorch=$$(sed -n 's/^torch==//p' $<)=cpu*"
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+$(ORT)/installed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge \
+	    "onnxruntime-cpp=1.24.2=*cpu"
 	@touch $@
 
 # Optimum needs an older transformers than the other models do.

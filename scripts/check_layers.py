@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PAGE = "docs/architecture.md"
-PRODUCT = ["include", "src", "cli", "python"]
+PRODUCT = ["include", "src", "cli", "python", "ort"]
 INCLUDE_PATH = [Path("include"), Path("src")]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 

@@ -1,0 +1,138 @@
+"""Programs that are linked against ONNX Runtime, run with each library in LD_LIBRARY_PATH."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+HERE = Path(__file__).parent
+FLOAT = re.compile(r"-?\d\.\d{8}e[-+]\d+")
+LAYER = """
+<ir_version: 9, opset_import: ["": 17], producer_name: "maker", domain: "org.example",
+ model_version: 7, doc_string: "A layer", metadata_props: ["speaker": "Zoë"]>
+layer (float[rows, 16] x, float[1] gain)
+    => (float[rows, 16] y, float[rows, 16] same, float total, int64[2, ?] positive)
+    <float[1] gain = {1.5}, float zero = {0}>
+{
+    product = MatMul(x, w)
+    squashed = Tanh(product)
+    y = Mul(squashed, gain)
+    same = Identity(x)
+    total = ReduceSumSquare<keepdims = 0>(y)
+    above = Greater(x, zero)
+    positive = NonZero(above)
+}
+"""
+
+
+def parse(graph):
+    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> {graph}')
+
+
+@pytest.fixture(scope="module")
+def real():
+    return Path(os.environ["FERRULE_TEST_ONNXRUNTIME"]).resolve()
+
+
+@pytest.fixture(scope="module")
+def sanitized(build):
+    return Path(f"{build}-sanitized/onnxruntime")
+
+
+@pytest.fixture(scope="module")
+def layer(tmp_path_factory):
+    model = onnx.parser.parse_model(LAYER)
+    weights = np.random.default_rng(0).normal(0, 0.25, (16, 16)).astype(np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    model.graph.doc_string = "Its graph"
+    path = tmp_path_factory.mktemp("model") / "layer.onnx"
+    onnx.save(model, path)
+    return path
+
+
+def link(source, real, folder):
+    compiler = ["c++", "-std=c++17"] if source.endswith(".cpp") else ["cc", "-std=c11"]
+    headers = real / "include/onnxruntime/core/session"
+    flags = ["-g", "-Wall", "-Werror", "-fsanitize=address,undefined", "-isystem", headers]
+    library = [real / "lib/libonnxruntime.so", "-Wl,--allow-shlib-undefined", "-pthread"]
+    program = folder / "program"
+    subprocess.run([*compiler, *flags, HERE / source, *library, "-o", program], check=True)
+    return program
+
+
+@pytest.fixture(scope="module", params=["client.c", "client.cpp"])
+def client(request, real, tmp_path_factory):
+    return link(request.param, real, tmp_path_factory.mktemp("client"))
+
+
+@pytest.fixture
+def expected(run, client, layer, real):
+    return run(client, layer, LD_LIBRARY_PATH=real / "lib", ASAN_OPTIONS="detect_leaks=0")
+
+
+def assert_same(actual, expected):
+    assert FLOAT.sub("#", actual).splitlines() == FLOAT.sub("#", expected).splitlines()
+    ours, theirs = (np.array(FLOAT.findall(text), float) for text in (actual, expected))
+    assert len(theirs) > 100
+    np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+
+
+def test_only_the_library_path_changes(run, client, layer, expected, sanitized, tmp_path):
+    assert_same(run(client, layer, LD_LIBRARY_PATH=sanitized), expected)
+    assert any((tmp_path / "cache").iterdir()), "Ferrule compiled nothing"
+
+
+def test_an_exported_store_needs_no_compiler(run, client, layer, expected, build, tmp_path):
+    library = {"LD_LIBRARY_PATH": build / "onnxruntime"}
+    run(client, layer, **library)
+    run(build / "ferrule", "cache", "export", "store")
+    bare = library | {"PATH": "", "FERRULE_CC": "absent-cc", "FERRULE_CACHE_DIR": "empty"}
+    assert "absent-cc" in run(client, layer, status=1, **bare)
+    assert_same(run(client, layer, FERRULE_PREBUILT_DIR=tmp_path / "store", **bare), expected)
+
+
+def test_what_is_missing_is_named(run, real, layer, sanitized, tmp_path):
+    graphs = {
+        "strings.onnx": "g (string[n] x) => (string[n] y) { y = Identity(x) }",
+        "list.onnx": "g (float[n] x) => (seq(float[n]) y) { y = SequenceConstruct(x, x) }",
+    }
+    for name, graph in graphs.items():
+        onnx.save(parse(graph), tmp_path / name)
+    program = link("refusals.c", real, tmp_path)
+    lines = run(program, layer, *graphs, LD_LIBRARY_PATH=sanitized).splitlines()
+    patterns = [
+        "9 .* RegisterCustomOpsLibrary_V2",
+        "9 .* GetCompileApi",
+        "9 .* function 1023 of OrtApi",
+        "9 .* not strings",
+        "9 .* not sequences or maps",
+        '9 .* not "Cuda"',
+        '2 .* entry "ferrule.weight"',
+        '2 ferrule.winograd must be "0" or "1"',
+        "0 $",
+        "2 .*int3",
+        "9 .*string",
+        "9 .*sequence",
+    ]
+    for line, pattern in zip(lines, patterns, strict=True):
+        assert re.match(pattern, line)
+
+
+@pytest.mark.parametrize("release", ["1.17.0", "1.20.1", "1.24.4", "1.32.0"])
+def test_programs_of_other_releases_start(run, real, build, tmp_path, release):
+    """The program is linked against a library that has nothing but that release's symbol."""
+    (tmp_path / "versions").write_text(f"VERS_{release} {{ global: OrtGetApiBase; }};")
+    (tmp_path / "library.c").write_text("void OrtGetApiBase(void) {}")
+    (tmp_path / "main.c").write_text(
+        "#include <onnxruntime_c_api.h>\n#include <stdio.h>\nint main(void) {"
+        f"puts(OrtGetApiBase()->GetApi({release.split('.')[1]})->GetBuildInfoString()); }}"
+    )
+    flags = "-Wl,--version-script,versions,-soname,libonnxruntime.so.1"
+    run("cc", "-shared", flags, "library.c", "-o", "library.so")
+    run("cc", f"-I{real}/include/onnxruntime/core/session", "main.c", "library.so")
+    assert f"VERS_{release}" in run("readelf", "--version-info", "a.out")
+    assert re.fullmatch("Ferrule .*\n", run("./a.out", LD_LIBRARY_PATH=build / "onnxruntime"))
