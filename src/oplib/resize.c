@@ -191,6 +191,21 @@ static bool widens_last_filter(fr_val x, const fr_resize_axis *axes, const fr_re
     return fr_dim_holds(fr_dim_le(fr_extent(x, -1), size)) != FR_YES;
 }
 
+/* The last axis costs the most, so it is resized when the image is smallest: after the axes that
+ * shrink, and before the others. If its filter is `widened`, it comes last. */
+static fr_ints order_of_axes(fr_val x, const fr_resize_axis *axes, bool widened) {
+    fr_ints order = {0}, late = {0};
+    for (int axis = 0; axis < fr_rank(x); axis++) {
+        fr_dim size = axes[axis].size;
+        bool shrinks = size && axis < fr_rank(x) - 1 &&
+                       fr_dim_holds(fr_dim_lt(size, fr_extent(x, axis))) == FR_YES;
+        fr_ints *list = widened || shrinks ? &order : &late;
+        list->at[list->count++] = axis;
+    }
+    while (late.count > 0) order.at[order.count++] = late.at[--late.count];
+    return order;
+}
+
 static fr_val as_float(fr_builder *b, fr_val x) {
     fr_dtype dtype = fr_dtype_of(x);
     if (fr_is_float(dtype)) return fr_widen(b, x);
@@ -200,11 +215,10 @@ static fr_val as_float(fr_builder *b, fr_val x) {
 fr_val fr_resize(fr_builder *b, fr_val x, const fr_resize_axis *axes, fr_resize_options options) {
     bool filters = options.kind != FR_NEAREST, crops = options.mapping == FR_CROP;
     fr_val y = filters ? as_float(b, x) : x, inside = NULL;
-    /* The last axis costs the most, so it is resized when the image is smallest: first, as most
-     * resizes enlarge, or last if the image shrinks. */
     bool shrinks = widens_last_filter(x, axes, &options);
+    fr_ints order = order_of_axes(x, axes, shrinks);
     for (int i = 0, last = fr_rank(x) - 1; i <= last && !fr_failed(b); i++) {
-        int axis = shrinks ? i : last - i;
+        int axis = (int)order.at[i];
         const fr_resize_axis *a = &axes[axis];
         if (!a->size) continue;
         int64_t factor = whole_factor(fr_extent(y, axis), a);

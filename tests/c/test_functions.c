@@ -114,8 +114,26 @@ ARENA_TEST(powers_are_within_bounds) {
     }
 }
 
+ARENA_TEST(float64_tanh_is_within_bounds) {
+    enum { COUNT = 1 << 14, ULPS = 4 };
+    double *x = FR_NEW(arena, double, COUNT);
+    for (int i = 0; i < COUNT; i++) x[i] = i % 2 ? (i - 8000) / 371.0 : pow(-1.07, i / 2.0 - 4000);
+    memcpy(x, (double[]){0, -0.0, INFINITY, -INFINITY}, 4 * sizeof *x);
+    const char *text =
+        fr_format(arena, "graph(%%x: f64[%d]) {\n%%0 = tanh %%x\nreturn %%0\n}", COUNT);
+    for (const char *const *target = kernel_targets(arena); *target; target++) {
+        if (strcmp(*target, tested_device()) == 0) continue;
+        built b = build_for(arena, *target, text, NULL);
+        const double *y = run_built(arena, &b, &(fr_tensor){FR_F64, FR_INTS(COUNT), x})->data;
+        for (int i = 0; i < COUNT; i++)
+            if (!(fabsl(y[i] - tanhl(x[i])) <= ULPS * DBL_EPSILON / 2 * fabs(y[i])))
+                fail_msg("%s: tanh(%.17g) is %.17g", *target, x[i], y[i]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(errors_are_within_bounds),
-                                       cmocka_unit_test(powers_are_within_bounds)};
+                                       cmocka_unit_test(powers_are_within_bounds),
+                                       cmocka_unit_test(float64_tanh_is_within_bounds)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

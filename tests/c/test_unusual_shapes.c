@@ -62,12 +62,62 @@ ARENA_TEST(products_of_other_types) {
         SIZES(FR_INTS(1, 1, 1), FR_INTS(3, 0, 5), FR_INTS(0, 2, 5), FR_INTS(135, 259, 37)), 1e-12);
 }
 
+/* Rounding makes ties, and the logarithm NaNs and infinities. */
+ARENA_TEST(large_reductions_and_positions) {
+    assert_right_on_cpus(arena,
+                         "graph(%x: f32[2, 70, 1031], %d: f64[300, 130]) {\n"
+                         "  %a = reduce %x kind=sum axes=[0, 1]\n"
+                         "  %b = reduce %d kind=sum axes=[0]\n"
+                         "  %h = reduce %d kind=sum axes=[1]\n"
+                         "  %scaled = mul %x, f32(3)\n"
+                         "  %ties = round %scaled\n"
+                         "  %c = reduce %ties kind=argmax axes=[1]\n"
+                         "  %e = reduce %ties kind=argmin axes=[2]\n"
+                         "  %shifted = add %x, f32(0.999)\n"
+                         "  %holes = log %shifted\n"
+                         "  %f = reduce %holes kind=argmax axes=[2]\n"
+                         "  %g = reduce %holes kind=argmin axes=[1]\n"
+                         "  return %a, %b, %c, %e, %f, %g, %h\n"
+                         "}",
+                         NULL, NULL, 2e-5);
+}
+
+ARENA_TEST(narrow_transposes) {
+    assert_right_on_cpus(
+        arena,
+        "graph(%h: f16[35, 70], %b: u8[67, 18], %rgb: i8[48, 3], %x: f32[37, 4]) {\n"
+        "  %0 = transpose %h perm=[1, 0]\n"
+        "  %1 = transpose %b perm=[1, 0]\n"
+        "  %2 = transpose %rgb perm=[1, 0]\n"
+        "  %3 = transpose %x perm=[1, 0]\n"
+        "  return %0, %1, %2, %3\n"
+        "}",
+        NULL, NULL, 0);
+}
+
+ARENA_TEST(sorts_of_long_rows) {
+    assert_right_on_cpus(arena,
+                         "graph(%x: f32[2, 700], %i: i64[300], %u: u8[400]) {\n"
+                         "  %holes = sqrt %x\n"
+                         "  %ties = round %x\n"
+                         "  %0 = top_k %holes k=600 largest=true\n"
+                         "  %1 = top_k %ties k=600 largest=false\n"
+                         "  %2 = top_k %i k=300 largest=false\n"
+                         "  %3 = top_k %u k=256 largest=true\n"
+                         "  return %0, %1, %2, %3\n"
+                         "}",
+                         NULL, NULL, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(long_dilated_and_deep_windows),
         cmocka_unit_test(pools_of_planes),
         cmocka_unit_test(few_rows_against_a_fed_matrix),
         cmocka_unit_test(products_of_other_types),
+        cmocka_unit_test(large_reductions_and_positions),
+        cmocka_unit_test(narrow_transposes),
+        cmocka_unit_test(sorts_of_long_rows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -59,7 +59,7 @@ static const spellings table[] = {
     PRELUDE(exp, "a->run->math->exp($0)", "exp"),
     PRELUDE(log, "a->run->math->log($0)", "log"),
     PRELUDE(log1p, "a->run->math->log1p($0)", "log1p"),
-    PRELUDE(tanh, "a->run->math->tanh($0)", "tanh"),
+    PRELUDE(tanh, "fr_tanh_f64($0)", NULL),
     PRELUDE(erf, "a->run->math->erf($0)", "erf"),
     PRELUDE(sigmoid, "1 / (1 + a->run->math->exp(-$0))", "exp"),
     PRELUDE(gelu, NULL, NULL),
@@ -93,6 +93,7 @@ bool fr_has_vector_type(fr_dtype dtype) {
 const char *fr_vector_suffix(fr_dtype dtype) {
     switch (dtype) {
     case FR_F32: return "";
+    case FR_I64: return "_i64";
     case FR_I32: return "_i32";
     case FR_I16: return "_i16";
     case FR_I8: return "_i8";

@@ -5,7 +5,7 @@
 
 /* The elements in a piece. A transpose or a reduction takes narrow pieces, so that the cache lines
  * that it strides across stay in the cache. */
-enum { WIDE_PIECE = 2048, NARROW_PIECE = 64 };
+enum { WIDE_PIECE = 2048, NARROW_PIECE = 64, SWEPT_PIECE = 256 };
 
 typedef struct loop_kernel {
     fr_printer p;
@@ -13,7 +13,9 @@ typedef struct loop_kernel {
     const fr_nest_loop *inner;
     int inner_number, lanes;
     int64_t piece;
-    int tiled_loop;   /* for a plain transpose, the outer loop that is tiled; or -1 */
+    int tiled_loop; /* for a plain transpose, the outer loop that is tiled; or -1 */
+    bool sweeps;    /* a reduction keeps a total for each element of the piece (see print_sweep) */
+    const char *slot; /* the subscript of the current element's total; "" unless it sweeps */
     fr_digits digits; /* of the task number */
 } loop_kernel;
 
@@ -22,7 +24,11 @@ static bool is_plain_transpose(const loop_kernel *k, int across) {
     if (across < 0 || body->reduction || body->statements.count != 1) return false;
     const fr_nest_loop *outer = &body->loops.at[across];
     fr_dim step = fr_dim_slope(body->destination, k->inner->counter);
-    return fr_dtype_bits(body->statements.at[0].dtype) == 32 && step && fr_dim_is(step, 1) &&
+    int bits = fr_dtype_bits(body->statements.at[0].dtype);
+    /* Part of a vector of a narrower type is moved one element at a time. */
+    bool whole =
+        fr_dim_guess(outer->extent) >= k->lanes && fr_dim_guess(k->inner->extent) >= k->lanes;
+    return (bits == 32 || (bits < 32 && whole)) && step && fr_dim_is(step, 1) &&
            fr_dim_slope(body->destination, outer->counter) &&
            fr_dim_guess(outer->extent) > k->lanes / 4;
 }
@@ -31,9 +37,34 @@ static void add_loop_digit(loop_kernel *k, int i) {
     if (!k->body->loops.at[i].reduces) FR_PUSH(k->p.arena, k->digits, fr_loop_digit(&k->p, i));
 }
 
+static double count_terms(const fr_body *body, bool at_most) {
+    double terms = 1;
+    FR_EACH (loop, body->loops)
+        if (loop->reduces)
+            terms *=
+                (double)(at_most ? fr_dim_range(loop->extent).high : fr_dim_guess(loop->extent));
+    return terms;
+}
+
+/* Whether a reduction over outer axes covers too much memory to go down one column at a time. */
+static bool should_sweep(const loop_kernel *k) {
+    enum { MIN_TERMS = 16, MIN_VECTORS = 4, MIN_ELEMENTS = 1 << 15 };
+    if (!k->body->reduction || k->inner->reduces) return false;
+    FR_EACH (s, k->body->statements) {
+        if (s->kind != FR_LOAD || !s->varies) continue;
+        fr_dim step = fr_dim_slope(s->index, k->inner->counter);
+        if (!step || fr_dim_guess(step) != 1) return false;
+    }
+    double terms = count_terms(k->body, false), width = (double)fr_dim_guess(k->inner->extent);
+    return terms >= MIN_TERMS && width >= MIN_VECTORS * k->lanes && terms * width >= MIN_ELEMENTS;
+}
+
 static void plan_tasks(loop_kernel *k) {
     int fastest = fr_transposed_loop(k->body, k->lanes);
     k->piece = fastest >= 0 || k->body->reduction ? NARROW_PIECE : WIDE_PIECE;
+    k->sweeps = should_sweep(k);
+    if (k->sweeps && fr_dim_guess(k->inner->extent) / SWEPT_PIECE >= 4) k->piece = SWEPT_PIECE;
+    k->slot = k->sweeps ? "[slot]" : "";
     for (int i = 0; i < k->inner_number; i++)
         if (i != fastest) add_loop_digit(k, i);
     if (!k->inner->reduces)
@@ -58,10 +89,7 @@ static const char *identity_text(const loop_kernel *k) {
  * for float32, which it sums in float64. */
 static bool is_long_sum(const loop_kernel *k) {
     enum { SHORT = 64 };
-    double terms = 1;
-    FR_EACH (loop, k->body->loops)
-        if (loop->reduces) terms *= (double)fr_dim_range(loop->extent).high;
-    return fr_reduction_of(k->body) == FR_SUM && terms > SHORT &&
+    return fr_reduction_of(k->body) == FR_SUM && count_terms(k->body, true) > SHORT &&
            (k->body->vectorized || fr_dtype_of(k->body->reduction->in[0]) == FR_F64);
 }
 
@@ -69,16 +97,49 @@ static const char *long_sum_suffix(const loop_kernel *k) {
     return k->body->vectorized ? "" : "_f64";
 }
 
+static int step_of(const loop_kernel *k) { return k->body->vectorized ? k->lanes : 1; }
+
+static void declare_total(loop_kernel *k, const char *type, const char *name, const char *start) {
+    if (!k->sweeps) {
+        fr_print_line(&k->p, "%s %s = %s;", type, name, start);
+        return;
+    }
+    int slots = (int)k->piece / step_of(k);
+    fr_print_line(&k->p, "%s %s[%d];", type, name, slots);
+    fr_print_line(&k->p, "for (int slot = 0; slot < %d; slot++) %s[slot] = %s;", slots, name,
+                  start);
+}
+
 static void start_reduction(loop_kernel *k) {
+    fr_arena *arena = k->p.arena;
     fr_dtype dtype = fr_dtype_of(k->body->reduction->in[0]);
-    if (is_long_sum(k))
-        fr_print_line(&k->p, "fr_long_sum%s sum = {0};", long_sum_suffix(k));
-    else if (k->body->vectorized)
-        fr_print_line(&k->p, "fr_vec total = fr_splat(%s);", identity_text(k));
+    bool vector = k->body->vectorized;
+    if (is_long_sum(k)) {
+        const char *type = fr_format(arena, "fr_long_sum%s", long_sum_suffix(k));
+        declare_total(k, type, "total", fr_format(arena, "(%s){0}", type));
+    } else if (vector) {
+        declare_total(k, "fr_vec", "total", fr_format(arena, "fr_splat(%s)", identity_text(k)));
+    } else {
+        declare_total(k, fr_c_type(fr_is_float(dtype) ? FR_F64 : dtype), "total", identity_text(k));
+    }
+    if (fr_reduction_of(k->body) <= FR_MIN) return;
+    declare_total(k, vector ? "fr_ivec" : "int64_t", "best", vector ? "fr_splat_int(0)" : "0");
+    declare_total(k, vector ? "int32_t" : "int64_t", "seen", "0");
+}
+
+/* The first NaN wins, or else the first of the best. */
+static void accumulate_position(loop_kernel *k, const char *x) {
+    fr_printer *p = &k->p;
+    const char *s = k->slot, *no_better = fr_reduction_of(k->body) == FR_ARGMAX ? "<=" : ">=";
+    bool along = k->body->vectorized && k->inner->reduces;
+    if (k->body->vectorized)
+        fr_print_line(p, "fr_keep_best(&total%s, &best%s, %s, %s %s total%s, %s + seen%s);", s, s,
+                      x, x, no_better, s, along ? "fr_lane_numbers()" : "fr_splat_int(0)", s);
     else
-        fr_print_line(&k->p, "%s total = %s;", fr_c_type(fr_is_float(dtype) ? FR_F64 : dtype),
-                      identity_text(k));
-    if (fr_reduction_of(k->body) > FR_MIN) fr_print_line(&k->p, "int64_t seen = 0, best = 0;");
+        fr_print_line(p,
+                      "if (total%s == total%s && !(%s %s total%s)) total%s = %s, best%s = seen%s;",
+                      s, s, x, no_better, s, s, x, s, s);
+    fr_print_line(p, "seen%s += %s;", s, along ? "n" : "1");
 }
 
 static void accumulate(loop_kernel *k) {
@@ -87,35 +148,34 @@ static void accumulate(loop_kernel *k) {
     fr_printer *p = &k->p;
     const char *x = fr_result_text(p);
     fr_reduction kind = fr_reduction_of(k->body);
-    if (kind > FR_MIN) {
-        fr_print_line(p, "if (total == total && !(%s %s total)) total = %s, best = seen;", x,
-                      kind == FR_ARGMAX ? "<=" : ">=", x);
-        fr_print_line(p, "seen++;");
-        return;
-    }
     if (k->body->vectorized && k->inner->reduces)
         x = fr_format(p->arena, "fr_first(%s, n, %s)", x, identity_text(k));
-    if (is_long_sum(k))
-        fr_print_line(p, "fr_add_term%s(&sum, %s);", long_sum_suffix(k), x);
+    if (kind > FR_MIN)
+        accumulate_position(k, x);
+    else if (is_long_sum(k))
+        fr_print_line(p, "fr_add_term%s(&total%s, %s);", long_sum_suffix(k), k->slot, x);
     else
-        fr_print_line(p, "total = %s(total, %s);",
-                      (k->body->vectorized ? vector_steps : scalar_steps)[kind], x);
+        fr_print_line(p, "total%s = %s(total%s, %s);", k->slot,
+                      (k->body->vectorized ? vector_steps : scalar_steps)[kind], k->slot, x);
 }
 
 static void finish_reduction(loop_kernel *k) {
-    static const char *const across[] = {"fr_lane_sum(total)", "fr_lane_product(total)",
-                                         "fr_lane_max(total)", "fr_lane_min(total)"};
-    if (is_long_sum(k))
-        fr_print_line(&k->p, "const %s total = fr_total%s(&sum);",
-                      k->body->vectorized ? "fr_vec" : "double", long_sum_suffix(k));
-    const char *value = fr_reduction_of(k->body) > FR_MIN ? "best" : "total";
-    if (k->body->vectorized && k->inner->reduces) value = across[fr_reduction_of(k->body)];
+    static const char *const across[] = {"sum", "product", "max", "min"};
+    fr_arena *arena = k->p.arena;
+    fr_reduction kind = fr_reduction_of(k->body);
+    const char *value = fr_format(arena, "%s%s", kind > FR_MIN ? "best" : "total", k->slot);
+    if (is_long_sum(k)) value = fr_format(arena, "fr_total%s(&%s)", long_sum_suffix(k), value);
+    if (k->body->vectorized && k->inner->reduces)
+        value = kind > FR_MIN
+                    ? fr_format(arena, "fr_first_position(total, best, fr_lane_%s(total))",
+                                kind == FR_ARGMAX ? "max" : "min")
+                    : fr_format(arena, "fr_lane_%s(%s)", across[kind], value);
     fr_print_store(&k->p, fr_dtype_of(k->body->reduction->out[0]), value,
                    k->body->vectorized && !k->inner->reduces);
 }
 
-/* Prints the accumulator, the outer reduction loops around what `inside` prints, and the store. */
-static void print_reduction(loop_kernel *k, void (*inside)(loop_kernel *)) {
+/* Prints the accumulator, and the outer reduction loops around what `inside` prints. */
+static void print_terms(loop_kernel *k, void (*inside)(loop_kernel *)) {
     start_reduction(k);
     int depth = k->p.depth;
     for (int i = 0; i < k->inner_number; i++)
@@ -124,20 +184,41 @@ static void print_reduction(loop_kernel *k, void (*inside)(loop_kernel *)) {
                           fr_index_text(&k->p, k->body->loops.at[i].extent), i);
     inside(k);
     while (k->p.depth > depth) fr_print_line(&k->p, "}");
+}
+
+static void print_reduction(loop_kernel *k, void (*inside)(loop_kernel *)) {
+    print_terms(k, inside);
     finish_reduction(k);
 }
 
 /* ---- The inner loop. */
 
+/* Compensating a float64 sum at every term is slow, so a cheap body is added plainly in runs, as
+ * vectors are. */
+static void print_runs_of_terms(loop_kernel *k) {
+    enum { RUN_LENGTH = 16, MAX_STATEMENTS = 8 };
+    fr_printer *p = &k->p;
+    if (k->body->statements.count > MAX_STATEMENTS) return;
+    fr_print_line(p, "while (i%d + %d <= stop) {", k->inner_number, RUN_LENGTH);
+    fr_print_line(p, "double run[4] = {0};");
+    fr_print_line(p, "FR_UNROLLED (term, %d) {", RUN_LENGTH);
+    fr_print_statements(p, true);
+    fr_print_line(p, "run[term %% 4] += %s, i%d++;", fr_result_text(p), k->inner_number);
+    fr_print_line(p, "}");
+    fr_print_line(p, "fr_add_term_f64(&total, (run[0] + run[2]) + (run[1] + run[3]));");
+    fr_print_line(p, "}");
+}
+
 static void print_inner_loop(loop_kernel *k, void (*step)(loop_kernel *)) {
     fr_printer *p = &k->p;
-    int i = k->inner_number, lanes = k->body->vectorized ? k->lanes : 1;
+    int i = k->inner_number, lanes = step_of(k);
     const char *extent = fr_index_text(p, k->inner->extent);
     if (k->inner->reduces || fr_dim_range(k->inner->extent).high <= k->piece)
         fr_print_line(p, "fr_index i%d = 0, stop = %s;", i, extent);
     else
         fr_print_line(p, "fr_index i%d = piece * %d, stop = fr_min_index(i%d + %d, %s);", i,
                       (int)k->piece, i, (int)k->piece, extent);
+    if (k->inner->reduces && lanes == 1 && is_long_sum(k)) print_runs_of_terms(k);
     fr_print_line(p, "for (; i%d + %d <= stop; i%d += %d) {", i, lanes, i, lanes);
     if (lanes > 1) fr_print_line(p, "const int n = %d;", lanes);
     step(k);
@@ -175,6 +256,51 @@ static void accumulate_across_inner(loop_kernel *k) {
 
 static void reduce_step(loop_kernel *k) { print_reduction(k, accumulate_across_inner); }
 
+static void print_slot(loop_kernel *k) {
+    fr_print_line(&k->p, "const uint64_t slot = (uint64_t)i%d %% %d / %d;", k->inner_number,
+                  (int)k->piece, step_of(k));
+}
+
+/* The CPU's own prefetcher does not follow short runs of rows that lie far apart. */
+static void prefetch_later_rows(loop_kernel *k) {
+    enum { ROWS_AHEAD = 3 };
+    const fr_nest_loop *rows = k->inner;
+    while (!rows->reduces) rows--;
+    FR_EACH (s, k->body->statements) {
+        if (s->kind == FR_LOOK_UP) break;
+        fr_dim step =
+            s->kind == FR_LOAD && s->varies ? fr_dim_slope(s->index, rows->counter) : NULL;
+        if (!step) continue;
+        fr_dim later = fr_dim_add(s->index, fr_dim_muli(step, ROWS_AHEAD));
+        fr_print_line(&k->p, "__builtin_prefetch((const %s *)a->at[%d] + (%s));",
+                      fr_c_type(s->dtype), k->p.first_buffer + s->buffer,
+                      fr_index_text(&k->p, later));
+    }
+}
+
+static void sweep_step(loop_kernel *k) {
+    print_slot(k);
+    if (k->body->vectorized) prefetch_later_rows(k);
+    accumulate_step(k);
+}
+
+static void sweep_row(loop_kernel *k) {
+    fr_print_statements(&k->p, false);
+    print_inner_loop(k, sweep_step);
+}
+
+static void finish_step(loop_kernel *k) {
+    print_slot(k);
+    finish_reduction(k);
+}
+
+/* Prints a reduction with the inner loop inside the reduction loops, so that it reads a run of each
+ * row. Each element's terms keep their order. */
+static void print_sweep(loop_kernel *k) {
+    print_terms(k, sweep_row);
+    print_inner_loop(k, finish_step);
+}
+
 /* Prints a plain transpose. A task moves one band, a vector's width of the outer loop. */
 static void print_transpose(loop_kernel *k) {
     fr_printer *p = &k->p;
@@ -186,12 +312,14 @@ static void print_transpose(loop_kernel *k) {
                *columns = fr_index_text(p, k->inner->extent);
     const char *target = fr_index_text(p, to), *source = fr_index_text(p, from);
     const char *target_step = fr_index_text(p, fr_dim_slope(to, outer->counter));
-    fr_print_line(
-        p,
-        "fr_transpose_band((float *)a->at[1] + (%s), %s, (const float *)a->at[0] + (%s), %s, "
-        "fr_min_index(%s - i%d, %d), fr_min_index(%s - i%d, %d));",
-        target, target_step, source, fr_index_text(p, fr_dim_slope(from, k->inner->counter)), rows,
-        k->tiled_loop, k->lanes, columns, k->inner_number, (int)k->piece);
+    int bits = fr_dtype_bits(k->body->statements.at[0].dtype);
+    fr_dtype moved = bits == 32 ? FR_F32 : bits == 16 ? FR_U16 : FR_U8;
+    fr_print_line(p,
+                  "fr_transpose_band%s((%s *)a->at[1] + (%s), %s, (const %s *)a->at[0] + (%s), %s, "
+                  "fr_min_index(%s - i%d, %d), fr_min_index(%s - i%d, %d));",
+                  fr_vector_suffix(moved), fr_c_type(moved), target, target_step, fr_c_type(moved),
+                  source, fr_index_text(p, fr_dim_slope(from, k->inner->counter)), rows,
+                  k->tiled_loop, k->lanes, columns, k->inner_number, (int)k->piece);
 }
 
 static void print_task(loop_kernel *k) {
@@ -199,6 +327,8 @@ static void print_task(loop_kernel *k) {
         print_transpose(k);
     } else if (k->inner->reduces) {
         print_reduction(k, accumulate_along_inner);
+    } else if (k->sweeps) {
+        print_sweep(k);
     } else if (k->body->reduction) {
         print_inner_loop(k, reduce_step);
     } else {

@@ -10,6 +10,7 @@
 #include "ops/addressing.h"
 
 enum { MAX_LOOPS = 2 * FR_MAX_RANK, MIN_VECTOR_EXTENT = 4 };
+enum { MAX_PICKED_STEP = 4 }; /* see fr_load_every */
 
 typedef struct nest {
     fr_nest_loop loop[MAX_LOOPS];
@@ -130,16 +131,28 @@ static void classify(fr_body *body) {
     if (!inner->reduces && !(step && fr_dim_is(step, 1))) body->vectorized = false;
 }
 
-/* Whether to vectorize. It gains nothing on a very short loop, or on a plain strided copy. */
+/* Whether an argmax or an argmin suits vectors: its positions fit their lanes, and a row is long
+ * enough to pay for comparing the lanes at its end. */
+static bool has_int32_positions(const fr_body *body) {
+    enum { MIN_EXTENT = 32 };
+    double terms = 1;
+    FR_EACH (loop, body->loops)
+        if (loop->reduces) terms *= (double)fr_dim_range(loop->extent).high;
+    return terms <= INT32_MAX && fr_dim_range(fr_inner_loop(body)->extent).high >= MIN_EXTENT;
+}
+
+/* Whether to vectorize. It gains nothing on a very short loop, or on a plain copy at a long or
+ * unknown stride. */
 static bool vectors_pay(const fr_body *body) {
     const fr_nest_loop *inner = fr_inner_loop(body);
     if (fr_dim_range(inner->extent).high < MIN_VECTOR_EXTENT) return false;
     if (body->reduction)
-        return fr_dtype_of(body->reduction->in[0]) == FR_F32 && fr_reduction_of(body) <= FR_MIN;
+        return fr_dtype_of(body->reduction->in[0]) == FR_F32 &&
+               (fr_reduction_of(body) <= FR_MIN || has_int32_positions(body));
     const fr_statement *result = &body->statements.at[body->result];
     if (result->kind != FR_LOAD) return true;
     fr_range step = fr_dim_range(fr_dim_slope(result->index, inner->counter));
-    return step.low >= 0 && step.high <= 1;
+    return step.low >= 0 && step.high <= (step.low == step.high ? MAX_PICKED_STEP : 1);
 }
 
 /* Swaps a very short inner loop, as over three colour channels, with the loop around it, to save

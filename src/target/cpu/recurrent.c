@@ -110,5 +110,13 @@ static void recurrent_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     for (int i = 0; i < n->n_out; i++) out[i] = fr_result(b, steps, i ? i + 1 : 0);
 }
 
-const fr_strategy fr_cpu_recurrent = {"recurrent", &fr_op_recurrent, fr_recurrent_cost,
+/* Weights that are not constant are regrouped in each run, which one or two steps do not repay. The
+ * expansion reads them where they lie. */
+static double recurrent_cost(const fr_lowering *l, const fr_node *n) {
+    enum { FEW_STEPS = 2 };
+    bool brief = fr_dim_range(fr_extent(n->out[0], 0)).high <= FEW_STEPS;
+    return brief && !n->in[FR_RECURRENT_R]->constant ? FR_DOES_NOT_APPLY : fr_recurrent_cost(l, n);
+}
+
+const fr_strategy fr_cpu_recurrent = {"recurrent", &fr_op_recurrent, recurrent_cost,
                                       recurrent_lower};

@@ -19,6 +19,10 @@ FR_INLINE void fr_store_some_i32(int32_t *p, fr_ivec v, int n) {
     fr_store_some((float *)p, (fr_vec)v, n);
 }
 
+FR_INLINE void fr_store_some_i64(int64_t *p, fr_ivec v, int n) {
+    for (int l = 0; l < n; l++) p[l] = v[l];
+}
+
 /* Inline assembly, because gcc converts between vectors of such different widths one lane at a
  * time. */
 #if defined(FR_FMA)
@@ -145,6 +149,15 @@ FR_INLINE fr_vec fr_load_f16(const uint16_t *p) {
 }
 
 FR_INLINE fr_ivec fr_to_f16(fr_vec x) {
+#if defined(FR_FMA)
+    typedef uint16_t halves __attribute__((vector_size(2 * FR_LANES)));
+    halves narrow;
+    fr_ivec code;
+    x = fr_blend(x != x, (fr_vec)(((fr_ivec)x & INT32_MIN) | 0x7fc00000), x);
+    __asm__("vcvtps2ph $0, %1, %0" : "=v"(narrow) : "v"(x));
+    __asm__("vpmovzxwd %1, %0" : "=v"(code) : "v"(narrow));
+    return code;
+#else
     fr_vec abs_x = fr_abs(x);
     fr_ivec bits = (fr_ivec)fr_at_most(abs_x, fr_splat(65536));
     fr_ivec normal = (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
@@ -154,6 +167,7 @@ FR_INLINE fr_ivec fr_to_f16(fr_vec x) {
     fr_ivec code = fr_blend_int(x != x, fr_splat_int(0x7e00),
                                 fr_blend_int(abs_x < 0x1p-14f, denormal, normal));
     return code | (fr_ivec)((fr_uvec)x >> 16 & 0x8000);
+#endif
 }
 
 /* Runs a statement for each vector of a row: `i` is the index of its first element, and `n` its

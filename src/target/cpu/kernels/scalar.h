@@ -19,6 +19,7 @@ FR_INLINE double fr_floor_f64(double x) {
 
 FR_INLINE int64_t fr_to_signed(double x, int bits) {
     int64_t highest = (int64_t)(UINT64_MAX >> (65 - bits));
+    if (__builtin_expect(__builtin_fabs(x) < (double)highest, 1)) return (int64_t)x;
     if (x >= (double)highest) return highest;
     if (x <= (double)(-highest - 1)) return -highest - 1;
     return x == x ? (int64_t)x : 0;

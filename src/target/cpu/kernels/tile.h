@@ -156,18 +156,24 @@ FR_INLINE void fr_transpose(fr_vec square[FR_LANES]) {
         }
 
 /* to[r * to_step + c] = from[c * from_step + r], for at most FR_LANES rows. */
-FR_SHARED void fr_transpose_band(float *to, fr_index to_step, const float *from, fr_index from_step,
-                                 int rows, fr_index columns) {
-    for (fr_index c = 0; c < columns; c += FR_LANES) {
-        int n = (int)fr_min_index(columns - c, FR_LANES);
-        fr_vec square[FR_LANES];
-        FR_UNROLLED (l, FR_LANES)
-            square[l] = fr_load_some(from + (c + fr_min_index(l, n - 1)) * from_step, rows);
-        fr_transpose(square);
-        FR_UNROLLED (r, FR_LANES)
-            if (r < rows) fr_store_some(to + r * to_step + c, square[r], n);
+#define FR_TRANSPOSE_BAND(suffix, type, vector)                                                    \
+    FR_SHARED void fr_transpose_band##suffix(type *to, fr_index to_step, const type *from,         \
+                                             fr_index from_step, int rows, fr_index columns) {     \
+        for (fr_index c = 0; c < columns; c += FR_LANES) {                                         \
+            int n = (int)fr_min_index(columns - c, FR_LANES);                                      \
+            fr_vec square[FR_LANES];                                                               \
+            FR_UNROLLED (l, FR_LANES)                                                              \
+                square[l] = (fr_vec)fr_load_some##suffix(                                          \
+                    from + (c + fr_min_index(l, n - 1)) * from_step, rows);                        \
+            fr_transpose(square);                                                                  \
+            FR_UNROLLED (r, FR_LANES)                                                              \
+                if (r < rows) fr_store_some##suffix(to + r * to_step + c, (vector)square[r], n);   \
+        }                                                                                          \
     }
-}
+
+FR_TRANSPOSE_BAND(, float, fr_vec)
+FR_TRANSPOSE_BAND(_u16, uint16_t, fr_ivec)
+FR_TRANSPOSE_BAND(_u8, uint8_t, fr_ivec)
 
 /* Packs `depth` rows of `n` strided elements into one vector each, `width` floats apart. Where the
  * source is contiguous down its columns, it is transposed in registers. */

@@ -1,7 +1,10 @@
 /* Writes to POSITIONS the indices of the K best elements in each of the ROWS rows of INPUT, which
  * have LENGTH elements of TYPE. The best are the largest if LARGEST, and otherwise the smallest;
  * NaN counts as the largest. A heap holds the best so far with the worst of them on top, so most
- * elements cost one comparison. A task is a row. */
+ * elements cost one comparison. But if much of a long row is wanted, it is all sorted by radix. A
+ * task is a row. */
+
+#define SORTS (K >= 256 && K >= LENGTH / 16)
 
 FR_INLINE int k_above(TYPE x, TYPE y) { return x > y || (x != x && y == y); }
 
@@ -29,11 +32,56 @@ static void k_sift_down(const TYPE *x, int64_t *heap, fr_index size, fr_index ho
     heap[hole] = item;
 }
 
+typedef struct {
+    uint64_t key;
+    int64_t position;
+} k_item;
+
+/* An integer that is the less, the better x is. */
+FR_INLINE uint64_t k_key(TYPE x) {
+    const uint64_t middle = (uint64_t)1 << 63;
+    uint64_t key;
+    if ((TYPE)0.5 != 0) {
+        uint64_t size = x != x ? middle - 1 : x == 0 ? 0 : FR_BITS_AS(uint64_t, double, x) % middle;
+        key = x < 0 ? middle - size : middle + size;
+    } else {
+        key = (uint64_t)x + ((TYPE)-1 < 0 ? middle : 0);
+    }
+    return LARGEST ? ~key : key;
+}
+
+/* A stable sort, from the lowest digit up, that skips the bits in which all keys agree. `from` has
+ * room for twice the row. */
+static void k_sort(const TYPE *x, fr_index length, int64_t *best, fr_index count, k_item *from) {
+    k_item *to = from + length;
+    uint64_t differing = 0;
+    for (fr_index i = 0; i < length; i++) {
+        from[i] = (k_item){k_key(x[i]), i};
+        differing |= from[i].key ^ from[0].key;
+    }
+    while (differing) {
+        const int shift = __builtin_ctzll(differing);
+        fr_index starts[257] = {0};
+        for (fr_index i = 0; i < length; i++) starts[(from[i].key >> shift & 255) + 1]++;
+        for (int digit = 1; digit < 256; digit++) starts[digit] += starts[digit - 1];
+        for (fr_index i = 0; i < length; i++) to[starts[from[i].key >> shift & 255]++] = from[i];
+        k_item *const spare = from;
+        from = to;
+        to = spare;
+        differing &= ~((uint64_t)255 << shift);
+    }
+    for (fr_index i = 0; i < count; i++) best[i] = from[i].position;
+}
+
 static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     FR_LOCAL_ARGS(k_args, a, shared);
     for (fr_index row = begin; row < end; row++) {
         const TYPE *x = (const TYPE *)a->at[INPUT] + row * LENGTH;
         int64_t *heap = (int64_t *)a->at[POSITIONS] + row * K;
+        if (SORTS) {
+            k_sort(x, LENGTH, heap, K, scratch);
+            continue;
+        }
         for (fr_index i = K - 1; i >= 0; i--) k_sift_down(x, heap, K, i, i);
         for (fr_index i = k_next_better(x, K, LENGTH, x[heap[0]]); i < LENGTH;
              i = k_next_better(x, i + 1, LENGTH, x[heap[0]]))
@@ -47,5 +95,7 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 }
 
 static int k_run(k_args *a) {
-    return fr_parallel(a->run, k_tasks, a, K > 0 ? ROWS : 0, (double)ROWS * (3 * LENGTH + 60 * K));
+    return fr_parallel_with_scratch(a->run, k_tasks, a, K > 0 ? ROWS : 0,
+                                    SORTS ? 2 * LENGTH * sizeof(k_item) : 0,
+                                    (double)ROWS * (3 * LENGTH + 60 * K));
 }

@@ -253,3 +253,18 @@ FR_ACROSS_LANES(sum)
 FR_ACROSS_LANES(product)
 FR_ACROSS_LANES(max)
 FR_ACROSS_LANES(min)
+
+/* One step of an argmax or an argmin in each lane. A NaN is taken, and then kept. */
+FR_INLINE void fr_keep_best(fr_vec *best, fr_ivec *where, fr_vec x, fr_ivec no_better, fr_ivec at) {
+    fr_ivec taken = (*best == *best) & ~no_better;
+    *best = fr_blend(taken, x, *best);
+    *where = fr_blend_int(taken, at, *where);
+}
+
+/* The least position among the lanes that hold `winner`, which is NaN if any of them is. */
+FR_INLINE int32_t fr_first_position(fr_vec best, fr_ivec where, float winner) {
+    fr_ivec at = fr_blend_int((best == winner) | (best != best), where, fr_splat_int(INT32_MAX));
+    int32_t first = INT32_MAX;
+    FR_EACH_LANE (l) first = at[l] < first ? at[l] : first;
+    return first;
+}
