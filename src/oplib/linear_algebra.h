@@ -1,4 +1,4 @@
-/* Linear algebra that is built on matmul: transposed matrices, GEMM and determinants. */
+/* Linear algebra that is built on matmul: transposed matrices, GEMM, determinants and inverses. */
 #ifndef FR_OPLIB_LINEAR_ALGEBRA_H
 #define FR_OPLIB_LINEAR_ALGEBRA_H
 
@@ -12,5 +12,8 @@ fr_val fr_gemm(fr_builder *b, fr_val x, fr_val y, fr_val c, double alpha, double
 
 /* The determinant of each matrix in x[..., n, n]. */
 fr_val fr_determinant(fr_builder *b, fr_val x);
+
+/* The inverse of each matrix in x[..., n, n]. That of a singular one holds infinities or NaN. */
+fr_val fr_inverse(fr_builder *b, fr_val x);
 
 #endif

@@ -123,5 +123,6 @@ FR_ONNX_ROWS(microsoft, "com.microsoft",
     {"QEmbedLayerNormalization", 1, embed_layer_normalization, 1, 18, .variant = QUANTIZED},
     {"QuickGelu", 1, quick_gelu, 1, 1},
     {"SkipLayerNormalization", 1, skip_layer_normalization, 3, 5, .variant = CENTRED},
-    {"SkipSimplifiedLayerNormalization", 1, skip_layer_normalization, 3, 4, .variant = RMS});
+    {"SkipSimplifiedLayerNormalization", 1, skip_layer_normalization, 3, 4, .variant = RMS},
+    {"TransposeMatMul", 1, fused_matmul, 2, 2});
 /* clang-format on */
