@@ -74,6 +74,11 @@ fr_status npz_parse(fr_arena *arena, fr_bytes file, const char *path, npz_member
     *members = (npz_members){0};
     FR_EACH (given, listed) {
         npz_member member;
+        if (!given->stored && !given->deflated)
+            return fr_fail(err, FR_E_UNSUPPORTED,
+                           "\"%s\" is encrypted, or compressed by a method other than deflate: "
+                           "save it with numpy.savez or numpy.savez_compressed",
+                           path);
         if (!read_member(arena, given, &member))
             return fr_fail(err, FR_E_FORMAT, "\"%s\" is damaged", path);
         FR_PUSH(arena, *members, member);

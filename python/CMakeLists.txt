@@ -14,11 +14,12 @@ if(SKBUILD)
 endif()
 
 # With links to the sources beside the module, the build folder holds a package that imports.
-file(MAKE_DIRECTORY "${package}")
-file(GLOB modules CONFIGURE_DEPENDS ferrule/*.py ferrule/*.pyi ferrule/py.typed)
-foreach(module IN LISTS modules)
-  get_filename_component(name "${module}" NAME)
-  file(CREATE_LINK "${module}" "${package}/${name}" SYMBOLIC)
+file(MAKE_DIRECTORY "${package}/_startup")
+set(source "${CMAKE_CURRENT_SOURCE_DIR}/ferrule")
+file(GLOB_RECURSE modules RELATIVE "${source}" CONFIGURE_DEPENDS
+     ferrule/*.py ferrule/*.pyi ferrule/py.typed)
+foreach(name IN LISTS modules)
+  file(CREATE_LINK "${source}/${name}" "${package}/${name}" SYMBOLIC)
 endforeach()
 
 # The command that a wheel makes from its entry point.

@@ -79,6 +79,13 @@ typedef struct fr_options {
      * fixed capacity instead, so that its output can be bound to its input. With `last_logits`, the
      * logits are computed for the last token only. */
     bool state, last_logits;
+
+    /* Where an ONNX model's external data is, if not beside its file. `data_files` are vectors of
+     * bytes, each named as the model names that file; any other is looked for in `data_folder`.
+     * Each of `initializers` takes the place of the main graph's of that name, type and shape. */
+    const char *data_folder;
+    const fr_array *data_files, *initializers;
+    int data_file_count, initializer_count;
 } fr_options;
 
 enum { FR_NO_REWRITES = -1 };
@@ -99,7 +106,8 @@ FR_API fr_status fr_emit_c(const char *path, const char *folder, const char *nam
 FR_API fr_status fr_model_open(const char *path, const fr_options *options, fr_model **model,
                                fr_error *err);
 
-/* The same for a model without external data. The bytes may be freed at once. */
+/* The same for a model in memory, whose external data the options must give. The bytes may be freed
+ * at once. */
 FR_API fr_status fr_model_open_memory(const void *bytes, size_t size, const fr_options *options,
                                       fr_model **model, fr_error *err);
 

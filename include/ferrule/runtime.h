@@ -88,7 +88,10 @@ FR_API int fr_model_find_port(const fr_model *model, fr_port_kind kind, const ch
 
 /* The sections are "model" (producer_name, graph_name, ...), "metadata" (the author's own keys),
  * "constants" (the inputs that were compiled as constants), "state" (with fr_options.state: each
- * cache's output, and its input) and "build" (version, compiler, source_hash, ...). */
+ * cache's output, and its input), "build" (version, compiler, source_hash, ...) and
+ * "expected_shapes". That has an output's shape where more of it is likely than its port can
+ * promise, as when only the file declares a size. Each size is a line: a number, or "?" and any
+ * name. */
 typedef struct fr_note {
     const char *section, *key, *value;
 } fr_note;

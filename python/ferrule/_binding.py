@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _dtypes
+from . import _dlpack, _dtypes
 from ._errors import InvalidArgument, Unsupported
 
 if TYPE_CHECKING:
@@ -71,6 +71,16 @@ class OrtValue:
         return cls(numpy_obj)
 
     @classmethod
+    def ortvalue_from_numpy_with_onnx_type(
+        cls, data: NDArray[Any], /, onnx_element_type: int
+    ) -> "OrtValue":
+        """Take the array's bits as another type of the same width, such as bfloat16."""
+        dtype = _dtype_of(onnx_element_type)
+        if data.itemsize * 8 != _dtypes.TYPES[onnx_element_type].bits:
+            raise InvalidArgument(f"{data.dtype} and {dtype} differ in width")
+        return cls(data.view(dtype))
+
+    @classmethod
     def ortvalue_from_shape_and_type(
         cls,
         shape: Sequence[int],
@@ -83,7 +93,7 @@ class OrtValue:
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> "OrtValue":
-        return cls(np.from_dlpack(data))
+        return cls(_dlpack.to_array(data))
 
     def numpy(self) -> NDArray[Any]:
         return self._array
@@ -125,7 +135,7 @@ class OrtValue:
         return np.array(self._array, dtype) if copy else np.asarray(self._array, dtype)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self._array.__dlpack__(**options)
+        return _dlpack.to_capsule(self._array, **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._array.__dlpack_device__()
@@ -156,7 +166,7 @@ class IOBinding:
 
     def __init__(self, session: "InferenceSession") -> None:
         self._input_ports = session.get_inputs() + session.get_overridable_initializers()
-        self._output_ports = session.get_outputs()
+        self._output_ports = session._certain_outputs()
         self._ports = {port.name: port for port in self._output_ports}
         self._inputs: dict[str, Any] = {}
         self._buffers: dict[str, OrtValue | None] = {}  # None where each run makes a new array

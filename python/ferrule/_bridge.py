@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _dtypes
+from . import _dlpack, _dtypes
 from ._errors import BY_STATUS, Error, InvalidArgument, LimitExceeded, warn
 from ._options import RunOptions, Settings
 from ._session import InferenceSession
@@ -55,6 +55,7 @@ def compile_options(settings: Settings) -> tuple[object, ...]:
         settings.get("precision"),
         settings.get("state", False),
         settings.get("last_logits", False),
+        settings.get("given_data", (b"", (), ())),
     )
 
 
@@ -74,9 +75,7 @@ def _as_array(value: Any, expected: int) -> NDArray[Any]:
     """Lists and Python's numbers have no type of their own, so they take the input's."""
     if isinstance(value, list | tuple | int | float) and not isinstance(value, np.generic):
         return np.asarray(value, _dtypes.numpy_dtype(expected) if expected else None)
-    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-        return np.from_dlpack(value)
-    return np.asarray(value)
+    return _dlpack.as_array(value)
 
 
 def pack_input(

@@ -5,13 +5,14 @@ those that would change one, but which Ferrule lacks, raise an error.
 import enum
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NoReturn, NotRequired, TypedDict
+from typing import Any, NoReturn, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _process
+from . import _dlpack, _dtypes, _process
 from ._errors import InvalidArgument, Unsupported
 
 
@@ -34,6 +35,12 @@ class ExecutionOrder(enum.IntEnum):
     MEMORY_EFFICIENT = 2
 
 
+# An fr_array: its name, its type's number, its sizes as int64, and its data.
+NamedArray = tuple[bytes, int, bytes, bytes]
+
+_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
+
+
 class Settings(TypedDict):
     """What a session was opened with. Pickles hold it, so any new key must be NotRequired."""
 
@@ -51,6 +58,8 @@ class Settings(TypedDict):
     precision: NotRequired[str | None]
     state: NotRequired[bool]
     last_logits: NotRequired[bool]
+    # The folder of external data, its files, and initializers.
+    given_data: NotRequired[tuple[bytes, tuple[NamedArray, ...], tuple[NamedArray, ...]]]
 
 
 # Ferrule's own entries: a pattern for the value, and its description for error messages.
@@ -77,6 +86,30 @@ def _entry(config: dict[str, str], key: str) -> str:
 
 def _refuse(method: str, advice: str) -> NoReturn:
     raise Unsupported(f"Ferrule lacks {method}, and would give other results without it: {advice}")
+
+
+def _named_array(name: str | os.PathLike[str], value: Any) -> NamedArray:
+    array = _dlpack.as_array(value)
+    number = _dtypes.NUMBERS.get(array.dtype.name)
+    if number is None:
+        raise Unsupported(f'"{name}" cannot be given as an array of {array.dtype}')
+    array = np.require(array, array.dtype.newbyteorder("="), "C")
+    data = _dtypes.pack(array, _dtypes.TYPES[number].bits).tobytes()
+    return os.fsencode(name), number, np.array(array.shape, np.int64).tobytes(), data
+
+
+def _check_counts(names: Sequence[object], *others: Sequence[object]) -> None:
+    if any(len(other) != len(names) for other in others):
+        raise InvalidArgument("the lists of external data differ in length")
+
+
+def _extended(known: tuple[NamedArray, ...], new: list[NamedArray]) -> tuple[NamedArray, ...]:
+    names = {array[0] for array in known}
+    for name, *_ in new:
+        if name in names:
+            raise InvalidArgument(f'"{os.fsdecode(name)}" is given twice')
+        names.add(name)
+    return (*known, *new)
 
 
 @dataclass(kw_only=True, slots=True)
@@ -110,6 +143,13 @@ class SessionOptions:
     use_per_session_threads: bool = True
     _config: dict[str, str] = field(default_factory=dict, init=False, repr=False)
     _sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
+    _files: tuple[NamedArray, ...] = field(default=(), init=False, repr=False)
+    _initializers: tuple[NamedArray, ...] = field(default=(), init=False, repr=False)
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        """The pickles of earlier releases lack the newer members."""
+        for name, value in ({"_files": (), "_initializers": ()} | state[1]).items():
+            setattr(self, name, value)
 
     def add_session_config_entry(self, key: str, value: str | int | os.PathLike[str]) -> None:
         """Ferrule's own keys are `ferrule.` and then `target`, `weights`, `precision`, `state`,
@@ -129,6 +169,7 @@ class SessionOptions:
         tuning = self._config.get("ferrule.tuning")
         on_cpu = self._config.get("ferrule.on_cpu", "").split(",")
         rewrites = self._config.get("ferrule.max_rewrites")
+        folder = self._config.get(_DATA_FOLDER, "")
         return {
             "target": self._config.get("ferrule.target"),
             "winograd": self._config.get("ferrule.winograd") != "0",
@@ -144,6 +185,11 @@ class SessionOptions:
             "precision": self._config.get("ferrule.precision"),
             "state": self._config.get("ferrule.state") == "1",
             "last_logits": self._config.get("ferrule.last_logits") == "1",
+            "given_data": (
+                os.fsencode(folder and os.path.abspath(folder)),
+                self._files,
+                self._initializers,
+            ),
         }
 
     def get_session_config_entry(self, key: str) -> str:
@@ -159,8 +205,26 @@ class SessionOptions:
     def add_initializer(self, name: str, value: object) -> None:
         _refuse("add_initializer", "put the weights in the model")
 
-    def add_external_initializers(self, names: object, values: object) -> None:
-        _refuse("add_external_initializers", "open the model by its path, beside its data")
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[Any]) -> None:
+        """Give copies of these OrtValues or arrays in place of the initializers of those names."""
+        _check_counts(names, values)
+        self._initializers = _extended(self._initializers, list(map(_named_array, names, values)))
+
+    def add_external_initializers_from_files_in_memory(
+        self,
+        names: Sequence[str | os.PathLike[str]],
+        buffers: Sequence[Any],
+        lengths: Sequence[int],
+    ) -> None:
+        """Give copies of the files of external data, by the names that the model has for them."""
+        _check_counts(names, buffers, lengths)
+        files = []
+        for name, buffer, length in zip(names, buffers, lengths, strict=True):
+            data = np.frombuffer(buffer, np.uint8)
+            if not 0 <= length <= data.size:
+                raise InvalidArgument(f'"{name}" has {data.size} bytes, not {length}')
+            files.append(_named_array(name, data[:length]))
+        self._files = _extended(self._files, files)
 
     def register_custom_ops_library(self, path: str) -> None:
         _refuse("register_custom_ops_library", "export the model with standard operators")

@@ -2,8 +2,10 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from . import _native, _profiling, _providers
@@ -50,12 +52,19 @@ def _read_source(source: Source) -> tuple[bytes, bool]:
     return path, True
 
 
+def _read_shape(note: str) -> list[int | str | None]:
+    """A note of the section "expected_shapes"."""
+    return [line[1:] or None if line[0] == "?" else int(line) for line in note.split("\n")[:-1]]
+
+
 class InferenceSession(_native.Session):
     """A model, compiled once and then cached. Any number of threads may call `run`."""
 
-    # Kept for `set_providers`, but not pickled.
-    _source: tuple[bytes, bool] | None = None
-    _falls_back = True
+    _source: tuple[bytes, bool] | None = None  # for `set_providers`; not pickled
+    _enable_fallback = True
+    _model_path: str | None = None
+    _model_bytes: bytes | None = None
+    _profiling_start_time_ns = 0
 
     def __init__(
         self,
@@ -71,11 +80,16 @@ class InferenceSession(_native.Session):
         if options.optimized_model_filepath:
             warn("Ferrule writes no optimised ONNX file: it caches code")
         self._sess_options, self._settings = options, options._settings()
-        self._falls_back = int(kwargs.get("enable_fallback", 1)) == 1
+        self._enable_fallback = int(kwargs.get("enable_fallback", 1)) == 1
         source, is_path = _read_source(path_or_bytes)
         self._open_on((source, is_path), _providers.choose_device(providers, provider_options))
         self._source = os.path.abspath(source) if is_path else source, is_path
+        if isinstance(path_or_bytes, str | os.PathLike):
+            self._model_path = os.fspath(path_or_bytes)
+        else:
+            self._model_bytes = source
         if options.enable_profiling:
+            self._profiling_start_time_ns = time.time_ns()
             _profiling.start(self, options.profile_file_prefix)
 
     def _open(self, source: tuple[Any, bool], target: str | None) -> None:
@@ -84,6 +98,7 @@ class InferenceSession(_native.Session):
         super().__init__(*source, settings)
         self._settings = settings
         self._providers = _providers.providers_of(self._target() or target)
+        self._provider_options = self.get_provider_options()
 
     def _open_on(self, source: tuple[bytes, bool], device: str | None) -> None:
         own = self._sess_options._config.get("ferrule.target")
@@ -91,14 +106,14 @@ class InferenceSession(_native.Session):
         try:
             self._open(source, target)
         except (Unsupported, CompilerError) as error:
-            if target == own or not self._falls_back:
+            if target == own or not self._enable_fallback:
                 raise
             self._open(source, own)
             warn(f"falling back to {_providers.CPU}: {error}")
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
         """The pickle includes the compiled code, so that unpickling needs no C compiler."""
-        return self._snapshot(), vars(self) | {"_source": None}
+        return self._snapshot(), vars(self) | {"_source": None, "_model_bytes": None}
 
     def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
         snapshot, members = state
@@ -141,13 +156,17 @@ class InferenceSession(_native.Session):
 
         threading.Thread(target=work).start()
 
-    def _node_args(self, kind: int) -> list[NodeArg]:
+    def _node_args(self, kind: int, notes: Mapping[str, str] | None = None) -> list[NodeArg]:
         fixed = self._sess_options._sizes
+        expected = {name: _read_shape(note) for name, note in (notes or {}).items()}
         return [
             NodeArg(
                 name,
                 f"tensor({TYPES[dtype].onnx_name})" if dtype in TYPES else "",
-                [fixed.get(size, size) if isinstance(size, str) else size for size in shape],
+                [
+                    fixed.get(size, size) if isinstance(size, str) else size
+                    for size in expected.get(name, shape)
+                ],
             )
             for name, dtype, shape in self._ports(kind)
         ]
@@ -156,6 +175,13 @@ class InferenceSession(_native.Session):
         return self._node_args(_INPUT)
 
     def get_outputs(self) -> list[NodeArg]:
+        """A size that cannot be inferred is as the file declares it, which no run checks."""
+        notes = {
+            key: value for section, key, value in self._notes() if section == "expected_shapes"
+        }
+        return self._node_args(_OUTPUT, notes)
+
+    def _certain_outputs(self) -> list[NodeArg]:
         return self._node_args(_OUTPUT)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
@@ -204,9 +230,20 @@ class InferenceSession(_native.Session):
         """With `enable_profiling`, write a Chrome trace of the runs so far, and return its name."""
         return _profiling.end(self)
 
+    def get_profiling_start_time_ns(self) -> int:
+        return self._profiling_start_time_ns
+
     def enable_fallback(self) -> None:
-        self._falls_back = True
+        self._enable_fallback = True
 
     def disable_fallback(self) -> None:
         """Have `set_providers` raise an error where the model cannot be built for a device."""
-        self._falls_back = False
+        self._enable_fallback = False
+
+    # Libraries read these members of ONNX Runtime's sessions, as they do `_model_path`,
+    # `_model_bytes`, `_sess_options`, `_providers`, `_provider_options` and `_enable_fallback`.
+
+    _inputs_meta = cached_property(get_inputs)
+    _outputs_meta = cached_property(get_outputs)
+    _overridable_initializers = cached_property(get_overridable_initializers)
+    _model_meta = cached_property(get_modelmeta)

@@ -54,18 +54,43 @@ static bool read_nodes(PyObject *names, fr_py_options *o) {
     return true;
 }
 
+/* Each item is (name, dtype, sizes, data), all but the type as bytes. */
+static bool read_arrays(PyObject *items, const fr_array **result, int *result_count) {
+    Py_ssize_t count = PyTuple_Size(items), sizes_length, data_length;
+    fr_array *arrays = calloc((size_t)count + 1, sizeof *arrays);
+    if (!arrays) return PyErr_NoMemory();
+    *result = arrays;
+    for (Py_ssize_t i = 0; i < count; i++) {
+        fr_array *a = &arrays[i];
+        if (!PyArg_ParseTuple(PyTuple_GetItem(items, i), "yiy#y#", &a->name, &a->dtype, &a->shape,
+                              &sizes_length, &a->data, &data_length))
+            return false;
+        a->rank = (int)((size_t)sizes_length / sizeof *a->shape);
+    }
+    *result_count = (int)count;
+    return true;
+}
+
+static bool read_given_data(PyObject *given, fr_options *options) {
+    PyObject *files, *initializers;
+    return PyArg_ParseTuple(given, "yO!O!", &options->data_folder, &PyTuple_Type, &files,
+                            &PyTuple_Type, &initializers) &&
+           read_arrays(files, &options->data_files, &options->data_file_count) &&
+           read_arrays(initializers, &options->initializers, &options->initializer_count);
+}
+
 bool fr_py_read_options(PyObject *settings, fr_py_options *o) {
     *o = (fr_py_options){{sizeof o->options, .progress = on_progress, .warn = on_warning}};
     o->owner = fr_py_call("compile_options", "(O)", settings);
     int winograd, verify_weights, state, last_logits;
     long long max_rewrites;
     Py_ssize_t length;
-    PyObject *on_cpu;
+    PyObject *on_cpu, *given;
     if (!o->owner ||
-        !PyArg_ParseTuple(o->owner, "zpz#O!iLpzzpp", &o->target, &winograd, &o->options.tuning,
+        !PyArg_ParseTuple(o->owner, "zpz#O!iLpzzppO!", &o->target, &winograd, &o->options.tuning,
                           &length, &PyTuple_Type, &on_cpu, &o->options.threads, &max_rewrites,
                           &verify_weights, &o->options.weights, &o->options.precision, &state,
-                          &last_logits))
+                          &last_logits, &PyTuple_Type, &given))
         return false;
     o->options.targets = &o->target;
     o->options.target_count = o->target != NULL;
@@ -74,10 +99,12 @@ bool fr_py_read_options(PyObject *settings, fr_py_options *o) {
     o->options.verify_weights = verify_weights;
     o->options.state = state;
     o->options.last_logits = last_logits;
-    return read_nodes(on_cpu, o);
+    return read_nodes(on_cpu, o) && read_given_data(given, &o->options);
 }
 
 void fr_py_release_options(fr_py_options *o) {
     free((void *)o->options.on_cpu);
+    free((void *)o->options.data_files);
+    free((void *)o->options.initializers);
     Py_XDECREF(o->owner);
 }

@@ -111,6 +111,33 @@ static void put_optional(fr_text *out, const fr_options *options, const fr_impor
     }
 }
 
+/* The note that ferrule/runtime.h describes. */
+static void put_expected_shape(fr_text *out, const fr_declaration *port) {
+    fr_text sizes = fr_text_in(out->arena);
+    for (int axis = 0; axis < port->shape.count; axis++) {
+        const char *name = port->size_names[axis];
+        if (port->shape.at[axis] >= 0)
+            fr_printf(&sizes, "%lld\n", (long long)port->shape.at[axis]);
+        else
+            fr_printf(&sizes, "?%s\n", name && !strchr(name, '\n') ? name : "");
+    }
+    if (sizes.length) fr_describe_note(out, "expected_shapes", port->name, sizes.data);
+}
+
+/* A port states only what is certain, so a size that only the file knows goes in a note. */
+static void put_declared_sizes(fr_text *out, fr_declaration port, const fr_declaration *file) {
+    if (!file || !file->has_rank || (port.has_rank && port.shape.count != file->shape.count))
+        return;
+    bool knows_more = !port.has_rank;
+    if (knows_more) port = *file;
+    for (int axis = 0; axis < port.shape.count; axis++) {
+        if (port.shape.at[axis] >= 0 || file->shape.at[axis] < 0) continue;
+        port.shape.at[axis] = file->shape.at[axis];
+        knows_more = true;
+    }
+    if (knows_more) put_expected_shape(out, &port);
+}
+
 void fr_describe_graph(fr_text *manifest, const fr_options *options, const fr_imported *imported) {
     const fr_graph *g = imported->graph;
     const fr_import *report = &imported->report;
@@ -123,11 +150,12 @@ void fr_describe_graph(fr_text *manifest, const fr_options *options, const fr_im
     put_optional(manifest, options, report);
     for (int i = 0; i < g->outputs.count; i++) {
         const char *name = g->outputs.at[i].name;
-        fr_declaration port =
-            declare(name, &g->body.results.at[i]->type,
-                    find_declaration(report->outputs.at, report->outputs.count, name));
+        const fr_declaration *file =
+            find_declaration(report->outputs.at, report->outputs.count, name);
+        fr_declaration port = declare(name, &g->body.results.at[i]->type, file);
         if (g->outputs.at[i].rank) port = (fr_declaration){name, port.dtype};
         put_port(manifest, FR_PORT_OUTPUT, &port);
+        put_declared_sizes(manifest, port, file);
     }
     put_ties(manifest, g);
 }
@@ -152,6 +180,19 @@ void fr_describe_declarations(fr_text *manifest, const fr_options *options,
     }
     put_optional(manifest, options, &imported->report);
     FR_EACH (output, imported->report.outputs) put_port(manifest, FR_PORT_OUTPUT, output);
+}
+
+void fr_describe_undeclared_shapes(fr_text *manifest, const fr_imported *imported) {
+    const fr_graph *g = imported->graph;
+    const fr_import *report = &imported->report;
+    for (int i = 0; i < g->outputs.count; i++) {
+        const char *name = g->outputs.at[i].name;
+        const fr_declaration *file =
+            find_declaration(report->outputs.at, report->outputs.count, name);
+        if (!file || file->has_rank || g->outputs.at[i].rank) continue;
+        fr_declaration port = declare(name, &g->body.results.at[i]->type, NULL);
+        put_expected_shape(manifest, &port);
+    }
 }
 
 void fr_describe_note(fr_text *manifest, const char *section, const char *key, const char *value) {

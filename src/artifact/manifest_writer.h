@@ -10,6 +10,9 @@
 /* Writes a graph's inputs, outputs and ties. */
 void fr_describe_graph(fr_text *manifest, const fr_options *options, const fr_imported *imported);
 
+/* Notes the shapes that the graph gives the outputs for which the file declares none. */
+void fr_describe_undeclared_shapes(fr_text *manifest, const fr_imported *imported);
+
 /* Writes the inputs and outputs as the model's file declares them. This is for a model that has no
  * single graph, because it is specialised to its inputs. */
 void fr_describe_declarations(fr_text *manifest, const fr_options *options,

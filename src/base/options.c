@@ -47,6 +47,29 @@ static fr_status copy_pins(fr_arena *arena, fr_options *options, fr_error *err) 
     return FR_OK;
 }
 
+static fr_status copy_arrays(fr_arena *arena, const fr_array **arrays, int count, const char *kind,
+                             fr_error *err) {
+    fr_array *copies = FR_NEW(arena, fr_array, count);
+    for (int i = 0; i < count; i++) {
+        const fr_array *given = &(*arrays)[i];
+        int64_t bytes = fr_array_bytes(given);
+        if (!given->name || bytes < 0 || (bytes > 0 && !given->data))
+            return fr_fail(err, FR_E_ARGUMENT,
+                           "%s %d lacks a name, data, or a valid type and shape", kind, i);
+        copies[i] = fr_copy_array(arena, given);
+    }
+    *arrays = copies;
+    return FR_OK;
+}
+
+static fr_status copy_given_data(fr_arena *arena, fr_options *options, fr_error *err) {
+    if (options->data_folder && !*options->data_folder) options->data_folder = NULL;
+    options->data_folder = copy_text(arena, options->data_folder);
+    FR_TRY(copy_arrays(arena, &options->data_files, options->data_file_count, "data file", err));
+    return copy_arrays(arena, &options->initializers, options->initializer_count, "initializer",
+                       err);
+}
+
 static fr_status copy_names(fr_arena *arena, const char *const **names, int count, const char *kind,
                             fr_error *err) {
     const char **copies = FR_NEW(arena, const char *, count);
@@ -94,6 +117,8 @@ fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *
     FR_TRY(fr_read_sized(given, first_size, options, sizeof *options, "fr_options", err));
     if (!is_list(options->pins, options->pin_count) ||
         !is_list(options->targets, options->target_count) ||
+        !is_list(options->data_files, options->data_file_count) ||
+        !is_list(options->initializers, options->initializer_count) ||
         !is_list(options->on_cpu, options->on_cpu_count))
         return fr_fail(err, FR_E_ARGUMENT, "a list in the options does not match its count");
     if (options->max_rewrites < FR_NO_REWRITES)
@@ -105,5 +130,6 @@ fr_status fr_read_options(fr_arena *arena, const fr_options *given, fr_options *
                                                        : from_environment("FERRULE_TUNING", ""));
     FR_TRY(copy_names(arena, &options->on_cpu, options->on_cpu_count, "node", err));
     FR_TRY(copy_targets(arena, options, err));
+    FR_TRY(copy_given_data(arena, options, err));
     return copy_pins(arena, options, err);
 }

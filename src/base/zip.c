@@ -78,10 +78,14 @@ static uint64_t read_entry(reader *r, uint64_t at, fr_arena *arena, fr_zip_membe
     uint64_t data =
         header + LOCAL_SIZE + number_at(r, header + 26, 2) + number_at(r, header + 28, 2);
     if (!check_bounds(r, name, extra - name) || !check_bounds(r, data, numbers[SIZE])) return at;
+    enum { STORED = 0, DEFLATED = 8 };
+    uint64_t method = number_at(r, at + 10, 2);
+    bool encrypted = number_at(r, at + 8, 2) & 1;
     *member = (fr_zip_member){
         .name = fr_copy_string(arena, (const char *)r->file.data + name, extra - name),
         .bytes = {r->file.data + data, numbers[SIZE]},
-        .stored = number_at(r, at + 10, 2) == 0 && !(number_at(r, at + 8, 2) & 1),
+        .stored = method == STORED && !encrypted,
+        .deflated = method == DEFLATED && !encrypted,
         .full_size = numbers[FULL_SIZE],
         .checksum = (uint32_t)number_at(r, at + 16, 4),
     };

@@ -8,7 +8,8 @@
 typedef struct fr_zip_member {
     const char *name;
     fr_bytes bytes;
-    bool stored; /* neither compressed nor encrypted */
+    bool stored;   /* neither compressed nor encrypted */
+    bool deflated; /* by ZIP's usual method, and not encrypted */
     uint64_t full_size;
     uint32_t checksum; /* CRC-32 of the full contents */
 } fr_zip_member;

@@ -38,13 +38,13 @@ static fr_status add_targets(fr_text *key, const fr_request *request, fr_error *
     return FR_OK;
 }
 
-static void add_pins(fr_text *key, const fr_options *options) {
-    for (int i = 0; i < options->pin_count; i++) {
-        const fr_array *pin = &options->pins[i];
-        fr_printf(key, "pin %d ", pin->data ? (int)pin->dtype : 0);
-        add_text(key, pin->name);
-        add_bytes(key, pin->shape, (size_t)pin->rank * sizeof *pin->shape);
-        if (pin->data) add_text(key, fr_digest_of(pin->data, (size_t)fr_array_bytes(pin)).text);
+static void add_arrays(fr_text *key, const char *kind, const fr_array *arrays, int count) {
+    for (int i = 0; i < count; i++) {
+        const fr_array *a = &arrays[i];
+        fr_printf(key, "%s %d ", kind, a->data ? (int)a->dtype : 0);
+        add_text(key, a->name);
+        add_bytes(key, a->shape, (size_t)a->rank * sizeof *a->shape);
+        if (a->data) add_text(key, fr_digest_of(a->data, (size_t)fr_array_bytes(a)).text);
     }
 }
 
@@ -81,7 +81,9 @@ fr_digest fr_content_key(fr_arena *arena, const fr_request *request, const fr_im
     if (request->mode.exact_ranks) fr_printf(&key, "exact ranks ");
     if (request->options.max_rewrites)
         fr_printf(&key, "max_rewrites %lld ", (long long)request->options.max_rewrites);
-    add_pins(&key, &request->options);
+    add_arrays(&key, "pin", request->options.pins, request->options.pin_count);
+    add_arrays(&key, "data", request->options.data_files, request->options.data_file_count);
+    add_arrays(&key, "weight", request->options.initializers, request->options.initializer_count);
     FR_EACH (file, report->files) fr_printf(&key, "file %s ", (*file)->digest.text);
     return fr_digest_of(key.data, key.length);
 }

@@ -145,6 +145,28 @@ unsigned fr_forbidden_speculations(const fr_request *request) {
     return request->options.no_speculation ? FR_ALL_SPECULATIONS : request->failed_speculations;
 }
 
+static fr_status name_tensors(fr_arena *arena, const fr_array *arrays, int count,
+                              fr_named_tensors *tensors, fr_error *err) {
+    for (int i = 0; i < count; i++) {
+        fr_pin named = {arrays[i].name};
+        FR_TRY(fr_tensor_of_array(&arrays[i], &named.tensor, err));
+        FR_PUSH(arena, *tensors, named);
+    }
+    return FR_OK;
+}
+
+static fr_status read_given_tensors(fr_arena *arena, const fr_options *options, fr_import *import,
+                                    fr_error *err) {
+    fr_given_data *given = &import->given;
+    if (options->initializer_count && importer_for(import->model)->import != fr_import_onnx)
+        return fr_fail(err, FR_E_UNSUPPORTED, "only an ONNX model can be given its initializers");
+    given->folder = options->data_folder;
+    FR_TRY(name_tensors(arena, options->pins, options->pin_count, &import->pins, err));
+    FR_TRY(name_tensors(arena, options->data_files, options->data_file_count, &given->files, err));
+    return name_tensors(arena, options->initializers, options->initializer_count,
+                        &given->initializers, err);
+}
+
 fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_imported *imported,
                           fr_error *err) {
     *imported = (fr_imported){.graph = fr_graph_new(arena)};
@@ -153,11 +175,7 @@ fr_status fr_import_model(fr_arena *arena, const fr_request *request, fr_importe
     *report = (fr_import){request->model, request->path, .mode = request->mode,
                           .file_set = request->file_set};
     report->mode.caches_as_state = request->options.state;
-    for (int i = 0; i < request->options.pin_count; i++) {
-        fr_pin pin = {request->options.pins[i].name};
-        FR_TRY(fr_tensor_of_array(&request->options.pins[i], &pin.tensor, err));
-        FR_PUSH(arena, report->pins, pin);
-    }
+    FR_TRY(read_given_tensors(arena, &request->options, report, err));
     fr_graph *g = imported->graph;
     g->carries_halves = true;
     g->allowed_speculations = FR_ALL_SPECULATIONS & ~fr_forbidden_speculations(request);

@@ -42,12 +42,21 @@ typedef struct fr_import_mode {
     bool ignores_unread; /* an attribute that nothing reads is accepted */
 } fr_import_mode;
 
+typedef FR_LIST(fr_pin) fr_named_tensors;
+
+/* External data that the user gives, as in fr_options. */
+typedef struct fr_given_data {
+    const char *folder; /* NULL for the model's own */
+    fr_named_tensors files, initializers;
+} fr_given_data;
+
 typedef struct fr_import {
     fr_bytes model;   /* must last as long as the graph: weights are not copied */
     const char *path; /* for external data; NULL if the model came from memory */
-    FR_LIST(fr_pin) pins;
+    fr_named_tensors pins;
     fr_import_mode mode;
     fr_file_set *file_set; /* reads the external data; if NULL, the importer makes its own */
+    fr_given_data given;
 
     /* The importer fills the rest, in the graph's arena, even if it ends with FR_E_SPECIALIZE. */
     FR_LIST(fr_declaration) inputs, outputs;

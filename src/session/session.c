@@ -103,6 +103,8 @@ static fr_bytes dispatcher_manifest(fr_arena *arena, const fr_options *options,
         fr_describe_declarations(&manifest, options, imported);
     else if (has_scalars(&imported->report) || g->speculations || fr_has_namesakes(g))
         fr_describe_graph(&manifest, options, imported);
+    if (is_whole && has_defaults(&imported->report))
+        fr_describe_undeclared_shapes(&manifest, imported);
     if (manifest.length > 0) fr_describe_properties(&manifest, g);
     return (fr_bytes){(const uint8_t *)manifest.data, manifest.length};
 }

@@ -24,6 +24,8 @@ fr_status fr_source_copy(fr_arena *arena, const fr_source *source, fr_source *co
     FR_EACH (winner, request->winners)
         FR_PUSH(arena, copy->request.winners, fr_copy_record(arena, winner));
     if (request->path) copy->request.path = absolute(arena, request->path);
+    if (copy->request.options.data_folder)
+        copy->request.options.data_folder = absolute(arena, request->options.data_folder);
     copy->request.file_set =
         fr_file_set_save(arena, request->file_set, fr_wants_reference(&request->options));
     copy->request.model.data = fr_has_model_file(request->file_set)

@@ -24,6 +24,7 @@ static const char *record_path(fr_arena *arena, const fr_request *request) {
     const fr_options *options = &request->options;
     const char *folder = fr_cache_folder(arena);
     if (!folder || !request->path || options->dump_dir || fr_wants_reference(options)) return NULL;
+    if (options->data_folder) return NULL; /* stamps are checked beside the model */
     /* A misspelt precision has the default's key, and it is the import that refuses it. */
     if (fr_check_precision(options, NULL) != FR_OK) return NULL;
     return fr_format(arena, "%s/%s" FR_STAMPS_EXTENSION, folder,

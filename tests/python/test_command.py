@@ -8,6 +8,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import zipfile
 
 import ferrule
 import ml_dtypes
@@ -309,3 +310,12 @@ def test_a_damaged_npz_is_noticed(command, save):
         file.seek(file.read().index(b"PK\1\2") - 5)
         file.write(b"\x5a")
     assert '"in.npz" is damaged' in command("run", "m.onnx", "--inputs", "in.npz", status=1)
+
+
+def test_an_npz_of_another_compression_is_not_called_damaged(command):
+    with (
+        zipfile.ZipFile("in.npz", "w", zipfile.ZIP_BZIP2) as archive,
+        archive.open("x.npy", "w") as member,
+    ):
+        np.save(member, X)
+    assert "other than deflate" in command("run", "m.onnx", "--inputs", "in.npz", status=1)

@@ -1,11 +1,12 @@
 """ONNX Runtime's wider interface. Where it can, a test runs on ONNX Runtime too."""
 
+import gzip
 import queue
-import subprocess
-import sys
 
 import ferrule
+import ml_dtypes
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from numpy.testing import assert_array_equal
@@ -109,7 +110,6 @@ def test_options_that_would_change_results_are_refused():
     options, value = ferrule.SessionOptions(), ferrule.OrtValue.ortvalue_from_numpy(X)
     for call in [
         lambda: options.add_initializer("w", value),
-        lambda: options.add_external_initializers(["w"], [value]),
         lambda: options.register_custom_ops_library("ops.so"),
         lambda: ferrule.RunOptions().add_active_adapter(None),
     ]:
@@ -120,24 +120,66 @@ def test_options_that_would_change_results_are_refused():
         ferrule.InferenceSession(MODEL, options)
 
 
-PATCHING = """
-import importlib.util, ferrule
-ferrule.patch_onnxruntime()
-ferrule.patch_onnxruntime()
-import onnxruntime as ort
-from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument, NoSuchFile
-assert ort.InferenceSession is ferrule.InferenceSession and importlib.util.find_spec("onnxruntime")
-assert tuple(map(int, ort.__version__.split("."))) > (1, 20)
-try:
-    ort.InferenceSession("/no/such/model.onnx")
-except NoSuchFile:
-    print("caught")
-"""
+@both
+def test_members_that_libraries_read(engine, tmp_path):
+    (tmp_path / "m.onnx").write_bytes(MODEL)
+    session = engine.InferenceSession(tmp_path / "m.onnx", providers=["CPUExecutionProvider"])
+    assert (session._model_path, session._model_bytes) == (str(tmp_path / "m.onnx"), None)
+    assert session._providers == ["CPUExecutionProvider"]
+    assert session._provider_options == {"CPUExecutionProvider": {}}
+    assert [port.name for port in session._inputs_meta + session._outputs_meta] == list("xhyz")
+    assert (session._model_meta.graph_name, session._enable_fallback) == ("g", True)
+    session = engine.InferenceSession(MODEL)
+    assert (session._model_path, session._model_bytes) == (None, MODEL)
 
 
-@pytest.mark.parametrize("late", [False, True])
-def test_patching_warns_only_if_it_comes_late(late):
-    script = "import onnxruntime" * late + PATCHING
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout == "caught\n", done.stderr
-    assert done.stderr.count("imported before") == late
+@both
+def test_outputs_have_the_sizes_that_the_file_declares(engine):
+    """A wrong one is reported too, and changes no result."""
+    model = parse("""g (float[n, 2, h] x) => (float[n, 6] y, float[1, 7] z, float[?, ?, 3] t) {
+        y = Flatten(x) z = Flatten<axis=2>(x) t = Neg(x) }""")
+    for _ in range(2):  # the second is found in the cache
+        session = engine.InferenceSession(model.SerializeToString())
+        y, z, t = (port.shape for port in session.get_outputs())
+        assert (y, z, t[1:]) == (["n", 6], [1, 7], [2, 3])
+    assert session.run(["z"], {"x": noise(3, 2, 4)})[0].shape == (6, 4)
+
+
+@both
+def test_an_undeclared_shape_is_inferred_beside_a_default(engine):
+    model = parse("g (float[n, 3] x, float[3] w) => (y) { y = Add(x, w) }", w=X[0])
+    assert engine.InferenceSession(model.SerializeToString()).get_outputs()[0].shape == ["n", 3]
+
+
+def test_bfloat16_crosses_dlpack():
+    model = parse("g (bfloat16[n, 3] x) => (float[n, 3] y) { y = Cast<to=1>(x) }")
+    session, x = ferrule.InferenceSession(model.SerializeToString()), X.astype(ml_dtypes.bfloat16)
+    value = ferrule.OrtValue.ortvalue_from_numpy_with_onnx_type(
+        x.view(np.uint16), onnx.TensorProto.BFLOAT16
+    )
+
+    class Foreign:
+        __dlpack__, __dlpack_device__ = value.__dlpack__, value.__dlpack_device__
+
+    for fed in (value, Foreign(), ferrule.OrtValue.from_dlpack(Foreign())):
+        assert_array_equal(session.run(None, {"x": fed})[0], np.float32(x))
+
+
+def test_an_ort_file_is_refused_by_name(tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "m.ort")
+    onnxruntime.InferenceSession(MODEL, options)
+    for source in (tmp_path / "m.ort", (tmp_path / "m.ort").read_bytes()):
+        with pytest.raises(ferrule.Unsupported, match=r"\.ort format: give the \.onnx file"):
+            ferrule.InferenceSession(source)
+
+
+def test_other_sound_files_are_not_called_damaged():
+    header = b'{"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}'
+    for contents, name in [
+        (gzip.compress(MODEL), "gzip"),
+        (len(header).to_bytes(8, "little") + header + b"1", "safetensors"),
+        (b"GGUF\3" + bytes(19), "GGUF"),
+    ]:
+        with pytest.raises(ferrule.Unsupported, match=name):
+            ferrule.InferenceSession(contents)

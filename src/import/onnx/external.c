@@ -1,5 +1,5 @@
-/* External data. A model is untrusted, so it may name only files in its own folder, or in its
- * Hugging Face cache. */
+/* External data. A model is untrusted, so it may name only files that the user gives, those in its
+ * own folder or the one that the user names instead, and those in its Hugging Face cache. */
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -26,12 +26,10 @@ static bool is_under(fr_arena *arena, const char *real_file, const char *folder)
            (length == 1 || real_file[length] == '/');
 }
 
-/* Whether a file lies under the model's folder, or under the folder that the model's symbolic link
- * resolves to. */
+/* Whether a file lies under the folder that the model's symbolic link resolves to. */
 static bool is_beside(fr_arena *arena, const char *real_file, const char *model) {
-    const char *real_model = real_path(arena, model);
-    return is_under(arena, real_file, folder_of(arena, model)) ||
-           (real_model && is_under(arena, real_file, folder_of(arena, real_model)));
+    const char *real_model = model ? real_path(arena, model) : NULL;
+    return real_model && is_under(arena, real_file, folder_of(arena, real_model));
 }
 
 static const char *after(const char *text, const char *prefix, size_t length) {
@@ -66,29 +64,33 @@ static bool is_in_cache(const char *real_file, const char *real_folder) {
 /* Only a link under the model's own folder may lead into the cache, so that a model cannot name the
  * files of other repositories. */
 static bool is_linked_blob(fr_arena *arena, const char *path, const char *real_file,
-                           const char *model) {
-    const char *folder = real_path(arena, folder_of(arena, model));
+                           const char *model_folder) {
+    const char *folder = real_path(arena, model_folder);
     const char *link_folder = real_path(arena, folder_of(arena, path));
     return folder && link_folder && is_under(arena, fr_format(arena, "%s/", link_folder), folder) &&
            is_in_cache(real_file, folder);
 }
 
-static fr_status map_beside_model(fr_onnx_importer *importer, const char *location, fr_bytes *file,
-                                  fr_error *err) {
+static fr_status map_from_folder(fr_onnx_importer *importer, const char *location, fr_bytes *file,
+                                 fr_error *err) {
     fr_import *import = importer->import;
     fr_arena *arena = importer->b->arena;
-    if (!import->path)
+    if (!import->path && !import->given.folder)
         return fr_fail(err, FR_E_IO,
-                       "its data is in the file \"%s\", so the model must be loaded from a path",
+                       "its data is in the file \"%s\", so the model must be loaded from a path, "
+                       "or be given that file or its folder",
                        location);
     if (*location == '/')
         return fr_fail(err, FR_E_FORMAT, "its data file \"%s\" is an absolute path", location);
-    const char *path = fr_format(arena, "%s%s", folder_of(arena, import->path), location);
+    const char *folder = import->given.folder ? fr_format(arena, "%s/", import->given.folder)
+                                              : folder_of(arena, import->path);
+    const char *path = fr_format(arena, "%s%s", folder, location);
     const char *real = real_path(importer->scratch, path);
     if (!real)
         return fr_fail(err, FR_E_IO, "cannot read its data file \"%s\": %s", path, strerror(errno));
-    if (!is_beside(importer->scratch, real, import->path) &&
-        !is_linked_blob(importer->scratch, path, real, import->path))
+    if (!is_under(importer->scratch, real, folder) &&
+        !is_beside(importer->scratch, real, import->path) &&
+        !is_linked_blob(importer->scratch, path, real, folder))
         return fr_fail(err, FR_E_FORMAT, "its data file \"%s\" is outside the model's folder",
                        location);
     const fr_file *data;
@@ -102,6 +104,20 @@ static fr_status map_beside_model(fr_onnx_importer *importer, const char *locati
     return FR_OK;
 }
 
+static const char *without_dot(const char *location) {
+    while (after(location, "./", 2)) location += 2;
+    return location;
+}
+
+static bool find_given_file(const fr_given_data *given, const char *location, fr_bytes *file) {
+    FR_EACH (named, given->files) {
+        if (strcmp(without_dot(named->name), without_dot(location)) != 0) continue;
+        *file = (fr_bytes){named->tensor.data, fr_tensor_bytes(&named->tensor)};
+        return true;
+    }
+    return false;
+}
+
 fr_status fr_onnx_map_external(fr_onnx_importer *importer, const char *location, fr_bytes *file,
                                fr_error *err) {
     const fr_bytes *mapped = fr_map_find(&importer->files, location);
@@ -109,7 +125,23 @@ fr_status fr_onnx_map_external(fr_onnx_importer *importer, const char *location,
         *file = *mapped;
         return FR_OK;
     }
-    FR_TRY(map_beside_model(importer, location, file, err));
+    if (!find_given_file(&importer->import->given, location, file))
+        FR_TRY(map_from_folder(importer, location, file, err));
     fr_map_set(&importer->files, location, fr_copy(importer->scratch, file, sizeof *file));
+    return FR_OK;
+}
+
+fr_status fr_onnx_replace_initializers(fr_onnx_importer *importer, fr_error *err) {
+    if (importer->import->given.initializers.count == 0) return FR_OK;
+    fr_map by_name = {importer->scratch};
+    FR_EACH (stored, importer->model.graph->initializers)
+        fr_map_set(&by_name, stored->name, stored);
+    FR_EACH (named, importer->import->given.initializers) {
+        fr_onnx_stored *stored = (fr_onnx_stored *)fr_map_find(&by_name, named->name);
+        if (!stored || stored->sparse)
+            return fr_fail(err, FR_E_ARGUMENT, "the model has no dense initializer \"%s\"",
+                           named->name);
+        stored->given = &named->tensor;
+    }
     return FR_OK;
 }

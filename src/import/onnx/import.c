@@ -36,6 +36,7 @@ static fr_status prepare(fr_onnx_importer *importer, fr_error *err) {
         FR_TRY(check_opsets(&function->opsets, err));
         FR_TRY(fr_onnx_order(&function->body, importer->scratch, err));
     }
+    FR_TRY(fr_onnx_replace_initializers(importer, err));
     fr_onnx_index_operators(importer);
     FR_TRY(fr_onnx_check_operators(importer, err));
     FR_TRY(fr_onnx_check_expansion(importer));
@@ -55,8 +56,12 @@ static fr_status import_model(fr_onnx_importer *importer, fr_graph *g, fr_error 
 }
 
 fr_status fr_import_onnx(fr_import *import, fr_graph *g, fr_error *err) {
-    *import = (fr_import){import->model, import->path, import->pins, import->mode,
-                          import->file_set ? import->file_set : fr_file_set_new(g->arena)};
+    *import = (fr_import){import->model,
+                          import->path,
+                          import->pins,
+                          import->mode,
+                          import->file_set ? import->file_set : fr_file_set_new(g->arena),
+                          import->given};
     fr_arena *scratch = fr_arena_child(g->arena);
     /* Not the caller's error: the importer reads the message of a branch that fails, and may
      * recover. */

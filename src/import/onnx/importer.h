@@ -131,6 +131,9 @@ const char *fr_onnx_type_name(fr_arena *arena, fr_dtype dtype);
 
 fr_val fr_onnx_load(fr_onnx_importer *importer, fr_onnx_stored *stored);
 
+/* Marks the initializers whose elements the user gives. */
+fr_status fr_onnx_replace_initializers(fr_onnx_importer *importer, fr_error *err);
+
 /* Maps the whole of an external data file. */
 fr_status fr_onnx_map_external(fr_onnx_importer *importer, const char *location, fr_bytes *file,
                                fr_error *err);

@@ -227,6 +227,32 @@ bool fr_onnx_is_lfs_pointer(fr_bytes file) {
     return file.size >= strlen(start) && memcmp(file.data, start, strlen(start)) == 0;
 }
 
+/* Formats that are mistaken for ONNX, which has no signature of its own. */
+static const struct {
+    size_t offset;
+    const char *signature, *kind, *advice;
+} other_formats[] = {
+    {4, "ORTM", "in ONNX Runtime's .ort format",
+     "give the .onnx file that it was converted from, which convert_onnx_models_to_ort leaves in "
+     "place"},
+    {4, "TFL3", "a TensorFlow Lite model", "convert it to ONNX"},
+    {0, "GGUF", "in the GGUF format", "export the original model to ONNX"},
+    {0, "\x89HDF", "in the HDF5 format", "export the model to ONNX"},
+    {8, "{\"", "in the safetensors format, and has no graph", "export the model to ONNX"},
+    {0, "\x1f\x8b", "compressed with gzip", "unpack it"},
+};
+
+static fr_status refuse_other_formats(fr_bytes file, fr_error *err) {
+    for (int i = 0; i < FR_COUNT(other_formats); i++) {
+        size_t at = other_formats[i].offset, length = strlen(other_formats[i].signature);
+        if (file.size >= at + length &&
+            memcmp(file.data + at, other_formats[i].signature, length) == 0)
+            return fr_fail(err, FR_E_UNSUPPORTED, "the file is %s: %s", other_formats[i].kind,
+                           other_formats[i].advice);
+    }
+    return FR_OK;
+}
+
 fr_status fr_onnx_parse(fr_bytes file, fr_arena *arena, fr_onnx_model *model, fr_error *err) {
     if (file.size == 0) return fr_fail(err, FR_E_FORMAT, "the model file is empty");
     if (fr_onnx_is_lfs_pointer(file))
@@ -236,6 +262,7 @@ fr_status fr_onnx_parse(fr_bytes file, fr_arena *arena, fr_onnx_model *model, fr
     parse_model(&p, fr_wire_over(file, &p.damaged), model);
     if (p.too_deep)
         return fr_fail(err, FR_E_LIMIT, "graphs are nested more than %d deep", MAX_NESTING);
+    if (p.damaged || !model->graph) FR_TRY(refuse_other_formats(file, err));
     if (p.damaged)
         return fr_fail(err, FR_E_FORMAT, "the file is truncated, damaged or not an ONNX model");
     if (!model->graph)

@@ -13,7 +13,8 @@ typedef struct fr_onnx_stored {
     const char *name;
     fr_bytes message;
     bool sparse;
-    fr_val literal; /* once it has been read */
+    fr_val literal;         /* once it has been read */
+    const fr_tensor *given; /* by the user, in place of the message's elements; or NULL */
 } fr_onnx_stored;
 
 /* Numbered as in the file. */

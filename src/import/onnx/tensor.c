@@ -187,6 +187,19 @@ static fr_status read_dense(reader *r, fr_wire message, fr_tensor *tensor) {
     return FR_OK;
 }
 
+static fr_status read_given(reader *r, fr_wire message, const fr_tensor *given, fr_tensor *tensor) {
+    header h;
+    FR_TRY(read_header(r, message, &h));
+    bool same = h.tensor.dtype == given->dtype && h.tensor.shape.count == given->shape.count;
+    for (int axis = 0; same && axis < given->shape.count; axis++)
+        same = h.tensor.shape.at[axis] == given->shape.at[axis];
+    if (!same) return fr_fail(r->err, FR_E_ARGUMENT, "it is given with another type or shape");
+    *tensor = *given;
+    if (given->dtype == FR_BOOL)
+        tensor->data = (void *)tidy_booleans(r, (fr_bytes){given->data, fr_tensor_bytes(given)});
+    return FR_OK;
+}
+
 /* ---- Sparse tensors become dense. */
 
 /* The row-major position of value `i` of a sparse tensor, or -1 if it is out of range. `indices` is
@@ -242,8 +255,9 @@ fr_val fr_onnx_load(fr_onnx_importer *importer, fr_onnx_stored *stored) {
     reader r = {importer, b->arena, &fault};
     fr_wire message = fr_wire_over(stored->message, &r.damaged);
     fr_tensor tensor = {0};
-    fr_status status =
-        stored->sparse ? read_sparse(&r, message, &tensor) : read_dense(&r, message, &tensor);
+    fr_status status = stored->given    ? read_given(&r, message, stored->given, &tensor)
+                       : stored->sparse ? read_sparse(&r, message, &tensor)
+                                        : read_dense(&r, message, &tensor);
     if (status != FR_OK) {
         importer->damaged = true;
         return fr_build_fail(b, status, "tensor \"%s\": %s", stored->name, fault.message);
