@@ -4,6 +4,7 @@
 
 #include "ferrule/compile.h"
 #include "pairs.h"
+#include "value_list.h"
 
 /* The library never prints, so without a function its warnings are dropped. */
 typedef struct ort_logger {
@@ -25,6 +26,7 @@ struct OrtSessionOptions {
     ort_logger logger;
     OrtKeyValuePairs entries;
     OrtKeyValuePairs fixed_sizes; /* by name, in decimal */
+    ort_value_list initializers, data_files;
 };
 
 struct OrtRunOptions {
@@ -34,7 +36,7 @@ struct OrtRunOptions {
     OrtKeyValuePairs entries;
 };
 
-/* The result points into `options`. */
+/* All but the initializers and data files. The result points into `options`, and at `*target`. */
 fr_options ort_compile_options(const OrtSessionOptions *options, const char **target);
 
 /* In bytes; 0 is no limit. */

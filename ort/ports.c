@@ -25,19 +25,49 @@ static OrtStatus *port_name(const OrtSession *session, fr_port_kind kind, size_t
     return ort_copy_text(allocator, port->name, out);
 }
 
+/* Reads a note of the section "expected_shapes": a line for each size, with a number or "?name". */
+static OrtStatus *expected_type(fr_dtype dtype, const char *note, OrtTypeInfo **out) {
+    int rank = 0;
+    for (const char *c = note; *c; c++) rank += *c == '\n';
+    char *text = strdup(note), *rest = text;
+    int64_t *sizes = calloc(rank + 1, sizeof *sizes);
+    const char **names = calloc(rank + 1, sizeof *names);
+    OrtStatus *status = ort_no_memory();
+    if (text && sizes && names) {
+        for (int axis = 0; axis < rank; axis++) {
+            const char *line = strsep(&rest, "\n");
+            sizes[axis] = *line == '?' ? -1 : strtoll(line, NULL, 10);
+            names[axis] = *line == '?' ? line + 1 : "";
+        }
+        status = ort_type_info_new(dtype, rank, sizes, names, out);
+    }
+    free(text);
+    free(sizes);
+    free(names);
+    return status;
+}
+
 /* A size that the client has fixed by name is shown as fixed. The code still takes any. */
-static OrtStatus *port_type(const OrtSession *session, fr_port_kind kind, size_t index,
-                            OrtTypeInfo **out) {
-    const fr_port_info *port;
-    ORT_TRY(find_port(session, kind, index, &port));
-    ORT_TRY(ort_type_info_new(port->dtype, port->rank, port->shape, port->size_names, out));
-    OrtTensorTypeAndShapeInfo *tensor = &(*out)->tensor;
-    for (int axis = 0; axis < port->rank; axis++) {
-        const char *fixed = ort_pairs_get(&session->fixed_sizes, port->size_names[axis]);
+static void show_fixed_sizes(const OrtSession *session, OrtTensorTypeAndShapeInfo *tensor) {
+    for (size_t axis = 0; axis < tensor->rank; axis++) {
+        const char *fixed = ort_pairs_get(&session->fixed_sizes, tensor->names[axis]);
         if (!fixed) continue;
         tensor->sizes[axis] = strtoll(fixed, NULL, 10);
         tensor->names[axis][0] = '\0';
     }
+}
+
+/* Clients allocate outputs by these shapes, so a size that only the file declares is shown too. */
+static OrtStatus *port_type(const OrtSession *session, fr_port_kind kind, size_t index,
+                            OrtTypeInfo **out) {
+    const fr_port_info *port;
+    ORT_TRY(find_port(session, kind, index, &port));
+    const char *note = fr_model_find_note(session->model, "expected_shapes", port->name);
+    if (note && kind == FR_PORT_OUTPUT)
+        ORT_TRY(expected_type(port->dtype, note, out));
+    else
+        ORT_TRY(ort_type_info_new(port->dtype, port->rank, port->shape, port->size_names, out));
+    show_fixed_sizes(session, &(*out)->tensor);
     return NULL;
 }
 

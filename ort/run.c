@@ -64,10 +64,8 @@ static OrtStatus *place_outputs(const request *r, ort_runner *runner) {
 static OrtStatus *feed_and_run(const request *r, fr_context *context) {
     fr_array *arrays = calloc(r->input_count + 1, sizeof *arrays);
     if (!arrays) return ort_no_memory();
-    for (size_t i = 0; i < r->input_count; i++) {
-        const OrtValue *x = r->inputs[i];
-        arrays[i] = (fr_array){r->input_names[i], x->dtype, x->rank, x->shape, x->data};
-    }
+    for (size_t i = 0; i < r->input_count; i++)
+        arrays[i] = ort_value_array(r->inputs[i], r->input_names[i]);
     fr_context_set_cancel_flag(context, r->options ? &r->options->terminate : NULL);
     fr_error err;
     fr_status status = fr_context_run(context, arrays, (int)r->input_count, &err);

@@ -89,9 +89,22 @@ static OrtStatus *check_ports(const fr_model *model) {
     return NULL;
 }
 
+static const fr_array *list_arrays(const ort_value_list *list, fr_array *arrays, int *count) {
+    for (size_t i = 0; i < list->count; i++)
+        arrays[i] = ort_value_array(list->values[i], list->names[i]);
+    *count = (int)list->count;
+    return arrays;
+}
+
 static OrtStatus *open_model(OrtSession *session, source from, const OrtSessionOptions *options) {
+    fr_array *arrays =
+        calloc(options->initializers.count + options->data_files.count + 1, sizeof *arrays);
+    if (!arrays) return ort_no_memory();
     const char *target;
     fr_options compile = ort_compile_options(options, &target);
+    compile.initializers = list_arrays(&options->initializers, arrays, &compile.initializer_count);
+    compile.data_files = list_arrays(&options->data_files, arrays + compile.initializer_count,
+                                     &compile.data_file_count);
     compile.threads = session->threads;
     compile.warn = warn;
     compile.progress_user = &session->logger;
@@ -99,6 +112,7 @@ static OrtStatus *open_model(OrtSession *session, source from, const OrtSessionO
     fr_status status =
         from.path ? fr_model_open(from.path, &compile, &session->model, &err)
                   : fr_model_open_memory(from.bytes, from.size, &compile, &session->model, &err);
+    free(arrays);
     if (status == FR_E_IO && from.path && access(from.path, F_OK) != 0)
         return ort_fail(ORT_NO_SUCHFILE, "%s", err.message);
     return status ? ort_error(&err) : check_ports(session->model);

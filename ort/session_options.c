@@ -3,6 +3,8 @@
 
 #include "options.h"
 
+static const char DATA_FOLDER[] = "session.model_external_initializers_file_folder_path";
+
 /* ---- Ferrule's own configuration entries. */
 
 static bool is_text(const char *value) { return true; }
@@ -50,6 +52,7 @@ fr_options ort_compile_options(const OrtSessionOptions *options, const char **ta
         .tuning = ort_pairs_get(&options->entries, "ferrule.tuning"),
         .weights = ort_pairs_get(&options->entries, "ferrule.weights"),
         .precision = ort_pairs_get(&options->entries, "ferrule.precision"),
+        .data_folder = ort_pairs_get(&options->entries, DATA_FOLDER),
     };
 }
 
@@ -69,6 +72,8 @@ static void release_options(OrtSessionOptions *options) {
     if (!options) return;
     ort_pairs_clear(&options->entries);
     ort_pairs_clear(&options->fixed_sizes);
+    ort_list_clear(&options->initializers);
+    ort_list_clear(&options->data_files);
     free(options);
 }
 
@@ -77,8 +82,11 @@ static OrtStatus *clone_options(const OrtSessionOptions *options, OrtSessionOpti
     ORT_TRY(create_options(&copy));
     *copy = *options;
     copy->entries = copy->fixed_sizes = (OrtKeyValuePairs){0};
+    copy->initializers = copy->data_files = (ort_value_list){0};
     OrtStatus *status = ort_pairs_add_all(&copy->entries, &options->entries);
     if (!status) status = ort_pairs_add_all(&copy->fixed_sizes, &options->fixed_sizes);
+    if (!status) status = ort_list_set_all(&copy->initializers, &options->initializers);
+    if (!status) status = ort_list_set_all(&copy->data_files, &options->data_files);
     if (status)
         release_options(copy);
     else
@@ -122,6 +130,32 @@ static OrtStatus *fix_size(OrtSessionOptions *options, const char *name, int64_t
     return ort_pairs_set(&options->fixed_sizes, name, text);
 }
 
+static OrtStatus *add_initializer(OrtSessionOptions *options, const char *name,
+                                  const OrtValue *value) {
+    if (!value) return ort_fail(ORT_INVALID_ARGUMENT, "an initializer is NULL");
+    return ort_list_set(&options->initializers, name, value);
+}
+
+static OrtStatus *add_initializers(OrtSessionOptions *options, const char *const *names,
+                                   const OrtValue *const *values, size_t count) {
+    for (size_t i = 0; i < count; i++) ORT_TRY(add_initializer(options, names[i], values[i]));
+    return NULL;
+}
+
+static OrtStatus *add_data_files(OrtSessionOptions *options, const char *const *names,
+                                 char *const *contents, const size_t *sizes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        fr_array bytes = {.dtype = FR_U8, .rank = 1, .shape = (int64_t[]){(int64_t)sizes[i]}};
+        OrtValue *file;
+        ORT_TRY(ort_value_like(&bytes, &file));
+        file->data = contents[i];
+        OrtStatus *status = ort_list_set(&options->data_files, names[i], file);
+        ort_value_release(file);
+        ORT_TRY(status);
+    }
+    return NULL;
+}
+
 static OrtStatus *add_entry(OrtSessionOptions *options, const char *key, const char *value) {
     if (key && value) ORT_TRY(check_entry(key, value));
     return ort_pairs_set(&options->entries, key, value);
@@ -158,6 +192,9 @@ void ort_fill_session_options(OrtApi *api) {
     api->SetOptimizedModelFilePath = set_optimized_path;
     api->SetUserLoggingFunction = set_logger;
     api->AddFreeDimensionOverrideByName = fix_size;
+    api->AddInitializer = add_initializer;
+    api->AddExternalInitializers = add_initializers;
+    api->AddExternalInitializersFromFilesInMemory = add_data_files;
     api->AddSessionConfigEntry = add_entry;
     api->HasSessionConfigEntry = has_entry;
     api->GetSessionConfigEntry = get_entry;

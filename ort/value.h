@@ -22,6 +22,14 @@ struct OrtValue {
 OrtStatus *ort_value_like(const fr_array *array, OrtValue **out);
 OrtStatus *ort_value_allocate(OrtValue *value, OrtAllocator *allocator);
 
+static inline fr_array ort_value_array(const OrtValue *value, const char *name) {
+    return (fr_array){.name = name,
+                      .dtype = value->dtype,
+                      .rank = value->rank,
+                      .shape = value->shape,
+                      .data = value->data};
+}
+
 OrtValue *ort_value_retain(const OrtValue *value);
 void ort_value_release(OrtValue *value);
 

@@ -2,6 +2,7 @@
 // asynchronous runs.
 #include <onnxruntime_cxx_api.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <fstream>
 #include <future>
@@ -32,10 +33,42 @@ void print(const std::string &label, const Ort::Value &value) {
     std::printf("\n");
 }
 
-Ort::Session open(const Ort::Env &env, const char *path, const Ort::SessionOptions &options) {
+std::vector<char> read(const std::string &path) {
     std::ifstream file(path, std::ios::binary);
-    std::vector<char> bytes(std::istreambuf_iterator<char>(file), {});
+    return {std::istreambuf_iterator<char>(file), {}};
+}
+
+Ort::Session open(const Ort::Env &env, const std::string &path,
+                  const Ort::SessionOptions &options) {
+    std::vector<char> bytes = read(path);
     return {env, bytes.data(), bytes.size(), options};
+}
+
+// Beside the model lies a copy, whose matrix `w` is in the file `weights`.
+void supply_weights(const Ort::Env &env, const std::string &path) {
+    std::string folder = path.substr(0, path.rfind('/'));
+    std::vector<char> file = read(folder + "/weights");
+    std::reverse((float *)file.data(), (float *)(file.data() + file.size()));
+    Ort::Value x = matrix(2, 3), first = matrix(width, 4), second = matrix(width, 5);
+    auto memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+    auto borrow = [&](Ort::Value &w) {
+        const int64_t shape[] = {width, width};
+        return Ort::Value::CreateTensor(memory, w.GetTensorMutableData<float>(), width * width,
+                                        shape, 2);
+    };
+    Ort::Value shared = borrow(first);
+    std::vector<Ort::Value> external;
+    external.push_back(borrow(second));
+
+    Ort::SessionOptions ways[4];
+    ways[0].AddInitializer("w", shared);
+    ways[1].AddExternalInitializers({"w"}, external);
+    ways[2].AddExternalInitializersFromFilesInMemory({"weights"}, {file.data()}, {file.size()});
+    ways[3].AddConfigEntry("session.model_external_initializers_file_folder_path", folder.c_str());
+    for (int i = 0; i < 4; i++) {
+        Ort::Session session = open(env, i ? path + ".apart" : path, ways[i].Clone());
+        print("supplied", session.Run(Ort::RunOptions(), input_names, &x, 1, output_names, 1)[0]);
+    }
 }
 
 // Each step's output is the next one's input, and the binding outlives the values that it was
@@ -119,6 +152,7 @@ int main(int argc, char **argv) try {
     run_with_binding(session);
     run_async(session);
     run_from_threads(env, argv[1], session);
+    supply_weights(env, argv[1]);
 
     options.AddFreeDimensionOverrideByName("rows", 5);
     Ort::TypeInfo type = open(env, argv[1], options).GetInputTypeInfo(0);

@@ -15,8 +15,9 @@ LAYER = """
 <ir_version: 9, opset_import: ["": 17], producer_name: "maker", domain: "org.example",
  model_version: 7, doc_string: "A layer", metadata_props: ["speaker": "Zoë"]>
 layer (float[rows, 16] x, float[1] gain)
-    => (float[rows, 16] y, float[rows, 16] same, float total, int64[2, ?] positive)
-    <float[1] gain = {1.5}, float zero = {0}>
+    => (float[rows, 16] y, float[rows, 16] same, float total, int64[2, found] positive,
+        float[rows, 16] declared)
+    <float[1] gain = {1.5}, float zero = {0}, int64[1] first = {0}>
 {
     product = MatMul(x, w)
     squashed = Tanh(product)
@@ -25,6 +26,10 @@ layer (float[rows, 16] x, float[1] gain)
     total = ReduceSumSquare<keepdims = 0>(y)
     above = Greater(x, zero)
     positive = NonZero(above)
+    squares = Mul(x, x)
+    sums = ReduceSum<keepdims = 0>(squares, first)
+    keep = GreaterOrEqual(sums, zero)
+    declared = Compress<axis = 1>(x, keep)
 }
 """
 
@@ -51,6 +56,8 @@ def layer(tmp_path_factory):
     model.graph.doc_string = "Its graph"
     path = tmp_path_factory.mktemp("model") / "layer.onnx"
     onnx.save(model, path)
+    apart = {"save_as_external_data": True, "location": "weights"}
+    onnx.save(model, f"{path}.apart", format="protobuf", **apart)
     return path
 
 
