@@ -21,6 +21,17 @@ ARENA_TEST(long_dilated_and_deep_windows) {
         "depthwise", SIZES(FR_INTS(1, 1), FR_INTS(2, 47), FR_INTS(0, 3)), 1e-5);
 }
 
+ARENA_TEST(long_and_dilated_filters_in_parts) {
+    assert_right_on(arena, testable_targets(arena)[0],
+                    "graph(%x: f32[n, w, 64]) {\n"
+                    "  %w = mul f32[11, 64, 65](random 1), f32(0.1)\n"
+                    "  %y = conv %x, %w strides=[1] dilations=[3] before=[17] after=[13] groups=1\n"
+                    "  return %y\n"
+                    "}",
+                    "winograd_parts",
+                    SIZES(FR_INTS(1, 1), FR_INTS(2, 47), FR_INTS(0, 3), FR_INTS(1, 300)), 1e-4);
+}
+
 ARENA_TEST(pools_of_planes) {
     assert_right_on_cpus(
         arena,
@@ -113,6 +124,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(long_dilated_and_deep_windows),
         cmocka_unit_test(pools_of_planes),
+        cmocka_unit_test(long_and_dilated_filters_in_parts),
         cmocka_unit_test(few_rows_against_a_fed_matrix),
         cmocka_unit_test(products_of_other_types),
         cmocka_unit_test(large_reductions_and_positions),

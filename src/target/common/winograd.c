@@ -28,7 +28,7 @@ double fr_winograd_point(int points, int i) {
  * The two limits are empirical, not derived from an error bound. They were set so that the deep
  * networks of the benchmarks stay within 1e-4 of ONNX Runtime, the tolerance of the precision
  * policy; tests/models and bench/race.py check that. */
-static bool is_accurate_enough(const fr_lowering *l, const fr_winograd_form *f) {
+bool fr_winograd_is_accurate(const fr_lowering *l, const fr_winograd_form *f) {
     enum { MAX_CONVS_AFTER_10X = 24, MAX_CONVS_AFTER_2X = 56 };
     int planes = f->planes;
     if (planes >= 6 * 6 && f->taps[0] * f->taps[1] == 2 * 2 && f->phases[0] * f->phases[1] > 1)
@@ -70,7 +70,7 @@ bool fr_strided_winograd_form_of(const fr_lowering *l, const fr_node *conv, int 
         f->planes *= f->points[axis];
         f->tiles = fr_dim_mul(f->tiles, fr_dim_ceil_divi(fr_extent(y, 1 + i), f->tile[axis]));
     }
-    return f->planes > 1 && is_accurate_enough(l, f);
+    return f->planes > 1 && fr_winograd_is_accurate(l, f);
 }
 
 bool fr_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,

@@ -29,6 +29,9 @@ bool fr_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
 bool fr_strided_winograd_form_of(const fr_lowering *l, const fr_node *conv, int points,
                                  fr_winograd_form *f);
 
+/* Whether few enough convolutions follow for the form's rounding error. */
+bool fr_winograd_is_accurate(const fr_lowering *l, const fr_winograd_form *f);
+
 /* A factor for a form's cost. A convolution of raw data is often an image filter, whose results are
  * read one by one, so it gets a form that rounds more than a plain sum only by tuning. The strided
  * first layer of a network is no such filter. */
