@@ -60,6 +60,18 @@ ARENA_TEST(few_rows_against_a_fed_matrix) {
         2e-4);
 }
 
+ARENA_TEST(one_column_at_run_time) {
+    assert_right_on(
+        arena, testable_targets(arena)[0],
+        "graph(%x: f32[2, m, k], %y: f32[2, k, n]) {\n"
+        "  %a = matmul %x, %y\n"
+        "  %b = abs %a\n"
+        "  return %b\n"
+        "}",
+        "matmul",
+        SIZES(FR_INTS(70, 1031, 1), FR_INTS(3, 16, 1), FR_INTS(0, 40, 1), FR_INTS(3, 40, 2)), 2e-5);
+}
+
 ARENA_TEST(products_of_other_types) {
     assert_right_on_cpus(
         arena,
@@ -126,6 +138,7 @@ int main(void) {
         cmocka_unit_test(pools_of_planes),
         cmocka_unit_test(long_and_dilated_filters_in_parts),
         cmocka_unit_test(few_rows_against_a_fed_matrix),
+        cmocka_unit_test(one_column_at_run_time),
         cmocka_unit_test(products_of_other_types),
         cmocka_unit_test(large_reductions_and_positions),
         cmocka_unit_test(narrow_transposes),

@@ -59,11 +59,19 @@ static bool should_sweep(const loop_kernel *k) {
     return terms >= MIN_TERMS && width >= MIN_VECTORS * k->lanes && terms * width >= MIN_ELEMENTS;
 }
 
+static double count_pieces(const loop_kernel *k, int64_t piece) {
+    double pieces = (double)fr_dim_guess(fr_dim_ceil_divi(k->inner->extent, piece));
+    FR_EACH (loop, k->body->loops)
+        if (!loop->reduces && loop != k->inner) pieces *= (double)fr_dim_guess(loop->extent);
+    return pieces;
+}
+
 static void plan_tasks(loop_kernel *k) {
+    enum { ENOUGH_TASKS = 4 };
     int fastest = fr_transposed_loop(k->body, k->lanes);
     k->piece = fastest >= 0 || k->body->reduction ? NARROW_PIECE : WIDE_PIECE;
     k->sweeps = should_sweep(k);
-    if (k->sweeps && fr_dim_guess(k->inner->extent) / SWEPT_PIECE >= 4) k->piece = SWEPT_PIECE;
+    if (k->sweeps && count_pieces(k, SWEPT_PIECE) >= ENOUGH_TASKS) k->piece = SWEPT_PIECE;
     k->slot = k->sweeps ? "[slot]" : "";
     for (int i = 0; i < k->inner_number; i++)
         if (i != fastest) add_loop_digit(k, i);

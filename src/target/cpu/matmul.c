@@ -12,6 +12,15 @@ static void add_right(fr_kernel *k, fr_located at, bool packed) {
     fr_batch_steps(k, 'Y', &at.view);
 }
 
+static fr_kernel begin_matmul(const fr_lowering *l, fr_builder *b, fr_dtype dtype, fr_dim columns) {
+    if (dtype != FR_F32 || fr_dim_is_const(columns) || fr_dim_range(columns).low > 1)
+        return fr_begin_product(l, b, "matmul", &fr_template_matmul_rows, dtype);
+    fr_kernel k = fr_kernel_begin(b, "matmul", &fr_template_matmul_rows);
+    fr_kernel_include(&k, &fr_template_one_column);
+    fr_kernel_include(&k, &fr_template_product);
+    return k;
+}
+
 /* `result` is the shape of the product of x and y. `type` is the type of the kernel's result, whose
  * shape may split those rows into batches. */
 static fr_val multiply(const fr_lowering *l, fr_builder *b, fr_val x, fr_val y,
@@ -21,7 +30,7 @@ static fr_val multiply(const fr_lowering *l, fr_builder *b, fr_val x, fr_val y,
     fr_tiling tiling = fr_choose_tiling(l, type.dtype, fr_guess_rows(size.rows),
                                         fr_guess_product(y, fr_rank(y) - 1, fr_rank(y)),
                                         !fr_dim_is_const(size.depth));
-    fr_kernel k = fr_begin_product(l, b, "matmul", &fr_template_matmul_rows, type.dtype);
+    fr_kernel k = begin_matmul(l, b, type.dtype, size.columns);
     fr_located left = fr_locate(fr_with_batch_axes(b, x, result));
     fr_left_operand(&k, left);
     fr_batch_sizes(&k, &left.view);

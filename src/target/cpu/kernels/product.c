@@ -165,6 +165,9 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
 }
 
 static int k_run(k_args *a) {
+#ifdef HAS_ONE_COLUMN
+    if (HAS_ONE_COLUMN) return k_run_one_column(a);
+#endif
 #ifdef THIN_ROWS
     if (M <= THIN_ROWS) return k_run_thin(a);
 #endif
