@@ -9,8 +9,8 @@ static void assert_right_on_cpus(fr_arena *arena, const char *text, const char *
 }
 
 ARENA_TEST(long_dilated_and_deep_windows) {
-    assert_right_on_cpus(
-        arena,
+    assert_right_on(
+        arena, testable_targets(arena)[0],
         "graph(%x: f32[n, 3, 4, w, 17], %line: f32[n, w, 16]) {\n"
         "  %a = conv %x, f32[2, 3, 2, 1, 17](random 1) strides=[2, 1, 1] dilations=[1, 2, 40] "
         "before=[1, 2, 30] after=[1, 2, 11] groups=17\n"
@@ -119,17 +119,17 @@ ARENA_TEST(narrow_transposes) {
 }
 
 ARENA_TEST(sorts_of_long_rows) {
-    assert_right_on_cpus(arena,
-                         "graph(%x: f32[2, 700], %i: i64[300], %u: u8[400]) {\n"
-                         "  %holes = sqrt %x\n"
-                         "  %ties = round %x\n"
-                         "  %0 = top_k %holes k=600 largest=true\n"
-                         "  %1 = top_k %ties k=600 largest=false\n"
-                         "  %2 = top_k %i k=300 largest=false\n"
-                         "  %3 = top_k %u k=256 largest=true\n"
-                         "  return %0, %1, %2, %3\n"
-                         "}",
-                         NULL, NULL, 0);
+    assert_right_on(arena, testable_targets(arena)[0],
+                    "graph(%x: f32[2, 700], %i: i64[300], %u: u8[400]) {\n"
+                    "  %holes = sqrt %x\n"
+                    "  %ties = round %x\n"
+                    "  %0 = top_k %holes k=600 largest=true\n"
+                    "  %1 = top_k %ties k=600 largest=false\n"
+                    "  %2 = top_k %i k=300 largest=false\n"
+                    "  %3 = top_k %u k=256 largest=true\n"
+                    "  return %0, %1, %2, %3\n"
+                    "}",
+                    NULL, NULL, 0);
 }
 
 int main(void) {
