@@ -73,17 +73,23 @@ static void warn(void *user, const char *message) {
         logger->function(logger->user, ORT_LOGGING_LEVEL_WARNING, "ferrule", "", "", message);
 }
 
+/* What a port stands for, where the model's notes say that it is no plain tensor; or NULL. */
+static const char *form_of(const fr_model *model, fr_port_kind kind, const fr_port_info *port) {
+    if (port->dtype == FR_U32 && fr_model_find_note(model, "strings", "0")) return "strings";
+    return fr_model_find_note(model, kind == FR_PORT_OUTPUT ? "output forms" : "input forms",
+                              port->name);
+}
+
 static OrtStatus *check_ports(const fr_model *model) {
     for (fr_port_kind kind = FR_PORT_INPUT; kind <= FR_PORT_DEFAULTED; kind++) {
         for (int i = 0; i < fr_model_port_count(model, kind); i++) {
             const fr_port_info *port = fr_model_port(model, kind, i);
-            if (fr_dtype_bits(port->dtype) &&
-                (int)port->dtype != ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING)
-                continue;
-            return ort_fail(ORT_NOT_IMPLEMENTED,
-                            "\"%s\" is not a dense tensor of numbers: Ferrule's libonnxruntime has "
-                            "no strings, sequences, maps or optionals",
-                            port->name);
+            const char *form = form_of(model, kind, port);
+            if (form)
+                return ort_fail(
+                    ORT_NOT_IMPLEMENTED,
+                    "Ferrule's libonnxruntime has dense tensors of numbers only, not \"%s\" (%s)",
+                    port->name, form);
         }
     }
     return NULL;
