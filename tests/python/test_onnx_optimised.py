@@ -76,8 +76,30 @@ def test_operators_that_the_standard_adopted():
         for m, p, a in modes
     ]
     nodes += ["Trilu(x)", "Trilu<upper=0>(x, k)", "GatherND(x, places)", "ExpandDims(x, axis)"]
+    nodes += ["Range(k, end)", "Range(end, k, k)"]
     feed = {"x": noise(1, 2, 4, 5), "grid": noise(1, 3, 3, 2) / 4, "k": np.int64(-1)}
-    check_all(nodes, feed, places=np.int32([[0, 1], [0, 0]]), axis=np.int32(-2))
+    check_all(nodes, feed, places=np.int32([[0, 1], [0, 0]]), axis=np.int32(-2), end=np.int64(4))
+
+
+def test_quantised_layers_with_channels_last():
+    operands = "x, scale, zero, w, scales, w_zero, result_scale, zero, bias"
+    nodes = [
+        f"QLinearConv<channels_last={last}, pads=[1, 0, 0, 1], strides=[1, 2]>({operands})"
+        for last in (0, 1)
+    ]
+    nodes += ["NhwcMaxPool<kernel_shape=[2, 3], pads=[1, 0, 0, 1], strides=[2, 1]>(x)"]
+    random = np.random.default_rng(0)
+    check_all(
+        nodes,
+        {"x": random.integers(0, 128, (2, 3, 6, 3), np.uint8)},
+        w=random.integers(-60, 60, (4, 3, 2, 2), np.int8),
+        scale=np.float32(0.1),
+        scales=np.float32([0.01, 0.02, 0.03, 0.015]),
+        result_scale=np.float32(0.10371),
+        zero=np.uint8(90),
+        w_zero=np.int8([0, 0, 0, 0]),
+        bias=np.int32([100, -900, 50, 0]),
+    )
 
 
 def test_inverse_and_distances():

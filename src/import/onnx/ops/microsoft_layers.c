@@ -29,6 +29,26 @@ static void adopted(fr_onnx_node *n) { import_as(n, n->site->proto->op, n->varia
 
 static void expand_dims(fr_onnx_node *n) { import_as(n, "Unsqueeze", 13); }
 
+static void range(fr_onnx_node *n) {
+    if (!n->in[2]) n->in[2] = fr_scalar_like(n->b, n->in[0], 1);
+    import_as(n, "Range", 11);
+}
+
+/* The same for a node whose first operand and result have their channels last. */
+static void import_with_channels_last(fr_onnx_node *n, const char *op, int since) {
+    if (!fr_expect_image(n->b, n->in[0])) return;
+    n->in[0] = fr_channels_first(n->b, n->in[0]);
+    import_as(n, op, since);
+    if (!fr_failed(n->b)) n->out[0] = fr_channels_last(n->b, n->out[0]);
+}
+
+static void nhwc_max_pool(fr_onnx_node *n) { import_with_channels_last(n, "MaxPool", 1); }
+
+static void qlinear_conv(fr_onnx_node *n) {
+    bool channels_last = fr_onnx_flag(n, "channels_last", false);
+    (channels_last ? import_with_channels_last : import_as)(n, "QLinearConv", 10);
+}
+
 /* ---- Fused activations. */
 
 /* Those that can be fused, each with its defaults. `names` are FusedGemm's attributes for them. */
@@ -144,5 +164,8 @@ FR_ONNX_ROWS(microsoft_layers, "com.microsoft",
     {"GatherND", 1, adopted, 2, 2, .variant = 11},
     {"GridSample", 1, adopted, 2, 2, .variant = 16},
     {"Inverse", 1, inverse, 1, 1},
+    {"NhwcMaxPool", 1, nhwc_max_pool, 1, 1},
+    {"QLinearConv", 1, qlinear_conv, 8, 9},
+    {"Range", 1, range, 2, 3},
     {"Trilu", 1, adopted, 1, 2, .variant = 14});
 /* clang-format on */
