@@ -163,6 +163,7 @@ $(ORT)/installed:
 
 # Optimum needs an older transformers than the other models do.
 .cache/optimum/installed: requirements/optimum.txt
+	@scripts/install-packages libgl1 libglib2.0-0
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@

@@ -43,14 +43,14 @@ def magika(folder):
     return {"labels": [r.output.label for r in results], "scores": [r.score for r in results]}
 
 
-def count_runs(session_class):
-    runs, run = [], session_class.run
+def count_runs(session_class, method="run"):
+    runs, run = [], getattr(session_class, method)
 
     def counted(*args, **kwargs):
         runs.append(None)
         return run(*args, **kwargs)
 
-    session_class.run = counted
+    setattr(session_class, method, counted)
     return runs
 
 
