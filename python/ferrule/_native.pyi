@@ -34,7 +34,6 @@ def tune(
     listener: object,
     /,
 ) -> None: ...
-
 def open_generator(
     path: bytes, settings: Settings, /
 ) -> tuple[object, bytes, int, int, int, tuple[float, int, float, float, bytes]]: ...
