@@ -92,16 +92,18 @@ void fr_lower_node(const fr_lowering *l, const fr_choice_hooks *hooks, fr_builde
 fr_status fr_dry_run(const fr_question *q, fr_graph *g, const fr_choice *choice, fr_answer *answer,
                      fr_error *err) {
     const fr_node *n = q->node;
-    if (!fr_choose_strategy(&q->lowering, n))
-        return fr_fail(err, FR_E_INTERNAL, "no strategy lowers this %s", n->op->name);
     fr_arena *scratch = fr_arena_child(g->arena);
     fr_builder *b = fr_builder_new(g, scratch, err);
     fr_open_block(b); /* no node owns this block, so its contents never join the graph */
     /* Later passes may have rewritten the node's operands, and so changed its options. */
     fr_question current = question_about(&q->lowering, b, n);
-    *answer = lower_by_choice(&current, b, choice, FR_NEW(scratch, fr_val, n->n_out));
+    bool has_options = current.options.count > 0;
+    if (has_options)
+        *answer = lower_by_choice(&current, b, choice, FR_NEW(scratch, fr_val, n->n_out));
     fr_close_block(b);
-    fr_status status = b->status;
+    fr_status status = has_options
+                           ? b->status
+                           : fr_fail(err, FR_E_INTERNAL, "no strategy lowers this %s", n->op->name);
     fr_arena_release(scratch);
     return status;
 }

@@ -74,8 +74,7 @@ ARENA_TEST(an_operand_that_is_still_needed_is_not_overwritten) {
         "%p = matmul %a, f32[16, 16](random 2)\n %b = add %p, %a\n %z = abs %x\n",
         "%t = transpose %a perm=[1, 0]\n %b = add %t, %a\n %z = abs %x\n",
         "%row = slice %a axis=0 start=3 count=1 step=1\n %b = add %a, %row\n %z = abs %x\n",
-        "%z0 = reduce %a kind=sum axes=[0]\n %b = mul %a, %z0\n %q = matmul %b, %b\n %z = add %q, "
-        "%a\n",
+        "%s = reduce %a kind=sum axes=[0]\n%b = mul %a, %s\n%q = matmul %b, %b\n%z = add %q, %a\n",
     };
     for (int i = 0; i < FR_COUNT(uses); i++) {
         const char *graph = fr_format(arena,
