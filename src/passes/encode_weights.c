@@ -123,13 +123,19 @@ static fr_coded encode_blocks(fr_builder *b, fr_val rows, const fr_tensor *t,
                       fr_literal(b, scale_type, scales)};
 }
 
-static bool is_within(const fr_tensor *t, float limit) {
-    bool within = true;
+/* Whether no weight is above `high`, and the largest is at least `low` or is 0. Smaller ones may
+ * underflow, since they then err no more than the largest does. */
+static bool is_within(const fr_tensor *t, float low, float high) {
+    bool within = true, reaches = false, is_zero = true;
     for (int64_t i = 0, count = fr_tensor_elements(t); i < count; i += BLOCK) {
         block w = block_at(t, i, count - i);
-        for (int k = 0; k < BLOCK; k++) within &= fabsf(w.at[k]) <= limit;
+        for (int k = 0; k < BLOCK; k++) {
+            within &= fabsf(w.at[k]) <= high;
+            reaches |= fabsf(w.at[k]) >= low;
+            is_zero &= w.at[k] == 0;
+        }
     }
-    return within;
+    return within && (reaches || is_zero);
 }
 
 bool fr_encode_weights(fr_builder *b, fr_val rows, fr_weight_format format, fr_coded *coded) {
@@ -137,7 +143,8 @@ bool fr_encode_weights(fr_builder *b, fr_val rows, fr_weight_format format, fr_c
     fr_tensor t;
     fr_error ignored; /* writing the weights fails the same way, and reports it */
     bool fits = fr_evaluate_constant(rows, scratch, &t, &ignored) == FR_OK &&
-                is_within(&t, format == FR_WEIGHTS_FLOAT16 ? FLOAT16_MAX : FLT_MAX / 2);
+                (format == FR_WEIGHTS_FLOAT16 ? is_within(&t, 0x1p-14f, FLOAT16_MAX)
+                                              : is_within(&t, 0x1p-80f, FLT_MAX / 2));
     if (fits && fr_has_scales(format))
         *coded = encode_blocks(b, rows, &t, format);
     else if (fits)

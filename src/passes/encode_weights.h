@@ -5,7 +5,8 @@
 #include "ops/coded.h"
 
 /* `rows` is a float32 constant with its depth along the last axis. False if the format cannot hold
- * it, as with an infinity among integers, or a weight beyond float16's range. */
+ * it, as with an infinity among integers, a weight beyond float16's range, or weights that are all
+ * too small for it. */
 bool fr_encode_weights(fr_builder *b, fr_val rows, fr_weight_format format, fr_coded *coded);
 
 #endif

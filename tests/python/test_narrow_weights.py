@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+import standalone
 from emulator import run_on_arm
 from onnx_models import assert_same, noise, parse, peer_of, session_with
 
@@ -239,6 +240,24 @@ def test_weights_past_the_range_of_a_format_stay_as_they_are():
     w[3, 5] = 1e5
     model = parse("g (float[3, 64] x) => (y) { y = MatMul(x, w) }", w=w)
     assert distance(session_with(model, weights="float16").run(None, {"x": x})[0], x @ w) < 1e-6
+
+
+@pytest.mark.parametrize(("name", "size"), [("float16", 1e-7), ("int8", 1e-32)])
+def test_weights_that_would_underflow_stay_as_they_are(name, size):
+    x, w = noise(3, 64), noise(64, 64) * np.float32(size)
+    model = parse("g (float[3, 64] x) => (y) { y = MatMul(x, w) }", w=w)
+    (got,) = session_with(model, weights=name).run(None, {"x": x})
+    assert distance(np.float64(got), np.float64(x) @ w) < 1e-6
+
+
+def test_standalone_products_build_without_warnings(command, tmp_path):
+    products, folder = Products(), tmp_path / "net"
+    products.add_n_bits(8, 32, "packed", 4)
+    products.add_half(np.float16)
+    onnx.save(products.model(), tmp_path / "m.onnx")
+    command("compile", "m.onnx", "--emit", "c", "-o", "net")
+    standalone.make(folder)
+    products.check(lambda x: standalone.run_example(folder, [x]), whole_steps, [1, 13])
 
 
 @pytest.mark.parametrize("flag", ["--weights", "--precision"])

@@ -9,7 +9,7 @@
  * One row, as in generating a token, is bound by memory: a task then reads one strip from end to
  * end. For more, a task is a block of rows by a panel of VECTORS strips, in tiles of ROWS rows. */
 
-#define BYTE_MASK (0x01010101 * ((1 << BITS) - 1))
+#define BYTE_MASK (0x01010101u * ((1u << BITS) - 1))
 #define QUAD_BYTES (WIDE ? 8 : 4) /* of four terms of X */
 #define ROW_BYTES (BLOCKS * BLOCK / 4 * QUAD_BYTES)
 #define PANELS fr_ceil_div(STRIPS, VECTORS)
@@ -52,7 +52,7 @@ FR_INLINE fr_vec k_add_quad(fr_vec sum, fr_ivec codes, const char *x) {
 FR_INLINE fr_ivec k_quad_of(const char *group, int quad) {
     const fr_uvec word = (fr_uvec)fr_load((const float *)group);
     if (BITS == 8) return (fr_ivec)(SIGNED_CODES ? word ^ 0x80808080 : word);
-    return (fr_ivec)(word >> quad * BITS & (uint32_t)BYTE_MASK);
+    return (fr_ivec)(word >> quad * BITS & BYTE_MASK);
 }
 
 typedef struct {
