@@ -132,11 +132,30 @@ static fr_val code_chosen_matmul(fr_builder *b, const fr_node *n, const guide *g
     return fr_coded_matmul(b, fr_with_rank(b, x, 3), w, chosen.indices);
 }
 
+static bool is_one_matrix(fr_builder *b, fr_val v) {
+    return fr_dim_is(fr_shape_product(b->algebra, &v->type.shape, 0, fr_rank(v) - 2), 1);
+}
+
+/* matmul(w, x) => transpose(coded_matmul(transpose(x), w)), for weights that the file has narrow. A
+ * float32 constant on the left is as likely the matrix of a transform, so it is never narrowed. */
+static fr_val code_left_matmul(fr_builder *b, const fr_node *n, const guide *g) {
+    fr_val left = n->in[0];
+    fr_coded w;
+    if (!fr_is_stored_narrow(left) || !is_one_matrix(b, left) ||
+        !choose_coding(b, fr_merge_axes(b, left, 0, fr_rank(left) - 1), g, (wish){0}, &w))
+        return NULL;
+    return fr_transpose_matrices(b,
+                                 fr_coded_matmul(b, fr_transpose_matrices(b, n->in[1]), w, NULL));
+}
+
 /* matmul(x, w) => coded_matmul(x, w) */
 static fr_val code_matmul(fr_builder *b, const fr_node *n, const guide *g) {
     fr_val y = n->in[1];
-    if (!y->constant) return code_chosen_matmul(b, n, g);
-    if (!fr_dim_is(fr_shape_product(b->algebra, &y->type.shape, 0, fr_rank(y) - 2), 1)) return NULL;
+    if (!y->constant) {
+        fr_val chosen = code_chosen_matmul(b, n, g);
+        return chosen || !n->in[0]->constant ? chosen : code_left_matmul(b, n, g);
+    }
+    if (!is_one_matrix(b, y)) return NULL;
     fr_val rows = fr_transpose_matrices(b, fr_merge_axes(b, y, 0, fr_rank(y) - 1));
     bool tied = g->uses[n->out[0]->id].tied;
     wish wanted = {.may_narrow = true, .even_float32 = tied, .is_tied = tied};

@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 
+import ferrule
 import ml_dtypes
 import numpy as np
 import onnx
@@ -40,7 +41,7 @@ class Products:
         self.nodes.append(f"{before} y{len(self.nodes)} = {node}")
         self.weights.append(np.float64(weights))
 
-    def add_n_bits(self, bits, block, zero_type, level=0, scale_type=np.float32):
+    def add_n_bits(self, bits, block, zero_type, level=0, scale_type=np.float32, groups=None):
         blocks = math.ceil(DEPTH / block)
         codes = self.random.integers(0, 1 << bits, (COLUMNS, blocks, block))
         scales = np.float32(scale_type(self.random.normal(size=(COLUMNS, blocks)) / (1 << bits)))
@@ -56,6 +57,9 @@ class Products:
         weights = ((codes - zeros[..., None]) * scales[..., None]).reshape(COLUMNS, -1)
         sizes = f"K={DEPTH}, N={COLUMNS}, bits={bits}, block_size={block}, accuracy_level={level}"
         names = ", ".join(map(self.constant, operands))
+        if groups is not None:
+            names += f", {self.constant(np.int32(groups))}"
+            weights = (codes.reshape(COLUMNS, -1)[:, :DEPTH] - zeros[:, groups]) * scales[:, groups]
         self.add(f"com.microsoft.MatMulNBits<{sizes}>(x, {names})", weights[:, :DEPTH].T)
 
     def add_widened(self, stored, node, weights):
@@ -222,6 +226,39 @@ def test_a_tied_table_is_narrowed_and_stored_once(name, bits, error, command, tm
     command("run", "m.frl", "--input", "ids=ids.npy", "-o", "y.npy")
     assert 0 <= weight_bytes(command) - TABLE.size * bits / 8 < 4096
     assert error / 20 < distance(np.load(tmp_path / "y.npy"), TABLE[IDS] @ TABLE.T) < error
+
+
+def test_terms_in_any_groups(command, tmp_path):
+    """NumPy is the reference, since ONNX Runtime ignores packed zero points beside g_idx."""
+    products = Products()
+    products.add_n_bits(4, 32, "packed", groups=np.arange(DEPTH) // 32)
+    products.add_n_bits(4, 64, "packed", groups=products.random.permutation(DEPTH) // 64)
+    onnx.save(products.model(), tmp_path / "m.onnx")
+    command("compile", "m.onnx", "--target", "generic")
+    assert weight_bytes(command) < 2 * DEPTH * COLUMNS
+    products.add_n_bits(4, 32, "float", groups=np.arange(DEPTH) % 7)  # of unusual sizes
+    products.check(runner(products), any_input, [1, 13])
+
+
+def test_weights_on_the_left_stay_narrow(command, tmp_path):
+    text = """g (float[b, 200, n] x) => (y, z) {
+        w = DequantizeLinear<axis=1, block_size=32>(codes, scales)
+        y = MatMul(w, x)
+        v = Cast<to=1>(halves)
+        z = MatMul(v, x)
+    }"""
+    constants = {
+        "codes": noise(COLUMNS, DEPTH).clip(-8, 7).astype(ml_dtypes.int4),
+        "scales": noise(COLUMNS, 7) / 300,
+        "halves": np.float16(noise(1, 1, 32, DEPTH) / 100),
+    }
+    model = parse(text, **constants)
+    onnx.save(model, tmp_path / "m.onnx")
+    command("compile", "m.onnx")
+    assert weight_bytes(command) < DEPTH * (COLUMNS + 2 * 32)
+    session, peer = ferrule.InferenceSession(tmp_path / "m.frl"), peer_of(model)
+    for x in noise(1, DEPTH, 1), noise(3, DEPTH, 2), noise(2, DEPTH, 37):
+        assert_same(session.run(None, {"x": x}), peer.run(None, {"x": x}))
 
 
 def test_verify_reports_what_narrowing_costs(command, tmp_path):

@@ -53,7 +53,28 @@ static fr_val zero_points(fr_builder *b, fr_val given, int bits, fr_shape blocks
                    FR_F32);
 }
 
-/* g_idx names the block of each term, so that each weight gets parameters of its own. */
+/* g_idx names the block of each term. This gives the terms in the order of their blocks, or NULL
+ * unless that makes blocks of the usual sizes, as GPTQ's does. */
+static fr_val terms_by_block(fr_onnx_node *n, fr_val groups, fr_coded w) {
+    if (!groups->constant || fr_dtype_of(groups) != FR_I32) return NULL;
+    fr_builder *b = n->b;
+    fr_onnx_integers of = fr_onnx_constant_ints(n, groups, "the groups");
+    int64_t depth = fr_dim_value(fr_extent(w.codes, 1)), block = w.coding.block,
+            blocks = fr_ceil_div_int(depth, block);
+    if (of.count < depth) return NULL;
+    int64_t *filled = FR_NEW(b->arena, int64_t, blocks),
+            *order = FR_NEW(b->graph->arena, int64_t, depth);
+    for (int64_t k = 0; k < depth; k++) {
+        int64_t group = of.at[k];
+        if (group < 0 || group >= blocks ||
+            filled[group] == fr_min_int(block, depth - group * block))
+            return NULL;
+        order[group * block + filled[group]++] = k;
+    }
+    return fr_literal(b, (fr_type){FR_I64, FR_SHAPE(fr_int(b, depth))}, order);
+}
+
+/* For any other g_idx, each weight gets parameters of its own. */
 static fr_coded regrouped(fr_builder *b, fr_coded w, fr_val groups) {
     groups = fr_narrow(b, shaped(b, groups, "groups", FR_SHAPE(fr_elements(b, groups))), 0,
                        fr_int(b, 0), fr_dim_min(fr_elements(b, groups), fr_extent(w.codes, 1)));
@@ -61,6 +82,19 @@ static fr_coded regrouped(fr_builder *b, fr_coded w, fr_val groups) {
     w.scales = FR_PACKING(b, fr_gather(b, w.scales, groups, 1));
     if (w.zeros) w.zeros = FR_PACKING(b, fr_gather(b, w.zeros, groups, 1));
     return w;
+}
+
+/* Rearranges `w` as g_idx asks, and returns the input to multiply it by. */
+static fr_val follow_groups(fr_onnx_node *n, fr_val x, fr_val groups, fr_coded *w) {
+    fr_builder *b = n->b;
+    fr_val order = terms_by_block(n, groups, *w);
+    if (!order || fr_rank(x) == 0) {
+        *w = regrouped(b, *w, groups);
+        return x;
+    }
+    fr_require_equal(b, fr_extent(x, -1), fr_extent(w->codes, 1), "inner sizes");
+    w->codes = FR_PACKING(b, fr_gather(b, w->codes, order, 1));
+    return fr_gather(b, x, order, fr_rank(x) - 1);
 }
 
 static void matmul_n_bits(fr_onnx_node *n) {
@@ -81,8 +115,9 @@ static void matmul_n_bits(fr_onnx_node *n) {
                                   fr_dim_muli(blocks.at[1], w.coding.block));
     w.scales = fr_cast(b, shaped(b, n->in[2], "scales", blocks), FR_F32);
     w.zeros = zero_points(b, n->in[3], bits, blocks);
-    if (n->in[4] && !fr_failed(b)) w = regrouped(b, w, n->in[4]);
-    n->out[0] = fr_scale_shift(b, times_rows(b, n->in[0], fr_decode(b, w)), NULL, n->in[5]);
+    fr_val x = n->in[0];
+    if (n->in[4] && !fr_failed(b)) x = follow_groups(n, x, n->in[4], &w);
+    n->out[0] = fr_scale_shift(b, times_rows(b, x, fr_decode(b, w)), NULL, n->in[5]);
 }
 
 /* ---- MatMulBnb4 */
