@@ -37,13 +37,16 @@ static fr_question question_about(const fr_lowering *l, fr_builder *b, const fr_
     fr_question q = {*l, b, n, fr_target_key(b->arena, l->target, l->device != NULL),
                      fr_workload_of(b->arena, n)};
     fr_text names = fr_text_in(b->arena);
+    int listed = 0;
     for (const fr_strategy *const *s = strategies_of(l); *s; s++) {
         double cost = cost_of(l, *s, n);
         if (cost < 0) continue;
         add_option(&q, (fr_option){*s, cost});
+        if ((*s)->is_unlisted) continue;
         fr_printf(&names, " %s", (*s)->name);
+        listed++;
     }
-    if (q.options.count > 1)
+    if (listed > 1)
         q.workload.text = fr_format(b->arena, "%s among%s", q.workload.text, names.data);
     return q;
 }

@@ -38,6 +38,9 @@ struct fr_strategy {
     /* Builds the node's results from kernel nodes (strategy/kernel.h) and ordinary ones. NULL
      * leaves the node to the loop generator, and is only for an operator's sole strategy. */
     void (*lower)(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out);
+    /* Left out of a workload's `among`. A strategy that joins an operator of an earlier release
+     * must be, or the records that users have for that operator would no longer match. */
+    bool is_unlisted;
 };
 
 /* The strategy with the lowest cost for the node, or NULL if none applies. */

@@ -89,3 +89,18 @@ def test_each_tuning_record_still_changes_the_code(command, tmp_path):
     untuned = source(lines[0].replace("conv f32", "conv f64"))
     assert source(lines[1].replace("conv f32", "conv f64")) == untuned
     assert len({untuned, *map(source, lines)}) == 1 + len(lines)
+
+
+def test_a_tuning_record_still_applies_where_a_strategy_has_been_added(
+    command, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("FERRULE_CC")
+    text = "g (float[2, 256] x, float[256, 512] m) => (y) { y = MatMul(x, m) }"
+    onnx.save(parse(text), tmp_path / "m.onnx")
+
+    def implementation(records):
+        command("compile", "m.onnx", "--target", "generic", "--threads", 1, "--tuning", records)
+        return json.loads(command("inspect", "m.frl", "--json"))["steps"][0]["implementation"]
+
+    assert implementation("") == "few_rows"
+    assert implementation(Path(stored.__file__).with_name("fed_product.jsonl")) == "matmul"

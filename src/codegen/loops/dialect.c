@@ -1,7 +1,6 @@
 #include "codegen/loops/dialect.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "ops/elementwise.h"
 #include "strategy/kernel.h"
@@ -10,7 +9,8 @@
 typedef struct spellings {
     const fr_op *op;
     const char *f64, *f32, *f32_vector, *integer, *integer_vector, *device;
-    const char *math; /* the C library's function that `f64` calls, or NULL */
+    const char *math;    /* the C library's function that `f64` calls, or NULL */
+    bool f32_calls_math; /* `f32` does too, for some arguments */
 } spellings;
 
 #define INFIX(op, text)                                                                            \
@@ -23,13 +23,13 @@ typedef struct spellings {
             "($0 " sign " $1) & 1"                                                                 \
     }
 /* `more` is any further argument of the prelude's function. */
-#define LIBRARY_WITH(op, more)                                                                     \
+#define LIBRARY_WITH(op, more, calls)                                                              \
     {                                                                                              \
         &fr_op_##op, "a->run->math->" #op "($0)", "fr_" #op "(fr_splat($0)" more ")[0]",           \
-            "fr_" #op "($0" more ")", .device = #op "($0)", .math = #op                            \
+            "fr_" #op "($0" more ")", .device = #op "($0)", .math = #op, .f32_calls_math = (calls) \
     }
-#define LIBRARY(op) LIBRARY_WITH(op, "")
-#define PERIODIC(op) LIBRARY_WITH(op, ", a->run->math->" #op)
+#define LIBRARY(op) LIBRARY_WITH(op, "", false)
+#define PERIODIC(op) LIBRARY_WITH(op, ", a->run->math->" #op, true)
 #define PRELUDE(op, f64, function)                                                                 \
     {                                                                                              \
         &fr_op_##op, f64, "fr_" #op "(fr_splat($0))[0]", "fr_" #op "($0)",                         \
@@ -176,7 +176,7 @@ const char *fr_math_function(const fr_node *n) {
     const spellings *s = row_of(n->op);
     fr_dtype dtype = fr_dtype_of(n->in[0]);
     if (!s || (dtype != FR_F32 && dtype != FR_F64)) return NULL;
-    return dtype == FR_F64 || !s->f32 || strstr(s->f32, "math->") ? s->math : NULL;
+    return dtype == FR_F64 || !s->f32 || s->f32_calls_math ? s->math : NULL;
 }
 
 const char *fr_spelling(fr_arena *arena, const fr_node *n, bool vector) {

@@ -120,7 +120,8 @@ static void few_rows_lower(const fr_lowering *l, fr_builder *b, const fr_node *n
     out[0] = fr_kernel_end(&k);
 }
 
-const fr_strategy fr_cpu_few_rows = {"few_rows", &fr_op_matmul, few_rows_cost, few_rows_lower};
+const fr_strategy fr_cpu_few_rows = {"few_rows", &fr_op_matmul, few_rows_cost, few_rows_lower,
+                                     .is_unlisted = true};
 
 /* With very few columns, the expansion wastes less. */
 static double typed_cost(const fr_lowering *l, const fr_node *n) {

@@ -184,5 +184,5 @@ static void plane_pool_lower(const fr_lowering *l, fr_builder *b, const fr_node 
     out[0] = fr_channels_last(b, fr_kernel_end(&k));
 }
 
-const fr_strategy fr_cpu_plane_pool = {"plane_pool", &fr_op_pool, plane_pool_cost,
-                                       plane_pool_lower};
+const fr_strategy fr_cpu_plane_pool = {"plane_pool", &fr_op_pool, plane_pool_cost, plane_pool_lower,
+                                       .is_unlisted = true};

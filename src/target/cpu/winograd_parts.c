@@ -65,4 +65,5 @@ static double cost(const fr_lowering *l, const fr_node *n) {
     return direct_cost * (has_form && has_rows ? 0.75 : 1.25);
 }
 
-const fr_strategy fr_cpu_winograd_parts = {"winograd_parts", &fr_op_conv, cost, lower};
+const fr_strategy fr_cpu_winograd_parts = {"winograd_parts", &fr_op_conv, cost, lower,
+                                           .is_unlisted = true};
