@@ -91,7 +91,8 @@ FR_API int fr_model_find_port(const fr_model *model, fr_port_kind kind, const ch
  * cache's output, and its input), "build" (version, compiler, source_hash, ...) and
  * "expected_shapes". That has an output's shape where more of it is likely than its port can
  * promise, as when only the file declares a size. Each size is a line: a number, or "?" and any
- * name. */
+ * name. Other sections say how tensors stand for strings, sequences, maps and optionals: see
+ * docs/c-api.md. */
 typedef struct fr_note {
     const char *section, *key, *value;
 } fr_note;

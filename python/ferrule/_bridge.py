@@ -41,6 +41,17 @@ def feed_dict(feed: object) -> dict[str, Any]:
     return dict(feed)
 
 
+def run_converted(
+    session: InferenceSession, names: tuple[str, ...] | None, feed: Any, options: RunOptions | None
+) -> list[Any]:
+    """A run of a model that has strings, sequences, maps or optionals."""
+    return session._converter.run(
+        lambda parts, tensors: session._run_tensors(parts, tensors, options),
+        names,
+        feed if isinstance(feed, dict) else feed_dict(feed),
+    )
+
+
 def compile_options(settings: Settings) -> tuple[object, ...]:
     tuning, rewrites = settings.get("tuning"), settings.get("max_rewrites")
     return (

@@ -10,10 +10,10 @@ from typing import Any
 
 from . import _native, _profiling, _providers
 from ._binding import IOBinding, OrtValue
-from ._dtypes import TYPES
 from ._errors import CompilerError, InvalidArgument, Unsupported, warn
 from ._options import RunOptions, SessionOptions
 from ._providers import ProviderOptions, Providers
+from ._values import Converter
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -97,6 +97,8 @@ class InferenceSession(_native.Session):
         settings["target"] = target
         super().__init__(*source, settings)
         self._settings = settings
+        inputs = self._ports(_INPUT) + self._ports(_DEFAULTED)
+        self._converter = Converter(self._notes(), inputs, self._ports(_OUTPUT))
         self._providers = _providers.providers_of(self._target() or target)
         self._provider_options = self.get_provider_options()
 
@@ -113,7 +115,11 @@ class InferenceSession(_native.Session):
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
         """The pickle includes the compiled code, so that unpickling needs no C compiler."""
-        return self._snapshot(), vars(self) | {"_source": None, "_model_bytes": None}
+        return self._snapshot(), vars(self) | {
+            "_source": None,
+            "_model_bytes": None,
+            "_converter": None,
+        }
 
     def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
         snapshot, members = state
@@ -159,16 +165,16 @@ class InferenceSession(_native.Session):
     def _node_args(self, kind: int, notes: Mapping[str, str] | None = None) -> list[NodeArg]:
         fixed = self._sess_options._sizes
         expected = {name: _read_shape(note) for name, note in (notes or {}).items()}
+        ports = [
+            (name, dtype, expected.get(name, shape)) for name, dtype, shape in self._ports(kind)
+        ]
         return [
             NodeArg(
                 name,
-                f"tensor({TYPES[dtype].onnx_name})" if dtype in TYPES else "",
-                [
-                    fixed.get(size, size) if isinstance(size, str) else size
-                    for size in expected.get(name, shape)
-                ],
+                onnx_type,
+                [fixed.get(size, size) if isinstance(size, str) else size for size in shape],
             )
-            for name, dtype, shape in self._ports(kind)
+            for name, onnx_type, shape in self._converter.describe(ports, kind == _OUTPUT)
         ]
 
     def get_inputs(self) -> list[NodeArg]:

@@ -129,6 +129,7 @@ struct fr_py_session {
     fr_py_run_settings run_settings;
     fr_py_block_pool *pool;
     fr_py_runner *idle;
+    bool converts;   /* some ports are not tensors of numbers: see _values.py */
     int runs;        /* how many are in progress */
     PyObject *trace; /* a capsule, while runs are traced */
 };
@@ -136,6 +137,7 @@ struct fr_py_session {
 PyObject *fr_py_session_type(void);
 PyObject *fr_py_compile(PyObject *module, PyObject *args);
 PyObject *fr_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords);
+PyObject *fr_py_run_tensors(PyObject *self, PyObject *args);
 PyObject *fr_py_run_on_state(PyObject *self, PyObject *args);
 void fr_py_free_runners(fr_py_session *session);
 void fr_py_trim(fr_py_session *session);

@@ -265,9 +265,25 @@ static PyObject *run(PyObject *self, PyObject *const *bound, PyObject *states) {
     return results;
 }
 
+static PyObject *run_converted(PyObject *self, PyObject *const *bound) {
+    PyObject *names = NULL;
+    if (!read_names(bound[NAMES], &names)) return NULL;
+    PyObject *results = fr_py_call("run_converted", "(OOOO)", self, names ? names : Py_None,
+                                   bound[FEED], bound[OPTIONS] ? bound[OPTIONS] : Py_None);
+    Py_XDECREF(names);
+    return results;
+}
+
 PyObject *fr_py_run(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
     PyObject *bound[PARAMETERS] = {0};
-    return bind_arguments(args, count, keywords, bound) ? run(self, bound, NULL) : NULL;
+    if (!bind_arguments(args, count, keywords, bound)) return NULL;
+    return ((fr_py_session *)self)->converts ? run_converted(self, bound) : run(self, bound, NULL);
+}
+
+PyObject *fr_py_run_tensors(PyObject *self, PyObject *args) {
+    PyObject *bound[PARAMETERS];
+    if (!PyArg_ParseTuple(args, "OOO", &bound[NAMES], &bound[FEED], &bound[OPTIONS])) return NULL;
+    return run(self, bound, NULL);
 }
 
 PyObject *fr_py_run_on_state(PyObject *self, PyObject *args) {
@@ -275,5 +291,6 @@ PyObject *fr_py_run_on_state(PyObject *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "OOOO!", &bound[NAMES], &bound[FEED], &bound[OPTIONS],
                           &PyTuple_Type, &states))
         return NULL;
-    return run(self, bound, states);
+    return ((fr_py_session *)self)->converts ? run_converted(self, bound)
+                                             : run(self, bound, states);
 }

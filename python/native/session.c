@@ -7,6 +7,15 @@ static void close_model(fr_py_session *s) {
     fr_model_free(s->model);
 }
 
+static bool needs_converting(const fr_model *model) {
+    const fr_note *note;
+    for (int i = 0; (note = fr_model_note(model, i)); i++)
+        if (strcmp(note->section, "strings") == 0 || strcmp(note->section, "input forms") == 0 ||
+            strcmp(note->section, "output forms") == 0)
+            return true;
+    return false;
+}
+
 /* Replaces the session's model. Takes ownership of `model`, even on failure. */
 static bool adopt(fr_py_session *s, fr_model *model, const fr_py_run_settings *run_settings) {
     fr_py_block_pool *pool = NULL;
@@ -21,6 +30,7 @@ static bool adopt(fr_py_session *s, fr_model *model, const fr_py_run_settings *r
     close_model(s);
     s->model = model;
     s->pool = pool;
+    s->converts = needs_converting(model);
     s->run_settings = *run_settings;
     return true;
 }
@@ -159,6 +169,7 @@ static const char run_doc[] =
 
 static PyMethodDef methods[] = {
     {"run", (PyCFunction)(void (*)(void))fr_py_run, METH_FASTCALL | METH_KEYWORDS, run_doc},
+    {"_run_tensors", fr_py_run_tensors, METH_VARARGS, NULL},
     {"_run_on_state", fr_py_run_on_state, METH_VARARGS, NULL},
     {"trim", trim, METH_NOARGS, trim_doc},
     {"_target", code_target, METH_NOARGS, NULL},

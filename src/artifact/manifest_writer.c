@@ -207,6 +207,7 @@ void fr_describe_properties(fr_text *manifest, const fr_graph *g) {
     FR_EACH (p, g->info) fr_describe_note(manifest, "model", p->key, p->value);
     FR_EACH (p, g->metadata) fr_describe_note(manifest, "metadata", p->key, p->value);
     FR_EACH (p, g->states) fr_describe_note(manifest, "state", p->key, p->value);
+    FR_EACH (n, g->notes) fr_describe_note(manifest, n->section, n->key, n->value);
 }
 
 static void put_guess(fr_text *out, fr_dim size) {

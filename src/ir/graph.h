@@ -4,6 +4,7 @@
 #define FR_IR_GRAPH_H
 
 #include "base/map.h"
+#include "ferrule/runtime.h"
 #include "ir/origin.h"
 #include "ir/type.h"
 
@@ -100,6 +101,7 @@ typedef struct fr_graph {
     FR_LIST(fr_property) info;     /* producer_name, graph_name, graph_description, domain, ... */
     FR_LIST(fr_property) metadata; /* the author's own keys */
     FR_LIST(fr_property) states; /* outputs, with the inputs that they update (fr_options.state) */
+    FR_LIST(fr_note) notes;      /* how tensors stand for strings, sequences, maps and optionals */
     unsigned allowed_speculations,
         speculations; /* masks (ir/speculate.h): the second, those made */
     int value_count;

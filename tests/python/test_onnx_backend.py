@@ -93,6 +93,13 @@ def test_narrow_integers_wrap(case):
     np.testing.assert_array_equal(got.astype(int), np.where(defined, expected.astype(int), wrapped))
 
 
+@cases_where(is_listed("scalar_elements"))
+def test_elements_are_equal(case):
+    (((got,), (expected,)),) = results(case)
+    for pair in zip(got, expected, strict=True):
+        np.testing.assert_array_equal(*pair, strict=True)
+
+
 @cases_where(is_listed("disputed"))
 def test_agrees_with_onnxruntime(case):
     ((outputs, _),) = results(case)

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "import/onnx/importer.h"
+#include "import/onnx/strings.h"
 
 static void describe(fr_graph *g, const fr_onnx_model *model) {
     const fr_property info[] = {
@@ -40,6 +41,7 @@ static fr_status prepare(fr_onnx_importer *importer, fr_error *err) {
     fr_onnx_index_operators(importer);
     FR_TRY(fr_onnx_check_operators(importer, err));
     FR_TRY(fr_onnx_check_expansion(importer));
+    FR_TRY(fr_onnx_number_strings(importer, err));
     return fr_onnx_declare_ports(importer, err);
 }
 

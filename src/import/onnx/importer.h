@@ -16,6 +16,7 @@ typedef struct fr_onnx_importer {
     fr_onnx_model model;
     fr_map operators, functions; /* see table.c */
     fr_map files;                /* location -> fr_bytes */
+    fr_map codes;                /* see strings.h; empty if the model has no strings */
     fr_dims loop_indices;        /* the index of each loop around the current node */
     int depth;                   /* the nesting of subgraphs and function calls */
     int64_t model_nodes;         /* all that the model has, with its functions expanded */

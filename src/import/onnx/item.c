@@ -154,6 +154,11 @@ bool fr_common_form(fr_builder *b, fr_item x, fr_item y, int first_inner, fr_ite
     form->element.shape.rank = fr_highest_rank(form->ranks);
     if (!widen(form, x) || !widen(form, y)) return false;
     if (fr_item_is_sequence(x)) choose_sequence_kind(b, form, first_inner);
+    /* An input is mixed even if a simpler form could hold it, and nothing converts it back. */
+    if (x->kind == FR_ITEM_MIXED || y->kind == FR_ITEM_MIXED) {
+        form->kind = FR_ITEM_MIXED;
+        form->axis = 0;
+    }
     return form->element.dtype != FR_NO_DTYPE;
 }
 

@@ -1,7 +1,7 @@
 /* The model's inputs and outputs: their declarations, with the user's pins applied. */
 #include <string.h>
 
-#include "import/onnx/importer.h"
+#include "import/onnx/containers.h"
 #include "import/pins.h"
 #include "ir/speculate.h"
 #include "ops/control.h"
@@ -11,7 +11,7 @@
 
 static fr_status check_port(fr_arena *arena, const char *role, const fr_onnx_port *port,
                             fr_error *err) {
-    const fr_declaration *declared = &port->declared;
+    const fr_declaration tensor = fr_onnx_main_tensor(port), *declared = &tensor;
     if (port->obstacle)
         return fr_fail(err, FR_E_UNSUPPORTED, "%s \"%s\" %s, which is not supported", role,
                        declared->name, port->obstacle);
@@ -36,7 +36,7 @@ fr_status fr_onnx_declare_ports(fr_onnx_importer *importer, fr_error *err) {
     fr_map defaults = {importer->scratch}, seen = {importer->scratch};
     FR_EACH (stored, graph->initializers) fr_map_set(&defaults, stored->name, stored);
     FR_EACH (port, graph->inputs) {
-        fr_declaration declared = port->declared;
+        fr_declaration declared = fr_onnx_main_tensor(port);
         declared.has_default = fr_map_find(&defaults, declared.name) != NULL;
         /* Before IR version 4, every weight had to be listed as an input. */
         if (declared.has_default && importer->model.ir_version < 4) continue;
@@ -56,9 +56,11 @@ fr_status fr_onnx_declare_ports(fr_onnx_importer *importer, fr_error *err) {
     }
     FR_EACH (port, graph->outputs) {
         FR_TRY(check_port(arena, "output", port, err));
-        FR_PUSH(arena, importer->import->outputs, port->declared);
+        FR_PUSH(arena, importer->import->outputs, fr_onnx_main_tensor(port));
     }
     if (graph->outputs.count == 0) return fr_fail(err, FR_E_FORMAT, "the model has no outputs");
+    FR_TRY(fr_onnx_declare_containers(importer, err));
+    FR_EACH (input, importer->import->inputs) fr_map_set(&seen, input->name, input);
     FR_EACH (pin, importer->import->pins) {
         if (!fr_map_find(&seen, pin->name))
             return fr_fail(err, FR_E_INPUT, "the model has no input \"%s\"", pin->name);
@@ -152,14 +154,17 @@ void fr_onnx_add_inputs(fr_onnx_walk *walk) {
                                            : fr_add_input(b, declared->name, type);
         fr_onnx_define(walk, declared->name, fr_item_of(b, v));
     }
+    if (!fr_failed(b)) fr_onnx_assemble_inputs(walk);
 }
 
 void fr_onnx_add_outputs(fr_onnx_importer *importer, const fr_item *outputs) {
-    for (int i = 0; i < importer->import->outputs.count; i++) {
+    outputs = fr_onnx_take_outputs_apart(importer, outputs);
+    for (int i = 0; outputs && i < importer->import->outputs.count; i++) {
         fr_declaration *declared = &importer->import->outputs.at[i];
         if (!fr_item_is_tensor(outputs[i])) {
             fr_build_fail(importer->b, FR_E_UNSUPPORTED,
-                          "output \"%s\" is not a tensor, which is not supported", declared->name);
+                          "output \"%s\" is not a tensor, and is not declared as what it is",
+                          declared->name);
             return;
         }
         declared->dtype = fr_dtype_of(outputs[i]->parts[0]);

@@ -64,17 +64,37 @@ static void parse_tensor_type(parser *p, fr_wire message, fr_onnx_port *port) {
     }
 }
 
-/* Parses a TypeProto. An optional tensor is treated as a tensor that is always present. */
-static void parse_type(parser *p, fr_wire message, fr_onnx_port *port, bool in_optional) {
+static void parse_type(parser *p, fr_wire message, fr_onnx_port *port, int depth);
+
+/* A TypeProto.Sequence or a TypeProto.Map. */
+static void parse_container(parser *p, fr_wire message, fr_onnx_port *port, bool is_map,
+                            int depth) {
+    fr_onnx_port inner = {0};
     for (fr_wire_field f; fr_wire_next(&message, &f);) {
+        if (is_map && f.number == 1) inner.key_dtype = (fr_dtype)fr_wire_integer(f);
+        if (f.number == (is_map ? 2 : 1)) parse_type(p, fr_wire_message(f), &inner, depth + 1);
+    }
+    bool holds_maps = !is_map && inner.container == FR_ONNX_MAP;
+    port->container = is_map ? FR_ONNX_MAP : holds_maps ? FR_ONNX_MAPS : FR_ONNX_SEQUENCE;
+    port->element = inner.declared;
+    port->key_dtype = inner.key_dtype;
+    port->obstacle = inner.obstacle;
+    if (inner.optional || (inner.container && !holds_maps))
+        port->obstacle = "has nested containers";
+}
+
+/* A TypeProto. Nothing that is supported nests deeply. */
+static void parse_type(parser *p, fr_wire message, fr_onnx_port *port, int depth) {
+    for (fr_wire_field f; depth < 4 && fr_wire_next(&message, &f);) {
         if (f.number == 1) parse_tensor_type(p, fr_wire_message(f), port);
-        if (f.number == 4) port->obstacle = "is a sequence";
-        if (f.number == 5) port->obstacle = "is a map";
+        if (f.number == 4 || f.number == 5)
+            parse_container(p, fr_wire_message(f), port, f.number == 5, depth);
         if (f.number == 8) port->obstacle = "is a sparse tensor";
-        if (f.number != 9 || in_optional) continue;
+        if (f.number != 9 || port->optional) continue;
+        port->optional = true;
         fr_wire optional = fr_wire_message(f);
         for (fr_wire_field element; fr_wire_next(&optional, &element);)
-            if (element.number == 1) parse_type(p, fr_wire_message(element), port, true);
+            if (element.number == 1) parse_type(p, fr_wire_message(element), port, depth + 1);
     }
 }
 
@@ -82,7 +102,7 @@ static fr_onnx_port parse_port(parser *p, fr_wire message) {
     fr_onnx_port port = {.declared.name = ""};
     for (fr_wire_field f; fr_wire_next(&message, &f);) {
         if (f.number == 1) port.declared.name = text(p, f);
-        if (f.number == 2) parse_type(p, fr_wire_message(f), &port, false);
+        if (f.number == 2) parse_type(p, fr_wire_message(f), &port, 0);
     }
     return port;
 }

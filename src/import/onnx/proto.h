@@ -52,10 +52,21 @@ typedef struct fr_onnx_node_proto {
     fr_onnx_attributes attributes;
 } fr_onnx_node_proto;
 
+typedef enum fr_onnx_container {
+    FR_ONNX_NO_CONTAINER,
+    FR_ONNX_SEQUENCE, /* of tensors */
+    FR_ONNX_MAP,
+    FR_ONNX_MAPS /* a sequence of maps */
+} fr_onnx_container;
+
 /* An input or output of a graph. */
 typedef struct fr_onnx_port {
     fr_declaration declared;
-    /* why it cannot be a port of the model, such as "is a sequence"; or NULL */
+    bool optional;
+    fr_onnx_container container;
+    fr_declaration element; /* of a sequence, or the values of a map */
+    fr_dtype key_dtype;
+    /* why it cannot be a port of the model, such as "is a sparse tensor"; or NULL */
     const char *obstacle;
 } fr_onnx_port;
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "import/onnx/importer.h"
+#include "import/onnx/strings.h"
 #include "import/onnx/wire.h"
 
 static const int64_t max_elements = (int64_t)1 << 48;
@@ -65,7 +65,7 @@ static fr_status read_header(reader *r, fr_wire message, header *h) {
         }
     }
     if (r->damaged) return fr_fail(r->err, FR_E_FORMAT, "it is damaged");
-    if (!fr_dtype_bits(h->tensor.dtype))
+    if (!fr_dtype_bits(h->tensor.dtype) && h->tensor.dtype != FR_ONNX_STRING_TYPE)
         return fr_fail(r->err, FR_E_UNSUPPORTED, "it holds %s, which is not supported",
                        fr_onnx_type_name(r->arena, h->tensor.dtype));
     return FR_OK;
@@ -169,11 +169,24 @@ static const uint8_t *tidy_booleans(reader *r, fr_bytes given) {
     return data;
 }
 
+static fr_bytes read_codes(reader *r, fr_wire message) {
+    FR_LIST(uint32_t) codes = {0};
+    for (fr_wire_field f; fr_wire_next(&message, &f);)
+        if (f.number == 6)
+            FR_PUSH(r->arena, codes,
+                    fr_onnx_code_of(r->importer, fr_wire_text(f, r->importer->scratch)));
+    size_t size = (size_t)codes.count * sizeof(uint32_t);
+    return (fr_bytes){size ? (const uint8_t *)codes.at : fr_alloc(r->arena, 1, 1), size};
+}
+
 static fr_status read_dense(reader *r, fr_wire message, fr_tensor *tensor) {
     header h;
     FR_TRY(read_header(r, message, &h));
     fr_bytes data = h.raw;
-    if (h.external) {
+    if (h.tensor.dtype == FR_ONNX_STRING_TYPE) {
+        h.tensor.dtype = FR_STRING_CODE;
+        data = read_codes(r, message);
+    } else if (h.external) {
         FR_TRY(read_external(r, &h, &data));
     } else if (data.size == 0) {
         data = read_typed(r, message, &h.tensor);

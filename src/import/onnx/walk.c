@@ -4,6 +4,7 @@
 
 #include "base/integer.h"
 #include "import/onnx/fork.h"
+#include "import/onnx/strings.h"
 #include "ir/speculate.h"
 #include "ops/storage_types.h"
 #include "ops/view.h"
@@ -152,6 +153,7 @@ static void take_operands(fr_onnx_node *n, const fr_onnx_row *row) {
 }
 
 static void import_row(fr_onnx_node *n, const fr_onnx_row *row) {
+    if (fr_onnx_intercept_strings(n)) return;
     fr_dtype dtype = row->moves ? fr_dtype_of(n->in[0]) : FR_U8;
     if (fr_dtype_bits(dtype) < 8) n->in[0] = fr_codes_of(n->b, n->in[0]);
     row->import(n);

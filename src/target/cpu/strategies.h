@@ -14,11 +14,11 @@ extern const fr_template fr_template_attention, fr_template_attention_keys,
     fr_template_attention_decode, fr_template_update_cache, fr_template_conv_rows,
     fr_template_layer_norm, fr_template_matmul_rows, fr_template_nonzero, fr_template_product,
     fr_template_recurrent, fr_template_scan, fr_template_scatter, fr_template_softmax,
-    fr_template_top_k, fr_template_window, fr_template_winograd, fr_template_winograd_check,
-    fr_template_plane_pool, fr_template_few_rows, fr_template_one_column, fr_template_typed_product,
-    fr_template_words, fr_template_extremes, fr_template_codes, fr_template_coded_panels,
-    fr_template_coded_thin, fr_template_coded_gather, fr_template_round_blocks,
-    fr_template_rounded_product;
+    fr_template_top_k, fr_template_trees, fr_template_window, fr_template_winograd,
+    fr_template_winograd_check, fr_template_plane_pool, fr_template_few_rows,
+    fr_template_one_column, fr_template_typed_product, fr_template_words, fr_template_extremes,
+    fr_template_codes, fr_template_coded_panels, fr_template_coded_thin, fr_template_coded_gather,
+    fr_template_round_blocks, fr_template_rounded_product;
 
 /* Lowers a node that one strategy has just built by another strategy, with no further choice.
  * `result` is that node's; use the value returned in its place. */

@@ -1,0 +1,116 @@
+/* Runs TREES decision trees on INPUT[ROWS, FEATURES], for OUTPUT[ROWS, TARGETS]. ops/trees.h
+ * describes the tables; SOURCES is its list of columns.
+ *
+ * A step is a chain of loads with no branch to mispredict, so several walks go on at once and hide
+ * each other's latency: those of neighbouring rows in one tree or, for the rows left over, those of
+ * one row in neighbouring trees. Either way, a row's weights are combined in the trees' order. A
+ * task is a block of rows, which all pass through a tree while it is in the cache. */
+
+enum { k_walks = 8, k_block = 256, k_unchecked_steps = 8 };
+
+FR_INLINE void k_make_keys(const k_args *a, const TYPE *x, KEY *keys) {
+    const int32_t *sources = a->at[SOURCES];
+    const KEY sign = (KEY)1 << (8 * sizeof(KEY) - 1);
+    const KEY infinity = sizeof(KEY) == 4 ? (KEY)0x7f800000 : (KEY)0x7ff0000000000000;
+    for (fr_index column = 0; column < COLUMNS; column++) {
+        KEY bits;
+        __builtin_memcpy(&bits, x + (sources[column] >> 1), sizeof bits);
+        KEY magnitude = bits & ~sign;
+        KEY negative = -((bits >> (8 * sizeof(KEY) - 1)) ^ (KEY)(sources[column] & 1));
+        keys[column] = (sign + ((magnitude ^ negative) - negative)) & -(KEY)(magnitude <= infinity);
+    }
+}
+
+FR_INLINE KEY k_step(const KEY *nodes, const KEY *keys, KEY at) {
+    const KEY *node = nodes + at;
+    return node[CHILD] + (keys[node[COLUMN]] > node[THRESHOLD]);
+}
+
+/* Takes each walk to its leaf, at most `depth` steps away. Their keys are `stride` apart. Most
+ * leaves of a deep tree are far above its deepest, so the later steps stop when all have arrived.
+ */
+FR_INLINE void k_walk(const KEY *nodes, const KEY *keys, fr_index stride, int depth, KEY *at) {
+    for (int steps = depth < k_unchecked_steps ? depth : k_unchecked_steps;; steps = 2) {
+        for (int step = 0; step < steps; step++)
+            FR_UNROLLED (w, k_walks) at[w] = k_step(nodes, keys + w * stride, at[w]);
+        depth -= steps;
+        if (depth <= 0) return;
+        KEY on_the_way = 0;
+        FR_UNROLLED (w, k_walks) on_the_way |= (nodes + at[w])[CHILD] ^ at[w];
+        if (!on_the_way) return;
+    }
+}
+
+FR_INLINE void k_add_leaf(const k_args *a, KEY at, TYPE *restrict scores) {
+    fr_index leaf = (fr_index)((const KEY *)a->at[NODES] + at)[LEAF];
+    const TYPE *restrict weights = (const TYPE *)a->at[WEIGHTS] + leaf * WIDTH;
+    if (WIDTH < TARGETS) scores += ((const int32_t *)a->at[FIRSTS])[leaf];
+    for (fr_index i = 0; i < WIDTH; i++) scores[i] = COMBINE(scores[i], weights[i]);
+}
+
+/* `rows` is a multiple of k_walks. */
+FR_INLINE void k_across_rows(const k_args *a, const KEY *keys, fr_index rows, TYPE *scores) {
+    const int32_t *roots = a->at[ROOTS];
+    for (fr_index tree = 0; tree < TREES; tree++) {
+        for (fr_index row = 0; row < rows; row += k_walks) {
+            KEY at[k_walks];
+            FR_UNROLLED (w, k_walks) at[w] = (KEY)roots[2 * tree];
+            k_walk(a->at[NODES], keys + row * COLUMNS, COLUMNS, roots[2 * tree + 1], at);
+            FR_UNROLLED (w, k_walks) k_add_leaf(a, at[w], scores + (row + w) * TARGETS);
+        }
+    }
+}
+
+/* For `count` trees from `first`; the spare walks repeat the last. */
+FR_INLINE void k_across_trees(const k_args *a, const KEY *keys, fr_index first, int count,
+                              TYPE *scores) {
+    KEY at[k_walks];
+    int depth = 0;
+    FR_UNROLLED (w, k_walks) {
+        const int32_t *root =
+            (const int32_t *)a->at[ROOTS] + 2 * (first + (w < count ? w : count - 1));
+        at[w] = (KEY)root[0];
+        depth = root[1] > depth ? root[1] : depth;
+    }
+    k_walk(a->at[NODES], keys, 0, depth, at);
+    FR_UNROLLED (w, k_walks)
+        if (w < count) k_add_leaf(a, at[w], scores);
+}
+
+FR_INLINE void k_one_row(const k_args *a, const KEY *keys, TYPE *restrict scores) {
+    fr_index tree = 0;
+    for (; tree + k_walks <= TREES; tree += k_walks) k_across_trees(a, keys, tree, k_walks, scores);
+    if (TREES % k_walks) k_across_trees(a, keys, tree, TREES % k_walks, scores);
+}
+
+FR_INLINE double k_cycles(const k_args *a) { return (double)ROWS * (12.0 * TREES + 2.0 * COLUMNS); }
+
+/* Few enough for their keys to stay in the cache, and for each thread to have some. */
+FR_INLINE fr_index k_block_rows(const k_args *a) {
+    fr_index limit = fr_max_index(k_walks, fr_min_index(k_block, 16384 / COLUMNS));
+    fr_index share = fr_ceil_div(ROWS, fr_threads_for(a->run, k_cycles(a)));
+    return fr_round_up(fr_max_index(fr_min_index(limit, share), 1), k_walks);
+}
+
+static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
+    FR_LOCAL_ARGS(k_args, a, shared);
+    const fr_index block = k_block_rows(a);
+    KEY *keys = scratch;
+    for (fr_index first = begin * block; first < end * block; first += block) {
+        fr_index rows = fr_min_index(block, ROWS - first), together = rows - rows % k_walks;
+        const TYPE *x = (const TYPE *)a->at[INPUT] + first * FEATURES;
+        TYPE *scores = (TYPE *)a->at[OUTPUT] + first * TARGETS;
+        for (fr_index row = 0; row < rows; row++)
+            k_make_keys(a, x + row * FEATURES, keys + row * COLUMNS);
+        for (fr_index i = 0; i < rows * TARGETS; i++) scores[i] = IDENTITY;
+        if (together) k_across_rows(a, keys, together, scores);
+        for (fr_index row = together; row < rows; row++)
+            k_one_row(a, keys + row * COLUMNS, scores + row * TARGETS);
+    }
+}
+
+static int k_run(k_args *a) {
+    fr_index block = k_block_rows(a);
+    return fr_parallel_with_scratch(a->run, k_tasks, a, fr_ceil_div(ROWS, block),
+                                    block * COLUMNS * (fr_index)sizeof(KEY), k_cycles(a));
+}

@@ -1,0 +1,41 @@
+/* Ensembles of decision trees. */
+#include "ops/trees.h"
+
+#include "target/cpu/strategies.h"
+
+static double trees_cost(const fr_lowering *l, const fr_node *n) { return 0; }
+
+static void trees_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
+    const fr_trees_attrs *attrs = n->attrs;
+    fr_tree_tables tables = fr_tables_of(n);
+    fr_val x = n->in[0];
+    fr_dtype dtype = fr_dtype_of(x);
+    fr_kernel k = fr_kernel_begin(b, "trees", &fr_template_trees);
+    fr_kernel_operand(&k, "INPUT", x);
+    fr_kernel_operand(&k, "SOURCES", tables.columns);
+    fr_kernel_operand(&k, "ROOTS", tables.roots);
+    fr_kernel_operand(&k, "NODES", tables.nodes);
+    fr_kernel_operand(&k, "WEIGHTS", tables.weights);
+    fr_kernel_operand(&k, "FIRSTS", tables.firsts);
+    fr_kernel_define(&k, "TYPE", fr_c_type(dtype));
+    fr_kernel_define(&k, "KEY", fr_c_type(fr_tree_key_dtype(dtype)));
+    fr_kernel_define(&k, "IDENTITY", fr_c_float(b->arena, dtype, fr_trees_identity(attrs->kind)));
+    fr_kernel_macro(&k, "COMBINE", "(old, weight)",
+                    attrs->kind == FR_SUM   ? "((old) + (weight))"
+                    : attrs->kind == FR_MAX ? "((weight) > (old) ? (weight) : (old))"
+                                            : "((weight) < (old) ? (weight) : (old))");
+    fr_kernel_int(&k, "COLUMN", FR_NODE_COLUMN);
+    fr_kernel_int(&k, "THRESHOLD", FR_NODE_THRESHOLD);
+    fr_kernel_int(&k, "CHILD", FR_NODE_CHILD);
+    fr_kernel_int(&k, "LEAF", FR_NODE_LEAF);
+    fr_kernel_size(&k, "ROWS", fr_extent(x, 0));
+    fr_kernel_size(&k, "FEATURES", fr_extent(x, 1));
+    fr_kernel_size(&k, "COLUMNS", fr_extent(tables.columns, 0));
+    fr_kernel_size(&k, "TREES", fr_extent(tables.roots, 0));
+    fr_kernel_size(&k, "WIDTH", fr_extent(tables.weights, 1));
+    fr_kernel_int(&k, "TARGETS", attrs->targets);
+    fr_kernel_result(&k, "OUTPUT", n->out[0]->type);
+    out[0] = fr_kernel_end(&k);
+}
+
+const fr_strategy fr_cpu_trees = {"trees", &fr_op_trees, trees_cost, trees_lower};
