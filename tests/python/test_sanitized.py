@@ -25,3 +25,8 @@ def test_no_stray_access(tests):
 def test_an_overrun_within_the_workspace_would_show():
     done = run_sanitized("test_onnx_cases.py::test_case[ceil_mode_pooling]", CFLAGS="-DSHORTFALL=1")
     assert "ERROR: AddressSanitizer" in done.stderr
+
+
+def test_an_output_of_packed_elements_stays_within_its_bytes():
+    done = run_sanitized("test_session.py::test_the_types_of_ml_dtypes[int4]")
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -36,6 +36,13 @@ static nest loop_per_axis(const fr_fusion *f, const fr_group *group) {
     return n;
 }
 
+/* A tensor whose elements are narrower than a byte is only ever copied whole. Each step moves a
+ * byte, so there are fewer steps than elements. */
+static nest loop_over_bytes(const fr_fusion *f, fr_val v) {
+    fr_nest_loop loop = new_loop(fr_type_bytes(f->graph->algebra, &v->type), false);
+    return (nest){{loop}, 1, fr_unflatten(loop.counter, &v->type.shape)};
+}
+
 /* ---- Splitting. */
 
 /* The number of iterations after which the quotient changes, if that divides the loop's extent;
@@ -181,7 +188,8 @@ int fr_transposed_loop(const fr_body *body, int min_step) {
 }
 
 fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena) {
-    nest n = loop_per_axis(f, group);
+    bool is_packed = fr_dtype_bits(fr_dtype_of(group->root)) < 8;
+    nest n = is_packed ? loop_over_bytes(f, group->root) : loop_per_axis(f, group);
     fr_body *body;
     do body = fr_body_at(f, group, &n.index, arena);
     while (split_one(&n, body));
