@@ -103,3 +103,17 @@ def test_only_its_own_folder_is_written_again(emit, command, tmp_path):
     words = "compile", "m.onnx", "--emit", "c", "-o", "new"
     assert "C names" in command(*words, "--name", "a;b", status=1)
     assert "one target" in command(*words, "--target=generic", "--target=native", status=1)
+
+
+def test_code_that_constants_make_dead_gives_no_warning(emit):
+    """Integers are never NaN, and this product has no terms left over."""
+    text = """g (int64[3, 9] x, float[4, 40] a, float[40, 50] b) => (v, i, best, y) {
+        v, i = TopK(x, k)
+        best = ArgMax<axis=1>(x)
+        y = MatMul(a, b)
+    }"""
+    feed = {"x": noise(3, 9, dtype=np.int64), "a": noise(4, 40) / 9, "b": noise(40, 50) / 9}
+    model = parse(text, k=[4])
+    folder = emit(model, "net")
+    make(folder)
+    assert_same(run_example(folder, feed.values()), peer_of(model).run(None, feed))

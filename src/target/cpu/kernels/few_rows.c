@@ -23,10 +23,10 @@ FR_INLINE void k_add_rows(const k_args *a, float *sums, const float *x, const fl
 FR_INLINE void k_by_rows(const k_args *a, float *sums, const float *x, const float *y,
                          fr_index depth, fr_index columns) {
     enum { TERMS = 8 };
-    fr_index k = 0;
-    for (; k + TERMS <= depth; k += TERMS)
+    const fr_index whole = depth - depth % TERMS;
+    for (fr_index k = 0; k < whole; k += TERMS)
         k_add_rows(a, sums, x + k * X_DEPTH_STEP, y + k * Y_ROW_STEP, TERMS, columns);
-    for (; k < depth; k++)
+    for (fr_index k = whole; k < depth; k++)
         k_add_rows(a, sums, x + k * X_DEPTH_STEP, y + k * Y_ROW_STEP, 1, columns);
 }
 
