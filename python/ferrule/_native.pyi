@@ -53,7 +53,11 @@ class Session:
         run_options: RunOptions | None = None,
     ) -> list[Any]: ...
     def _run_tensors(
-        self, output_names: Sequence[str], input_feed: Mapping[str, Any], run_options: RunOptions | None, /
+        self,
+        output_names: Sequence[str],
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None,
+        /,
     ) -> list[NDArray[Any]]: ...
     def _run_on_state(
         self,

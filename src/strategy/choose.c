@@ -88,6 +88,7 @@ void fr_lower_node(const fr_lowering *l, const fr_choice_hooks *hooks, fr_builde
         return;
     }
     fr_question q = question_about(l, b, n);
+    if (q.options.count == 0) return;
     fr_answer answer = lower_by_choice(&q, b, advice_on(hooks, &q), out);
     if (observer.observe && !fr_failed(b)) observer.observe(observer.context, &q, &answer);
 }

@@ -7,18 +7,14 @@ import numpy as np
 import onnx
 import pytest
 from emulator import run_on_arm
-from onnx_models import assert_same, noise, parse, peer_of, tensors
-from test_onnx_cases import SAMPLED_MODELS
+from onnx_models import assert_same, noise, parse, peer_of
+from test_onnx_cases import SAMPLED_MODELS, check_artifact
 
 
 @pytest.mark.parametrize("model", SAMPLED_MODELS, ids=lambda path: path.parent.name)
 def test_case_on_arm(model, command, tmp_path):
     command("compile", model, "--target", "aarch64", "-o", "m.frl")
-    data_sets = sorted(model.parent.glob("test_data_set_*"))
-    assert data_sets
-    for data in data_sets:
-        outputs = run_on_arm(tmp_path / "m.frl", tensors(data, "input"))
-        assert_same(outputs, tensors(data, "output"))
+    check_artifact(model, lambda feed: run_on_arm(tmp_path / "m.frl", list(feed.values())))
 
 
 def test_arm_dot_products_are_exact_and_need_a_cpu_that_has_them(command, tmp_path):

@@ -6,8 +6,8 @@ import ferrule
 import numpy as np
 import onnx
 import pytest
-from onnx_models import assert_same, noise, open_model, parse, peer_of, tensors
-from test_onnx_cases import SAMPLED_MODELS
+from onnx_models import assert_same, noise, open_model, parse, peer_of
+from test_onnx_cases import SAMPLED_MODELS, check_artifact
 
 
 @pytest.fixture
@@ -35,10 +35,13 @@ def route(steps):
 @pytest.mark.parametrize("model", SAMPLED_MODELS, ids=lambda path: path.parent.name)
 def test_case_on_opencl(model, split):
     session, _ = split(onnx.load(model))
-    names = [value.name for value in session.get_inputs()]
-    for data in sorted(model.parent.glob("test_data_set_*")):
-        feed = dict(zip(names, tensors(data, "input"), strict=True))
-        assert_same(session.run(None, feed), tensors(data, "output"))
+    if model.parent.name == "slice_bound_past_2_31":  # a device's indices have 32 bits
+        with pytest.raises(ferrule.LimitExceeded, match="2178000000 elements"):
+            check_artifact(model, lambda feed: session.run(None, feed))
+        session, _ = split(
+            onnx.load(model), "--on-cpu=Expand", "--on-cpu=Slice", "--on-cpu=Reshape"
+        )
+    check_artifact(model, lambda feed: session.run(None, feed))
 
 
 def test_a_dynamic_model_crosses_only_for_what_the_device_lacks(split):

@@ -130,11 +130,14 @@ static const fr_shape *index_through(fuser *z, const fr_node *view, const fr_sha
     return keep_index(z, fr_index_through(view, index));
 }
 
+/* A device gets shorter indices: PoCL's compiler crashes on long chains of divisions. */
+static int max_index_weight(fr_val v) { return FR_MAX_INDEX_WEIGHT / (v->on_device ? 8 : 1); }
+
 static void visit_view(fuser *z, const fr_node *n) {
     fr_val v = n->out[0];
     const demand *d = &z->demands[v->id];
     bool stored = d->in_memory || !d->route.group || !has_room(d->route.group) ||
-                  fr_index_weight(d->route.index) > FR_MAX_INDEX_WEIGHT;
+                  fr_index_weight(d->route.index) > max_index_weight(v);
     fr_view view = fr_view_of(z->algebra, n);
     if (stored && can_alias(&view, v)) {
         make_alias(z, n);

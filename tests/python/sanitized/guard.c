@@ -46,7 +46,7 @@ static void *get_output(fr_run *run, int32_t index, const fr_index *shape) {
     guard->destinations[index] = guard->runtime.output(run, index, shape);
     if (!guard->destinations[index]) return NULL;
     const fr_array *array = &((fr_context *)run)->outputs[index].array;
-    return resize(&guard->outputs[index], bytes_of(array->dtype, array->rank, shape), 0);
+    return resize(&guard->outputs[index], bytes_of(array->dtype, array->rank, array->shape), 0);
 }
 
 /* In two halves, the later first, as threads might take them. */
