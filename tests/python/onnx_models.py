@@ -105,3 +105,9 @@ def assert_matches_peer(model, *feeds):
 
 def check(body, *feeds, **options):
     assert_matches_peer(open_model(body, feeds[0], **options), *feeds)
+
+
+def check_nodes(nodes, *feeds, domain="", **options):
+    """Each node gives one output of a single model."""
+    body = " ".join(f"y{k} = {domain}{node}" for k, node in enumerate(nodes))
+    check(body, *feeds, outputs=", ".join(f"y{k}" for k in range(len(nodes))), **options)

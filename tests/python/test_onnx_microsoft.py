@@ -1,17 +1,16 @@
 """Corners where the kernels of ONNX Runtime define its own operators."""
 
+import functools
 import itertools
 
 import numpy as np
 import pytest
-from onnx_models import check, noise
+from onnx_models import check, check_nodes, noise
 
 RANDOM = np.random.default_rng(0)
 
 
-def check_all(nodes, feed, **constants):
-    body = " ".join(f"y{k} = com.microsoft.{node}" for k, node in enumerate(nodes))
-    check(body, feed, outputs=", ".join(f"y{k}" for k in range(len(nodes))), **constants)
+check_all = functools.partial(check_nodes, domain="com.microsoft.")
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])

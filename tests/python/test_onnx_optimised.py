@@ -1,16 +1,15 @@
 """The operators of files that ONNX Runtime's optimisers have saved, and its older operators."""
 
+import functools
+
 import ferrule
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx_models import assert_same, check, noise, open_model, peer_of, run, session_of
+from onnx_models import assert_same, check_nodes, noise, open_model, peer_of, run, session_of
 
-
-def check_all(nodes, *feeds, domain="com.microsoft.", **options):
-    body = " ".join(f"y{k} = {domain}{node}" for k, node in enumerate(nodes))
-    check(body, *feeds, outputs=", ".join(f"y{k}" for k in range(len(nodes))), **options)
+check_all = functools.partial(check_nodes, domain="com.microsoft.")
 
 
 def test_fused_conv():

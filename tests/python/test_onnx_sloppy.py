@@ -6,14 +6,16 @@ import ferrule
 import numpy as np
 import pytest
 from onnx import helper
-from onnx_models import assert_matches_peer, check, noise, open_model, parse, session_of
+from onnx_models import (
+    assert_matches_peer,
+    check_nodes,
+    noise,
+    open_model,
+    parse,
+    session_of,
+)
 
 IMAGE = {"x": noise(2, 2, 5, 6)}
-
-
-def check_all(nodes, *feeds, **options):
-    body = " ".join(f"y{k} = {node}" for k, node in enumerate(nodes))
-    check(body, *feeds, outputs=", ".join(f"y{k}" for k in range(len(nodes))), **options)
 
 
 def test_withdrawn_operators():
@@ -30,7 +32,7 @@ def test_withdrawn_operators():
         "Scale<scale=3.0>(x)",
         "ScaledTanh<alpha=2.0, beta=0.5>(x)",
     ]
-    check_all(nodes, IMAGE, opset=8, starts=[1, -4], ends=[99, -1], axes=[3, 2])
+    check_nodes(nodes, IMAGE, opset=8, starts=[1, -4], ends=[99, -1], axes=[3, 2])
 
 
 def test_lists_of_the_wrong_form():
@@ -41,7 +43,9 @@ def test_lists_of_the_wrong_form():
         'Resize<nearest_mode="">(x, "", scales)',
     ]
     scales, mask = np.float32([[1, 1, 0.7, 2.5]]), [[False, True]]
-    check_all(nodes, IMAGE, opset=17, ends=[0, 5], repeated=[0, -1, 5, 0], mask=mask, scales=scales)
+    check_nodes(
+        nodes, IMAGE, opset=17, ends=[0, 5], repeated=[0, -1, 5, 0], mask=mask, scales=scales
+    )
 
 
 @pytest.mark.parametrize("opset", [11, 19])
@@ -55,7 +59,7 @@ def test_pools_over_small_images(opset):
         f"AveragePool<{window}, count_include_pad=1, pads=[0, 0, 1, 0]>(x)",
     ]
     feeds = [{"x": noise(1, 2, h, w)} for h, w in itertools.product([2, 3, 4, 8], [1, 2, 5])]
-    check_all(nodes, *feeds, opset=opset)
+    check_nodes(nodes, *feeds, opset=opset)
 
 
 def test_an_empty_operand_of_concat_may_have_any_other_sizes():
