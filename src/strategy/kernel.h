@@ -14,6 +14,9 @@
  *     With FR_FUSED_PROLOGUE, it is computed into `room`, which has whole vectors.
  *   - fr_look_up(index, limit, a->fault), which fails the run for an index out of range.
  *
+ * A function that starts with FR_PART, outside any #if, is built once for all the kernels in which
+ * it comes out equal (codegen/loops/parts.h). Whatever names it must have `a` in scope.
+ *
  * A template for a device (strategy/device.h) defines instead
  * `FR_INLINE void k_run(const k_args *a, FR_LOCAL float *local_mem)`, which each thread of the grid
  * runs. `local_mem` is its work-group's local memory. It has the same macros, and:

@@ -61,6 +61,7 @@ fr_cold_code fr_find_cold_code(fr_arena *arena, const fr_schedule *schedule) {
     fr_cold_code cold = {!s.has_loops && s.least > (double)HEAVY_STEP * schedule->facts.count,
                          FR_NEW(arena, bool, count)};
     double hot = first_hot_work(arena, &s, count);
-    for (int k = 0; k < count; k++) cold.kernels[k] = s.most[k] < hot;
+    for (int k = 0; k < count; k++)
+        cold.kernels[k] = s.most[k] < hot && !schedule->host.kernels.at[k].is_part;
     return cold;
 }

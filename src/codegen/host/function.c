@@ -18,6 +18,11 @@ const char *fr_host_indices(fr_host_function *f, fr_dims sizes) {
     return fr_host_sizes(f, "fr_index", sizes.count, sizes.at);
 }
 
+const char *fr_host_parts(fr_host_function *f, int kernel) {
+    if (f->schedule->host.kernels.at[kernel].parts.count == 0) return "";
+    return fr_format(f->arena, ", (void *)k%d_parts", kernel);
+}
+
 const char *fr_host_string(fr_host_function *f, const char *text) {
     if (!text) return "NULL";
     fr_text literal = fr_text_in(f->arena);
@@ -95,11 +100,23 @@ static void declare_symbols(const fr_host_function *f, fr_text *out) {
         fr_printf(out, "    fr_index s%d = %s;\n", id, sources[id] ? sources[id] : "0");
 }
 
+static void declare_tables_of_parts(fr_kernel_sources kernels, fr_text *out) {
+    FR_EACH (kernel, kernels) {
+        if (kernel->parts.count == 0) continue;
+        fr_printf(out, "    FR_TABLE_OF_PARTS k%d_parts[] = {", (int)(kernel - kernels.at));
+        FR_EACH (part, kernel->parts) fr_printf(out, *part < 0 ? "NULL, " : "&k%d_entry, ", *part);
+        fr_put(out, "};\n");
+    }
+}
+
 const char *fr_end_function(fr_arena *arena, fr_host_function *f, const char *name) {
+    fr_kernel_sources kernels = f->schedule->host.kernels;
     fr_text out = fr_text_in(arena);
-    for (int k = 0; k < f->schedule->host.kernels.count; k++)
-        fr_printf(&out, "fr_kernel k%d_entry;\n", k);
+    for (int k = 0; k < kernels.count; k++)
+        fr_printf(&out, "%s k%d_entry;\n",
+                  kernels.at[k].is_part ? "extern const fr_function" : "fr_kernel", k);
     fr_printf(&out, "\nFR_EXPORT int %s(fr_run *run) {\n", name);
+    declare_tables_of_parts(kernels, &out);
     declare_symbols(f, &out);
     fr_printf(&out, "%s%s    return 0;\n}\n", f->entry_sizes.data, f->body.data);
     fr_arena_release(f->arena);

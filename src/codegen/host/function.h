@@ -36,6 +36,7 @@ void fr_host_line(fr_host_function *f, const char *format, ...) FR_PRINTF(2);
 
 const char *fr_host_indices(fr_host_function *f, fr_dims sizes);   /* an array of fr_index */
 const char *fr_host_string(fr_host_function *f, const char *text); /* a literal, or "NULL" */
+const char *fr_host_parts(fr_host_function *f, int kernel); /* one more buffer, if it has parts */
 void fr_host_check(fr_host_function *f, const fr_check_step *check);
 
 /* How the text speaks of the host's memory, or of the device's. */

@@ -128,8 +128,9 @@ static void print_call(fr_host_function *f, const fr_call_step *call) {
                      call->number, call->kernel, fr_host_size(f, call->groups),
                      call->arguments.count, arguments, call->sizes.count, sizes, fault);
     else
-        fr_host_line(f, "if (fr_run_step(run, %d, k%d_entry, (void *[]){%s}, %s, %s)) return 1;",
-                     call->number, call->kernel, arguments, sizes, fault);
+        fr_host_line(f, "if (fr_run_step(run, %d, k%d_entry, (void *[]){%s%s}, %s, %s)) return 1;",
+                     call->number, call->kernel, arguments, fr_host_parts(f, call->kernel), sizes,
+                     fault);
 }
 
 static void print_transfer(fr_host_function *f, const fr_copy_step *copy) {

@@ -16,8 +16,9 @@ typedef struct measurer {
 static void measure_call(measurer *m, const fr_call_step *call) {
     if (call->on_device || !m->f.schedule->host.kernels.at[call->kernel].uses_scratch) return;
     if (fr_known_on_entry(call->sizes.count, call->sizes.at))
-        fr_host_line(&m->f, "k%d_entry(run, (void *[%d]){0}, %s);", call->kernel,
-                     call->arguments.count, fr_host_indices(&m->f, call->sizes));
+        fr_host_line(&m->f, "k%d_entry(run, (void *[]){[%d] = NULL%s}, %s);", call->kernel,
+                     call->arguments.count - 1, fr_host_parts(&m->f, call->kernel),
+                     fr_host_indices(&m->f, call->sizes));
     else
         m->is_complete = false;
 }

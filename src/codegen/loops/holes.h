@@ -10,28 +10,31 @@
 
 #include "ir/graph.h"
 
-typedef struct fr_hole {
-    int64_t value;
-    bool is_bound; /* it stays a constant: the largest that any call has for it */
-} fr_hole;
+typedef enum fr_hole_kind {
+    FR_OPEN_HOLE = '?',
+    FR_BOUND_HOLE = '<',    /* it stays a constant: the largest that any call has for it */
+    FR_SYMBOLIC_HOLE = '$', /* only the run knows it; so that constants do not join it */
+    FR_FIXED_HOLE = '='     /* its constant is in the text, and only fr_move_holes opens it */
+} fr_hole_kind;
 
-typedef FR_LIST(fr_hole) fr_holes;
-
-/* Adds a hole, and returns the text that stands for it. */
-const char *fr_add_hole(fr_arena *arena, fr_holes *holes, fr_hole hole);
-
-/* The text that stands for the number of a kernel's sizes. */
-extern const char fr_size_count_hole[];
+/* Adds a hole with this value, and returns the text that stands for it. */
+const char *fr_add_hole(fr_arena *arena, fr_dims *holes, fr_hole_kind kind, fr_dim value);
 
 typedef struct fr_caller {
-    fr_holes holes;
-    fr_dims *sizes; /* that it passes */
+    fr_dims holes;
+    fr_dims *sizes; /* that it passes; until fr_pad_sizes, some may be NULL */
 } fr_caller;
 
 typedef FR_LIST(fr_caller) fr_callers;
 
-/* Returns the text without holes, and appends to the sizes of its callers. */
-const char *fr_fill_holes(fr_arena *arena, fr_algebra *algebra, const char *text,
-                          fr_callers callers);
+/* Makes an excerpt a text of its own: numbers its holes afresh, and gives the callers only those.
+ */
+const char *fr_move_holes(fr_arena *arena, fr_algebra *algebra, const char *excerpt, bool opens_all,
+                          fr_callers *callers);
+
+/* Returns the text without holes, and adds to the sizes of its callers. A caller may pass the same
+ * sizes to several texts. */
+const char *fr_fill_holes(fr_arena *arena, const char *text, fr_callers callers);
+void fr_pad_sizes(fr_algebra *algebra, fr_callers callers);
 
 #endif

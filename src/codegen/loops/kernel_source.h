@@ -18,7 +18,14 @@ typedef struct fr_kernel_source {
     bool uses_scratch;       /* its tasks ask for scratch space */
     int threads;             /* on a device: the exact size of its work-groups */
     fr_dtype plain_operands; /* 0 unless it is a plain product (strategy/kernel.h) */
+
+    /* On a CPU only. See parts.h. */
+    int buffers;        /* how many a call passes; the table of its parts follows them */
+    FR_LIST(int) parts; /* that table, as numbers of sources or -1; empty if it is whole */
+    bool is_part;       /* no step calls it, and its k_entry holds the address of a function */
 } fr_kernel_source;
+
+typedef FR_LIST(fr_kernel_source) fr_kernel_sources;
 
 fr_kernel_source fr_copy_kernel_source(fr_arena *arena, const fr_kernel_source *source);
 

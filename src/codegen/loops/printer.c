@@ -64,8 +64,9 @@ static const char *as_index(const fr_printer *p) { return p->call.on_device ? "(
 
 static const char *size_text(fr_printer *p, fr_dim size, const char *cast) {
     if (fr_dim_is_const(size) && p->least_hole && fr_dim_value(size) >= p->least_hole)
-        return fr_add_hole(p->arena, &p->call.holes, (fr_hole){fr_dim_value(size)});
+        return fr_add_hole(p->arena, &p->call.holes, FR_OPEN_HOLE, size);
     if (fr_dim_is_const(size)) return fr_c_integer(p->arena, fr_dim_value(size));
+    if (!p->call.on_device) return fr_add_hole(p->arena, &p->call.holes, FR_SYMBOLIC_HOLE, size);
     int k = 0;
     while (k < p->call.sizes.count && p->call.sizes.at[k] != size) k++;
     if (k == p->call.sizes.count) FR_PUSH(p->arena, p->call.sizes, size);
@@ -230,18 +231,11 @@ void fr_print_store(fr_printer *p, fr_dtype dtype, const char *value, bool vecto
         fr_print_line(p, "(%s)[%s] = %s;", base, index, value);
 }
 
-static const char *host_kernel_text(const fr_printer *p) {
-    return fr_format(
-        p->arena,
-        "FR_DECLARE_ARGS(k_args, %d, %s);\n%sFR_DEFINE_ENTRY(k_entry, k_args, k_run, %d, %s)\n",
-        p->call.buffers.count, fr_size_count_hole, p->out.data, p->call.buffers.count,
-        fr_size_count_hole);
-}
-
 fr_call fr_finish_call(fr_printer *p) {
     fr_add_kernel_name(p, "k_args");
     fr_add_kernel_name(p, "k_run");
     fr_add_kernel_name(p, "k_entry");
-    p->call.source.text = p->call.on_device ? fr_device_kernel_text(p) : host_kernel_text(p);
+    p->call.source.text = p->call.on_device ? fr_device_kernel_text(p) : p->out.data;
+    p->call.source.buffers = p->call.buffers.count;
     return p->call;
 }

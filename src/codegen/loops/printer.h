@@ -17,7 +17,7 @@ typedef struct fr_call {
     fr_vals buffers; /* NULL for an absent operand */
     int destination; /* the buffer that receives the group's result, or -1 */
     fr_dims sizes;
-    fr_holes holes;          /* in the text of a CPU's kernel */
+    fr_dims holes;           /* in the text of a CPU's kernel; they decide its sizes later */
     const fr_body *prologue; /* NULL if none is fused */
     const fr_body *body;     /* NULL for a template without an epilogue */
     const fr_node *looks_up; /* the first node whose index may be out of range, or NULL */
@@ -84,7 +84,8 @@ const char *fr_result_text(fr_printer *p);
 
 void fr_print_store(fr_printer *p, fr_dtype dtype, const char *value, bool vector);
 
-/* Completes the kernel: declares k_args before the printed text, and k_entry after it. */
+/* Ends the kernel. A device's gets k_args before the printed text and k_entry after it; a CPU's
+ * gets those from fr_complete_kernels. */
 fr_call fr_finish_call(fr_printer *p);
 const char *fr_device_kernel_text(fr_printer *p); /* how fr_finish_call does so for a device */
 

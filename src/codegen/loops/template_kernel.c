@@ -4,19 +4,23 @@
 #include "codegen/loops/printer.h"
 #include "ops/table.h"
 
-static const char *parameter_text(fr_printer *p, const fr_node *kernel, int i) {
+static fr_dim parameter_value(const fr_node *kernel, int i) {
     const fr_kernel_attrs *attrs = kernel->attrs;
     fr_val values = kernel->in[kernel->n_in - 1];
-    if (values->sizes && !fr_dim_is_const(values->sizes[i]))
-        return fr_index_text(p, values->sizes[i]);
-    int64_t value =
-        values->sizes ? fr_dim_value(values->sizes[i]) : fr_get_int(FR_I64, values->data, i);
+    if (values->sizes) return values->sizes[i];
+    return fr_dim_const(fr_algebra_of(attrs->flops), fr_get_int(FR_I64, values->data, i));
+}
+
+static const char *parameter_text(fr_printer *p, const fr_node *kernel, int i) {
+    const fr_kernel_attrs *attrs = kernel->attrs;
+    fr_dim value = parameter_value(kernel, i);
+    if (p->call.on_device) return fr_index_text(p, value);
     const char *name = attrs->parameters.at[i];
+    fr_hole_kind kind = fr_dim_is_const(value) ? FR_FIXED_HOLE : FR_SYMBOLIC_HOLE;
     FR_EACH (open, attrs->open)
         if (p->least_hole && strcmp(*open, name) == 0)
-            return fr_add_hole(p->arena, &p->call.holes,
-                               (fr_hole){value, strncmp(name, "MAX_", 4) == 0});
-    return fr_c_integer(p->arena, value);
+            kind = strncmp(name, "MAX_", 4) == 0 ? FR_BOUND_HOLE : FR_OPEN_HOLE;
+    return fr_add_hole(p->arena, &p->call.holes, kind, value);
 }
 
 static void define_parameters(fr_printer *p, const fr_node *kernel) {
@@ -146,15 +150,11 @@ static void print_template(fr_printer *p, const fr_node *kernel, const fr_templa
 /* The runtime finds a plain product's sizes in its call, even those that are constant. */
 static void mark_plain_product(fr_printer *p, const fr_node *kernel) {
     const fr_kernel_attrs *attrs = kernel->attrs;
-    fr_val values = kernel->in[kernel->n_in - 1];
     p->call.source.plain_operands = fr_dtype_of(kernel->in[0]);
     for (const char *const *name = (const char *const[]){"M", "K", "N", NULL}; *name; name++) {
         int i = 0;
         while (strcmp(attrs->parameters.at[i], *name) != 0) i++;
-        FR_PUSH(p->arena, p->call.sizes,
-                values->sizes ? values->sizes[i]
-                              : fr_dim_const(fr_algebra_of(attrs->groups),
-                                             fr_get_int(FR_I64, values->data, i)));
+        FR_PUSH(p->arena, p->call.sizes, parameter_value(kernel, i));
     }
 }
 

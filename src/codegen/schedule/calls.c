@@ -1,4 +1,5 @@
 /* The steps that do work: a fused group or a template becomes a call, and a transfer a copy. */
+#include "codegen/loops/parts.h"
 #include "codegen/loops/printer.h"
 #include "codegen/schedule/scheduler.h"
 #include "ops/custom.h"
@@ -24,10 +25,8 @@ static void add_caller(fr_scheduler *s, const fr_call *call, fr_call_step *step)
 }
 
 void fr_finish_kernels(fr_scheduler *s) {
-    for (int k = 0; k < s->callers.count; k++) {
-        fr_kernel_source *kernel = &s->schedule->host.kernels.at[k];
-        kernel->text = fr_fill_holes(s->arena, s->graph->algebra, kernel->text, s->callers.at[k]);
-    }
+    fr_complete_kernels(s->arena, s->graph->algebra, s->target->prelude, &s->schedule->host.kernels,
+                        s->callers.at);
 }
 
 /* ---- Facts. */

@@ -183,8 +183,8 @@ typedef FR_LIST(fr_slot *) fr_slots;
 
 /* What the schedule needs of the host, or of the device. */
 typedef struct fr_processor {
-    FR_LIST(fr_kernel_source) kernels; /* no two are equal */
-    fr_weights weights;                /* a constant that both use is among those of both */
+    fr_kernel_sources kernels; /* no two are equal; the parts that they share come last */
+    fr_weights weights;        /* a constant that both use is among those of both */
     int64_t weight_bytes;
     fr_slots workspace, growing;
 } fr_processor;

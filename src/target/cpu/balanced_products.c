@@ -115,11 +115,9 @@ static void add_paired(const fr_lowering *l, fr_kernel *k, const plan *p, const 
     fr_kernel_int(k, "WORK_FLOATS",
                   (p->terms > p->pass_terms ? p->block_rows : p->tiling.rows) * p->tiling.width);
     fr_kernel_int(k, "PREFETCH_RESULT", fr_should_prefetch_result(l, p->size));
-    fr_kernel_size(k, "LAST_ROWS", fr_dim_mod(p->size.rows, fr_int(k->b, p->tiling.rows)));
-    fr_kernel_open(
-        k,
-        "M N TERMS PASS_TERMS LEFT_ROW BLOCK_ROWS WORK_FLOATS PREFETCH_RESULT " FR_MATMUL_ROWS_SIZES
-        " " FR_CONV_ROWS_SIZES);
+    fr_last_rows_parameters(k, p->size.rows, p->tiling.rows);
+    fr_kernel_open(k, "M N LAST_ROWS TERMS PASS_TERMS LEFT_ROW BLOCK_ROWS WORK_FLOATS "
+                      "PREFETCH_RESULT " FR_MATMUL_ROWS_SIZES " " FR_CONV_ROWS_SIZES);
 }
 
 static const method paired = {"paired", &fr_template_paired, plan_paired, add_paired};

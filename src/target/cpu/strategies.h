@@ -119,6 +119,10 @@ void fr_product_parameters(const fr_lowering *l, fr_kernel *k, fr_tiling tiling,
  * segment, and `names` are the parameters of its left operand, as for fr_kernel_open. */
 void fr_open_product(fr_kernel *k, fr_product_size size, int64_t depth, const char *names);
 
+/* The rows of a last, short tile, twice: LAST_ROWS may be opened, and SHORT_ROWS, from which that
+ * tile is built, stays fixed. */
+void fr_last_rows_parameters(fr_kernel *k, fr_dim rows, int tile_rows);
+
 /* ---- conv.c */
 
 /* Adds the parameters of kernels/conv_rows.c, for an input `x` and a result `y`. A segment has

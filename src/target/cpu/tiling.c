@@ -181,8 +181,14 @@ static bool has_few_terms(fr_product_size size) {
 void fr_open_product(fr_kernel *k, fr_product_size size, int64_t depth, const char *names) {
     if (depth < MIN_SEGMENT) return;
     k->attrs.closed_if_light = has_few_terms(size);
-    fr_kernel_open(k, "BATCHES M N BLOCK_ROWS PREFETCH_RESULT");
+    fr_kernel_open(k, "BATCHES M N LAST_ROWS BLOCK_ROWS PREFETCH_RESULT");
     fr_kernel_open(k, names);
+}
+
+void fr_last_rows_parameters(fr_kernel *k, fr_dim rows, int tile_rows) {
+    fr_dim last = fr_dim_mod(rows, fr_int(k->b, tile_rows));
+    fr_kernel_size(k, "LAST_ROWS", last);
+    fr_kernel_size(k, "SHORT_ROWS", last);
 }
 
 void fr_product_parameters(const fr_lowering *l, fr_kernel *k, fr_tiling tiling,
@@ -192,7 +198,7 @@ void fr_product_parameters(const fr_lowering *l, fr_kernel *k, fr_tiling tiling,
     fr_kernel_size(k, "M", size.rows);
     fr_kernel_size(k, "N", size.columns);
     fr_kernel_int(k, "ROWS", tiling.rows);
-    fr_kernel_size(k, "LAST_ROWS", fr_dim_mod(size.rows, fr_int(k->b, tiling.rows)));
+    fr_last_rows_parameters(k, size.rows, tiling.rows);
     fr_kernel_int(k, "VECTORS", tiling.vectors);
     fr_kernel_int(k, "LAST_VECTORS",
                   ragged ? fr_ceil_div_int(ragged, l->target->lanes) : tiling.vectors);

@@ -90,6 +90,7 @@ static fr_val transform_weights(fr_builder *b, fr_val w, const plan *p) {
 static void add_form(fr_kernel *k, const fr_winograd_form *f, int points) {
     fr_arena *arena = k->b->arena;
     fr_kernel_int(k, "N", f->outputs);
+    fr_kernel_int(k, "PLANES", f->planes);
     for (int axis = 0; axis < 2; axis++) {
         fr_kernel_int(k, fr_format(arena, "PHASES_%c", "HW"[axis]), f->phases[axis]);
         fr_kernel_int(k, fr_format(arena, "TILE_%c", "HW"[axis]), f->tile[axis]);
@@ -102,21 +103,19 @@ static void add_form(fr_kernel *k, const fr_winograd_form *f, int points) {
 
 /* With enough channels, a tile takes so long that its sizes may as well be read at run time. */
 static void add_channels(const fr_lowering *l, fr_kernel *k, const plan *p, int64_t channels) {
-    enum { MIN_CHANNELS = 48 };
+    enum { MIN_CHANNELS = 16 };
     fr_kernel_int(k, "CHANNELS", channels);
     fr_kernel_int(k, "MAX_CHANNELS", channels);
     fr_kernel_int(k, "LAST_LANES", channels % l->target->lanes);
-    bool has_few =
-        fr_min_int(p->form.channels, p->form.outputs) < MIN_CHANNELS || channels < l->target->lanes;
-    fr_kernel_int(k, "FEW_CHANNELS", has_few);
-    if (!has_few && !l->risks.raw_input && p->form.outputs % l->target->lanes == 0)
+    if (fr_min_int(channels, p->form.outputs) >= MIN_CHANNELS &&
+        p->form.outputs % l->target->lanes == 0)
         fr_kernel_open(k, "IMAGES CHANNELS MAX_CHANNELS N BLOCK_TILES IN_H IN_W OUT_H OUT_W PAD_H "
-                          "PAD_W TAPS_H TAPS_W");
+                          "PAD_W TAPS_H TAPS_W LAST_ROWS PLANES");
 }
 
 static void add_knobs(const fr_lowering *l, fr_kernel *k, const plan *p) {
     fr_kernel_int(k, "ROWS", p->tiling.rows);
-    fr_kernel_size(k, "LAST_ROWS", fr_dim_mod(p->form.tiles, fr_int(k->b, p->tiling.rows)));
+    fr_last_rows_parameters(k, p->form.tiles, p->tiling.rows);
     fr_kernel_int(k, "VECTORS", p->tiling.vectors);
     fr_kernel_int(k, "BLOCK_TILES", p->block);
     fr_kernel_int(k, "SPLIT", fr_split_knob(l));

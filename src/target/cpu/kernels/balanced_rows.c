@@ -44,7 +44,7 @@ typedef struct {
 
 /* Copies a row of X, times TERM_SCALES, and pads it with zeros to whole vectors of TERMS. Each sum
  * takes turns between two vectors, so that a step does not wait for the one before. */
-FR_SHARED k_row_facts k_copy_row(const k_args *a, float *to, fr_index row) {
+FR_PART k_row_facts k_copy_row(const k_args *a, float *to, fr_index row) {
     fr_vec squares[2] = {{0}}, pairs[2] = {{0}};
     k_rows found;
     k_find_rows(a, &found, 0, row, 1, 1);
@@ -68,7 +68,7 @@ FR_SHARED k_row_facts k_copy_row(const k_args *a, float *to, fr_index row) {
 }
 
 /* One row of a panel's result, from a copied row that could not be balanced. */
-FR_SHARED void k_sum_plainly(const k_args *a, const float *x, fr_index panel, fr_vec *sums) {
+FR_PART void k_sum_plainly(const k_args *a, const float *x, fr_index panel, fr_vec *sums) {
     const float *scales = (const float *)a->at[COLUMN_SCALES] + panel * WIDTH;
     FR_UNROLLED (v, VECTORS) sums[v] = fr_splat(0);
     for (fr_index k = 0; k < K; k++)
@@ -95,8 +95,8 @@ FR_INLINE void k_emit_row(const k_args *a, fr_index row, fr_index panel, const f
 }
 
 /* Replaces the sums of a row that could not be balanced. They go through memory only here. */
-FR_INLINE void k_replace_sums(const k_args *shared, const float *x, fr_index panel, fr_vec *sums) {
+FR_INLINE void k_replace_sums(const k_args *a, const float *x, fr_index panel, fr_vec *sums) {
     fr_vec plain[VECTORS];
-    k_sum_plainly(shared, x, panel, plain);
+    k_sum_plainly(a, x, panel, plain);
     FR_UNROLLED (v, VECTORS) sums[v] = plain[v];
 }

@@ -14,13 +14,8 @@
 
 #define FR_INLINE static inline __attribute__((always_inline))
 #define FR_SHARED static __attribute__((noinline, unused)) /* one copy serves a whole unit */
-/* For a kernel's function that reads few of its parameters. gcc builds one copy of all such
- * functions that come out equal, unless it has specialised them or their addresses are taken. */
-#ifdef __clang__
-#define FR_MERGED FR_SHARED
-#else
-#define FR_MERGED FR_SHARED __attribute__((noclone))
-#endif
+#define FR_PART FR_SHARED /* kernels share it: see codegen/loops/parts.h */
+#define FR_GENERAL_PART FR_PART
 #define FR_EXPORT __attribute__((visibility("default")))
 
 /* ---- Sizes and indices. */
@@ -157,10 +152,14 @@ enum { FR_FAULT = -1, FR_STATUS_UNSUPPORTED = 4, FR_STATUS_INPUT = 6, FR_STATUS_
 
 typedef int fr_kernel(fr_run *run, void *const *at, const fr_index *size);
 
+typedef void (*fr_function)(void);
+#define FR_TABLE_OF_PARTS __attribute__((unused)) static const fr_function *const
+
 #define FR_DECLARE_ARGS(name, buffers, sizes)                                                      \
     typedef struct {                                                                               \
         fr_run *run;                                                                               \
         int32_t *fault;                                                                            \
+        const fr_function *const *parts;                                                           \
         void *at[buffers];                                                                         \
         fr_index size[(sizes) + 1];                                                                \
     } name
@@ -169,15 +168,16 @@ typedef int fr_kernel(fr_run *run, void *const *at, const fr_index *size);
 #define FR_LOCAL_ARGS(type, name, shared)                                                          \
     const type local_args = *(const type *)(shared), *const name = &local_args
 
-#define FR_DEFINE_ENTRY(entry, type, body, buffers, sizes)                                         \
+#define FR_DEFINE_ENTRY(entry, type, body, buffers, sizes, has_parts)                              \
     int entry(fr_run *run, void *const *at, const fr_index *size) {                                \
         int32_t fault = 0;                                                                         \
-        type args;                                                                                 \
+        type args, *const a = &args;                                                               \
         args.run = run;                                                                            \
         args.fault = &fault;                                                                       \
-        for (int i = 0; i < (buffers); i++) args.at[i] = at[i];                                    \
-        for (int i = 0; i < (sizes); i++) args.size[i] = size[i];                                  \
-        int status = body(&args);                                                                  \
+        args.parts = (has_parts) ? at[buffers] : NULL;                                             \
+        __builtin_memcpy(args.at, at, (buffers) * sizeof *at);                                     \
+        if (sizes) __builtin_memcpy(args.size, size, (sizes) * sizeof *size);                      \
+        int status = body(a);                                                                      \
         return fault ? FR_FAULT : status;                                                          \
     }
 

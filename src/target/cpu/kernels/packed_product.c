@@ -19,7 +19,7 @@ FR_INLINE fr_index k_block_start(const k_args *a, fr_index blocks, fr_index bloc
     return fr_min_index(fr_share(GROUPS, blocks, block) * GROUP_ROWS, M);
 }
 
-static void k_blocks(const void *shared, fr_index begin, fr_index end, void *scratch) {
+FR_GENERAL_PART void k_blocks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     const k_job *job = shared;
     const k_args *a = &job->args;
     float *work = scratch, *left = work + WORK_FLOATS;
@@ -32,13 +32,15 @@ static void k_blocks(const void *shared, fr_index begin, fr_index end, void *scr
     }
 }
 
-static void k_shared_groups(const void *shared, fr_index begin, fr_index end, void *scratch) {
+FR_GENERAL_PART void k_shared_groups(const void *shared, fr_index begin, fr_index end,
+                                     void *scratch) {
     const k_args *a = shared;
     for (fr_index row = begin * GROUP_ROWS; row < end * GROUP_ROWS; row += GROUP_ROWS)
         k_pack_group(a, (float *)a->at[SHARED_ROWS] + row * LEFT_ROW, row);
 }
 
-static void k_shared_bands(const void *shared, fr_index begin, fr_index end, void *scratch) {
+FR_GENERAL_PART void k_shared_bands(const void *shared, fr_index begin, fr_index end,
+                                    void *scratch) {
     const k_job *job = shared;
     const k_args *a = &job->args;
     for (fr_index task = begin; task < end; task++) {
@@ -48,7 +50,7 @@ static void k_shared_bands(const void *shared, fr_index begin, fr_index end, voi
     }
 }
 
-static int k_run(k_args *a) {
+FR_GENERAL_PART int k_run(k_args *a) {
     if (M == 0) return 0;
     const double cycles =
         fr_override_cost((double)fr_max_index(M, 4) * fr_ceil_div(N, FR_LANES) * K / 2, SPREAD);

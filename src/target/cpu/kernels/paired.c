@@ -19,7 +19,7 @@
 #define BANDS PANELS
 #define ONE_PASS (TERMS <= PASS_TERMS)
 
-FR_SHARED void k_pack_group(const k_args *a, float *left, fr_index first) {
+FR_PART void k_pack_group(const k_args *a, float *left, fr_index first) {
     for (fr_index row = first; row < first + ROWS; row++, left += LEFT_ROW) {
         /* A short tile also multiplies rows that do not exist. */
         const k_row_facts facts = k_copy_row(a, left, fr_min_index(row, M - 1));
@@ -97,8 +97,12 @@ FR_INLINE void k_tile(int rows, int vectors, float *partial, k_pass *p) {
     fr_tile_store(sum, rows, vectors, partial, WIDTH);
 }
 
-FR_DEFINE_TILE(k_whole_tile, k_tile, k_pass, ROWS, VECTORS)
-FR_DEFINE_SHORT_TILE(k_short_tile, k_tile, k_pass)
+FR_PART void k_whole_tile(float *partial, k_pass *p) { k_tile(ROWS, VECTORS, partial, p); }
+
+FR_PART void k_short_tile(float *partial, k_pass *p) {
+    const k_args *a __attribute__((unused)) = p->args;
+    FR_SHORT_TILE(k_tile, SHORT_ROWS, ROWS, VECTORS, partial, p);
+}
 
 FR_INLINE void k_finish(const k_args *a, const k_args *shared, const float *x, const float *tile,
                         fr_index first, int rows, fr_index panel) {
@@ -115,8 +119,8 @@ FR_INLINE void k_finish(const k_args *a, const k_args *shared, const float *x, c
     }
 }
 
-FR_SHARED void k_multiply(const k_args *shared, const float *left, fr_index first, fr_index end,
-                          fr_index panel, float *work) {
+FR_PART void k_multiply(const k_args *shared, const float *left, fr_index first, fr_index end,
+                        fr_index panel, float *work) {
     FR_LOCAL_ARGS(k_args, a, shared);
     const fr_index count = end - first;
     const fr_index step = fr_min_index(
@@ -138,7 +142,7 @@ FR_SHARED void k_multiply(const k_args *shared, const float *left, fr_index firs
             if (M >= ROWS && (LAST_ROWS == 0 || valid == ROWS))
                 k_whole_tile(partial, &p);
             else
-                k_short_tile(a, partial, &p);
+                k_short_tile(partial, &p);
             if (is_last) k_finish(a, shared, left + r * LEFT_ROW, partial, first + r, valid, panel);
         }
     }

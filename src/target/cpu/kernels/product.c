@@ -63,8 +63,8 @@ FR_INLINE void k_emit_row(const k_args *a, fr_index batch, fr_index row, fr_inde
 
 /* Not inlined: the compiler would keep a long epilogue's constants in the registers that the tile
  * needs. */
-FR_SHARED void k_emit_rows(const k_args *shared, fr_index batch, fr_index row, fr_index column,
-                           int rows, const fr_vec *sums) {
+FR_PART void k_emit_rows(const k_args *shared, fr_index batch, fr_index row, fr_index column,
+                         int rows, const fr_vec *sums) {
     FR_LOCAL_ARGS(k_args, a, shared);
 #pragma GCC unroll 1
     for (int r = 0; r < rows; r++, sums += VECTORS) {
@@ -111,9 +111,16 @@ FR_INLINE void k_shallow_tile(const k_args *a, k_pass *p, fr_index row, int vect
     }
 }
 
-FR_DEFINE_TILE(k_whole_tile, FR_SUM_TERMS, fr_terms, ROWS, VECTORS)
-FR_DEFINE_TILE(k_ragged_tile, FR_SUM_TERMS, fr_terms, ROWS, LAST_VECTORS)
-FR_DEFINE_SHORT_TILE(k_short_tile, FR_SUM_TERMS, fr_terms)
+FR_PART void k_whole_tile(float *sums, fr_terms *t) { FR_SUM_TERMS(ROWS, VECTORS, sums, t); }
+
+FR_PART void k_ragged_tile(float *sums, fr_terms *t) {
+    if (LAST_VECTORS != VECTORS) FR_SUM_TERMS(ROWS, LAST_VECTORS, sums, t);
+}
+
+FR_PART void k_short_tile(float *sums, fr_terms *t) {
+    const k_args *a __attribute__((unused)) = t->args;
+    FR_SHORT_TILE(FR_SUM_TERMS, SHORT_ROWS, ROWS, VECTORS, sums, t);
+}
 
 FR_INLINE void k_sum_pass(const k_args *a, k_pass *p, fr_index row, int valid, fr_vec *sums) {
     fr_terms *t = p->terms;
@@ -130,7 +137,7 @@ FR_INLINE void k_sum_pass(const k_args *a, k_pass *p, fr_index row, int valid, f
         for (fr_index i = 0; i < t->segments; i++)
             k_segment_rows(a, t->x[i], &found, s + i, ROWS, valid);
         if (IS_SHALLOW || M < ROWS || (LAST_ROWS != 0 && valid < ROWS))
-            k_short_tile(a, (float *)sums, t);
+            k_short_tile((float *)sums, t);
         else if (LAST_VECTORS == VECTORS || IS_WHOLE(p->column))
             k_whole_tile((float *)sums, t);
         else
@@ -193,7 +200,7 @@ FR_INLINE void k_begin_pass(const k_args *a, k_pass *p, float *scratch, fr_index
 #endif
 }
 
-static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
+FR_PART void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     FR_LOCAL_ARGS(k_args, a, shared);
     const fr_index blocks = ((const k_job *)shared)->blocks;
     fr_terms terms;

@@ -49,7 +49,7 @@ FR_INLINE void k_pack_pair(const k_args *a, float *even, fr_index row) {
     odd[SCALE_AT] = scales[1];
 }
 
-FR_SHARED void k_pack_group(const k_args *a, float *left, fr_index row) {
+FR_PART void k_pack_group(const k_args *a, float *left, fr_index row) {
     for (fr_index r = 0; r < GROUP_ROWS && row + r < M; r += 2)
         k_pack_pair(a, left + r * LEFT_ROW, row + r);
 }
@@ -134,8 +134,8 @@ static const struct {
 
 /* Three products prefetch the next pass's part of the left panel, and the rest that of the
  * right. */
-FR_SHARED void k_seven_products(const k_args *a, const float *left, fr_index pairs, const float *y,
-                                float *planes) {
+FR_PART void k_seven_products(const k_args *a, const float *left, fr_index pairs, const float *y,
+                              float *planes) {
     float *sum = planes + 7 * PLANE;
     const fr_index tiles = fr_max_index(fr_ceil_div(pairs, ROWS) - 1, 1);
     for (fr_index k = 0; k < TERMS; k += PASS_TERMS, y += PASS_TERMS * WIDTH) {
@@ -160,8 +160,8 @@ FR_SHARED void k_seven_products(const k_args *a, const float *left, fr_index pai
     }
 }
 
-FR_SHARED void k_plain_product(const k_args *a, const float *left, fr_index rows, const float *y,
-                               float *plane) {
+FR_PART void k_plain_product(const k_args *a, const float *left, fr_index rows, const float *y,
+                             float *plane) {
     for (fr_index k = 0; k < TERMS; k += PASS_TERMS, y += PASS_TERMS * WIDTH) {
         fr_lookahead ahead = fr_look_ahead(y + PASS_TERMS * WIDTH, WIDTH, fr_ceil_div(rows, ROWS));
         k_tiles(&(k_product){left + k, y, LEFT_ROW, rows, PASS_TERMS, k == 0}, 0, M, plane, &ahead);
@@ -197,8 +197,8 @@ FR_INLINE void k_finish(const k_args *shared, const float *left, fr_index first,
     }
 }
 
-FR_SHARED void k_multiply(const k_args *a, const float *left, fr_index first, fr_index end,
-                          fr_index band, float *work) {
+FR_PART void k_multiply(const k_args *a, const float *left, fr_index first, fr_index end,
+                        fr_index band, float *work) {
     if (M >= FEW_ROWS)
         k_seven_products(a, left, fr_ceil_div(end - first, 2), PANEL(2 * band), work);
 #pragma GCC unroll 1

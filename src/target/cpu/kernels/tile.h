@@ -132,9 +132,11 @@ typedef struct fr_terms {
     const float *x[FR_TILE_SEGMENTS][FR_TILE_ROWS];
 } fr_terms;
 
-/* The plain tile. It needs the kernel's k_tile_add, WIDTH, X_DEPTH_STEP and PREFETCH_DISTANCE. */
+/* The plain tile, which leaves its sums in rows as wide as the panel. It needs the kernel's
+ * k_tile_add, WIDTH, X_DEPTH_STEP and PREFETCH_DISTANCE. */
 #define FR_SUM_TERMS(rows, vectors, sums, t)                                                       \
     do {                                                                                           \
+        const k_args *a __attribute__((unused)) = (t)->args;                                       \
         fr_tile sum;                                                                               \
         fr_lookahead ahead = (t)->ahead;                                                           \
         fr_tile_clear(sum, rows, vectors);                                                         \
@@ -148,32 +150,8 @@ typedef struct fr_terms {
         fr_tile_store(sum, rows, vectors, sums, WIDTH);                                            \
     } while (0)
 
-/* Defines `name(sums, terms)` as `tile(rows, vectors, sums, terms)`, which leaves its sums in rows
- * as wide as the panel. The terms have a member `args`, which the tile sees as `a`. */
-#define FR_DEFINE_TILE(name, tile, terms_type, rows, vectors)                                      \
-    FR_MERGED void name(float *sums, terms_type *t) {                                              \
-        const k_args *a __attribute__((unused)) = t->args;                                         \
-        tile(rows, vectors, sums, t);                                                              \
-    }
-
 /* Chooses as it is parsed, so that the compiler spends nothing on the other expression. */
 #define FR_IF_CONSTANT(x, yes, no) __builtin_choose_expr(__builtin_constant_p(x), yes, no)
-
-/* The same as `name(a, sums, terms)`, for a last tile of LAST_ROWS rows. As in FR_SHORT_TILE, it
- * may compute more than those. */
-#define FR_DEFINE_SHORT_TILE(name, ...) FR_DEFINE_SHORT_TILE_AS(name, __VA_ARGS__)
-#define FR_DEFINE_SHORT_TILE_AS(name, tile, terms_type)                                            \
-    FR_DEFINE_TILE(name##_1, tile, terms_type, FR_IF_CONSTANT(LAST_ROWS, LAST_ROWS, 1), VECTORS)   \
-    FR_DEFINE_TILE(name##_2, tile, terms_type, (ROWS + 2) / 3, VECTORS)                            \
-    FR_DEFINE_TILE(name##_3, tile, terms_type, (2 * ROWS + 2) / 3, VECTORS)                        \
-    FR_DEFINE_TILE(name##_4, tile, terms_type, ROWS - 1, VECTORS)                                  \
-    FR_INLINE void name(const k_args *a, float *sums, terms_type *t) {                             \
-        FR_IF_CONSTANT(LAST_ROWS, name##_1(sums, t),                                               \
-                       LAST_ROWS == 1                    ? name##_1(sums, t)                       \
-                       : LAST_ROWS <= (ROWS + 2) / 3     ? name##_2(sums, t)                       \
-                       : LAST_ROWS <= (2 * ROWS + 2) / 3 ? name##_3(sums, t)                       \
-                                                         : name##_4(sums, t));                     \
-    }
 
 /* ---- Packing at run time. */
 

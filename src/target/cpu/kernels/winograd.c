@@ -2,19 +2,17 @@
  * multiplications instead of TILE * taps. POINTS is 1, 4, 6 or 8. The interpolation points are 0,
  * infinity, and as many as are needed of ±POINT_0, ±POINT_1 and ±POINT_2.
  *
- * Needs IMAGES, CHANNELS, N (the output channels), and IN, OUT, PAD, STRIDE, PHASES, TILE and
- * POINTS for _H and _W. The PHASES pixels within a stride count as extra channels, DEPTH in all.
- * WEIGHTS is transformed already, to [panels, planes, DEPTH, width], and is prefetched
+ * Needs IMAGES, CHANNELS, N (the output channels), PLANES, and IN, OUT, PAD, STRIDE, PHASES, TILE
+ * and POINTS for _H and _W. The PHASES pixels within a stride count as extra channels, DEPTH in
+ * all. WEIGHTS is transformed already, to [panels, planes, DEPTH, width], and is prefetched
  * PREFETCH_DISTANCE planes early.
  *
  * A block of at most BLOCK_TILES tiles is transformed into one matrix for each plane. Then, a panel
  * at a time, each matrix is multiplied by its weights, and the products are transformed back while
- * they are still in the cache. Unless there are FEW_CHANNELS, the first two of those steps are
- * functions that serve kernels of any size. */
+ * they are still in the cache. */
 
 #define WIDTH (VECTORS * FR_LANES)
 #define PANELS fr_ceil_div(N, WIDTH)
-#define PLANES (POINTS_H * POINTS_W)
 #define DEPTH (PHASES_H * PHASES_W * CHANNELS)
 #define TILES_H fr_ceil_div(OUT_H, TILE_H)
 #define TILES_W fr_ceil_div(OUT_W, TILE_W)
@@ -128,11 +126,6 @@ FR_INLINE void k_transform_pixels(const float *pixels[POINTS_W][POINTS_H], float
     if (LAST_LANES) k_transform_channels(pixels, to, plane, whole, LAST_LANES);
 }
 
-FR_MERGED void k_transform_any(const float *pixels[POINTS_W][POINTS_H], float *to, fr_index plane,
-                               fr_index whole) {
-    k_transform_pixels(pixels, to, plane, whole);
-}
-
 /* `at` is the tile's first input pixel in this phase. The unused lanes of the last vector of
  * channels are written into the next phase's place, which is filled afterwards. */
 FR_INLINE void k_transform_phase(const k_args *a, k_corner at, float *to) {
@@ -146,13 +139,10 @@ FR_INLINE void k_transform_phase(const k_args *a, k_corner at, float *to) {
                                ? (const float *)a->at[INPUT] + (start + w * STRIDE_W * CHANNELS)
                                : k_zeros;
     }
-    if (FEW_CHANNELS)
-        k_transform_pixels(pixels, to, INPUT_PLANE, CHANNELS - LAST_LANES);
-    else
-        k_transform_any(pixels, to, INPUT_PLANE, CHANNELS - LAST_LANES);
+    k_transform_pixels(pixels, to, INPUT_PLANE, CHANNELS - LAST_LANES);
 }
 
-FR_SHARED void k_transform(const k_args *a, fr_index tile, float *to) {
+FR_PART void k_transform(const k_args *a, fr_index tile, float *to) {
     k_corner at = k_corner_of(a, tile);
 #ifdef CHECKED
     to[INPUT_FLOATS] = (float)k_is_uneven(a, at.image, at.top, at.left);
@@ -187,7 +177,11 @@ FR_INLINE void k_finish_channels(const k_args *a, k_corner at, const float *prod
 /* ---- One block. */
 
 #define X_DEPTH_STEP 1
-FR_DEFINE_SHORT_TILE(k_short_tile, FR_SUM_TERMS, fr_terms)
+
+FR_PART void k_short_tile(float *sums, fr_terms *t) {
+    const k_args *a __attribute__((unused)) = t->args;
+    FR_SHORT_TILE(FR_SUM_TERMS, SHORT_ROWS, ROWS, VECTORS, sums, t);
+}
 
 /* The steps, in floats, of the transformed inputs and of the products. */
 typedef struct {
@@ -215,33 +209,24 @@ FR_INLINE void k_multiply(const k_args *a, const float *x, const float *y, float
             rest.y = y, rest.segments = 1, rest.depth = steps.depth, rest.resumes = 0;
             rest.args = a, rest.ahead = ahead;
             fr_tile_rows(rest.x[0], ROWS, (int)LAST_ROWS, x + t * steps.row, steps.row);
-            k_short_tile(a, to + t * WIDTH, &rest);
+            k_short_tile(to + t * WIDTH, &rest);
         }
         x += steps.input_plane, y += steps.depth * WIDTH, to += steps.product_plane;
     }
 }
 
-FR_MERGED void k_multiply_any(const k_args *a, const float *x, const float *y, float *to,
-                              fr_index count, const k_steps *steps) {
-    k_multiply(a, x, y, to, count, *steps);
-}
-
-FR_SHARED void k_multiply_panel(const k_args *a, const float *inputs, fr_index count,
-                                fr_index panel, fr_index first_plane, fr_index planes,
-                                float *products) {
+FR_PART void k_multiply_panel(const k_args *a, const float *inputs, fr_index count, fr_index panel,
+                              fr_index first_plane, fr_index planes, float *products) {
     const float *x = inputs + first_plane * INPUT_PLANE;
     const float *y = (const float *)a->at[WEIGHTS] + (panel * PLANES + first_plane) * DEPTH * WIDTH;
     const k_steps steps = {INPUT_ROW, INPUT_PLANE, PRODUCT_PLANE, DEPTH, planes};
     products += first_plane * PRODUCT_PLANE;
-    if (FEW_CHANNELS)
-        k_multiply(a, x, y, products, count, steps);
-    else
-        k_multiply_any(a, x, y, products, count, &steps);
+    k_multiply(a, x, y, products, count, steps);
 }
 
 /* Transforms a panel of `count` tiles back, and emits it. */
-FR_SHARED void k_finish_panel(const k_args *shared, const float *inputs, fr_index first,
-                              fr_index count, fr_index panel, const float *products) {
+FR_PART void k_finish_panel(const k_args *shared, const float *inputs, fr_index first,
+                            fr_index count, fr_index panel, const float *products) {
     FR_LOCAL_ARGS(k_args, a, shared);
     for (fr_index t = 0; t < count; t++) {
         k_corner at = k_corner_of(a, first + t);
@@ -274,7 +259,7 @@ FR_INLINE fr_index k_block_start(const k_args *a, fr_index blocks, fr_index bloc
 
 /* ---- With many blocks, each thread takes whole blocks. */
 
-static void k_blocks(const void *shared, fr_index begin, fr_index end, void *scratch) {
+FR_GENERAL_PART void k_blocks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     const k_job *job = shared;
     const k_args *a = &job->args;
     float *products = scratch, *inputs = products + PLANES * PRODUCT_PLANE;
@@ -295,7 +280,8 @@ static void k_blocks(const void *shared, fr_index begin, fr_index end, void *scr
 
 enum { k_TRANSFORM, k_PANELS, k_PLANES, k_FINISH };
 
-static void k_shared_block(const void *shared, fr_index begin, fr_index end, void *scratch) {
+FR_GENERAL_PART void k_shared_block(const void *shared, fr_index begin, fr_index end,
+                                    void *scratch) {
     const k_job *job = shared;
     const k_args *a = &job->args;
     float *inputs = a->at[SHARED_INPUTS];
@@ -327,7 +313,7 @@ FR_INLINE int k_run_stage(k_job *job, int stage, double cycles) {
  * inputs they either transform together or each transform privately. */
 enum { k_BY_SIZE, k_BLOCKS, k_SHARED_INPUTS, k_PRIVATE_INPUTS };
 
-static int k_run(k_args *a) {
+FR_GENERAL_PART int k_run(k_args *a) {
     if (TILES == 0) return 0;
     fr_index groups = fr_ceil_div(TILES, ROWS), products = PLANES * PRODUCT_PLANE * sizeof(float);
     double cycles = fr_override_cost((double)TILES * PLANES * DEPTH * PANELS * VECTORS / 2, SPREAD);
