@@ -18,14 +18,30 @@ typedef struct rotation {
     fr_val cos, sin;
 } rotation;
 
-/* The cosines and sines of the angles 2 pi i j / period, as [rows, columns]. The angles are negated
- * for the forward transform. */
-static rotation angles(fr_builder *b, fr_dim rows, fr_dim columns, fr_dim period, bool inverse) {
-    fr_val product = fr_mul(b, fr_positions(b, rows, 0, 2), fr_iota(b, columns));
-    fr_val steps = real(b, fr_binary(b, &fr_op_rem, product, fr_from_size(b, period)));
+/* The cosines and sines of steps / period of a turn. The angles are negated for the forward
+ * transform. */
+static rotation rotation_by(fr_builder *b, fr_val steps, fr_dim period, bool inverse) {
+    steps = real(b, fr_binary(b, &fr_op_rem, steps, fr_from_size(b, period)));
     fr_val turns = fr_div(b, steps, fr_size_as(b, period, FR_F64));
     fr_val angle = fr_mul_scalar(b, turns, inverse ? 2 * M_PI : -2 * M_PI);
     return (rotation){fr_unary(b, &fr_op_cos, angle), fr_unary(b, &fr_op_sin, angle)};
+}
+
+/* The rotations by i j / period of a turn, as [rows, columns]. */
+static rotation angles(fr_builder *b, fr_dim rows, fr_dim columns, fr_dim period, bool inverse) {
+    return rotation_by(b, fr_mul(b, fr_positions(b, rows, 0, 2), fr_iota(b, columns)), period,
+                       inverse);
+}
+
+/* The complex product of x, which is [2, ..., rest], with factors that are the same along `rest`.
+ */
+static fr_val rotate(fr_builder *b, fr_val x, rotation by) {
+    fr_dim one = fr_int(b, 1);
+    fr_val re = fr_narrow(b, x, 0, fr_int(b, 0), one), im = fr_narrow(b, x, 0, one, one);
+    fr_axes rest = FR_AXIS(fr_rank(by.cos));
+    fr_val c = fr_unsqueeze(b, by.cos, rest), s = fr_unsqueeze(b, by.sin, rest);
+    return join(b, fr_sub(b, fr_mul(b, re, c), fr_mul(b, im, s)),
+                fr_add(b, fr_mul(b, re, s), fr_mul(b, im, c)), 0);
 }
 
 /* A butterfly up to this radix is unrolled, since a matmul that small costs more to set up than to
@@ -63,7 +79,7 @@ static fr_val unrolled_stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radi
 static fr_val stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radix, bool inverse) {
     if (fr_dim_is_const(radix) && fr_dim_value(radix) <= MAX_UNROLLED)
         return unrolled_stage(b, x, length, radix, inverse);
-    fr_dim one = fr_int(b, 1), total = fr_extent(x, 1), inner = fr_dim_div(length, radix);
+    fr_dim total = fr_extent(x, 1), inner = fr_dim_div(length, radix);
     fr_dim rest = fr_dim_div(total, length);
     rotation f = angles(b, radix, radix, radix, inverse);
     fr_val matrix =
@@ -73,12 +89,7 @@ static fr_val stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radix, bool i
     if (fr_dim_is(inner, 1)) return fr_reshape(b, y, x->type.shape);
 
     y = fr_reshape(b, y, FR_SHAPE(fr_int(b, 2), radix, inner, rest));
-    fr_val re = fr_narrow(b, y, 0, fr_int(b, 0), one), im = fr_narrow(b, y, 0, one, one);
-    rotation twiddle = angles(b, radix, inner, length, inverse);
-    fr_val c = fr_unsqueeze(b, twiddle.cos, FR_AXIS(2)),
-           s = fr_unsqueeze(b, twiddle.sin, FR_AXIS(2));
-    y = join(b, fr_sub(b, fr_mul(b, re, c), fr_mul(b, im, s)),
-             fr_add(b, fr_mul(b, re, s), fr_mul(b, im, c)), 0);
+    y = rotate(b, y, angles(b, radix, inner, length, inverse));
     return fr_reshape(b, fr_move_axis(b, y, 1, 2), x->type.shape);
 }
 
@@ -103,13 +114,48 @@ static fr_dim late_radix(fr_builder *b, fr_dim length) {
     return fr_dim_maxi(fr_read_extent(b, best, "the transform is too long"), 1);
 }
 
+static fr_val fixed_stages(fr_builder *b, fr_val x, int64_t length, bool inverse) {
+    fr_shape shape = x->type.shape;
+    x = fr_merge_axes(b, x, 1, shape.rank);
+    for (int64_t left = length; left > 1; left /= fixed_radix(left))
+        x = stage(b, x, fr_int(b, left), fr_int(b, fixed_radix(left)), inverse);
+    return fr_reshape(b, x, shape);
+}
+
+/* Bluestein's method. As 2 j k = j^2 + k^2 - (k - j)^2, the transform is a convolution with a
+ * chirp, between two rotations. Transforms whose length is a power of two compute that. */
+static fr_val chirp_transform(fr_builder *b, fr_val x, fr_dim length, bool inverse) {
+    int64_t padded = 1;
+    while (padded < 2 * fr_dim_value(length) - 1) padded *= 2;
+    fr_dim zero = fr_int(b, 0), size = fr_int(b, padded), period = fr_dim_muli(length, 2);
+    fr_val j = fr_iota(b, length), i = fr_iota(b, size);
+    fr_val lag = fr_min(b, i, fr_sub(b, fr_from_size(b, size), i));
+    rotation chirp = rotation_by(b, fr_mul(b, j, j), period, inverse);
+    rotation taps = rotation_by(b, fr_mul(b, lag, lag), period, !inverse);
+    fr_val filter = fr_reshape(b, join(b, taps.cos, taps.sin, 0), FR_SHAPE(fr_int(b, 2), size));
+    filter = fr_mul_scalar(b, fixed_stages(b, filter, padded, false), 1 / (double)padded);
+    rotation gains = {fr_pick(b, filter, 0, zero), fr_pick(b, filter, 0, fr_int(b, 1))};
+
+    fr_val y = fr_split_axis(b, x, 1, FR_SHAPE(length, fr_dim_div(fr_extent(x, 1), length)));
+    y = fr_pad_axis(b, rotate(b, y, chirp), 1, zero, fr_dim_sub(size, length), 0);
+    y = fixed_stages(b, rotate(b, fixed_stages(b, y, padded, false), gains), padded, true);
+    return fr_reshape(b, rotate(b, fr_narrow(b, y, 1, zero, length), chirp), x->type.shape);
+}
+
+/* A stage's time grows with its radix. The limit on the length keeps j^2 within int64. */
+static bool needs_chirp(int64_t length) {
+    enum { MAX_RADIX = 100, MAX_LENGTH = 1 << 29 };
+    for (int64_t left = length; left > 1 && length < MAX_LENGTH; left /= fixed_radix(left))
+        if (fixed_radix(left) > MAX_RADIX) return true;
+    return false;
+}
+
 static fr_val transform(fr_builder *b, fr_val x, fr_dim length, bool inverse) {
     if (fr_failed(b)) return x;
-    if (fr_dim_is_const(length)) {
-        for (int64_t left = fr_dim_value(length); left > 1; left /= fixed_radix(left))
-            x = stage(b, x, fr_int(b, left), fr_int(b, fixed_radix(left)), inverse);
-        return x;
-    }
+    if (fr_dim_is_const(length))
+        return needs_chirp(fr_dim_value(length))
+                   ? chirp_transform(b, x, length, inverse)
+                   : fixed_stages(b, x, fr_dim_value(length), inverse);
     fr_val left = fr_from_size(b, length);
     fr_loop loop = fr_loop_begin(b, NULL);
     x = fr_loop_carry(b, &loop, x, 0);
@@ -151,6 +197,10 @@ fr_val fr_dft(fr_builder *b, fr_val x, int axis, fr_dim length, bool inverse, bo
     fr_val y = fr_move_axis(b, fr_move_axis(b, real(b, x), axis, 0), last, 0);
     if (inverse && one_sided) y = double_mirrored_bins(b, fit_axis(b, y, 1, half), length);
     y = fit_axis(b, fit_axis(b, y, 1, length), 0, two);
+    /* Joining the parts stores them, and so spares the first stages their transposed loads. */
+    if (fr_dim_is(parts, 2))
+        y = join(b, fr_narrow(b, y, 0, zero, fr_int(b, 1)),
+                 fr_narrow(b, y, 0, fr_int(b, 1), fr_int(b, 1)), 0);
     fr_shape shape = y->type.shape;
     shape.at[0] = two;
     shape.at[1] = length;

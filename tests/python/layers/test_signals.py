@@ -7,6 +7,19 @@ def parts(z):
     return np.stack([z.real, z.imag], -1).astype(np.float32)
 
 
+def test_dft_of_a_length_with_a_large_prime_factor():
+    m = Model(20)
+    x = m.input("n", 103, 2)
+    m.node("DFT", x)
+    m.node("DFT", x, m.constant(202), inverse=1)
+
+    def expected(x):
+        z = x.astype(np.float64).view(np.complex128)[..., 0]
+        return [parts(np.fft.fft(z)), parts(np.fft.ifft(z, 202))]
+
+    m.check({"n": 1}, {"n": 17}, against=expected, rtol=1e-6, atol=1e-9)
+
+
 @pytest.mark.parametrize("length", ["t", 1020])
 def test_dft(length):
     m = Model(20)
