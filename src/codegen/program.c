@@ -1,5 +1,7 @@
 #include "codegen/program.h"
 
+#include <string.h>
+
 #include "codegen/loops/printer.h"
 #include "codegen/schedule/memory.h"
 
@@ -24,10 +26,27 @@ static fr_device_program device_program(fr_arena *arena, const fr_device_target 
     return (fr_device_program){target, source.data, device->kernels.count};
 }
 
+static bool uses_part(const fr_processor *host, const fr_prelude_part *part) {
+    FR_EACH (kernel, host->kernels)
+        for (int i = 0; i < FR_COUNT(part->keys) && part->keys[i]; i++)
+            if (strstr(kernel->text, part->keys[i])) return true;
+    return false;
+}
+
+static const char *host_prelude(fr_arena *arena, const fr_target *target,
+                                const fr_processor *host) {
+    fr_text text = fr_text_in(arena);
+    fr_put(&text, target->prelude);
+    for (const fr_prelude_part *part = target->prelude_parts; part->text; part++)
+        if (uses_part(host, part)) fr_printf(&text, "%s\n", part->text);
+    return text.data;
+}
+
 fr_status fr_generate(fr_graph *g, const fr_target *target, fr_program *program, fr_error *err) {
-    *program = (fr_program){.prelude = target->prelude};
+    *program = (fr_program){0};
     const fr_schedule *schedule = &program->schedule;
     FR_TRY(fr_make_schedule(g, target, &program->schedule, err));
+    program->prelude = host_prelude(g->arena, target, &schedule->host);
     program->host = fr_print_main(g->arena, schedule);
     program->memory = fr_host_memory_of(schedule, target);
     program->workspace = describe_workspace(g, program);

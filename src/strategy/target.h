@@ -33,16 +33,23 @@ typedef struct fr_cpu_defaults {
     bool unroll_depthwise_3; /* unroll the rows of a depthwise filter of height 3, at stride 1 */
 } fr_cpu_defaults;
 
+/* A part of the prelude that few models use. A program gets it only if the text of one of its
+ * kernels contains one of the keys. */
+typedef struct fr_prelude_part {
+    const char *text, *keys[2];
+} fr_prelude_part;
+
 typedef struct fr_target {
     const char *name;         /* "x86-64-v3"; for `native`, the name that it resolved to */
     const char *architecture; /* "x86_64", "aarch64", or "" for whatever the compiler builds for */
     const char *features;     /* what the CPU must have, as in runtime/os/cpu.h: "avx2 fma f16c" */
     const char *flags;        /* for the C compiler, separated by spaces */
     const char *prelude;      /* the start of every generated source */
-    int lanes;                /* of float32 in a vector */
-    int registers;            /* vector registers */
-    int cache_bytes;          /* the second-level cache that one core can count on */
-    bool has_spare_adders;    /* two vector additions can start beside two multiply-adds */
+    const fr_prelude_part *prelude_parts; /* what may follow that; the last has no text */
+    int lanes;                            /* of float32 in a vector */
+    int registers;                        /* vector registers */
+    int cache_bytes;                      /* the second-level cache that one core can count on */
+    bool has_spare_adders; /* two vector additions can start beside two multiply-adds */
     fr_dot_format dot;
     unsigned narrow_floats; /* bit FR_IN_... for each, from tf32 on, that the CPU computes in */
     fr_cpu_defaults defaults;

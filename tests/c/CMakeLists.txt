@@ -18,7 +18,8 @@ set_tests_properties(test_gpu_kernels test_gpu_limits test_gpu_races test_intege
                      test_knobs test_random_graphs PROPERTIES LABELS sweep)
 
 # These compile each case for each target. The first target is a test, and the others a sweep.
-foreach(name IN ITEMS test_products test_balanced_products test_vector_kernels)
+foreach(name IN ITEMS test_products test_balanced_products test_vector_kernels
+                           test_typed_loops)
   add_test(NAME ${name}_other_targets COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT FERRULE_TEST_TARGETS=first)
   set_tests_properties(${name}_other_targets PROPERTIES ENVIRONMENT FERRULE_TEST_TARGETS=others

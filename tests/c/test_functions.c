@@ -114,26 +114,64 @@ ARENA_TEST(powers_are_within_bounds) {
     }
 }
 
-ARENA_TEST(float64_tanh_is_within_bounds) {
-    enum { COUNT = (1 << 14) + 1, ULPS = 4 };
+static long double sigmoidl(long double x) { return 1 / (1 + expl(-x)); }
+
+static const struct {
+    const char *name;
+    long double (*exact)(long double);
+    double ulps;
+} float64_functions[] = {{"exp", expl, 1.5},       {"log", logl, 1.5},   {"tanh", tanhl, 3},
+                         {"sigmoid", sigmoidl, 3}, {"sin", sinl, 2.5},   {"cos", cosl, 2.5},
+                         {"sqrt", sqrtl, 0.51},    {"floor", floorl, 0}, {"ceil", ceill, 0},
+                         {"round", rintl, 0}};
+
+/* Every size, the range of exp, its middle, and the zeros of the sine and the cosine. */
+static double float64_sample(int i) {
+    const double special[] = {0,   -0.0, INFINITY, -INFINITY, NAN,    1,
+                              0.5, 2.5,  709.78,   709.79,    DBL_MAX};
+    int j = i / 4 - 2048;
+    if (i < FR_COUNT(special)) return special[i];
+    const double kinds[] = {pow(-1.41, j), j / 2.71, j / 971.0, M_PI / 2 * j * (j % 2 ? 1 : 161)};
+    return kinds[i % 4];
+}
+
+static bool is_float64_close(long double exact, double actual, double ulps) {
+    double rounded = (double)exact;
+    if (isnan(rounded)) return isnan(actual);
+    if (actual == rounded) return !signbit(actual) == !signbit(rounded);
+    if (fabs(rounded) < 4 * DBL_MIN) return fabs(actual) < 4 * DBL_MIN; /* denormals are flushed */
+    return isfinite(rounded) && fabsl(actual - exact) <= ulps * ldexpl(DBL_EPSILON, ilogb(rounded));
+}
+
+ARENA_TEST(float64_errors_are_within_bounds) {
+    enum { COUNT = (1 << 14) + 1 };
     double *x = FR_NEW(arena, double, COUNT);
-    for (int i = 0; i < COUNT; i++) x[i] = i % 2 ? (i - 8000) / 371.0 : pow(-1.07, i / 2.0 - 4000);
-    memcpy(x, (double[]){0, -0.0, INFINITY, -INFINITY}, 4 * sizeof *x);
-    const char *text =
-        fr_format(arena, "graph(%%x: f64[%d]) {\n%%0 = tanh %%x\nreturn %%0\n}", COUNT);
+    for (int i = 0; i < COUNT; i++) x[i] = float64_sample(i);
+    fr_text text = fr_text_in(arena);
+    fr_printf(&text, "graph(%%x: f64[%d]) {\n", COUNT);
+    for (int f = 0; f < FR_COUNT(float64_functions); f++)
+        fr_printf(&text, "%%%d = %s %%x\n", f, float64_functions[f].name);
+    for (int f = 0; f < FR_COUNT(float64_functions); f++)
+        fr_printf(&text, "%s %%%d", f ? "," : "return", f);
+    fr_put(&text, "\n}");
     for (const char *const *target = kernel_targets(arena); *target; target++) {
         if (strcmp(*target, tested_device()) == 0) continue;
-        built b = build_for(arena, *target, text, NULL);
-        const double *y = run_built(arena, &b, &(fr_tensor){FR_F64, FR_INTS(COUNT), x})->data;
-        for (int i = 0; i < COUNT; i++)
-            if (!(fabsl(y[i] - tanhl(x[i])) <= ULPS * DBL_EPSILON / 2 * fabs(y[i])))
-                fail_msg("%s: tanh(%.17g) is %.17g", *target, x[i], y[i]);
+        built b = build_for(arena, *target, text.data, NULL);
+        const fr_tensor *results = run_built(arena, &b, &(fr_tensor){FR_F64, FR_INTS(COUNT), x});
+        for (int f = 0; f < FR_COUNT(float64_functions); f++) {
+            const double *y = results[f].data;
+            for (int i = 0; i < COUNT; i++)
+                if (!is_float64_close(float64_functions[f].exact(x[i]), y[i],
+                                      float64_functions[f].ulps))
+                    fail_msg("%s: %s(%.17g) is %.17g", *target, float64_functions[f].name, x[i],
+                             y[i]);
+        }
     }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(errors_are_within_bounds),
                                        cmocka_unit_test(powers_are_within_bounds),
-                                       cmocka_unit_test(float64_tanh_is_within_bounds)};
+                                       cmocka_unit_test(float64_errors_are_within_bounds)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -21,7 +21,22 @@ ARENA_TEST(products) {
     assert_right_on(arena, "aarch64+dotprod", text, NULL, sizes, 0);
 }
 
+ARENA_TEST(products_of_fed_matrices) {
+    assert_right_on_cpus(arena,
+                         "graph(%a: u8[3, k], %b: u8[k, n], %c: u8[n, k]) {\n"
+                         "  %x = mul %a, u8(223)\n"
+                         "  %y = mul %b, u8(91)\n"
+                         "  %z = mul %c, u8(57)\n"
+                         "  %t = transpose %z perm=[1, 0]\n"
+                         "  %0 = integer_matmul %x, %y, u8(9), u8(130)\n"
+                         "  %1 = integer_matmul %x, %t, u8(0), u8(0)\n"
+                         "  return %0, %1\n"
+                         "}",
+                         NULL, SIZES(FR_INTS(1, 1), FR_INTS(4, 16), FR_INTS(37, 65)), 0);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(products)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(products),
+                                       cmocka_unit_test(products_of_fed_matrices)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

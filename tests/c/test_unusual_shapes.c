@@ -1,13 +1,6 @@
 /* The kernels for windows, products and reductions of unusual shapes, on each vector width. */
 #include "support/targets.h"
 
-static void assert_right_on_cpus(fr_arena *arena, const char *text, const char *strategy,
-                                 const fr_ints *sizes, double tolerance) {
-    for (const char *const *target = kernel_targets(arena); *target; target++)
-        if (!target_named(arena, *target).device)
-            assert_right_on(arena, *target, text, strategy, sizes, tolerance);
-}
-
 ARENA_TEST(long_dilated_and_deep_windows) {
     assert_right_on(
         arena, testable_targets(arena)[0],
@@ -60,6 +53,38 @@ ARENA_TEST(few_rows_against_a_fed_matrix) {
         2e-4);
 }
 
+ARENA_TEST(more_rows_against_a_large_fed_matrix) {
+    assert_right_on(
+        arena, testable_targets(arena)[0],
+        "graph(%x: f32[13, 131], %y: f32[131, 515], %z: f32[515, 131], %d: f64[2, 131]) {\n"
+        "  %seven = slice %x axis=0 start=0 count=7 step=2\n"
+        "  %t = transpose %z perm=[1, 0]\n"
+        "  %wide = cast %z to=f64\n"
+        "  %u = transpose %wide perm=[1, 0]\n"
+        "  %0 = matmul %seven, %y\n"
+        "  %1 = matmul %seven, %t\n"
+        "  %2 = matmul %x, %t\n"
+        "  %3 = matmul %d, %u\n"
+        "  return %0, %1, %2, %3\n"
+        "}",
+        NULL, NULL, 2e-5);
+}
+
+ARENA_TEST(few_rows_at_run_time) {
+    assert_right_on(arena, testable_targets(arena)[0],
+                    "graph(%x: f32[m, k], %y: f32[k, 531], %z: f32[67, k]) {\n"
+                    "  %a = matmul %x, %y\n"
+                    "  %t = transpose %z perm=[1, 0]\n"
+                    "  %b = matmul %x, %t\n"
+                    "  %c = abs %b\n"
+                    "  return %a, %c\n"
+                    "}",
+                    "matmul",
+                    SIZES(FR_INTS(0, 3), FR_INTS(1, 37), FR_INTS(2, 0), FR_INTS(3, 1031),
+                          FR_INTS(4, 16), FR_INTS(5, 9)),
+                    1e-4);
+}
+
 ARENA_TEST(one_column_at_run_time) {
     assert_right_on(
         arena, testable_targets(arena)[0],
@@ -82,7 +107,7 @@ ARENA_TEST(products_of_other_types) {
         "  return %a, %b\n"
         "}",
         "typed_matmul",
-        SIZES(FR_INTS(1, 1, 1), FR_INTS(3, 0, 5), FR_INTS(0, 2, 5), FR_INTS(135, 259, 37)), 1e-12);
+        SIZES(FR_INTS(1, 1, 1), FR_INTS(3, 0, 5), FR_INTS(0, 2, 5), FR_INTS(267, 259, 37)), 1e-12);
 }
 
 /* Rounding makes ties, and the logarithm NaNs and infinities. */
@@ -181,6 +206,8 @@ int main(void) {
         cmocka_unit_test(pools_of_planes),
         cmocka_unit_test(long_and_dilated_filters_in_parts),
         cmocka_unit_test(few_rows_against_a_fed_matrix),
+        cmocka_unit_test(more_rows_against_a_large_fed_matrix),
+        cmocka_unit_test(few_rows_at_run_time),
         cmocka_unit_test(one_column_at_run_time),
         cmocka_unit_test(products_of_other_types),
         cmocka_unit_test(large_reductions_and_positions),

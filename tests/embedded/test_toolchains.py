@@ -43,7 +43,7 @@ TOOLCHAINS = {
 # Nearly every template, and each function of vector.h that depends on the instruction set.
 MODEL = """g (float[1, 16, 12, 12] image, float[n, 64] x, float[1, 2, n, 16] q, uint8[n, 64] bytes,
               double[n, 64] wide) => (pooled, normed, attended, last, exact, coded, doubles, curves,
-                                      whole, halves, best, sums, found) {
+                                      whole, halves, best, sums, found, waves, peaks) {
     c1 = Conv<pads=[1,1,1,1]>(image, filter)  c2 = Relu(c1)
     c3 = Conv<pads=[1,1,1,1]>(c2, filter)  c4 = Conv<group=16>(c3, depthwise)
     pooled = MaxPool<kernel_shape=[2,2]>(c4)
@@ -54,6 +54,7 @@ MODEL = """g (float[1, 16, 12, 12] image, float[n, 64] x, float[1, 2, n, 16] q, 
     exact = MatMulInteger(bytes, integers)
     coded = com.microsoft.MatMulNBits<K=64, N=24, bits=4, block_size=32>(x, codes, scales)
     w2 = Cast<to=11>(w)  doubles = MatMul(wide, w2)
+    d1 = Sin(wide)  d2 = Tanh(d1)  waves = Softmax(d2)  peaks = ArgMax<axis=1>(wide)
     f1 = Sin(x)  f2 = Abs(x)  f3 = Sqrt(f2)  f4 = Erf(x)  f5 = Exp(x)  f6 = Tanh(x)
     curves = Concat<axis=1>(f1, f3, f4, f5, f6)
     r1 = Round(x)  r2 = Floor(x)  r3 = Ceil(x)  r4 = Clip(x, low, high)

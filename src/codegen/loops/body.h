@@ -57,8 +57,8 @@ typedef struct fr_body {
 fr_body *fr_body_at(const fr_fusion *f, const fr_group *group, const fr_shape *index,
                     fr_arena *arena);
 
-/* The group as a loop nest. */
-fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena);
+/* The group as a loop nest, for vectors of so many lanes; on a device, 1. */
+fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, int lanes, fr_arena *arena);
 
 /* The group as a kernel's prologue or epilogue. The two loops stand for the kernel's rows and
  * columns. */

@@ -214,7 +214,7 @@ static void print_reduction(device_loop *k) {
 
 fr_call fr_device_loop_call(const fr_fusion *f, const fr_group *group,
                             const fr_device_target *device, fr_arena *arena) {
-    device_loop k = {fr_printer_in(arena, true), fr_loop_body(f, group, arena), device,
+    device_loop k = {fr_printer_in(arena, true), fr_loop_body(f, group, 1, arena), device,
                      (int)fr_min_int(device->max_threads, MAX_THREADS)};
     k.p.call.source.threads = k.threads;
     fr_begin_body(&k.p, k.body);

@@ -42,19 +42,20 @@ static const spellings table[] = {
     INFIX(sub, "$0 - $1"),
     INFIX(mul, "$0 * $1"),
     {&fr_op_abs, "__builtin_fabs($0)", NULL, "fr_abs($0)", "$0 > 0 ? $0 : -$0",
-     .device = "fr_abs($0)"},
-    {&fr_op_div, "$0 / $1", NULL, "$0 / $1", "FR_QUOTIENT($0, $1)"},
-    {&fr_op_rem, "a->run->math->fmod($0, $1)", NULL, NULL, "FR_REMAINDER($0, $1)",
+     "fr_max_int($0, -$0)", .device = "fr_abs($0)"},
+    {&fr_op_div, "$0 / $1", NULL, "$0 / $1", "FR_QUOTIENT($0, $1)", "fr_quotient($0, $1)"},
+    {&fr_op_rem, "a->run->math->fmod($0, $1)", NULL, "fr_fmod($0, $1, a->run->math->fmod)",
+     "FR_REMAINDER($0, $1)", "($0 - fr_quotient($0, $1) * $1) & ($1 != 0)",
      .device = "fmod($0, $1)", .math = "fmod"},
     {&fr_op_pow, "a->run->math->pow($0, $1)", "fr_pow(fr_splat($0), fr_splat($1))[0]",
      "fr_pow($0, $1)", .device = "pow($0, $1)", .math = "pow"},
     {&fr_op_min, "FR_LESSER($0, $1)", NULL, "fr_min($0, $1)", "FR_LESSER($0, $1)",
-     "fr_blend_int($0 < $1, $0, $1)"},
+     "fr_min_int($0, $1)"},
     {&fr_op_max, "FR_GREATER($0, $1)", NULL, "fr_max($0, $1)", "FR_GREATER($0, $1)",
-     "fr_blend_int($0 > $1, $0, $1)"},
-    PRELUDE(floor, "fr_floor_f64($0)", NULL),
-    PRELUDE(ceil, "-fr_floor_f64(-$0)", NULL),
-    PRELUDE(round, "fr_round_f64($0)", NULL),
+     "fr_max_int($0, $1)"},
+    PRELUDE(floor, "fr_floor_double($0)", NULL),
+    PRELUDE(ceil, "-fr_floor_double(-$0)", NULL),
+    PRELUDE(round, "fr_round_double($0)", NULL),
     PRELUDE(sqrt, "__builtin_sqrt($0)", NULL),
     PRELUDE(exp, "a->run->math->exp($0)", "exp"),
     PRELUDE(log, "a->run->math->log($0)", "log"),
@@ -87,12 +88,22 @@ static const spellings table[] = {
 };
 
 bool fr_has_vector_type(fr_dtype dtype) {
-    return dtype == FR_F32 || dtype == FR_I32 || fr_dtype_bits(dtype) <= 16;
+    return dtype == FR_F32 || dtype == FR_I32 || fr_is_wide(dtype) || fr_dtype_bits(dtype) <= 16;
+}
+
+const char *fr_vector_type(fr_dtype dtype) {
+    if (fr_is_wide(dtype)) return dtype == FR_F64 ? "fr_vec_f64" : "fr_vec_i64";
+    return dtype == FR_F32 ? "fr_vec" : "fr_ivec";
+}
+
+const char *fr_lane_suffix(fr_dtype dtype) {
+    return dtype == FR_F32 || fr_is_wide(dtype) ? fr_vector_suffix(dtype) : "_int";
 }
 
 const char *fr_vector_suffix(fr_dtype dtype) {
     switch (dtype) {
     case FR_F32: return "";
+    case FR_F64: return "_f64";
     case FR_I64: return "_i64";
     case FR_I32: return "_i32";
     case FR_I16: return "_i16";
@@ -127,7 +138,7 @@ static const char *scalar_cast(fr_arena *arena, fr_dtype from, fr_dtype to) {
 }
 
 static const char *vector_cast(fr_arena *arena, fr_dtype from, fr_dtype to) {
-    if (!fr_has_vector_type(from) || (from == FR_I32 && to == FR_BF16)) return NULL;
+    if (from == FR_I32 && to == FR_BF16) return NULL;
     const char *x = fr_is_half(from) ? fr_format(arena, "fr_from_%s($0)", half_name(from)) : "$0";
     if (to == FR_BOOL) return fr_format(arena, "(%s != 0) & 1", x);
     if (!fr_is_float(from) && !fr_is_float(to)) return wrapped(arena, x, to);
@@ -141,7 +152,6 @@ static const char *vector_cast(fr_arena *arena, fr_dtype from, fr_dtype to) {
 
 static const char *bitcast(fr_arena *arena, fr_dtype from, fr_dtype to, bool vector) {
     if (!vector) return fr_format(arena, "FR_BITS_AS(%s, %s, $0)", fr_c_type(to), fr_c_type(from));
-    if (!fr_has_vector_type(from)) return NULL;
     return to == FR_F32 ? "(fr_vec)$0" : wrapped(arena, "(fr_ivec)$0", to);
 }
 
@@ -157,7 +167,7 @@ static const char *min_max_with_literal(const fr_node *n) {
 
 static const char *from_table(fr_arena *arena, const spellings *s, const fr_node *n, bool vector) {
     fr_dtype dtype = fr_dtype_of(n->in[0]), result = fr_dtype_of(n->out[0]);
-    if (fr_is_half(dtype) || (vector && !fr_has_vector_type(dtype))) return NULL;
+    if (fr_is_half(dtype)) return NULL;
     if (!fr_is_float(dtype) && !vector) return s->integer;
     if (!fr_is_float(dtype))
         return result == FR_BOOL ? s->integer_vector : wrapped(arena, s->integer_vector, result);
@@ -181,6 +191,11 @@ const char *fr_math_function(const fr_node *n) {
 
 const char *fr_spelling(fr_arena *arena, const fr_node *n, bool vector) {
     fr_dtype from = fr_dtype_of(n->in[0]), to = fr_dtype_of(n->out[0]);
+    if (vector && !(fr_has_vector_type(from) && fr_has_vector_type(to))) return NULL;
+    if (vector && fr_is_wide(to)) return fr_wide_spelling(arena, n);
+    if (vector && fr_is_wide(from))
+        return to == FR_F32 || to == FR_BOOL ? fr_wide_spelling(arena, n)
+                                             : wrapped(arena, fr_wide_spelling(arena, n), to);
     if (n->op == &fr_op_cast)
         return vector ? vector_cast(arena, from, to) : scalar_cast(arena, from, to);
     if (n->op == &fr_op_bitcast) return bitcast(arena, from, to, vector);

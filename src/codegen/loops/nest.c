@@ -10,7 +10,6 @@
 #include "ops/addressing.h"
 
 enum { MAX_LOOPS = 2 * FR_MAX_RANK, MIN_VECTOR_EXTENT = 4 };
-enum { MAX_PICKED_STEP = 4 }; /* see fr_load_every */
 
 typedef struct nest {
     fr_nest_loop loop[MAX_LOOPS];
@@ -121,9 +120,15 @@ static bool index_varies(const fr_body *body, const fr_statement *s) {
 }
 
 static bool has_vector_form(const fr_body *body, const fr_statement *s) {
-    if (!fr_has_vector_type(s->dtype) || s->kind == FR_INDEX) return false;
-    if (s->kind == FR_LOAD) return fr_dim_slope(s->index, fr_inner_loop(body)->counter) != NULL;
+    if (!fr_has_vector_type(s->dtype) || s->kind == FR_LOOK_UP) return false;
+    if (s->index) return fr_dim_slope(s->index, fr_inner_loop(body)->counter) != NULL;
     return s->kind != FR_COMPUTE || fr_spelling(body->arena, s->value->node, true) != NULL;
+}
+
+static bool has_wide_vectors(const fr_body *body) {
+    FR_EACH (s, body->statements)
+        if (s->varies && fr_is_wide(s->dtype)) return true;
+    return fr_is_wide(body->statements.at[body->result].dtype);
 }
 
 /* The distance between the results of neighbouring lanes, if vectors are stored. */
@@ -143,43 +148,89 @@ static void classify(fr_body *body) {
     if (!inner->reduces && !(step && fr_dim_is(step, stored_step(body)))) body->vectorized = false;
 }
 
+static double most_turns(const fr_body *body, bool only_reducing) {
+    double turns = 1;
+    FR_EACH (loop, body->loops)
+        if (loop->reduces || !only_reducing) turns *= (double)fr_dim_range(loop->extent).high;
+    return turns;
+}
+
 /* Whether an argmax or an argmin suits vectors: its positions fit their lanes, and a row is long
  * enough to pay for comparing the lanes at its end. */
 static bool has_int32_positions(const fr_body *body) {
-    enum { MIN_EXTENT = 32 };
-    double terms = 1;
-    FR_EACH (loop, body->loops)
-        if (loop->reduces) terms *= (double)fr_dim_range(loop->extent).high;
-    return terms <= INT32_MAX && fr_dim_range(fr_inner_loop(body)->extent).high >= MIN_EXTENT;
+    enum { MIN_EXTENT = 8 };
+    return most_turns(body, true) <= INT32_MAX &&
+           fr_dim_range(fr_inner_loop(body)->extent).high >= MIN_EXTENT;
 }
 
+/* The longest step at which lanes are picked from whole vectors: FR_MAX_PICKED_STEP. */
+static int64_t max_picked_step(int lanes) { return lanes > 8 ? 8 : 4; }
+
 /* Whether to vectorize. It gains nothing on a very short loop, or on a plain copy at a long or
- * unknown stride. */
-static bool vectors_pay(const fr_body *body) {
+ * unknown stride. Nor is the arithmetic on a model's shapes worth compiling as wide vectors. */
+static bool vectors_pay(const fr_body *body, int lanes) {
+    enum { MIN_WIDE_ELEMENTS = 512 };
     const fr_nest_loop *inner = fr_inner_loop(body);
-    if (fr_dim_range(inner->extent).high < MIN_VECTOR_EXTENT) return false;
-    if (body->reduction)
-        return fr_dtype_of(body->reduction->in[0]) == FR_F32 &&
-               (fr_reduction_of(body) <= FR_MIN || has_int32_positions(body));
+    bool is_wide = has_wide_vectors(body);
+    if (fr_dim_range(inner->extent).high < MIN_VECTOR_EXTENT ||
+        (is_wide && most_turns(body, false) < MIN_WIDE_ELEMENTS))
+        return false;
+    if (body->reduction) return fr_reduction_of(body) <= FR_MIN || has_int32_positions(body);
     const fr_statement *result = &body->statements.at[body->result];
     if (result->kind != FR_LOAD) return true;
     fr_range step = fr_dim_range(fr_dim_slope(result->index, inner->counter));
-    return step.low >= 0 && step.high <= (step.low == step.high ? MAX_PICKED_STEP : 1);
+    bool picks = step.low == step.high && !is_wide && fr_dim_range(inner->extent).high >= lanes;
+    return step.low >= 0 && step.high <= (picks ? max_picked_step(lanes) : 1);
+}
+
+/* Whether some load runs along the loop, and none jumps. */
+static bool runs_along(const fr_body *body, const fr_nest_loop *loop, int64_t max_step) {
+    bool runs = false;
+    FR_EACH (s, body->statements) {
+        if (!s->index || !fr_dim_uses(s->index, loop->counter)) continue;
+        fr_dim step = s->kind == FR_LOAD ? fr_dim_slope(s->index, loop->counter) : NULL;
+        if (!step || fr_dim_range(step).low < 0 || fr_dim_range(step).high > max_step) return false;
+        runs = true;
+    }
+    return runs;
+}
+
+/* A reduction's vectors may lie along its terms or across its results. If the inner loop suits them
+ * badly, and the last loop of the other kind suits them, that one moves inside. */
+static void turn_reduction(fr_body *body) {
+    enum { MIN_EXTENT = 16 };
+    fr_nest_loop *inner = &body->loops.at[body->loops.count - 1], *other = inner;
+    while (other > body->loops.at && other->reduces == inner->reduces) other--;
+    if (other->reduces == inner->reduces || fr_dim_range(other->extent).high < MIN_EXTENT) return;
+    int64_t extent = fr_dim_range(inner->extent).high;
+    bool is_short = extent < MIN_VECTOR_EXTENT;
+    if (!is_short && runs_along(body, inner, MIN_VECTOR_EXTENT)) return;
+    if (!runs_along(body, other,
+                    is_short && !fr_is_wide(fr_dtype_of(body->reduction->in[0])) ? extent : 1))
+        return;
+    fr_nest_loop moved = *other;
+    for (; other < inner; other++) other[0] = other[1];
+    *inner = moved;
 }
 
 /* Swaps a very short inner loop, as over three colour channels, with the loop around it, to save
- * loop overhead. */
-static void lengthen_inner_loop(fr_body *body) {
-    if (body->loops.count < 2 || body->reduction) return;
+ * loop overhead. One that is a little longer is swapped if it gathers from separate planes. */
+static void lengthen_inner_loop(fr_body *body, int lanes) {
+    if (body->loops.count < 2) return;
     fr_nest_loop *last = &body->loops.at[body->loops.count - 1], inner = *last;
-    if (fr_dim_range(inner.extent).high >= MIN_VECTOR_EXTENT ||
+    fr_dim step = fr_dim_slope(body->destination, inner.counter);
+    int64_t extent = fr_dim_range(inner.extent).high;
+    bool can_zip = fr_dim_is_const(inner.extent) && extent > 1 && step && fr_dim_is(step, 1) &&
+                   body->statements.at[body->result].dtype == FR_F32;
+    bool zips_planes = can_zip && extent <= max_picked_step(lanes) &&
+                       fr_dim_guess(last[-1].extent) >= lanes && !runs_along(body, last, 1) &&
+                       runs_along(body, last - 1, 1);
+    if ((extent >= MIN_VECTOR_EXTENT && !zips_planes) ||
         fr_dim_guess(last[-1].extent) < MIN_VECTOR_EXTENT)
         return;
     last[0] = last[-1];
     last[-1] = inner;
-    fr_dim step = fr_dim_slope(body->destination, inner.counter);
-    body->interleaves = fr_dim_is_const(inner.extent) && fr_dim_value(inner.extent) > 1 && step &&
-                        fr_dim_is(step, 1) && body->statements.at[body->result].dtype == FR_F32;
+    body->interleaves = can_zip;
 }
 
 int fr_transposed_loop(const fr_body *body, int min_step) {
@@ -195,7 +246,7 @@ int fr_transposed_loop(const fr_body *body, int min_step) {
     return -1;
 }
 
-fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena) {
+fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, int lanes, fr_arena *arena) {
     bool is_packed = fr_dtype_bits(fr_dtype_of(group->root)) < 8;
     nest n = is_packed ? loop_over_bytes(f, group->root) : loop_per_axis(f, group);
     fr_body *body;
@@ -205,9 +256,12 @@ fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, fr_arena *arena
         if (k == n.count - 1 || !merge(body, &n.loop[k], &n.loop[k + 1]))
             FR_PUSH(arena, body->loops, n.loop[k]);
     if (group->on_device) return body;
-    lengthen_inner_loop(body);
+    if (body->reduction)
+        turn_reduction(body);
+    else
+        lengthen_inner_loop(body, lanes);
     classify(body);
-    body->vectorized = body->vectorized && vectors_pay(body);
+    body->vectorized = body->vectorized && vectors_pay(body, lanes);
     body->interleaves &= body->vectorized;
     return body;
 }
@@ -223,6 +277,8 @@ fr_body *fr_row_body(const fr_fusion *f, const fr_group *group, const fr_node *k
     fr_body *body = fr_body_at(f, group, &index, arena);
     FR_PUSH(arena, body->loops, row);
     FR_PUSH(arena, body->loops, column);
-    if (!group->on_device) classify(body);
+    if (group->on_device) return body;
+    classify(body);
+    body->vectorized &= !has_wide_vectors(body); /* a tile leaves them too few registers */
     return body;
 }

@@ -144,7 +144,7 @@ static const char *address_space(const fr_printer *p) {
 static const char *operand_text(fr_printer *p, int statement, bool vector) {
     const fr_statement *s = &p->call.body->statements.at[statement];
     if (!vector || s->varies) return fr_format(p->arena, "v%d", statement);
-    return fr_format(p->arena, "fr_splat%s(v%d)", s->dtype == FR_F32 ? "" : "_int", statement);
+    return fr_format(p->arena, "fr_splat%s(v%d)", fr_lane_suffix(s->dtype), statement);
 }
 
 const char *fr_result_text(fr_printer *p) {
@@ -162,6 +162,13 @@ static const char *load_text(fr_printer *p, const fr_statement *s, bool vector) 
         return fr_format(p->arena, "fr_load_some%s(%s + (%s), n)", suffix, base, index);
     return fr_format(p->arena, "fr_load_every%s(%s + (%s), %s, n)", suffix, base, index,
                      fr_fixed_index_text(p, step));
+}
+
+static const char *position_text(fr_printer *p, const fr_statement *s, bool vector) {
+    const char *first = fr_index_text(p, s->index);
+    if (!vector) return first;
+    fr_dim step = fr_dim_slope(s->index, fr_inner_loop(p->call.body)->counter);
+    return fr_format(p->arena, "fr_ramp_i64(%s, %s)", first, fr_fixed_index_text(p, step));
 }
 
 static const char *immediate_text(fr_printer *p, const fr_statement *s) {
@@ -193,7 +200,7 @@ static const char *compute_text(fr_printer *p, const fr_statement *s, bool vecto
 static const char *statement_text(fr_printer *p, const fr_statement *s, bool vector) {
     switch (s->kind) {
     case FR_LOAD: return load_text(p, s, vector);
-    case FR_INDEX: return s->value ? fr_index_text(p, s->index) : size_text(p, s->index, "");
+    case FR_INDEX: return s->value ? position_text(p, s, vector) : size_text(p, s->index, "");
     case FR_IMMEDIATE: return immediate_text(p, s);
     case FR_COMPUTE: return compute_text(p, s, vector);
     case FR_LOOK_UP:
@@ -209,8 +216,8 @@ void fr_print_statements(fr_printer *p, bool varying) {
     for (int k = 0; k < body->statements.count; k++) {
         const fr_statement *s = &body->statements.at[k];
         if (s->varies != varying) continue;
-        const char *type = s->dtype == FR_F32 ? "fr_vec" : "fr_ivec";
-        fr_print_line(p, "const %s v%d = %s;", vector ? type : fr_c_type(s->dtype), k,
+        fr_print_line(p, "const %s v%d = %s;",
+                      vector ? fr_vector_type(s->dtype) : fr_c_type(s->dtype), k,
                       statement_text(p, s, vector));
     }
 }

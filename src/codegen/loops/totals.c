@@ -11,20 +11,30 @@ double fr_count_terms(const fr_body *body, bool at_most) {
     return terms;
 }
 
-static const char *identity_text(const fr_loop_kernel *k) {
-    return fr_identity_text(k->p.arena, fr_reduction_of(k->body),
-                            fr_dtype_of(k->body->reduction->in[0]));
+static fr_dtype term_type(const fr_loop_kernel *k) {
+    return fr_dtype_of(k->body->reduction->in[0]);
 }
 
-bool fr_is_long_sum(const fr_loop_kernel *k) {
+/* The cast matters in a vector, whose lanes may be wider than the type. */
+static const char *identity_text(const fr_loop_kernel *k) {
+    return fr_format(k->p.arena, "(%s)%s", fr_c_type(term_type(k)),
+                     fr_identity_text(k->p.arena, fr_reduction_of(k->body), term_type(k)));
+}
+
+/* Whether the reduction is a sum that needs compensating (kernels/sums.h). A scalar loop needs none
+ * for float32, which it sums in float64. */
+static bool is_long_sum(const fr_loop_kernel *k) {
     enum { SHORT = 64 };
     return fr_reduction_of(k->body) == FR_SUM && fr_count_terms(k->body, true) > SHORT &&
-           (k->body->vectorized || fr_dtype_of(k->body->reduction->in[0]) == FR_F64);
+           (k->body->vectorized ? fr_is_float(term_type(k)) : term_type(k) == FR_F64);
 }
 
-static const char *long_sum_suffix(const fr_loop_kernel *k) {
-    return k->body->vectorized ? "" : "_f64";
+/* That of the prelude's functions on totals. */
+static const char *suffix(const fr_loop_kernel *k) {
+    return k->body->vectorized ? fr_lane_suffix(term_type(k)) : "_double";
 }
+
+static const char *const operations[] = {"sum", "product", "max", "min"};
 
 static void declare_total(fr_loop_kernel *k, const char *type, const char *name,
                           const char *start) {
@@ -40,13 +50,14 @@ static void declare_total(fr_loop_kernel *k, const char *type, const char *name,
 
 void fr_start_total(fr_loop_kernel *k) {
     fr_arena *arena = k->p.arena;
-    fr_dtype dtype = fr_dtype_of(k->body->reduction->in[0]);
+    fr_dtype dtype = term_type(k);
     bool vector = k->body->vectorized;
-    if (fr_is_long_sum(k)) {
-        const char *type = fr_format(arena, "fr_long_sum%s", long_sum_suffix(k));
+    if (is_long_sum(k)) {
+        const char *type = fr_format(arena, "fr_long_sum%s", suffix(k));
         declare_total(k, type, "total", fr_format(arena, "(%s){0}", type));
     } else if (vector) {
-        declare_total(k, "fr_vec", "total", fr_format(arena, "fr_splat(%s)", identity_text(k)));
+        declare_total(k, fr_vector_type(dtype), "total",
+                      fr_format(arena, "fr_splat%s(%s)", suffix(k), identity_text(k)));
     } else {
         declare_total(k, fr_c_type(fr_is_float(dtype) ? FR_F64 : dtype), "total", identity_text(k));
     }
@@ -58,46 +69,63 @@ void fr_start_total(fr_loop_kernel *k) {
 /* The first NaN wins, or else the first of the best. */
 static void accumulate_position(fr_loop_kernel *k, const char *x) {
     fr_printer *p = &k->p;
-    const char *s = k->slot, *no_better = fr_reduction_of(k->body) == FR_ARGMAX ? "<=" : ">=";
+    bool is_max = fr_reduction_of(k->body) == FR_ARGMAX;
     bool along = k->body->vectorized && k->inner->reduces;
+    const char *s = k->slot, *total = fr_format(p->arena, "total%s", s);
+    const char *lesser = is_max ? x : total, *greater = is_max ? total : x;
     if (k->body->vectorized)
-        fr_print_line(p, "fr_keep_best(&total%s, &best%s, %s, %s %s total%s, %s + seen%s);", s, s,
-                      x, x, no_better, s, along ? "fr_lane_numbers()" : "fr_splat_int(0)", s);
+        fr_print_line(p, "fr_keep_best%s(&%s, &best%s, %s, fr_le%s(%s, %s), %s + seen%s);",
+                      suffix(k), total, s, x, suffix(k), lesser, greater,
+                      along ? "fr_lane_numbers()" : "fr_splat_int(0)", s);
     else
-        fr_print_line(p,
-                      "if (total%s == total%s && !(%s %s total%s)) total%s = %s, best%s = seen%s;",
-                      s, s, x, no_better, s, s, x, s, s);
+        fr_print_line(p, "if (%s == %s && !(%s <= %s)) %s = %s, best%s = seen%s;", total, total,
+                      lesser, greater, total, x, s, s);
     fr_print_line(p, "seen%s += %s;", s, along ? "n" : "1");
 }
 
-void fr_add_to_total(fr_loop_kernel *k) {
-    static const char *const vector_steps[] = {"fr_sum", "fr_product", "fr_max", "fr_min"};
+void fr_add_to_total(fr_loop_kernel *k, const char *x) {
     static const char *const scalar_steps[] = {"FR_SUM", "FR_PRODUCT", "FR_GREATER", "FR_LESSER"};
     fr_printer *p = &k->p;
-    const char *x = fr_result_text(p);
     fr_reduction kind = fr_reduction_of(k->body);
+    const char *s = k->slot;
     if (k->body->vectorized && k->inner->reduces)
-        x = fr_format(p->arena, "fr_first(%s, n, %s)", x, identity_text(k));
+        x = fr_format(p->arena, "fr_first%s(%s, n, %s)", suffix(k), x, identity_text(k));
     if (kind > FR_MIN)
         accumulate_position(k, x);
-    else if (fr_is_long_sum(k))
-        fr_print_line(p, "fr_add_term%s(&total%s, %s);", long_sum_suffix(k), k->slot, x);
+    else if (is_long_sum(k))
+        fr_print_line(p, "fr_add_term%s(&total%s, %s);", suffix(k), s, x);
+    else if (k->body->vectorized)
+        fr_print_line(p, "total%s = fr_%s%s(total%s, %s);", s, operations[kind], suffix(k), s, x);
     else
-        fr_print_line(p, "total%s = %s(total%s, %s);", k->slot,
-                      (k->body->vectorized ? vector_steps : scalar_steps)[kind], k->slot, x);
+        fr_print_line(p, "total%s = %s(total%s, %s);", s, scalar_steps[kind], s, x);
+}
+
+void fr_start_run(fr_loop_kernel *k) {
+    fr_print_line(&k->p, "%s run = fr_splat%s(%s);", fr_vector_type(term_type(k)), suffix(k),
+                  identity_text(k));
+}
+
+void fr_add_to_run(fr_loop_kernel *k) {
+    fr_print_line(&k->p, "run = fr_%s%s(run, %s);", operations[fr_reduction_of(k->body)], suffix(k),
+                  fr_result_text(&k->p));
+}
+
+/* The one value that the lanes of a vector's total come to. */
+static const char *across_lanes(const fr_loop_kernel *k, const char *total) {
+    fr_reduction kind = fr_reduction_of(k->body);
+    if (kind <= FR_MIN)
+        return fr_format(k->p.arena, "fr_lane_%s%s(%s)", operations[kind], suffix(k), total);
+    return fr_format(k->p.arena, "fr_first_position%s(total, best, fr_lane_%s%s(total))", suffix(k),
+                     kind == FR_ARGMAX ? "max" : "min", suffix(k));
 }
 
 void fr_store_total(fr_loop_kernel *k) {
-    static const char *const across[] = {"sum", "product", "max", "min"};
     fr_arena *arena = k->p.arena;
-    fr_reduction kind = fr_reduction_of(k->body);
-    const char *value = fr_format(arena, "%s%s", kind > FR_MIN ? "best" : "total", k->slot);
-    if (fr_is_long_sum(k)) value = fr_format(arena, "fr_total%s(&%s)", long_sum_suffix(k), value);
-    if (k->body->vectorized && k->inner->reduces)
-        value = kind > FR_MIN
-                    ? fr_format(arena, "fr_first_position(total, best, fr_lane_%s(total))",
-                                kind == FR_ARGMAX ? "max" : "min")
-                    : fr_format(arena, "fr_lane_%s(%s)", across[kind], value);
-    fr_print_store(&k->p, fr_dtype_of(k->body->reduction->out[0]), value,
-                   k->body->vectorized && !k->inner->reduces);
+    bool is_position = fr_reduction_of(k->body) > FR_MIN;
+    bool is_vector = k->body->vectorized && !k->inner->reduces;
+    const char *value = fr_format(arena, "%s%s", is_position ? "best" : "total", k->slot);
+    if (is_long_sum(k)) value = fr_format(arena, "fr_total%s(&%s)", suffix(k), value);
+    if (k->body->vectorized && !is_vector) value = across_lanes(k, value);
+    if (is_position && is_vector) value = fr_format(arena, "fr_extend_i64(%s)", value);
+    fr_print_store(&k->p, fr_dtype_of(k->body->reduction->out[0]), value, is_vector);
 }

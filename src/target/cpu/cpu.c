@@ -8,7 +8,7 @@
 
 extern const char fr_src_abi_h[], fr_src_calls_h[], fr_src_operators_h[], fr_src_scalar_h[],
     fr_src_vector_h[], fr_src_convert_h[], fr_src_functions_h[], fr_src_elementary_h[],
-    fr_src_sums_h[], fr_src_tile_h[];
+    fr_src_sums_h[], fr_src_tile_h[], fr_src_wide_h[], fr_src_wide_functions_h[];
 
 static const fr_strategy *const strategies[] = {
 #define FR_STRATEGY(name) &fr_cpu_##name,
@@ -124,6 +124,9 @@ static const char *prelude(fr_arena *arena, const fr_target *t) {
     return text.data;
 }
 
+static const fr_prelude_part prelude_parts[] = {
+    {fr_src_wide_h, {"_f64", "_i64"}}, {fr_src_wide_functions_h, {"_f64"}}, {NULL}};
+
 /* Kernels cut their scratch space to fit the cache, so they are told of a small one. */
 void fr_save_memory(fr_target *target) {
     target->saves_memory = true;
@@ -154,6 +157,7 @@ fr_status fr_cpu_target(fr_arena *arena, const char *name, fr_target *target, fr
         if (!match_level(arena, &levels[i], has_bfloat16 ? BELOW_BFLOAT16 : name, target)) continue;
         target->flags = compiler_flags(arena, target);
         target->prelude = prelude(arena, target);
+        target->prelude_parts = prelude_parts;
         target->strategies = strategies;
         target->scratch_bound = fr_cpu_scratch_bound;
         if (has_bfloat16) add_bfloat16(arena, target);

@@ -36,6 +36,10 @@ static bool defines(const instance *k, const char *name, const char *text) {
 static double round_up(double size, double unit) { return ceil(size / unit) * unit; }
 static double tile_width(const instance *k) { return parameter(k, "VECTORS") * k->lanes; }
 
+static double few_rows(const instance *k) {
+    return parameter_or(k, "FEW_ROWS", 0) * parameter_or(k, "BAND", 0);
+}
+
 static double product(const instance *k) {
     enum { MAX_PANEL_SLACK = 32 };
     double pass = parameter_or(k, "SEGMENTS_PER_PASS", 1) * parameter(k, "DEPTH");
@@ -43,14 +47,13 @@ static double product(const instance *k) {
                                 parameter(k, "TAPS_D") * parameter(k, "TAPS_H") *
                                     parameter(k, "TAPS_W") * parameter(k, "DEPTH"));
     double panel = defines(k, "PACKED", "1") ? 0 : pass + MAX_PANEL_SLACK;
-    return (panel + (terms <= pass ? 0 : parameter(k, "BLOCK_ROWS"))) * tile_width(k);
+    return (panel + (terms <= pass ? 0 : parameter(k, "BLOCK_ROWS"))) * tile_width(k) + few_rows(k);
 }
 
 static double packed_product(const instance *k) {
     return parameter(k, "WORK_FLOATS") + parameter(k, "BLOCK_ROWS") * parameter(k, "LEFT_ROW");
 }
 
-static double few_rows(const instance *k) { return parameter(k, "M") * parameter(k, "BAND"); }
 static double typed_product(const instance *k) { return parameter(k, "DEPTH") * tile_width(k); }
 
 static double odd_lines(double floats) {

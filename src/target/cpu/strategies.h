@@ -21,7 +21,7 @@ extern const fr_template fr_template_attention, fr_template_attention_keys,
     fr_template_round_blocks, fr_template_rounded_product;
 
 extern const fr_template fr_template_balanced_rows, fr_template_paired, fr_template_strassen,
-    fr_template_packed_product, fr_template_tanh_f64;
+    fr_template_packed_product;
 
 /* Lowers a node that one strategy has just built by another strategy, with no further choice.
  * `result` is that node's; use the value returned in its place. */

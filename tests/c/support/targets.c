@@ -219,3 +219,10 @@ void assert_right_everywhere(fr_arena *arena, const char *text, const char *stra
         assert_right_on(arena, *name, text, device_lacks_it ? NULL : strategy, sizes, tolerance);
     }
 }
+
+void assert_right_on_cpus(fr_arena *arena, const char *text, const char *strategy,
+                          const fr_ints *sizes, double tolerance) {
+    for (const char *const *target = kernel_targets(arena); *target; target++)
+        if (!target_named(arena, *target).device)
+            assert_right_on(arena, *target, text, strategy, sizes, tolerance);
+}

@@ -55,4 +55,8 @@ void assert_right_on(fr_arena *arena, const char *target, const char *text, cons
 void assert_right_everywhere(fr_arena *arena, const char *text, const char *strategy,
                              const fr_ints *sizes, double tolerance);
 
+/* The same without the device. */
+void assert_right_on_cpus(fr_arena *arena, const char *text, const char *strategy,
+                          const fr_ints *sizes, double tolerance);
+
 #endif

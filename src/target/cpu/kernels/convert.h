@@ -19,8 +19,21 @@ FR_INLINE void fr_store_some_i32(int32_t *p, fr_ivec v, int n) {
     fr_store_some((float *)p, (fr_vec)v, n);
 }
 
-FR_INLINE void fr_store_some_i64(int64_t *p, fr_ivec v, int n) {
-    for (int l = 0; l < n; l++) p[l] = v[l];
+/* The C library's copy is the faster for a long run, on systems where it is tuned. */
+FR_INLINE void fr_copy_run(void *to, const void *from, fr_index bytes) {
+    const fr_index last = bytes - (fr_index)sizeof(fr_vec);
+#if defined(__linux__) || defined(__APPLE__)
+    const int is_long = bytes >= 4096;
+#else
+    const int is_long = 0;
+#endif
+    if (last < 0 || is_long) {
+        __builtin_memmove(to, from, (size_t)bytes);
+        return;
+    }
+    for (fr_index i = 0; i < last; i += sizeof(fr_vec))
+        *(fr_loose_vec *)((char *)to + i) = *(const fr_loose_vec *)((const char *)from + i);
+    *(fr_loose_vec *)((char *)to + last) = *(const fr_loose_vec *)((const char *)from + last);
 }
 
 /* Inline assembly, because gcc converts between vectors of such different widths one lane at a
@@ -31,7 +44,7 @@ FR_INLINE void fr_store_some_i64(int64_t *p, fr_ivec v, int n) {
 #define FR_WIDEN(v, from, instruction) ((v) = __builtin_convertvector(from, fr_ivec))
 #endif
 #if defined(FR_FMA) && FR_LANES == 16
-#define FR_NARROW(to, v, instruction) __asm__(instruction " %1, %0" : "=m"(to) : "v"(v))
+#define FR_NARROW(to, v, instruction) __asm__(instruction " %1, %0" : "=vm"(to) : "v"(v))
 #elif defined(FR_FMA)
 /* Packs the low byte of each lane, or its low 16 bits if `halves`, into the start of the vector:
  * first within each 128-bit half, then across the two. */
@@ -48,6 +61,22 @@ FR_INLINE fr_ivec fr_low_parts(fr_ivec v, int halves) {
 #define FR_NARROW(to, v, instruction) ((to) = __builtin_convertvector(v, __typeof__(to)))
 #endif
 
+#if defined(FR_LOAD_PART) && FR_LANES == 16
+#define FR_WIDEN_PART(v, p, whole, n, instruction)                                                 \
+    __asm__(instruction " %1, %0%{%2%}%{z%}"                                                       \
+            : "=v"(v)                                                                              \
+            : "m"(*(const whole *)(p)), "Yk"((uint16_t)((1U << (n)) - 1)))
+#define FR_NARROW_PART(p, whole, v, n, instruction)                                                \
+    __asm__(instruction " %1, %0%{%2%}"                                                            \
+            : "+m"(*(whole *)(p))                                                                  \
+            : "v"(v), "Yk"((uint16_t)((1U << (n)) - 1)))
+#else
+#define FR_WIDEN_PART(v, p, whole, n, instruction)                                                 \
+    for (int l = 0; l < (n); l++) (v)[l] = (p)[l]
+#define FR_NARROW_PART(p, whole, v, n, instruction)                                                \
+    for (int l = 0; l < (n); l++) (p)[l] = (v)[l]
+#endif
+
 #define FR_NARROW_TYPE(name, type, widen, narrow)                                                  \
     typedef type fr_##name##s                                                                      \
         __attribute__((vector_size(FR_LANES * sizeof(type)), aligned(1), may_alias));              \
@@ -56,14 +85,14 @@ FR_INLINE fr_ivec fr_low_parts(fr_ivec v, int halves) {
         if (n == FR_LANES)                                                                         \
             FR_WIDEN(v, *(const fr_##name##s *)p, widen);                                          \
         else                                                                                       \
-            for (int l = 0; l < n; l++) v[l] = p[l];                                               \
+            FR_WIDEN_PART(v, p, fr_##name##s, n, widen);                                           \
         return v;                                                                                  \
     }                                                                                              \
     FR_INLINE void fr_store_some_##name(type *p, fr_ivec v, int n) {                               \
         if (n == FR_LANES)                                                                         \
             FR_NARROW(*(fr_##name##s *)p, v, narrow);                                              \
         else                                                                                       \
-            for (int l = 0; l < n; l++) p[l] = (type)v[l];                                         \
+            FR_NARROW_PART(p, fr_##name##s, v, n, narrow);                                         \
     }
 
 FR_NARROW_TYPE(i8, int8_t, "vpmovsxbd", "vpmovdb")
@@ -86,12 +115,14 @@ FR_INLINE void fr_store_interleaved(float *p, const fr_vec *parts, int count, in
 /* Strided loads. A step that is known only at run time is usually 1, or 0 for an axis that is
  * broadcast, so those have fast paths. With a small constant step, whole vectors are loaded and
  * their lanes picked; the last starts early, so as not to read past the last element. */
+#define FR_MAX_PICKED_STEP (FR_LANES > 8 ? 8 : 4)
 #define FR_STRIDED_LOAD(suffix, type, vector)                                                      \
     FR_INLINE vector fr_load_every##suffix(const type *p, fr_index step, int n) {                  \
         vector v = {0};                                                                            \
         if (step == 1) return fr_load_some##suffix(p, n);                                          \
-        if (__builtin_constant_p(step) && step > 1 && step <= 4 && n == FR_LANES) {                \
-            FR_UNROLLED (part, 4) {                                                                \
+        if (__builtin_constant_p(step) && step > 1 && step <= FR_MAX_PICKED_STEP &&                \
+            n == FR_LANES) {                                                                       \
+            FR_UNROLLED (part, FR_MAX_PICKED_STEP) {                                               \
                 if (part >= step) continue;                                                        \
                 const int start = (int)fr_min_index(part * FR_LANES, (step - 1) * (FR_LANES - 1)); \
                 const fr_ivec from = fr_lane_numbers() * (int)step - start;                        \
@@ -132,6 +163,17 @@ FR_INLINE fr_ivec fr_to_i32(fr_vec x) {
                         fr_to_narrow(x, -0x1p31f, 0x1.fffffep30f));
 }
 
+typedef double fr_wide_vec __attribute__((vector_size(8 * FR_LANES)));
+#define FR_WIDENED(x) __builtin_convertvector(x, fr_wide_vec)
+
+/* FR_QUOTIENT in each lane. In float64, no quotient rounds as far as the next integer. */
+FR_INLINE fr_ivec fr_quotient(fr_ivec a, fr_ivec b) {
+    const fr_ivec is_special = (b == 0) | (b == -1);
+    const fr_wide_vec exact =
+        FR_WIDENED(a) / FR_WIDENED(fr_blend_int(is_special, fr_splat_int(1), b));
+    return fr_blend_int(is_special, -a & b, __builtin_convertvector(exact, fr_ivec));
+}
+
 /* ---- The 16-bit floats. No step makes a float32 denormal, since those are flushed. */
 
 FR_INLINE fr_vec fr_from_bf16(fr_ivec bits) { return (fr_vec)((fr_uvec)bits << 16); }
@@ -142,10 +184,18 @@ FR_INLINE fr_ivec fr_to_bf16(fr_vec x) {
 }
 
 FR_INLINE fr_vec fr_from_f16(fr_ivec bits) {
+#if defined(FR_FMA)
+    fr_u16s halves;
+    fr_vec v;
+    FR_NARROW(halves, bits, "vpmovdw");
+    __asm__("vcvtph2ps %1, %0" : "=v"(v) : "vm"(halves));
+    return v;
+#else
     fr_ivec abs_x = bits & 0x7fff, normal = (abs_x << 13) + ((127 - 15) << 23);
     normal |= (abs_x >= 0x7c00) & 0x7f800000;
     fr_vec magnitude = fr_blend(abs_x < 0x400, fr_to_float(abs_x) * 0x1p-24f, (fr_vec)normal);
     return fr_with_sign_of(magnitude, fr_from_bf16(bits));
+#endif
 }
 
 FR_INLINE fr_vec fr_load_f16(const uint16_t *p) {

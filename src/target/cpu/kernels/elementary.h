@@ -1,4 +1,4 @@
-/* Vector forms of the trigonometric and hyperbolic functions, expm1 and pow. They build on
+/* Vector forms of the trigonometric and hyperbolic functions, expm1, pow and fmod. They build on
  * functions.h, and are fitted, listed and checked in the same way. */
 
 #define FR_HALF_PI 0x1.921fb6p0f
@@ -139,10 +139,7 @@ FR_SHARED fr_vec fr_atanh(fr_vec x) {
     return fr_with_sign_of(0.5f * fr_log1p(2 * fr_abs(x) / (1 - fr_abs(x))), x);
 }
 
-/* ---- Powers. */
-
-typedef double fr_wide_vec __attribute__((vector_size(8 * FR_LANES)));
-#define FR_WIDENED(x) __builtin_convertvector(x, fr_wide_vec)
+/* ---- Powers and remainders. */
 
 /* e^(y ln x) for x >= 0. The exponent may be near 100, where float32 would leave the result only 17
  * good bits, so it is found in float64. With x = 2^n m, ln m is the series of 2 atanh(s), for
@@ -169,4 +166,17 @@ FR_SHARED fr_vec fr_pow(fr_vec x, fr_vec y) {
     power = fr_with_sign_of(power, (fr_vec)((fr_ivec)x & odd));
     return fr_blend((x < 0) & (x > -__builtin_inff()) & ~whole, fr_splat(__builtin_nanf("")),
                     power);
+}
+
+/* Exact in float64 while the quotient has at most 28 bits. Other lanes get `library`'s result. */
+FR_SHARED fr_vec fr_fmod(fr_vec x, fr_vec y, double (*library)(double, double)) {
+    const fr_ivec is_near = (fr_abs(x) < fr_abs(y) * 0x1p28f) & (fr_abs(y) < __builtin_inff());
+    const fr_wide_vec dividend = FR_WIDENED(fr_blend(is_near, fr_abs(x), fr_splat(0)));
+    const fr_wide_vec divisor = FR_WIDENED(fr_blend(is_near, fr_abs(y), fr_splat(1)));
+    const fr_wide_vec times = FR_WIDENED(__builtin_convertvector(dividend / divisor, fr_ivec));
+    fr_vec rest = fr_with_sign_of(__builtin_convertvector(dividend - times * divisor, fr_vec), x);
+    if (fr_any(~is_near))
+        FR_EACH_LANE (l)
+            if (!is_near[l]) rest[l] = (float)library(x[l], y[l]);
+    return rest;
 }

@@ -7,13 +7,13 @@
      }){x})                                                                                        \
          .taken)
 
-FR_INLINE double fr_round_f64(double x) {
+FR_INLINE double fr_round_double(double x) {
     double abs_x = __builtin_fabs(x);
     return abs_x < 0x1p52 ? __builtin_copysign(abs_x + 0x1p52 - 0x1p52, x) : x;
 }
 
-FR_INLINE double fr_floor_f64(double x) {
-    double nearest = fr_round_f64(x);
+FR_INLINE double fr_floor_double(double x) {
+    double nearest = fr_round_double(x);
     return nearest > x ? nearest - 1 : nearest;
 }
 

@@ -231,10 +231,13 @@ FR_INLINE fr_vec fr_max(fr_vec a, fr_vec b) { return fr_blend(b != b, b, fr_at_l
 FR_INLINE fr_vec fr_min(fr_vec a, fr_vec b) { return fr_blend(b != b, b, fr_at_most(a, b)); }
 
 /* The first n lanes of v, and `rest` in the others. */
-FR_INLINE fr_vec fr_first(fr_vec v, int n, float rest) {
-    if (__builtin_constant_p(n) && n == FR_LANES) return v;
-    return fr_blend(fr_lane_numbers() < n, v, fr_splat(rest));
-}
+#define FR_FIRST(suffix, type, vector)                                                             \
+    FR_INLINE vector fr_first##suffix(vector v, int n, type rest) {                                \
+        if (__builtin_constant_p(n) && n == FR_LANES) return v;                                    \
+        return fr_blend##suffix(fr_lane_numbers() < n, v, fr_splat##suffix(rest));                 \
+    }
+
+FR_FIRST(, float, fr_vec)
 
 /* Lane l goes to lane l ^ distance. */
 #if FR_LANES == 16
@@ -270,30 +273,32 @@ FR_INLINE fr_vec fr_permute(fr_vec v, fr_ivec from) {
 #endif
 }
 
-#define FR_ACROSS_LANES(name)                                                                      \
-    FR_INLINE float fr_lane_##name(fr_vec v) {                                                     \
-        if (FR_LANES > 8) v = fr_##name(v, FR_SWAP(v, 8 % FR_LANES));                              \
-        if (FR_LANES > 4) v = fr_##name(v, FR_SWAP(v, 4 % FR_LANES));                              \
-        v = fr_##name(v, FR_SWAP(v, 2));                                                           \
-        return fr_##name(v, FR_SWAP(v, 1))[0];                                                     \
+/* Combines the elements of v, which are `size` lanes each, into each of them. */
+#define FR_FOLD_STEP(combine, v, d) ((v) = combine(v, (__typeof__(v))FR_SWAP((fr_vec)(v), d)))
+#define FR_FOLD_LANES(combine, v, size)                                                            \
+    do {                                                                                           \
+        if (FR_LANES > 8) FR_FOLD_STEP(combine, v, 8 % FR_LANES);                                  \
+        if (FR_LANES > 4) FR_FOLD_STEP(combine, v, 4 % FR_LANES);                                  \
+        FR_FOLD_STEP(combine, v, 2);                                                               \
+        if ((size) == 1) FR_FOLD_STEP(combine, v, 1);                                              \
+    } while (0)
+
+#define FR_ACROSS_LANES(name, combine, type, vector)                                               \
+    FR_INLINE type fr_lane_##name(vector v) {                                                      \
+        FR_FOLD_LANES(combine, v, 1);                                                              \
+        return v[0];                                                                               \
     }
 
-FR_ACROSS_LANES(sum)
-FR_ACROSS_LANES(product)
-FR_ACROSS_LANES(max)
-FR_ACROSS_LANES(min)
+FR_ACROSS_LANES(sum, fr_sum, float, fr_vec)
+FR_ACROSS_LANES(product, fr_product, float, fr_vec)
+FR_ACROSS_LANES(greatest, fr_at_least, float, fr_vec)
+FR_ACROSS_LANES(least, fr_at_most, float, fr_vec)
 
-/* One step of an argmax or an argmin in each lane. A NaN is taken, and then kept. */
-FR_INLINE void fr_keep_best(fr_vec *best, fr_ivec *where, fr_vec x, fr_ivec no_better, fr_ivec at) {
-    fr_ivec taken = (*best == *best) & ~no_better;
-    *best = fr_blend(taken, x, *best);
-    *where = fr_blend_int(taken, at, *where);
+/* One test for NaN is shorter than one in each step. */
+FR_INLINE float fr_lane_max(fr_vec v) {
+    return fr_any(v != v) ? __builtin_nanf("") : fr_lane_greatest(v);
 }
 
-/* The least position among the lanes that hold `winner`, which is NaN if any of them is. */
-FR_INLINE int32_t fr_first_position(fr_vec best, fr_ivec where, float winner) {
-    fr_ivec at = fr_blend_int((best == winner) | (best != best), where, fr_splat_int(INT32_MAX));
-    int32_t first = INT32_MAX;
-    FR_EACH_LANE (l) first = at[l] < first ? at[l] : first;
-    return first;
+FR_INLINE float fr_lane_min(fr_vec v) {
+    return fr_any(v != v) ? __builtin_nanf("") : fr_lane_least(v);
 }
