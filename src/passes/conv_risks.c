@@ -1,6 +1,7 @@
 #include "passes/conv_risks.h"
 
 #include "base/integer.h"
+#include "ops/cache.h"
 #include "ops/eval/evaluate.h"
 #include "ops/window.h"
 #include "strategy/filters.h"
@@ -74,6 +75,13 @@ static void note_use(fr_conv_risks *risks, fr_val v, int convs) {
     if (v && risks[v->id].convs_after < convs) risks[v->id].convs_after = convs;
 }
 
+/* A DenseNet's layer appends a little to its input, whose errors pass it unchanged. So its two
+ * convolutions do not count. */
+static int convs_across(const fr_node *n, int operand) {
+    if (n->op == &fr_op_update_cache && operand == 1) return -2;
+    return n->op == &fr_op_conv;
+}
+
 /* `following` convolutions come after the block. */
 static void count_convs(const fr_block *block, int following, fr_conv_risks *risks) {
     FR_EACH (result, block->results) note_use(risks, *result, following);
@@ -83,7 +91,7 @@ static void count_convs(const fr_block *block, int following, fr_conv_risks *ris
         for (int i = 0; i < n->n_out; i++)
             convs = (int)fr_max_int(convs, risks[n->out[i]->id].convs_after);
         for (int i = 0; i < n->n_blocks; i++) count_convs(n->blocks[i], convs, risks);
-        for (int i = 0; i < n->n_in; i++) note_use(risks, n->in[i], convs + (n->op == &fr_op_conv));
+        for (int i = 0; i < n->n_in; i++) note_use(risks, n->in[i], convs + convs_across(n, i));
     }
 }
 

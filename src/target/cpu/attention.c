@@ -71,6 +71,13 @@ static fr_val half_cache(const fr_lowering *l, fr_val v) {
     return is_whole && fr_dim_is(fr_locate(cast->in[0]).view.strides.at[3], 1) ? cast->in[0] : NULL;
 }
 
+/* Between the other heads', a head's long keys and values would take many pages and few sets of the
+ * cache. So they are copied together first, if enough queries read them. */
+static bool is_long(fr_val v) {
+    enum { MANY_TOKENS = 512 };
+    return fr_dim_range(fr_extent(v, 2)).low >= MANY_TOKENS;
+}
+
 static int few_queries(const fr_lowering *l) { return l->target->lanes / 4; }
 
 /* Whether a run may have few queries for many keys, as with a cache or an encoder's output. */
@@ -128,8 +135,10 @@ static void attention_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     if (decodes) fr_kernel_include(&k, &fr_template_attention_decode);
     fr_kernel_include(&k, &fr_template_attention);
     fr_attention_operand(&k, "Q", fr_locate(q));
-    fr_attention_operand(&k, "K", fr_locate(keys));
-    fr_attention_operand(&k, "V", fr_locate_rows(values));
+    bool copies = !is_half && !decodes && is_long(q) && is_long(keys);
+    fr_attention_operand(&k, "K", copies ? fr_locate_within(keys, keys) : fr_locate(keys));
+    fr_attention_operand(&k, "V",
+                         copies ? fr_locate_within(values, values) : fr_locate_rows(values));
     fr_kernel_int(&k, "HALF_CACHE", is_half);
     add_extras(&k, n);
     int vectors = add_knobs(l, &k, n);

@@ -37,14 +37,8 @@ static void plan_passes(const fr_lowering *l, plan *p, int64_t unit) {
 }
 
 /* The plain product is only a yardstick here, and must not claim the node's knobs. */
-static fr_lowering without_knobs(const fr_lowering *l) {
-    fr_lowering plain = *l;
-    plain.knobs = NULL;
-    return plain;
-}
-
 static double plain_cycles(const fr_lowering *l, const plan *p, int64_t rows) {
-    fr_lowering plain = without_knobs(l);
+    fr_lowering plain = fr_without_knobs(l);
     fr_tiling tiling = fr_choose_tiling(&plain, FR_F32, rows, p->columns, false);
     return fr_tile_cycles(l, tiling, rows, p->columns);
 }
@@ -107,11 +101,9 @@ static fr_val pad_columns(fr_builder *b, fr_val v, const plan *p) {
 }
 
 static void add_paired(const fr_lowering *l, fr_kernel *k, const plan *p, const fr_balanced *w) {
-    enum { LINE = 64, MAX_PREFETCHES = 4 };
-    int64_t tiles = fr_ceil_div_int(fr_max_int(fr_dim_range(p->size.rows).low, 1), p->tiling.rows);
-    int64_t lines = fr_ceil_div_int(4 * (int64_t)sizeof(float) * p->tiling.width, LINE * tiles);
     fr_kernel_operand(k, "COLUMN_EXCESS", pad_columns(k->b, w->pair_sums, p));
-    fr_kernel_int(k, "PREFETCHES", fr_min_int(lines, MAX_PREFETCHES));
+    fr_add_prefetches(k, 4 * (int64_t)p->tiling.width, fr_dim_range(p->size.rows).low,
+                      p->tiling.rows);
     fr_kernel_int(k, "WORK_FLOATS",
                   (p->terms > p->pass_terms ? p->block_rows : p->tiling.rows) * p->tiling.width);
     fr_kernel_int(k, "PREFETCH_RESULT", fr_should_prefetch_result(l, p->size));
@@ -178,7 +170,7 @@ static bool has_long_taps(const fr_lowering *l, fr_val w) {
 static bool make_plan(const fr_lowering *l, const fr_node *n, const method *m, plan *p) {
     enum { MIN_SIZE = 32 };
     fr_val w = n->in[1];
-    fr_lowering plain = without_knobs(l);
+    fr_lowering plain = fr_without_knobs(l);
     if (!l->precision.conv_transforms || l->target->saves_memory || !w->constant ||
         plain_strategy(n)->cost(&plain, n) < 0)
         return false;

@@ -19,13 +19,15 @@ static const fr_strategy *const strategies[] = {
 #define V3 "avx avx2 fma f16c bmi bmi2"
 #define V4 V3 " avx512f avx512vl avx512bw avx512dq avx512cd"
 
-/* These were found by tuning the benchmark models on a CPU with AVX2. The other levels have not
+/* These were found by tuning the benchmark models on a Zen 3 and a Zen 5. The other levels have not
  * been tuned, and are not assumed to behave alike. */
 #define AVX2_DEFAULTS                                                                              \
     {                                                                                              \
         .tile_unroll = 4, .min_depth_to_prefetch = 33, .min_winograd_block = 18,                   \
         .max_winograd_block = 36, .unroll_depthwise_3 = true                                       \
     }
+#define AVX512_DEFAULTS                                                                            \
+    { .tile_unroll = 1, .min_winograd_block = 24, .max_winograd_block = 60 }
 #define UNTUNED_DEFAULTS(unroll)                                                                   \
     { .tile_unroll = (unroll), .min_winograd_block = 12, .max_winograd_block = 60 }
 
@@ -42,7 +44,7 @@ static const struct level {
     extension extension;
 } levels[] = {
     {{"x86-64-v4", "x86_64", V4, .lanes = 16, .registers = 32, .cache_bytes = 1 << 20,
-      .defaults = UNTUNED_DEFAULTS(1)},
+      .defaults = AVX512_DEFAULTS},
      {"avx512vnni", {"VNNI", FR_U8, FR_I8}}},
     {{"x86-64-v3", "x86_64", V3, .lanes = 8, .registers = 16, .cache_bytes = 1 << 19,
       .defaults = AVX2_DEFAULTS},

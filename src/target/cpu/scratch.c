@@ -64,8 +64,7 @@ static double odd_lines(double floats) {
 static double winograd(const instance *k) {
     double channels = parameter(k, "CHANNELS"), tiles = parameter(k, "BLOCK_TILES");
     double phases = parameter(k, "PHASES_H") * parameter(k, "PHASES_W");
-    bool is_checked = k->attrs->templates.at[0] == &fr_template_winograd_check;
-    double row = odd_lines((phases - 1) * channels + round_up(channels, k->lanes) + is_checked);
+    double row = odd_lines(phases * channels + parameter(k, "INPUT_SLACK"));
     return parameter(k, "POINTS_H") * parameter(k, "POINTS_W") *
            (odd_lines(tiles * row) + odd_lines(tiles * tile_width(k)));
 }

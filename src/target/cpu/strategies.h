@@ -15,6 +15,7 @@ extern const fr_template fr_template_attention, fr_template_attention_keys,
     fr_template_layer_norm, fr_template_matmul_rows, fr_template_nonzero, fr_template_product,
     fr_template_recurrent, fr_template_scan, fr_template_scatter, fr_template_softmax,
     fr_template_top_k, fr_template_trees, fr_template_window, fr_template_winograd,
+    fr_template_winograd_transforms, fr_template_winograd_channels, fr_template_winograd_phases,
     fr_template_winograd_check, fr_template_plane_pool, fr_template_few_rows,
     fr_template_one_column, fr_template_typed_product, fr_template_words, fr_template_extremes,
     fr_template_codes, fr_template_coded_panels, fr_template_coded_thin, fr_template_coded_gather,
@@ -93,6 +94,10 @@ int64_t fr_segment_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth);
 
 /* The rows in a block (the knob "block_rows"), which are whole tiles. */
 int64_t fr_block_rows(const fr_lowering *l, fr_tiling tiling, fr_product_size size);
+
+/* Adds PREFETCHES: the cache lines that each step of a tile must prefetch, for the next weights to
+ * have come when `rows` rows are done with these. A step reads `floats` of them. */
+void fr_add_prefetches(fr_kernel *k, int64_t floats, int64_t rows, int tile_rows);
 
 /* Whether to prefetch a tile of the result while it is summed. */
 bool fr_should_prefetch_result(const fr_lowering *l, fr_product_size size);

@@ -21,18 +21,20 @@ int fr_max_tile_rows(const fr_lowering *l, int vectors) {
     return (int)fr_min_int((l->target->registers - vectors - 1) / vectors, MAX_ROWS);
 }
 
-static double step_cycles(int64_t rows, int64_t vectors) {
+/* A step is bound by its multiply-adds, its loads, the latency, or the weights' way from the second
+ * level of the cache. Loads cost a little even when they are not the bound. */
+static double step_cycles(int64_t rows, int64_t vectors, int lanes) {
+    enum { LATENCY = 4, FLOATS_PER_CYCLE = 6 };
     if (rows == 0 || vectors == 0) return 0;
-    /* A step is bound by its multiply-adds, its loads or the latency. Loads cost a little even when
-     * they are not the bound. */
-    double loads = (double)(rows + vectors);
-    return fmax(fmax((double)(rows * vectors), loads) / 2, 4) + 0.05 * loads;
+    double loads = (double)(rows + vectors), transfer = (double)vectors * lanes / FLOATS_PER_CYCLE;
+    return fmax(fmax((double)(rows * vectors), loads) / 2, fmax(LATENCY, transfer)) + 0.05 * loads;
 }
 
 static double panel_cycles(fr_tiling tiling, int64_t rows, int64_t vectors) {
     int64_t whole = rows / tiling.rows;
-    return (double)whole * step_cycles(tiling.rows, vectors) +
-           step_cycles(rows % tiling.rows, vectors);
+    int lanes = tiling.width / tiling.vectors;
+    return (double)whole * step_cycles(tiling.rows, vectors, lanes) +
+           step_cycles(rows % tiling.rows, vectors, lanes);
 }
 
 double fr_tile_cycles(const fr_lowering *l, fr_tiling tiling, int64_t rows, int64_t columns) {
@@ -59,6 +61,8 @@ static fr_tiling best_tiling(const fr_lowering *l, int64_t rows, int64_t columns
             double padding = (double)fr_round_up_int(columns, tiling.width) / (double)columns;
             double cycles = fr_tile_cycles(l, tiling, rows, columns) * (1 + 0.2 * (padding - 1));
             if (padding > 1) cycles *= 1.02;
+            /* Tiles of one height prefetch at an even rate, and need only one copy too. */
+            if (rows > height && rows % height != 0) cycles *= 1.006;
             if (cycles >= best_cycles * 0.995) continue;
             best = tiling;
             best_cycles = cycles;
@@ -141,6 +145,13 @@ bool fr_should_prefetch_result(const fr_lowering *l, fr_product_size size) {
            fr_dim_guess(fr_dim_mul(size.rows, size.columns)) > l->target->cache_bytes / 16;
 }
 
+void fr_add_prefetches(fr_kernel *k, int64_t floats, int64_t rows, int tile_rows) {
+    enum { LINE_FLOATS = 16, MAX_LINES = 4 };
+    int64_t tiles = fr_ceil_div_int(fr_max_int(rows, 1), tile_rows);
+    fr_kernel_int(k, "PREFETCHES",
+                  fr_min_int(fr_ceil_div_int(floats, LINE_FLOATS * tiles), MAX_LINES));
+}
+
 static void add_knobs(const fr_lowering *l, fr_kernel *k, fr_tiling tiling, fr_product_size size,
                       bool packed) {
     bool several_tiles = fr_dim_range(size.rows).high > tiling.rows;
@@ -150,6 +161,7 @@ static void add_knobs(const fr_lowering *l, fr_kernel *k, fr_tiling tiling, fr_p
                   several_tiles && several_panels && fr_bool_knob(l, "by_columns", false));
     fr_kernel_int(k, "PREFETCH_DISTANCE",
                   packed ? FR_KNOB(l, "ahead", !weights_stay_in_cache(l, size), 0, 1, 2) : 0);
+    fr_add_prefetches(k, tiling.width, fr_dim_guess(size.rows), tiling.rows);
     fr_kernel_int(k, "PREFETCH_RESULT",
                   several_tiles && fr_bool_knob(l, "prepare", fr_should_prefetch_result(l, size)));
     fr_add_tile_unroll_knob(l, k);

@@ -120,19 +120,39 @@ static void add_knobs(const fr_lowering *l, fr_kernel *k, const plan *p) {
     fr_kernel_int(k, "BLOCK_TILES", p->block);
     fr_kernel_int(k, "SPLIT", fr_split_knob(l));
     fr_kernel_int(k, "PREFETCH_DISTANCE", FR_KNOB(l, "ahead", 1, 0, 2, 4));
+    fr_add_prefetches(k, p->tiling.width, fr_min_int(p->tiles, p->block), p->tiling.rows);
+    fr_kernel_int(k, "PREFETCH_RESULT", fr_bool_knob(l, "prepare", true));
     fr_add_tile_unroll_knob(l, k);
     fr_add_spread_knob(l, k, k->attrs.flops);
 }
 
-static fr_kernel begin_kernel(fr_builder *b, const fr_node *n, const plan *p, bool checked) {
+/* Includes a tile's input transform. Its last vector may reach past the end of a row, as does the
+ * flag of a checked tile. */
+static void include_input_transform(const fr_lowering *l, fr_kernel *k, const fr_winograd_form *f) {
+    int64_t lanes = l->target->lanes, run = f->channels / f->phases[0];
+    int64_t together = run / f->phases[1];
+    if (together < f->channels && run <= lanes) {
+        together = f->channels <= lanes ? f->channels : run;
+        fr_kernel_int(k, "JOINED_ROWS", together / run);
+        fr_kernel_include(k, &fr_template_winograd_phases);
+    } else {
+        fr_kernel_include(k, &fr_template_winograd_channels);
+    }
+    fr_kernel_int(k, "INPUT_SLACK",
+                  fr_max_int(fr_round_up_int(together, lanes) - together, l->risks.raw_input));
+}
+
+static fr_kernel begin_kernel(const fr_lowering *l, fr_builder *b, const fr_node *n,
+                              const plan *p) {
     const char *name = fr_format(b->arena, "winograd_%dx%d", p->form.tile[0], p->form.tile[1]);
     fr_val w = n->in[1];
-    fr_kernel k =
-        fr_kernel_begin(b, name, checked ? &fr_template_winograd_check : &fr_template_winograd);
+    fr_kernel k = fr_kernel_begin(b, name, &fr_template_winograd_transforms);
+    include_input_transform(l, &k, &p->form);
+    if (l->risks.raw_input) fr_kernel_include(&k, &fr_template_winograd_check);
+    fr_kernel_include(&k, &fr_template_winograd);
     fr_kernel_operand(&k, "INPUT", n->in[0]);
     fr_kernel_operand(&k, "WEIGHTS", transform_weights(b, w, p));
-    if (!checked) return k;
-    fr_kernel_include(&k, &fr_template_winograd);
+    if (!l->risks.raw_input) return k;
     fr_ints strides = ((const fr_conv_attrs *)n->attrs)->window.strides;
     fr_shape row =
         FR_SHAPE(fr_int(b, p->form.points[1] * strides.at[strides.count - 1]), fr_extent(w, -2));
@@ -148,7 +168,7 @@ static void lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val 
     plan p;
     if (!make_plan(l, n, points, &p)) return;
     fr_val y = n->out[0];
-    fr_kernel k = begin_kernel(b, n, &p, l->risks.raw_input);
+    fr_kernel k = begin_kernel(l, b, n, &p);
     fr_window_parameters(&k, "HW", n->in[0], y, fr_conv_taps(n),
                          &((const fr_conv_attrs *)n->attrs)->window);
     fr_kernel_size(&k, "IMAGES", fr_extent(y, 0));

@@ -9,7 +9,7 @@
 #define KEY_STEP (HALF_CACHE ? KEY_WIDTH : K_ROW_STEP)
 #define VALUE_STEP (HALF_CACHE ? VALUE_ROW : V_ROW_STEP)
 
-FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, float, fr_add_scaled)
+FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, 0, float, fr_add_scaled)
 
 typedef struct {
     const float *keys, *values; /* the block's */
@@ -53,9 +53,13 @@ FR_INLINE void k_score(const k_args *a, k_panel *p, fr_index keys, int vectors) 
 }
 
 /* e^x for x up to 0, in fewer steps than fr_exp_bounded. Rounding the exponent costs digits only of
- * weights that are too small to matter. From 2^-127 down, the result is exactly 0. */
+ * weights that are too small to matter. A hidden key's is exactly 0. */
 FR_INLINE fr_vec k_weight(fr_vec x) {
+#ifdef FR_SCALES
+    return fr_exp2_bounded(x * 0x1.715476p0f);
+#else
     return fr_exp2_bounded(fr_at_least(x * 0x1.715476p0f, fr_splat(-127)));
+#endif
 }
 
 /* Turns a block's scores into unnormalised weights, and updates the running maximum and sum. While

@@ -60,8 +60,37 @@ FR_INLINE fr_vec fr_exp(fr_vec x) {
     return fr_times_power_of_two(fr_exp_near_zero(r), rounded);
 }
 
+#if defined(FR_FMA) && FR_LANES == 16
+#define FR_SCALES
+
+/* x 2^floor(n), which is 0 for n of minus infinity. */
+FR_INLINE fr_vec fr_scale(fr_vec x, fr_vec n) {
+    __asm__("vscalefps %2, %1, %0" : "=v"(x) : "v"(x), "v"(n));
+    return x;
+}
+
+/* 1 + e^-x. Sixteenths of an octave come from a table, which leaves |r| up to ln 2 / 32. */
+FR_INLINE fr_vec fr_one_plus_decay(fr_vec x) {
+    const fr_vec sixteenths = {1,           1.04427373f, 1.09050775f, 1.13878858f,
+                               1.18920708f, 1.24185777f, 1.29683959f, 1.35425556f,
+                               1.41421354f, 1.47682619f, 1.54221082f, 1.61049032f,
+                               1.68179286f, 1.75625217f, 1.8340081f,  1.91520655f};
+    fr_vec rounded = fr_fma(x, fr_splat(-0x1.715476p0f), fr_splat(0x1.8p19f)), power;
+    fr_vec n = rounded - 0x1.8p19f;
+    fr_vec r = fr_fma(n, fr_splat(-0x1.05c61p-29f), fr_fma(n, fr_splat(0x1.62e43p-1f), x));
+    __asm__("vpermps %2, %1, %0" : "=v"(power) : "v"(rounded), "v"(sixteenths));
+    power = fr_scale(power, n);
+    return fr_fma(FR_POLYNOMIAL(r, -0.1666706f, 0.5000162f, -1) * r, power, power + 1);
+}
+#else
+FR_INLINE fr_vec fr_one_plus_decay(fr_vec x) {
+    fr_vec rounded = fr_octaves_in(-x), r = fr_minus_octaves(-x, rounded - FR_ROUNDER);
+    return fr_fma(fr_exp_near_zero(r), fr_power_of_two(rounded), fr_splat(1));
+}
+#endif
+
 FR_INLINE fr_vec fr_sigmoid(fr_vec x) {
-    return 1 / (1 + fr_exp_bounded(fr_at_most(-x, fr_splat(88))));
+    return 1 / fr_one_plus_decay(fr_at_most(fr_at_least(x, fr_splat(-88)), fr_splat(88)));
 }
 
 /* The polynomial is for |x| < 0.55, where the form with exp would lose digits to cancellation. */
@@ -74,12 +103,22 @@ FR_INLINE fr_vec fr_tanh(fr_vec x) {
                            x);
 }
 
-/* 2^x for x from -126 to 127. */
-FR_INLINE fr_vec fr_exp2_bounded(fr_vec x) {
-    fr_vec rounded = x + FR_ROUNDER, r = x - (rounded - FR_ROUNDER);
+/* 2^r for |r| up to 1/2. */
+FR_INLINE fr_vec fr_exp2_near_zero(fr_vec r) {
     return FR_POLYNOMIAL(r, 0.00132647273f, 0.00967151299f, 0.0555073358f, 0.240222424f,
-                         0.693147004f, 1) *
-           fr_power_of_two(rounded);
+                         0.693147004f, 1);
+}
+
+/* 2^x for x from -126 to 127. With FR_SCALES, for any x. */
+FR_INLINE fr_vec fr_exp2_bounded(fr_vec x) {
+#ifdef FR_SCALES
+    fr_vec r; /* x minus the nearest integer */
+    __asm__("vreduceps $8, %1, %0" : "=v"(r) : "v"(x));
+    return fr_scale(fr_exp2_near_zero(r), x - r);
+#else
+    fr_vec rounded = x + FR_ROUNDER;
+    return fr_exp2_near_zero(x - (rounded - FR_ROUNDER)) * fr_power_of_two(rounded);
+#endif
 }
 
 /* The polynomials fit erf(x) / x for |x| < 1, and log2(erfc(x)) from 1 to 4. Beyond 4, erf rounds

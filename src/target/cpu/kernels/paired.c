@@ -123,14 +123,13 @@ FR_PART void k_multiply(const k_args *shared, const float *left, fr_index first,
                         fr_index panel, float *work) {
     FR_LOCAL_ARGS(k_args, a, shared);
     const fr_index count = end - first;
-    const fr_index step = fr_min_index(
-        fr_ceil_div(4 * WIDTH * sizeof(float), fr_ceil_div(count, ROWS)), 64 * PREFETCHES);
     for (fr_index k = 0; k < TERMS; k += PASS_TERMS) {
         const int is_last = ONE_PASS || k + PASS_TERMS >= TERMS;
         k_pass p = {
             shared, NULL, PANEL(panel) + k * WIDTH, LEFT_ROW, fr_min_index(TERMS - k, PASS_TERMS),
             k == 0};
-        p.ahead = (fr_lookahead){(uintptr_t)(p.y + p.terms * WIDTH), step};
+        p.ahead =
+            fr_look_ahead(p.y + p.terms * WIDTH, 4 * WIDTH, fr_ceil_div(count, ROWS), PREFETCHES);
 #pragma GCC unroll 1
         for (fr_index r = 0; r < count; r += ROWS) {
             const int valid = LAST_ROWS != 0 && r + ROWS > count ? (int)LAST_ROWS : ROWS;

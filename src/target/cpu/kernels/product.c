@@ -27,7 +27,7 @@
 #define PANEL_SLACK 0
 #endif
 
-FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, FACTOR, ADD_SCALED)
+FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, PREFETCHES, FACTOR, ADD_SCALED)
 
 #define WIDTH (VECTORS * FR_LANES)
 #define PANELS fr_ceil_div(N, WIDTH)
@@ -191,7 +191,8 @@ FR_INLINE void k_begin_pass(const k_args *a, k_pass *p, float *scratch, fr_index
     p->terms->ahead = k_look_ahead(a, p->batch, p->column, first, tiles);
 #elif PACKED
     p->y = (const float *)a->at[Y] + Y_BATCH_START(p->batch) + p->column * K + first * WIDTH;
-    p->terms->ahead = fr_look_ahead(p->y + PREFETCH_DISTANCE * depth * WIDTH, WIDTH, tiles);
+    p->terms->ahead =
+        fr_look_ahead(p->y + PREFETCH_DISTANCE * depth * WIDTH, WIDTH, tiles, PREFETCHES);
 #else
     const float *y = (const float *)a->at[Y] + Y_BATCH_START(p->batch) + Y_OFFSET;
     fr_pack_panel(scratch, WIDTH, y + first * Y_ROW_STEP + p->column * Y_COLUMN_STEP, Y_ROW_STEP,

@@ -20,7 +20,7 @@
 
 #define GROUP_ROWS (2 * ROWS)
 
-FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, float, fr_add_scaled)
+FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, 1, float, fr_add_scaled)
 
 FR_INLINE fr_vec k_load_balanced(const float *x, float scale) {
     return fr_blend(fr_splat_int(-(scale > 0)), fr_load(x) * k_gain_of(scale), fr_splat(0));
@@ -140,7 +140,7 @@ FR_PART void k_seven_products(const k_args *a, const float *left, fr_index pairs
     const fr_index tiles = fr_max_index(fr_ceil_div(pairs, ROWS) - 1, 1);
     for (fr_index k = 0; k < TERMS; k += PASS_TERMS, y += PASS_TERMS * WIDTH) {
         const float *next = y + PASS_TERMS * WIDTH + (k + PASS_TERMS < TERMS ? 0 : Y_12);
-        fr_lookahead ahead = fr_look_ahead(next, 2 * WIDTH, 3 * tiles);
+        fr_lookahead ahead = fr_look_ahead(next, 2 * WIDTH, 3 * tiles, 1);
 #pragma GCC unroll 1
         for (int i = 0; i < 7; i++) {
             k_product p = {left + k_seven[i].x + k,
@@ -149,7 +149,7 @@ FR_PART void k_seven_products(const k_args *a, const float *left, fr_index pairs
                            pairs,
                            HALF_TERMS,
                            k == 0};
-            if (i == 3) ahead = fr_look_ahead(next + Y_12, 2 * WIDTH, 4 * tiles);
+            if (i == 3) ahead = fr_look_ahead(next + Y_12, 2 * WIDTH, 4 * tiles, 1);
             if (k_seven[i].sign != 0) {
                 k_summing_tile(&p, y + k_seven[i].second, k_seven[i].sign, sum, planes + i * PLANE);
                 p.y = sum;
@@ -163,7 +163,8 @@ FR_PART void k_seven_products(const k_args *a, const float *left, fr_index pairs
 FR_PART void k_plain_product(const k_args *a, const float *left, fr_index rows, const float *y,
                              float *plane) {
     for (fr_index k = 0; k < TERMS; k += PASS_TERMS, y += PASS_TERMS * WIDTH) {
-        fr_lookahead ahead = fr_look_ahead(y + PASS_TERMS * WIDTH, WIDTH, fr_ceil_div(rows, ROWS));
+        fr_lookahead ahead =
+            fr_look_ahead(y + PASS_TERMS * WIDTH, WIDTH, fr_ceil_div(rows, ROWS), 1);
         k_tiles(&(k_product){left + k, y, LEFT_ROW, rows, PASS_TERMS, k == 0}, 0, M, plane, &ahead);
     }
 }

@@ -51,10 +51,11 @@ typedef struct fr_lookahead {
 } fr_lookahead;
 
 /* A stream that prefetches a panel of `width` floats, at `next`, while `tiles` tiles go through the
- * current one. It advances by at most a cache line per step. */
-FR_INLINE fr_lookahead fr_look_ahead(const float *next, fr_index width, fr_index tiles) {
+ * current one. It advances by at most `lines` cache lines per step. */
+FR_INLINE fr_lookahead fr_look_ahead(const float *next, fr_index width, fr_index tiles,
+                                     fr_index lines) {
     return (fr_lookahead){(uintptr_t)next,
-                          fr_min_index(fr_ceil_div(width * sizeof(float), tiles), 64)};
+                          fr_min_index(fr_ceil_div(width * sizeof(float), tiles), 64 * lines)};
 }
 
 /* NEON can multiply by one lane of a register, which saves a broadcast. `volatile` stops gcc from
@@ -72,9 +73,9 @@ FR_INLINE fr_vec fr_add_scaled(fr_vec sum, fr_vec row, float factor) {
 #define FR_UNROLL(steps) FR_PRAGMA(GCC unroll steps)
 
 /* Defines the function `name`, which adds x[r][k * x_step] times the row at y + k * y_step to
- * sum[r], for each k below `depth`. `ahead` may be NULL. This is a macro because the unroll pragma
- * needs a literal. */
-#define FR_DEFINE_TILE_ADD(name, unroll, factor_type, add_scaled)                                  \
+ * sum[r], for each k below `depth`. Each step prefetches so many `lines`, unless `ahead` is NULL.
+ * This is a macro because the unroll pragma needs a literal. */
+#define FR_DEFINE_TILE_ADD(name, unroll, lines, factor_type, add_scaled)                           \
     FR_INLINE void name(fr_tile sum, int rows, int vectors, const float *const *x,                 \
                         fr_index x_step, const float *y, fr_index y_step, fr_index depth,          \
                         fr_lookahead *ahead) {                                                     \
@@ -88,7 +89,8 @@ FR_INLINE fr_vec fr_add_scaled(fr_vec sum, fr_vec row, float factor) {
                 factor_type factor = *(const factor_type *)(x[r] + k * x_step);                    \
                 FR_UNROLLED (v, vectors) sum[r][v] = add_scaled(sum[r][v], row[v], factor);        \
             }                                                                                      \
-            if (ahead) __builtin_prefetch((const void *)(next.address + k * next.step), 0, 2);     \
+            FR_UNROLLED (i, ahead ? lines : 0)                                                     \
+                __builtin_prefetch((const void *)(next.address + k * next.step + 64 * i), 0, 2);   \
         }                                                                                          \
     }
 

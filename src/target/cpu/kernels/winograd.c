@@ -1,38 +1,17 @@
-/* Winograd's convolution of INPUT. Along an axis, a tile of TILE outputs costs POINTS
- * multiplications instead of TILE * taps. POINTS is 1, 4, 6 or 8. The interpolation points are 0,
- * infinity, and as many as are needed of ±POINT_0, ±POINT_1 and ±POINT_2.
+/* Winograd's convolution of INPUT. It follows winograd_transforms.c, and winograd_channels.c or
+ * winograd_phases.c for the input transform of a tile.
  *
  * Needs IMAGES, CHANNELS, N (the output channels), PLANES, and IN, OUT, PAD, STRIDE, PHASES, TILE
  * and POINTS for _H and _W. The PHASES pixels within a stride count as extra channels, DEPTH in
  * all. WEIGHTS is transformed already, to [panels, planes, DEPTH, width], and is prefetched
- * PREFETCH_DISTANCE planes early.
+ * PREFETCH_DISTANCE planes early. With PREFETCH_RESULT, so is what the epilogue needs for the next
+ * tile.
  *
  * A block of at most BLOCK_TILES tiles is transformed into one matrix for each plane. Then, a panel
  * at a time, each matrix is multiplied by its weights, and the products are transformed back while
  * they are still in the cache. */
 
-#define WIDTH (VECTORS * FR_LANES)
-#define PANELS fr_ceil_div(N, WIDTH)
-#define DEPTH (PHASES_H * PHASES_W * CHANNELS)
-#define TILES_H fr_ceil_div(OUT_H, TILE_H)
-#define TILES_W fr_ceil_div(OUT_W, TILE_W)
-#define TILES (IMAGES * TILES_H * TILES_W)
-
-/* Each step is an odd number of cache lines; otherwise a tile's planes could all map to one set of
- * the cache. */
-#define ODD_LINES(floats) ((((floats) + 15) / 16 | 1) * 16)
-#define INPUT_FLOATS (DEPTH - CHANNELS + fr_round_up(CHANNELS, FR_LANES))
-#ifdef CHECKED /* one more float, in the first plane, says whether the tile is uneven */
-#define INPUT_ROW ODD_LINES(INPUT_FLOATS + 1)
-#else
-#define INPUT_ROW ODD_LINES(INPUT_FLOATS)
-#endif
-#define INPUT_PLANE ODD_LINES(BLOCK_TILES *INPUT_ROW)
-#define PRODUCT_PLANE ODD_LINES(BLOCK_TILES *WIDTH)
-
-FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, float, fr_add_scaled)
-
-static const float k_zeros[MAX_CHANNELS];
+FR_DEFINE_TILE_ADD(k_tile_add, UNROLL, PREFETCHES, float, fr_add_scaled)
 
 typedef struct {
     k_args args;
@@ -42,117 +21,15 @@ typedef struct {
     int stage;
 } k_job;
 
-/* ---- The transforms along one axis. */
-
-FR_INLINE fr_vec k_add_scaled(fr_vec x, float scale, fr_vec y) {
-    return scale == 1 ? x + y : scale == -1 ? x - y : fr_fma(fr_splat(scale), y, x);
-}
-
-FR_INLINE float k_point(int pair) { return pair == 0 ? POINT_0 : pair == 1 ? POINT_1 : POINT_2; }
-FR_INLINE float k_square(int pair) { return k_point(pair) * k_point(pair); }
-
-/* The dot product of d[0], d[2], ... with the coefficients of the product of (x² - p²) over the
- * pairs of points ±p, leaving out the pair `skipped` (none if it is -1). */
-FR_INLINE fr_vec k_polynomial(int pairs, int skipped, const fr_vec *d) {
-    float p = k_square(skipped == 0), q = k_square(skipped == 0 || skipped == 1 ? 2 : 1);
-    switch (pairs - (skipped >= 0)) {
-    case 0: return d[0];
-    case 1: return k_add_scaled(d[2], -p, d[0]);
-    case 2: return k_add_scaled(k_add_scaled(d[4], p * q, d[0]), -p - q, d[2]);
-    default: /* the three squares are 1, 4 and 1/4 */
-        return k_add_scaled(d[6] - d[0], p + q + k_square(2), d[2] - d[4]);
-    }
-}
-
-/* The input transform. Output i, stored at to[i * step], weighs d by the coefficients of the
- * polynomial whose roots are all the finite points but the i-th. */
-FR_INLINE void k_forward(int points, fr_loose_vec *to, fr_index step, const fr_vec *d) {
-    int pairs = (points - 1) / 2;
-    to[0] = k_polynomial(pairs, -1, d);
-    FR_UNROLLED (pair, pairs) {
-        fr_vec even = k_polynomial(pairs, pair, d + 2), odd = k_polynomial(pairs, pair, d + 1);
-        to[(2 * pair + 1) * step] = k_add_scaled(even, k_point(pair), odd);
-        to[(2 * pair + 2) * step] = k_add_scaled(even, -k_point(pair), odd);
-    }
-    if (points > 1) to[(points - 1) * step] = k_polynomial(pairs, -1, d + 1);
-}
-
-/* Output i of the output transform, which weighs each product by the i-th power of its point. */
-FR_INLINE fr_vec k_backward(int points, int tile, int i, const fr_vec *m) {
-    int has_unpaired_point = i == 0 || i == tile - 1; /* whether 0 or infinity takes part */
-    fr_vec y = m[i == 0 ? 0 : points - 1];
-    FR_UNROLLED (pair, (points - 1) / 2) {
-        float power = 1;
-        FR_UNROLLED (j, i) power *= k_point(pair);
-        fr_vec both = k_add_scaled(m[2 * pair + 1], i % 2 ? -1 : 1, m[2 * pair + 2]);
-        y = pair > 0 || has_unpaired_point ? k_add_scaled(y, power, both) : both * power;
-    }
-    return y;
-}
-
 /* ---- One tile. */
 
-typedef struct {
-    fr_index image, top, left;
-} k_corner;
-
-FR_INLINE k_corner k_corner_of(const k_args *a, fr_index tile) {
-    fr_index left = fr_next_digit(&tile, TILES_W) * TILE_W,
-             top = fr_next_digit(&tile, TILES_H) * TILE_H;
-    return (k_corner){tile, top, left};
-}
-
-FR_INLINE void k_transform_channels(const float *pixels[POINTS_W][POINTS_H], float *to,
-                                    fr_index plane, fr_index channel, int n) {
-    fr_vec halfway[POINTS_H][POINTS_W], column[8];
-#pragma GCC unroll 1
-    for (int w = 0; w < POINTS_W; w++) {
-        FR_UNROLLED (h, POINTS_H) column[h] = fr_load_some(pixels[w][h] + channel, n);
-        k_forward(POINTS_H, (fr_loose_vec *)&halfway[0][w], POINTS_W, column);
-    }
-#pragma GCC unroll 1
-    for (int h = 0; h < POINTS_H; h++) {
-        FR_UNROLLED (w, POINTS_W) column[w] = halfway[h][w];
-        k_forward(POINTS_W, (fr_loose_vec *)(to + h * POINTS_W * plane + channel),
-                  fr_plain_div(plane, FR_LANES), column);
-    }
-}
-
-/* `plane` is the step from one plane to the next, and `whole` the channels in whole vectors. */
-FR_INLINE void k_transform_pixels(const float *pixels[POINTS_W][POINTS_H], float *to,
-                                  fr_index plane, fr_index whole) {
-    for (fr_index c = 0; c < whole; c += FR_LANES)
-        k_transform_channels(pixels, to, plane, c, FR_LANES);
-    if (LAST_LANES) k_transform_channels(pixels, to, plane, whole, LAST_LANES);
-}
-
-/* `at` is the tile's first input pixel in this phase. The unused lanes of the last vector of
- * channels are written into the next phase's place, which is filled afterwards. */
-FR_INLINE void k_transform_phase(const k_args *a, k_corner at, float *to) {
-    const float *pixels[POINTS_W][POINTS_H];
-    for (int h = 0; h < POINTS_H; h++) {
-        fr_index y = at.top + h * STRIDE_H;
-        fr_index start = ((at.image * IN_H + y) * IN_W + at.left) * CHANNELS;
-        uint64_t width = (uint64_t)y < (uint64_t)IN_H ? IN_W : 0;
-        FR_UNROLLED (w, POINTS_W)
-            pixels[w][h] = (uint64_t)(at.left + w * STRIDE_W) < width
-                               ? (const float *)a->at[INPUT] + (start + w * STRIDE_W * CHANNELS)
-                               : k_zeros;
-    }
-    k_transform_pixels(pixels, to, INPUT_PLANE, CHANNELS - LAST_LANES);
-}
-
 FR_PART void k_transform(const k_args *a, fr_index tile, float *to) {
-    k_corner at = k_corner_of(a, tile);
-#ifdef CHECKED
-    to[INPUT_FLOATS] = (float)k_is_uneven(a, at.image, at.top, at.left);
+    const k_corner at = k_corner_of(a, tile);
+    k_transform_phases(
+        a, (k_corner){at.image, at.top * STRIDE_H - PAD_H, at.left * STRIDE_W - PAD_W}, to);
+#ifdef CHECKED /* one more float, in the first plane, says whether the tile is uneven */
+    to[DEPTH] = (float)k_is_uneven(a, at.image, at.top, at.left);
 #endif
-#pragma GCC unroll 1
-    for (int phase = 0; phase < PHASES_H * PHASES_W; phase++)
-        k_transform_phase(a,
-                          (k_corner){at.image, at.top * STRIDE_H + phase / PHASES_W - PAD_H,
-                                     at.left * STRIDE_W + phase % PHASES_W - PAD_W},
-                          to + phase * CHANNELS);
 }
 
 FR_INLINE void k_finish_channels(const k_args *a, k_corner at, const float *products,
@@ -191,7 +68,7 @@ typedef struct {
 /* Multiplies the inputs of `count` tiles by a panel, in some planes. */
 FR_INLINE void k_multiply(const k_args *a, const float *x, const float *y, float *to,
                           fr_index count, k_steps steps) {
-    fr_lookahead ahead = fr_look_ahead(y, WIDTH, fr_ceil_div(count, ROWS));
+    fr_lookahead ahead = fr_look_ahead(y, WIDTH, fr_ceil_div(count, ROWS), PREFETCHES);
     for (fr_index plane = 0; plane < steps.planes; plane++) {
         ahead.address = (uintptr_t)(y + PREFETCH_DISTANCE * steps.depth * WIDTH);
         fr_index t = 0;
@@ -215,6 +92,13 @@ FR_INLINE void k_multiply(const k_args *a, const float *x, const float *y, float
     }
 }
 
+FR_INLINE void k_prepare_tile(const k_args *a, k_corner at, fr_index column) {
+#pragma GCC unroll 1
+    for (fr_index h = 0; h < TILE_H; h++)
+        FR_UNROLLED (w, TILE_W)
+            k_prepare(a, (at.image * OUT_H + at.top + h) * OUT_W + at.left + w, column);
+}
+
 FR_PART void k_multiply_panel(const k_args *a, const float *inputs, fr_index count, fr_index panel,
                               fr_index first_plane, fr_index planes, float *products) {
     const float *x = inputs + first_plane * INPUT_PLANE;
@@ -231,17 +115,19 @@ FR_PART void k_finish_panel(const k_args *shared, const float *inputs, fr_index 
     for (fr_index t = 0; t < count; t++) {
         k_corner at = k_corner_of(a, first + t);
 #ifdef CHECKED
-        if (inputs[t * INPUT_ROW + INPUT_FLOATS] != 0) {
+        if (inputs[t * INPUT_ROW + DEPTH] != 0) {
             for (fr_index h = at.top; h < fr_min_index(at.top + TILE_H, OUT_H); h++)
                 for (fr_index w = at.left; w < fr_min_index(at.left + TILE_W, OUT_W); w++)
                     k_sum_plainly(shared, at.image, h, w, panel);
             continue;
         }
 #endif
+        const k_corner next = k_corner_of(a, first + t + 1);
         const fr_index column = panel * WIDTH, width = fr_min_index(WIDTH, N - column);
 #pragma GCC unroll 1
         for (fr_index j = 0; j < width; j += FR_LANES) {
             int n = N % FR_LANES ? (int)fr_min_index(N - column - j, FR_LANES) : FR_LANES;
+            if (PREFETCH_RESULT) k_prepare_tile(a, next, column + j);
             k_finish_channels(a, at, products + t * WIDTH + j, column + j, n);
         }
     }

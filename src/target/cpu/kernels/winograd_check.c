@@ -24,8 +24,9 @@ FR_INLINE const float *k_row_of(const k_args *a, k_area area, fr_index y) {
     return (const float *)a->at[INPUT] + ((area.image * IN_H + y) * IN_W + area.left) * CHANNELS;
 }
 
-/* Raises `peak` to the magnitudes in one row of the area. A NaN is kept. */
-FR_INLINE fr_vec k_raise_peak(const k_args *a, fr_vec peak, k_area area, fr_index y) {
+/* The largest magnitudes in one row of the area. A NaN is kept. */
+FR_INLINE fr_vec k_peaks_of(const k_args *a, k_area area, fr_index y) {
+    fr_vec peak = fr_splat(0);
     const float *x = k_row_of(a, area, y), *gains = a->at[GAINS];
     FR_ALONG(i, n, (area.right - area.left) * CHANNELS,
              peak = fr_max(peak, fr_abs(fr_load_some(x + i, n) * fr_load_some(gains + i, n))));
@@ -35,7 +36,7 @@ FR_INLINE fr_vec k_raise_peak(const k_args *a, fr_vec peak, k_area area, fr_inde
 /* Nearly always, the first row settles it. */
 FR_INLINE int k_reaches(const k_args *a, k_area area, float level) {
     for (fr_index y = area.top; y < area.bottom; y++)
-        if (fr_lane_max(k_raise_peak(a, fr_splat(0), area, y)) >= level) return 1;
+        if (fr_any(k_peaks_of(a, area, y) >= level)) return 1;
     return level == 0;
 }
 
@@ -44,7 +45,7 @@ static int k_is_uneven(const k_args *a, fr_index image, fr_index row, fr_index c
     k_area tile = k_area_at(a, image, row, column, (POINTS_H - 1) * STRIDE_H + PHASES_H,
                             (POINTS_W - 1) * STRIDE_W + PHASES_W);
     fr_vec peaks = fr_splat(0);
-    for (fr_index y = tile.top; y < tile.bottom; y++) peaks = k_raise_peak(a, peaks, tile, y);
+    for (fr_index y = tile.top; y < tile.bottom; y++) peaks = fr_max(peaks, k_peaks_of(a, tile, y));
     const float peak = fr_lane_max(peaks);
     if (!(peak < MAX_PEAK)) return 1;
     for (fr_index h = row; h < fr_min_index(row + TILE_H, OUT_H); h++)
