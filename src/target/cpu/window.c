@@ -31,6 +31,15 @@ static int pixels_for(const fr_lowering *l, fr_dim width, int64_t stride) {
     return best;
 }
 
+/* The rows of the result in a task. At a stride they share too little to pay for the many streams
+ * from memory. */
+static int band_for(const fr_lowering *l, fr_val y, fr_ints taps, const fr_window *window) {
+    if (taps.count != 2 || window->dilations.at[0] > 1 || window->strides.at[0] > 1 ||
+        taps.at[0] == 1)
+        return 1;
+    return fr_size_knob(l, "band", 7, FR_INTS(1, 4, 14), fr_dim_range(fr_extent(y, 1)).high);
+}
+
 static void add_knobs(const fr_lowering *l, fr_kernel *k, fr_val x, fr_dim width, fr_ints taps,
                       const fr_window *window) {
     enum { MAX_UNROLLED_TAPS = 25 };
@@ -40,7 +49,7 @@ static void add_knobs(const fr_lowering *l, fr_kernel *k, fr_val x, fr_dim width
                                fr_dim_range(width).high));
     fr_kernel_int(k, "PREFETCH",
                   fr_bool_knob(l, "prefetch",
-                               fr_guess_product(x, 0, fr_rank(x)) > l->target->cache_bytes / 8));
+                               fr_guess_product(x, 0, fr_rank(x)) > l->target->cache_bytes / 4));
     bool small = taps.count == 2 && taps.at[0] * taps.at[1] <= MAX_UNROLLED_TAPS;
     int rows = small ? (int)taps.at[0] : 1;
     bool unroll = l->target->defaults.unroll_depthwise_3 && k->operands.count > 1 && rows == 3 &&
@@ -59,6 +68,8 @@ static fr_val end_window_kernel(const fr_lowering *l, fr_kernel *k, fr_val x, fr
         k->attrs.flops =
             fr_dim_mul(k->attrs.flops, fr_dim_muli(fr_extent(k->operands.at[1], -2), 2));
     for (int i = 0; i < taps.count; i++) k->attrs.flops = fr_dim_muli(k->attrs.flops, taps.at[i]);
+    fr_kernel_int(k, "BAND", band_for(l, y, taps, window));
+    fr_kernel_int(k, "SKIPS_PADDING", taps.count == 2 && fr_dim_guess(window->before.at[0]) > 1);
     add_knobs(l, k, x, fr_extent(y, -2), taps, window);
     fr_kernel_stream(k, y->type, fr_extent(y, -1));
     return fr_kernel_end(k);
@@ -100,7 +111,9 @@ static void depthwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     fr_val x = fr_repeat_each(b, n->in[0], fr_rank(n->in[0]) - 1, multiplier);
     fr_kernel k = fr_kernel_begin(b, "depthwise", &fr_template_window);
     fr_kernel_operand(&k, "INPUT", x);
-    fr_kernel_operand(&k, "WEIGHTS", n->in[1]);
+    fr_kernel_operand(
+        &k, "WEIGHTS",
+        fr_pack_panels(b, fr_merge_axes(b, n->in[1], 0, fr_rank(n->in[1]) - 1), l->target->lanes));
     fr_kernel_int(&k, "GROUP_INPUTS", group_inputs);
     fr_kernel_float(&k, "FILL", 0);
     fr_kernel_macro(&k, "STEP", "(total, x, weight)", "fr_fma(x, weight, total)");
