@@ -77,7 +77,7 @@ static fr_number combine_next(const fr_tensor *x, fr_walk *walk, int64_t count, 
     for (int64_t done = 0; done < count; done += FR_BATCH) {
         int64_t size = fr_min_int(FR_BATCH, count - done);
         fr_read_numbers(x, walk, size, batch);
-        for (int64_t k = 0; k < size; k++) total = fr_combine(kind, domain, total, batch[k]);
+        total = fr_combine_all(kind, domain, total, size, batch);
     }
     return total;
 }

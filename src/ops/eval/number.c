@@ -93,6 +93,12 @@ fr_number fr_combine(fr_reduction kind, fr_domain domain, fr_number x, fr_number
     }
 }
 
+fr_number fr_combine_all(fr_reduction kind, fr_domain domain, fr_number total, int64_t count,
+                         const fr_number *numbers) {
+    for (int64_t k = 0; k < count; k++) total = fr_combine(kind, domain, total, numbers[k]);
+    return total;
+}
+
 fr_number fr_identity_number(fr_reduction kind, fr_dtype dtype) {
     fr_domain domain = fr_domain_of(dtype);
     if (kind == FR_SUM) return (fr_number){.u = 0};

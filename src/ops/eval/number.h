@@ -29,6 +29,8 @@ void fr_store_numbers(fr_tensor *t, int64_t offset, int64_t count, const fr_numb
 
 /* Combines two numbers as a reduction does. Not for argmax or argmin. */
 fr_number fr_combine(fr_reduction kind, fr_domain domain, fr_number x, fr_number y);
+fr_number fr_combine_all(fr_reduction kind, fr_domain domain, fr_number total, int64_t count,
+                         const fr_number *numbers); /* one after the other */
 fr_number fr_identity_number(fr_reduction kind, fr_dtype dtype);
 
 /* Resolves an index as fr_wrap_index does. */

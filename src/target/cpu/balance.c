@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/integer.h"
 #include "ops/compose.h"
 #include "ops/eval/evaluate.h"
 #include "strategy/filters.h"
@@ -47,18 +48,27 @@ static bool scale_columns(survey *s) {
     return moderate;
 }
 
+/* In several sums, so that no addition waits for the one before. */
+static double row_squares(const survey *s, int64_t k) {
+    enum { SUMS = 16 };
+    const loose_float *row = s->w + k * s->columns;
+    double sums[SUMS] = {0}, total = 0;
+    for (int64_t first = 0; first < s->columns; first += SUMS)
+        for (int64_t i = 0; i < fr_min_int(SUMS, s->columns - first); i++) {
+            const double weight = (double)row[first + i] * s->column_gains[first + i];
+            sums[i] += weight * weight;
+        }
+    for (int i = 0; i < SUMS; i++) total += sums[i];
+    return total;
+}
+
 /* The greatest scale is 1, so that no element of the other operand overflows. Every other pair has
  * a negative scale, so that operands of one sign give sums of pairs that cancel, and do not grow.
  */
 static bool scale_rows(survey *s) {
     float greatest = 0;
     for (int64_t k = 0; k < s->rows; k++) {
-        const loose_float *row = s->w + k * s->columns;
-        double squares = 0;
-        for (int64_t j = 0; j < s->columns; j++) {
-            const double weight = (double)row[j] * s->column_gains[j];
-            squares += weight * weight;
-        }
+        const double squares = row_squares(s, k);
         s->term_scales[k] = scale_of(squares / (double)s->columns);
         s->live_rows += squares > 0;
         greatest = fmaxf(greatest, s->term_scales[k]);
@@ -79,21 +89,24 @@ static float balanced_weight(const survey *s, int64_t k, int64_t j) {
 /* A large input leaves its rounding error even where its weight is small or 0. Of normally
  * distributed weights, under 1% are this small, and training leaves hardly any at 0. */
 static bool is_dense(const survey *s) {
-    int *small = FR_NEW(s->arena, int, s->columns);
-    int64_t all_small = 0, zeros = 0, live = 0;
-    for (int64_t k = 0; k < s->rows; k++)
-        for (int64_t j = 0; s->term_scales[k] != 0 && j < s->columns; j++) {
+    int *small = FR_NEW(s->arena, int, s->columns), *zeros = FR_NEW(s->arena, int, s->columns);
+    for (int64_t k = 0; k < s->rows; k++) {
+        if (s->term_scales[k] == 0) continue;
+        for (int64_t j = 0; j < s->columns; j++) {
             const float weight = balanced_weight(s, k, j);
             small[j] += fabsf(weight) < 0x1p-7F;
-            zeros += weight == 0 && s->column_scales[j] != 0;
+            zeros[j] += weight == 0;
         }
+    }
+    int64_t all_small = 0, all_zeros = 0, live = 0;
     for (int64_t j = 0; j < s->columns; j++) {
         if (s->column_scales[j] == 0) continue;
         if (small[j] > s->live_rows / 4) return false;
         all_small += small[j];
+        all_zeros += zeros[j];
         live += s->live_rows;
     }
-    return all_small <= live / 64 && zeros <= live >> 16;
+    return all_small <= live / 64 && all_zeros <= live >> 16;
 }
 
 static void sum_pairs(survey *s) {
