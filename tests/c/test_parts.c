@@ -18,7 +18,9 @@ ARENA_TEST(a_function_needs_only_what_its_code_mentions) {
                                                      "#else\n"
                                                      "static int k_f(void) { return k_HIGH; }\n"
                                                      "#endif\n"
+                                                     "#if WIDTH\n"
                                                      "static int k_g(void) { return HEIGHT; }\n"
+                                                     "#endif\n"
                                                      "/* Not k_g. */\n"
                                                      "static int k_h(int first,\n"
                                                      "               int second) {\n"
@@ -28,7 +30,7 @@ ARENA_TEST(a_function_needs_only_what_its_code_mentions) {
     const bool *needed = fr_needed_for(arena, "k_h", all, prelude);
     fr_text marks = fr_text_in(arena);
     for (int i = 0; i < all.count; i++) fr_put(&marks, needed[i] ? "+" : "-");
-    assert_string_equal(marks.data, "+-++++++++-+");
+    assert_string_equal(marks.data, "+-++++++++---+");
 }
 
 /* In each graph, two kernels differ in their sizes and tiles' rows, and two in their epilogues. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "base/text.h"
 
 static const char word_characters[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
@@ -10,8 +11,9 @@ static const char word_characters[] =
 typedef struct scanner {
     fr_arena *arena;
     const char *at;
-    int depth;   /* of brackets */
-    fr_map seen; /* the `k_` names so far, outside macros */
+    int depth;         /* of brackets */
+    fr_map seen;       /* the `k_` names so far, outside macros */
+    fr_strings groups; /* a name for each #if that is open */
 } scanner;
 
 static const char *after_comment(const char *at) {
@@ -64,6 +66,17 @@ static void scan_code(scanner *s, fr_definition *d) {
     s->at += *s->at == '\n';
 }
 
+/* The directives from an #if to its #endif define a made-up name, which all between them use. */
+static void join_group(scanner *s, fr_definition *d) {
+    bool opens = strncmp(d->code, "#if", 3) == 0, closes = strncmp(d->code, "#endif", 6) == 0;
+    if (s->groups.count > 0) FR_PUSH(s->arena, d->words, s->groups.at[s->groups.count - 1]);
+    if (opens) FR_PUSH(s->arena, s->groups, fr_format(s->arena, "#%p", (const void *)d->code));
+    if (s->groups.count == 0) return;
+    if (opens || closes || strncmp(d->code, "#el", 3) == 0)
+        FR_PUSH(s->arena, d->names, s->groups.at[s->groups.count - 1]);
+    s->groups.count -= closes;
+}
+
 static fr_definition scan_definition(scanner *s) {
     const char *start = s->at;
     for (const char *before = NULL; s->at != before;) {
@@ -72,7 +85,7 @@ static fr_definition scan_definition(scanner *s) {
     }
     fr_definition d = {.code = s->at};
     scan_code(s, &d);
-    d.is_conditional = *d.code == '#' && d.names.count == 0;
+    join_group(s, &d);
     d.text = fr_copy_string(s->arena, start, (size_t)(s->at - start));
     d.code = d.text + (d.code - start);
     return d;
@@ -91,7 +104,7 @@ static bool is_wanted(const fr_map *words, const fr_definition *d) {
     FR_EACH (name, d->names)
         for (const char *end = *name; end; end = strchr(end + 1, '_'))
             if (fr_map_find(words, end)) return true;
-    return d->is_conditional;
+    return false;
 }
 
 /* Goes backwards, since most of what a definition needs comes before it. */

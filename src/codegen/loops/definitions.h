@@ -13,7 +13,6 @@ typedef struct fr_definition {
     const char *text;        /* whole lines, from the comments before it */
     const char *code;        /* where those comments end */
     fr_strings names, words; /* the identifiers that it defines, and all that it has */
-    bool is_conditional;     /* #if and its kin, without which the others would mean less */
 } fr_definition;
 
 typedef FR_LIST(fr_definition) fr_definitions;

@@ -12,8 +12,14 @@
 #pragma GCC optimize("no-schedule-insns2,no-store-merging,no-optimize-strlen,no-tree-slp-vectorize")
 #endif
 
+#ifdef __OPTIMIZE__
 #define FR_INLINE static inline __attribute__((always_inline))
 #define FR_SHARED static __attribute__((noinline, unused)) /* one copy serves a whole unit */
+#else /* a long host program is built so: inlining would only cost time, as would unused functions \
+       */
+#define FR_INLINE static inline __attribute__((unused))
+#define FR_SHARED FR_INLINE
+#endif
 #define FR_PART FR_SHARED /* kernels share it: see codegen/loops/parts.h */
 #define FR_GENERAL_PART FR_PART
 #define FR_EXPORT __attribute__((visibility("default")))

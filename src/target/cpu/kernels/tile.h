@@ -112,7 +112,7 @@ FR_INLINE void fr_tile_rows(const float **x, int rows, int valid, const float *f
             tile(1, __VA_ARGS__);                                                                  \
         else if ((valid) <= ((full) + 2) / 3)                                                      \
             tile(((full) + 2) / 3, __VA_ARGS__);                                                   \
-        else if ((valid) <= (2 * (full) + 2) / 3)                                                  \
+        else if ((valid) <= (2 * (full) + 2) / 3 && (full) > 5)                                    \
             tile((2 * (full) + 2) / 3, __VA_ARGS__);                                               \
         else                                                                                       \
             tile((full)-1, __VA_ARGS__);                                                           \
