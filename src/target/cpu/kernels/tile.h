@@ -89,7 +89,8 @@ FR_INLINE fr_vec fr_add_scaled(fr_vec sum, fr_vec row, float factor) {
                 factor_type factor = *(const factor_type *)(x[r] + k * x_step);                    \
                 FR_UNROLLED (v, vectors) sum[r][v] = add_scaled(sum[r][v], row[v], factor);        \
             }                                                                                      \
-            FR_UNROLLED (i, ahead ? lines : 0)                                                     \
+            if (!ahead) continue;                                                                  \
+            FR_UNROLLED (i, lines)                                                                 \
                 __builtin_prefetch((const void *)(next.address + k * next.step + 64 * i), 0, 2);   \
         }                                                                                          \
     }
