@@ -25,8 +25,8 @@ ARENA_TEST(sizes_around_tiles_passes_and_blocks) {
 ARENA_TEST(windows_as_rows) {
     for (int i = 0; i < FR_COUNT(methods); i++)
         assert_right_on(arena, "native",
-                        "graph(%x: f32[n, h, w, 20]) {\n"
-                        "  %y = conv %x, f32[3, 2, 20, 33](random 1) strides=[2, 1] "
+                        "graph(%x: f32[n, h, w, 16]) {\n"
+                        "  %y = conv %x, f32[3, 2, 16, 33](random 1) strides=[2, 1] "
                         "dilations=[1, 2] before=[1, 3] after=[2, 1] groups=1\n"
                         "  return %y\n"
                         "}",

@@ -75,7 +75,7 @@ static bool scale_rows(survey *s) {
     }
     bool moderate = greatest > 0;
     for (int64_t k = 0; moderate && k < s->rows; k++) {
-        s->term_scales[k] /= k % 8 == 0 ? -greatest : greatest;
+        s->term_scales[k] /= k % 6 == 0 ? -greatest : greatest;
         s->term_gains[k] = gain_of(s->term_scales[k]);
         moderate = is_moderate(s->term_scales[k]);
     }
@@ -111,7 +111,7 @@ static bool is_dense(const survey *s) {
 
 static void sum_pairs(survey *s) {
     double *sums = FR_NEW(s->arena, double, s->columns);
-    for (int64_t k = 0; k + 1 < s->rows; k += 4)
+    for (int64_t k = 0; k + 1 < s->rows; k += 3)
         for (int64_t j = 0; j < s->columns; j++)
             sums[j] += (double)balanced_weight(s, k, j) * balanced_weight(s, k + 1, j);
     for (int64_t j = 0; j < s->columns; j++) s->pair_sums[j] = (float)sums[j];

@@ -11,7 +11,7 @@
  * scale 0. */
 typedef struct fr_balanced {
     fr_val weights, term_scales, column_scales;
-    fr_val pair_sums; /* for each column, the sum over k of weights[4k] * weights[4k + 1] */
+    fr_val pair_sums; /* for each column, the sum over k of weights[3k] * weights[3k + 1] */
 } fr_balanced;
 
 /* Balances a constant float32 matrix. Returns false if it does not look learnt: if it has many

@@ -29,10 +29,11 @@ typedef struct method {
 /* Rows that are an odd number of cache lines apart do not crowd into a few sets of the cache. */
 static int64_t odd_lines(int64_t floats) { return (fr_ceil_div_int(floats, 16) | 1) * 16; }
 
-/* Divides the terms evenly into passes, each a multiple of `unit`. */
-static void plan_passes(const fr_lowering *l, plan *p, int64_t unit) {
-    int64_t passes = fr_ceil_div_int(
-        p->depth, fr_pass_depth(l, (fr_tiling){.width = (int)p->band}, p->size.depth));
+/* Divides the terms evenly into passes over some `bytes` of weights, each a multiple of `unit`. */
+static void plan_passes(const fr_lowering *l, plan *p, int64_t bytes, int64_t unit) {
+    int64_t passes =
+        fr_ceil_div_int(p->depth, fr_pass_depth_within(l, (fr_tiling){.width = (int)p->band},
+                                                       p->size.depth, bytes));
     p->pass_terms = fr_round_up_int(fr_ceil_div_int(p->depth, passes), unit);
 }
 
@@ -45,20 +46,20 @@ static double plain_cycles(const fr_lowering *l, const plan *p, int64_t rows) {
 
 /* ---- Winograd's inner product. */
 
-/* Four terms take three multiply-adds for each sum, unless their latency or the loads bind
+/* Three terms take two multiply-adds for each sum, unless their latency or the loads bind
  * them. The rest is the cost of issuing so many instructions. */
-static double quad_cycles(int64_t rows, int vectors) {
-    double loads = 4.0 * (double)(rows + vectors);
-    return rows == 0 ? 0
-                     : fmax(fmax(1.5 * (double)rows * vectors, loads / 2), 12) + 0.06 * loads +
-                           0.25 * vectors;
+static double triple_cycles(int64_t rows, int vectors) {
+    double loads = 3.0 * (double)(rows + vectors);
+    return rows == 0
+               ? 0
+               : fmax(fmax((double)rows * vectors, loads / 2), 8) + 0.12 * loads + 0.25 * vectors;
 }
 
 static double paired_cycles(fr_tiling tiling, int64_t rows, int64_t columns) {
     int64_t whole = rows / tiling.rows;
-    double panel = (double)whole * quad_cycles(tiling.rows, tiling.vectors) +
-                   quad_cycles(rows % tiling.rows, tiling.vectors);
-    return panel * (double)fr_ceil_div_int(columns, tiling.width) / 4;
+    double panel = (double)whole * triple_cycles(tiling.rows, tiling.vectors) +
+                   triple_cycles(rows % tiling.rows, tiling.vectors);
+    return panel * (double)fr_ceil_div_int(columns, tiling.width) / 3;
 }
 
 /* Beside the sums, registers hold two rows of the weights, two factors and their two sums. */
@@ -78,19 +79,20 @@ static fr_tiling paired_tiling(const fr_lowering *l, int64_t rows, int64_t colum
 
 static bool plan_paired(const fr_lowering *l, plan *p) {
     enum { PACKING_IN_COLUMNS = 10, FINISHING_IN_TERMS = 12, ROW_IN_CYCLES = 20 };
+    enum { FIRST_CACHE = 32 << 10 };
     int64_t rows = fr_guess_rows(p->size.rows);
     p->tiling = paired_tiling(l, rows, p->columns);
     p->group_rows = p->tiling.rows;
     p->band = p->tiling.width;
-    p->terms = fr_round_up_int(p->depth, 4);
-    plan_passes(l, p, 4);
+    p->terms = fr_round_up_int(p->depth, 3);
+    plan_passes(l, p, FIRST_CACHE, 3); /* the second cannot deliver weights this fast */
     p->left_row = odd_lines(fr_round_up_int(p->terms, l->target->lanes) + l->target->lanes);
     double cycles = paired_cycles(p->tiling, rows, p->columns) *
                         (double)(p->terms + FINISHING_IN_TERMS) *
                         (1 + PACKING_IN_COLUMNS / (double)p->columns) +
                     (double)rows * ROW_IN_CYCLES;
     p->share = cycles / (plain_cycles(l, p, rows) * (double)p->depth);
-    /* Where adders and multipliers share their ports, five operations take the place of four. */
+    /* Where adders and multipliers share their ports, four operations take the place of three. */
     if (!l->target->has_spare_adders) p->share *= 2;
     return true;
 }
@@ -102,7 +104,7 @@ static fr_val pad_columns(fr_builder *b, fr_val v, const plan *p) {
 
 static void add_paired(const fr_lowering *l, fr_kernel *k, const plan *p, const fr_balanced *w) {
     fr_kernel_operand(k, "COLUMN_EXCESS", pad_columns(k->b, w->pair_sums, p));
-    fr_add_prefetches(k, 4 * (int64_t)p->tiling.width, fr_dim_range(p->size.rows).low,
+    fr_add_prefetches(k, 3 * (int64_t)p->tiling.width, fr_dim_range(p->size.rows).low,
                       p->tiling.rows);
     fr_kernel_int(k, "WORK_FLOATS",
                   (p->terms > p->pass_terms ? p->block_rows : p->tiling.rows) * p->tiling.width);
@@ -126,7 +128,7 @@ static bool plan_strassen(const fr_lowering *l, plan *p) {
     p->tiling = fr_choose_tiling(l, FR_F32, pairs, fr_ceil_div_int(p->columns, 2), false);
     p->group_rows = 2 * (int64_t)p->tiling.rows;
     p->band = 2 * (int64_t)p->tiling.width;
-    plan_passes(l, p, 2 * (int64_t)l->target->lanes);
+    plan_passes(l, p, l->target->cache_bytes / 4, 2 * (int64_t)l->target->lanes);
     p->terms = fr_round_up_int(p->depth, p->pass_terms);
     p->left_row = odd_lines(2 * p->terms + l->target->lanes);
     int64_t half_columns = fr_round_up_int(p->columns, p->band) / 2;
@@ -161,10 +163,10 @@ static const fr_strategy *plain_strategy(const fr_node *n) {
     return n->op == &fr_op_conv ? &fr_cpu_direct : &fr_cpu_matmul;
 }
 
-/* A window is packed a tap at a time, and a pair of terms must not straddle two. */
-static bool has_long_taps(const fr_lowering *l, fr_val w) {
+/* A window is packed a tap at a time, in whole vectors. */
+static bool has_whole_taps(const fr_lowering *l, const plan *p, fr_val w) {
     int64_t channels = fr_dim_value(fr_extent(w, -2));
-    return channels >= l->target->lanes && channels % 4 == 0;
+    return channels == p->depth || channels % l->target->lanes == 0;
 }
 
 static bool make_plan(const fr_lowering *l, const fr_node *n, const method *m, plan *p) {
@@ -179,7 +181,7 @@ static bool make_plan(const fr_lowering *l, const fr_node *n, const method *m, p
     p->depth = fr_dim_value(p->size.depth);
     p->columns = fr_dim_value(p->size.columns);
     return fr_dim_is(p->size.batches, 1) && p->depth >= MIN_SIZE && p->columns >= MIN_SIZE &&
-           (!is_conv || has_long_taps(l, w)) && m->make_plan(l, p);
+           (!is_conv || has_whole_taps(l, p, w)) && m->make_plan(l, p);
 }
 
 /* Rows that lie across memory are packed an element at a time. */

@@ -88,6 +88,9 @@ double fr_overlapped_cycles(const fr_lowering *l, double arithmetic, double byte
  * of a panel in the cache. */
 int64_t fr_pass_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth);
 
+/* The same, with `bytes` of the panel by default. */
+int64_t fr_pass_depth_within(const fr_lowering *l, fr_tiling tiling, fr_dim depth, int64_t bytes);
+
 /* The depth of a pass of a matrix product. A constant depth is divided evenly, so that the last
  * pass is not very short. */
 int64_t fr_segment_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth);

@@ -98,11 +98,15 @@ double fr_overlapped_cycles(const fr_lowering *l, double arithmetic, double byte
 }
 
 int64_t fr_pass_depth(const fr_lowering *l, fr_tiling tiling, fr_dim depth) {
+    return fr_pass_depth_within(l, tiling, depth, l->target->cache_bytes / 4);
+}
+
+int64_t fr_pass_depth_within(const fr_lowering *l, fr_tiling tiling, fr_dim depth, int64_t bytes) {
     enum { KIB = 1024, CAP = 1 << 20 };
     int64_t term_bytes = tiling.width * (int64_t)sizeof(float);
     int64_t panel_bytes = fr_min_int(fr_dim_range(depth).high, CAP) * term_bytes;
-    int64_t kib = fr_size_knob(l, "pass_kib", l->target->cache_bytes / 4 / KIB,
-                               FR_INTS(8, 16, 32, 64, 128, 256), fr_ceil_div_int(panel_bytes, KIB));
+    int64_t kib = fr_size_knob(l, "pass_kib", bytes / KIB, FR_INTS(8, 16, 32, 64, 128, 256),
+                               fr_ceil_div_int(panel_bytes, KIB));
     return kib * KIB / term_bytes;
 }
 

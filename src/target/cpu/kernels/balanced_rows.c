@@ -39,32 +39,38 @@ FR_INLINE float k_gain_of(float scale) {
 
 typedef struct {
     float scale;
-    float pair_sum; /* of x[4k] x[4k + 1], before the scaling */
+    float pair_sum; /* of x[3k] x[3k + 1], before the scaling */
 } k_row_facts;
 
-/* Copies a row of X, times TERM_SCALES, and pads it with zeros to whole vectors of TERMS. Each sum
- * takes turns between two vectors, so that a step does not wait for the one before. */
-FR_PART k_row_facts k_copy_row(const k_args *a, float *to, fr_index row) {
-    fr_vec squares[2] = {{0}}, pairs[2] = {{0}};
+/* Copies a row of X, times TERM_SCALES, and pads it with zeros to whole vectors of TERMS. All
+ * segments but the last are whole vectors. */
+FR_PART k_row_facts k_copy_row(const k_args *shared, float *to, fr_index row) {
+    static const float seconds[18] = {0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0};
+    FR_LOCAL_ARGS(k_args, a, shared);
+    const fr_ivec lanes = fr_lane_numbers();
+    fr_vec squares = {0}, pairs = {0}, before = {0};
+    uint32_t phase = 0; /* of a vector's first term, within its three */
     k_rows found;
     k_find_rows(a, &found, 0, row, 1, 1);
     for (fr_index k = K / FR_LANES * FR_LANES; k < TERMS; k += FR_LANES)
         fr_store(to + k, fr_splat(0));
-    for (fr_index s = 0; s < SEGMENTS; s++) {
+    for (fr_index s = 0; s * DEPTH < K; s++) {
         const float *x, *factors = (const float *)a->at[TERM_SCALES] + s * DEPTH;
         k_segment_rows(a, &x, &found, s, 1, 1);
         FR_ALONG(k, n, DEPTH, {
             const fr_vec given = fr_load_every(x + k * X_DEPTH_STEP, X_DEPTH_STEP, n);
             const fr_vec term = fr_first(given * fr_load_some(factors + k, n), n, 0);
-            const fr_vec square = fr_fma(term, term, squares[0]);
-            const fr_vec pair = fr_fma(term, FR_SWAP(term, 1), pairs[0]);
+            const fr_vec turned = fr_permute(term, lanes - 1);
             fr_store_some(to + s * DEPTH + k, term, n);
-            squares[0] = squares[1], squares[1] = square;
-            pairs[0] = pairs[1], pairs[1] = pair;
+            squares = fr_fma(term, term, squares);
+            pairs = fr_fma(term * fr_load(seconds + phase), fr_blend(lanes == 0, before, turned),
+                           pairs);
+            before = turned;
+            phase += FR_LANES % 3;
+            phase -= phase < 3 ? 0 : 3;
         });
     }
-    const fr_vec leading = fr_blend(fr_lane_numbers() % 4 == 0, pairs[0] + pairs[1], fr_splat(0));
-    return (k_row_facts){k_scale_of(a, squares[0] + squares[1], to), fr_lane_sum(leading)};
+    return (k_row_facts){k_scale_of(a, squares, to), fr_lane_sum(pairs)};
 }
 
 /* One row of a panel's result, from a copied row that could not be balanced. */

@@ -4,9 +4,9 @@
  *   x0 y0 + x1 y1 = (x0 + y1) (x1 + y0) - x0 x1 - y0 y1
  *
  * The sum of the x0 x1 belongs to a row, and is found while it is packed. That of the y0 y1 belongs
- * to a column, and is in COLUMN_EXCESS. Of every four terms, the first two are paired, so they take
- * three multiply-adds. Pairing more would add instructions faster than it saves time. No row is
- * mixed with another.
+ * to a column, and is in COLUMN_EXCESS. Of every three terms, the first two are paired, so they
+ * take two multiply-adds and two additions, which keeps both kinds of unit busy. No row is mixed
+ * with another.
  *
  * It follows balanced_rows.c, and defines what packed_product.c needs. A pass has PASS_TERMS,
  * and the working space holds the sums of tiles. */
@@ -62,26 +62,21 @@ FR_INLINE void k_add_terms(fr_tile sum, int rows, k_pass *p) {
     uintptr_t next = p->ahead.address;
     const fr_index step = p->ahead.step;
 #pragma GCC unroll 1
-    for (const float *end = y + p->terms * WIDTH; y < end; y += 4 * WIDTH) {
+    for (fr_index k = 0, terms = p->terms; k < terms; k += 3, y += 3 * WIDTH) {
+        __asm__("" : "+r"(k)); /* opaque, or gcc would keep an offset for each term of each row */
         fr_vec y0[VECTORS], y1[VECTORS];
         k_load_row(y0, y);
         k_load_row(y1, y + WIDTH);
         FR_UNROLLED (r, rows) {
-            const fr_vec x0 = fr_splat(x[r][0]), x1 = fr_splat(x[r][1]);
+            const fr_vec x0 = fr_splat(x[r][k]), x1 = fr_splat(x[r][k + 1]);
             FR_UNROLLED (v, VECTORS) sum[r][v] = k_add_product(sum[r][v], x0 + y1[v], x1 + y0[v]);
         }
-        FR_UNROLLED (i, 2) {
-            k_load_row(y0, y + (2 + i) * WIDTH);
-            FR_UNROLLED (r, rows)
-                FR_UNROLLED (v, VECTORS)
-                    sum[r][v] = k_add_product(sum[r][v], y0[v], fr_splat(x[r][2 + i]));
-        }
+        k_load_row(y0, y + 2 * WIDTH);
+        FR_UNROLLED (r, rows)
+            FR_UNROLLED (v, VECTORS)
+                sum[r][v] = k_add_product(sum[r][v], y0[v], fr_splat(x[r][k + 2]));
         FR_UNROLLED (i, PREFETCHES) __builtin_prefetch((const void *)(next + 64 * i), 0, 2);
         next += step;
-        FR_UNROLLED (r, rows) { /* opaque, or gcc would keep an offset for each term of each row */
-            x[r] += 4;
-            __asm__("" : "+r"(x[r]));
-        }
     }
     p->ahead.address = next;
 }
@@ -129,7 +124,7 @@ FR_PART void k_multiply(const k_args *shared, const float *left, fr_index first,
             shared, NULL, PANEL(panel) + k * WIDTH, LEFT_ROW, fr_min_index(TERMS - k, PASS_TERMS),
             k == 0};
         p.ahead =
-            fr_look_ahead(p.y + p.terms * WIDTH, 4 * WIDTH, fr_ceil_div(count, ROWS), PREFETCHES);
+            fr_look_ahead(p.y + p.terms * WIDTH, 3 * WIDTH, fr_ceil_div(count, ROWS), PREFETCHES);
 #pragma GCC unroll 1
         for (fr_index r = 0; r < count; r += ROWS) {
             const int valid = LAST_ROWS != 0 && r + ROWS > count ? (int)LAST_ROWS : ROWS;
