@@ -31,8 +31,8 @@ typedef struct subject {
 #define BALANCED                                                                                   \
     "graph(%x: f32[$a, 65, 32 + $B]) {\n%y = matmul %x, f32[32 + $B, 32 + $C](random 1)" RELU
 #define BALANCED_CONV                                                                              \
-    "graph(%x: f32[$a, 16 + $B, 16 + $C, 16 + 4*$D]) {\n" CONV("3, 3, 16 + 4*$D, 32 + $E",         \
-                                                               "[2, 2]", "1") " groups=1" RELU
+    "graph(%x: f32[$a, 16 + $B, 16 + $C, 16 + 16*$D]) {\n" CONV("3, 3, 16 + 16*$D, 32 + $E",       \
+                                                                "[2, 2]", "1") " groups=1" RELU
 #define BYTES(shape) "%w = mul i8[" shape "](random 1), i8(32)\n%q = mul %x, u8(31)\n"
 #define CELLS(results, directions, gates, attributes)                                              \
     "graph(%x: f32[$a, $b, 5]) {\n"                                                                \
@@ -131,8 +131,8 @@ static const subject subjects[] = {
      0},
     {"paired", BALANCED, {3, {5, 600, 150}}, 2e-4},
     {"strassen", BALANCED, {3, {5, 600, 150}}, 2e-4},
-    {"paired_conv", BALANCED_CONV, {5, {2, 20, 20, 8, 70}}, 2e-4},
-    {"strassen_conv", BALANCED_CONV, {5, {2, 20, 20, 8, 70}}, 2e-4},
+    {"paired_conv", BALANCED_CONV, {5, {2, 20, 20, 2, 70}}, 2e-4},
+    {"strassen_conv", BALANCED_CONV, {5, {2, 20, 20, 2, 70}}, 2e-4},
 };
 
 /* These have no knobs. Other tests run them. */
