@@ -206,14 +206,19 @@ static bool widens_last_filter(fr_val x, const fr_resize_axis *axes, const fr_re
     return fr_dim_holds(fr_dim_le(fr_extent(x, -1), size)) != FR_YES;
 }
 
+/* An image of any size is usually made smaller on its way to a fixed one. */
+static bool likely_shrinks(fr_dim from, fr_dim to) {
+    fr_truth shrinks = fr_dim_holds(fr_dim_lt(to, from));
+    return shrinks == FR_YES || (shrinks == FR_UNKNOWN && fr_dim_is_const(to));
+}
+
 /* The last axis costs the most, so it is resized when the image is smallest: after the axes that
  * shrink, and before the others. If its filter is `widened`, it comes last. */
 static fr_ints order_of_axes(fr_val x, const fr_resize_axis *axes, bool widened) {
     fr_ints order = {0}, late = {0};
     for (int axis = 0; axis < fr_rank(x); axis++) {
         fr_dim size = axes[axis].size;
-        bool shrinks = size && axis < fr_rank(x) - 1 &&
-                       fr_dim_holds(fr_dim_lt(size, fr_extent(x, axis))) == FR_YES;
+        bool shrinks = size && axis < fr_rank(x) - 1 && likely_shrinks(fr_extent(x, axis), size);
         fr_ints *list = widened || shrinks ? &order : &late;
         list->at[list->count++] = axis;
     }

@@ -12,6 +12,12 @@ static fr_val join(fr_builder *b, fr_val x, fr_val y, int axis) {
     return fr_concat(b, 2, (fr_val[]){x, y}, axis);
 }
 
+/* A reshape that first stores x in its own shape. A transpose then costs one tiled copy; fused, it
+ * would cost each stage's loads their vectors, or each element a division. */
+static fr_val stored_as(fr_builder *b, fr_val x, fr_shape shape) {
+    return fr_reinterpret(b, x, (fr_type){fr_dtype_of(x), shape});
+}
+
 /* ---- The transform: mixed-radix Stockham, on [2, length * rest] with the real parts first. */
 
 typedef struct rotation {
@@ -90,7 +96,7 @@ static fr_val stage(fr_builder *b, fr_val x, fr_dim length, fr_dim radix, bool i
 
     y = fr_reshape(b, y, FR_SHAPE(fr_int(b, 2), radix, inner, rest));
     y = rotate(b, y, angles(b, radix, inner, length, inverse));
-    return fr_reshape(b, fr_move_axis(b, y, 1, 2), x->type.shape);
+    return stored_as(b, fr_move_axis(b, y, 1, 2), x->type.shape);
 }
 
 /* The next radix for a static length: 4 if it divides, or else the least prime factor. One radix-4
@@ -197,14 +203,10 @@ fr_val fr_dft(fr_builder *b, fr_val x, int axis, fr_dim length, bool inverse, bo
     fr_val y = fr_move_axis(b, fr_move_axis(b, real(b, x), axis, 0), last, 0);
     if (inverse && one_sided) y = double_mirrored_bins(b, fit_axis(b, y, 1, half), length);
     y = fit_axis(b, fit_axis(b, y, 1, length), 0, two);
-    /* Joining the parts stores them, and so spares the first stages their transposed loads. */
-    if (fr_dim_is(parts, 2))
-        y = join(b, fr_narrow(b, y, 0, zero, fr_int(b, 1)),
-                 fr_narrow(b, y, 0, fr_int(b, 1), fr_int(b, 1)), 0);
     fr_shape shape = y->type.shape;
     shape.at[0] = two;
     shape.at[1] = length;
-    y = fr_reshape(b, y, FR_SHAPE(two, fr_shape_product(b->algebra, &shape, 1, shape.rank)));
+    y = stored_as(b, y, FR_SHAPE(two, fr_shape_product(b->algebra, &shape, 1, shape.rank)));
     y = fr_reshape(b, transform(b, y, length, inverse), shape);
     if (inverse) y = fr_div(b, y, fr_size_as(b, length, FR_F64));
     if (one_sided)

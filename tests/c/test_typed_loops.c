@@ -128,7 +128,12 @@ ARENA_TEST(reductions_that_turn_or_take_runs) {
         "  %3 = reduce %rgb kind=argmax axes=[1]\n"
         "  %4 = reduce %i kind=max axes=[1]\n"
         "  %5 = reduce %i kind=product axes=[0, 2]\n"
-        "  return %0, %1, %2, %3, %4, %5\n"
+        "  %long = reshape %x shape=[3, 11859]\n"
+        "  %shifted = add %long, f32(0.9999)\n"
+        "  %holes = sqrt %shifted\n"
+        "  %6 = reduce %holes kind=argmin axes=[1]\n"
+        "  %7 = reduce %long kind=argmax axes=[1]\n"
+        "  return %0, %1, %2, %3, %4, %5, %6, %7\n"
         "}",
         NULL, NULL, 1e-5);
 }

@@ -133,7 +133,7 @@ ARENA_TEST(large_reductions_and_positions) {
 ARENA_TEST(narrow_transposes) {
     assert_right_on_cpus(
         arena,
-        "graph(%h: f16[35, 70], %b: u8[67, 18], %rgb: i8[48, 3], %x: f32[37, 4]) {\n"
+        "graph(%h: f16[35, 70], %b: u8[83, 65], %rgb: i8[48, 3], %x: f32[37, 4]) {\n"
         "  %0 = transpose %h perm=[1, 0]\n"
         "  %1 = transpose %b perm=[1, 0]\n"
         "  %2 = transpose %rgb perm=[1, 0]\n"
@@ -141,6 +141,24 @@ ARENA_TEST(narrow_transposes) {
         "  return %0, %1, %2, %3\n"
         "}",
         NULL, NULL, 0);
+}
+
+/* A part of a concat has a neighbour right after each of its rows. */
+ARENA_TEST(transposes_with_a_short_side) {
+    assert_right_on_cpus(arena,
+                         "graph(%b: u8[m, n], %h: i16[m, n], %x: f32[1, m, n], %i: i8[4, n]) {\n"
+                         "  %t = transpose %b perm=[1, 0]\n"
+                         "  %0 = transpose %h perm=[1, 0]\n"
+                         "  %1 = transpose %x perm=[0, 2, 1]\n"
+                         "  %2 = transpose %i perm=[1, 0]\n"
+                         "  %bytes = cast %0 to=u8\n"
+                         "  %3 = concat %t, %bytes axis=1\n"
+                         "  return %0, %1, %2, %3, %t\n"
+                         "}",
+                         NULL,
+                         SIZES(FR_INTS(1, 1), FR_INTS(0, 3), FR_INTS(3, 131), FR_INTS(131, 3),
+                               FR_INTS(4, 15), FR_INTS(16, 17), FR_INTS(69, 7)),
+                         0);
 }
 
 ARENA_TEST(sorts_of_long_rows) {
@@ -155,6 +173,22 @@ ARENA_TEST(sorts_of_long_rows) {
                     "  return %0, %1, %2, %3\n"
                     "}",
                     NULL, NULL, 0);
+}
+
+ARENA_TEST(ranks_in_short_rows) {
+    assert_right_on(arena, testable_targets(arena)[0],
+                    "graph(%x: f32[5, n]) {\n"
+                    "  %holes = log %x\n"
+                    "  %ties = round %x\n"
+                    "  %0 = top_k %holes k=n largest=true\n"
+                    "  %1 = top_k %holes k=3 largest=false\n"
+                    "  %2 = top_k %ties k=n largest=false\n"
+                    "  %3 = top_k %x k=3 largest=true\n"
+                    "  %4 = top_k %holes k=1 largest=true\n"
+                    "  return %0, %1, %2, %3, %4\n"
+                    "}",
+                    NULL, SIZES(FR_INTS(3), FR_INTS(16), FR_INTS(17), FR_INTS(512), FR_INTS(513)),
+                    0);
 }
 
 ARENA_TEST(channels_that_interleave_and_few_terms) {
@@ -212,7 +246,9 @@ int main(void) {
         cmocka_unit_test(products_of_other_types),
         cmocka_unit_test(large_reductions_and_positions),
         cmocka_unit_test(narrow_transposes),
+        cmocka_unit_test(transposes_with_a_short_side),
         cmocka_unit_test(sorts_of_long_rows),
+        cmocka_unit_test(ranks_in_short_rows),
         cmocka_unit_test(channels_that_interleave_and_few_terms),
         cmocka_unit_test(groups_of_one_vector),
         cmocka_unit_test(concats_that_grow_in_place),

@@ -69,6 +69,9 @@ fr_body *fr_row_body(const fr_fusion *f, const fr_group *group, const fr_node *k
  * along an outer loop. Returns the number of that outer loop, or -1. */
 int fr_transposed_loop(const fr_body *body, int min_step);
 
+/* The longest step at which a load picks lanes from whole vectors: FR_MAX_PICKED_STEP. */
+static inline int fr_max_picked_step(int lanes) { return lanes > 8 ? 8 : 4; }
+
 static inline fr_reduction fr_reduction_of(const fr_body *body) {
     return ((const fr_reduce_attrs *)body->reduction->attrs)->kind;
 }

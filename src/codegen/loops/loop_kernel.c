@@ -105,15 +105,21 @@ static void interleave_step(fr_loop_kernel *k) {
     fr_printer *p = &k->p;
     const fr_nest_loop *turns = k->inner - 1;
     int count = (int)fr_dim_value(turns->extent), i = k->inner_number - 1;
+    fr_dtype dtype = k->body->statements.at[k->body->result].dtype;
     fr_dim first = fr_dim_sub(k->body->destination, turns->counter);
     fr_print_line(p, "fr_vec parts[%d];", count);
     fr_print_line(p, "FR_UNROLLED (turn, %d) {", count);
     fr_print_line(p, "const fr_index i%d = turn;", i);
     fr_print_all_statements(p);
-    fr_print_line(p, "parts[i%d] = %s;", i, fr_result_text(p));
+    fr_print_line(p, "parts[i%d] = (fr_vec)%s;", i, fr_result_text(p));
     fr_print_line(p, "}");
-    fr_print_line(p, "fr_store_interleaved((float *)a->at[%d] + (%s), parts, %d, n);",
-                  p->call.destination, fr_index_text(p, first), count);
+    fr_print_line(p, "FR_UNROLLED (v, %d) if (v * FR_LANES < %d * n) {", count, count);
+    fr_print_line(p,
+                  "fr_store_some%s((%s *)a->at[%d] + (%s) + v * FR_LANES, (%s)fr_interleave(parts, "
+                  "%d, v), fr_min_index(%d * n - v * FR_LANES, FR_LANES));",
+                  fr_vector_suffix(dtype), fr_c_type(dtype), p->call.destination,
+                  fr_index_text(p, first), fr_vector_type(dtype), count, count);
+    fr_print_line(p, "}");
 }
 
 static void accumulate_step(fr_loop_kernel *k) {
@@ -197,12 +203,12 @@ static void print_sweep(fr_loop_kernel *k) {
     print_inner_loop(k, finish_step);
 }
 
-/* Prints a plain transpose. A task moves one band, a vector's width of the outer loop. */
+/* Prints a plain transpose. A task moves one band of the outer loop. */
 static void print_transpose(fr_loop_kernel *k) {
     fr_printer *p = &k->p;
     const fr_nest_loop *outer = &k->body->loops.at[k->tiled_loop];
     fr_dim from = k->body->statements.at[0].index, to = k->body->destination;
-    fr_print_line(p, "const fr_index i%d = band * %d, i%d = piece * %d;", k->tiled_loop, k->lanes,
+    fr_print_line(p, "const fr_index i%d = band * %d, i%d = piece * %d;", k->tiled_loop, k->band,
                   k->inner_number, (int)k->piece);
     const char *rows = fr_index_text(p, outer->extent),
                *columns = fr_index_text(p, k->inner->extent);
@@ -210,12 +216,16 @@ static void print_transpose(fr_loop_kernel *k) {
     const char *target_step = fr_index_text(p, fr_dim_slope(to, outer->counter));
     int bits = fr_dtype_bits(k->body->statements.at[0].dtype);
     fr_dtype moved = bits == 32 ? FR_F32 : bits == 16 ? FR_U16 : FR_U8;
-    fr_print_line(p,
-                  "fr_transpose_band%s((%s *)a->at[1] + (%s), %s, (const %s *)a->at[0] + (%s), %s, "
-                  "fr_min_index(%s - i%d, %d), fr_min_index(%s - i%d, %d));",
-                  fr_vector_suffix(moved), fr_c_type(moved), target, target_step, fr_c_type(moved),
-                  source, fr_index_text(p, fr_dim_slope(from, k->inner->counter)), rows,
-                  k->tiled_loop, k->lanes, columns, k->inner_number, (int)k->piece);
+    bool is_narrow = k->band != k->lanes; /* that function cuts off the piece by itself */
+    const char *rest = fr_format(p->arena, "%s - i%d", columns, k->inner_number);
+    fr_print_line(
+        p,
+        "%s%s((%s *)a->at[1] + (%s), %s, (const %s *)a->at[0] + (%s), %s, fr_min_index(%s - i%d, "
+        "%d), %s);",
+        is_narrow ? "fr_narrow_transpose" : "fr_transpose_band", fr_vector_suffix(moved),
+        fr_c_type(moved), target, target_step, fr_c_type(moved), source,
+        fr_index_text(p, fr_dim_slope(from, k->inner->counter)), rows, k->tiled_loop, k->band,
+        is_narrow ? rest : fr_format(p->arena, "fr_min_index(%s, %d)", rest, (int)k->piece));
 }
 
 enum { FEW_TERMS = 4 };

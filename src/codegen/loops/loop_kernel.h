@@ -12,6 +12,7 @@ typedef struct fr_loop_kernel {
     int64_t piece;
     int tiled_loop; /* for a plain transpose, the outer loop that is tiled; or -1 */
     int run_loop;   /* for a sweep, the loop over rows if it takes them in runs; or -1 */
+    int band;       /* how much of that loop a task takes */
     bool copies;    /* the inner loop only moves a run of bytes */
     bool sweeps;    /* a reduction keeps a total for each element of the piece (see print_sweep) */
     const char *slot; /* the subscript of the current element's total; "" unless it sweeps */

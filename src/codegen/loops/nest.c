@@ -163,9 +163,6 @@ static bool has_int32_positions(const fr_body *body) {
            fr_dim_range(fr_inner_loop(body)->extent).high >= MIN_EXTENT;
 }
 
-/* The longest step at which lanes are picked from whole vectors: FR_MAX_PICKED_STEP. */
-static int64_t max_picked_step(int lanes) { return lanes > 8 ? 8 : 4; }
-
 /* Whether to vectorize. It gains nothing on a very short loop, or on a plain copy at a long or
  * unknown stride. Nor is the arithmetic on a model's shapes worth compiling as wide vectors. */
 static bool vectors_pay(const fr_body *body, int lanes) {
@@ -180,7 +177,7 @@ static bool vectors_pay(const fr_body *body, int lanes) {
     if (result->kind != FR_LOAD) return true;
     fr_range step = fr_dim_range(fr_dim_slope(result->index, inner->counter));
     bool picks = step.low == step.high && !is_wide && fr_dim_range(inner->extent).high >= lanes;
-    return step.low >= 0 && step.high <= (picks ? max_picked_step(lanes) : 1);
+    return step.low >= 0 && step.high <= (picks ? fr_max_picked_step(lanes) : 1);
 }
 
 /* Whether some load runs along the loop, and none jumps. */
@@ -221,8 +218,8 @@ static void lengthen_inner_loop(fr_body *body, int lanes) {
     fr_dim step = fr_dim_slope(body->destination, inner.counter);
     int64_t extent = fr_dim_range(inner.extent).high;
     bool can_zip = fr_dim_is_const(inner.extent) && extent > 1 && step && fr_dim_is(step, 1) &&
-                   body->statements.at[body->result].dtype == FR_F32;
-    bool zips_planes = can_zip && extent <= max_picked_step(lanes) &&
+                   !fr_is_wide(body->statements.at[body->result].dtype);
+    bool zips_planes = can_zip && extent <= fr_max_picked_step(lanes) &&
                        fr_dim_guess(last[-1].extent) >= lanes && !runs_along(body, last, 1) &&
                        runs_along(body, last - 1, 1);
     if ((extent >= MIN_VECTOR_EXTENT && !zips_planes) ||

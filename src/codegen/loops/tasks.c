@@ -12,12 +12,16 @@ static bool is_plain_transpose(const fr_loop_kernel *k, int across) {
     const fr_nest_loop *outer = &body->loops.at[across];
     fr_dim step = fr_dim_slope(body->destination, k->inner->counter);
     int bits = fr_dtype_bits(body->statements.at[0].dtype);
-    /* Part of a vector of a narrower type is moved one element at a time. */
-    bool whole =
-        fr_dim_guess(outer->extent) >= k->lanes && fr_dim_guess(k->inner->extent) >= k->lanes;
-    return (bits == 32 || (bits < 32 && whole)) && step && fr_dim_is(step, 1) &&
-           fr_dim_slope(body->destination, outer->counter) &&
-           fr_dim_guess(outer->extent) > k->lanes / 4;
+    bool fills_squares =
+        bits == 32 ? fr_dim_guess(outer->extent) > k->lanes / 4 : bits == 8 || bits == 16;
+    return fills_squares && step && fr_dim_is(step, 1) &&
+           fr_dim_slope(body->destination, outer->counter);
+}
+
+/* Whether it goes to kernels/narrow_transpose.h. */
+static bool is_narrow_transpose(const fr_loop_kernel *k) {
+    enum { FEW_COLUMNS = 4 };
+    return fr_element_bytes(k) < 4 || fr_dim_range(k->inner->extent).low <= FEW_COLUMNS;
 }
 
 /* Vectors of 32-bit lanes move a short run as well as a copy does. */
@@ -57,13 +61,20 @@ static int64_t piece_length(const fr_loop_kernel *k, bool transposes) {
     return transposes || k->body->reduction ? NARROW_PIECE : WIDE_PIECE;
 }
 
+/* At a shorter step, a load's lanes are picked from whole vectors, or share their cache lines. */
+static int shortest_tiled_step(const fr_loop_kernel *k) {
+    if (k->body->statements.count > 1 || k->body->reduction) return k->lanes;
+    return 1 + (fr_element_bytes(k) < 4 ? 4 : fr_max_picked_step(k->lanes));
+}
+
 void fr_plan_tasks(fr_loop_kernel *k) {
-    int fastest = k->body->interleaves ? -1 : fr_transposed_loop(k->body, k->lanes);
+    int fastest = k->body->interleaves ? -1 : fr_transposed_loop(k->body, shortest_tiled_step(k));
     k->copies = is_plain_copy(k);
     k->sweeps = should_sweep(k);
     k->piece = piece_length(k, fastest >= 0);
     k->slot = k->sweeps ? "[slot]" : "";
     k->tiled_loop = is_plain_transpose(k, fastest) ? fastest : -1;
+    k->band = is_narrow_transpose(k) ? NARROW_PIECE : k->lanes;
     /* Interleaved planes are all picked from a piece while it is in the cache. */
     if (fastest < 0 && !k->body->interleaves && fr_dim_guess(k->inner->extent) > k->piece)
         fastest = fr_transposed_loop(k->body, 2);
@@ -75,7 +86,7 @@ void fr_plan_tasks(fr_loop_kernel *k) {
             (fr_digit){"piece", k->sweeps ? NULL : fr_dim_ceil_divi(k->inner->extent, k->piece)});
     if (k->tiled_loop >= 0)
         FR_PUSH(k->p.arena, k->digits,
-                (fr_digit){"band", fr_dim_ceil_divi(k->body->loops.at[fastest].extent, k->lanes)});
+                (fr_digit){"band", fr_dim_ceil_divi(k->body->loops.at[fastest].extent, k->band)});
     else if (fastest >= 0)
         add_loop_digit(k, fastest);
 }

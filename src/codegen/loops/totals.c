@@ -68,11 +68,16 @@ void fr_start_total(fr_loop_kernel *k) {
 
 /* The first NaN wins, or else the first of the best. */
 static void accumulate_position(fr_loop_kernel *k, const char *x) {
+    enum { RARE = 4096 };
     fr_printer *p = &k->p;
     bool is_max = fr_reduction_of(k->body) == FR_ARGMAX;
     bool along = k->body->vectorized && k->inner->reduces;
     const char *s = k->slot, *total = fr_format(p->arena, "total%s", s);
     const char *lesser = is_max ? x : total, *greater = is_max ? total : x;
+    /* Far along a row, a better element is so rare that a branch is faster than the blends. */
+    if (along && fr_dim_range(k->inner->extent).high > RARE)
+        fr_print_line(p, "if (seen < %d || fr_any(~fr_le%s(%s, %s)))", RARE, suffix(k), lesser,
+                      greater);
     if (k->body->vectorized)
         fr_print_line(p, "fr_keep_best%s(&%s, &best%s, %s, fr_le%s(%s, %s), %s + seen%s);",
                       suffix(k), total, s, x, suffix(k), lesser, greater,

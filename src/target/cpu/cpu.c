@@ -8,7 +8,8 @@
 
 extern const char fr_src_abi_h[], fr_src_calls_h[], fr_src_operators_h[], fr_src_scalar_h[],
     fr_src_vector_h[], fr_src_convert_h[], fr_src_functions_h[], fr_src_elementary_h[],
-    fr_src_sums_h[], fr_src_tile_h[], fr_src_wide_h[], fr_src_wide_functions_h[];
+    fr_src_sums_h[], fr_src_tile_h[], fr_src_wide_h[], fr_src_wide_functions_h[],
+    fr_src_narrow_transpose_h[];
 
 static const fr_strategy *const strategies[] = {
 #define FR_STRATEGY(name) &fr_cpu_##name,
@@ -127,7 +128,10 @@ static const char *prelude(fr_arena *arena, const fr_target *t) {
 }
 
 static const fr_prelude_part prelude_parts[] = {
-    {fr_src_wide_h, {"_f64", "_i64"}}, {fr_src_wide_functions_h, {"_f64"}}, {NULL}};
+    {fr_src_wide_h, {"_f64", "_i64"}},
+    {fr_src_wide_functions_h, {"_f64"}},
+    {fr_src_narrow_transpose_h, {"fr_narrow_transpose"}},
+    {NULL}};
 
 /* Kernels cut their scratch space to fit the cache, so they are told of a small one. */
 void fr_save_memory(fr_target *target) {

@@ -21,6 +21,12 @@ static bool lies_by_columns(fr_val y) {
     return is_contiguous_along(y, -2) && !is_contiguous_along(y, -1);
 }
 
+/* Whether packing the matrix would wait for memory. */
+static bool is_large(fr_val y) {
+    enum { LARGE = 1 << 16 };
+    return fr_guess_product(y, fr_rank(y) - 2, fr_rank(y)) >= LARGE;
+}
+
 enum { FEW_ROWS = 4 };
 
 /* Whether kernels/few_rows.c can read y as it lies, and fill its vectors. */
@@ -29,7 +35,8 @@ static bool can_stream(const fr_lowering *l, fr_val x, fr_val y) {
     if (y->constant || fr_dtype_of(y) != FR_F32) return false;
     if (lies_by_columns(y))
         return is_contiguous_along(x, -1) && fr_dim_range(fr_extent(x, -1)).high >= 2 * lanes;
-    return is_contiguous_along(y, -1) && fr_dim_range(fr_extent(y, -1)).high > lanes;
+    return is_contiguous_along(y, -1) &&
+           (fr_dim_range(fr_extent(y, -1)).high > lanes || is_large(y));
 }
 
 static void few_rows_parameters(fr_kernel *k, int64_t rows, bool by_columns) {
@@ -123,12 +130,6 @@ static fr_kernel begin_unpacked(fr_builder *b, const char *name, const fr_templa
     return k;
 }
 
-/* Whether packing the matrix would wait for memory. */
-static bool is_large(fr_val y) {
-    enum { LARGE = 1 << 16 };
-    return fr_guess_product(y, fr_rank(y) - 2, fr_rank(y)) >= LARGE;
-}
-
 /* Packing a matrix that is not constant costs more than so few rows gain from it. */
 static double few_rows_cost(const fr_lowering *l, const fr_node *n) {
     fr_dim rows = fr_matmul_size(n).rows;
@@ -140,7 +141,7 @@ static double few_rows_cost(const fr_lowering *l, const fr_node *n) {
                                                                  : FR_DOES_NOT_APPLY;
 }
 
-/* A view that kernels/few_rows.c can read in place: v's own if `axis` is contiguous in it, or else
+/* A view to read along an axis: v's own if `axis` is contiguous in it, or else
  * that of a dense copy. */
 static fr_located locate_along(fr_val v, int axis) {
     return is_contiguous_along(v, axis) ? fr_locate(v) : fr_locate_within(v, v);
@@ -167,7 +168,7 @@ const fr_strategy fr_cpu_few_rows = {"few_rows", &fr_op_matmul, few_rows_cost, f
 /* x y = (y' x')'. Where y lies by columns and x is much the smaller, that reads y in place, and
  * packs only x. */
 static double swapped_cost(const fr_lowering *l, const fr_node *n) {
-    enum { MAX_ROWS = 64, MIN_RATIO = 8 };
+    enum { MAX_ROWS = 64, MIN_RATIO = 4 };
     fr_product_size size = fr_matmul_size(n);
     fr_val y = n->in[1];
     int64_t rows = fr_dim_range(size.rows).high;
@@ -191,13 +192,13 @@ static void swapped_lower(const fr_lowering *l, fr_builder *b, const fr_node *n,
 const fr_strategy fr_cpu_swapped_matmul = {"swapped_matmul", &fr_op_matmul, swapped_cost,
                                            swapped_lower, .is_unlisted = true};
 
-/* With one column, or with very few columns and terms, the expansion wastes less. */
+/* With one column or term, or with very few of both, the expansion wastes less. */
 static double typed_cost(const fr_lowering *l, const fr_node *n) {
     enum { FEW = 4 };
     fr_val result = n->out[0];
     int64_t min_columns = fr_dim_guess(fr_extent(n->in[0], -1)) > FEW ? 2 : FEW;
     bool applies = fr_dtype_of(result) != FR_F32 && fr_dtype_bits(fr_dtype_of(result)) >= 32 &&
-                   fr_rank(result) < FR_MAX_RANK &&
+                   fr_rank(result) < FR_MAX_RANK && !fr_dim_is(fr_extent(n->in[0], -1), 1) &&
                    fr_dim_range(fr_extent(result, -1)).high >= min_columns;
     return applies ? 0 : FR_DOES_NOT_APPLY;
 }
@@ -211,7 +212,7 @@ static void typed_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, f
     int64_t per_vector = l->target->lanes * 32 / fr_dtype_bits(dtype);
     int64_t columns = fr_min_int(fr_dim_range(fr_extent(y, -1)).high, 2 * per_vector);
     fr_kernel k = begin_unpacked(b, "typed_matmul", &fr_template_typed_product, n, fr_locate(x),
-                                 fr_locate(y));
+                                 y->constant ? locate_along(y, -1) : fr_locate(y));
     fr_kernel_define(&k, "TYPE", fr_c_type(dtype));
     fr_kernel_define(&k, "IS_FLOAT", fr_is_float(dtype) ? "1" : "0");
     fr_kernel_int(&k, "ROWS",

@@ -1,6 +1,7 @@
 /* Scan, scatter, nonzero and top-k, in which an element of the result depends on earlier ones.
  * Their kernels are scalar, and serve any element type. */
 #include "ops/data_movement.h"
+#include "ops/reduce.h"
 #include "ops/view.h"
 #include "target/cpu/strategies.h"
 
@@ -73,6 +74,11 @@ const fr_strategy fr_cpu_nonzero = {"nonzero", &fr_op_nonzero, always_applies, n
 static void top_k_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_top_k_attrs *attrs = n->attrs;
     fr_val x = n->in[0];
+    /* Not so for the least: an argmin takes a NaN, which here is the largest. */
+    if (attrs->largest && fr_dim_is(attrs->k, 1)) {
+        out[0] = fr_reduce(b, FR_ARGMAX, x, FR_AXIS(fr_rank(x) - 1));
+        return;
+    }
     fr_kernel k = begin_kernel(b, n, &fr_template_top_k);
     fr_kernel_size(&k, "ROWS", fr_shape_product(b->algebra, &x->type.shape, 0, fr_rank(x) - 1));
     fr_kernel_size(&k, "LENGTH", fr_extent(x, -1));

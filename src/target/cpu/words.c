@@ -1,7 +1,5 @@
 #include "target/cpu/words.h"
 
-#include <math.h>
-
 #include "ops/addressing.h"
 #include "ops/compose.h"
 
@@ -21,7 +19,7 @@ static fr_val pack_one_word(fr_builder *b, fr_val x, int axis) {
     fr_val word = NULL;
     for (int64_t i = 0; i < fr_dim_value(fr_extent(x, axis)); i++) {
         fr_val term = term_bits(b, fr_narrow(b, x, axis, fr_int(b, i), fr_int(b, 1)));
-        term = fr_mul_scalar(b, term, ldexp(1, (int)i * bits));
+        term = fr_mul_scalar(b, term, 1 << i * bits);
         word = word ? fr_add(b, word, term) : term;
     }
     return word;
@@ -29,8 +27,8 @@ static fr_val pack_one_word(fr_builder *b, fr_val x, int axis) {
 
 /* The same for a whole word's rows of a matrix. As a reduction, it reads x by one route, so that
  * what produces x fuses into it. */
-static fr_val pack_rows(fr_builder *b, fr_val x, int axis) {
-    int bits = fr_dtype_bits(fr_dtype_of(x));
+static fr_val pack_rows(fr_builder *b, fr_val x) {
+    int bits = fr_dtype_bits(fr_dtype_of(x)), axis = fr_rank(x) - 2;
     fr_val places = fr_cast(b, fr_positions(b, fr_extent(x, axis), axis, fr_rank(x)), FR_I32);
     fr_val factors =
         fr_binary(b, &fr_op_shl, fr_scalar_int(b, FR_I32, 1), fr_mul_scalar(b, places, bits));
@@ -47,8 +45,7 @@ static fr_val pack_words(fr_builder *b, fr_val x, int axis) {
     x = FR_PACKING(
         b, fr_pad_axis(b, x, axis, fr_int(b, 0), fr_dim_sub(fr_dim_muli(words, terms), count), 0));
     x = fr_split_axis(b, x, axis, FR_SHAPE(words, fr_int(b, terms)));
-    if (!x->constant && axis + 2 < fr_rank(x))
-        return fr_reshape(b, pack_rows(b, x, axis + 1), type.shape);
+    if (!x->constant && axis + 3 == fr_rank(x)) return fr_reshape(b, pack_rows(b, x), type.shape);
     return fr_reinterpret(b, fr_move_axis(b, x, axis + 1, fr_rank(x) - 1), type);
 }
 

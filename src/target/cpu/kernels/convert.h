@@ -19,23 +19,6 @@ FR_INLINE void fr_store_some_i32(int32_t *p, fr_ivec v, int n) {
     fr_store_some((float *)p, (fr_vec)v, n);
 }
 
-/* The C library's copy is the faster for a long run, on systems where it is tuned. */
-FR_INLINE void fr_copy_run(void *to, const void *from, fr_index bytes) {
-    const fr_index last = bytes - (fr_index)sizeof(fr_vec);
-#if defined(__linux__) || defined(__APPLE__)
-    const int is_long = bytes >= 4096;
-#else
-    const int is_long = 0;
-#endif
-    if (last < 0 || is_long) {
-        __builtin_memmove(to, from, (size_t)bytes);
-        return;
-    }
-    for (fr_index i = 0; i < last; i += sizeof(fr_vec))
-        *(fr_loose_vec *)((char *)to + i) = *(const fr_loose_vec *)((const char *)from + i);
-    *(fr_loose_vec *)((char *)to + last) = *(const fr_loose_vec *)((const char *)from + last);
-}
-
 /* Inline assembly, because gcc converts between vectors of such different widths one lane at a
  * time. */
 #if defined(FR_FMA)
@@ -100,16 +83,34 @@ FR_NARROW_TYPE(u8, uint8_t, "vpmovzxbd", "vpmovdb")
 FR_NARROW_TYPE(i16, int16_t, "vpmovsxwd", "vpmovdw")
 FR_NARROW_TYPE(u16, uint16_t, "vpmovzxwd", "vpmovdw")
 
-/* p[count * l + i] = parts[i][l], for `n` lanes and a constant `count`. */
-FR_INLINE void fr_store_interleaved(float *p, const fr_vec *parts, int count, int n) {
-    FR_UNROLLED (v, count) {
-        const fr_ivec at = fr_lane_numbers() + v * FR_LANES;
-        const int left = count * n - v * FR_LANES;
-        fr_vec mixed = fr_permute(parts[0], at / count);
-        FR_UNROLLED (i, count - 1)
-            mixed = fr_blend(at % count == i + 1, fr_permute(parts[i + 1], at / count), mixed);
-        if (left > 0) fr_store_some(p + v * FR_LANES, mixed, left < FR_LANES ? left : FR_LANES);
+/* The C library's copy is the faster for a long run, on systems where it is tuned. */
+FR_INLINE void fr_copy_run(void *to, const void *from, fr_index bytes) {
+    const fr_index last = bytes - (fr_index)sizeof(fr_vec);
+#if defined(__linux__) || defined(__APPLE__)
+    const int is_long = bytes >= 4096;
+#else
+    const int is_long = 0;
+#endif
+    if (bytes <= FR_LANES) {
+        fr_store_some_u8(to, fr_load_some_u8(from, (int)bytes), (int)bytes);
+        return;
     }
+    if (last < 0 || is_long) {
+        __builtin_memmove(to, from, (size_t)bytes);
+        return;
+    }
+    for (fr_index i = 0; i < last; i += sizeof(fr_vec))
+        *(fr_loose_vec *)((char *)to + i) = *(const fr_loose_vec *)((const char *)from + i);
+    *(fr_loose_vec *)((char *)to + last) = *(const fr_loose_vec *)((const char *)from + last);
+}
+
+/* Vector `v` of the sequence parts[0][0], parts[1][0], ..., parts[0][1], for a constant `count`. */
+FR_INLINE fr_vec fr_interleave(const fr_vec *parts, int count, int v) {
+    const fr_ivec at = fr_lane_numbers() + v * FR_LANES;
+    fr_vec mixed = fr_permute(parts[0], at / count);
+    FR_UNROLLED (i, count - 1)
+        mixed = fr_blend(at % count == i + 1, fr_permute(parts[i + 1], at / count), mixed);
+    return mixed;
 }
 
 /* Strided loads. A step that is known only at run time is usually 1, or 0 for an axis that is

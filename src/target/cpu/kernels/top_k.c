@@ -1,9 +1,12 @@
 /* Writes to POSITIONS the indices of the K best elements in each of the ROWS rows of INPUT, which
  * have LENGTH elements of TYPE. The best are the largest if LARGEST, and otherwise the smallest;
  * NaN counts as the largest. A heap holds the best so far with the worst of them on top, so most
- * elements cost one comparison. But if much of a long row is wanted, it is all sorted by radix. A
- * task is a row. */
+ * elements cost one comparison. But if much of a row is wanted, a long one is all sorted by radix,
+ * and in a short one each element's rank is counted. A task is a row. */
 
+#define IS_FLOAT32 _Generic((TYPE)0, float : 1, default : 0)
+#define MAX_COUNTED 512
+#define COUNTS (IS_FLOAT32 && LENGTH <= MAX_COUNTED && LENGTH * LENGTH <= 64 * K * FR_LANES)
 #define SORTS (K >= 256 && K >= LENGTH / 16)
 
 FR_INLINE int k_above(TYPE x, TYPE y) { return x > y || (x != x && y == y); }
@@ -15,6 +18,10 @@ FR_INLINE int k_better(const TYPE *x, int64_t i, int64_t j) {
 
 /* The first index from `i` on whose element is better than `worst`; or `end`. */
 FR_INLINE fr_index k_next_better(const TYPE *x, fr_index i, fr_index end, TYPE worst) {
+    for (; IS_FLOAT32 && i + FR_LANES <= end; i += FR_LANES) {
+        const fr_vec v = fr_load((const float *)x + i);
+        if (fr_any(~(LARGEST ? v <= (float)worst : v >= (float)worst))) break;
+    }
     for (; i < end; i++) {
         if (LARGEST ? x[i] <= worst : x[i] >= worst) continue;
         if (LARGEST ? k_above(x[i], worst) : k_above(worst, x[i])) break;
@@ -73,11 +80,36 @@ static void k_sort(const TYPE *x, fr_index length, int64_t *best, fr_index count
     for (fr_index i = 0; i < count; i++) best[i] = from[i].position;
 }
 
+/* An element's rank is the number of better ones. That takes no branch, and the lanes count for as
+ * many elements at once. */
+FR_INLINE void k_count_ranks(const float *x, int length, int64_t *best, int count) {
+    int32_t keys[MAX_COUNTED];
+    for (int i = 0; i < length; i += FR_LANES) {
+        const fr_vec v = fr_load_some(x + i, (int)fr_min_index(length - i, FR_LANES));
+        const fr_ivec size =
+            fr_blend_int(v != v, fr_splat_int(INT32_MAX), (fr_ivec)fr_abs(v) & (v != 0));
+        fr_store_some_i32(keys + i, fr_blend_int(LARGEST ? ~(v < 0) : v < 0, -size, size),
+                          FR_LANES);
+    }
+    for (int i = 0; i < length; i += FR_LANES) {
+        const fr_ivec own = fr_load_some_i32(keys + i, FR_LANES), at = fr_lane_numbers() + i;
+        fr_ivec rank = {0};
+        /* Of equal elements, the earlier is the better: its key counts as 1 less. */
+        for (int j = 0; j < length; j++) rank -= keys[j] + (j < at) < own;
+        for (int l = 0; l < fr_min_index(length - i, FR_LANES); l++)
+            if (rank[l] < count) best[rank[l]] = i + l;
+    }
+}
+
 static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     FR_LOCAL_ARGS(k_args, a, shared);
     for (fr_index row = begin; row < end; row++) {
         const TYPE *x = (const TYPE *)a->at[INPUT] + row * LENGTH;
         int64_t *heap = (int64_t *)a->at[POSITIONS] + row * K;
+        if (COUNTS) {
+            k_count_ranks((const float *)x, (int)LENGTH, heap, (int)K);
+            continue;
+        }
         if (SORTS) {
             k_sort(x, LENGTH, heap, K, scratch);
             continue;
