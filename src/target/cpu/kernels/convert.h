@@ -167,11 +167,11 @@ FR_INLINE fr_ivec fr_to_i32(fr_vec x) {
 typedef double fr_wide_vec __attribute__((vector_size(8 * FR_LANES)));
 #define FR_WIDENED(x) __builtin_convertvector(x, fr_wide_vec)
 
-/* FR_QUOTIENT in each lane. In float64, no quotient rounds as far as the next integer. */
+/* FR_QUOTIENT in each lane. In float64, no quotient rounds as far as the next integer. Each operand
+ * of FR_WIDENED is an expression, since gcc 12 crashes at -O0 on a variable of 16 integers. */
 FR_INLINE fr_ivec fr_quotient(fr_ivec a, fr_ivec b) {
     const fr_ivec is_special = (b == 0) | (b == -1);
-    const fr_wide_vec exact =
-        FR_WIDENED(a) / FR_WIDENED(fr_blend_int(is_special, fr_splat_int(1), b));
+    const fr_wide_vec exact = FR_WIDENED(a & ~is_special) / FR_WIDENED(b | is_special);
     return fr_blend_int(is_special, -a & b, __builtin_convertvector(exact, fr_ivec));
 }
 
