@@ -197,7 +197,7 @@ static double gathering_share(const fr_node *n, const plan *p) {
  * the weights takes all the time. */
 static double cost(const fr_lowering *l, const fr_node *n, const method *m) {
     enum { BOUND_BY_MEMORY = 8 };
-    const double margin = 1.04;
+    const double margin = 1.1;
     plan p;
     if (!make_plan(l, n, m, &p)) return FR_DOES_NOT_APPLY;
     double share = fr_dim_range(p.size.rows).high <= BOUND_BY_MEMORY ? fmax(p.share, 1) : p.share;

@@ -59,14 +59,11 @@ static void add_knobs(const fr_lowering *l, fr_kernel *k, fr_val x, fr_dim width
 }
 
 static fr_val end_window_kernel(const fr_lowering *l, fr_kernel *k, fr_val x, fr_val y,
-                                fr_ints taps, const fr_window *window) {
+                                fr_ints taps, const fr_window *window, int64_t flops_per_tap) {
     fr_window_parameters(k, "DHW", x, y, taps, window);
     fr_kernel_size(k, "IMAGES", fr_extent(y, 0));
     fr_kernel_size(k, "CHANNELS", fr_extent(y, -1));
-    k->attrs.flops = fr_elements(k->b, y);
-    if (k->operands.count > 1)
-        k->attrs.flops =
-            fr_dim_mul(k->attrs.flops, fr_dim_muli(fr_extent(k->operands.at[1], -2), 2));
+    k->attrs.flops = fr_dim_muli(fr_elements(k->b, y), flops_per_tap);
     for (int i = 0; i < taps.count; i++) k->attrs.flops = fr_dim_muli(k->attrs.flops, taps.at[i]);
     fr_kernel_int(k, "BAND", band_for(l, y, taps, window));
     fr_kernel_int(k, "SKIPS_PADDING", taps.count == 2 && fr_dim_guess(window->before.at[0]) > 1);
@@ -117,7 +114,8 @@ static void depthwise_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     fr_kernel_int(&k, "GROUP_INPUTS", group_inputs);
     fr_kernel_float(&k, "FILL", 0);
     fr_kernel_macro(&k, "STEP", "(total, x, weight)", "fr_fma(x, weight, total)");
-    out[0] = end_window_kernel(l, &k, x, n->out[0], fr_conv_taps(n), &attrs->window);
+    out[0] =
+        end_window_kernel(l, &k, x, n->out[0], fr_conv_taps(n), &attrs->window, 2 * group_inputs);
 }
 
 const fr_strategy fr_cpu_depthwise = {"depthwise", &fr_op_conv, depthwise_cost, depthwise_lower};
@@ -137,7 +135,7 @@ static void pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr
     fr_kernel_float(&k, "FILL", attrs->kind == FR_MAX ? -INFINITY : 0);
     fr_kernel_macro(&k, "STEP", "(total, x, weight)",
                     attrs->kind == FR_MAX ? "fr_max(total, x)" : "(total + x)");
-    out[0] = end_window_kernel(l, &k, n->in[0], n->out[0], attrs->taps, &attrs->window);
+    out[0] = end_window_kernel(l, &k, n->in[0], n->out[0], attrs->taps, &attrs->window, 1);
 }
 
 const fr_strategy fr_cpu_pool = {"pool", &fr_op_pool, pool_cost, pool_lower};
