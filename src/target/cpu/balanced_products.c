@@ -92,8 +92,10 @@ static bool plan_paired(const fr_lowering *l, plan *p) {
                         (1 + PACKING_IN_COLUMNS / (double)p->columns) +
                     (double)rows * ROW_IN_CYCLES;
     p->share = cycles / (plain_cycles(l, p, rows) * (double)p->depth);
-    /* Where adders and multipliers share their ports, four operations take the place of three. */
-    if (!l->target->has_spare_adders) p->share *= 2;
+    /* Where adders and multipliers share their ports, four operations take the place of three. And
+     * on a core that runs another thread, instructions count for more than multiplications. */
+    const double shared_core = 1.06;
+    p->share *= l->target->has_spare_adders ? shared_core : 2;
     return true;
 }
 
@@ -197,7 +199,7 @@ static double gathering_share(const fr_node *n, const plan *p) {
  * the weights takes all the time. */
 static double cost(const fr_lowering *l, const fr_node *n, const method *m) {
     enum { BOUND_BY_MEMORY = 8 };
-    const double margin = 1.1;
+    const double margin = 1.04;
     plan p;
     if (!make_plan(l, n, m, &p)) return FR_DOES_NOT_APPLY;
     double share = fr_dim_range(p.size.rows).high <= BOUND_BY_MEMORY ? fmax(p.share, 1) : p.share;

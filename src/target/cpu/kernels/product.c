@@ -95,12 +95,13 @@ FR_INLINE void k_shallow_tile(const k_args *a, k_pass *p, fr_index row, int vect
         FR_UNROLLED (r, ROWS) k_prepare_row(a, p, row + r, vectors);
     fr_free_registers();
     fr_tile_clear(sum, ROWS, vectors);
+    const fr_index joined = k_joined_segments(a, &found);
 #pragma GCC unroll 1
-    for (fr_index s = 0; s < SEGMENTS; s++) {
+    for (fr_index s = 0; s < SEGMENTS; s += joined) {
         const float *x[FR_TILE_ROWS];
         k_segment_rows(a, x, &found, s, ROWS, ROWS);
         k_tile_add(sum, ROWS, vectors, x, X_DEPTH_STEP, p->y + s * DEPTH * WIDTH, WIDTH,
-                   k_depth_of(a, s), PREFETCH_DISTANCE ? &p->terms->ahead : NULL);
+                   joined * k_depth_of(a, s), PREFETCH_DISTANCE ? &p->terms->ahead : NULL);
     }
     if (FR_LIGHT_EPILOGUE) {
         FR_UNROLLED (r, ROWS) k_emit_row(a, p->batch, row + r, p->column, sum[r], vectors, ragged);
