@@ -11,7 +11,30 @@
 
 FR_INLINE int k_above(TYPE x, TYPE y) { return x > y || (x != x && y == y); }
 
-FR_INLINE int k_better(const TYPE *x, int64_t i, int64_t j) {
+/* An integer that is the less, the better x is. */
+FR_INLINE uint64_t k_key(TYPE x) {
+    const uint64_t middle = (uint64_t)1 << 63;
+    uint64_t key;
+    if ((TYPE)0.5 != 0) {
+        uint64_t size = x != x ? middle - 1 : x == 0 ? 0 : FR_BITS_AS(uint64_t, double, x) % middle;
+        key = x < 0 ? middle - size : middle + size;
+    } else {
+        key = (uint64_t)x + ((TYPE)-1 < 0 ? middle : 0);
+    }
+    return LARGEST ? ~key : key;
+}
+
+/* An entry of the heap is a position. The key of a float32 leaves its low 29 bits free for that, so
+ * the entry holds both if it can, and is then compared in one step. */
+#define POSITION_MASK ((1 << 29) - 1)
+#define HOLDS_KEYS (IS_FLOAT32 && LENGTH <= POSITION_MASK)
+
+FR_INLINE int64_t k_entry_for(const TYPE *x, fr_index i, int keyed) {
+    return keyed ? (int64_t)(k_key(x[i]) & ~(uint64_t)POSITION_MASK) | i : i;
+}
+
+FR_INLINE int k_better(const TYPE *x, int64_t i, int64_t j, int keyed) {
+    if (keyed) return (uint64_t)i < (uint64_t)j;
     if (k_above(x[i], x[j])) return LARGEST;
     return k_above(x[j], x[i]) ? !LARGEST : i < j;
 }
@@ -30,32 +53,35 @@ FR_INLINE fr_index k_next_better(const TYPE *x, fr_index i, fr_index end, TYPE w
 }
 
 /* Inserts `item` into the heap at `hole`, and sifts it down. */
-static void k_sift_down(const TYPE *x, int64_t *heap, fr_index size, fr_index hole, int64_t item) {
+static void k_sift_down(const TYPE *x, int64_t *heap, fr_index size, fr_index hole, int64_t item,
+                        int keyed) {
     for (fr_index child; (child = 2 * hole + 1) < size; hole = child) {
-        if (child + 1 < size && k_better(x, heap[child], heap[child + 1])) child++;
-        if (!k_better(x, item, heap[child])) break;
+        child +=
+            k_better(x, heap[child], heap[fr_min_index(child + 1, size - 1)], IS_FLOAT32 && keyed);
+        if (!k_better(x, item, heap[child], IS_FLOAT32 && keyed)) break;
         heap[hole] = heap[child];
     }
     heap[hole] = item;
+}
+
+FR_INLINE void k_select(const TYPE *x, fr_index length, int64_t *heap, fr_index count, int keyed) {
+    const int64_t mask = keyed ? POSITION_MASK : -1;
+    for (fr_index i = count - 1; i >= 0; i--)
+        k_sift_down(x, heap, count, i, k_entry_for(x, i, keyed), keyed);
+    for (fr_index i = count; (i = k_next_better(x, i, length, x[heap[0] & mask])) < length; i++)
+        k_sift_down(x, heap, count, 0, k_entry_for(x, i, keyed), keyed);
+    for (fr_index size = count - 1; size > 0; size--) {
+        int64_t worst = heap[0];
+        k_sift_down(x, heap, size, 0, heap[size], keyed);
+        heap[size] = worst & mask;
+    }
+    heap[0] &= mask;
 }
 
 typedef struct {
     uint64_t key;
     int64_t position;
 } k_item;
-
-/* An integer that is the less, the better x is. */
-FR_INLINE uint64_t k_key(TYPE x) {
-    const uint64_t middle = (uint64_t)1 << 63;
-    uint64_t key;
-    if ((TYPE)0.5 != 0) {
-        uint64_t size = x != x ? middle - 1 : x == 0 ? 0 : FR_BITS_AS(uint64_t, double, x) % middle;
-        key = x < 0 ? middle - size : middle + size;
-    } else {
-        key = (uint64_t)x + ((TYPE)-1 < 0 ? middle : 0);
-    }
-    return LARGEST ? ~key : key;
-}
 
 /* A stable sort, from the lowest digit up, that skips the bits in which all keys agree. `from` has
  * room for twice the row. */
@@ -105,24 +131,13 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
     FR_LOCAL_ARGS(k_args, a, shared);
     for (fr_index row = begin; row < end; row++) {
         const TYPE *x = (const TYPE *)a->at[INPUT] + row * LENGTH;
-        int64_t *heap = (int64_t *)a->at[POSITIONS] + row * K;
-        if (COUNTS) {
-            k_count_ranks((const float *)x, (int)LENGTH, heap, (int)K);
-            continue;
-        }
-        if (SORTS) {
-            k_sort(x, LENGTH, heap, K, scratch);
-            continue;
-        }
-        for (fr_index i = K - 1; i >= 0; i--) k_sift_down(x, heap, K, i, i);
-        for (fr_index i = k_next_better(x, K, LENGTH, x[heap[0]]); i < LENGTH;
-             i = k_next_better(x, i + 1, LENGTH, x[heap[0]]))
-            k_sift_down(x, heap, K, 0, i);
-        for (fr_index size = K - 1; size > 0; size--) {
-            int64_t worst = heap[0];
-            k_sift_down(x, heap, size, 0, heap[size]);
-            heap[size] = worst;
-        }
+        int64_t *best = (int64_t *)a->at[POSITIONS] + row * K;
+        if (COUNTS)
+            k_count_ranks((const float *)x, (int)LENGTH, best, (int)K);
+        else if (SORTS)
+            k_sort(x, LENGTH, best, K, scratch);
+        else
+            k_select(x, LENGTH, best, K, HOLDS_KEYS);
     }
 }
 
