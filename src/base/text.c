@@ -28,11 +28,16 @@ void fr_put_bytes(fr_text *text, const void *bytes, size_t length) {
 void fr_put(fr_text *text, const char *string) { fr_put_bytes(text, string, strlen(string)); }
 
 void fr_vprintf(fr_text *text, const char *format, va_list args) {
+    char line[256]; /* most texts fit, and are then formatted only once */
     va_list again;
     va_copy(again, args);
-    int length = vsnprintf(NULL, 0, format, again);
+    int length = vsnprintf(line, sizeof line, format, again);
     va_end(again);
     if (length <= 0) return;
+    if ((size_t)length < sizeof line) {
+        fr_put_bytes(text, line, (size_t)length);
+        return;
+    }
     reserve(text, (size_t)length);
     text->length += (size_t)vsnprintf(text->data + text->length, (size_t)length + 1, format, args);
 }

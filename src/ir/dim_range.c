@@ -71,7 +71,7 @@ static fr_range operation_range(const fr_atom *atom) {
     }
 }
 
-static fr_range interval(fr_dim a) {
+fr_range fr_dim_interval(fr_dim a) {
     fr_range sum = {0, 0};
     for (const fr_term *t = a->term; t < a->term + a->count; t++) {
         fr_range product = {t->coefficient, t->coefficient};
@@ -128,7 +128,7 @@ static int64_t lower_through_division(line l, const fr_atom *atom, bool rising, 
 static int64_t lower_through(fr_dim a, const fr_atom *atom, int steps) {
     line l;
     l.scale = fr_long_divide(a, atom->dim, &l.rest);
-    fr_range slope = interval(l.scale);
+    fr_range slope = fr_dim_interval(l.scale);
     bool rising = slope.low >= 0, falling = slope.high <= 0;
     if (atom->kind == FR_ATOM_SYMBOL || atom->kind == FR_ATOM_DIV) {
         if (!rising && !falling) return INT64_MIN;
@@ -145,7 +145,7 @@ static int64_t lower_through(fr_dim a, const fr_atom *atom, int steps) {
 }
 
 static int64_t lower_bound(fr_dim a, int steps) {
-    int64_t low = interval(a).low;
+    int64_t low = fr_dim_interval(a).low;
     bool can_cancel = a->count > 1 && a->term[1].degree > 0;
     const fr_atom *atom = steps > 0 && can_cancel ? outermost_replaceable(a) : NULL;
     return atom ? fr_max_int(low, lower_through(a, atom, steps)) : low;
@@ -160,7 +160,7 @@ fr_range fr_dim_range(fr_dim a) {
     if (epoch == algebra->epoch || (epoch && a->depth > MAX_RENEWED_DEPTH)) return a->memo->range;
 
     bool overflowed = fr_algebra_take_overflow(algebra);
-    fr_range range = interval(a);
+    fr_range range = fr_dim_interval(a);
     int64_t low = lower_bound(a, SEARCH_STEPS);
     int64_t negated_high = lower_bound(fr_dim_muli(a, -1), SEARCH_STEPS);
     if (!fr_algebra_take_overflow(algebra)) {

@@ -103,4 +103,7 @@ int64_t fr_content(fr_dim a);
 /* a = quotient * b + rest, where no term of the rest is a multiple of b's leading term. */
 fr_dim fr_long_divide(fr_dim a, fr_dim b, fr_dim *rest);
 
+/* The sum of the terms' ranges: wider than fr_dim_range, but with no search. */
+fr_range fr_dim_interval(fr_dim a);
+
 #endif

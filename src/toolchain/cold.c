@@ -1,35 +1,52 @@
-/* The most work that a kernel can be given is compared with the least that every run does, so no
- * guess at a size enters. Work is counted in bytes, and a byte takes as long as FLOPS_PER_BYTE. */
+/* The most work that a kernel can be given is compared with the least that the same run does. Both
+ * are expressions of the sizes, and the comparison must hold for all of those, so a wrong guess at
+ * one costs no speed. Work is counted in operations, and a byte takes as long as FLOPS_PER_BYTE. */
 #include "toolchain/cold.h"
 
-#include <math.h>
+#include <stdlib.h>
 
-#include "base/sort.h"
+#include "ir/polynomial.h"
 
-enum { FLOPS_PER_BYTE = 16, HEAVY_STEP = 128 << 10 };
+enum { FLOPS_PER_BYTE = 16, HEAVY_STEP = FLOPS_PER_BYTE << 17 };
 
-/* Of a run's work, for all cold kernels together. They may take some three times as long. */
-static const double cold_share = 0.002;
+/* All cold kernels together do one part in so many of a run's work. They may take some three times
+ * as long as if they were optimised. */
+enum { COLD_PARTS = 500 };
+
+typedef struct load {
+    int kernel;
+    fr_dim most; /* NULL if it has no bound, or the kernel must be optimised */
+    int64_t guess;
+} load;
 
 typedef struct survey {
     const fr_schedule *schedule;
-    double *most; /* by kernel */
-    double least;
+    load *loads; /* by kernel */
+    fr_dim least;
     bool has_loops;
 } survey;
 
 typedef enum frequency { ONCE, AT_MOST_ONCE, ANY_NUMBER } frequency;
 
-/* Templates are never cold, since they rely on the optimiser to keep their tiles in registers. */
+/* a + b * factor, or NULL if that overflows. */
+static fr_dim add_times(fr_dim a, fr_dim b, int64_t factor) {
+    fr_dim sum = a && b ? fr_dim_add(a, fr_dim_muli(b, factor)) : NULL;
+    return sum && !fr_algebra_take_overflow(fr_algebra_of(sum)) ? sum : NULL;
+}
+
+static bool is_never_negative(fr_dim work) { return work && fr_dim_interval(work).low >= 0; }
+
+/* Templates are never cold, since they rely on the optimiser to keep their tiles in registers. A
+ * loop's operations may be scalar, so they count as bytes do. */
 static void survey_call(survey *s, const fr_call_step *call, frequency runs) {
     const fr_step_facts *facts = &s->schedule->facts.at[call->number];
     if (call->on_device) return;
-    bool is_counted = facts->work.bytes && facts->work.flops;
-    fr_range bytes = is_counted ? fr_dim_range(facts->work.bytes) : (fr_range){0};
-    fr_range flops = is_counted ? fr_dim_range(facts->work.flops) : (fr_range){0};
-    if (runs == ONCE) s->least += fmax((double)bytes.low, (double)flops.low / FLOPS_PER_BYTE);
-    bool is_bounded = is_counted && runs != ANY_NUMBER && !facts->anchor;
-    s->most[call->kernel] += is_bounded ? (double)bytes.high + (double)flops.high : INFINITY;
+    fr_dim bytes = facts->work.bytes, flops = facts->work.flops;
+    fr_dim *most = &s->loads[call->kernel].most;
+    *most = add_times(add_times(*most, bytes, FLOPS_PER_BYTE), flops, FLOPS_PER_BYTE);
+    if (runs == ANY_NUMBER || facts->anchor) *most = NULL;
+    fr_dim least = add_times(add_times(s->least, bytes, FLOPS_PER_BYTE), flops, 1);
+    if (runs == ONCE && is_never_negative(least)) s->least = least;
 }
 
 static void survey_steps(survey *s, fr_steps steps, frequency runs) {
@@ -43,25 +60,31 @@ static void survey_steps(survey *s, fr_steps steps, frequency runs) {
     }
 }
 
-/* The work of the least busy kernel that no longer fits into the cold ones' share. */
-static double first_hot_work(fr_arena *arena, const survey *s, int count) {
-    double *sorted = fr_copy(arena, s->most, (size_t)count * sizeof *sorted), sum = 0;
-    fr_sort_doubles(sorted, count);
-    for (int k = 0; k < count; k++) {
-        sum += sorted[k];
-        if (sum > cold_share * s->least) return sorted[k];
-    }
-    return INFINITY;
+static int lightest_first(const void *a, const void *b) {
+    const load *x = a, *y = b;
+    if (x->guess != y->guess) return x->guess < y->guess ? -1 : 1;
+    return x->kernel - y->kernel;
 }
 
 fr_cold_code fr_find_cold_code(fr_arena *arena, const fr_schedule *schedule) {
     int count = schedule->host.kernels.count;
-    survey s = {schedule, FR_NEW(arena, double, count)};
-    survey_steps(&s, schedule->steps, ONCE);
-    fr_cold_code cold = {!s.has_loops && s.least > (double)HEAVY_STEP * schedule->facts.count,
-                         FR_NEW(arena, bool, count)};
-    double hot = first_hot_work(arena, &s, count);
+    fr_dim zero = fr_dim_const(schedule->graph->algebra, 0);
+    survey s = {schedule, FR_NEW(arena, load, count), zero};
     for (int k = 0; k < count; k++)
-        cold.kernels[k] = s.most[k] < hot && !schedule->host.kernels.at[k].is_part;
+        s.loads[k] = (load){k, schedule->host.kernels.at[k].is_part ? NULL : zero};
+    survey_steps(&s, schedule->steps, ONCE);
+    bool has_heavy_steps =
+        fr_dim_interval(s.least).low > (int64_t)HEAVY_STEP * schedule->facts.count;
+    fr_cold_code cold = {!s.has_loops && has_heavy_steps, FR_NEW(arena, bool, count)};
+
+    for (load *l = s.loads; l < s.loads + count; l++)
+        l->guess = l->most ? fr_dim_guess(l->most) : 0;
+    qsort(s.loads, (size_t)count, sizeof *s.loads, lightest_first);
+    fr_dim budget = s.least;
+    for (const load *l = s.loads; l < s.loads + count; l++) {
+        fr_dim left = add_times(budget, l->most, -COLD_PARTS);
+        cold.kernels[l->kernel] = is_never_negative(left);
+        if (cold.kernels[l->kernel]) budget = left;
+    }
     return cold;
 }

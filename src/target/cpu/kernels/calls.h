@@ -8,7 +8,7 @@
 #pragma GCC optimize("no-tree-vrp,no-tree-pre,no-code-hoisting,no-thread-jumps,no-tree-tail-merge")
 #pragma GCC optimize("no-ipa-cp,no-ipa-sra,no-ipa-modref,no-partial-inlining,no-inline-functions")
 #pragma GCC optimize("no-tree-slsr,no-tree-reassoc,no-tree-copy-prop,no-tree-dominator-opts")
-#pragma GCC optimize("no-ipa-pure-const,no-ipa-reference,no-if-conversion2")
+#pragma GCC optimize("no-ipa-pure-const,no-ipa-reference,no-if-conversion2,no-tree-bit-ccp")
 #pragma GCC optimize("no-schedule-insns2,no-store-merging,no-optimize-strlen,no-tree-slp-vectorize")
 #endif
 
