@@ -133,6 +133,22 @@ static const fr_shape *index_through(fuser *z, const fr_node *view, const fr_sha
 /* A device gets shorter indices: PoCL's compiler crashes on long chains of divisions. */
 static int max_index_weight(fr_val v) { return FR_MAX_INDEX_WEIGHT / (v->on_device ? 8 : 1); }
 
+/* Whether a transpose reads long rows that another has shuffled, as after a transposed convolution.
+ * Copying the rows and then turning squares is faster than gathering each element. */
+static bool turns_shuffled_rows(const fr_node *n, const fr_view *view) {
+    enum { MIN_ROW_LENGTH = 16 };
+    fr_val rows = n->in[0];
+    const fr_node *merge = fr_producer(rows, &fr_op_reshape);
+    if (n->op != &fr_op_transpose || !merge || !fr_producer(merge->in[0], &fr_op_transpose) ||
+        rows->on_device || fr_rank(rows) == 0)
+        return false;
+    fr_view shuffled = fr_locate(merge->in[0]).view;
+    return fr_dim_guess(fr_extent(rows, -1)) >= MIN_ROW_LENGTH &&
+           !fr_dim_is(view->strides.at[fr_rank(rows) - 1], 1) &&
+           fr_dim_is(shuffled.strides.at[shuffled.strides.rank - 1], 1) &&
+           fr_locate(rows).base == merge->in[0];
+}
+
 static void visit_view(fuser *z, const fr_node *n) {
     fr_val v = n->out[0];
     const demand *d = &z->demands[v->id];
@@ -143,6 +159,7 @@ static void visit_view(fuser *z, const fr_node *n) {
         make_alias(z, n);
         return;
     }
+    if (turns_shuffled_rows(n, &view)) need_in_memory(z, n->in[0]);
     route r = stored ? store(z, v) : inline_value(z, v);
     r.map = n;
     r.index = index_through(z, n, r.index);

@@ -187,12 +187,17 @@ static bool make_plan(const fr_lowering *l, const fr_node *n, const method *m, p
 }
 
 /* Rows that lie across memory are packed an element at a time. */
-static double gathering_share(const fr_node *n, const plan *p) {
+static double gathering_share(fr_val x, const plan *p) {
     enum { IN_COLUMNS = 300 };
-    fr_val x = n->in[0];
-    if (n->op == &fr_op_conv || fr_dim_is(fr_locate(x).view.strides.at[fr_rank(x) - 1], 1))
-        return 0;
-    return IN_COLUMNS / (double)p->columns;
+    bool is_contiguous = fr_dim_is(fr_locate(x).view.strides.at[fr_rank(x) - 1], 1);
+    return is_contiguous ? 0 : IN_COLUMNS / (double)p->columns;
+}
+
+/* Windows are packed with their padding, most of which `direct` skips if it is wide. */
+static double padding_share(const fr_node *conv) {
+    int64_t padding = fr_dim_guess(((const fr_conv_attrs *)conv->attrs)->window.before.at[0]);
+    return (double)fr_max_int(padding - 1, 0) /
+           (double)fr_max_int(fr_dim_guess(fr_extent(conv->in[0], 1)), 1);
 }
 
 /* The margin is for the time that balancing the weights adds to a compile. With a few rows, reading
@@ -203,7 +208,8 @@ static double cost(const fr_lowering *l, const fr_node *n, const method *m) {
     plan p;
     if (!make_plan(l, n, m, &p)) return FR_DOES_NOT_APPLY;
     double share = fr_dim_range(p.size.rows).high <= BOUND_BY_MEMORY ? fmax(p.share, 1) : p.share;
-    return plain_strategy(n)->cost(l, n) * (share + gathering_share(n, &p)) * margin;
+    share += n->op == &fr_op_conv ? padding_share(n) : gathering_share(n->in[0], &p);
+    return plain_strategy(n)->cost(l, n) * share * margin;
 }
 
 static fr_kernel begin_matmul(fr_builder *b, const fr_node *n, const char *name, const plan *p) {

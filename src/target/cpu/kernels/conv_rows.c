@@ -55,21 +55,25 @@ FR_INLINE fr_index k_joined_segments(const k_args *a, const k_rows *found) {
     return DILATION_W == 1 && CHANNELS == DEPTH && (!PADDED || found->interior) ? TAPS_W : 1;
 }
 
-/* Points x[r] at the segment's terms for each row of the tile, or at zeros if they are padding. */
-FR_INLINE void k_segment_rows(const k_args *a, const float **x, const k_rows *found,
-                              fr_index segment, int rows, int valid) {
+/* Points x[r] at the segment's terms for each row of the tile, or at zeros if they are padding.
+ * Returns whether any are not. */
+FR_INLINE int k_segment_rows(const k_args *a, const float **x, const k_rows *found,
+                             fr_index segment, int rows, int valid) {
     fr_index w = (uint32_t)segment % TAPS_W * DILATION_W;
     fr_index h = (uint32_t)segment / TAPS_W % TAPS_H * DILATION_H;
     fr_index d = TAPS_D == 1 ? 0 : (uint32_t)segment / (TAPS_W * TAPS_H) * DILATION_D;
     const float *tap = (const float *)a->at[X] + ((d * IN_H + h) * IN_W + w) * CHANNELS;
     if (!PADDED || found->interior) {
         FR_UNROLLED (r, rows) x[r] = tap + found->start[r];
-        return;
+        return 1;
     }
+    int any = 0;
     FR_UNROLLED (r, rows) {
         int inside = ((uint64_t)(found->w[r] + w) < (uint64_t)IN_W) &
                      ((uint64_t)(found->h[r] + h) < (uint64_t)IN_H);
         if (HAS_DEPTH) inside &= (uint64_t)(found->d[r] + d) < (uint64_t)IN_D;
         x[r] = inside ? tap + found->start[r] : k_zeros;
+        any |= inside;
     }
+    return any;
 }

@@ -41,12 +41,26 @@ FR_INLINE fr_vec fr_exp_bounded(fr_vec x) {
     return fr_exp_near_zero(fr_minus_octaves(x, rounded - FR_ROUNDER)) * fr_power_of_two(rounded);
 }
 
+#if defined(FR_FMA) && FR_LANES == 16
+#define FR_SCALES
+
+/* x 2^floor(n), which is 0 for n of minus infinity. */
+FR_INLINE fr_vec fr_scale(fr_vec x, fr_vec n) {
+    __asm__("vscalefps %2, %1, %0" : "=v"(x) : "v"(x), "v"(n));
+    return x;
+}
+#endif
+
 /* 2^128 is not a float, though results just under it are; nor does fr_power_of_two make a denormal.
- * So the scaling by 2^n takes two multiplications. */
+ * So the scaling by 2^n takes two multiplications, unless an instruction does it. */
 FR_INLINE fr_vec fr_times_power_of_two(fr_vec x, fr_vec rounded) {
+#ifdef FR_SCALES
+    return fr_scale(x, rounded - FR_ROUNDER);
+#else
     fr_vec first =
         fr_at_least(fr_at_most(rounded, fr_splat(FR_ROUNDER + 127)), fr_splat(FR_ROUNDER - 125));
     return x * fr_power_of_two(first) * fr_power_of_two(rounded - first + FR_ROUNDER);
+#endif
 }
 
 /* Outside this range, e^x is 0 or infinite. */
@@ -60,15 +74,7 @@ FR_INLINE fr_vec fr_exp(fr_vec x) {
     return fr_times_power_of_two(fr_exp_near_zero(r), rounded);
 }
 
-#if defined(FR_FMA) && FR_LANES == 16
-#define FR_SCALES
-
-/* x 2^floor(n), which is 0 for n of minus infinity. */
-FR_INLINE fr_vec fr_scale(fr_vec x, fr_vec n) {
-    __asm__("vscalefps %2, %1, %0" : "=v"(x) : "v"(x), "v"(n));
-    return x;
-}
-
+#ifdef FR_SCALES
 /* 1 + e^-x. Sixteenths of an octave come from a table, which leaves |r| up to ln 2 / 32. */
 FR_INLINE fr_vec fr_one_plus_decay(fr_vec x) {
     const fr_vec sixteenths = {1,           1.04427373f, 1.09050775f, 1.13878858f,

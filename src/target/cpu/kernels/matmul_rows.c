@@ -22,7 +22,8 @@ FR_INLINE void k_find_rows(const k_args *a, k_rows *found, fr_index batch, fr_in
 
 FR_INLINE fr_index k_joined_segments(const k_args *a, const k_rows *found) { return 1; }
 
-FR_INLINE void k_segment_rows(const k_args *a, const float **x, const k_rows *found,
-                              fr_index segment, int rows, int valid) {
+FR_INLINE int k_segment_rows(const k_args *a, const float **x, const k_rows *found,
+                             fr_index segment, int rows, int valid) {
     fr_tile_rows(x, rows, valid, *found + segment * DEPTH * X_DEPTH_STEP, X_ROW_STEP);
+    return 1;
 }

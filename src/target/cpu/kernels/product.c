@@ -129,14 +129,16 @@ FR_INLINE void k_sum_pass(const k_args *a, k_pass *p, fr_index row, int valid, f
     k_find_rows(a, &found, p->batch, row, ROWS, valid);
     fr_index s = p->first_segment;
     do {
-        t->segments =
-            SEGMENTS_PER_PASS == 1 ? 1 : fr_min_index(p->end_segment - s, FR_TILE_SEGMENTS);
+        const fr_index end =
+            SEGMENTS_PER_PASS == 1 ? s + 1 : fr_min_index(p->end_segment, s + FR_TILE_SEGMENTS);
+        t->segments = 0;
         t->depth = k_depth_of(a, s);
-        t->y = p->y + (s - p->first_segment) * DEPTH * WIDTH;
         t->resumes = s > p->first_segment;
 #pragma GCC unroll 1
-        for (fr_index i = 0; i < t->segments; i++)
-            k_segment_rows(a, t->x[i], &found, s + i, ROWS, valid);
+        for (fr_index i = s; i < end; i++) {
+            t->y[t->segments] = p->y + (i - p->first_segment) * DEPTH * WIDTH;
+            t->segments += k_segment_rows(a, t->x[t->segments], &found, i, ROWS, valid);
+        }
         if (IS_SHALLOW || M < ROWS || (LAST_ROWS != 0 && valid < ROWS))
             k_short_tile((float *)sums, t);
         else if (LAST_VECTORS == VECTORS || IS_WHOLE(p->column))

@@ -124,15 +124,13 @@ FR_INLINE void fr_tile_rows(const float **x, int rows, int valid, const float *f
 
 #define FR_TILE_SEGMENTS 16
 
-/* The terms of a tile: `segments` runs of `depth`, whose rows of Y follow one another in a panel.
- */
+/* The terms of a tile: `segments` runs of `depth`. */
 typedef struct fr_terms {
     const void *args; /* the kernel's */
-    const float *y;
     fr_index segments, depth;
     int resumes; /* the sums go on from their values, and not from 0 */
     fr_lookahead ahead;
-    const float *x[FR_TILE_SEGMENTS][FR_TILE_ROWS];
+    const float *y[FR_TILE_SEGMENTS], *x[FR_TILE_SEGMENTS][FR_TILE_ROWS];
 } fr_terms;
 
 /* The plain tile, which leaves its sums in rows as wide as the panel. It needs the kernel's
@@ -146,8 +144,7 @@ typedef struct fr_terms {
         if (__builtin_expect((t)->resumes, 0)) fr_tile_load(sum, rows, vectors, sums, WIDTH);      \
         FR_UNROLL(1)                                                                               \
         for (fr_index s = 0; s < (t)->segments; s++)                                               \
-            k_tile_add(sum, rows, vectors, (t)->x[s], X_DEPTH_STEP,                                \
-                       (t)->y + s * (t)->depth * WIDTH, WIDTH, (t)->depth,                         \
+            k_tile_add(sum, rows, vectors, (t)->x[s], X_DEPTH_STEP, (t)->y[s], WIDTH, (t)->depth,  \
                        PREFETCH_DISTANCE ? &ahead : NULL);                                         \
         if (PREFETCH_DISTANCE) (t)->ahead = ahead;                                                 \
         fr_tile_store(sum, rows, vectors, sums, WIDTH);                                            \
@@ -196,32 +193,31 @@ FR_INLINE void fr_transpose(fr_vec square[FR_LANES]) {
         }
 
 /* to[r * to_step + c] = from[c * from_step + r], for at most FR_LANES rows. */
-#define FR_TRANSPOSE_BAND(suffix, type, vector)                                                    \
-    FR_SHARED void fr_transpose_band##suffix(type *to, fr_index to_step, const type *from,         \
-                                             fr_index from_step, int rows, fr_index columns) {     \
-        if (rows <= FR_LANES / 4) { /* most of a square would be wasted */                         \
-            for (int r = 0; r < rows; r++) {                                                       \
-                FR_UNROLL(4)                                                                       \
-                for (fr_index c = 0; c < columns; c++)                                             \
-                    to[r * to_step + c] = from[c * from_step + r];                                 \
-            }                                                                                      \
-            return;                                                                                \
-        }                                                                                          \
-        for (fr_index c = 0; c < columns; c += FR_LANES) {                                         \
-            int n = (int)fr_min_index(columns - c, FR_LANES);                                      \
-            fr_vec square[FR_LANES];                                                               \
-            FR_UNROLLED (l, FR_LANES)                                                              \
-                square[l] = (fr_vec)fr_load_some##suffix(                                          \
-                    from + (c + fr_min_index(l, n - 1)) * from_step, rows);                        \
-            fr_transpose(square);                                                                  \
-            FR_UNROLLED (r, FR_LANES)                                                              \
-                if (r < rows) fr_store_some##suffix(to + r * to_step + c, (vector)square[r], n);   \
-        }                                                                                          \
+FR_SHARED void fr_transpose_band(float *to, fr_index to_step, const float *from, fr_index from_step,
+                                 int rows, fr_index columns) {
+    if (rows <= FR_LANES / 4) { /* most of a square would be wasted */
+        for (int r = 0; r < rows; r++) {
+            FR_UNROLL(4)
+            for (fr_index c = 0; c < columns; c++) to[r * to_step + c] = from[c * from_step + r];
+        }
+        return;
     }
-
-FR_TRANSPOSE_BAND(, float, fr_vec)
-FR_TRANSPOSE_BAND(_u16, uint16_t, fr_ivec)
-FR_TRANSPOSE_BAND(_u8, uint8_t, fr_ivec)
+    for (fr_index c = 0; c < columns; c += FR_LANES) {
+        int n = (int)fr_min_index(columns - c, FR_LANES);
+        fr_vec square[FR_LANES];
+        FR_UNROLLED (l, FR_LANES) {
+            const float *column = from + (c + fr_min_index(l, n - 1)) * from_step;
+            square[l] = fr_load_some(column, rows);
+            /* The CPU follows few of so many streams. Later bands and pieces need these lines. */
+            __builtin_prefetch(column + 32, 0, 2);
+            __builtin_prefetch(to + (l + FR_LANES) * to_step + c, 0, 2);
+            __builtin_prefetch(to + l * to_step + c + 64, 0, 2);
+        }
+        fr_transpose(square);
+        FR_UNROLLED (r, FR_LANES)
+            if (r < rows) fr_store_some(to + r * to_step + c, square[r], n);
+    }
+}
 
 /* Packs `depth` rows of `n` strided elements into one vector each, `width` floats apart. Where the
  * source is contiguous down its columns, it is transposed in registers. */
@@ -242,6 +238,15 @@ FR_INLINE void fr_pack_vector(float *to, fr_index width, const float *from, fr_i
  * arbitrary values. */
 FR_INLINE void fr_pack_panel(float *to, fr_index width, const float *from, fr_index row_step,
                              fr_index column_step, fr_index depth, fr_index columns) {
+    if (column_step == 1 && columns == width) { /* a row at a time, as it lies */
+        for (fr_index k = 0; k < depth; k++, from += row_step, to += width) {
+            FR_UNROLLED (v, width / FR_LANES) {
+                __builtin_prefetch(from + 8 * row_step + v * FR_LANES);
+                fr_store(to + v * FR_LANES, fr_load(from + v * FR_LANES));
+            }
+        }
+        return;
+    }
 #pragma GCC unroll 1
     for (fr_index j = 0; j < width; j += FR_LANES) {
         fr_index first = fr_min_index(j, columns - 1);

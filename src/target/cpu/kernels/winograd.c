@@ -83,7 +83,7 @@ FR_INLINE void k_multiply(const k_args *a, const float *x, const float *y, float
         }
         if (LAST_ROWS != 0 && t < count) {
             fr_terms rest;
-            rest.y = y, rest.segments = 1, rest.depth = steps.depth, rest.resumes = 0;
+            rest.y[0] = y, rest.segments = 1, rest.depth = steps.depth, rest.resumes = 0;
             rest.args = a, rest.ahead = ahead;
             fr_tile_rows(rest.x[0], ROWS, (int)LAST_ROWS, x + t * steps.row, steps.row);
             k_short_tile(to + t * WIDTH, &rest);
