@@ -197,7 +197,7 @@ static bool has_few_terms(fr_product_size size) {
 void fr_open_product(fr_kernel *k, fr_product_size size, int64_t depth, const char *names) {
     if (depth < MIN_SEGMENT) return;
     k->attrs.closed_if_light = has_few_terms(size);
-    fr_kernel_open(k, "BATCHES M N LAST_ROWS BLOCK_ROWS PREFETCH_RESULT");
+    fr_kernel_open(k, "BATCHES M N FEW_TERMS LAST_ROWS BLOCK_ROWS PREFETCH_RESULT");
     fr_kernel_open(k, names);
 }
 

@@ -58,6 +58,14 @@ static void add_knobs(const fr_lowering *l, fr_kernel *k, fr_val x, fr_dim width
     fr_add_spread_knob(l, k, k->attrs.flops);
 }
 
+/* Reading the sizes at run time costs a few percent of the taps' time, which only a heavy epilogue
+ * hides. */
+static void open_sizes(const fr_lowering *l, fr_kernel *k, fr_dim channels) {
+    if (!fr_dim_is_const(channels) || fr_dim_value(channels) % l->target->lanes != 0) return;
+    k->attrs.closed_if_light = true;
+    fr_kernel_open(k, "IMAGES CHANNELS IN_H IN_W OUT_H OUT_W");
+}
+
 static fr_val end_window_kernel(const fr_lowering *l, fr_kernel *k, fr_val x, fr_val y,
                                 fr_ints taps, const fr_window *window, int64_t flops_per_tap) {
     fr_window_parameters(k, "DHW", x, y, taps, window);
@@ -68,6 +76,7 @@ static fr_val end_window_kernel(const fr_lowering *l, fr_kernel *k, fr_val x, fr
     fr_kernel_int(k, "BAND", band_for(l, y, taps, window));
     fr_kernel_int(k, "SKIPS_PADDING", taps.count == 2 && fr_dim_guess(window->before.at[0]) > 1);
     add_knobs(l, k, x, fr_extent(y, -2), taps, window);
+    open_sizes(l, k, fr_extent(y, -1));
     fr_kernel_stream(k, y->type, fr_extent(y, -1));
     return fr_kernel_end(k);
 }

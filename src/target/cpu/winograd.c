@@ -110,13 +110,14 @@ static void add_channels(const fr_lowering *l, fr_kernel *k, const plan *p, int6
     if (fr_min_int(channels, p->form.outputs) >= MIN_CHANNELS &&
         p->form.outputs % l->target->lanes == 0)
         fr_kernel_open(k, "IMAGES CHANNELS MAX_CHANNELS N BLOCK_TILES IN_H IN_W OUT_H OUT_W PAD_H "
-                          "PAD_W TAPS_H TAPS_W LAST_ROWS PLANES");
+                          "PAD_W TAPS_H TAPS_W LAST_ROWS PLANES PANEL_WIDTH");
 }
 
 static void add_knobs(const fr_lowering *l, fr_kernel *k, const plan *p) {
     fr_kernel_int(k, "ROWS", p->tiling.rows);
     fr_last_rows_parameters(k, p->form.tiles, p->tiling.rows);
     fr_kernel_int(k, "VECTORS", p->tiling.vectors);
+    fr_kernel_int(k, "PANEL_WIDTH", p->tiling.width);
     fr_kernel_int(k, "BLOCK_TILES", p->block);
     fr_kernel_int(k, "SPLIT", fr_split_knob(l));
     fr_kernel_int(k, "PREFETCH_DISTANCE", FR_KNOB(l, "ahead", 1, 0, 2, 4));

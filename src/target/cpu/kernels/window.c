@@ -81,7 +81,8 @@ FR_INLINE void k_run_of_pixels(const k_args *a, k_table_row *table, fr_index top
         }
     }
     FR_UNROLLED (p, PIXELS)
-        if (OUT_W % PIXELS == 0 || p < valid) k_emit(a, pixel + p, channel, total[p], n);
+        if (FR_IF_CONSTANT(OUT_W, OUT_W % PIXELS == 0, 0) || p < valid)
+            k_emit(a, pixel + p, channel, total[p], n);
 }
 
 FR_INLINE void k_channels(const k_args *a, k_table_row *table, fr_index y, fr_index pixel,

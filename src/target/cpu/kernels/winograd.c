@@ -123,12 +123,12 @@ FR_PART void k_finish_panel(const k_args *shared, const float *inputs, fr_index 
         }
 #endif
         const k_corner next = k_corner_of(a, first + t + 1);
-        const fr_index column = panel * WIDTH, width = fr_min_index(WIDTH, N - column);
+        const fr_index column = panel * PANEL_WIDTH, width = fr_min_index(PANEL_WIDTH, N - column);
 #pragma GCC unroll 1
         for (fr_index j = 0; j < width; j += FR_LANES) {
             int n = N % FR_LANES ? (int)fr_min_index(N - column - j, FR_LANES) : FR_LANES;
             if (PREFETCH_RESULT) k_prepare_tile(a, next, column + j);
-            k_finish_channels(a, at, products + t * WIDTH + j, column + j, n);
+            k_finish_channels(a, at, products + t * PANEL_WIDTH + j, column + j, n);
         }
     }
 }

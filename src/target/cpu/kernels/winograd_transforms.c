@@ -4,7 +4,7 @@
  *
  * A tile has a row of DEPTH transformed inputs in each plane, and may write INPUT_SLACK more. */
 
-#define WIDTH (VECTORS * FR_LANES)
+#define WIDTH (VECTORS * FR_LANES) /* PANEL_WIDTH is the same, but may be open */
 #define PANELS fr_ceil_div(N, WIDTH)
 #define DEPTH (PHASES_H * PHASES_W * CHANNELS)
 #define TILES_H fr_ceil_div(OUT_H, TILE_H)
@@ -16,7 +16,7 @@
 #define ODD_LINES(floats) ((((floats) + 15) / 16 | 1) * 16)
 #define INPUT_ROW ODD_LINES(DEPTH + INPUT_SLACK)
 #define INPUT_PLANE ODD_LINES(BLOCK_TILES *INPUT_ROW)
-#define PRODUCT_PLANE ODD_LINES(BLOCK_TILES *WIDTH)
+#define PRODUCT_PLANE ODD_LINES(BLOCK_TILES *PANEL_WIDTH)
 
 /* ---- The transforms along one axis. */
 
