@@ -137,3 +137,19 @@ def test_code_that_constants_make_dead_gives_no_warning(emit):
     folder = emit(model, "net")
     make(folder)
     assert_same(run_example(folder, feed.values()), peer_of(model).run(None, feed))
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_kernels_that_share_parts(emit, compiler):
+    """The two products have one tile, and the example asks each for its scratch space."""
+    text = """g (float[n, 1200] x) => (y) {
+        a = MatMul(x, v)
+        b = Relu(a)
+        y = MatMul(b, w)
+    }"""
+    model = parse(text, v=noise(1200, 24) / 35, w=noise(24, 24) / 5)
+    feed = {"x": noise(19, 1200)}
+    folder = emit(model, "net")
+    assert "_parts" in (folder / "src/measure.c").read_text()
+    make(folder, f"CC={compiler}")
+    assert_same(run_example(folder, feed.values()), peer_of(model).run(None, feed))
