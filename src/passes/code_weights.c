@@ -178,7 +178,7 @@ static fr_val code_conv(fr_builder *b, const fr_node *n, const guide *g) {
     bool pointwise = fr_is_pointwise(n);
     wish wanted = {.may_narrow = true,
                    .is_product = pointwise,
-                   .leaves_halves = !pointwise && g->precision.conv_transforms &&
+                   .leaves_halves = !pointwise && g->precision.allows_transforms &&
                                     g->precision.weights == FR_WEIGHTS_FLOAT32};
     fr_val rows = fr_transpose_matrices(b, fr_merge_axes(b, filter, 0, fr_rank(filter) - 1));
     fr_coded w;

@@ -85,7 +85,7 @@ fr_status fr_check_precision(const fr_options *options, fr_error *err) {
 }
 
 fr_precision fr_precision_of(const fr_options *options) {
-    fr_precision precision = {.conv_transforms = !options || !options->no_winograd};
+    fr_precision precision = {.allows_transforms = !options || !options->no_winograd};
     if (!options) return precision;
     find_weights(options->weights, &precision);
     find_arithmetic(options->precision, &precision.products);
@@ -128,7 +128,7 @@ bool fr_is_kept_in_float32(fr_precision precision, const fr_node *n) {
 
 fr_precision fr_precision_at(fr_precision precision, const fr_node *n) {
     if (!fr_is_kept_in_float32(precision, n)) return precision;
-    return (fr_precision){precision.conv_transforms, FR_WEIGHTS_FLOAT32, FR_IN_FLOAT32};
+    return (fr_precision){precision.allows_transforms, FR_WEIGHTS_FLOAT32, FR_IN_FLOAT32};
 }
 
 fr_status fr_check_target_precision(const fr_target *target, fr_precision precision,
@@ -147,14 +147,14 @@ double fr_tolerance_for(fr_precision precision, fr_dtype dtype) {
 }
 
 unsigned fr_precision_key(fr_precision precision) {
-    return (unsigned)!precision.conv_transforms | precision.products << 1 | precision.weights << 4 |
-           (unsigned)precision.narrows_tied << 8;
+    return (unsigned)!precision.allows_transforms | precision.products << 1 |
+           precision.weights << 4 | (unsigned)precision.narrows_tied << 8;
 }
 
 fr_precision_notes fr_describe_precision(fr_arena *arena, fr_precision precision,
                                          bool file_allows_rounding) {
     fr_precision_notes notes = {0};
-    if (!precision.conv_transforms) FR_PUSH(arena, notes, (fr_precision_note){"winograd", "off"});
+    if (!precision.allows_transforms) FR_PUSH(arena, notes, (fr_precision_note){"winograd", "off"});
     if (precision.weights != FR_WEIGHTS_FLOAT32)
         FR_PUSH(arena, notes, (fr_precision_note){"weights", choice_of(precision)->name});
     if (precision.products != FR_IN_DEFAULT)

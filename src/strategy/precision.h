@@ -15,7 +15,7 @@ typedef struct fr_precision {
     /* A convolution may be transformed into one that mixes neighbouring pixels (Winograd's, and
      * `narrow`). That can round more, and spreads a NaN or an infinity over a whole tile. So may
      * a product become one that adds before it multiplies (`paired`, `strassen`). */
-    bool conv_transforms;
+    bool allows_transforms;
     fr_weight_format weights; /* wider weights are narrowed to this */
     fr_arithmetic products;
     const char *const *kept; /* the names of nodes that stay in float32 */

@@ -69,7 +69,7 @@ static const subject subjects[] = {
      2e-4},
     {"winograd_4", WINOGRAD("3, $F"), {6, {2, 30, 30, 24, 80, 3}}, 2e-4},
     {"winograd_6", WINOGRAD("$F, 3"), {6, {2, 40, 40, 24, 80, 5}}, 2e-4},
-    {"winograd_8", WINOGRAD("3, 3"), {5, {2, 50, 50, 24, 80}}, 1e-3},
+    {"winograd_8", WINOGRAD("3, 3"), {5, {2, 50, 50, 90, 80}}, 1e-3},
     {"winograd_4", STRIDED("3, 4", "[$F, 3]"), {6, {2, 30, 30, 20, 40, 4}}, 2e-4},
     {"winograd_6", STRIDED("7, 7", "[2, 2]"), {5, {2, 40, 40, 4, 40}}, 2e-4},
     {"depthwise",

@@ -35,7 +35,7 @@ static const fr_model *compile_with(fr_arena *arena, const fr_options *options) 
 
 static bool transforms_after_adopting(fr_arena *arena, fr_options options, const fr_model *model) {
     fr_adopt_precision(arena, &options, model);
-    return fr_precision_of(&options).conv_transforms;
+    return fr_precision_of(&options).allows_transforms;
 }
 
 ARENA_TEST(an_artifact_records_its_policy) {

@@ -60,7 +60,8 @@ ARENA_TEST(direct_convolution) {
         "  %first = conv %image, f32[5, 3, 3, 16](random 3) strides=[2, 2] dilations=[1, 1] "
         "before=[2, 1] after=[2, 1] groups=1\n"
         "  %y = max %first, f32(0)\n"
-        "  return %a, %grouped, %y\n"
+        "  %joined = conv %x, f32[2, 3, 18, 16](random 4) " PADDED
+        "  return %a, %grouped, %y, %joined\n"
         "}",
         "direct", SIZES(FR_INTS(1, 1, 1), FR_INTS(2, 5, 4), FR_INTS(0, 3, 3), FR_INTS(1, 30, 31)),
         2e-5);
@@ -73,6 +74,17 @@ ARENA_TEST(direct_convolution) {
                             "  return %a, %b\n"
                             "}",
                             "direct", NULL, 2e-4);
+}
+
+/* Tiles skip the taps that lie in the padding, which for some is all of them. */
+ARENA_TEST(convolution_under_a_wide_dilation) {
+    assert_right_on(arena, "native",
+                    "graph(%x: f32[2, 9, 23, 64]) {\n"
+                    "  %y = conv %x, f32[5, 5, 64, 20](random 1) strides=[1, 1] dilations=[4, 9] "
+                    "before=[18, 18] after=[8, 18] groups=1\n"
+                    "  return %y\n"
+                    "}",
+                    "direct", NULL, 1e-4);
 }
 
 ARENA_TEST(convolution_to_few_channels) {
@@ -113,6 +125,29 @@ ARENA_TEST(winograd_with_long_filters) {
                             "winograd_8", NULL, 2e-4);
 }
 
+/* Depending on the lanes, all phases share a vector, or a row of them does, or none. */
+ARENA_TEST(winograd_with_few_channels_at_a_stride) {
+    assert_right_on_cpus(arena,
+                         "graph(%x: f32[n, h, w, 3], %grey: f32[n, h, w, 1]) {\n"
+                         "  %a = conv %x, f32[7, 7, 3, 16](random 1) strides=[2, 2] "
+                         "dilations=[1, 1] before=[3, 3] after=[3, 3] groups=1\n"
+                         "  %b = conv %grey, f32[5, 4, 1, 16](random 2) strides=[2, 3] "
+                         "dilations=[1, 1] before=[4, 0] after=[0, 3] groups=1\n"
+                         "  return %a, %b\n"
+                         "}",
+                         "winograd_6", SIZES(FR_INTS(1, 1, 1), FR_INTS(2, 29, 47)), 5e-5);
+}
+
+ARENA_TEST(attention_over_long_interleaved_heads) {
+    assert_right_on(arena, "native",
+                    "graph(%x: f32[1, 513, 2, 5]) {\n"
+                    "  %heads = transpose %x perm=[0, 2, 1, 3]\n"
+                    "  %y = attention %heads, %heads, %heads, _ scale=2\n"
+                    "  return %y\n"
+                    "}",
+                    "attention", NULL, 2e-5);
+}
+
 ARENA_TEST(attention) {
     assert_right_everywhere(
         arena,
@@ -135,11 +170,14 @@ int main(void) {
         cmocka_unit_test(matmul_of_batches_and_views),
         cmocka_unit_test(matmul_of_static_sizes),
         cmocka_unit_test(direct_convolution),
+        cmocka_unit_test(convolution_under_a_wide_dilation),
         cmocka_unit_test(convolution_to_few_channels),
         cmocka_unit_test(winograd_with_4_points),
         cmocka_unit_test(winograd_with_6_points),
         cmocka_unit_test(winograd_with_8_points),
         cmocka_unit_test(winograd_with_long_filters),
+        cmocka_unit_test(winograd_with_few_channels_at_a_stride),
+        cmocka_unit_test(attention_over_long_interleaved_heads),
         cmocka_unit_test(attention),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

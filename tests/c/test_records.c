@@ -179,7 +179,7 @@ static outcome lower(fr_arena *arena, const char *text, fr_records winners, bool
     assert_ok(fr_cpu_target(arena, "generic", &t, &err), &err);
     fr_pass_context context = {
         &t,
-        {.conv_transforms = winograd},
+        {.allows_transforms = winograd},
         {.tuning = fr_tuning_of(arena, &winners), .observer = {keep_first, &o}}};
     assert_ok(fr_pass_run(&fr_pass_lower, parse_graph(arena, text), &context, &err), &err);
     o.used = fr_records_used(context.hooks.tuning);

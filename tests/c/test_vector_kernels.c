@@ -24,6 +24,42 @@ ARENA_TEST(depthwise_and_pools) {
         SIZES(FR_INTS(1, 1, 1), FR_INTS(2, 3, 4), FR_INTS(0, 2, 2), FR_INTS(1, 40, 45)), 1e-5);
 }
 
+/* Rows of taps in the padding are skipped, and threads divide the channels of a small image. */
+ARENA_TEST(depthwise_with_wide_padding) {
+    assert_right_on(arena, "native",
+                    "graph(%x: f32[1, h, 7, 150]) {\n"
+                    "  %a = conv %x, f32[5, 5, 1, 150](random 1) strides=[1, 1] dilations=[1, 1] "
+                    "before=[6, 2] after=[2, 2] groups=150\n"
+                    "  %b = pool %x taps=[3, 2] kind=max strides=[2, 1] dilations=[4, 1] "
+                    "before=[4, 0] after=[4, 0]\n"
+                    "  return %a, %b\n"
+                    "}",
+                    "depthwise", SIZES(FR_INTS(1), FR_INTS(3), FR_INTS(18)), 1e-5);
+}
+
+/* Threads divide a head's rows, both where the cache is copied and where it is updated in place. */
+ARENA_TEST(long_cache_updates) {
+    assert_right_on(arena, "native",
+                    "graph(%cache: f32[2, 1, 900, 32], %fresh: f32[2, 1, 501, 32]) {\n"
+                    "  %a = update_cache %cache, %fresh, i64[2](3, 870) capacity=1400\n"
+                    "  %b = neg %cache\n"
+                    "  %c = update_cache %b, %fresh, i64[2](399, 0) capacity=900\n"
+                    "  return %a, %c\n"
+                    "}",
+                    "update_cache", NULL, 0);
+}
+
+ARENA_TEST(transposes_of_shuffled_rows) {
+    assert_right_on(arena, "native",
+                    "graph(%x: f32[5, 9, 2, 2, 19]) {\n"
+                    "  %phases = transpose %x perm=[0, 2, 1, 3, 4]\n"
+                    "  %image = reshape %phases shape=[10, 18, 19]\n"
+                    "  %y = transpose %image perm=[2, 0, 1]\n"
+                    "  return %y\n"
+                    "}",
+                    NULL, NULL, 0);
+}
+
 ARENA_TEST(narrow_groups) {
     assert_right_everywhere(arena,
                             "graph(%x: f32[2, 5, 9, 22]) {\n"
@@ -101,7 +137,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(depthwise_and_pools), cmocka_unit_test(narrow_groups),
         cmocka_unit_test(row_layers),          cmocka_unit_test(reductions_and_transposes),
-        cmocka_unit_test(narrow_types),
+        cmocka_unit_test(narrow_types),        cmocka_unit_test(depthwise_with_wide_padding),
+        cmocka_unit_test(long_cache_updates),  cmocka_unit_test(transposes_of_shuffled_rows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -131,3 +131,20 @@ def test_partial_convolutions_leave_holes_exactly_empty():
     assert_same(got, wanted)
     np.testing.assert_array_equal(got[1], wanted[1])
     assert not got[0][wanted[1] == 0].any()
+
+
+@pytest.mark.parametrize("appends", [False, True])
+def test_depth_limits_the_form_unless_layers_only_append(appends, command, tmp_path):
+    """Twenty-six convolutions follow the second. In a DenseNet, its errors pass them by."""
+    body, weights = "t = Conv(x, w) x0 = Conv(t, w)", {"w": learnt(32, 32, 3, 3)}
+    for i in range(13):
+        weights[f"w{i}"] = learnt(32, 32 * (i + 1 if appends else 1), 1, 1)
+        weights[f"v{i}"] = learnt(32, 32, 1, 1)
+        body += f" a{i} = Conv(x{i}, w{i}) r{i} = Relu(a{i}) b{i} = Conv(r{i}, v{i})"
+        body += f" x{i + 1} = {'Concat<axis=1>' if appends else 'Add'}(x{i}, b{i})"
+    model = parse(f"g (float[1, 32, 64, 64] x) => (x13) {{ {body} }}", **weights)
+    onnx.save(model, tmp_path / "m.onnx")
+    command("compile", "m.onnx", "-o", "m.frl")
+    assert ("winograd_6x6" in command("inspect", "m.frl", "--json")) == appends
+    feed = {"x": noise(1, 32, 64, 64) / 3}
+    assert_same(run_artifact(command, tmp_path, feed), peer_of(model).run(None, feed))

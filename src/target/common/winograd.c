@@ -50,7 +50,7 @@ bool fr_strided_winograd_form_of(const fr_lowering *l, const fr_node *conv, int 
     const fr_conv_attrs *attrs = conv->attrs;
     fr_val w = conv->in[1], y = conv->out[0];
     fr_ints taps = fr_conv_taps(conv);
-    if (!l->precision.conv_transforms || l->risks.counts || fr_dtype_of(y) != FR_F32 ||
+    if (!l->precision.allows_transforms || l->risks.counts || fr_dtype_of(y) != FR_F32 ||
         taps.count > 2 || attrs->groups != 1 || !w->constant ||
         fr_static_elements(&w->type.shape) == 0)
         return false;

@@ -175,7 +175,7 @@ static bool make_plan(const fr_lowering *l, const fr_node *n, const method *m, p
     enum { MIN_SIZE = 32 };
     fr_val w = n->in[1];
     fr_lowering plain = fr_without_knobs(l);
-    if (!l->precision.conv_transforms || l->target->saves_memory || !w->constant ||
+    if (!l->precision.allows_transforms || l->target->saves_memory || !w->constant ||
         plain_strategy(n)->cost(&plain, n) < 0)
         return false;
     bool is_conv = n->op == &fr_op_conv;

@@ -20,7 +20,7 @@ static double cost(const fr_lowering *l, const fr_node *n) {
     int last = taps.count - 1;
     int64_t pixels = pixels_at_once(l, n);
     double direct_cost = fr_cpu_direct.cost(l, n);
-    if (!l->precision.conv_transforms || direct_cost < 0 || pixels < 2 || attrs->groups != 1 ||
+    if (!l->precision.allows_transforms || direct_cost < 0 || pixels < 2 || attrs->groups != 1 ||
         !n->in[1]->constant || attrs->window.strides.at[last] != 1 ||
         attrs->window.dilations.at[last] != 1 ||
         fr_dim_guess(fr_extent(n->out[0], -2)) < 2 * pixels)

@@ -52,7 +52,7 @@ static double cost(const fr_lowering *l, const fr_node *n) {
     fr_val w = n->in[1];
     double direct_cost = fr_cpu_direct.cost(l, n);
     if (fr_rank(w) != 3 || direct_cost < 0 || attrs->groups != 1 || !w->constant ||
-        attrs->window.strides.at[0] != 1 || !l->precision.conv_transforms || l->risks.counts)
+        attrs->window.strides.at[0] != 1 || !l->precision.allows_transforms || l->risks.counts)
         return FR_DOES_NOT_APPLY;
     int64_t taps = fr_conv_taps(n).at[0], dilation = attrs->window.dilations.at[0];
     if (taps < 3 || (taps <= MAX_WHOLE_TAPS && dilation == 1) ||

@@ -60,35 +60,35 @@ FR_PART void k_short_tile(float *sums, fr_terms *t) {
     FR_SHORT_TILE(FR_SUM_TERMS, SHORT_ROWS, ROWS, VECTORS, sums, t);
 }
 
-/* The steps, in floats, of the transformed inputs and of the products. */
-typedef struct {
-    fr_index row, input_plane, product_plane, depth, planes;
-} k_steps;
-
 /* Multiplies the inputs of `count` tiles by a panel, in some planes. */
-FR_INLINE void k_multiply(const k_args *a, const float *x, const float *y, float *to,
-                          fr_index count, k_steps steps) {
+FR_PART void k_multiply_panel(const k_args *shared, const float *inputs, fr_index count,
+                              fr_index panel, fr_index first_plane, fr_index planes,
+                              float *products) {
+    FR_LOCAL_ARGS(k_args, a, shared);
+    const float *x = inputs + first_plane * INPUT_PLANE;
+    const float *y = (const float *)a->at[WEIGHTS] + (panel * PLANES + first_plane) * DEPTH * WIDTH;
+    float *to = products + first_plane * PRODUCT_PLANE;
     fr_lookahead ahead = fr_look_ahead(y, WIDTH, fr_ceil_div(count, ROWS), PREFETCHES);
-    for (fr_index plane = 0; plane < steps.planes; plane++) {
-        ahead.address = (uintptr_t)(y + PREFETCH_DISTANCE * steps.depth * WIDTH);
+    for (fr_index plane = 0; plane < planes; plane++) {
+        ahead.address = (uintptr_t)(y + PREFETCH_DISTANCE * DEPTH * WIDTH);
         fr_index t = 0;
         for (; t + ROWS <= count; t += ROWS) {
             fr_tile sum;
             const float *rows[FR_TILE_ROWS];
-            fr_tile_rows(rows, ROWS, ROWS, x + t * steps.row, steps.row);
+            fr_tile_rows(rows, ROWS, ROWS, x + t * INPUT_ROW, INPUT_ROW);
             fr_tile_clear(sum, ROWS, VECTORS);
-            k_tile_add(sum, ROWS, VECTORS, rows, 1, y, WIDTH, steps.depth,
+            k_tile_add(sum, ROWS, VECTORS, rows, 1, y, WIDTH, DEPTH,
                        PREFETCH_DISTANCE ? &ahead : NULL);
             fr_tile_store(sum, ROWS, VECTORS, to + t * WIDTH, WIDTH);
         }
         if (LAST_ROWS != 0 && t < count) {
             fr_terms rest;
-            rest.y[0] = y, rest.segments = 1, rest.depth = steps.depth, rest.resumes = 0;
-            rest.args = a, rest.ahead = ahead;
-            fr_tile_rows(rest.x[0], ROWS, (int)LAST_ROWS, x + t * steps.row, steps.row);
+            rest.y[0] = y, rest.segments = 1, rest.depth = DEPTH, rest.resumes = 0;
+            rest.args = shared, rest.ahead = ahead;
+            fr_tile_rows(rest.x[0], ROWS, (int)LAST_ROWS, x + t * INPUT_ROW, INPUT_ROW);
             k_short_tile(to + t * WIDTH, &rest);
         }
-        x += steps.input_plane, y += steps.depth * WIDTH, to += steps.product_plane;
+        x += INPUT_PLANE, y += DEPTH * WIDTH, to += PRODUCT_PLANE;
     }
 }
 
@@ -97,15 +97,6 @@ FR_INLINE void k_prepare_tile(const k_args *a, k_corner at, fr_index column) {
     for (fr_index h = 0; h < TILE_H; h++)
         FR_UNROLLED (w, TILE_W)
             k_prepare(a, (at.image * OUT_H + at.top + h) * OUT_W + at.left + w, column);
-}
-
-FR_PART void k_multiply_panel(const k_args *a, const float *inputs, fr_index count, fr_index panel,
-                              fr_index first_plane, fr_index planes, float *products) {
-    const float *x = inputs + first_plane * INPUT_PLANE;
-    const float *y = (const float *)a->at[WEIGHTS] + (panel * PLANES + first_plane) * DEPTH * WIDTH;
-    const k_steps steps = {INPUT_ROW, INPUT_PLANE, PRODUCT_PLANE, DEPTH, planes};
-    products += first_plane * PRODUCT_PLANE;
-    k_multiply(a, x, y, products, count, steps);
 }
 
 /* Transforms a panel of `count` tiles back, and emits it. */
