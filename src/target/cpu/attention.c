@@ -140,6 +140,9 @@ static void attention_lower(const fr_lowering *l, fr_builder *b, const fr_node *
     fr_attention_operand(&k, "V",
                          copies ? fr_locate_within(values, values) : fr_locate_rows(values));
     fr_kernel_int(&k, "HALF_CACHE", is_half);
+    fr_kernel_open(&k,
+                   "BATCHES QUERIES KEYS Q_OFFSET Q_BATCH_STEP Q_ROW_STEP K_OFFSET K_BATCH_STEP "
+                   "K_ROW_STEP V_OFFSET V_BATCH_STEP BIAS_OFFSET BIAS_BATCH_STEP");
     add_extras(&k, n);
     int vectors = add_knobs(l, &k, n);
     fr_add_spread_knob(l, &k, fr_dim_mul(fr_elements(b, q), fr_dim_muli(fr_extent(keys, 2), 4)));
