@@ -55,6 +55,9 @@ static const fr_pass *const pipeline[] = {
     &fr_pass_fold_weights,
     &fr_pass_fold_scales,
 
+    /* After fold_weights, since a pool would part a convolution from its batch norm. */
+    &fr_pass_swap_pools,
+
     /* After layout, which must see the concats to choose their axis. */
     &fr_pass_grow_concats,
 

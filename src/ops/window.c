@@ -336,6 +336,12 @@ fr_ints fr_conv_taps(const fr_node *conv) {
     return taps;
 }
 
+bool fr_window_is_padded(const fr_window *window) {
+    for (int i = 0; i < window->before.rank; i++)
+        if (!fr_dim_is(window->before.at[i], 0) || !fr_dim_is(window->after.at[i], 0)) return true;
+    return false;
+}
+
 bool fr_is_pointwise(const fr_node *conv) {
     const fr_conv_attrs *attrs = conv->attrs;
     const fr_window *window = &attrs->window;

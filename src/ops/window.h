@@ -15,6 +15,8 @@ typedef struct fr_window {
     fr_shape before, after;
 } fr_window;
 
+bool fr_window_is_padded(const fr_window *window);
+
 typedef struct fr_conv_attrs {
     fr_window window;
     int groups;

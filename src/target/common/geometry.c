@@ -23,12 +23,6 @@ void fr_window_parameters(fr_kernel *k, const char *axes, fr_val x, fr_val y, fr
     }
 }
 
-bool fr_window_is_padded(const fr_window *window) {
-    for (int i = 0; i < window->before.rank; i++)
-        if (!fr_dim_is(window->before.at[i], 0) || !fr_dim_is(window->after.at[i], 0)) return true;
-    return false;
-}
-
 fr_val fr_materialize_padding(fr_builder *b, fr_val x, fr_val fill, fr_window *window) {
     fr_shape before = {fr_rank(x)}, after = before;
     for (int axis = 0; axis < fr_rank(x); axis++) before.at[axis] = after.at[axis] = fr_int(b, 0);

@@ -13,8 +13,6 @@
 void fr_window_parameters(fr_kernel *k, const char *axes, fr_val x, fr_val y, fr_ints taps,
                           const fr_window *window);
 
-bool fr_window_is_padded(const fr_window *window);
-
 /* Returns a padded copy of x, and sets the padding of `window` to zero. */
 fr_val fr_materialize_padding(fr_builder *b, fr_val x, fr_val fill, fr_window *window);
 
