@@ -16,7 +16,10 @@ fr_status fr_begin_target_build(fr_arena *arena, const fr_request *request, int 
     *build = (fr_target_build){arena, &request->options, .splitter = request->splitter,
                                .code_store = request->code_store};
     build->passes = fr_request_passes(arena, request, &build->target);
-    return fr_request_target(arena, request, index, &build->target, err);
+    FR_TRY(fr_request_target(arena, request, index, &build->target, err));
+    /* The tuner keeps each kernel's object, and blames a trial's fault on what it changed. */
+    build->target.keeps_kernels_whole = request->splitter.split != NULL;
+    return FR_OK;
 }
 
 static fr_status dump(const fr_target_build *build, const char *name, const fr_text *text,

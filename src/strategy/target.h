@@ -58,8 +58,9 @@ typedef struct fr_target {
     const char *system; /* as in toolchain/system.h; NULL for the one that this runs on */
     /* The workspace also holds what only some runs need, so that no heap is needed for that. */
     bool plans_every_path;
-    bool needs_sources; /* no runtime loads its code, so it is only for standalone C */
-    bool saves_memory;  /* kernels take the least scratch space, at some cost in time */
+    bool needs_sources;       /* no runtime loads its code, so it is only for standalone C */
+    bool keeps_kernels_whole; /* they share no parts, so a change to one leaves the others alone */
+    bool saves_memory;        /* kernels take the least scratch space, at some cost in time */
     /* The most scratch space, in bytes, that one thread of a kernel node asks for; or -1 if that is
      * not known, as when it depends on an open size. */
     int64_t (*scratch_bound)(const struct fr_target *target, const fr_node *kernel);

@@ -23,7 +23,7 @@ side=untuned
 [ -e "$here/linked" ] && side=candidates
 for word; do
     case $word in
-    *.c) sed -i "/^static int k.*_run(.*) {\$/r $here/$side" "$word" ;;
+    *.c) sed -i "/^\(static\|FR_GENERAL_PART\) int k.*_run(.*) {\$/r $here/$side" "$word" ;;
     -shared) touch "$here/linked" ;;
     esac
 done

@@ -155,12 +155,19 @@ static double most_turns(const fr_body *body, bool only_reducing) {
     return turns;
 }
 
-/* Whether an argmax or an argmin suits vectors: its positions fit their lanes, and a row is long
- * enough to pay for comparing the lanes at its end. */
-static bool has_int32_positions(const fr_body *body) {
-    enum { MIN_EXTENT = 8 };
-    return most_turns(body, true) <= INT32_MAX &&
-           fr_dim_range(fr_inner_loop(body)->extent).high >= MIN_EXTENT;
+/* The shortest row of a reduction that pays for combining the lanes at its end, as measured. */
+static int shortest_vector_row(const fr_body *body) {
+    fr_reduction kind = fr_reduction_of(body);
+    fr_dtype dtype = fr_dtype_of(body->reduction->in[0]);
+    bool is_along = fr_inner_loop(body)->reduces;
+    if (kind > FR_MIN) return is_along && dtype == FR_F64 ? 32 : 8;
+    return is_along && dtype == FR_I64 && (kind == FR_MAX || kind == FR_MIN) ? 128 : 0;
+}
+
+/* The positions of an argmax or an argmin must fit their lanes. */
+static bool reduction_suits_vectors(const fr_body *body) {
+    return (fr_reduction_of(body) <= FR_MIN || most_turns(body, true) <= INT32_MAX) &&
+           fr_dim_range(fr_inner_loop(body)->extent).high >= shortest_vector_row(body);
 }
 
 /* Whether to vectorize. It gains nothing on a very short loop, or on a plain copy at a long or
@@ -172,7 +179,7 @@ static bool vectors_pay(const fr_body *body, int lanes) {
     if (fr_dim_range(inner->extent).high < MIN_VECTOR_EXTENT ||
         (is_wide && most_turns(body, false) < MIN_WIDE_ELEMENTS))
         return false;
-    if (body->reduction) return fr_reduction_of(body) <= FR_MIN || has_int32_positions(body);
+    if (body->reduction) return reduction_suits_vectors(body);
     const fr_statement *result = &body->statements.at[body->result];
     if (result->kind != FR_LOAD) return true;
     fr_range step = fr_dim_range(fr_dim_slope(result->index, inner->counter));

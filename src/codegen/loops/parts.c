@@ -134,15 +134,14 @@ static void append_part(const sharing *s, part *p, fr_kernel_sources *sources) {
 
 static int size_count(fr_callers callers) { return callers.at->sizes->count; }
 
-/* Parts, and the kernels that have them, must agree on the layout of k_args. Its room is rounded,
- * so that a tuner's trials keep most of their texts. */
+/* Parts, and the kernels that have them, must agree on the layout of k_args. */
 static void add_arguments_and_entries(fr_arena *arena, fr_kernel_sources sources,
                                       const fr_callers *callers) {
     int64_t buffers = 0, sizes = 0;
     FR_EACH (source, sources) {
         if (source->parts.count == 0) continue;
-        buffers = fr_max_int(buffers, fr_round_up_int(source->buffers, 4));
-        sizes = fr_max_int(sizes, size_count(callers[source - sources.at]) | 7);
+        buffers = fr_max_int(buffers, source->buffers);
+        sizes = fr_max_int(sizes, size_count(callers[source - sources.at]));
     }
     FR_EACH (source, sources) {
         int own_sizes = source->is_part ? 0 : size_count(callers[source - sources.at]);
@@ -158,14 +157,15 @@ static void add_arguments_and_entries(fr_arena *arena, fr_kernel_sources sources
     }
 }
 
-void fr_complete_kernels(fr_arena *arena, fr_algebra *algebra, const char *prelude,
+void fr_complete_kernels(fr_arena *arena, fr_algebra *algebra, const fr_target *target,
                          fr_kernel_sources *sources, const fr_callers *callers) {
     fr_arena *scratch = fr_arena_child(arena);
-    sharing s = {arena, scratch, algebra, fr_split_definitions(scratch, prelude), {scratch}};
+    sharing s = {
+        arena, scratch, algebra, fr_split_definitions(scratch, target->prelude), {scratch}};
     int count = sources->count;
     kernel *kernels = FR_NEW(scratch, kernel, count);
     for (int k = 0; k < count; k++) kernels[k] = find_parts(&s, &sources->at[k], callers[k]);
-    for (int k = 0; k < count; k++) set_parts_apart(&kernels[k]);
+    for (int k = 0; k < count && !target->keeps_kernels_whole; k++) set_parts_apart(&kernels[k]);
     FR_EACH (p, s.parts)
         if ((*p)->is_apart) append_part(&s, *p, sources);
     for (int k = 0; k < count; k++) {

@@ -13,10 +13,11 @@
 
 #include "codegen/loops/holes.h"
 #include "codegen/loops/kernel_source.h"
+#include "strategy/target.h"
 
 /* Gives a CPU's kernels their final texts and their callers their sizes, and appends the shared
  * parts. `callers` has a list for each kernel. */
-void fr_complete_kernels(fr_arena *arena, fr_algebra *algebra, const char *prelude,
+void fr_complete_kernels(fr_arena *arena, fr_algebra *algebra, const fr_target *target,
                          fr_kernel_sources *sources, const fr_callers *callers);
 
 #endif

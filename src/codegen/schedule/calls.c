@@ -25,7 +25,7 @@ static void add_caller(fr_scheduler *s, const fr_call *call, fr_call_step *step)
 }
 
 void fr_finish_kernels(fr_scheduler *s) {
-    fr_complete_kernels(s->arena, s->graph->algebra, s->target->prelude, &s->schedule->host.kernels,
+    fr_complete_kernels(s->arena, s->graph->algebra, s->target, &s->schedule->host.kernels,
                         s->callers.at);
 }
 
