@@ -155,19 +155,20 @@ static double most_turns(const fr_body *body, bool only_reducing) {
     return turns;
 }
 
-/* The shortest row of a reduction that pays for combining the lanes at its end, as measured. */
-static int shortest_vector_row(const fr_body *body) {
+/* The longest row of a reduction that does not pay for combining the lanes at its end, as measured.
+ * Extremes of int64 are faster in scalars at any length. */
+static int64_t longest_scalar_row(const fr_body *body) {
     fr_reduction kind = fr_reduction_of(body);
     fr_dtype dtype = fr_dtype_of(body->reduction->in[0]);
     bool is_along = fr_inner_loop(body)->reduces;
-    if (kind > FR_MIN) return is_along && dtype == FR_F64 ? 32 : 8;
-    return is_along && dtype == FR_I64 && (kind == FR_MAX || kind == FR_MIN) ? 128 : 0;
+    if (kind > FR_MIN) return is_along && dtype == FR_F64 ? 31 : 7;
+    return is_along && dtype == FR_I64 && (kind == FR_MAX || kind == FR_MIN) ? INT64_MAX : 0;
 }
 
 /* The positions of an argmax or an argmin must fit their lanes. */
 static bool reduction_suits_vectors(const fr_body *body) {
     return (fr_reduction_of(body) <= FR_MIN || most_turns(body, true) <= INT32_MAX) &&
-           fr_dim_range(fr_inner_loop(body)->extent).high >= shortest_vector_row(body);
+           fr_dim_range(fr_inner_loop(body)->extent).high > longest_scalar_row(body);
 }
 
 /* Whether to vectorize. It gains nothing on a very short loop, or on a plain copy at a long or
