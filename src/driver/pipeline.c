@@ -58,6 +58,9 @@ static const fr_pass *const pipeline[] = {
     /* After fold_weights, since a pool would part a convolution from its batch norm. */
     &fr_pass_swap_pools,
 
+    /* After layout, which leaves a transpose only where channels are really wanted first. */
+    &fr_pass_planar_convs,
+
     /* After layout, which must see the concats to choose their axis. */
     &fr_pass_grow_concats,
 

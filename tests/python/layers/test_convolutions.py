@@ -17,6 +17,16 @@ def test_conv():
     m.check(*SIZES)
 
 
+def test_conv_from_few_terms_to_planes():
+    m = Model()
+    line, image = m.input("n", 2, 700), m.input("n", 1, 27, 30)
+    window = {"strides": [3], "dilations": [2], "pads": [5, 1]}
+    m.node("Conv", line, m.weights(19, 2, 4), m.weights(19), **window)
+    m.node("Conv", image, m.weights(25, 1, 2, 3), strides=[2, 1], pads=[0, 2, 1, 1])
+    m.node("Conv", m.input("n", 5, "h", "w"), m.weights(9, 5, 1, 1), m.weights(9))
+    m.check(*SIZES)
+
+
 def test_conv_transpose():
     m = Model()
     x = m.input("n", 4, "h", "w")
