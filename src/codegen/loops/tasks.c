@@ -67,6 +67,20 @@ static int shortest_tiled_step(const fr_loop_kernel *k) {
     return 1 + (fr_element_bytes(k) < 4 ? 4 : fr_max_picked_step(k->lanes));
 }
 
+static void add_band_digit(fr_loop_kernel *k) {
+    fr_dim rows = k->body->loops.at[k->tiled_loop].extent;
+    FR_PUSH(k->p.arena, k->digits, (fr_digit){"band", fr_dim_ceil_divi(rows, k->band)});
+}
+
+/* Threads divide a transpose's longer axis. That is usually an image's pixels, which they also
+ * divide in the steps beside it, so that the data stays with its core. */
+static bool has_longer_bands(const fr_loop_kernel *k) {
+    enum { MAX_STREAMS = 512 };
+    int64_t columns = fr_dim_guess(k->inner->extent);
+    return columns <= MAX_STREAMS &&
+           fr_dim_guess(k->body->loops.at[k->tiled_loop].extent) > columns;
+}
+
 void fr_plan_tasks(fr_loop_kernel *k) {
     int fastest = k->body->interleaves ? -1 : fr_transposed_loop(k->body, shortest_tiled_step(k));
     k->copies = is_plain_copy(k);
@@ -80,15 +94,14 @@ void fr_plan_tasks(fr_loop_kernel *k) {
         fastest = fr_transposed_loop(k->body, 2);
     for (int i = 0; i < k->inner_number - k->body->interleaves; i++)
         if (i != fastest) add_loop_digit(k, i);
+    bool bands_first = k->tiled_loop >= 0 && has_longer_bands(k);
+    if (bands_first) add_band_digit(k);
     if (!k->inner->reduces)
         FR_PUSH(
             k->p.arena, k->digits,
             (fr_digit){"piece", k->sweeps ? NULL : fr_dim_ceil_divi(k->inner->extent, k->piece)});
-    if (k->tiled_loop >= 0)
-        FR_PUSH(k->p.arena, k->digits,
-                (fr_digit){"band", fr_dim_ceil_divi(k->body->loops.at[fastest].extent, k->band)});
-    else if (fastest >= 0)
-        add_loop_digit(k, fastest);
+    if (k->tiled_loop < 0 && fastest >= 0) add_loop_digit(k, fastest);
+    if (k->tiled_loop >= 0 && !bands_first) add_band_digit(k);
 }
 
 void fr_print_piece_bounds(fr_loop_kernel *k) {
