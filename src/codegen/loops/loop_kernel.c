@@ -173,8 +173,9 @@ static void sweep_run_step(fr_loop_kernel *k) {
     int i = k->run_loop;
     print_slot(k);
     fr_start_run(k);
-    fr_print_line(p, "for (fr_index i%d = top; i%d < fr_min_index(top + %d, %s); i%d++) {", i, i,
-                  RUN_LENGTH, fr_index_text(p, k->body->loops.at[i].extent), i);
+    fr_print_line(p, "FR_UNROLLED (term, %d) {", RUN_LENGTH);
+    fr_print_line(p, "const fr_index i%d = top + term;", i);
+    fr_print_line(p, "if (i%d >= %s) break;", i, fr_index_text(p, k->body->loops.at[i].extent));
     prefetch_later_rows(k);
     fr_print_all_statements(p);
     fr_add_to_run(k);
