@@ -32,10 +32,11 @@ static int pixels_for(const fr_lowering *l, fr_dim width, int64_t stride) {
 }
 
 /* The rows of the result in a task. At a stride they share too little to pay for the many streams
- * from memory. */
+ * from memory. Each adds a row to the table on the stack, so that must be short. */
 static int band_for(const fr_lowering *l, fr_val y, fr_ints taps, const fr_window *window) {
+    enum { MAX_TAPS_ACROSS = 16 };
     if (taps.count != 2 || window->dilations.at[0] > 1 || window->strides.at[0] > 1 ||
-        taps.at[0] == 1)
+        taps.at[0] == 1 || taps.at[1] > MAX_TAPS_ACROSS || l->target->saves_memory)
         return 1;
     return fr_size_knob(l, "band", 7, FR_INTS(1, 4, 14), fr_dim_range(fr_extent(y, 1)).high);
 }
