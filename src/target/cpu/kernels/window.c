@@ -87,8 +87,9 @@ FR_INLINE void k_run_of_pixels(const k_args *a, k_table_row *table, fr_index top
 
 FR_INLINE void k_channels(const k_args *a, k_table_row *table, fr_index y, fr_index pixel,
                           int valid, fr_index channel, int n) {
+    const fr_index rows = BAND == 1 ? 1 : fr_min_index(BAND, OUT_H - y);
 #pragma GCC unroll 1
-    for (fr_index r = 0; r < (BAND == 1 ? 1 : fr_min_index(BAND, OUT_H - y)); r++)
+    for (fr_index r = 0; r < rows; r++)
         k_run_of_pixels(a, table + r * STRIDE_H, (y + r) * STRIDE_H - PAD_H, pixel + r * OUT_W,
                         valid, channel, n);
 }

@@ -210,8 +210,8 @@ FR_GENERAL_PART int k_run(k_args *a) {
         job.first = k_block_start(a, job.blocks, block);
         job.count = k_block_start(a, job.blocks, block + 1) - job.first;
 #pragma GCC unroll 1
-        for (int stage = k_TRANSFORM; stage <= k_FINISH && status == 0; stage++)
-            if (stage == k_TRANSFORM || (stage == k_PANELS) != by_planes)
+        for (int stage = k_TRANSFORM; stage <= k_FINISH; stage++)
+            if (status == 0 && (stage == k_TRANSFORM || (stage == k_PANELS) != by_planes))
                 status = k_run_stage(&job, stage, cycles);
     }
     return status;
