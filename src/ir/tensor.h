@@ -11,6 +11,9 @@ typedef struct fr_tensor {
     void *data;
 } fr_tensor;
 
+/* For reading such data in place. */
+typedef float fr_loose_float __attribute__((aligned(1)));
+
 /* A tensor of a type, over existing data or newly allocated. `symbols` is as for fr_dim_evaluate,
  * and may be NULL if the type is static. */
 fr_tensor fr_tensor_over(const fr_type *type, const int64_t *symbols, const void *data);

@@ -56,11 +56,11 @@ static fr_val pool_last(fr_builder *b, const fr_node *n) {
     const fr_node *pool = mean ? fr_sole_producer(mean->in[0], &fr_op_pool) : NULL;
     if (!pool || !fr_is_pointwise(n) || step_of_sum(pool) != 1) return NULL;
     fr_val x = pool->in[0], counts = mean->in[1], w = n->in[1];
-    bool keeps_size = fr_type_equal(&x->type, &mean->out[0]->type);
-    if (!keeps_size || !fr_type_equal(&x->type, &pool->out[0]->type) ||
-        (fr_rank(counts) > 0 && !fr_dim_is(fr_extent(counts, -1), 1)) ||
-        2 * fr_dim_value(fr_extent(w, -1)) > fr_dim_value(fr_extent(w, -2)))
-        return NULL;
+    bool keeps_size = fr_type_equal(&x->type, &pool->out[0]->type) &&
+                      fr_type_equal(&x->type, &mean->out[0]->type);
+    bool is_per_pixel = fr_rank(counts) == 0 || fr_dim_is(fr_extent(counts, -1), 1);
+    bool narrows = 2 * fr_dim_value(fr_extent(w, -1)) <= fr_dim_value(fr_extent(w, -2));
+    if (!keeps_size || !is_per_pixel || !narrows) return NULL;
     fr_val y = fr_rebuild_on(b, n, x);
     b->origin = pool->origin;
     return fr_rebuild_on(b, mean, fr_rebuild_on(b, pool, y));

@@ -6,16 +6,14 @@
 #include "ops/elementwise.h"
 #include "ops/fold_sizes.h"
 
-typedef float loose_float __attribute__((aligned(1)));
-
 /* Scaling is most of the arithmetic that weights go through. A product of two float32 is exact in
  * double, so this gives the same bits as the batches. */
 static void scale_floats(const fr_tensor *x, const fr_tensor *y, fr_tensor *out) {
     fr_walk walk = fr_walk_broadcast(&y->shape, &out->shape);
     for (int64_t done = 0, total = fr_tensor_elements(out); done < total;) {
         fr_span span = fr_walk_next(&walk, total - done);
-        const loose_float *from = (const loose_float *)x->data + done;
-        const loose_float *factors = (const loose_float *)y->data + span.offset;
+        const fr_loose_float *from = (const fr_loose_float *)x->data + done;
+        const fr_loose_float *factors = (const fr_loose_float *)y->data + span.offset;
         float *restrict to = (float *)out->data + done;
         if (span.stride == 0)
             for (int64_t k = 0; k < span.count; k++) to[k] = from[k] * factors[0];

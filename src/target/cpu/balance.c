@@ -7,11 +7,9 @@
 #include "ops/eval/evaluate.h"
 #include "strategy/filters.h"
 
-typedef float loose_float __attribute__((aligned(1)));
-
 typedef struct survey {
     fr_arena *arena;
-    const loose_float *w;
+    const fr_loose_float *w;
     int64_t rows, columns;
     int64_t live_rows;                  /* those that are not all zeros */
     float *term_scales, *column_scales; /* as in fr_balanced */
@@ -35,7 +33,7 @@ static bool is_moderate(float scale) {
 static bool scale_columns(survey *s) {
     double *squares = FR_NEW(s->arena, double, s->columns);
     for (int64_t k = 0; k < s->rows; k++) {
-        const loose_float *row = s->w + k * s->columns;
+        const fr_loose_float *row = s->w + k * s->columns;
         const double gain = s->term_gains[k];
         for (int64_t j = 0; j < s->columns; j++) squares[j] += (row[j] * gain) * (row[j] * gain);
     }
@@ -51,7 +49,7 @@ static bool scale_columns(survey *s) {
 /* In several sums, so that no addition waits for the one before. */
 static double row_squares(const survey *s, int64_t k) {
     enum { SUMS = 16 };
-    const loose_float *row = s->w + k * s->columns;
+    const fr_loose_float *row = s->w + k * s->columns;
     double sums[SUMS] = {0}, total = 0;
     for (int64_t first = 0; first < s->columns; first += SUMS)
         for (int64_t i = 0; i < fr_min_int(SUMS, s->columns - first); i++) {

@@ -58,8 +58,7 @@ static fr_val widened(const fr_lowering *l, fr_builder *b, const fr_node *n) {
 
 /* The knobs are the widened convolution's, so this one takes the defaults. */
 static fr_val plain(const fr_lowering *l, fr_builder *b, const fr_node *n) {
-    fr_lowering untuned = *l;
-    untuned.knobs = NULL;
+    fr_lowering untuned = fr_without_knobs(l);
     return fr_lower_with(&untuned, b, &fr_cpu_direct, n->out[0]);
 }
 

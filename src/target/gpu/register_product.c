@@ -1,6 +1,7 @@
 /* Chooses the work-group of kernels/gpu_register_product.c, which needs no local memory. */
 #include <math.h>
 
+#include "strategy/knob.h"
 #include "target/gpu/strategies.h"
 
 enum { COLUMNS = 4, USUAL_ROWS = 4, MAX_ROWS = 8, MAX_ACROSS = 16, USUAL_THREADS = 64 };
@@ -19,8 +20,7 @@ static fr_gpu_tile choose(const fr_lowering *l, fr_product_size size, int index_
 
 static double cycles(const fr_lowering *l, fr_product_size size, int index_cost) {
     enum { LOAD = 2, EMITTING = 10 }; /* in instructions */
-    fr_lowering untuned = *l;
-    untuned.knobs = NULL;
+    fr_lowering untuned = fr_without_knobs(l);
     fr_gpu_tile tile = choose(&untuned, size, index_cost);
     double depth = fr_gpu_guess(size.depth), sums = tile.rows * COLUMNS;
     fr_gpu_work work = fr_gpu_tile_work(size, tile, fr_gpu_guess(size.rows));
