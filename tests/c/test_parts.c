@@ -49,6 +49,18 @@ static const char products[] = "graph(%x: f32[m, 192], %y: f32[120, 256]) {\n"
                                "  %biased = add %c, f32[128](random 4)\n"
                                "  return %a, %b, %biased\n"
                                "}";
+/* The evaluator does not round, so the input is of -1 and 1, which rounding keeps. */
+#define ROUNDED(seed)                                                                              \
+    "coded_matmul %s, u8[40, 64](random " #seed "), f32[40, 2](random 9), _, _ format=int8 "       \
+    "block=32 may_round=true\n"
+static const char rounded_products[] =
+    "graph(%x: f32[m, 64]) {\n"
+    "  %t = mul %x, f32(1e30)\n"
+    "  %u = min %t, f32(1)\n"
+    "  %s = max %u, f32(-1)\n"
+    "  %a = " ROUNDED(1) "  %b = " ROUNDED(2) "  %biased = add %b, f32[40](random 4)\n"
+                                              "  return %a, %biased\n"
+                                              "}";
 
 static int count_definitions(const fr_program *program, const char *start) {
     int count = 0;
@@ -73,6 +85,7 @@ ARENA_TEST(shared_parts_give_each_kernel_its_own_result) {
     static const char *const methods[] = {"matmul", "paired", "strassen"};
     for (int i = 0; i < FR_COUNT(methods); i++)
         assert_right_on(arena, "native", products, methods[i], sizes, 5e-5);
+    assert_right_on(arena, "native", rounded_products, "rounded_matmul", sizes, 2e-4);
     assert_right_on(arena, "native", convolutions, "winograd_6", sizes, 2e-4);
 }
 

@@ -156,6 +156,16 @@ def test_products_that_may_round_their_input(target):
         assert 1e-4 < np.linalg.norm(got - x @ weights) / np.linalg.norm(x @ weights) < 1e-2
 
 
+def test_precision_int8_saturates_no_pair_of_terms(target):
+    """AVX2 adds two products in 16 bits. Rows of one sign are the worst for that."""
+    products = Products()
+    products.add_n_bits(8, 32, None)
+    x = np.concatenate([any_input(4), 1 + any_input(4) / 50, -np.ones((1, DEPTH), np.float32)])
+    (got,) = runner(products, target=target, precision="int8")(x)
+    wanted = x @ products.weights[0]
+    assert (np.linalg.norm(got - wanted, axis=1) < 0.01 * np.linalg.norm(wanted, axis=1)).all()
+
+
 def test_a_rounded_input_keeps_a_nan_to_its_own_row():
     products, x = rounding_products(), whole_steps(4)
     run = runner(products, target="native")

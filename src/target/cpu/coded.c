@@ -64,22 +64,30 @@ static double rounded_cost(const fr_lowering *l, const fr_node *n) {
     return block % WIDEST_VECTOR == 0 && block <= MAX_BLOCK ? 0 : FR_DOES_NOT_APPLY;
 }
 
-/* Without a dot product of bytes, only AVX2 can multiply them, and only by codes of at most 4 bits
- * without saturating. Otherwise the rounded operand has 16 bits. */
-static bool needs_wide_terms(const fr_target *t, const fr_coded *w) {
-    return t->dot.left == FR_I16 && (t->lanes < 8 || fr_weight_formats[w->coding.format].bits > 4);
+typedef enum rounded_terms { BYTES, BYTES_IN_BOUNDED_PAIRS, WIDE } rounded_terms;
+
+/* Without a dot product of bytes, only AVX2 can multiply them, and with codes of more than 4 bits
+ * it saturates unless each pair of terms is bounded. That makes the steps up to twice as coarse,
+ * so it is not done where a file, and not the user, has defined the rounding. */
+static rounded_terms choose_terms(const fr_lowering *l, const fr_coded *w) {
+    if (l->target->dot.left != FR_I16) return BYTES;
+    if (l->target->lanes < 8) return WIDE;
+    if (fr_weight_formats[w->coding.format].bits <= 4) return BYTES;
+    return l->precision.products == FR_IN_INT8 ? BYTES_IN_BOUNDED_PAIRS : WIDE;
 }
 
-static const fr_node *round_blocks(fr_builder *b, fr_val x, const fr_coded *w, bool wide) {
+static const fr_node *round_blocks(fr_builder *b, fr_val x, const fr_coded *w,
+                                   rounded_terms terms) {
     fr_dim count = fr_dim_divi(fr_elements(b, x), fr_strip_block(w));
     fr_kernel k = fr_kernel_begin(b, "round_blocks", &fr_template_round_blocks);
     fr_kernel_operand(&k, "INPUT", x);
     fr_kernel_size(&k, "COUNT", count);
     fr_kernel_int(&k, "BLOCK", fr_strip_block(w));
-    fr_kernel_int(&k, "WIDE", wide);
+    fr_kernel_int(&k, "WIDE", terms == WIDE);
+    fr_kernel_int(&k, "BOUNDS_PAIRS", terms == BYTES_IN_BOUNDED_PAIRS);
     fr_kernel_define(&k, "SUM_FACTOR",
                      fr_format(b->arena, "(-%d)", fr_default_zero(w->coding.format)));
-    fr_kernel_result(&k, "ROUNDED", (fr_type){wide ? FR_I16 : FR_I8, x->type.shape});
+    fr_kernel_result(&k, "ROUNDED", (fr_type){terms == WIDE ? FR_I16 : FR_I8, x->type.shape});
     fr_kernel_result(&k, "STEPS", (fr_type){FR_F32, FR_SHAPE(count)});
     fr_kernel_result(&k, "SUMS_OF_BLOCKS", (fr_type){FR_I32, FR_SHAPE(count)});
     return fr_kernel_add(&k);
@@ -88,11 +96,14 @@ static const fr_node *round_blocks(fr_builder *b, fr_val x, const fr_coded *w, b
 /* A tile needs a register for each integer sum, and is fastest if its float totals have them too.
  * A block of rows stays in the second-level cache. */
 static void add_rounded_tile(const fr_lowering *l, fr_kernel *k, fr_product_size size) {
-    enum { MAX_BLOCK_ROWS = 256 };
-    int rows = FR_KNOB(l, "rows", l->target->registers > 16 ? 6 : 4, 3, 4, 6, 8);
+    enum { MAX_BLOCK_ROWS = 256, MANY_STRIPS = 32 };
+    int64_t strips = fr_ceil_div_int(fr_dim_value(size.columns), l->target->lanes);
+    bool has_room = l->target->registers > 16,
+         takes_three = has_room && (strips % 3 == 0 || strips >= MANY_STRIPS);
+    int rows = FR_KNOB(l, "rows", has_room && !takes_three ? 6 : 4, 3, 4, 6, 8);
     int64_t fitting = l->target->cache_bytes / 3 / fr_dim_value(size.depth);
     fr_kernel_int(k, "ROWS", rows);
-    fr_kernel_int(k, "VECTORS", FR_KNOB(l, "vectors", 2, 3, 4));
+    fr_kernel_int(k, "VECTORS", FR_KNOB(l, "vectors", takes_three ? 3 : 2, 2, 3, 4));
     fr_kernel_int(k, "BLOCK_ROWS", fr_round_up_int(fr_min_int(fitting + 1, MAX_BLOCK_ROWS), rows));
     fr_kernel_define(k, "GROUP_UNROLL",
                      fr_format(k->b->arena, "%d", FR_KNOB(l, "unroll", 1, 2, 4)));
@@ -103,8 +114,8 @@ static void rounded_lower(const fr_lowering *l, fr_builder *b, const fr_node *n,
     fr_val x = left_operand(b, n, &w);
     if (fr_failed(b)) return;
     fr_product_size size = size_of(b, x, &w);
-    bool wide = needs_wide_terms(l->target, &w);
-    const fr_node *rounded = round_blocks(b, x, &w, wide);
+    rounded_terms terms = choose_terms(l, &w);
+    const fr_node *rounded = round_blocks(b, x, &w, terms);
     fr_kernel k = fr_kernel_begin(b, "rounded_matmul", &fr_template_words);
     fr_kernel_include(&k, &fr_template_codes);
     fr_kernel_include(&k, &fr_template_rounded_product);
@@ -113,7 +124,7 @@ static void rounded_lower(const fr_lowering *l, fr_builder *b, const fr_node *n,
     fr_kernel_operand(&k, "SUMS_OF_BLOCKS", fr_result(b, rounded, 2));
     fr_add_strips(l, &k, w, n->in[4]);
     fr_kernel_define(&k, "WORDS", l->target->dot.name);
-    fr_kernel_define(&k, "WIDE", wide ? "1" : "0");
+    fr_kernel_define(&k, "WIDE", terms == WIDE ? "1" : "0");
     fr_kernel_size(&k, "BATCHES", size.batches);
     fr_kernel_size(&k, "M", size.rows);
     fr_kernel_size(&k, "N", size.columns);

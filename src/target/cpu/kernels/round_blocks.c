@@ -1,6 +1,7 @@
 /* Rounds each of the COUNT blocks of INPUT, of BLOCK floats, to whole steps of max|x| / 127, for
  * rounded_product.c. STEPS gets the step of each block, and SUMS_OF_BLOCKS the sum of its integers
- * times SUM_FACTOR.
+ * times SUM_FACTOR. With BOUNDS_PAIRS, the sum of each two neighbours counts towards that maximum
+ * too, so that it is at most 128 steps after rounding.
  *
  * ROUNDED gets the integers as int8; or if WIDE as int16, with each four in the order 0, 2, 1, 3.
  * A task is FR_LANES blocks, so that their maxima, steps and sums are found as vectors. */
@@ -8,10 +9,19 @@
 /* The magnitudes of floats order as their bits do, with NaN above all. */
 FR_INLINE fr_vec k_larger(fr_vec x, fr_vec y) { return fr_blend((fr_ivec)x > (fr_ivec)y, x, y); }
 
+/* Pairs are added as halves, which cannot overflow. */
+#define MOST_STEPS (BOUNDS_PAIRS ? 63.5f : 127.0f)
+
+FR_INLINE fr_vec k_magnitude(fr_vec x) {
+    if (!BOUNDS_PAIRS) return fr_abs(x);
+    x *= 0.5f;
+    return k_larger(fr_abs(x), fr_abs(x + FR_SWAP(x, 1)));
+}
+
 FR_INLINE fr_vec k_magnitudes(const float *x) {
-    fr_vec largest = fr_abs(fr_load(x));
+    fr_vec largest = k_magnitude(fr_load(x));
     for (int k = FR_LANES; k < BLOCK; k += FR_LANES)
-        largest = k_larger(largest, fr_abs(fr_load(x + k)));
+        largest = k_larger(largest, k_magnitude(fr_load(x + k)));
     return largest;
 }
 
@@ -43,8 +53,8 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
                                    (first + fr_min_index(i, count - 1)) * BLOCK);
         FR_REDUCE_EACH(each, k_larger);
         const fr_vec largest = each[0];
-        const fr_vec per_step = fr_blend(largest > 0x1p-120f, 127 / largest, fr_splat(0));
-        fr_store_some((float *)a->at[STEPS] + first, largest / 127, count);
+        const fr_vec per_step = fr_blend(largest > 0x1p-120f, MOST_STEPS / largest, fr_splat(0));
+        fr_store_some((float *)a->at[STEPS] + first, largest / MOST_STEPS, count);
         for (int i = 0; i < count; i++) each[i] = k_round_block(a, first + i, per_step[i]);
         FR_REDUCE_EACH(each, fr_sum);
         fr_store_some_i32((int32_t *)a->at[SUMS_OF_BLOCKS] + first,

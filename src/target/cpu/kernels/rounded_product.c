@@ -12,17 +12,18 @@
 #define BYTE_MASK (0x01010101u * ((1u << BITS) - 1))
 #define QUAD_BYTES (WIDE ? 8 : 4) /* of four terms of X */
 #define ROW_BYTES (BLOCKS * BLOCK / 4 * QUAD_BYTES)
+#define WIDTH (VECTORS * FR_LANES)
 #define PANELS fr_ceil_div(STRIPS, VECTORS)
 #define TILES fr_ceil_div(M, ROWS)
 #define FEW_ROWS ((ROWS + 1) / 2)
 
 /* x86 can multiply bytes in pairs without VNNI, but into int16. The pairs of a run of 32 terms with
- * 4-bit codes sum to at most 8 * 2 * 15 * 127, which fits. */
-#if WORDS == PAIRS && !WIDE
-#define RUN (BLOCK % 32 == 0 ? 32 : 16)
-#else
-#define RUN BLOCK
-#endif
+ * 4-bit codes sum to at most 8 * 2 * 15 * 127, which fits. With 8-bit codes only one pair does, and
+ * only since round_blocks.c has bounded it by 128 steps. */
+#define IN_HALVES (WORDS == PAIRS && !WIDE && BITS < 8)
+#define RUN (!IN_HALVES ? BLOCK : BLOCK % 32 == 0 ? 32 : 16)
+
+#define ONES fr_splat_int(0x00010001)
 
 typedef struct {
     k_args args;
@@ -37,9 +38,14 @@ FR_INLINE fr_vec k_add_quad(fr_vec sum, fr_ivec codes, const char *x) {
     return k_dot(sum, codes >> 8 & 0x00ff00ff, fr_splat_int(((const k_word *)x)[1]));
 #elif WORDS == PAIRS
     fr_ivec pairs;
-    __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
-            : "+v"(sum), "=&v"(pairs)
-            : "v"(codes), "v"(first));
+    if (!IN_HALVES)
+        __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+                : "+v"(sum), "=&v"(pairs)
+                : "v"(codes), "v"(first), "v"(ONES));
+    else
+        __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+                : "+v"(sum), "=&v"(pairs)
+                : "v"(codes), "v"(first));
     return sum;
 #else
     return k_dot(sum, codes, first);
@@ -63,12 +69,12 @@ typedef struct {
 /* Adds the terms from `first` of one run to the integer sums. */
 FR_INLINE void k_add_run(fr_tile whole, int rows, int vectors, const k_tile_operands *o,
                          fr_index first) {
-    const int in_halves = WORDS == PAIRS && !WIDE;
     fr_tile halves;
-    fr_vec(*sum)[FR_TILE_VECTORS] = in_halves ? halves : whole;
+    fr_vec(*sum)[FR_TILE_VECTORS] = IN_HALVES ? halves : whole;
     fr_tile_clear(halves, rows, vectors);
     FR_UNROLL(GROUP_UNROLL)
-    for (fr_index k = first; k < first + RUN; k += TERMS) {
+    for (fr_index group = 0; group < RUN / TERMS; group++) {
+        const fr_index k = first + group * TERMS;
         if (vectors == 1) k_stream(o->codes[0] + k * (GROUP_BYTES / TERMS));
         FR_UNROLLED (quad, TERMS / 4) {
             fr_ivec codes[FR_TILE_VECTORS];
@@ -80,9 +86,8 @@ FR_INLINE void k_add_run(fr_tile whole, int rows, int vectors, const k_tile_oper
                                            o->x[r] + k * (QUAD_BYTES / 4) + quad * QUAD_BYTES);
         }
     }
-    FR_UNROLLED (r, in_halves ? rows : 0)
-        FR_UNROLLED (v, vectors)
-            whole[r][v] = k_dot(whole[r][v], (fr_ivec)halves[r][v], fr_splat_int(0x00010001));
+    FR_UNROLLED (r, IN_HALVES * rows)
+        FR_UNROLLED (v, vectors) whole[r][v] = k_dot(whole[r][v], (fr_ivec)halves[r][v], ONES);
 }
 
 FR_INLINE void k_add_block(fr_tile total, int rows, int vectors, const k_args *a,
@@ -92,8 +97,7 @@ FR_INLINE void k_add_block(fr_tile total, int rows, int vectors, const k_args *a
     FR_UNROLLED (r, rows)
         FR_UNROLLED (v, vectors)
             whole[r][v] = (fr_vec)fr_splat_int(SIGNED_CODES ? 0 : sums[o->first_block[r]]);
-    for (fr_index k = block * BLOCK; k < (block + 1) * BLOCK; k += RUN)
-        k_add_run(whole, rows, vectors, o, k);
+    for (fr_index k = 0; k < BLOCK; k += RUN) k_add_run(whole, rows, vectors, o, block * BLOCK + k);
     fr_vec scale[FR_TILE_VECTORS], zero[FR_TILE_VECTORS];
     FR_UNROLLED (v, vectors) {
         scale[v] = k_scale(a, o->strip[v], block);
@@ -109,71 +113,96 @@ FR_INLINE void k_add_block(fr_tile total, int rows, int vectors, const k_args *a
     }
 }
 
-/* Not inlined: the compiler would keep the epilogue's constants in the registers of the tile. */
-FR_SHARED void k_emit_tile(const k_args *shared, fr_tile total, fr_index row, int rows,
-                           fr_index column, int vectors) {
-    FR_LOCAL_ARGS(k_args, a, shared);
-    const fr_index width = fr_min_index(vectors * FR_LANES, N - column);
-    for (int r = 0; r < rows; r++)
-        for (fr_index j = 0; j < width; j += FR_LANES)
-            k_emit(a, row + r, column + j, total[r][j / FR_LANES],
-                   N % FR_LANES == 0 ? FR_LANES : (int)fr_min_index(width - j, FR_LANES));
-}
+/* A tile's place in the product. Rows past `valid`, and strips past the last, repeat the last. */
+typedef struct {
+    const void *args;
+    fr_index batch, row, strip;
+    int valid;
+    fr_lookahead ahead; /* for the next panel */
+} k_place;
 
-/* Rows past `valid`, and strips past the last, repeat the last. `ahead` is for the next panel. */
-FR_INLINE void k_tile(int rows, int vectors, const k_args *a, const k_args *shared, fr_index batch,
-                      fr_index row, int valid, fr_index strip, fr_lookahead *ahead) {
+FR_INLINE void k_sum_tile(int rows, int vectors, int valid, float *totals, k_place *p) {
+    FR_LOCAL_ARGS(k_args, a, p->args);
+    const fr_index row = p->row;
     k_tile_operands o;
-    row += batch * M;
     FR_UNROLLED (r, rows) {
-        o.first_block[r] = (row + fr_min_index(r, valid - 1)) * BLOCKS;
-        o.x[r] = (const char *)a->at[X] + (row + fr_min_index(r, valid - 1)) * ROW_BYTES;
+        o.first_block[r] = row * BLOCKS + fr_min_index(r, valid - 1) * BLOCKS;
+        o.x[r] = (const char *)a->at[X] + row * ROW_BYTES + fr_min_index(r, valid - 1) * ROW_BYTES;
     }
     FR_UNROLLED (v, vectors) {
-        o.strip[v] = k_first_strip(a, batch) +
-                     (STRIPS % vectors == 0 ? strip + v : fr_min_index(strip + v, STRIPS - 1));
+        o.strip[v] =
+            k_first_strip(a, p->batch) +
+            (STRIPS % vectors == 0 ? p->strip + v : fr_min_index(p->strip + v, STRIPS - 1));
         o.codes[v] = k_codes(a, o.strip[v]);
     }
-    fr_tile total, spilled;
+    fr_tile total;
+    fr_lookahead ahead = p->ahead;
     fr_tile_clear(total, rows, vectors);
 #pragma GCC unroll 1
     for (fr_index block = 0; block < BLOCKS; block++) {
+        __asm__("" : "+r"(block)); /* opaque, or gcc would keep an address for each row */
         k_add_block(total, rows, vectors, a, &o, block);
-        for (fr_index at = 0; ahead && at < ahead->step; at += 64)
-            __builtin_prefetch((const void *)(ahead->address + at), 0, 2);
-        if (ahead) ahead->address += ahead->step;
+        for (fr_index at = 0; vectors > 1 && at < ahead.step; at += 64)
+            __builtin_prefetch((const void *)(ahead.address + at), 0, 2);
+        ahead.address += ahead.step;
     }
-    fr_tile_store(total, rows, vectors, (float *)spilled, FR_TILE_VECTORS * FR_LANES);
-    k_emit_tile(shared, spilled, row, valid, strip * FR_LANES, vectors);
+    p->ahead = ahead;
+    fr_tile_store(total, rows, vectors, totals, WIDTH);
+}
+
+/* A tile needs nearly all the vector registers, and gets them only in a function of its own. */
+FR_PART void k_whole_tile(float *totals, k_place *p) { k_sum_tile(ROWS, VECTORS, ROWS, totals, p); }
+
+FR_PART void k_short_tile(float *totals, k_place *p) {
+    k_sum_tile(FEW_ROWS, VECTORS, p->valid, totals, p);
+}
+
+FR_PART void k_one_row(float *totals, k_place *p) { k_sum_tile(1, 1, 1, totals, p); }
+
+FR_PART void k_emit_tile(const float *totals, const k_place *p, int vectors) {
+    FR_LOCAL_ARGS(k_args, a, p->args);
+    const fr_index row = p->row, column = p->strip * FR_LANES,
+                   width = fr_min_index(vectors * FR_LANES, N - column);
+    for (int r = 0, rows = p->valid; r < rows; r++, totals += WIDTH)
+        for (fr_index j = 0; j < width; j += FR_LANES)
+            k_emit(a, row + r, column + j, fr_load(totals + j),
+                   N % FR_LANES == 0 ? FR_LANES : (int)fr_min_index(width - j, FR_LANES));
 }
 
 static void k_row_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
-    FR_LOCAL_ARGS(k_args, a, shared);
+    const k_args *a = shared;
     for (fr_index task = begin; task < end; task++) {
         fr_index batch = task, strip = fr_next_digit(&batch, STRIPS);
-        k_tile(1, 1, a, shared, batch, 0, 1, strip, NULL);
+        k_place p = {shared, batch, batch, strip, 1};
+        fr_vec total;
+        k_one_row((float *)&total, &p);
+        k_emit_tile((float *)&total, &p, 1);
     }
 }
 
 static void k_tile_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
-    FR_LOCAL_ARGS(k_args, a, shared);
+    const k_args *a = shared;
     const fr_index blocks = ((const k_job *)shared)->blocks;
     for (fr_index task = begin; task < end; task++) {
         fr_index batch = task, strip = fr_next_digit(&batch, PANELS) * VECTORS;
         const fr_index block = fr_next_digit(&batch, blocks);
         const fr_index first = fr_share(TILES, blocks, block),
-                       last = fr_share(TILES, blocks, block + 1);
-        fr_lookahead ahead = {(uintptr_t)k_codes(a, k_first_strip(a, batch) + strip) +
-                                  VECTORS * STRIP_BYTES,
-                              fr_ceil_div(VECTORS * STRIP_BYTES / BLOCKS, last - first)};
-        for (fr_index row = first * ROWS; row < last * ROWS; row += ROWS) {
-            if (row + ROWS <= M) {
-                k_tile(ROWS, VECTORS, a, shared, batch, row, ROWS, strip, &ahead);
-                continue;
+                       last = fr_share(TILES, blocks, block + 1),
+                       end_row = batch * M + fr_min_index(last * ROWS, M);
+        k_place p = {shared, batch, batch * M + first * ROWS, strip};
+        p.ahead = (fr_lookahead){(uintptr_t)k_codes(a, k_first_strip(a, batch) + strip) +
+                                     VECTORS * STRIP_BYTES,
+                                 fr_ceil_div(VECTORS * STRIP_BYTES / BLOCKS, last - first)};
+        for (; p.row < end_row; p.row += p.valid) {
+            fr_vec totals[ROWS * VECTORS];
+            if (p.row + ROWS <= end_row) {
+                p.valid = ROWS;
+                k_whole_tile((float *)totals, &p);
+            } else {
+                p.valid = (int)fr_min_index(end_row - p.row, FEW_ROWS);
+                k_short_tile((float *)totals, &p);
             }
-            for (fr_index rest = row; rest < M; rest += FEW_ROWS)
-                k_tile(FEW_ROWS, VECTORS, a, shared, batch, rest,
-                       (int)fr_min_index(M - rest, FEW_ROWS), strip, &ahead);
+            k_emit_tile((float *)totals, &p, VECTORS);
         }
     }
 }
