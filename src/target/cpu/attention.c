@@ -36,14 +36,13 @@ static int value_vectors(const fr_lowering *l, int64_t width) {
 /* Returns the width in vectors of the tile that multiplies by the values. */
 static int add_knobs(const fr_lowering *l, fr_kernel *k, const fr_node *n) {
     enum { DEFAULT_ROWS = 8, KEY_BLOCK = 128 };
-    int tile_vectors = value_vectors(l, fr_dim_value(fr_extent(n->in[2], 3))),
-        rows = l->target->lanes;
-    while (rows > fr_max_tile_rows(l, tile_vectors)) rows /= 2;
+    int tile_vectors = value_vectors(l, fr_dim_value(fr_extent(n->in[2], 3)));
     int64_t queries = fr_min_int(fr_dim_range(fr_extent(n->in[0], 2)).high,
                                  (int64_t)FR_MAX_VECTORS * l->target->lanes);
-    int vectors = fr_size_knob(l, "vectors", 2, FR_INTS(1, 2, 3, 4),
+    int vectors = fr_size_knob(l, "vectors", 3, FR_INTS(1, 2, 3, 4),
                                fr_ceil_div_int(queries, l->target->lanes));
-    int max_rows = fr_max_tile_rows(l, vectors);
+    int max_rows = fr_max_tile_rows(l, vectors), rows = fr_max_tile_rows(l, tile_vectors);
+    while (vectors * l->target->lanes % rows != 0) rows--;
     fr_kernel_int(k, "VECTORS", vectors);
     fr_kernel_int(k, "ROWS", fr_size_knob(l, "rows", DEFAULT_ROWS, FR_INTS(4, 6, 12), max_rows));
     fr_kernel_int(k, "VALUE_VECTORS", tile_vectors);

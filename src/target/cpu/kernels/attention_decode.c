@@ -22,11 +22,6 @@ FR_INLINE float *k_partial(const k_args *a, fr_index batch, fr_index query, fr_i
            (((batch * QUERIES + query) * HEADS + head) * CHUNKS + chunk) * PARTIAL_ROW;
 }
 
-FR_INLINE void k_prefetch_row(const void *tensor, fr_index at, fr_index width) {
-    for (fr_index byte = 0; byte < width * CACHE_BYTES; byte += 64)
-        __builtin_prefetch((const void *)((uintptr_t)tensor + at * CACHE_BYTES + byte), 0, 2);
-}
-
 /* The scores of one head for a vector of keys. Lanes past the chunk's end get minus infinity. */
 FR_INLINE fr_vec k_score_keys(const k_args *a, const k_chunk *c, fr_index head, fr_index t) {
     const float *q = (const float *)a->at[Q] + START(Q, c->batch, head) + c->query * Q_ROW_STEP;
@@ -72,7 +67,8 @@ FR_INLINE void k_mix(const k_args *a, const k_chunk *c, float weights[][CHUNK], 
     fr_tile sum;
     fr_tile_clear(sum, SHARING, VALUE_VECTORS);
     for (fr_index t = 0; t < c->count; t++) {
-        if (column == 0) k_prefetch_row(a->at[K], c->keys + (c->count + t) * K_ROW_STEP, KEY_WIDTH);
+        if (column == 0)
+            k_prefetch_row(a->at[K], c->keys + (c->count + t) * K_ROW_STEP, KEY_WIDTH, CACHE_BYTES);
         FR_UNROLLED (v, VALUE_VECTORS) {
             const fr_vec value =
                 k_cached(a->at[V], c->values + t * V_ROW_STEP + column + v * FR_LANES, FR_LANES);
@@ -88,7 +84,7 @@ FR_INLINE void k_attend_chunk(const k_args *a, const k_chunk *c, fr_index chunk)
 #pragma GCC unroll 1
         for (int r = 0; r < SHARING; r++) {
             for (fr_index key = t + r; key < t + FR_LANES; key += SHARING)
-                k_prefetch_row(a->at[V], c->values + key * V_ROW_STEP, VALUE_WIDTH);
+                k_prefetch_row(a->at[V], c->values + key * V_ROW_STEP, VALUE_WIDTH, CACHE_BYTES);
             fr_store(scores[r] + t, k_score_keys(a, c, c->head + r, t));
         }
     }

@@ -45,3 +45,9 @@ FR_INLINE fr_vec k_cached(const void *tensor, fr_index at, int n) {
     const uint16_t *halves = (const uint16_t *)tensor + at;
     return n == FR_LANES ? fr_load_f16(halves) : fr_from_f16(fr_load_some_u16(halves, n));
 }
+
+/* Prefetches `width` elements of so many bytes, which may lie outside the tensor. */
+FR_INLINE void k_prefetch_row(const void *tensor, fr_index at, fr_index width, int bytes) {
+    for (fr_index byte = 0; byte < width * bytes; byte += 64)
+        __builtin_prefetch((const void *)((uintptr_t)tensor + at * bytes + byte), 0, 2);
+}
