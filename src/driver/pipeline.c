@@ -71,6 +71,9 @@ static const fr_pass *const pipeline[] = {
      * opaque, and its weights are packed. */
     &fr_pass_lower,
 
+    /* After lower, which decides what works in planes. The last tidy cancels the transposes. */
+    &fr_pass_sink_transposes,
+
     /* After lower, because the expansions of composites contain reductions too. */
     &fr_pass_split_reductions,
 

@@ -19,6 +19,14 @@
 fr_val fr_channels_last(fr_builder *b, fr_val x) { return fr_move_axis(b, x, 1, fr_rank(x) - 1); }
 fr_val fr_channels_first(fr_builder *b, fr_val x) { return fr_move_axis(b, x, fr_rank(x) - 1, 1); }
 
+fr_type fr_in_planes(fr_type image) {
+    fr_type planes = image;
+    int last = image.shape.rank - 1;
+    for (int axis = 1; axis <= last; axis++)
+        planes.shape.at[axis] = image.shape.at[axis == 1 ? last : axis - 1];
+    return planes;
+}
+
 /* ---- Windows, for type inference and expansion. */
 
 static bool check_positive(fr_builder *b, const fr_ints *values, int count, const char *what) {

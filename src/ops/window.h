@@ -48,4 +48,7 @@ fr_val fr_windows(fr_builder *b, fr_val x, fr_val fill, fr_ints taps, const fr_w
 fr_val fr_channels_last(fr_builder *b, fr_val x);
 fr_val fr_channels_first(fr_builder *b, fr_val x);
 
+/* The type that fr_channels_first gives. */
+fr_type fr_in_planes(fr_type image);
+
 #endif

@@ -8,12 +8,14 @@
 #include "ops/compose.h"
 #include "passes/conv_risks.h"
 #include "passes/placement.h"
+#include "passes/planes.h"
 #include "passes/rewrite.h"
 #include "strategy/choose.h"
 
 typedef struct lower_pass {
     const fr_pass_context *context;
     fr_conv_survey convs;
+    fr_plane_survey planes;
 } lower_pass;
 
 /* Whether the operator takes 16-bit floats as they are, because it does no arithmetic on them. */
@@ -46,7 +48,8 @@ static void lower_where_placed(const lower_pass *p, fr_builder *b, const fr_node
     bool on_device = result->on_device && fr_device_runs(context, n);
     fr_lowering l = {context->target, fr_precision_at(context->precision, n),
                      .device = on_device ? context->target->device : NULL,
-                     .risks = fr_risks_of(&p->convs, b->arena, n)};
+                     .risks = fr_risks_of(&p->convs, b->arena, n),
+                     .is_wanted_in_planes = fr_is_wanted_in_planes(&p->planes, n)};
     fr_lower_node(&l, &context->hooks, b, n, out);
 }
 
@@ -68,7 +71,7 @@ static void lower_node(fr_builder *b, const fr_node *n, fr_val *out, const void 
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     if (context->target->device) fr_choose_placement(g, context);
-    lower_pass p = {context, fr_survey_convs(g)};
+    lower_pass p = {context, fr_survey_convs(g), fr_survey_planes(g)};
     return fr_rewrite_fully(g, lower_node, &p, context, err);
 }
 

@@ -25,7 +25,8 @@ typedef struct fr_lowering {
     fr_precision precision;
     const fr_device_target *device; /* the target's device if the node runs there, or else NULL */
     fr_conv_risks risks;
-    fr_knobs *knobs; /* NULL gives every knob its default */
+    fr_knobs *knobs;          /* NULL gives every knob its default */
+    bool is_wanted_in_planes; /* the node is a convolution, whose users take it channels-first */
 } fr_lowering;
 
 #define FR_DOES_NOT_APPLY (-1.0)

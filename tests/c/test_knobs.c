@@ -138,7 +138,7 @@ static const subject subjects[] = {
 /* These have no knobs. Other tests run them. */
 static const char without_knobs[] =
     " softmax layer_norm gelu extremes scan scatter nonzero top_k update_cache coded_gather "
-    "plane_pool few_rows swapped_matmul typed_matmul winograd_parts trees ";
+    "plane_conv plane_pool few_rows swapped_matmul typed_matmul winograd_parts trees ";
 
 /* These have the knobs of `matmul` and `direct`, and need a precision and a CPU that a draw may not
  * have. tests/python/test_precisions.py runs them. */

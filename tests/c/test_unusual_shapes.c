@@ -38,6 +38,42 @@ ARENA_TEST(pools_of_planes) {
         "plane_pool", SIZES(FR_INTS(1, 1), FR_INTS(2, 32), FR_INTS(0, 3), FR_INTS(3, 211)), 1e-5);
 }
 
+/* The sizes pass the ends of a tile, a band and a piece. The filters have groups, a stride with
+ * unread phases, more rows than a run, and a depth. */
+ARENA_TEST(convolutions_of_planes) {
+    assert_right_on_cpus(
+        arena,
+        "graph(%x: f32[n, 4, h, w], %filter: f32[9, 2, 2, 6]) {\n"
+        "  %t = transpose %x perm=[0, 2, 3, 1]\n"
+        "  %c = conv %t, %filter strides=[1, 1] dilations=[1, 19] before=[6, 20] after=[2, 1] "
+        "groups=2\n"
+        "  %s = add %c, f32[6](random 1)\n"
+        "  %a = transpose %s perm=[0, 3, 1, 2]\n"
+        "  %volume = reshape %x shape=[n, 4, h, w, 1]\n"
+        "  %b = conv %volume, f32[3, 2, 2, 1, 2](random 2) strides=[2, 2, 3] dilations=[1, 3, 1] "
+        "before=[2, 3, 1] after=[1, 1, 0] groups=1\n"
+        "  return %a, %b\n"
+        "}",
+        "plane_conv",
+        SIZES(FR_INTS(1, 1, 1), FR_INTS(0, 3, 3), FR_INTS(3, 8, 14), FR_INTS(2, 9, 15),
+              FR_INTS(1, 35, 49), FR_INTS(1, 2, 811)),
+        2e-5);
+}
+
+/* With fixed sizes a tile has several vectors in a row, and a task may keep the last one's padding.
+ */
+ARENA_TEST(convolutions_of_fixed_planes) {
+    assert_right_on(arena, testable_targets(arena)[0],
+                    "graph(%x: f32[2, 13, 61, 3], %line: f32[2, 4201, 2]) {\n"
+                    "  %a = conv %x, f32[5, 5, 1, 3](random 1) strides=[1, 1] dilations=[1, 1] "
+                    "before=[2, 2] after=[2, 2] groups=3\n"
+                    "  %b = conv %line, f32[7, 1, 2](random 2) strides=[2] dilations=[1] "
+                    "before=[3] after=[3] groups=2\n"
+                    "  return %a, %b\n"
+                    "}",
+                    "plane_conv", NULL, 1e-5);
+}
+
 ARENA_TEST(few_rows_against_a_fed_matrix) {
     assert_right_on_cpus(
         arena,
@@ -238,6 +274,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(long_dilated_and_deep_windows),
         cmocka_unit_test(pools_of_planes),
+        cmocka_unit_test(convolutions_of_planes),
+        cmocka_unit_test(convolutions_of_fixed_planes),
         cmocka_unit_test(long_and_dilated_filters_in_parts),
         cmocka_unit_test(few_rows_against_a_fed_matrix),
         cmocka_unit_test(more_rows_against_a_large_fed_matrix),

@@ -271,14 +271,30 @@ fr_body *fr_loop_body(const fr_fusion *f, const fr_group *group, int lanes, fr_a
     return body;
 }
 
+/* If a row is several whole axes, they are unravelled apart from the others. With open sizes, the
+ * algebra could not prove that the others do not depend on the column. */
+static fr_shape index_at(const fr_shape *shape, fr_dim row, const fr_nest_loop *column) {
+    for (int axis = shape->rank - 2; axis > 0; axis--) {
+        if (fr_shape_product(fr_algebra_of(row), shape, axis, shape->rank) != column->extent ||
+            fr_dim_is_const(column->extent))
+            continue;
+        fr_shape outer = *shape, inner = {shape->rank - axis};
+        outer.rank = axis;
+        for (int i = 0; i < inner.rank; i++) inner.at[i] = shape->at[axis + i];
+        fr_shape index = fr_unflatten(row, &outer), rest = fr_unflatten(column->counter, &inner);
+        for (int i = 0; i < rest.rank; i++) index.at[index.rank++] = rest.at[i];
+        return index;
+    }
+    return fr_unflatten(fr_dim_add(fr_dim_mul(row, column->extent), column->counter), shape);
+}
+
 fr_body *fr_row_body(const fr_fusion *f, const fr_group *group, const fr_node *kernel,
                      fr_arena *arena) {
     const fr_shape *shape = &group->root->type.shape;
     fr_dim columns = ((const fr_kernel_attrs *)kernel->attrs)->columns;
     fr_dim rows = fr_dim_div(fr_shape_elements(f->graph->algebra, shape), columns);
     fr_nest_loop row = new_loop(rows, false), column = new_loop(columns, false);
-    fr_dim flat = fr_dim_add(fr_dim_mul(row.counter, columns), column.counter);
-    fr_shape index = fr_unflatten(flat, shape);
+    fr_shape index = index_at(shape, row.counter, &column);
     fr_body *body = fr_body_at(f, group, &index, arena);
     FR_PUSH(arena, body->loops, row);
     FR_PUSH(arena, body->loops, column);

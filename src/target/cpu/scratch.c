@@ -80,6 +80,8 @@ static double plane_pool(const instance *k) {
     return 2 * round_up(read > filled ? read : filled, k->lanes);
 }
 
+static double plane_conv(const instance *k) { return parameter(k, "BLOCK_FLOATS"); }
+
 static double one_row(const instance *k) { return round_up(parameter(k, "COLUMNS"), k->lanes); }
 
 static double attention(const instance *k) {
@@ -107,19 +109,13 @@ static double trees(const instance *k) {
 static const struct {
     const fr_template *source;
     double (*floats)(const instance *k);
-} bounds[] = {{&fr_template_product, product},
-              {&fr_template_packed_product, packed_product},
-              {&fr_template_few_rows, few_rows},
-              {&fr_template_typed_product, typed_product},
-              {&fr_template_winograd, winograd},
-              {&fr_template_window, window},
-              {&fr_template_plane_pool, plane_pool},
-              {&fr_template_softmax, one_row},
-              {&fr_template_layer_norm, one_row},
-              {&fr_template_attention, attention},
-              {&fr_template_scan, scan},
-              {&fr_template_top_k, top_k},
-              {&fr_template_trees, trees}};
+} bounds[] = {{&fr_template_product, product},       {&fr_template_packed_product, packed_product},
+              {&fr_template_few_rows, few_rows},     {&fr_template_typed_product, typed_product},
+              {&fr_template_winograd, winograd},     {&fr_template_window, window},
+              {&fr_template_plane_conv, plane_conv}, {&fr_template_plane_pool, plane_pool},
+              {&fr_template_softmax, one_row},       {&fr_template_layer_norm, one_row},
+              {&fr_template_attention, attention},   {&fr_template_scan, scan},
+              {&fr_template_top_k, top_k},           {&fr_template_trees, trees}};
 
 int64_t fr_cpu_scratch_bound(const fr_target *target, const fr_node *kernel) {
     instance k = {kernel->attrs, kernel->in[kernel->n_in - 1], target->lanes};

@@ -22,7 +22,7 @@ extern const fr_template fr_template_attention, fr_template_attention_keys,
     fr_template_round_blocks, fr_template_rounded_product;
 
 extern const fr_template fr_template_balanced_rows, fr_template_paired, fr_template_strassen,
-    fr_template_packed_product;
+    fr_template_packed_product, fr_template_plane_conv;
 
 /* Lowers a node that one strategy has just built by another strategy, with no further choice.
  * `result` is that node's; use the value returned in its place. */
@@ -156,5 +156,8 @@ void fr_add_strips(const fr_lowering *l, fr_kernel *k, fr_coded w, fr_val choice
 /* Whether the convolution has one input channel in each group, and a window that kernels/window.c
  * supports. */
 bool fr_is_depthwise(const fr_node *conv);
+
+/* Whether neighbouring pixels of an image are neighbours in memory. */
+bool fr_lies_in_planes(fr_val x);
 
 #endif

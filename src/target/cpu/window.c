@@ -160,7 +160,7 @@ static bool pools_by_taps(const fr_node *n) {
             fr_dim_range(fr_extent(n->out[0], -2)).high < FAR_APART);
 }
 
-static bool lies_in_planes(fr_val x) {
+bool fr_lies_in_planes(fr_val x) {
     fr_view view = fr_locate(x).view;
     return fr_dim_is(view.strides.at[view.strides.rank - 2], 1);
 }
@@ -181,15 +181,12 @@ static double plane_pool_cost(const fr_lowering *l, const fr_node *n) {
         if (i < last) rows *= (double)attrs->taps.at[i];
     }
     bool few_channels = fr_dim_range(fr_extent(x, -1)).high <= lanes / 4;
-    return rows <= MAX_ROWS && (few_channels || lies_in_planes(x)) ? 0 : FR_DOES_NOT_APPLY;
+    return rows <= MAX_ROWS && (few_channels || fr_lies_in_planes(x)) ? 0 : FR_DOES_NOT_APPLY;
 }
 
 static void plane_pool_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_pool_attrs *attrs = n->attrs;
     fr_val x = n->in[0], y = n->out[0];
-    fr_type planes = y->type;
-    planes.shape.at[1] = fr_extent(y, -1);
-    for (int axis = 2; axis < fr_rank(y); axis++) planes.shape.at[axis] = fr_extent(y, axis - 1);
     fr_kernel k = fr_kernel_begin(b, "plane_pool", &fr_template_plane_pool);
     fr_kernel_operand(&k, "INPUT", fr_channels_first(b, x));
     fr_kernel_size(&k, "PLANES", fr_dim_mul(fr_extent(y, 0), fr_extent(y, -1)));
@@ -201,7 +198,7 @@ static void plane_pool_lower(const fr_lowering *l, fr_builder *b, const fr_node 
     k.attrs.flops = fr_elements(b, y);
     for (int i = 0; i < attrs->taps.count; i++)
         k.attrs.flops = fr_dim_muli(k.attrs.flops, attrs->taps.at[i]);
-    fr_kernel_stream(&k, planes, fr_extent(y, -2));
+    fr_kernel_stream(&k, fr_in_planes(y->type), fr_extent(y, -2));
     out[0] = fr_channels_last(b, fr_kernel_end(&k));
 }
 

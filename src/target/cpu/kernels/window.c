@@ -112,19 +112,20 @@ FR_INLINE void k_fill_table(const k_args *a, k_table_row *table, const float *pa
 
 #define RUNS fr_ceil_div(OUT_W, PIXELS)
 #define BANDS fr_ceil_div(OUT_H, BAND)
-#define VECTORS fr_ceil_div(CHANNELS, FR_LANES)
+#define CHANNEL_VECTORS fr_ceil_div(CHANNELS, FR_LANES)
 
 typedef struct {
     k_args args;
-    fr_index parts; /* of the channels, if the pixels make too few tasks */
+    fr_index channel_blocks; /* more than 1 if the pixels make too few tasks */
 } k_job;
 
 static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     FR_LOCAL_ARGS(k_args, a, shared);
     for (fr_index c = 0; c < CHANNELS; c += FR_LANES)
         fr_store((float *)scratch + c, fr_splat(FILL));
-    const fr_index parts = ((const k_job *)shared)->parts;
-    fr_index image = begin, part = fr_next_digit(&image, parts), run = fr_next_digit(&image, RUNS);
+    const fr_index channel_blocks = ((const k_job *)shared)->channel_blocks;
+    fr_index image = begin, block = fr_next_digit(&image, channel_blocks),
+             run = fr_next_digit(&image, RUNS);
     fr_index band = fr_next_digit(&image, BANDS), z = OUT_D == 1 ? 0 : fr_next_digit(&image, OUT_D);
     for (fr_index task = begin; task < end; task++) {
         k_table_row table[TABLE_ROWS];
@@ -133,26 +134,30 @@ static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scra
         const int valid = (int)fr_min_index(OUT_W - x, PIXELS);
         k_fill_table(a, table, scratch, image, z * STRIDE_D - PAD_D, y * STRIDE_H - PAD_H,
                      x * STRIDE_W - PAD_W);
-        const fr_index share = parts == 1 ? VECTORS : fr_ceil_div(VECTORS, parts);
-        for (fr_index v = part * share; v < fr_min_index((part + 1) * share, VECTORS); v++) {
+        const fr_index share =
+            channel_blocks == 1 ? CHANNEL_VECTORS : fr_ceil_div(CHANNEL_VECTORS, channel_blocks);
+        for (fr_index v = block * share; v < fr_min_index((block + 1) * share, CHANNEL_VECTORS);
+             v++) {
             if (CHANNELS % FR_LANES == 0 || v < CHANNELS / FR_LANES)
                 k_channels(a, table, y, pixel, valid, v * FR_LANES, FR_LANES);
             else
                 k_channels(a, table, y, pixel, valid, v * FR_LANES, CHANNELS % FR_LANES);
         }
-        if (!fr_count_on(&part, parts) && !fr_count_on(&run, RUNS) && !fr_count_on(&band, BANDS) &&
-            !fr_count_on(&z, OUT_D))
+        if (!fr_count_on(&block, channel_blocks) && !fr_count_on(&run, RUNS) &&
+            !fr_count_on(&band, BANDS) && !fr_count_on(&z, OUT_D))
             image++;
     }
 }
 
 static int k_run(k_args *a) {
     if (CHANNELS == 0) return 0; /* the other sizes of an empty tensor can be enormous */
-    const fr_index blocks = IMAGES * OUT_D * BANDS * RUNS;
-    if (blocks == 0) return 0;
-    const double cycles = fr_override_cost(
-        (double)blocks * VECTORS * BAND * PIXELS * (TAP_ROWS * TAPS_W * GROUP_INPUTS + 2), SPREAD);
-    k_job job = {*a, fr_blocks_for(VECTORS, VECTORS, blocks, fr_threads_for(a->run, cycles))};
-    return fr_parallel_with_scratch(a->run, k_tasks, &job, blocks * job.parts,
-                                    (VECTORS + 1) * sizeof(fr_vec), cycles);
+    const fr_index patches = IMAGES * OUT_D * BANDS * RUNS;
+    if (patches == 0) return 0;
+    const double cycles = fr_override_cost((double)patches * CHANNEL_VECTORS * BAND * PIXELS *
+                                               (TAP_ROWS * TAPS_W * GROUP_INPUTS + 2),
+                                           SPREAD);
+    k_job job = {*a, fr_blocks_for(CHANNEL_VECTORS, CHANNEL_VECTORS, patches,
+                                   fr_threads_for(a->run, cycles))};
+    return fr_parallel_with_scratch(a->run, k_tasks, &job, patches * job.channel_blocks,
+                                    (CHANNEL_VECTORS + 1) * sizeof(fr_vec), cycles);
 }
