@@ -27,6 +27,12 @@ fr_dim fr_scaled_size(fr_builder *b, fr_dim size, fr_val scale) {
 
 /* ---- Coordinates. They are float32, as in ONNX Runtime and PyTorch, unless the data is wider. */
 
+/* The type in which pixels are filtered. */
+static fr_dtype filter_type(fr_val x) {
+    fr_dtype dtype = fr_dtype_of(x);
+    return dtype == FR_F32 || fr_dtype_bits(dtype) <= 16 ? FR_F32 : FR_F64;
+}
+
 typedef struct axis_map {
     const fr_resize_options *options;
     int axis;
@@ -72,7 +78,7 @@ static fr_val coordinates(fr_builder *b, const axis_map *map, const fr_resize_ax
 
 static axis_map map_axis(fr_builder *b, fr_val x, int axis, const fr_resize_axis *a,
                          const fr_resize_options *options) {
-    fr_dtype dtype = options->kind != FR_NEAREST && fr_dtype_of(x) == FR_F64 ? FR_F64 : FR_F32;
+    fr_dtype dtype = options->kind == FR_NEAREST ? FR_F32 : filter_type(x);
     axis_map map = {options, axis, fr_extent(x, axis), a->size};
     map.scale = a->scale ? fr_cast(b, a->scale, dtype)
                          : fr_div(b, fr_size_as(b, map.to, dtype), fr_size_as(b, map.from, dtype));
@@ -157,6 +163,11 @@ static void redirect_spare_taps(fr_builder *b, const axis_map *map, fr_val zoom,
     *weights = fr_select_or(b, counts, *weights, 0x1p-70);
 }
 
+/* Integers are converted once they are picked, so that a whole image is never stored as floats. */
+static fr_val read_taps(fr_builder *b, fr_val x, const axis_map *map, fr_val pixel) {
+    return fr_cast(b, read_pixels(b, x, map, pixel), filter_type(x));
+}
+
 static fr_val filter_axis(fr_builder *b, fr_val x, const axis_map *map) {
     enum { MAX_UNROLLED = 4 };
     fr_dim radius = fr_int(b, fr_interpolation_radius(map->options->kind));
@@ -176,12 +187,12 @@ static fr_val filter_axis(fr_builder *b, fr_val x, const axis_map *map) {
     if (zoom) redirect_spare_taps(b, map, zoom, &pixels, &weights);
     if (!fr_dim_is_const(taps) || fr_dim_value(taps) > MAX_UNROLLED) {
         weights = fr_unsqueeze(b, weights, fr_axis_range(2, rank + 1 - axis));
-        fr_val terms = fr_mul(b, read_pixels(b, x, map, pixels), weights);
+        fr_val terms = fr_mul(b, read_taps(b, x, map, pixels), weights);
         return fr_squeeze(b, fr_reduce(b, FR_SUM, terms, FR_AXIS(axis)), FR_AXIS(axis));
     }
     fr_val sum = NULL;
     for (int64_t t = 0; t < fr_dim_value(taps); t++) {
-        fr_val term = read_pixels(b, x, map, fr_pick(b, pixels, 0, fr_int(b, t)));
+        fr_val term = read_taps(b, x, map, fr_pick(b, pixels, 0, fr_int(b, t)));
         sum = fr_scale_shift(b, term, fr_along(b, fr_pick(b, weights, 0, fr_int(b, t)), axis, rank),
                              sum);
     }
@@ -226,15 +237,9 @@ static fr_ints order_of_axes(fr_val x, const fr_resize_axis *axes, bool widened)
     return order;
 }
 
-static fr_val as_float(fr_builder *b, fr_val x) {
-    fr_dtype dtype = fr_dtype_of(x);
-    if (fr_is_float(dtype)) return fr_widen(b, x);
-    return fr_cast(b, x, fr_dtype_bits(dtype) > 16 ? FR_F64 : FR_F32);
-}
-
 fr_val fr_resize(fr_builder *b, fr_val x, const fr_resize_axis *axes, fr_resize_options options) {
     bool filters = options.kind != FR_NEAREST, crops = options.mapping == FR_CROP;
-    fr_val y = filters ? as_float(b, x) : x, inside = NULL;
+    fr_val y = filters ? fr_widen(b, x) : x, inside = NULL;
     bool shrinks = widens_last_filter(x, axes, &options);
     fr_ints order = order_of_axes(x, axes, shrinks);
     for (int i = 0, last = fr_rank(x) - 1; i <= last && !fr_failed(b); i++) {
@@ -257,6 +262,7 @@ fr_val fr_resize(fr_builder *b, fr_val x, const fr_resize_axis *axes, fr_resize_
         inside = inside ? fr_and(b, inside, within) : within;
     }
     if (inside) y = fr_select_or(b, inside, y, options.outside);
-    if (filters && !fr_is_float(fr_dtype_of(x))) y = fr_unary(b, &fr_op_round, y);
+    if (fr_is_float(fr_dtype_of(y)) && !fr_is_float(fr_dtype_of(x)))
+        y = fr_unary(b, &fr_op_round, y);
     return fr_cast(b, y, fr_dtype_of(x));
 }

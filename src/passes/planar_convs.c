@@ -15,9 +15,10 @@
 #include "passes/stored_weights.h"
 
 /* Beside many terms a transpose does not count, and few outputs or pixels do not fill a tile. Over
- * several axes the patches must be stored, so they must be far smaller than the result. */
+ * several axes the patches must be stored, so they must be far smaller than the result. So must
+ * those of more terms, where there is less to gain. */
 static bool suits_planes(const fr_node *conv) {
-    enum { MAX_TERMS = 64, MIN_OUTPUTS = 8, MIN_PIXELS = 128, STORING = 4 };
+    enum { FEW_TERMS = 64, MAX_TERMS = 128, MIN_OUTPUTS = 8, MIN_PIXELS = 128, STORING = 4 };
     fr_val w = conv->in[1], y = conv->out[0];
     int64_t outputs = fr_dim_value(fr_extent(w, -1));
     if (((const fr_conv_attrs *)conv->attrs)->groups != 1 || fr_dtype_of(w) != FR_F32 ||
@@ -28,7 +29,8 @@ static bool suits_planes(const fr_node *conv) {
     fr_dim pixels =
         fr_shape_product(fr_algebra_of(fr_extent(y, 0)), &y->type.shape, 1, fr_rank(y) - 1);
     bool is_stored = fr_rank(y) > 3 && !fr_is_pointwise(conv);
-    return terms > 0 && terms <= MAX_TERMS && terms * (is_stored ? STORING : 1) <= outputs &&
+    int64_t min_ratio = is_stored ? STORING : terms > FEW_TERMS ? 2 : 1;
+    return terms > 0 && terms <= MAX_TERMS && terms * min_ratio <= outputs &&
            fr_dim_guess(pixels) >= MIN_PIXELS;
 }
 

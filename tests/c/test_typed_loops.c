@@ -50,6 +50,22 @@ ARENA_TEST(edges_of_float64) {
 }
 
 /* Rounded first to float64, 2^60 + 2^36 + 1 would be a tie in float32. */
+/* uint32 has no vectors, which makes these loops scalar. */
+ARENA_TEST(edges_of_scalar_casts) {
+    const float samples[] = {0,     -0.9f,    1.5f, 127.9f,    256, -129,
+                             32768, 65535.5f, 3e9f, -INFINITY, NAN};
+    check_pairs(arena,
+                "graph(%x: f32[n], %y: f32[n]) {\n"
+                "  %a = cast %x to=u8\n"
+                "  %b = cast %y to=i16\n"
+                "  %c = cast %a to=u32\n"
+                "  %d = cast %b to=u32\n"
+                "  %sum = add %c, %d\n"
+                "  return %sum\n"
+                "}",
+                FR_F32, samples, FR_COUNT(samples));
+}
+
 ARENA_TEST(edges_of_int64) {
     const int64_t tie = (1LL << 60) + (1LL << 36);
     const int64_t samples[] = {
@@ -159,6 +175,7 @@ ARENA_TEST(copies_and_planes) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(edges_of_float64),
+        cmocka_unit_test(edges_of_scalar_casts),
         cmocka_unit_test(edges_of_int64),
         cmocka_unit_test(edges_of_division),
         cmocka_unit_test(reductions_of_each_type),

@@ -38,8 +38,7 @@ ARENA_TEST(pools_of_planes) {
         "plane_pool", SIZES(FR_INTS(1, 1), FR_INTS(2, 32), FR_INTS(0, 3), FR_INTS(3, 211)), 1e-5);
 }
 
-/* The sizes pass the ends of a tile, a band and a piece. The filters have groups, a stride with
- * unread phases, more rows than a run, and a depth. */
+/* The sizes pass the ends of a tile, a band and a piece, and the filter that of a run. */
 ARENA_TEST(convolutions_of_planes) {
     assert_right_on_cpus(
         arena,
@@ -49,10 +48,7 @@ ARENA_TEST(convolutions_of_planes) {
         "groups=2\n"
         "  %s = add %c, f32[6](random 1)\n"
         "  %a = transpose %s perm=[0, 3, 1, 2]\n"
-        "  %volume = reshape %x shape=[n, 4, h, w, 1]\n"
-        "  %b = conv %volume, f32[3, 2, 2, 1, 2](random 2) strides=[2, 2, 3] dilations=[1, 3, 1] "
-        "before=[2, 3, 1] after=[1, 1, 0] groups=1\n"
-        "  return %a, %b\n"
+        "  return %a\n"
         "}",
         "plane_conv",
         SIZES(FR_INTS(1, 1, 1), FR_INTS(0, 3, 3), FR_INTS(3, 8, 14), FR_INTS(2, 9, 15),
@@ -64,11 +60,11 @@ ARENA_TEST(convolutions_of_planes) {
  */
 ARENA_TEST(convolutions_of_fixed_planes) {
     assert_right_on(arena, testable_targets(arena)[0],
-                    "graph(%x: f32[2, 13, 61, 3], %line: f32[2, 4201, 2]) {\n"
+                    "graph(%x: f32[2, 13, 61, 3], %v: f32[2, 4, 9, 70, 1]) {\n"
                     "  %a = conv %x, f32[5, 5, 1, 3](random 1) strides=[1, 1] dilations=[1, 1] "
                     "before=[2, 2] after=[2, 2] groups=3\n"
-                    "  %b = conv %line, f32[7, 1, 2](random 2) strides=[2] dilations=[1] "
-                    "before=[3] after=[3] groups=2\n"
+                    "  %b = conv %v, f32[3, 2, 2, 1, 2](random 2) strides=[2, 2, 3] "
+                    "dilations=[1, 3, 1] before=[2, 3, 1] after=[1, 1, 0] groups=1\n"
                     "  return %a, %b\n"
                     "}",
                     "plane_conv", NULL, 1e-5);

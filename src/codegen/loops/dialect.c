@@ -130,7 +130,15 @@ static const char *cast_of(fr_arena *arena, const char *x, fr_dtype from, fr_dty
                      fr_dtype_bits(to));
 }
 
+/* Casts the vector of floats `x` to integers of 16 bits or fewer. */
+static const char *saturated(fr_arena *arena, const char *x, fr_dtype to) {
+    int high = (1 << (fr_dtype_bits(to) - fr_is_signed(to))) - 1;
+    return fr_format(arena, "fr_to_narrow(%s, %d, %d)", x, fr_is_signed(to) ? -high - 1 : 0, high);
+}
+
 static const char *scalar_cast(fr_arena *arena, fr_dtype from, fr_dtype to) {
+    if (from == FR_F32 && fr_is_integer(to) && fr_dtype_bits(to) <= 16) /* this has no branch */
+        return fr_format(arena, "%s[0]", saturated(arena, "fr_splat($0)", to));
     const char *x = "$0";
     if (fr_is_half(from)) x = fr_format(arena, "fr_from_%s(fr_splat_int($0))[0]", half_name(from));
     if (!fr_is_half(to)) return cast_of(arena, x, from, to);
@@ -146,8 +154,7 @@ static const char *vector_cast(fr_arena *arena, fr_dtype from, fr_dtype to) {
     if (fr_is_half(to)) return fr_format(arena, "fr_to_%s(%s)", half_name(to), x);
     if (to == FR_F32) return x;
     if (to == FR_I32) return fr_format(arena, "fr_to_i32(%s)", x);
-    int high = (1 << (fr_dtype_bits(to) - fr_is_signed(to))) - 1;
-    return fr_format(arena, "fr_to_narrow(%s, %d, %d)", x, fr_is_signed(to) ? -high - 1 : 0, high);
+    return saturated(arena, x, to);
 }
 
 static const char *bitcast(fr_arena *arena, fr_dtype from, fr_dtype to, bool vector) {

@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from layer_model import Model
+from onnx_models import assert_same, open_model, peer_of, run
 
 SIZES = [{"n": 2, "h": 7, "w": 10}, {"n": 1, "h": 12, "w": 5}]
 MAPPINGS = [
@@ -40,6 +41,19 @@ def test_resize_with_filters():
     resize(m, x, [0.3, 0.6], mode="linear", antialias=1)
     resize(m, x, [0.4, 1.5], mode="cubic", antialias=1)
     m.check(*SIZES)
+
+
+def test_resize_of_integers_rounds_and_saturates_the_floats():
+    """ONNX Runtime truncates integers. At these scales its floats are exact, ties and all."""
+    body = """a = Resize<mode="linear">(x, , shrink) b = Resize<mode="cubic">(x, , half)
+              c = Resize<mode="linear">(x, , same)"""
+    scales = {"shrink": [1, 0.5, 2, 1], "half": [1, 1, 0.5, 1], "same": [1, 1, 1, 1]}
+    constants = {name: np.float32(value) for name, value in scales.items()}
+    x = np.random.default_rng(0).integers(0, 256, (1, 10, 38, 3), np.uint8)
+    feeds = [{"x": x}, {"x": np.float32(x)}]
+    ours, floats = (open_model(body, feed, "a, b, c", **constants) for feed in feeds)
+    expected = [np.uint8(y.round().clip(0, 255)) for y in peer_of(floats).run(None, feeds[1])]
+    assert_same(run(ours, feeds[0]), expected)
 
 
 def test_resize_to_what_the_run_gives():
