@@ -105,6 +105,7 @@ static fr_val pad_columns(fr_builder *b, fr_val v, const plan *p) {
 }
 
 static void add_paired(const fr_lowering *l, fr_kernel *k, const plan *p, const fr_balanced *w) {
+    fr_kernel_int(k, "SUMS_PAIRS", true);
     fr_kernel_operand(k, "COLUMN_EXCESS", pad_columns(k->b, w->pair_sums, p));
     fr_add_prefetches(k, 3 * (int64_t)p->tiling.width, fr_dim_range(p->size.rows).low,
                       p->tiling.rows);
@@ -151,10 +152,14 @@ static bool plan_strassen(const fr_lowering *l, plan *p) {
 static void add_strassen(const fr_lowering *l, fr_kernel *k, const plan *p, const fr_balanced *w) {
     int64_t plane = fr_max_int(p->block_rows / 2, FEW_ROWS + p->tiling.rows) * p->tiling.width;
     fr_kernel_int(k, "FEW_ROWS", FEW_ROWS);
+    fr_kernel_int(k, "SUMS_PAIRS", false);
     fr_kernel_int(k, "PLANE", plane);
     fr_kernel_int(k, "WORK_FLOATS",
                   7 * plane + fr_max_int(p->pass_terms / 2 * p->tiling.width, p->left_row));
     fr_add_tile_unroll_knob(l, k);
+    fr_kernel_open(
+        k, "M N TERMS PASS_TERMS LEFT_ROW BLOCK_ROWS WORK_FLOATS PLANE " FR_MATMUL_ROWS_SIZES
+           " " FR_CONV_ROWS_SIZES);
 }
 
 static const method strassen = {"strassen", &fr_template_strassen, plan_strassen, add_strassen};

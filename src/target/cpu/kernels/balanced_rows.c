@@ -39,7 +39,7 @@ FR_INLINE float k_gain_of(float scale) {
 
 typedef struct {
     float scale;
-    float pair_sum; /* of x[3k] x[3k + 1], before the scaling */
+    float pair_sum; /* of x[3k] x[3k + 1], before the scaling; if SUMS_PAIRS */
 } k_row_facts;
 
 /* Copies a row of X, times TERM_SCALES, and pads it with zeros to whole vectors of TERMS. All
@@ -63,8 +63,9 @@ FR_PART k_row_facts k_copy_row(const k_args *shared, float *to, fr_index row) {
             const fr_vec turned = fr_permute(term, lanes - 1);
             fr_store_some(to + s * DEPTH + k, term, n);
             squares = fr_fma(term, term, squares);
-            pairs = fr_fma(term * fr_load(seconds + phase), fr_blend(lanes == 0, before, turned),
-                           pairs);
+            if (SUMS_PAIRS)
+                pairs = fr_fma(term * fr_load(seconds + phase),
+                               fr_blend(lanes == 0, before, turned), pairs);
             before = turned;
             phase += FR_LANES % 3;
             phase -= phase < 3 ? 0 : 3;

@@ -9,7 +9,7 @@
  * plainly.
  *
  * It follows balanced_rows.c, and defines what packed_product.c needs. The working space holds a
- * PLANE for each product, and then the sum of Y that is in use. */
+ * PLANE for each product, and then the difference of Y that is in use. */
 
 #define BANDS fr_ceil_div(PANELS, 2)
 #define HALF_TERMS (PASS_TERMS / 2)
@@ -57,9 +57,10 @@ FR_PART void k_pack_group(const k_args *a, float *left, fr_index row) {
 /* ---- One product of halves. */
 
 typedef struct {
-    const float *x, *y;
-    fr_index x_step, rows, terms;
+    const float *x, *y; /* at the tile's first term */
+    fr_index x_step, terms;
     int is_first_pass;
+    fr_lookahead ahead;
 } k_product;
 
 FR_INLINE void k_end_tile(fr_tile sum, int rows, const k_product *p, float *to) {
@@ -70,92 +71,100 @@ FR_INLINE void k_end_tile(fr_tile sum, int rows, const k_product *p, float *to) 
     fr_tile_store(sum, rows, VECTORS, to, WIDTH);
 }
 
-FR_INLINE void k_tile(int rows, const k_product *p, fr_index row, int valid, float *plane,
-                      fr_lookahead *ahead) {
+FR_INLINE void k_tile(int rows, int valid, k_product *p, float *to) {
     fr_tile sum;
     const float *x[FR_TILE_ROWS];
-    fr_tile_rows(x, rows, valid, p->x + row * p->x_step, p->x_step);
+    fr_lookahead ahead = p->ahead;
+    fr_tile_rows(x, rows, valid, p->x, p->x_step);
     fr_tile_clear(sum, rows, VECTORS);
-    k_tile_add(sum, rows, VECTORS, x, 1, p->y, WIDTH, p->terms, ahead);
-    k_end_tile(sum, rows, p, plane + row * WIDTH);
+    k_tile_add(sum, rows, VECTORS, x, 1, p->y, WIDTH, p->terms, &ahead);
+    p->ahead = ahead;
+    k_end_tile(sum, rows, p, to);
 }
 
-/* Multiplies the rows from `row` on. `all_rows` is the count over all blocks, which may be a
- * constant where a block's is not. */
-FR_INLINE void k_tiles(const k_product *p, fr_index row, fr_index all_rows, float *plane,
-                       fr_lookahead *ahead) {
-    for (; row + ROWS <= p->rows; row += ROWS) k_tile(ROWS, p, row, ROWS, plane, ahead);
-    if (all_rows % ROWS != 0 && row < p->rows)
-        FR_SHORT_TILE(k_tile, (int)(all_rows % ROWS), ROWS, p, row, (int)(all_rows % ROWS), plane,
-                      ahead);
+FR_PART void k_whole_tile(k_product *p, float *to) { k_tile(ROWS, ROWS, p, to); }
+
+FR_PART void k_short_tile(k_product *p, int valid, float *to) {
+    FR_SHORT_TILE(k_tile, valid, ROWS, valid, p, to);
 }
 
-/* The first tile of a product makes the sum of Y for the others, while its own arithmetic hides
- * the loads. */
-FR_INLINE void k_summing_tile(const k_product *p, const float *second, float sign, float *to,
-                              float *plane) {
+/* The first tile of a product makes the difference of Y for the others, while its own arithmetic
+ * hides the loads. */
+FR_PART void k_subtracting_tile(const k_product *p, int valid, const float *second,
+                                float *difference, float *to) {
     fr_tile sum;
-    const float *x[FR_TILE_ROWS];
-    fr_tile_rows(x, ROWS, (int)fr_min_index(p->rows, ROWS), p->x, p->x_step);
+    const float *x[FR_TILE_ROWS], *first = p->y;
+    fr_tile_rows(x, ROWS, valid, p->x, p->x_step);
     fr_tile_clear(sum, ROWS, VECTORS);
-    for (fr_index k = 0; k < p->terms; k++) {
+    for (fr_index k = 0, terms = p->terms; k < terms; k++) {
         fr_vec row[VECTORS];
         FR_UNROLLED (v, VECTORS) {
             const fr_index at = k * WIDTH + v * FR_LANES;
-            row[v] = fr_fma(fr_splat(sign), fr_load(second + at), fr_load(p->y + at));
-            fr_store(to + at, row[v]);
+            row[v] = fr_load(first + at) - fr_load(second + at);
+            fr_store(difference + at, row[v]);
         }
         FR_UNROLLED (r, ROWS) {
             const float factor = x[r][k];
             FR_UNROLLED (v, VECTORS) sum[r][v] = fr_add_scaled(sum[r][v], row[v], factor);
         }
     }
-    k_end_tile(sum, ROWS, p, plane);
+    k_end_tile(sum, ROWS, p, to);
+}
+
+/* Multiplies the rows from `row` to `end` of those that start at `x`. */
+FR_INLINE void k_tiles(const k_args *a, k_product *p, const float *x, fr_index row, fr_index end,
+                       float *plane) {
+#pragma GCC unroll 1
+    for (; row < end; row += ROWS) {
+        p->x = x + row * p->x_step;
+        if (row + ROWS <= end)
+            k_whole_tile(p, plane + row * WIDTH);
+        else
+            k_short_tile(p, (int)(end - row), plane + row * WIDTH);
+    }
 }
 
 /* ---- The seven. */
 
-#define Y_11 0
-#define Y_12 (TERMS * WIDTH)
-#define Y_21 (HALF_TERMS * WIDTH)
-#define Y_22 (Y_21 + Y_12)
+enum { k_Y11, k_Y12, k_Y21, k_Y22, k_NONE };
 
-/* Where each finds its sum of X, and which quarters of Y it sums. */
+/* The row of a pair, and the quarter of that row, in which each finds its sum of X; and the
+ * quarters of Y whose difference it takes. These are Strassen's products for a Y whose right panel
+ * is negated, since all of its sums are then differences. */
 static const struct {
-    fr_index x, first, second;
-    float sign;
-} k_seven[7] = {{SUMS_AT, Y_11, Y_22, 1},
-                {LEFT_ROW + SUMS_AT, Y_11, 0, 0},
-                {0, Y_12, Y_22, -1},
-                {LEFT_ROW + HALF_TERMS, Y_21, Y_11, -1},
-                {SUMS_AT + HALF_TERMS, Y_22, 0, 0},
-                {LEFT_ROW, Y_11, Y_12, 1},
-                {HALF_TERMS, Y_21, Y_22, 1}};
+    char is_odd, is_sum, is_late, first, second;
+} k_seven[7] = {{0, 1, 0, k_Y11, k_Y22}, {1, 1, 0, k_Y11, k_NONE}, {0, 0, 0, k_Y22, k_Y12},
+                {1, 0, 1, k_Y21, k_Y11}, {0, 1, 1, k_Y22, k_NONE}, {1, 0, 0, k_Y11, k_Y12},
+                {0, 0, 1, k_Y21, k_Y22}};
+
+FR_INLINE const float *k_quarter(const k_args *a, const float *y, int quarter) {
+    return y + (quarter % 2 * TERMS + quarter / 2 * HALF_TERMS) * WIDTH;
+}
 
 /* Three products prefetch the next pass's part of the left panel, and the rest that of the
  * right. */
 FR_PART void k_seven_products(const k_args *a, const float *left, fr_index pairs, const float *y,
                               float *planes) {
-    float *sum = planes + 7 * PLANE;
-    const fr_index tiles = fr_max_index(fr_ceil_div(pairs, ROWS) - 1, 1);
+    float *difference = planes + 7 * PLANE;
+    const fr_index tiles = fr_max_index(fr_ceil_div(pairs, ROWS) - 1, 1), panel = TERMS * WIDTH;
     for (fr_index k = 0; k < TERMS; k += PASS_TERMS, y += PASS_TERMS * WIDTH) {
-        const float *next = y + PASS_TERMS * WIDTH + (k + PASS_TERMS < TERMS ? 0 : Y_12);
-        fr_lookahead ahead = fr_look_ahead(next, 2 * WIDTH, 3 * tiles, 1);
+        const float *next = y + PASS_TERMS * WIDTH + (k + PASS_TERMS < TERMS ? 0 : panel);
+        k_product p = {NULL, NULL, 2 * LEFT_ROW, HALF_TERMS, k == 0};
+        p.ahead = fr_look_ahead(next, 2 * WIDTH, 3 * tiles, 1);
 #pragma GCC unroll 1
         for (int i = 0; i < 7; i++) {
-            k_product p = {left + k_seven[i].x + k,
-                           y + k_seven[i].first,
-                           2 * LEFT_ROW,
-                           pairs,
-                           HALF_TERMS,
-                           k == 0};
-            if (i == 3) ahead = fr_look_ahead(next + Y_12, 2 * WIDTH, 4 * tiles, 1);
-            if (k_seven[i].sign != 0) {
-                k_summing_tile(&p, y + k_seven[i].second, k_seven[i].sign, sum, planes + i * PLANE);
-                p.y = sum;
+            const float *x = left + k + k_seven[i].is_odd * LEFT_ROW + k_seven[i].is_sum * SUMS_AT +
+                             k_seven[i].is_late * HALF_TERMS;
+            const int subtracts = k_seven[i].second != k_NONE;
+            if (i == 3) p.ahead = fr_look_ahead(next + panel, 2 * WIDTH, 4 * tiles, 1);
+            p.x = x, p.y = k_quarter(a, y, k_seven[i].first);
+            if (subtracts) {
+                k_subtracting_tile(&p, (int)fr_min_index(pairs, ROWS),
+                                   k_quarter(a, y, k_seven[i].second), difference,
+                                   planes + i * PLANE);
+                p.y = difference;
             }
-            k_tiles(&p, k_seven[i].sign != 0 ? ROWS : 0, fr_ceil_div(M, 2), planes + i * PLANE,
-                    &ahead);
+            k_tiles(a, &p, x, subtracts * ROWS, pairs, planes + i * PLANE);
         }
     }
 }
@@ -163,36 +172,44 @@ FR_PART void k_seven_products(const k_args *a, const float *left, fr_index pairs
 FR_PART void k_plain_product(const k_args *a, const float *left, fr_index rows, const float *y,
                              float *plane) {
     for (fr_index k = 0; k < TERMS; k += PASS_TERMS, y += PASS_TERMS * WIDTH) {
-        fr_lookahead ahead =
-            fr_look_ahead(y + PASS_TERMS * WIDTH, WIDTH, fr_ceil_div(rows, ROWS), 1);
-        k_tiles(&(k_product){left + k, y, LEFT_ROW, rows, PASS_TERMS, k == 0}, 0, M, plane, &ahead);
+        k_product p = {NULL, y, LEFT_ROW, PASS_TERMS, k == 0};
+        p.ahead = fr_look_ahead(y + PASS_TERMS * WIDTH, WIDTH, fr_ceil_div(rows, ROWS), 1);
+        k_tiles(a, &p, left + k, 0, rows, plane);
     }
 }
 
 /* ---- The result. */
 
-/* Gathers one vector of the left or the right panel's result from the planes of products. */
-FR_INLINE fr_vec k_combine(const k_args *a, const float *planes, fr_index row, int is_right) {
-#define PRODUCT(i) fr_load(planes + row / 2 * WIDTH + (i)*PLANE)
-    if (M < FEW_ROWS) return fr_load(planes + row * WIDTH);
-    if (row % 2 == 0)
-        return is_right ? PRODUCT(2) + PRODUCT(4)
-                        : (PRODUCT(0) + PRODUCT(3)) + (PRODUCT(6) - PRODUCT(4));
-    return is_right ? (PRODUCT(0) - PRODUCT(1)) + (PRODUCT(2) + PRODUCT(5))
-                    : PRODUCT(1) + PRODUCT(3);
+/* Turns the planes of the products into those of the result: the left panel's even and odd rows,
+ * and then the right panel's. */
+FR_PART void k_combine(const k_args *a, float *planes, fr_index pairs) {
+    for (fr_index at = 0, plane = PLANE; at < pairs * WIDTH; at += FR_LANES) {
+        fr_vec m[7];
+        FR_UNROLLED (i, 7) m[i] = fr_load(planes + i * plane + at);
+        fr_store(planes + at, (m[0] + m[3]) + (m[4] + m[6]));
+        fr_store(planes + plane + at, m[1] + m[3]);
+        fr_store(planes + 2 * plane + at, m[4] - m[2]);
+        fr_store(planes + 3 * plane + at, (m[1] - m[0]) - (m[2] + m[5]));
+    }
 }
 
-FR_INLINE void k_finish(const k_args *shared, const float *left, fr_index first, fr_index count,
-                        fr_index panel, float *work) {
+/* Emits a panel, whose odd rows lie a plane after its `even` ones, and prefetches for the next
+ * band. */
+FR_PART void k_finish(const k_args *shared, const float *left, fr_index first, fr_index count,
+                      fr_index panel, const float *even, float *room) {
     FR_LOCAL_ARGS(k_args, a, shared);
+#pragma GCC unroll 1
     for (fr_index r = 0; r < count; r++) {
-        const float scale = left[r * LEFT_ROW + SCALE_AT];
+        const float scale = left[r * LEFT_ROW + SCALE_AT],
+                    *row = even + (M < FEW_ROWS ? r * WIDTH : (r >> 1) * WIDTH + (r & 1) * PLANE);
         fr_vec sums[VECTORS];
-        FR_UNROLLED (v, VECTORS) sums[v] = k_combine(a, work + v * FR_LANES, r, panel % 2) * scale;
+        FR_UNROLLED (line, (WIDTH + 15) / 16)
+            k_prepare(a, first + r, (panel + 2) * WIDTH + 16 * line);
+        FR_UNROLLED (v, VECTORS) sums[v] = fr_load(row + v * FR_LANES) * scale;
         k_unscale_columns(a, sums, panel);
         if (__builtin_expect(scale < 0, 0)) { /* packing has cleared the row */
-            k_copy_row(shared, work + 7 * PLANE, first + r);
-            k_replace_sums(shared, work + 7 * PLANE, panel, sums);
+            k_copy_row(shared, room, first + r);
+            k_replace_sums(shared, room, panel, sums);
         }
         k_emit_row(a, first + r, panel, sums);
     }
@@ -200,11 +217,14 @@ FR_INLINE void k_finish(const k_args *shared, const float *left, fr_index first,
 
 FR_PART void k_multiply(const k_args *a, const float *left, fr_index first, fr_index end,
                         fr_index band, float *work) {
-    if (M >= FEW_ROWS)
+    if (M >= FEW_ROWS) {
         k_seven_products(a, left, fr_ceil_div(end - first, 2), PANEL(2 * band), work);
+        k_combine(a, work, fr_ceil_div(end - first, 2));
+    }
 #pragma GCC unroll 1
     for (fr_index panel = 2 * band; panel < fr_min_index(2 * band + 2, PANELS); panel++) {
-        if (M < FEW_ROWS) k_plain_product(a, left, end - first, PANEL(panel), work);
-        k_finish(a, left, first, end - first, panel, work);
+        float *sums = work + panel % 2 * 2 * PLANE;
+        if (M < FEW_ROWS) k_plain_product(a, left, end - first, PANEL(panel), sums);
+        k_finish(a, left, first, end - first, panel, sums, work + 7 * PLANE);
     }
 }
