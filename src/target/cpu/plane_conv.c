@@ -138,6 +138,10 @@ static double cost(const fr_lowering *l, const fr_node *n) {
     enum { MAX_BLOCK = 1 << 16 };
     fr_val x = n->in[0], y = n->out[0];
     if (!suits_kernel(n) || l->target->saves_memory) return FR_DOES_NOT_APPLY;
+    /* Among channels-last neighbours, `depthwise` fills its lanes too, and skips more padding. */
+    if (fr_is_depthwise(n) && fr_dim_guess(fr_extent(y, -1)) >= l->target->lanes &&
+        !fr_lies_in_planes(x) && !l->is_wanted_in_planes)
+        return FR_DOES_NOT_APPLY;
     plan p = plan_for(l, n);
     if (block_floats(&p) > MAX_BLOCK) return FR_DOES_NOT_APPLY;
     double vectors = (double)fr_guess_product(y, 0, fr_rank(y)) / l->target->lanes;
