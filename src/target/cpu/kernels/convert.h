@@ -119,8 +119,13 @@ FR_INLINE fr_vec fr_interleave(const fr_vec *parts, int count, int v) {
 #define FR_MAX_PICKED_STEP (FR_LANES > 8 ? 8 : 4)
 #define FR_STRIDED_LOAD(suffix, type, vector)                                                      \
     FR_INLINE vector fr_load_every##suffix(const type *p, fr_index step, int n) {                  \
-        vector v = {0};                                                                            \
         if (step == 1) return fr_load_some##suffix(p, n);                                          \
+        if (step == 0) {                                                                           \
+            vector all = {0};                                                                      \
+            FR_FILL(all, (__typeof__(all[0]))*p);                                                  \
+            return all;                                                                            \
+        }                                                                                          \
+        vector v = {0}; /* it may live in memory, so the fast paths leave it alone */              \
         if (__builtin_constant_p(step) && step > 1 && step <= FR_MAX_PICKED_STEP &&                \
             n == FR_LANES) {                                                                       \
             FR_UNROLLED (part, FR_MAX_PICKED_STEP) {                                               \
@@ -131,8 +136,6 @@ FR_INLINE fr_vec fr_interleave(const fr_vec *parts, int count, int v) {
                     fr_permute((fr_vec)fr_load_some##suffix(p + start, n), from);                  \
                 v = (vector)fr_blend(from >= 0, picked, (fr_vec)v);                                \
             }                                                                                      \
-        } else if (step == 0) {                                                                    \
-            FR_FILL(v, (__typeof__(v[0]))*p);                                                      \
         } else {                                                                                   \
             for (int l = 0; l < n; l++) v[l] = p[l * step];                                        \
         }                                                                                          \
