@@ -77,7 +77,7 @@ static double plane_pool(const instance *k) {
     double read = (parameter(k, "OUT_W") - 1) * parameter(k, "STRIDE_W") +
                   (parameter(k, "TAPS_W") - 1) * parameter(k, "DILATION_W") + 1;
     double filled = parameter(k, "PAD_W") + parameter(k, "IN_W");
-    return 2 * round_up(read > filled ? read : filled, k->lanes);
+    return 3 * round_up(read > filled ? read : filled, k->lanes);
 }
 
 static double plane_conv(const instance *k) { return parameter(k, "BLOCK_FLOATS"); }

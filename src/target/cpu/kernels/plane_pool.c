@@ -55,17 +55,24 @@ FR_INLINE fr_vec k_windows(const float *line, int n) {
     return total;
 }
 
+/* A line is read one task after it is written: loads that span recent stores would stall. */
 static void k_tasks(const void *shared, fr_index begin, fr_index end, void *scratch) {
     FR_LOCAL_ARGS(k_args, a, shared);
-    float *padding = scratch, *line = padding + LINE_LENGTH;
-    for (fr_index x = 0; x < 2 * LINE_LENGTH; x += FR_LANES) fr_store(padding + x, fr_splat(FILL));
+    float *padding = scratch, *line = padding + LINE_LENGTH, *next = line + LINE_LENGTH;
+    for (fr_index x = 0; x < 3 * LINE_LENGTH; x += FR_LANES) fr_store(padding + x, fr_splat(FILL));
     fr_index plane = begin, y = fr_next_digit(&plane, OUT_H), z = fr_next_digit(&plane, OUT_D);
-    for (fr_index task = begin; task < end; task++) {
-        const float *rows[TAP_ROWS];
-        k_find_rows(a, rows, padding, plane, z * STRIDE_D - PAD_D, y * STRIDE_H - PAD_H);
-        FR_ALONG(x, n, IN_W, fr_store_some(line + PAD_W + x, k_column(rows, x, n), n));
-        FR_ALONG(x, n, OUT_W, k_emit(a, task, x, k_windows(line + x * STRIDE_W, n), n));
-        if (!fr_count_on(&y, OUT_H) && !fr_count_on(&z, OUT_D)) plane++;
+    for (fr_index task = begin - 1; task < end; task++) {
+        if (task + 1 < end) {
+            const float *rows[TAP_ROWS];
+            k_find_rows(a, rows, padding, plane, z * STRIDE_D - PAD_D, y * STRIDE_H - PAD_H);
+            FR_ALONG(x, n, IN_W, fr_store_some(next + PAD_W + x, k_column(rows, x, n), n));
+            if (!fr_count_on(&y, OUT_H) && !fr_count_on(&z, OUT_D)) plane++;
+        }
+        if (task >= begin)
+            FR_ALONG(x, n, OUT_W, k_emit(a, task, x, k_windows(line + x * STRIDE_W, n), n));
+        float *const spent = line;
+        line = next;
+        next = spent;
     }
 }
 
@@ -73,6 +80,6 @@ static int k_run(k_args *a) {
     if (PLANES == 0 || OUT_D == 0 || OUT_H == 0 || OUT_W == 0) return 0;
     fr_index tasks = PLANES * OUT_D * OUT_H;
     double cycles = (double)tasks * (IN_W * (TAP_ROWS + 1) + OUT_W * (TAPS_W + 1)) / FR_LANES;
-    return fr_parallel_with_scratch(a->run, k_tasks, a, tasks, 2 * LINE_LENGTH * sizeof(float),
+    return fr_parallel_with_scratch(a->run, k_tasks, a, tasks, 3 * LINE_LENGTH * sizeof(float),
                                     cycles);
 }
