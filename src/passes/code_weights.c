@@ -24,6 +24,7 @@ enum { MIN_WEIGHTS = 1 << 10, MIN_DEPTH = 32, MIN_TABLE = 1 << 20 };
 typedef struct guide {
     fr_precision precision;
     bool has_device;
+    bool multiplies_bytes; /* the CPU has a dot product of them */
     const fr_weight_use *uses;
 } guide;
 
@@ -168,6 +169,15 @@ static fr_val code_matmul(fr_builder *b, const fr_node *n, const guide *g) {
     return choose_coding(b, rows, g, wanted, &w) ? fr_coded_matmul(b, n->in[0], w, NULL) : NULL;
 }
 
+/* Whether `--precision int8` would only slow a wider filter down. To beat Winograd's method, it
+ * takes a dot product of bytes, and pixels of whole blocks. */
+static bool is_faster_in_float32(fr_val filter, const guide *g) {
+    if (g->has_device || !g->precision.allows_transforms || g->precision.products != FR_IN_INT8 ||
+        g->precision.weights != FR_WEIGHTS_INT8)
+        return false;
+    return !g->multiplies_bytes || fr_dim_value(fr_extent(filter, -2)) % FR_ENCODED_BLOCK != 0;
+}
+
 /* conv(x, w) => coded_conv(x, w). A wider filter of 16-bit floats is widened instead, unless the
  * user asks for less: Winograd's method, which needs float32, is several times as fast. */
 static fr_val code_conv(fr_builder *b, const fr_node *n, const guide *g) {
@@ -176,10 +186,11 @@ static fr_val code_conv(fr_builder *b, const fr_node *n, const guide *g) {
     if (!filter->constant || attrs->groups != 1 || fr_rank(filter) > 5) return NULL;
     fr_ints taps = fr_conv_taps(n);
     bool pointwise = fr_is_pointwise(n);
-    wish wanted = {.may_narrow = true,
+    bool narrows = pointwise ||
+                   (g->precision.weights != FR_WEIGHTS_FLOAT32 && !is_faster_in_float32(filter, g));
+    wish wanted = {.may_narrow = narrows,
                    .is_product = pointwise,
-                   .leaves_halves = !pointwise && g->precision.allows_transforms &&
-                                    g->precision.weights == FR_WEIGHTS_FLOAT32};
+                   .leaves_halves = !narrows && g->precision.allows_transforms};
     fr_val rows = fr_transpose_matrices(b, fr_merge_axes(b, filter, 0, fr_rank(filter) - 1));
     fr_coded w;
     if (!choose_coding(b, rows, g, wanted, &w)) return NULL;
@@ -218,8 +229,9 @@ static fr_val code_weights(fr_builder *b, const fr_node *n, const void *context)
 
 static fr_status run(fr_graph *g, const fr_pass_context *context, fr_error *err) {
     fr_arena *scratch = fr_arena_child(g->arena);
-    guide known = {context->precision, context->target && context->target->device,
-                   fr_survey_weights(g, scratch)};
+    const fr_target *target = context->target;
+    guide known = {context->precision, target && target->device,
+                   target && target->dot.left != FR_I16, fr_survey_weights(g, scratch)};
     fr_status status =
         fr_apply_guided_rule(g, FR_GUIDED_RULE(code_weights, &known, FR_MAY_ROUND), context, err);
     fr_arena_release(scratch);

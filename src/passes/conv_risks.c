@@ -2,6 +2,7 @@
 
 #include "base/integer.h"
 #include "ops/cache.h"
+#include "ops/coded.h"
 #include "ops/eval/evaluate.h"
 #include "ops/window.h"
 #include "strategy/filters.h"
@@ -44,8 +45,13 @@ static bool makes_mask_or_fill(const fr_node *n) {
     return n->op == &fr_op_scatter;
 }
 
+/* Its input is rounded to 8 bits, so nothing after it is exact anyway. */
+static bool is_rounded_conv(const fr_node *n) {
+    return n->op == &fr_op_coded_conv && fr_coded_operands(n).coding.may_round;
+}
+
 static bool gives_raw(const surveyor *s, const fr_node *n) {
-    if (is_dense_conv(n) && !s->risks[n->out[0]->id].counts) return false;
+    if (is_rounded_conv(n) || (is_dense_conv(n) && !s->risks[n->out[0]->id].counts)) return false;
     /* One condition for a whole tensor masks no part of it. */
     if (n->op == &fr_op_select && fr_static_elements(&n->in[0]->type.shape) == 1)
         return s->raw[n->in[1]->id] || s->raw[n->in[2]->id];
@@ -79,7 +85,7 @@ static void note_use(fr_conv_risks *risks, fr_val v, int convs) {
  * convolutions do not count. */
 static int convs_across(const fr_node *n, int operand) {
     if (n->op == &fr_op_update_cache && operand == 1) return -2;
-    return n->op == &fr_op_conv;
+    return n->op == &fr_op_conv || is_rounded_conv(n);
 }
 
 /* `following` convolutions come after the block. */

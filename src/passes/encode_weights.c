@@ -8,7 +8,7 @@
 #include "ops/compose.h"
 #include "ops/eval/evaluate.h"
 
-enum { BLOCK = 32, LANES = 4, FLOAT16_MAX = 65504 };
+enum { BLOCK = FR_ENCODED_BLOCK, LANES = 4, FLOAT16_MAX = 65504 };
 
 typedef float lanes __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t lane_masks __attribute__((vector_size(LANES * sizeof(float))));

@@ -4,6 +4,8 @@
 
 #include "ops/coded.h"
 
+enum { FR_ENCODED_BLOCK = 32 }; /* the weights that share a scale */
+
 /* `rows` is a float32 constant with its depth along the last axis. False if the format cannot hold
  * it, as with an infinity among integers, a weight beyond float16's range, or weights that are all
  * too small for it. */

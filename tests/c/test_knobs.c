@@ -33,6 +33,8 @@ typedef struct subject {
 #define BALANCED_CONV                                                                              \
     "graph(%x: f32[$a, 16 + $B, 16 + $C, 16 + 16*$D]) {\n" CONV("3, 3, 16 + 16*$D, 32 + $E",       \
                                                                 "[2, 2]", "1") " groups=1" RELU
+/* The evaluator does not round, so the input is of -1 and 1, which rounding keeps. */
+#define SIGNS "%t = mul %x, f32(1e30)\n%u = min %t, f32(1)\n%s = max %u, f32(-1)\n"
 #define BYTES(shape) "%w = mul i8[" shape "](random 1), i8(32)\n%q = mul %x, u8(31)\n"
 #define CELLS(results, directions, gates, attributes)                                              \
     "graph(%x: f32[$a, $b, 5]) {\n"                                                                \
@@ -91,10 +93,8 @@ static const subject subjects[] = {
      "format=float16" RELU,
      {3, {60, 600, 150}},
      2e-4},
-    /* The evaluator does not round, so the input is of -1 and 1, which rounding keeps. */
     {"rounded_matmul",
-     "graph(%x: f32[$a, 32*$B]) {\n%t = mul %x, f32(1e30)\n%u = min %t, f32(1)\n"
-     "%s = max %u, f32(-1)\n%w = min u8[$C, 32*$B](random 1), u8(15)\n"
+     "graph(%x: f32[$a, 32*$B]) {\n" SIGNS "%w = min u8[$C, 32*$B](random 1), u8(15)\n"
      "%y = coded_matmul %s, %w, f32[$C, $B](random 2), _, _ format=int4 block=32 "
      "may_round=true" RELU,
      {3, {60, 12, 150}},
@@ -103,6 +103,13 @@ static const subject subjects[] = {
      IMAGE("f32", "$D") "%y = coded_conv %x, bf16[$E, 6*$D](random 1), _, _ format=bfloat16 "
                         "taps=[2, 3]" WINDOW("[1, 2]", "1") RELU,
      {5, {2, 14, 14, 40, 70}},
+     2e-4},
+    {"rounded_conv",
+     IMAGE("f32", "32*$D") SIGNS
+     "%w = min u8[$E, 192*$D](random 1), u8(15)\n"
+     "%y = coded_conv %s, %w, f32[$E, 6*$D](random 2), _ format=int4 block=32 "
+     "may_round=true taps=[2, 3]" WINDOW("[1, 2]", "1") RELU,
+     {5, {2, 14, 14, 2, 70}},
      2e-4},
     {"recurrent", CELLS("%y, %h", "2", "3", "cell=gru direction=both"), {3, {5, 2, 100}}, 2e-5},
     {"recurrent",

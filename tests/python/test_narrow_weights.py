@@ -334,3 +334,36 @@ def test_convolutions_keep_their_half_weights(command, tmp_path):
         np.save(tmp_path / "x.npy", x)
         command("run", "m.frl", "--input", "x=x.npy", "-o", "y.npy")
         assert_same([np.load(tmp_path / "y.npy")], peer_of(model).run(None, {"x": x}))
+
+
+def test_convolutions_in_int8(target):
+    """Without Winograd's method, every target rounds them. The last has no whole blocks."""
+    shapes = [(37, 64, 3, 2), (48, 64, 3, 3), (20, 32, 5), (17, 32, 2, 3, 3), (32, 20, 3)]
+    filters = {f"w{k}": noise(*shape) for k, shape in enumerate(shapes)}
+    text = """g (float[n, 64, h, 9] x, float[2, 32, 23] s, float[1, 32, 4, 5, 3] v,
+                 float[1, 20, 9] odd) => (a, b, c, d, e) {
+        a = Conv<pads=[1, 0, 2, 1], strides=[2, 1], dilations=[1, 2]>(x, w0, bias)
+        b = Conv<pads=[1, 1, 1, 1]>(x, w1)
+        c = Conv<pads=[3, 0], strides=[3]>(s, w2)
+        d = Conv<pads=[1, 0, 1, 0, 1, 1], dilations=[2, 1, 1], strides=[1, 2, 1]>(v, w3)
+        e = Conv(odd, w4)
+    }"""
+    model = parse(text, bias=noise(37), **filters)
+    session = session_with(model, target=target, precision="int8", winograd="0")
+    for batch, height in [(1, 1), (3, 6)]:
+        feed = {"x": noise(batch, 64, height, 9), "s": noise(2, 32, 23)}
+        feed |= {"v": noise(1, 32, 4, 5, 3), "odd": noise(1, 20, 9)}
+        for error in map(distance, session.run(None, feed), peer_of(model).run(None, feed)):
+            assert 1e-3 < error < 1e-2
+
+
+@pytest.mark.parametrize(
+    ("target", "channels", "is_narrow"),
+    [("x86-64-v3+avxvnni", 32, True), ("x86-64-v3+avxvnni", 48, False), ("x86-64-v3", 32, False)],
+)
+def test_a_filter_is_int8_only_where_that_is_faster(target, channels, is_narrow, command, tmp_path):
+    w = noise(32, channels, 3)
+    model = parse(f"g (float[1, {channels}, 4] x) => (y) {{ y = Conv(x, w) }}", w=w)
+    onnx.save(model, tmp_path / "m.onnx")
+    command("compile", "m.onnx", "--precision", "int8", "--target", target)
+    assert (weight_bytes(command) < w.nbytes / 3) == is_narrow

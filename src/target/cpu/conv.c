@@ -103,13 +103,7 @@ static double coded_cost(const fr_lowering *l, const fr_node *n) {
 static void coded_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     const fr_coded_conv_attrs *attrs = n->attrs;
     fr_coded w = fr_coded_operands(n);
-    fr_val y = n->out[0];
-    geometry g = {n->in[0],
-                  y,
-                  attrs->taps,
-                  {attrs->window, 1},
-                  {fr_int(b, 1), fr_shape_product(b->algebra, &y->type.shape, 0, fr_rank(y) - 1),
-                   fr_extent(w.codes, 1), fr_extent(w.codes, 0)}};
+    geometry g = {n->in[0], n->out[0], attrs->taps, {attrs->window, 1}, fr_coded_conv_size(b, n)};
     g.tiling = tiling_of(l, FR_F32, g.size);
     g.channels = fr_dim_value(g.size.depth) / fr_ints_product(&g.taps, 0, g.taps.count);
     choose_segments(l, b, &g);

@@ -19,7 +19,8 @@ extern const fr_template fr_template_attention, fr_template_attention_keys,
     fr_template_winograd_check, fr_template_plane_pool, fr_template_few_rows,
     fr_template_one_column, fr_template_typed_product, fr_template_words, fr_template_extremes,
     fr_template_codes, fr_template_coded_panels, fr_template_coded_thin, fr_template_coded_gather,
-    fr_template_round_blocks, fr_template_rounded_product;
+    fr_template_round_blocks, fr_template_rounded_rows, fr_template_rounded_windows,
+    fr_template_rounded_product;
 
 extern const fr_template fr_template_balanced_rows, fr_template_paired, fr_template_strassen,
     fr_template_packed_product, fr_template_plane_conv;
@@ -143,6 +144,11 @@ void fr_conv_rows_parameters(fr_kernel *k, fr_val x, fr_val y, fr_ints taps,
 /* Whether kernels/codes.c can hold the weights: they are constant, and no word has two scales. */
 bool fr_fits_strips(const fr_coded *w);
 double fr_coded_cost(const fr_lowering *l, const fr_node *n); /* of a node whose weights fit */
+
+/* A coded_matmul's left operand as [batches, rows, depth], with zeros for the strips' padding. */
+fr_val fr_coded_left_operand(fr_builder *b, const fr_node *n, const fr_coded *w);
+fr_product_size fr_coded_size(fr_builder *b, fr_val left, const fr_coded *w);
+fr_product_size fr_coded_conv_size(fr_builder *b, const fr_node *n);
 
 /* The terms in a block of a strip, and in a whole strip with its padding. */
 int64_t fr_strip_block(const fr_coded *w);

@@ -1,5 +1,6 @@
 /* After words.c and codes.c: BATCHES products of M rows, as round_blocks.c has left them in X,
- * STEPS and SUMS_OF_BLOCKS, by N columns of integer weights. Each block's sum is exact:
+ * STEPS and SUMS_OF_BLOCKS, by N columns of integer weights. The template before this one
+ * (rounded_rows.c or rounded_windows.c) addresses the rows. Each block's sum is exact:
  *
  *   y = sum over blocks of  step * scale * (sum of x * code  -  zero * sum of x)
  *
@@ -11,7 +12,7 @@
 
 #define BYTE_MASK (0x01010101u * ((1u << BITS) - 1))
 #define QUAD_BYTES (WIDE ? 8 : 4) /* of four terms of X */
-#define ROW_BYTES (BLOCKS * BLOCK / 4 * QUAD_BYTES)
+#define BLOCK_BYTES (BLOCK / 4 * QUAD_BYTES)
 #define WIDTH (VECTORS * FR_LANES)
 #define PANELS fr_ceil_div(STRIPS, VECTORS)
 #define TILES fr_ceil_div(M, ROWS)
@@ -66,9 +67,9 @@ typedef struct {
     fr_index first_block[FR_TILE_ROWS], strip[FR_TILE_VECTORS];
 } k_tile_operands;
 
-/* Adds the terms from `first` of one run to the integer sums. */
+/* Adds the terms from `first` of one run to the integer sums. They start at byte `at` of a row. */
 FR_INLINE void k_add_run(fr_tile whole, int rows, int vectors, const k_tile_operands *o,
-                         fr_index first) {
+                         fr_index first, fr_index at) {
     fr_tile halves;
     fr_vec(*sum)[FR_TILE_VECTORS] = IN_HALVES ? halves : whole;
     fr_tile_clear(halves, rows, vectors);
@@ -82,8 +83,9 @@ FR_INLINE void k_add_run(fr_tile whole, int rows, int vectors, const k_tile_oper
                 codes[v] = k_quad_of(o->codes[v] + k * (GROUP_BYTES / TERMS), quad);
             FR_UNROLLED (r, rows)
                 FR_UNROLLED (v, vectors)
-                    sum[r][v] = k_add_quad(sum[r][v], codes[v],
-                                           o->x[r] + k * (QUAD_BYTES / 4) + quad * QUAD_BYTES);
+                    sum[r][v] =
+                        k_add_quad(sum[r][v], codes[v],
+                                   o->x[r] + at + (group * (TERMS / 4) + quad) * QUAD_BYTES);
         }
     }
     FR_UNROLLED (r, IN_HALVES * rows)
@@ -92,19 +94,22 @@ FR_INLINE void k_add_run(fr_tile whole, int rows, int vectors, const k_tile_oper
 
 FR_INLINE void k_add_block(fr_tile total, int rows, int vectors, const k_args *a,
                            const k_tile_operands *o, fr_index block) {
-    const int32_t *sums = (const int32_t *)a->at[SUMS_OF_BLOCKS] + block;
+    const fr_index offset = k_block_offset(a, block);
+    const int32_t *sums = (const int32_t *)a->at[SUMS_OF_BLOCKS] + offset;
     fr_tile whole;
     FR_UNROLLED (r, rows)
         FR_UNROLLED (v, vectors)
             whole[r][v] = (fr_vec)fr_splat_int(SIGNED_CODES ? 0 : sums[o->first_block[r]]);
-    for (fr_index k = 0; k < BLOCK; k += RUN) k_add_run(whole, rows, vectors, o, block * BLOCK + k);
+    for (fr_index k = 0; k < BLOCK; k += RUN)
+        k_add_run(whole, rows, vectors, o, block * BLOCK + k,
+                  offset * BLOCK_BYTES + k / 4 * QUAD_BYTES);
     fr_vec scale[FR_TILE_VECTORS], zero[FR_TILE_VECTORS];
     FR_UNROLLED (v, vectors) {
         scale[v] = k_scale(a, o->strip[v], block);
         zero[v] = k_zero(a, o->strip[v], block) * (1.0f / MIDDLE);
     }
     FR_UNROLLED (r, rows) {
-        const float step = ((const float *)a->at[STEPS])[o->first_block[r] + block];
+        const float step = ((const float *)a->at[STEPS])[o->first_block[r] + offset];
         FR_UNROLLED (v, vectors) {
             fr_vec sum = fr_to_float((fr_ivec)whole[r][v]);
             if (HAS_ZEROS) sum = fr_fma(zero[v], fr_splat((float)sums[o->first_block[r]]), sum);
@@ -123,11 +128,12 @@ typedef struct {
 
 FR_INLINE void k_sum_tile(int rows, int vectors, int valid, float *totals, k_place *p) {
     FR_LOCAL_ARGS(k_args, a, p->args);
-    const fr_index row = p->row;
     k_tile_operands o;
+    fr_index first[FR_TILE_ROWS];
+    k_find_rows(a, first, p->row, rows, valid);
     FR_UNROLLED (r, rows) {
-        o.first_block[r] = row * BLOCKS + fr_min_index(r, valid - 1) * BLOCKS;
-        o.x[r] = (const char *)a->at[X] + row * ROW_BYTES + fr_min_index(r, valid - 1) * ROW_BYTES;
+        o.first_block[r] = first[r];
+        o.x[r] = (const char *)a->at[X] + first[r] * BLOCK_BYTES;
     }
     FR_UNROLLED (v, vectors) {
         o.strip[v] =
