@@ -102,6 +102,17 @@ ARENA_TEST(more_rows_against_a_large_fed_matrix) {
         NULL, NULL, 2e-5);
 }
 
+ARENA_TEST(few_columns_of_a_tall_product) {
+    assert_right_on(arena, testable_targets(arena)[0],
+                    "graph(%x: f32[2, 515, 131], %y: f32[2, 131, 2]) {\n"
+                    "  %a = matmul %x, f32[131, 3](random 1)\n"
+                    "  %biased = add %a, f32[3](random 2)\n"
+                    "  %b = matmul %x, %y\n"
+                    "  return %biased, %b\n"
+                    "}",
+                    NULL, NULL, 2e-5);
+}
+
 ARENA_TEST(few_rows_at_run_time) {
     assert_right_on(arena, testable_targets(arena)[0],
                     "graph(%x: f32[m, k], %y: f32[k, 531], %z: f32[67, k]) {\n"
@@ -275,6 +286,7 @@ int main(void) {
         cmocka_unit_test(long_and_dilated_filters_in_parts),
         cmocka_unit_test(few_rows_against_a_fed_matrix),
         cmocka_unit_test(more_rows_against_a_large_fed_matrix),
+        cmocka_unit_test(few_columns_of_a_tall_product),
         cmocka_unit_test(few_rows_at_run_time),
         cmocka_unit_test(one_column_at_run_time),
         cmocka_unit_test(products_of_other_types),

@@ -165,13 +165,23 @@ static void few_rows_lower(const fr_lowering *l, fr_builder *b, const fr_node *n
 const fr_strategy fr_cpu_few_rows = {"few_rows", &fr_op_matmul, few_rows_cost, few_rows_lower,
                                      .is_unlisted = true};
 
+/* Whether a tile would leave most lanes idle, while the rows of x are long enough to fill them. */
+static bool has_few_columns(const fr_lowering *l, const fr_node *n) {
+    fr_val x = n->in[0];
+    fr_dim columns = fr_extent(n->in[1], -1);
+    return matmul_cost(l, n) > 0 && fr_dim_is_const(columns) &&
+           fr_dim_value(columns) <= l->target->lanes / 4 && !x->constant && is_large(x) &&
+           is_contiguous_along(x, -1) && fr_dim_range(fr_extent(x, -1)).low >= 4 * l->target->lanes;
+}
+
 /* x y = (y' x')'. Where y lies by columns and x is much the smaller, that reads y in place, and
- * packs only x. */
+ * packs only x. With few columns, the swapped product has few rows. */
 static double swapped_cost(const fr_lowering *l, const fr_node *n) {
     enum { MAX_ROWS = 64, MIN_RATIO = 4 };
     fr_product_size size = fr_matmul_size(n);
     fr_val y = n->in[1];
     int64_t rows = fr_dim_range(size.rows).high;
+    if (has_few_columns(l, n)) return matmul_cost(l, n) * 0.75;
     if (y->constant || n->in[0]->constant || !lies_by_columns(y) || !is_large(y) ||
         rows > MAX_ROWS ||
         fr_min_int(fr_dim_guess(size.depth), fr_dim_guess(size.columns)) < MIN_RATIO * rows)
@@ -186,6 +196,7 @@ static fr_val transposed(fr_builder *b, fr_val v) {
 static void swapped_lower(const fr_lowering *l, fr_builder *b, const fr_node *n, fr_val *out) {
     fr_factors f = fr_matmul_factors(b, n);
     fr_val product = fr_matmul(b, transposed(b, f.y), transposed(b, f.x));
+    if (has_few_columns(l, n)) product = fr_lower_with(l, b, &fr_cpu_few_rows, product);
     out[0] = fr_reshape(b, transposed(b, product), n->out[0]->type.shape);
 }
 

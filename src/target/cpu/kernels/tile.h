@@ -197,8 +197,12 @@ FR_SHARED void fr_transpose_band(float *to, fr_index to_step, const float *from,
                                  int rows, fr_index columns) {
     if (rows <= FR_LANES / 4) { /* most of a square would be wasted */
         for (int r = 0; r < rows; r++) {
+            fr_index c = 0;
+            for (; FR_PERMUTES_16 && from_step == 3 && c + FR_LANES <= columns;
+                 c += FR_LANES) /* colours */
+                fr_store(to + r * to_step + c, fr_load_every(from + c * 3 + r, 3, FR_LANES));
             FR_UNROLL(4)
-            for (fr_index c = 0; c < columns; c++) to[r * to_step + c] = from[c * from_step + r];
+            for (; c < columns; c++) to[r * to_step + c] = from[c * from_step + r];
         }
         return;
     }
