@@ -1,8 +1,9 @@
 /* How the host program calls kernels, and how kernels divide their work among threads. In the
  * prelude, it follows runtime/abi.h. */
 
-/* Kernels are written as they should run, so these passes of gcc's only cost time.
- * Before version 12, this pragma would also reset the flags that keep arithmetic exact. */
+/* Kernels are written as they should run, so these passes of gcc's only cost time. gcse is not
+ * among them: without it, attention spills its constants. Before version 12, this pragma would also
+ * reset the flags that keep arithmetic exact. */
 #if defined(__x86_64__) && __GNUC__ >= 12 && !defined(__clang__) && defined(__OPTIMIZE__) &&       \
     !defined(__OPTIMIZE_SIZE__)
 #pragma GCC optimize("no-tree-vrp,no-tree-pre,no-code-hoisting,no-thread-jumps,no-tree-tail-merge")
@@ -10,10 +11,19 @@
 #pragma GCC optimize("no-tree-slsr,no-tree-reassoc,no-tree-copy-prop,no-tree-dominator-opts")
 #pragma GCC optimize("no-ipa-pure-const,no-ipa-reference,no-if-conversion2,no-tree-bit-ccp")
 #pragma GCC optimize("no-schedule-insns2,no-store-merging,no-optimize-strlen,no-tree-slp-vectorize")
+#pragma GCC optimize(                                                                              \
+    "no-aggressive-loop-optimizations,no-dse,no-tree-dse,no-tree-sink,no-lra-remat")
+#pragma GCC optimize("no-ssa-backprop,no-ipa-vrp,no-ipa-bit-cp,no-shrink-wrap,no-tree-phiprop")
+/* gcc optimises a function before it inlines it, and would repeat these passes at every depth. */
+#define FR_BEFORE_INLINING                                                                         \
+    optimize("no-tree-fre,no-tree-pta,no-tree-sra,no-tree-dce,no-tree-forwprop",                   \
+             "no-guess-branch-probability")
+#else
+#define FR_BEFORE_INLINING
 #endif
 
 #ifdef __OPTIMIZE__
-#define FR_INLINE static inline __attribute__((always_inline))
+#define FR_INLINE static inline __attribute__((always_inline, FR_BEFORE_INLINING))
 #define FR_SHARED static __attribute__((noinline, unused)) /* one copy serves a whole unit */
 #else /* a long host program is built so: inlining would only cost time, as would unused functions \
        */
