@@ -102,12 +102,15 @@ FR_INLINE void fr_tile_rows(const float **x, int rows, int valid, const float *f
     FR_UNROLLED (r, rows) x[r] = first + fr_min_index(r, valid - 1) * step;
 }
 
+/* Chooses as it is parsed, so that the compiler spends nothing on the other expression. */
+#define FR_IF_CONSTANT(x, yes, no) __builtin_choose_expr(__builtin_constant_p(x), yes, no)
+
 /* Calls `tile(rows, ...)` for a last tile that has only `valid` of the `full` rows. `rows` must be
  * a constant, so it is `valid` if that is constant, and otherwise the smallest of a few sizes that
  * holds it. */
 #define FR_SHORT_TILE(tile, valid, full, ...)                                                      \
     do {                                                                                           \
-        if (__builtin_constant_p(valid))                                                           \
+        if (FR_IF_CONSTANT(valid, 1, 0))                                                           \
             tile(valid, __VA_ARGS__);                                                              \
         else if ((valid) == 1)                                                                     \
             tile(1, __VA_ARGS__);                                                                  \
@@ -149,9 +152,6 @@ typedef struct fr_terms {
         if (PREFETCH_DISTANCE) (t)->ahead = ahead;                                                 \
         fr_tile_store(sum, rows, vectors, sums, WIDTH);                                            \
     } while (0)
-
-/* Chooses as it is parsed, so that the compiler spends nothing on the other expression. */
-#define FR_IF_CONSTANT(x, yes, no) __builtin_choose_expr(__builtin_constant_p(x), yes, no)
 
 /* ---- Packing at run time. */
 

@@ -20,6 +20,15 @@
 
 /* ---- The transforms along one axis. */
 
+/* Unlike a loop, this leaves the compiler no choices to carry along until it unrolls. */
+#define EACH_PAIR(pair, pairs, ...)                                                                \
+    do {                                                                                           \
+        int pair = 0;                                                                              \
+        if (pair < (pairs)) __VA_ARGS__;                                                           \
+        if (++pair < (pairs)) __VA_ARGS__;                                                         \
+        if (++pair < (pairs)) __VA_ARGS__;                                                         \
+    } while (0)
+
 FR_INLINE fr_vec k_add_scaled(fr_vec x, float scale, fr_vec y) {
     return scale == 1 ? x + y : scale == -1 ? x - y : fr_fma(fr_splat(scale), y, x);
 }
@@ -45,11 +54,11 @@ FR_INLINE fr_vec k_polynomial(int pairs, int skipped, const fr_vec *d) {
 FR_INLINE void k_forward(int points, fr_loose_vec *to, fr_index step, const fr_vec *d) {
     int pairs = (points - 1) / 2;
     to[0] = k_polynomial(pairs, -1, d);
-    FR_UNROLLED (pair, pairs) {
+    EACH_PAIR(pair, pairs, {
         fr_vec even = k_polynomial(pairs, pair, d + 2), odd = k_polynomial(pairs, pair, d + 1);
         to[(2 * pair + 1) * step] = k_add_scaled(even, k_point(pair), odd);
         to[(2 * pair + 2) * step] = k_add_scaled(even, -k_point(pair), odd);
-    }
+    });
     if (points > 1) to[(points - 1) * step] = k_polynomial(pairs, -1, d + 1);
 }
 
@@ -57,12 +66,13 @@ FR_INLINE void k_forward(int points, fr_loose_vec *to, fr_index step, const fr_v
 FR_INLINE fr_vec k_backward(int points, int tile, int i, const fr_vec *m) {
     int has_unpaired_point = i == 0 || i == tile - 1; /* whether 0 or infinity takes part */
     fr_vec y = m[i == 0 ? 0 : points - 1];
-    FR_UNROLLED (pair, (points - 1) / 2) {
-        float power = 1;
-        FR_UNROLLED (j, i) power *= k_point(pair);
+    EACH_PAIR(pair, (points - 1) / 2, {
+        const float square = k_square(pair);
+        const float power =
+            (i & 1 ? k_point(pair) : 1) * (i & 2 ? square : 1) * (i & 4 ? square * square : 1);
         fr_vec both = k_add_scaled(m[2 * pair + 1], i % 2 ? -1 : 1, m[2 * pair + 2]);
         y = pair > 0 || has_unpaired_point ? k_add_scaled(y, power, both) : both * power;
-    }
+    });
     return y;
 }
 
