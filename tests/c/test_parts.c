@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "codegen/loops/definitions.h"
+#include "codegen/loops/parts.h"
 #include "codegen/program.h"
 #include "driver/pipeline.h"
 #include "support/targets.h"
@@ -31,6 +32,31 @@ ARENA_TEST(a_function_needs_only_what_its_code_mentions) {
     fr_text marks = fr_text_in(arena);
     for (int i = 0; i < all.count; i++) fr_put(&marks, needed[i] ? "+" : "-");
     assert_string_equal(marks.data, "+-++++++++---+");
+}
+
+/* How many parts two kernels share, if they differ in ROWS and their general part calls k_tile. */
+static int shared_parts(fr_arena *arena, const char *tile) {
+    fr_algebra *algebra = fr_graph_new(arena)->algebra;
+    fr_target target = target_named(arena, "x86-64");
+    fr_kernel_sources sources = {0};
+    fr_dims sizes[2] = {0};
+    fr_callers callers[2] = {0};
+    for (int k = 0; k < 2; k++) {
+        const char *text = fr_format(
+            arena, "#define ROWS %s\n%s\nFR_GENERAL_PART int k_run(k_args *a) { k_tile(a); }\n",
+            fr_add_hole(arena, NULL, FR_FIXED_HOLE, fr_dim_const(algebra, 5 + k)), tile);
+        FR_PUSH(arena, sources, (fr_kernel_source){text});
+        FR_PUSH(arena, callers[k], (fr_caller){.sizes = &sizes[k]});
+    }
+    fr_complete_kernels(arena, algebra, &target, &sources, callers);
+    return sources.count - 2;
+}
+
+ARENA_TEST(a_general_part_leaves_a_tile_its_constants) {
+    assert_int_equal(shared_parts(arena, "FR_INLINE void k_tile(k_args *a) { f(ROWS); }"), 1);
+    assert_int_equal(shared_parts(arena, "FR_SHARED void k_tile(k_args *a) { f(ROWS); }"), 0);
+    assert_int_equal(
+        shared_parts(arena, "FR_INLINE void k_tile(k_args *a) { FR_UNROLLED (r, ROWS) f(r); }"), 0);
 }
 
 /* In each graph, two kernels differ in their sizes and tiles' rows, and two in their epilogues. */
@@ -92,6 +118,7 @@ ARENA_TEST(shared_parts_give_each_kernel_its_own_result) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_function_needs_only_what_its_code_mentions),
+        cmocka_unit_test(a_general_part_leaves_a_tile_its_constants),
         cmocka_unit_test(a_tile_is_built_once_and_so_is_each_epilogue),
         cmocka_unit_test(shared_parts_give_each_kernel_its_own_result),
     };

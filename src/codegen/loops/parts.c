@@ -76,13 +76,19 @@ static const char *excerpt(const sharing *s, const kernel *k, function *own) {
     return text.data;
 }
 
+/* With its sizes open, a tile would not be unrolled, and would run several times slower. */
+static bool may_open_all(const char *text) {
+    return !strstr(text, "FR_SHARED ") && !strstr(text, "FR_UNROLLED");
+}
+
 static void add_part(sharing *s, const kernel *k, function *f, fr_kernel_source source,
                      fr_callers callers) {
-    bool is_general = starts_with(k->definitions.at[f->index].code, GENERAL_PART);
-    source.text =
-        fr_format(s->scratch, "%sconst fr_function k_entry = (fr_function)%s;\n",
-                  fr_move_holes(s->scratch, s->algebra, excerpt(s, k, f), is_general, &callers),
-                  name_of(&f->call));
+    const char *text = excerpt(s, k, f);
+    bool is_general =
+        starts_with(k->definitions.at[f->index].code, GENERAL_PART) && may_open_all(text);
+    source.text = fr_format(s->scratch, "%sconst fr_function k_entry = (fr_function)%s;\n",
+                            fr_move_holes(s->scratch, s->algebra, text, is_general, &callers),
+                            name_of(&f->call));
     f->part = fr_map_find(&s->by_text, source.text);
     if (!f->part) {
         f->part = fr_copy(s->scratch, &(part){source}, sizeof(part));

@@ -3,7 +3,8 @@
  * A template marks such a function, a *part*, with FR_PART. Its text is the function and the
  * definitions that it needs, so it does not depend on a parameter that it never reads, nor on the
  * epilogue unless it emits. A part that several kernels have becomes a source of its own, with its
- * holes filled for all their calls. FR_GENERAL_PART opens even the fixed parameters.
+ * holes filled for all their calls. FR_GENERAL_PART opens even the fixed parameters, unless the
+ * text has an unrolled loop or an FR_SHARED function, which need their constants.
  *
  * Each kernel has a table of its parts, in a->parts, and they call one another through that. So one
  * copy of a loop over tiles serves kernels whose tiles and epilogues differ. A kernel that shares
