@@ -60,7 +60,7 @@ file(GLOB device_sources src/runtime/device/*.c)
 set_source_files_properties(${device_sources} PROPERTIES COMPILE_OPTIONS -Os)
 
 # These go over every weight of a model, and at -O2 gcc leaves their loops scalar.
-set_source_files_properties(src/ops/eval/broadcasting.c src/ops/eval/number.c
+set_source_files_properties(src/ops/elementwise.c src/ops/eval/number.c
                             src/target/cpu/balance.c PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Each source is compiled once, and every library and program is made of the same objects.

@@ -60,22 +60,35 @@ static fr_dim size_remainder(fr_dim x, fr_dim y) {
         v->x[k].member = (formula);                                                                \
     }
 
-#define DEFINE(op, infer_hook, fold_hook, real_member, on_floats, on_integers)                     \
+#define DEFINE_BATCH(op, real_member, on_floats, on_integers)                                      \
     static void op##_batch(fr_batch *v) {                                                          \
         if (v->domain == FR_REAL) {                                                                \
             EACH(real_member, on_floats)                                                           \
             return;                                                                                \
         }                                                                                          \
         EACH(u, on_integers)                                                                       \
-    }                                                                                              \
-    static fr_status op##_evaluate(const fr_evaluation *e) {                                       \
-        return fr_evaluate_batches(e, op##_batch);                                                 \
-    }                                                                                              \
+    }
+
+#define DEFINE_OP(op, infer_hook, fold_hook, evaluation)                                           \
+    static fr_status op##_evaluate(const fr_evaluation *e) { return evaluation; }                  \
     const fr_op fr_op_##op = {.name = #op,                                                         \
                               .flags = FR_ELEMENTWISE,                                             \
                               .infer = (infer_hook),                                               \
                               .fold = (fold_hook),                                                 \
                               .evaluate = op##_evaluate}
+
+#define DEFINE(op, infer_hook, fold_hook, real_member, on_floats, on_integers)                     \
+    DEFINE_BATCH(op, real_member, on_floats, on_integers)                                          \
+    DEFINE_OP(op, infer_hook, fold_hook, fr_evaluate_batches(e, op##_batch))
+
+#define DEFINE_FLOAT_SPAN(op, on_floats)                                                           \
+    static void op##_span(float *restrict to, const fr_loose_float *xs, const fr_loose_float *ys,  \
+                          bool y_repeats, int64_t count) {                                         \
+        for (int64_t k = 0; k < count; k++) {                                                      \
+            __attribute__((unused)) fr_number x = {xs[k]}, y = {y_repeats ? ys[0] : ys[k]};        \
+            to[k] = (float)(on_floats);                                                            \
+        }                                                                                          \
+    }
 
 #define DEFINE_FOLD(op, on_sizes)                                                                  \
     static fr_dim op##_rule(fr_builder *b, const fr_node *n, const fr_dim *in) {                   \
@@ -90,7 +103,10 @@ static fr_dim size_remainder(fr_dim x, fr_dim y) {
 
 #define ARITHMETIC(op, infer_hook, on_floats, on_integers, on_sizes)                               \
     DEFINE_FOLD(op, on_sizes)                                                                      \
-    DEFINE(op, infer_hook, op##_fold, f, on_floats, on_integers)
+    DEFINE_BATCH(op, f, on_floats, on_integers)                                                    \
+    DEFINE_FLOAT_SPAN(op, on_floats)                                                               \
+    DEFINE_OP(op, infer_hook, op##_fold,                                                           \
+              fr_evaluate_floats(e, op##_span) ? FR_OK : fr_evaluate_batches(e, op##_batch))
 
 #define LOGIC(op, infer_hook, on_integers, on_truths)                                              \
     DEFINE_FOLD(op, fr_dtype_of(n->in[0]) == FR_BOOL ? (on_truths) : NULL)                         \

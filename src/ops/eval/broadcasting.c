@@ -3,33 +3,10 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "ops/elementwise.h"
 #include "ops/fold_sizes.h"
-
-/* Scaling is most of the arithmetic that weights go through. A product of two float32 is exact in
- * double, so this gives the same bits as the batches. */
-static void scale_floats(const fr_tensor *x, const fr_tensor *y, fr_tensor *out) {
-    fr_walk walk = fr_walk_broadcast(&y->shape, &out->shape);
-    for (int64_t done = 0, total = fr_tensor_elements(out); done < total;) {
-        fr_span span = fr_walk_next(&walk, total - done);
-        const fr_loose_float *from = (const fr_loose_float *)x->data + done;
-        const fr_loose_float *factors = (const fr_loose_float *)y->data + span.offset;
-        float *restrict to = (float *)out->data + done;
-        if (span.stride == 0)
-            for (int64_t k = 0; k < span.count; k++) to[k] = from[k] * factors[0];
-        else
-            for (int64_t k = 0; k < span.count; k++) to[k] = from[k] * factors[k];
-        done += span.count;
-    }
-}
 
 fr_status fr_evaluate_batches(const fr_evaluation *e, void (*compute)(fr_batch *batch)) {
     const fr_tensor *x = &e->in[0], *y = &e->in[e->node->n_in - 1];
-    if (e->node->op == &fr_op_mul && x->dtype == FR_F32 &&
-        fr_tensor_elements(x) == fr_tensor_elements(e->out)) {
-        scale_floats(x, y, e->out);
-        return FR_OK;
-    }
     fr_walk x_walk = fr_walk_broadcast(&x->shape, &e->out->shape);
     fr_walk y_walk = fr_walk_broadcast(&y->shape, &e->out->shape);
     fr_batch batch = {0, fr_domain_of(x->dtype), x->dtype == FR_BOOL ? 1 : fr_dtype_bits(x->dtype)};
@@ -41,6 +18,20 @@ fr_status fr_evaluate_batches(const fr_evaluation *e, void (*compute)(fr_batch *
         fr_store_numbers(e->out, done, batch.count, batch.x);
     }
     return FR_OK;
+}
+
+bool fr_evaluate_floats(const fr_evaluation *e, fr_float_span *compute) {
+    const fr_tensor *x = &e->in[0], *y = &e->in[e->node->n_in - 1];
+    const int64_t total = fr_tensor_elements(e->out);
+    if (x->dtype != FR_F32 || fr_tensor_elements(x) != total) return false;
+    fr_walk walk = fr_walk_broadcast(&y->shape, &e->out->shape);
+    for (int64_t done = 0; done < total;) {
+        fr_span span = fr_walk_next(&walk, total - done);
+        compute((float *)e->out->data + done, (const fr_loose_float *)x->data + done,
+                (const fr_loose_float *)y->data + span.offset, span.stride == 0, span.count);
+        done += span.count;
+    }
+    return true;
 }
 
 fr_val fr_fold_elementwise(fr_builder *b, const fr_node *n, fr_size_rule rule) {

@@ -16,6 +16,14 @@ typedef struct fr_batch {
 /* Evaluates a node of one or two operands, a batch at a time. */
 fr_status fr_evaluate_batches(const fr_evaluation *e, void (*compute)(fr_batch *batch));
 
+/* Computes to[k] from x[k] and y[k], or from x[k] and y[0] if `y_repeats`. */
+typedef void fr_float_span(float *to, const fr_loose_float *x, const fr_loose_float *y,
+                           bool y_repeats, int64_t count);
+
+/* Evaluates a node on float32 without batches, which take three times as long over a model's
+ * weights. Returns false for another type, or if the first operand is broadcast. */
+bool fr_evaluate_floats(const fr_evaluation *e, fr_float_span *compute);
+
 /* Computes one element of the result from one size of each operand; NULL if it cannot. */
 typedef fr_dim (*fr_size_rule)(fr_builder *b, const fr_node *n, const fr_dim *in);
 
