@@ -134,6 +134,13 @@ fr_val fr_transpose(fr_builder *b, fr_val x, fr_ints perm) {
     return FR_APPLY(b, &fr_op_transpose, &(fr_transpose_attrs){perm}, x);
 }
 
+fr_val fr_before_transpose(fr_val x, int *axis) {
+    const fr_node *transpose = fr_producer(x, &fr_op_transpose);
+    if (!transpose) return x;
+    *axis = (int)((const fr_transpose_attrs *)transpose->attrs)->perm.at[*axis];
+    return transpose->in[0];
+}
+
 /* ---- broadcast */
 
 static void broadcast_infer(fr_builder *b, fr_node *n) {

@@ -34,6 +34,10 @@ typedef struct fr_reinterpret_attrs {
  * that may or may not be 1 gives a symbolic stride, which is 0 when the size is 1. */
 fr_view fr_view_of(fr_algebra *algebra, const fr_node *n);
 
+/* The operand of the transpose that gives x, with `*axis` renumbered for it; or else x. It spares
+ * the copy where only that axis matters, and not the order of the others. */
+fr_val fr_before_transpose(fr_val x, int *axis);
+
 fr_val fr_reshape(fr_builder *b, fr_val x, fr_shape shape);
 fr_val fr_transpose(fr_builder *b, fr_val x, fr_ints perm);
 fr_val fr_broadcast(fr_builder *b, fr_val x, fr_shape shape); /* x must broadcast to `shape` */

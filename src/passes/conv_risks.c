@@ -4,6 +4,7 @@
 #include "ops/cache.h"
 #include "ops/coded.h"
 #include "ops/eval/evaluate.h"
+#include "ops/view.h"
 #include "ops/window.h"
 #include "strategy/filters.h"
 
@@ -21,10 +22,12 @@ static bool is_dense_conv(const fr_node *n) {
 static bool counts_or_masks(fr_arena *arena, const fr_node *n) {
     if (!is_dense_conv(n)) return false;
     fr_arena *scratch = fr_arena_child(arena);
+    int axis = fr_rank(n->in[1]) - 1;
+    fr_val weights = fr_before_transpose(n->in[1], &axis);
     fr_tensor w;
     fr_error ignored; /* writing the weights fails the same way, and reports it */
-    bool found = fr_evaluate_constant(n->in[1], scratch, &w, &ignored) == FR_OK &&
-                 fr_has_designed_filter(&w, fr_dim_value(fr_extent(n->in[1], -1)));
+    bool found = fr_evaluate_constant(weights, scratch, &w, &ignored) == FR_OK &&
+                 fr_has_designed_filter(&w, axis);
     fr_arena_release(scratch);
     return found;
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ops/eval/walk.h"
+
 enum { FEW_MAGNITUDES = 4 };
 
 /* The weights of one output channel, without their zeros. */
@@ -27,12 +29,14 @@ static bool looks_learnt(const filter *f) {
     return f->fractional && f->positive && f->negative && f->count > FEW_MAGNITUDES;
 }
 
-bool fr_has_designed_filter(const fr_tensor *w, int64_t outputs) {
-    int64_t elements = fr_tensor_elements(w);
+bool fr_has_designed_filter(const fr_tensor *w, int axis) {
+    const int64_t elements = fr_tensor_elements(w), outputs = w->shape.at[axis];
+    const int64_t run = fr_ints_product(&w->shape, axis + 1, w->shape.count);
     for (int64_t channel = 0; channel < outputs; channel++) {
         filter f = {0};
-        for (int64_t i = channel; i < elements && !looks_learnt(&f); i += outputs)
-            note_weight(&f, fr_get_float(w->dtype, w->data, i));
+        for (int64_t i = 0; i < elements / outputs && !looks_learnt(&f); i++)
+            note_weight(
+                &f, fr_get_float(w->dtype, w->data, (i / run * outputs + channel) * run + i % run));
         if (f.count > 0 && !looks_learnt(&f)) return true;
     }
     return false;

@@ -119,6 +119,8 @@ void fr_winograd_check_parameters(fr_kernel *k) {
 }
 
 fr_val fr_channel_gains(fr_builder *b, fr_val w) {
-    fr_axes others = fr_axis_range(0, fr_rank(w)) & ~FR_AXIS(fr_rank(w) - 2);
+    int axis = fr_rank(w) - 2;
+    w = fr_before_transpose(w, &axis);
+    fr_axes others = fr_axis_range(0, fr_rank(w)) & ~FR_AXIS(axis);
     return fr_flattened(b, fr_reduce(b, FR_MAX, fr_unary(b, &fr_op_abs, w), others));
 }

@@ -148,7 +148,7 @@ bool fr_balance(fr_builder *b, fr_val w, fr_balanced *balanced) {
     fr_tensor values;
     fr_error ignored; /* writing the weights fails the same way, and reports it */
     bool fits = fr_evaluate_constant(w, s.arena, &values, &ignored) == FR_OK &&
-                !fr_has_designed_filter(&values, s.columns);
+                !fr_has_designed_filter(&values, 1);
     s.w = values.data;
     fits = fits && run_survey(&s);
     if (fits) *balanced = apply_scales(b, w, &s);
