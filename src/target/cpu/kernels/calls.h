@@ -2,7 +2,7 @@
  * prelude, it follows runtime/abi.h. */
 
 /* Kernels are written as they should run, so these passes of gcc's only cost time. gcse is not
- * among them: without it, attention spills its constants. Before version 12, this pragma would also
+ * among them: without it, attention spills its vectors. Before version 12, this pragma would also
  * reset the flags that keep arithmetic exact. */
 #if defined(__x86_64__) && __GNUC__ >= 12 && !defined(__clang__) && defined(__OPTIMIZE__) &&       \
     !defined(__OPTIMIZE_SIZE__)
