@@ -5,8 +5,8 @@
 
 #include "ir/tensor.h"
 
-/* Whether any output channel, along `axis`, has weights that are integers, of one
- * sign, or of a few magnitudes. A channel of zeros is exact by any method, and does not count. */
+/* Whether any output channel, along `axis`, has weights that are integers, of one sign, or
+ * of a few magnitudes. A channel of zeros is exact by any method, and does not count. */
 bool fr_has_designed_filter(const fr_tensor *w, int axis);
 
 #endif

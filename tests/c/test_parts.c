@@ -94,16 +94,34 @@ static int count_definitions(const fr_program *program, const char *start) {
     return count;
 }
 
-ARENA_TEST(a_tile_is_built_once_and_so_is_each_epilogue) {
+static fr_program generated(fr_arena *arena, const char *graph) {
     fr_error err;
     fr_target target = target_named(arena, "x86-64");
     fr_program program;
-    fr_graph *g = parse_graph(arena, products);
+    fr_graph *g = parse_graph(arena, graph);
     assert_ok(fr_run_pipeline(g, &(fr_pass_context){&target}, (fr_pass_hook){0}, &err), &err);
     assert_ok(fr_generate(g, &target, &program, &err), &err);
+    return program;
+}
+
+ARENA_TEST(a_tile_is_built_once_and_so_is_each_epilogue) {
+    fr_program program = generated(arena, products);
     assert_int_equal(count_definitions(&program, "FR_DEFINE_ENTRY("), 3);
     assert_int_equal(count_definitions(&program, "void k_whole_tile("), 1);
     assert_int_equal(count_definitions(&program, "void k_emit_rows("), 2);
+}
+
+ARENA_TEST(shallow_products_share_a_kernel_only_if_they_are_minor_at_all_sizes) {
+    static const char graph[] = "graph(%%x: f32[48, 64], %%y: f32[96, 64], %%z: f32[%s, 64]) {\n"
+                                "  %%a = matmul %%x, f32[64, 64](random 1)\n"
+                                "  %%b = matmul %%y, f32[64, 64](random 2)\n"
+                                "  %%c = matmul %%z, f32[64, 64](random 3)\n"
+                                "  return %%a, %%b, %%c\n"
+                                "}";
+    fr_program large = generated(arena, fr_format(arena, graph, "48000"));
+    fr_program open = generated(arena, fr_format(arena, graph, "n"));
+    assert_int_equal(count_definitions(&large, "FR_DEFINE_ENTRY("), 2);
+    assert_int_equal(count_definitions(&open, "FR_DEFINE_ENTRY("), 3);
 }
 
 ARENA_TEST(shared_parts_give_each_kernel_its_own_result) {
@@ -120,6 +138,7 @@ int main(void) {
         cmocka_unit_test(a_function_needs_only_what_its_code_mentions),
         cmocka_unit_test(a_general_part_leaves_a_tile_its_constants),
         cmocka_unit_test(a_tile_is_built_once_and_so_is_each_epilogue),
+        cmocka_unit_test(shallow_products_share_a_kernel_only_if_they_are_minor_at_all_sizes),
         cmocka_unit_test(shared_parts_give_each_kernel_its_own_result),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

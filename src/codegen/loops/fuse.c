@@ -2,6 +2,7 @@
  * chosen. */
 #include "codegen/loops/fuse.h"
 
+#include "base/integer.h"
 #include "codegen/loops/body.h"
 #include "ops/addressing.h"
 #include "ops/control.h"
@@ -333,10 +334,27 @@ static bool take_as_epilogue(fuser *z, const fr_node *kernel) {
     return r.group->anchor != NULL;
 }
 
+/* A minor kernel does at most a 256th of any run's operations, and all of them together a 16th. */
+static int64_t minor_flops(const fr_block *body) {
+    int64_t least = 0, closed = 0;
+    FR_EACH (node, body->nodes) {
+        const fr_kernel_attrs *attrs = (*node)->attrs;
+        if ((*node)->op != &fr_op_kernel || attrs->groups) continue;
+        int64_t flops = fr_max_int(fr_dim_range(attrs->flops).low, 0);
+        least += fr_min_int(flops, INT64_MAX / body->nodes.count);
+        closed += attrs->closed_if_light;
+    }
+    return least / (16 * fr_max_int(closed, 16));
+}
+
 fr_fusion *fr_fuse(fr_graph *g, fr_arena *arena) {
     fr_fusion *f = FR_NEW(arena, fr_fusion, 1);
-    *f = (fr_fusion){g, arena, FR_NEW(arena, fr_storage, g->value_count),
-                     FR_NEW(arena, fr_group *, g->value_count), .use_groups = {arena}};
+    *f = (fr_fusion){g,
+                     arena,
+                     FR_NEW(arena, fr_storage, g->value_count),
+                     FR_NEW(arena, fr_group *, g->value_count),
+                     {arena},
+                     minor_flops(&g->body)};
     fuser z = {f, g->algebra, FR_NEW(arena, demand, g->value_count)};
     visit_block(&z, &g->body, NULL);
     FR_EACH (kernel, z.anchors) {

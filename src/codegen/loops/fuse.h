@@ -35,6 +35,7 @@ typedef struct fr_fusion {
     fr_storage *storage; /* by value id */
     fr_group **groups;   /* by value id: the one that stores it, or NULL */
     fr_map use_groups;   /* for fr_group_for_use */
+    int64_t minor_flops; /* a template with no more counts for little in any run */
 } fr_fusion;
 
 fr_fusion *fr_fuse(fr_graph *g, fr_arena *arena);

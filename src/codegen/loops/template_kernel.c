@@ -46,6 +46,14 @@ static bool is_light(const fr_body *body) {
     return body->statements.count <= MAX_STATEMENTS;
 }
 
+/* A closed kernel is a little faster, but shares nothing and has its tiles inlined. That is not
+ * worth the C compiler's time for a small share of the work. */
+static bool is_minor(const fr_fusion *f, const fr_group *group) {
+    const fr_kernel_attrs *attrs = group->anchor->attrs;
+    return attrs->closed_if_light && group->block == &f->graph->body &&
+           fr_dim_range(attrs->flops).high <= f->minor_flops;
+}
+
 /* Prints k_prepare, which prefetches the destination and the epilogue's loads. It skips loads that
  * are the same for every row, or whose address may depend on a looked-up index. */
 static void print_prefetches(fr_printer *p, const fr_group *group, const fr_body *body) {
@@ -67,7 +75,6 @@ static void print_epilogue(fr_printer *p, const fr_group *group, const fr_body *
     fr_begin_body(p, body);
     fr_add_destination(p);
     print_prefetches(p, group, body);
-    fr_print_define(p, "FR_LIGHT_EPILOGUE", is_light(body) ? "1" : "0");
     fr_add_kernel_name(p, "k_emit");
     fr_print_line(p,
                   "FR_INLINE void k_emit(const k_args *a, fr_index i0, fr_index i1, %s streamed, "
@@ -110,7 +117,6 @@ static void print_row_reader(fr_printer *p, const fr_body *prologue, fr_dim colu
 static void print_device_epilogue(fr_printer *p, const fr_group *group, const fr_body *body) {
     fr_begin_body(p, body);
     fr_add_destination(p);
-    fr_print_define(p, "FR_LIGHT_EPILOGUE", is_light(body) ? "1" : "0");
     fr_add_kernel_name(p, "k_emit");
     fr_print_line(p,
                   "FR_INLINE void k_emit(const k_args *a, fr_index i0, fr_index i1, %s streamed) {",
@@ -176,8 +182,9 @@ fr_call fr_template_call(const fr_fusion *f, const fr_node *kernel, const fr_gro
         (on_device ? print_element_reader : print_row_reader)(
             &p, prologue ? fr_row_body(f, prologue, kernel, arena) : NULL, attrs->columns);
     const fr_body *epilogue = group ? fr_row_body(f, group, kernel, arena) : NULL;
-    bool is_closed = attrs->closed_if_light && epilogue && is_light(epilogue);
-    if (attrs->open.count > 0 && !is_closed) p.least_hole = 2;
+    bool light = epilogue && is_light(epilogue) && !is_minor(f, group);
+    if (attrs->open.count > 0 && !(attrs->closed_if_light && light)) p.least_hole = 2;
+    if (epilogue) fr_print_define(&p, "FR_LIGHT_EPILOGUE", light ? "1" : "0");
     if (epilogue) (on_device ? print_device_epilogue : print_epilogue)(&p, group, epilogue);
     define_parameters(&p, kernel);
     FR_EACH (source, attrs->templates) print_template(&p, kernel, *source);
