@@ -1,17 +1,6 @@
 /* Transposes of narrow elements, or into narrow rows. They go by squares whose rows are 16 bytes,
  * which every instruction set zips in one step. */
 
-#define FR_ZIP_ORDER_4(h) h, h + 4, h + 1, h + 5
-#define FR_ZIP_ORDER_8(h) h, h + 8, h + 1, h + 9, h + 2, h + 10, h + 3, h + 11
-#define FR_ZIP_ORDER_16(h)                                                                         \
-    h, h + 16, h + 1, h + 17, h + 2, h + 18, h + 3, h + 19, h + 4, h + 20, h + 5, h + 21, h + 6,   \
-        h + 22, h + 7, h + 23
-#if defined(__clang__)
-#define FR_ZIP_ROWS(x, y, order) __builtin_shufflevector(x, y, order)
-#else
-#define FR_ZIP_ROWS(x, y, order) __builtin_shuffle(x, y, (__typeof__(x)){order})
-#endif
-
 #define FR_BLOCK_SIDE 64 /* NARROW_PIECE in codegen/loops/tasks.c */
 
 /* fr_turn_square moves `width` rows of `side` elements to `height` rows of `side`.
@@ -30,8 +19,9 @@
         FR_UNROLLED (round, __builtin_ctz(side)) {                                                 \
             FR_UNROLLED (i, (side) / 2) {                                                          \
                 const row x = square[i], y = square[i + (side) / 2];                               \
-                mixed[2 * i] = FR_ZIP_ROWS(x, y, FR_ZIP_ORDER_##side(0));                          \
-                mixed[2 * i + 1] = FR_ZIP_ROWS(x, y, FR_ZIP_ORDER_##side((side) / 2));             \
+                mixed[2 * i] = FR_ZIP_IN(__typeof__(x), x, y, FR_ZIP_ORDER_##side(0));             \
+                mixed[2 * i + 1] =                                                                 \
+                    FR_ZIP_IN(__typeof__(x), x, y, FR_ZIP_ORDER_##side((side) / 2));               \
             }                                                                                      \
             FR_UNROLLED (i, side) square[i] = mixed[i];                                            \
         }                                                                                          \

@@ -155,20 +155,25 @@ typedef struct fr_terms {
 
 /* ---- Packing at run time. */
 
-#if FR_LANES == 16
-#define FR_ZIP_ORDER(h)                                                                            \
+/* The orders that interleave two vectors of so many elements, from element `h` of each. */
+#define FR_ZIP_ORDER_4(h) h, h + 4, h + 1, h + 5
+#define FR_ZIP_ORDER_8(h) h, h + 8, h + 1, h + 9, h + 2, h + 10, h + 3, h + 11
+#define FR_ZIP_ORDER_16(h)                                                                         \
     h, h + 16, h + 1, h + 17, h + 2, h + 18, h + 3, h + 19, h + 4, h + 20, h + 5, h + 21, h + 6,   \
         h + 22, h + 7, h + 23
+#if FR_LANES == 16
+#define FR_ZIP_ORDER FR_ZIP_ORDER_16
 #elif FR_LANES == 8
-#define FR_ZIP_ORDER(h) h, h + 8, h + 1, h + 9, h + 2, h + 10, h + 3, h + 11
+#define FR_ZIP_ORDER FR_ZIP_ORDER_8
 #else
-#define FR_ZIP_ORDER(h) h, h + 4, h + 1, h + 5
+#define FR_ZIP_ORDER FR_ZIP_ORDER_4
 #endif
 #if defined(__clang__)
-#define FR_ZIP(x, y, h) __builtin_shufflevector(x, y, FR_ZIP_ORDER(h))
+#define FR_ZIP_IN(type, x, y, ...) __builtin_shufflevector(x, y, __VA_ARGS__)
 #else
-#define FR_ZIP(x, y, h) __builtin_shuffle(x, y, (fr_ivec){FR_ZIP_ORDER(h)})
+#define FR_ZIP_IN(type, x, y, ...) __builtin_shuffle(x, y, (type){__VA_ARGS__})
 #endif
+#define FR_ZIP(x, y, h) FR_ZIP_IN(fr_ivec, x, y, FR_ZIP_ORDER(h))
 
 /* Transposes a square of vectors by interleaving its two halves, log2(FR_LANES) times. */
 FR_INLINE void fr_transpose(fr_vec square[FR_LANES]) {
