@@ -14,6 +14,7 @@ def built(name, precision):
         partial = folder.with_suffix(".partial")
         words = ["-m", name, "-p", precision, "-e", "cpu", "-o", partial, "-c", store / "downloads"]
         builder = [sys.executable, "-m", "onnxruntime_genai.models.builder"]
-        subprocess.run([*builder, *words, "--extra_options", "hf_token=false"], check=True)
+        options = ["--extra_options", "hf_token=false", "prune_lm_head=true"]
+        subprocess.run([*builder, *words, *options], check=True)
         partial.rename(folder)
     return folder
