@@ -28,9 +28,12 @@ static void print_layers(fr_arena *arena, const fr_verdict *v) {
     if (v->layer_count == 0) return;
     double squares = 0;
     for (int i = 0; i < v->layer_count; i++) squares += v->layers[i]->error * v->layers[i]->error;
-    printf("\nOf %d narrow layer%s, these cause most of the error against float32:\n\n    alone  "
-           "share  layer\n",
-           v->layer_count, v->layer_count == 1 ? "" : "s");
+    if (v->layer_count == 1)
+        printf("\nOne narrow layer causes the error against float32:\n");
+    else
+        printf("\nOf %d narrow layers, these cause most of the error against float32:\n",
+               v->layer_count);
+    printf("\n    alone  share  layer\n");
     for (int i = 0; i < v->layer_count && i < MAX_SHOWN; i++) {
         double error = v->layers[i]->error,
                share = isfinite(squares) ? error * error / squares : isinf(error) != 0;

@@ -8,6 +8,7 @@
  * both looked up and multiplied by, and a matrix that a run chooses from a stack, as of experts.
  * A device's products find the narrow form themselves, so for one the weights are only given the
  * values that they would have. */
+#include "base/integer.h"
 #include "oplib/linear_algebra.h"
 #include "ops/compose.h"
 #include "ops/matmul.h"
@@ -66,6 +67,25 @@ static bool choose_coding(fr_builder *b, fr_val rows, const guide *g, wish wante
 }
 
 /* ---- Products. */
+
+/* Whether the user wants 8 bits for a CPU's speed, so that a layer which they would slow down stays
+ * in float32. */
+static bool wants_fast_bytes(const guide *g) {
+    return !g->has_device && g->precision.products == FR_IN_INT8 &&
+           g->precision.weights == FR_WEIGHTS_INT8;
+}
+
+/* Whether rounding the input of a product with `rows` of weights takes longer than it saves: it has
+ * many inputs, and each gives few results, or fills its blocks poorly. */
+static bool is_too_small_to_round(fr_val x, fr_val rows) {
+    enum { MANY_INPUTS = 256, MIN_SIZE = 64 };
+    int64_t depth = fr_dim_value(fr_extent(rows, -1));
+    fr_dim inputs =
+        fr_shape_product(fr_algebra_of(fr_extent(x, -1)), &x->type.shape, 0, fr_rank(x) - 1);
+    return fr_dim_guess(inputs) >= MANY_INPUTS &&
+           (fr_min_int(fr_dim_value(fr_extent(rows, -2)), depth) < MIN_SIZE ||
+            fr_round_up_int(depth, FR_ENCODED_BLOCK) > depth + depth / 4);
+}
 
 /* A matrix that a run chooses from a constant stack. */
 typedef struct choice {
@@ -164,18 +184,19 @@ static fr_val code_matmul(fr_builder *b, const fr_node *n, const guide *g) {
     if (!is_one_matrix(b, y)) return NULL;
     fr_val rows = fr_transpose_matrices(b, fr_merge_axes(b, y, 0, fr_rank(y) - 1));
     bool tied = g->uses[n->out[0]->id].tied;
-    wish wanted = {.may_narrow = true, .even_float32 = tied, .is_product = !tied, .is_tied = tied};
+    bool narrows = tied || !wants_fast_bytes(g) || !is_too_small_to_round(n->in[0], rows);
+    wish wanted = {narrows, .even_float32 = tied, .is_product = !tied, .is_tied = tied};
     fr_coded w;
     return choose_coding(b, rows, g, wanted, &w) ? fr_coded_matmul(b, n->in[0], w, NULL) : NULL;
 }
 
-/* Whether `--precision int8` would only slow a wider filter down. To beat Winograd's method, it
- * takes a dot product of bytes, and pixels of whole blocks. */
-static bool is_faster_in_float32(fr_val filter, const guide *g) {
-    if (g->has_device || !g->precision.allows_transforms || g->precision.products != FR_IN_INT8 ||
-        g->precision.weights != FR_WEIGHTS_INT8)
-        return false;
-    return !g->multiplies_bytes || fr_dim_value(fr_extent(filter, -2)) % FR_ENCODED_BLOCK != 0;
+/* To beat Winograd's method, a wider filter needs a dot product of bytes, and pixels of whole
+ * blocks. */
+static bool is_faster_in_float32(const fr_node *conv, fr_val rows, const guide *g) {
+    if (fr_is_pointwise(conv)) return is_too_small_to_round(conv->in[0], rows);
+    int64_t channels = fr_dim_value(fr_extent(conv->in[1], -2));
+    return g->precision.allows_transforms &&
+           (!g->multiplies_bytes || channels % FR_ENCODED_BLOCK != 0);
 }
 
 /* conv(x, w) => coded_conv(x, w). A wider filter of 16-bit floats is widened instead, unless the
@@ -186,12 +207,12 @@ static fr_val code_conv(fr_builder *b, const fr_node *n, const guide *g) {
     if (!filter->constant || attrs->groups != 1 || fr_rank(filter) > 5) return NULL;
     fr_ints taps = fr_conv_taps(n);
     bool pointwise = fr_is_pointwise(n);
-    bool narrows = pointwise ||
-                   (g->precision.weights != FR_WEIGHTS_FLOAT32 && !is_faster_in_float32(filter, g));
+    fr_val rows = fr_transpose_matrices(b, fr_merge_axes(b, filter, 0, fr_rank(filter) - 1));
+    bool narrows = g->precision.weights != FR_WEIGHTS_FLOAT32 &&
+                   !(wants_fast_bytes(g) && is_faster_in_float32(n, rows, g));
     wish wanted = {.may_narrow = narrows,
                    .is_product = pointwise,
-                   .leaves_halves = !narrows && g->precision.allows_transforms};
-    fr_val rows = fr_transpose_matrices(b, fr_merge_axes(b, filter, 0, fr_rank(filter) - 1));
+                   .leaves_halves = !pointwise && !narrows && g->precision.allows_transforms};
     fr_coded w;
     if (!choose_coding(b, rows, g, wanted, &w)) return NULL;
     return pointwise ? fr_coded_matmul(b, n->in[0], w, NULL)

@@ -59,15 +59,18 @@ ARENA_TEST(convolutions_of_planes) {
 /* With fixed sizes a tile has several vectors in a row, and a task may keep the last one's padding.
  */
 ARENA_TEST(convolutions_of_fixed_planes) {
-    assert_right_on(arena, testable_targets(arena)[0],
-                    "graph(%x: f32[2, 13, 61, 3], %v: f32[2, 4, 9, 70, 1]) {\n"
-                    "  %a = conv %x, f32[5, 5, 1, 3](random 1) strides=[1, 1] dilations=[1, 1] "
-                    "before=[2, 2] after=[2, 2] groups=3\n"
-                    "  %b = conv %v, f32[3, 2, 2, 1, 2](random 2) strides=[2, 2, 3] "
-                    "dilations=[1, 3, 1] before=[2, 3, 1] after=[1, 1, 0] groups=1\n"
-                    "  return %a, %b\n"
-                    "}",
-                    "plane_conv", NULL, 1e-5);
+    assert_right_on(
+        arena, testable_targets(arena)[0],
+        "graph(%x: f32[2, 13, 61, 3], %v: f32[2, 4, 9, 70, 1], %s: f32[2, 5, 23, 1]) {\n"
+        "  %a = conv %x, f32[5, 5, 1, 3](random 1) strides=[1, 1] dilations=[1, 1] "
+        "before=[2, 2] after=[2, 2] groups=3\n"
+        "  %b = conv %v, f32[3, 2, 2, 1, 2](random 2) strides=[2, 2, 3] "
+        "dilations=[1, 3, 1] before=[2, 3, 1] after=[1, 1, 0] groups=1\n"
+        "  %short = conv %s, f32[3, 4, 1, 1](random 3) strides=[1, 2] "
+        "dilations=[1, 1] before=[1, 2] after=[1, 3] groups=1\n"
+        "  return %a, %b, %short\n"
+        "}",
+        "plane_conv", NULL, 1e-5);
 }
 
 ARENA_TEST(few_rows_against_a_fed_matrix) {

@@ -358,12 +358,18 @@ def test_convolutions_in_int8(target):
 
 
 @pytest.mark.parametrize(
-    ("target", "channels", "is_narrow"),
-    [("x86-64-v3+avxvnni", 32, True), ("x86-64-v3+avxvnni", 48, False), ("x86-64-v3", 32, False)],
+    ("target", "shape", "is_narrow"),
+    [
+        ("x86-64-v3+avxvnni", (32, 32, 3), True),
+        ("x86-64-v3+avxvnni", (32, 48, 3), False),
+        ("x86-64-v3", (32, 32, 3), False),
+        ("x86-64-v3", (64, 64, 1), True),
+        ("x86-64-v3", (32, 64, 1), False),
+    ],
 )
-def test_a_filter_is_int8_only_where_that_is_faster(target, channels, is_narrow, command, tmp_path):
-    w = noise(32, channels, 3)
-    model = parse(f"g (float[1, {channels}, 4] x) => (y) {{ y = Conv(x, w) }}", w=w)
+def test_a_filter_is_int8_only_where_that_is_faster(target, shape, is_narrow, command, tmp_path):
+    w = noise(*shape)
+    model = parse(f"g (float[1, {shape[1]}, 256] x) => (y) {{ y = Conv(x, w) }}", w=w)
     onnx.save(model, tmp_path / "m.onnx")
     command("compile", "m.onnx", "--precision", "int8", "--target", target)
     assert (weight_bytes(command) < w.nbytes / 3) == is_narrow

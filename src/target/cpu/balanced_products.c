@@ -135,7 +135,9 @@ static bool plan_strassen(const fr_lowering *l, plan *p) {
     p->terms = fr_round_up_int(p->depth, p->pass_terms);
     p->left_row = odd_lines(2 * p->terms + l->target->lanes);
     int64_t half_columns = fr_round_up_int(p->columns, p->band) / 2;
-    double block = (double)fr_min_int(fr_dim_guess(p->size.rows), MANY_ROWS);
+    /* Open rows are judged by the runs that have enough of them, since the others are plain. */
+    int64_t least = fr_dim_is_const(p->size.rows) ? FEW_ROWS : 2 * FEW_ROWS;
+    double block = (double)fr_min_int(fr_max_int(fr_dim_guess(p->size.rows), least), MANY_ROWS);
     /* The sums are bound by the caches, so they count for more beside wider vectors. */
     double sums = (FINISHING_IN_TERMS / (double)p->depth + PACKING_IN_COLUMNS / (double)p->columns +
                    SUMS_IN_ROWS / block) *

@@ -170,8 +170,9 @@ static bool has_few_columns(const fr_lowering *l, const fr_node *n) {
     fr_val x = n->in[0];
     fr_dim columns = fr_extent(n->in[1], -1);
     return matmul_cost(l, n) > 0 && fr_dim_is_const(columns) &&
-           fr_dim_value(columns) <= l->target->lanes / 4 && !x->constant && is_large(x) &&
-           is_contiguous_along(x, -1) && fr_dim_range(fr_extent(x, -1)).low >= 4 * l->target->lanes;
+           fr_dim_value(columns) <= l->target->lanes / 4 && !x->constant &&
+           (is_large(x) || !fr_dim_is_const(fr_extent(x, -2))) && is_contiguous_along(x, -1) &&
+           fr_dim_range(fr_extent(x, -1)).low >= 4 * l->target->lanes;
 }
 
 /* x y = (y' x')'. Where y lies by columns and x is much the smaller, that reads y in place, and

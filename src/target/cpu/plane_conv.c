@@ -87,6 +87,14 @@ static int64_t block_floats(const plan *p) {
     return p->layers * span_of(p->h, p->band) * p->w.stride * p->pitch;
 }
 
+/* The time to fill one line of a block. At a stride, one of under a vector takes masks. */
+static double line_cycles(const plan *p, int lanes) {
+    enum { PICKING = 4 };
+    double vectors = (double)p->pitch / lanes;
+    if (p->w.stride == 1) return 1.5 * vectors;
+    return 3 * vectors + (p->w.results < lanes ? PICKING : 0);
+}
+
 /* A block should fit the first cache, but not be mostly the margin that it shares with the next.
  * An odd pitch spreads its rows over the cache's sets. */
 static void choose_block(int lanes, plan *p) {
@@ -99,7 +107,8 @@ static void choose_block(int lanes, plan *p) {
     int64_t rows = BLOCK / (p->layers * p->w.stride * p->pitch) - span_of(p->h, 1);
     p->band = part_of(p->h, fr_max_int(rows, span_of(p->h, 1)) / p->h.stride, p->rows);
     double results = (double)(p->band * p->piece * p->group_outputs);
-    p->cycles += (p->w.stride > 1 ? 3 : 1.5) * (double)block_floats(p) / results;
+    p->cycles +=
+        line_cycles(p, lanes) * (double)block_floats(p) / (double)p->pitch * lanes / results;
 }
 
 static plan plan_for(const fr_lowering *l, const fr_node *n) {
@@ -129,24 +138,26 @@ static bool suits_kernel(const fr_node *n) {
 }
 
 /* What this strategy spends on a transpose of `v`, or saves if the others need it instead. */
-static double transpose_cycles(fr_val v, bool in_planes) {
+static double transpose_cycles(const fr_lowering *l, fr_val v, bool in_planes) {
     if (fr_dim_is(fr_extent(v, -1), 1)) return 0;
-    return (in_planes ? -0.75 : 0.75) * (double)fr_guess_product(v, 0, fr_rank(v));
+    double each = l->target->lanes > 8 ? 0.75 : 1.25;
+    return (in_planes ? -each : each) * (double)fr_guess_product(v, 0, fr_rank(v));
 }
 
 static double cost(const fr_lowering *l, const fr_node *n) {
     enum { MAX_BLOCK = 1 << 16 };
     fr_val x = n->in[0], y = n->out[0];
     if (!suits_kernel(n) || l->target->saves_memory) return FR_DOES_NOT_APPLY;
-    /* Among channels-last neighbours, `depthwise` fills its lanes too, and skips more padding. */
+    /* `depthwise` fills its lanes with channels. It skips more padding among channels-last
+     * neighbours, and is far faster if an open row turns out short. */
     if (fr_is_depthwise(n) && fr_dim_guess(fr_extent(y, -1)) >= l->target->lanes &&
-        !fr_lies_in_planes(x) && !l->is_wanted_in_planes)
+        (axis_from_end(n, 1).is_open || (!fr_lies_in_planes(x) && !l->is_wanted_in_planes)))
         return FR_DOES_NOT_APPLY;
     plan p = plan_for(l, n);
     if (block_floats(&p) > MAX_BLOCK) return FR_DOES_NOT_APPLY;
     double vectors = (double)fr_guess_product(y, 0, fr_rank(y)) / l->target->lanes;
-    return fmax(p.cycles * vectors + transpose_cycles(x, fr_lies_in_planes(x)) +
-                    transpose_cycles(y, l->is_wanted_in_planes),
+    return fmax(p.cycles * vectors + transpose_cycles(l, x, fr_lies_in_planes(x)) +
+                    transpose_cycles(l, y, l->is_wanted_in_planes),
                 0);
 }
 

@@ -166,13 +166,21 @@ bool fr_lies_in_planes(fr_val x) {
 }
 
 /* Planes win if the input lies that way already, or if its channels would leave most lanes idle. */
+/* Whether a row may fill a vector. Where its length is open, many channels suggest a short one. */
+static bool has_long_rows(const fr_lowering *l, fr_val x) {
+    enum { MANY_CHANNELS = 256 };
+    fr_dim width = fr_extent(x, -2);
+    return fr_dim_range(width).high >= l->target->lanes &&
+           (fr_dim_range(width).low >= l->target->lanes ||
+            fr_dim_range(fr_extent(x, -1)).low < MANY_CHANNELS);
+}
+
 static double plane_pool_cost(const fr_lowering *l, const fr_node *n) {
     enum { MAX_ROWS = 1024, MAX_STEP = 1 << 20 };
     const fr_pool_attrs *attrs = n->attrs;
     fr_val x = n->in[0];
     int last = attrs->taps.count - 1, lanes = l->target->lanes;
-    if (fr_dtype_of(x) != FR_F32 || last > 2 || fr_dim_range(fr_extent(x, -2)).high < lanes)
-        return FR_DOES_NOT_APPLY;
+    if (fr_dtype_of(x) != FR_F32 || last > 2 || !has_long_rows(l, x)) return FR_DOES_NOT_APPLY;
     double rows = 1;
     for (int i = 0; i <= last; i++) {
         if (attrs->taps.at[i] > MAX_STEP || attrs->window.strides.at[i] > MAX_STEP ||

@@ -25,9 +25,23 @@ FR_INLINE void k_clear(float *line, fr_index begin, fr_index end) {
     for (fr_index i = begin; i < end; i += FR_LANES) fr_store(line + i, fr_splat(-0.0f));
 }
 
+/* Fewer than a vector of pixels, and then zeros. Picking them from the vectors that they span is
+ * several times as fast as loading each. */
+FR_INLINE fr_vec k_load_few(const float *from, fr_index count) {
+    if (STRIDE_W == 1 || STRIDE_W > 4) return fr_load_every(from, STRIDE_W, (int)count);
+    const fr_index span = (count - 1) * STRIDE_W + 1;
+    fr_vec picked = fr_splat(0);
+    for (fr_index at = 0; at < span; at += FR_LANES) {
+        const fr_ivec lanes = fr_lane_numbers() * (int32_t)STRIDE_W - (int32_t)at;
+        const fr_vec part = fr_load_part(from + at, (int)fr_min_index(span - at, FR_LANES));
+        picked = fr_blend(lanes >= 0, fr_permute(part, lanes), picked);
+    }
+    return fr_first(picked, (int)count, 0);
+}
+
 FR_INLINE void k_copy_phase(float *to, const float *from, fr_index count) {
     if (count < FR_LANES) {
-        fr_store(to, fr_load_every(from, STRIDE_W, (int)count));
+        fr_store(to, k_load_few(from, count));
         return;
     }
     const fr_index last = count - FR_LANES;
