@@ -14,6 +14,7 @@ typedef struct plan {
     fr_tiling tiling;
     int64_t band;              /* the columns that a task multiplies */
     int64_t terms, pass_terms; /* with their padding */
+    int64_t padded_terms;      /* to which a packed row has zeros */
     int64_t left_row;          /* the floats of a packed row */
     int64_t group_rows, block_rows;
     double share; /* of the plain product's time */
@@ -86,7 +87,8 @@ static bool plan_paired(const fr_lowering *l, plan *p) {
     p->band = p->tiling.width;
     p->terms = fr_round_up_int(p->depth, 3);
     plan_passes(l, p, FIRST_CACHE, 3); /* the second cannot deliver weights this fast */
-    p->left_row = odd_lines(fr_round_up_int(p->terms, l->target->lanes) + l->target->lanes);
+    p->padded_terms = fr_round_up_int(p->terms, 3 * (int64_t)l->target->lanes);
+    p->left_row = odd_lines(p->padded_terms + l->target->lanes);
     double cycles = paired_cycles(p->tiling, rows, p->columns) *
                         (double)(p->terms + FINISHING_IN_TERMS) *
                         (1 + PACKING_IN_COLUMNS / (double)p->columns) +
@@ -105,7 +107,6 @@ static fr_val pad_columns(fr_builder *b, fr_val v, const plan *p) {
 }
 
 static void add_paired(const fr_lowering *l, fr_kernel *k, const plan *p, const fr_balanced *w) {
-    fr_kernel_int(k, "SUMS_PAIRS", true);
     fr_kernel_operand(k, "COLUMN_EXCESS", pad_columns(k->b, w->pair_sums, p));
     fr_add_prefetches(k, 3 * (int64_t)p->tiling.width, fr_dim_range(p->size.rows).low,
                       p->tiling.rows);
@@ -113,7 +114,7 @@ static void add_paired(const fr_lowering *l, fr_kernel *k, const plan *p, const 
                   (p->terms > p->pass_terms ? p->block_rows : p->tiling.rows) * p->tiling.width);
     fr_kernel_int(k, "PREFETCH_RESULT", fr_should_prefetch_result(l, p->size));
     fr_last_rows_parameters(k, p->size.rows, p->tiling.rows);
-    fr_kernel_open(k, "M N LAST_ROWS TERMS PASS_TERMS LEFT_ROW BLOCK_ROWS WORK_FLOATS "
+    fr_kernel_open(k, "M N LAST_ROWS TERMS PADDED_TERMS PASS_TERMS LEFT_ROW BLOCK_ROWS WORK_FLOATS "
                       "PREFETCH_RESULT " FR_MATMUL_ROWS_SIZES " " FR_CONV_ROWS_SIZES);
 }
 
@@ -132,7 +133,7 @@ static bool plan_strassen(const fr_lowering *l, plan *p) {
     p->group_rows = 2 * (int64_t)p->tiling.rows;
     p->band = 2 * (int64_t)p->tiling.width;
     plan_passes(l, p, l->target->cache_bytes / 4, 2 * (int64_t)l->target->lanes);
-    p->terms = fr_round_up_int(p->depth, p->pass_terms);
+    p->terms = p->padded_terms = fr_round_up_int(p->depth, p->pass_terms);
     p->left_row = odd_lines(2 * p->terms + l->target->lanes);
     int64_t half_columns = fr_round_up_int(p->columns, p->band) / 2;
     /* Open rows are judged by the runs that have enough of them, since the others are plain. */
@@ -154,14 +155,12 @@ static bool plan_strassen(const fr_lowering *l, plan *p) {
 static void add_strassen(const fr_lowering *l, fr_kernel *k, const plan *p, const fr_balanced *w) {
     int64_t plane = fr_max_int(p->block_rows / 2, FEW_ROWS + p->tiling.rows) * p->tiling.width;
     fr_kernel_int(k, "FEW_ROWS", FEW_ROWS);
-    fr_kernel_int(k, "SUMS_PAIRS", false);
     fr_kernel_int(k, "PLANE", plane);
     fr_kernel_int(k, "WORK_FLOATS",
                   7 * plane + fr_max_int(p->pass_terms / 2 * p->tiling.width, p->left_row));
     fr_add_tile_unroll_knob(l, k);
-    fr_kernel_open(
-        k, "M N TERMS PASS_TERMS LEFT_ROW BLOCK_ROWS WORK_FLOATS PLANE " FR_MATMUL_ROWS_SIZES
-           " " FR_CONV_ROWS_SIZES);
+    fr_kernel_open(k, "M N TERMS PADDED_TERMS PASS_TERMS LEFT_ROW BLOCK_ROWS WORK_FLOATS "
+                      "PLANE " FR_MATMUL_ROWS_SIZES " " FR_CONV_ROWS_SIZES);
 }
 
 static const method strassen = {"strassen", &fr_template_strassen, plan_strassen, add_strassen};
@@ -252,6 +251,7 @@ static void add_sizes(const fr_lowering *l, fr_kernel *k, const plan *p) {
     fr_kernel_size(k, "M", p->size.rows);
     fr_kernel_int(k, "N", p->columns);
     fr_kernel_int(k, "TERMS", p->terms);
+    fr_kernel_int(k, "PADDED_TERMS", p->padded_terms);
     fr_kernel_int(k, "PASS_TERMS", p->pass_terms);
     fr_kernel_int(k, "LEFT_ROW", p->left_row);
     fr_kernel_int(k, "ROWS", p->tiling.rows);

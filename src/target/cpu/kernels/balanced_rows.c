@@ -37,22 +37,14 @@ FR_INLINE float k_gain_of(float scale) {
                : 1;
 }
 
-typedef struct {
-    float scale;
-    float pair_sum; /* of x[3k] x[3k + 1], before the scaling; if SUMS_PAIRS */
-} k_row_facts;
-
-/* Copies a row of X, times TERM_SCALES, and pads it with zeros to whole vectors of TERMS. All
- * segments but the last are whole vectors. */
-FR_PART k_row_facts k_copy_row(const k_args *shared, float *to, fr_index row) {
-    static const float seconds[18] = {0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0};
+/* Copies a row of X, times TERM_SCALES, pads it with zeros to PADDED_TERMS, and returns its scale.
+ * All segments but the last are whole vectors. */
+FR_PART float k_copy_row(const k_args *shared, float *to, fr_index row) {
     FR_LOCAL_ARGS(k_args, a, shared);
-    const fr_ivec lanes = fr_lane_numbers();
-    fr_vec squares = {0}, pairs = {0}, before = {0};
-    uint32_t phase = 0; /* of a vector's first term, within its three */
+    fr_vec squares = {0};
     k_rows found;
     k_find_rows(a, &found, 0, row, 1, 1);
-    for (fr_index k = K / FR_LANES * FR_LANES; k < TERMS; k += FR_LANES)
+    for (fr_index k = K / FR_LANES * FR_LANES; k < PADDED_TERMS; k += FR_LANES)
         fr_store(to + k, fr_splat(0));
     for (fr_index s = 0; s * DEPTH < K; s++) {
         const float *x, *factors = (const float *)a->at[TERM_SCALES] + s * DEPTH;
@@ -60,18 +52,11 @@ FR_PART k_row_facts k_copy_row(const k_args *shared, float *to, fr_index row) {
         FR_ALONG(k, n, DEPTH, {
             const fr_vec given = fr_load_every(x + k * X_DEPTH_STEP, X_DEPTH_STEP, n);
             const fr_vec term = fr_first(given * fr_load_some(factors + k, n), n, 0);
-            const fr_vec turned = fr_permute(term, lanes - 1);
             fr_store_some(to + s * DEPTH + k, term, n);
             squares = fr_fma(term, term, squares);
-            if (SUMS_PAIRS)
-                pairs = fr_fma(term * fr_load(seconds + phase),
-                               fr_blend(lanes == 0, before, turned), pairs);
-            before = turned;
-            phase += FR_LANES % 3;
-            phase -= phase < 3 ? 0 : 3;
         });
     }
-    return (k_row_facts){k_scale_of(a, squares, to), fr_lane_sum(pairs)};
+    return k_scale_of(a, squares, to);
 }
 
 /* One row of a panel's result, from a copied row that could not be balanced. */

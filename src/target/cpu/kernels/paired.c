@@ -19,14 +19,33 @@
 #define BANDS PANELS
 #define ONE_PASS (TERMS <= PASS_TERMS)
 
+/* Multiplies a copied row by `gain`, and returns the sum of x[3k] x[3k + 1] before that. Each
+ * term is multiplied by the next, and the lanes that hold a pair are chosen at the end. */
+FR_INLINE float k_balance_row(const k_args *a, float *x, float gain) {
+    static const int32_t firsts[18] = {-1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0};
+    fr_vec products[3] = {{0}}, pairs = {0};
+    for (const float *end = x + PADDED_TERMS; x < end; x += 3 * FR_LANES) {
+        FR_UNROLLED (i, 3) {
+            const fr_vec terms = fr_load(x + i * FR_LANES);
+            products[i] = fr_fma(terms, fr_load(x + i * FR_LANES + 1), products[i]);
+            fr_store(x + i * FR_LANES, terms * gain);
+        }
+    }
+    FR_UNROLLED (i, 3)
+        pairs = fr_blend((fr_ivec)fr_load((const float *)firsts + i * FR_LANES % 3), products[i],
+                         pairs);
+    return fr_lane_sum(pairs);
+}
+
+/* All rows are copied first, since loads that span recent stores would stall. A short tile also
+ * multiplies rows that do not exist. */
 FR_PART void k_pack_group(const k_args *a, float *left, fr_index first) {
-    for (fr_index row = first; row < first + ROWS; row++, left += LEFT_ROW) {
-        /* A short tile also multiplies rows that do not exist. */
-        const k_row_facts facts = k_copy_row(a, left, fr_min_index(row, M - 1));
-        const float gain = k_gain_of(facts.scale);
-        for (fr_index k = 0; k < TERMS; k += FR_LANES) fr_store(left + k, fr_load(left + k) * gain);
-        left[SCALE_AT] = facts.scale;
-        left[EXCESS_AT] = -facts.pair_sum * gain;
+    for (fr_index r = 0; r < ROWS; r++)
+        left[r * LEFT_ROW + SCALE_AT] =
+            k_copy_row(a, left + r * LEFT_ROW, fr_min_index(first + r, M - 1));
+    for (fr_index r = 0; r < ROWS; r++, left += LEFT_ROW) {
+        const float gain = k_gain_of(left[SCALE_AT]);
+        left[EXCESS_AT] = -k_balance_row(a, left, gain) * gain;
     }
 }
 

@@ -28,8 +28,8 @@ FR_INLINE fr_vec k_load_balanced(const float *x, float scale) {
 
 FR_INLINE void k_pack_pair(const k_args *a, float *even, fr_index row) {
     float *odd = even + LEFT_ROW;
-    const float scales[2] = {k_copy_row(a, even, row).scale,
-                             k_copy_row(a, odd, fr_min_index(row + 1, M - 1)).scale};
+    const float scales[2] = {k_copy_row(a, even, row),
+                             k_copy_row(a, odd, fr_min_index(row + 1, M - 1))};
     for (fr_index pass = 0; pass < TERMS; pass += PASS_TERMS)
         for (fr_index k = pass; k < pass + HALF_TERMS; k += FR_LANES) {
             const fr_vec x11 = k_load_balanced(even + k, scales[0]),
