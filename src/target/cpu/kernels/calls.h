@@ -14,10 +14,10 @@
 #pragma GCC optimize(                                                                              \
     "no-aggressive-loop-optimizations,no-dse,no-tree-dse,no-tree-sink,no-lra-remat")
 #pragma GCC optimize("no-ssa-backprop,no-ipa-vrp,no-ipa-bit-cp,no-shrink-wrap,no-tree-phiprop")
-/* gcc optimises a function before it inlines it, and would repeat these passes at every depth. */
+/* gcc optimises a function before it inlines it, and would repeat these passes at every depth.
+ * Guessing branches is not among them: the register allocator needs that to tell the hot loops. */
 #define FR_BEFORE_INLINING                                                                         \
-    optimize("no-tree-fre,no-tree-pta,no-tree-sra,no-tree-dce,no-tree-forwprop",                   \
-             "no-guess-branch-probability")
+    optimize("no-tree-fre,no-tree-pta,no-tree-sra,no-tree-dce,no-tree-forwprop")
 #else
 #define FR_BEFORE_INLINING
 #endif
