@@ -15,9 +15,9 @@
     "no-aggressive-loop-optimizations,no-dse,no-tree-dse,no-tree-sink,no-lra-remat")
 #pragma GCC optimize("no-ssa-backprop,no-ipa-vrp,no-ipa-bit-cp,no-shrink-wrap,no-tree-phiprop")
 /* gcc optimises a function before it inlines it, and would repeat these passes at every depth.
- * Guessing branches is not among them: the register allocator needs that to tell the hot loops. */
-#define FR_BEFORE_INLINING                                                                         \
-    optimize("no-tree-fre,no-tree-pta,no-tree-sra,no-tree-dce,no-tree-forwprop")
+ * Two others must stay: without guessed branches the register allocator cannot tell the hot loops,
+ * and without pta a parameter's `restrict` is lost. */
+#define FR_BEFORE_INLINING optimize("no-tree-fre,no-tree-sra,no-tree-dce,no-tree-forwprop")
 #else
 #define FR_BEFORE_INLINING
 #endif
