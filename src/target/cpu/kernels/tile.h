@@ -202,9 +202,8 @@ FR_SHARED void fr_transpose_band(float *to, fr_index to_step, const float *from,
                                  int rows, fr_index columns) {
     if (rows <= FR_LANES / 4) { /* most of a square would be wasted */
         for (int r = 0; r < rows; r++) {
-            fr_index c = 0;
-            for (; FR_PERMUTES_16 && from_step == 3 && c + FR_LANES <= columns;
-                 c += FR_LANES) /* colours */
+            fr_index c = 0; /* an image's three colours are picked from whole vectors */
+            for (; FR_PERMUTES_16 && from_step == 3 && c + FR_LANES <= columns; c += FR_LANES)
                 fr_store(to + r * to_step + c, fr_load_every(from + c * 3 + r, 3, FR_LANES));
             FR_UNROLL(4)
             for (; c < columns; c++) to[r * to_step + c] = from[c * from_step + r];
