@@ -116,6 +116,25 @@ def test_a_model_of_many_kernels(name, program, tmp_path):
         assert_same(outputs, peer_of(model).run(None, feed))
 
 
+@pytest.mark.parametrize("name", TOOLCHAINS)
+def test_rounded_products_and_planes(name, program, tmp_path):
+    text = """g (float[n, 64] x, float[1, 32, 5, 6] image, float[1, 1, 9, 40] plane) => (a, b, c) {
+        a = MatMul(x, w)  b = Conv<pads=[1, 1, 1, 1]>(image, filter)
+        c = Conv<strides=[1, 2]>(plane, blur)
+    }"""
+    model = parse(text, w=noise(64, 24), filter=noise(8, 32, 3, 3), blur=noise(1, 1, 3, 5))
+    toolchain, folder = TOOLCHAINS[name], tmp_path / "net"
+    build(program, model, toolchain, folder, "--precision", "int8", "--no-winograd")
+    if not toolchain.launcher:
+        assert (folder / "example").is_file()
+        return
+    for n in 1, 7:
+        feed = {"x": noise(n, 64), "image": noise(1, 32, 5, 6), "plane": noise(1, 1, 9, 40)}
+        outputs = run_example(folder, feed.values(), launcher=toolchain.launcher)
+        for got, wanted in zip(outputs, peer_of(model).run(None, feed), strict=True):
+            assert np.linalg.norm(got - wanted) < 0.01 * np.linalg.norm(wanted)
+
+
 @pytest.mark.parametrize("name", ["armv7 with NEON", "armv7 with NEON by zig"])
 def test_products_use_neon_on_32_bit_arm(name, program, tmp_path):
     model = parse("g (float[48, 64] x) => (y) { y = MatMul(x, w) }", w=noise(64, 24))
