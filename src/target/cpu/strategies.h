@@ -147,7 +147,7 @@ double fr_coded_cost(const fr_lowering *l, const fr_node *n); /* of a node whose
 
 /* A coded_matmul's left operand as [batches, rows, depth], with zeros for the strips' padding. */
 fr_val fr_coded_left_operand(fr_builder *b, const fr_node *n, const fr_coded *w);
-fr_product_size fr_coded_size(fr_builder *b, fr_val left, const fr_coded *w);
+fr_product_size fr_coded_size(fr_builder *b, fr_val x, const fr_coded *w);
 fr_product_size fr_coded_conv_size(fr_builder *b, const fr_node *n);
 
 /* The terms in a block of a strip, and in a whole strip with its padding. */
